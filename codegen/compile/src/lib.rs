@@ -1,0 +1,1 @@
+//! Gradients, schedules and emitters for checked ops.

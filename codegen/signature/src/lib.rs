@@ -1,0 +1,178 @@
+//! What a caller must know of an op: its types and shape rules, as data.
+//!
+//! The front end builds a [`Signature`], an op library carries it as JSON, and the runtime binds
+//! calls against it.
+
+mod dtype;
+mod rule;
+
+pub use dtype::DType;
+pub use rule::{Comparison, Condition, Rule, RuleOp, Solve};
+
+use serde::{Deserialize, Serialize};
+
+/// The most axes that a tensor may have, batch and core together.
+pub const MAX_RANK: usize = 32;
+
+/// The largest size that a call may bind. Range proofs rely on it to rule out wrapping.
+pub const MAX_SIZE: i64 = 1 << 48;
+
+/// Declares a typed position in a list.
+#[macro_export]
+macro_rules! id {
+    ($(#[$attribute:meta])* $name:ident) => {
+        $(#[$attribute])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(pub usize);
+    };
+}
+
+id!(
+    #[derive(Serialize, Deserialize)]
+    ArgId
+);
+id!(
+    #[derive(Serialize, Deserialize)]
+    ReturnId
+);
+id!(
+    #[derive(Serialize, Deserialize)]
+    SizeId
+);
+id!(
+    #[derive(Serialize, Deserialize)]
+    TypeVarId
+);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Signature {
+    pub name: String,
+    pub doc: Option<String>,
+    pub type_vars: Vec<TypeVar>,
+    /// The size names, by [`SizeId`]. An `int` attribute in an axis is not one of them.
+    pub sizes: Vec<String>,
+    pub args: Vec<Arg>,
+    pub returns: Vec<Return>,
+    /// How to find the sizes, in order. A step is skipped if its argument is None or its size is
+    /// already known. Afterwards every axis of every argument is checked.
+    pub solve: Vec<Solve>,
+    pub requires: Vec<Condition>,
+    /// How often the op can be differentiated.
+    pub grad_order: u8,
+    /// Set once gradients are linked, if `grad_order` is above 0 and there is something to differentiate.
+    pub gradient: Option<Gradient>,
+    pub inplace: Vec<(ReturnId, ArgId)>,
+    pub unified: bool,
+    pub skip_transform: Vec<ArgId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TypeVar {
+    pub name: String,
+    /// All floats or all integers, in the order written.
+    pub dtypes: Vec<DType>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Arg {
+    pub name: String,
+    pub ty: ArgType,
+    /// Whether None is accepted.
+    pub optional: bool,
+    pub default: Option<Constant>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum ArgType {
+    Tensor(TensorType),
+    Int,
+    Float,
+    Bool,
+    Literal(Vec<String>),
+}
+
+/// A default value. A float is kept as its bits, since JSON has no infinity.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Constant {
+    None,
+    Bool(bool),
+    Int(i64),
+    FloatBits(u64),
+    /// A position among the argument's `Literal` strings.
+    Choice(usize),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TensorType {
+    pub element: Element,
+    /// Whether `...` comes first.
+    pub batched: bool,
+    /// The core axes.
+    pub axes: Vec<Rule>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Element {
+    Var(TypeVarId),
+    Fixed(DType),
+    /// `float`: the call's compute type.
+    Compute,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Return {
+    pub name: String,
+    /// For `like(x)`, a copy of the type of `x`. For an axis `k <= n`, it holds the bound `n`.
+    pub ty: TensorType,
+    pub like: Option<ArgId>,
+    /// The core axes written `k <= n`, each with the name `k`.
+    pub found_axes: Vec<(usize, String)>,
+}
+
+/// How to call the op that computes this op's gradient.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Gradient {
+    /// An op of the same library.
+    pub op: String,
+    /// Where each of its arguments comes from.
+    pub args: Vec<GradientSource>,
+    /// For each of its returns, the argument whose gradient it is.
+    pub returns: Vec<ArgId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum GradientSource {
+    Arg(ArgId),
+    Return(ReturnId),
+    /// The gradient of a return. If there is none, an optional argument gets None, and any other zeros.
+    Upstream(ReturnId),
+}
+
+impl Signature {
+    /// Whether any tensor has batch axes.
+    pub fn is_batched(&self) -> bool {
+        self.args.iter().filter_map(Arg::tensor).any(|ty| ty.batched)
+    }
+
+    /// Whether users see the op. The others are helpers and derived gradients.
+    pub fn is_exported(&self) -> bool {
+        !self.name.starts_with('_')
+    }
+
+    pub fn is_float(&self, element: Element) -> bool {
+        match element {
+            Element::Var(var) => self.type_vars[var.0].dtypes[0].is_float(),
+            Element::Fixed(dtype) => dtype.is_float(),
+            Element::Compute => true,
+        }
+    }
+}
+
+impl Arg {
+    pub fn tensor(&self) -> Option<&TensorType> {
+        match &self.ty {
+            ArgType::Tensor(ty) => Some(ty),
+            _ => None,
+        }
+    }
+}

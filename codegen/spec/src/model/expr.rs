@@ -1,0 +1,162 @@
+use std::sync::Arc;
+
+use opsmith_signature::{ArgId, Comparison, SizeId};
+
+use super::{IndexId, LocalId, Span};
+
+/// The type of a value in a formula, from narrowest to widest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Scalar {
+    Bool,
+    Int,
+    Float,
+}
+
+/// A typed expression. Every conversion is explicit, and a clone is cheap.
+#[derive(Clone, Debug)]
+pub struct Expr {
+    pub kind: Arc<ExprKind>,
+    pub ty: Scalar,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum ExprKind {
+    Bool(bool),
+    Int(i64),
+    Float(f64),
+    Size(SizeId),
+    /// An `int`, `float` or `bool` attribute.
+    Attr(ArgId),
+    Index(IndexId),
+    IsNone(ArgId),
+    /// Whether a `Literal` attribute holds its string at this position.
+    IsChoice(ArgId, usize),
+    /// One integer subscript for each core axis.
+    Read(Tensor, Vec<Expr>),
+    /// Evaluates every operand.
+    Apply(Prim, Vec<Expr>),
+    /// Lazy. `a and b` is `b if a else False`, and `a or b` is `True if a else b`.
+    If {
+        condition: Expr,
+        then: Expr,
+        otherwise: Expr,
+    },
+    /// The term is `Bool` for `Any` and `All`, `Float` for `Mean` and `LogSumExp`, and else `Int` or `Float`.
+    Reduce {
+        reduction: Reduction,
+        clauses: Vec<Clause>,
+        term: Expr,
+    },
+    /// An argument or local of an inlined op. No multiply is fused with an add across it.
+    Named(Expr),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Tensor {
+    Arg(ArgId),
+    Local(LocalId),
+}
+
+#[derive(Clone, Debug)]
+pub enum Clause {
+    For { index: IndexId, start: Expr, stop: Expr },
+    If(Expr),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Reduction {
+    Sum,
+    Prod,
+    Max,
+    Min,
+    Mean,
+    LogSumExp,
+    ArgMax,
+    ArgMin,
+    Any,
+    All,
+}
+
+/// An operator or built-in function. All operands of one application have the same type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Prim {
+    // Ints give an int, and floats a float.
+    Add,
+    Sub,
+    Mul,
+    FloorDiv,
+    Mod,
+    Pow,
+    Neg,
+    Abs,
+    Sign,
+    /// Two or more operands, since ties share the gradient evenly.
+    Min,
+    Max,
+    /// `clamp(x, low, high)` is `min(max(x, low), high)`.
+    Clamp,
+    // Floats give a float.
+    Div,
+    Sqrt,
+    Rsqrt,
+    Exp,
+    Expm1,
+    Log,
+    Log2,
+    Log1p,
+    Sin,
+    Cos,
+    Tan,
+    Tanh,
+    Atan,
+    Atan2,
+    Erf,
+    Erfc,
+    Sigmoid,
+    Softplus,
+    LogAddExp,
+    Floor,
+    Ceil,
+    Round,
+    StopGradient,
+    Chain,
+    // These give a bool.
+    /// Of ints or floats.
+    Compare(Comparison),
+    IsNan,
+    IsInf,
+    Not,
+    /// From a bool or a float.
+    ToInt,
+    /// From a bool or an int.
+    ToFloat,
+}
+
+impl Expr {
+    pub fn new(kind: ExprKind, ty: Scalar, span: Span) -> Self {
+        Self { kind: Arc::new(kind), ty, span }
+    }
+
+    /// The direct subexpressions, in the order of evaluation.
+    pub fn children(&self) -> Vec<&Expr> {
+        match &*self.kind {
+            ExprKind::Read(_, operands) | ExprKind::Apply(_, operands) => operands.iter().collect(),
+            ExprKind::If { condition, then, otherwise } => vec![condition, then, otherwise],
+            ExprKind::Reduce { clauses, term, .. } => {
+                clauses.iter().flat_map(Clause::exprs).chain([term]).collect()
+            }
+            ExprKind::Named(value) => vec![value],
+            _ => Vec::new(),
+        }
+    }
+}
+
+impl Clause {
+    pub fn exprs(&self) -> Vec<&Expr> {
+        match self {
+            Self::For { start, stop, .. } => vec![start, stop],
+            Self::If(condition) => vec![condition],
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! The C ABI between the runtime and an op library.
+//!
+//! A library exports one function, [`ENTRY_POINT`]. A struct that may grow starts with its size, and
+//! lists of such structs hold pointers, so that either side can be the newer one.
+
+use core::ffi::c_void;
+
+pub const VERSION: u32 = 0;
+
+/// The name of a library's one symbol, an [`EntryPoint`].
+pub const ENTRY_POINT: &str = "opsmith_library";
+
+pub type EntryPoint = unsafe extern "C" fn() -> *const Library;
+
+/// UTF-8 text that lives as long as the library.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Text {
+    pub data: *const u8,
+    pub len: usize,
+}
+
+#[repr(C)]
+pub struct Library {
+    /// First in every version, so that a mismatch can always be reported.
+    pub version: u32,
+    pub struct_size: u32,
+    pub op_count: usize,
+    pub ops: *const *const Op,
+}
+
+#[repr(C)]
+pub struct Op {
+    pub struct_size: usize,
+    pub name: Text,
+    /// The op's `Signature`, with its shape rules, as JSON.
+    pub signature: Text,
+    /// A hash of the op's spec and of the specs it depends on.
+    pub fingerprint: Text,
+    pub cpu: CpuKernel,
+    /// Passed back to `cpu`.
+    pub cpu_context: *const c_void,
+}
+
+/// Runs a call. It returns false if it failed, and has then written `fault`.
+pub type CpuKernel = unsafe extern "C" fn(
+    context: *const c_void,
+    call: *const Call,
+    host: *const Host,
+    fault: *mut Fault,
+) -> bool;
+
+#[repr(u32)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DType {
+    Bool = 0,
+    Int8 = 1,
+    UInt8 = 2,
+    Int16 = 3,
+    Int32 = 4,
+    Int64 = 5,
+    Float16 = 6,
+    BFloat16 = 7,
+    Float32 = 8,
+    Float64 = 9,
+}
+
+/// An instruction set. Each x86 level includes those before it.
+#[repr(u32)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Isa {
+    Portable = 0,
+    /// With FMA, F16C and BMI2.
+    Avx2 = 1,
+    /// The F, DQ, BW and VL parts.
+    Avx512 = 2,
+}
+
+/// A tensor as the caller holds it: its own dtype, and no axes added for broadcasting.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Tensor {
+    /// The first element. It need not be aligned, and may be null if there are no elements.
+    pub data: *mut u8,
+    pub dtype: DType,
+    pub rank: u32,
+    pub shape: *const i64,
+    /// In bytes. They may be zero or negative.
+    pub strides: *const i64,
+}
+
+/// An argument or a return. The signature says which field of the payload it uses.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Value {
+    /// False for None, and for a `like` return that the caller does not want.
+    pub present: bool,
+    pub payload: Payload,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub union Payload {
+    pub tensor: Tensor,
+    /// An `int`, a `bool`, or the position of a `Literal`'s string.
+    pub int: i64,
+    pub float: f64,
+}
+
+/// A call that the runtime has bound: every shape agrees with the signature.
+#[repr(C)]
+pub struct Call {
+    pub struct_size: usize,
+    /// `Float32` or `Float64`.
+    pub compute: DType,
+    /// The best instruction set that the kernel may use.
+    pub isa: Isa,
+    pub batch_rank: usize,
+    /// The broadcast of the arguments' batch axes.
+    pub batch_shape: *const i64,
+    /// One for each size name. A size that only an absent argument fixes is 0.
+    pub sizes: *const i64,
+    /// One for each argument. An integer or bool tensor may stand for a float one.
+    pub args: *const Value,
+    /// One for each return: row-major, uninitialised, and apart from every argument.
+    pub returns: *const Value,
+}
+
+pub type Worker = unsafe extern "C" fn(data: *const c_void, worker: usize);
+
+/// What the caller lends to a kernel. Its functions are called only on the calling thread.
+#[repr(C)]
+pub struct Host {
+    pub struct_size: usize,
+    pub context: *mut c_void,
+    /// The most workers worth asking for. Results never depend on it.
+    pub threads: unsafe extern "C" fn(context: *mut c_void) -> usize,
+    /// Calls `worker(data, k)` once for each `k` below `count`, in parallel or not, and waits for all.
+    pub run_workers: unsafe extern "C" fn(
+        context: *mut c_void,
+        count: usize,
+        worker: Worker,
+        data: *const c_void,
+    ),
+    /// Gives uninitialised memory, aligned to 64 bytes, that lasts until the kernel returns, or null.
+    pub allocate: unsafe extern "C" fn(context: *mut c_void, bytes: usize) -> *mut u8,
+    /// Says that the call will take a while, so that the caller can let go of a lock. It comes at
+    /// most once, and before any use of `threads` or `run_workers`.
+    pub begin_long_work: unsafe extern "C" fn(context: *mut c_void),
+}
+
+#[repr(u32)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FaultKind {
+    /// Subscript `value` on core axis `axis` of `tensor` is outside `0..size`.
+    Index = 0,
+    ZeroDivision = 1,
+    /// An int was raised to the negative power `value`.
+    NegativeExponent = 2,
+    /// Scratch memory of `size` bytes could not be had.
+    OutOfMemory = 3,
+    /// Axis `axis` of the local `tensor` has the negative or overlarge length `value`.
+    LocalSize = 4,
+    /// The library was not built for the call's instruction set.
+    UnsupportedIsa = 5,
+    /// A bug in opsmith: the kernel panicked.
+    Panic = 6,
+}
+
+/// Why a kernel stopped. Fields that its kind does not name are zero or empty.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Fault {
+    pub kind: FaultKind,
+    pub axis: u32,
+    pub tensor: Text,
+    pub value: i64,
+    pub size: i64,
+}
+
+impl Text {
+    pub const fn new(text: &'static str) -> Self {
+        Self { data: text.as_ptr(), len: text.len() }
+    }
+}
+
+impl DType {
+    pub const fn bytes(self) -> usize {
+        match self {
+            Self::Bool | Self::Int8 | Self::UInt8 => 1,
+            Self::Int16 | Self::Float16 | Self::BFloat16 => 2,
+            Self::Int32 | Self::Float32 => 4,
+            Self::Int64 | Self::Float64 => 8,
+        }
+    }
+}
+
+impl Fault {
+    pub const fn new(kind: FaultKind) -> Self {
+        Self { kind, axis: 0, tensor: Text::new(""), value: 0, size: 0 }
+    }
+}
+
+// SAFETY: text is immutable and lives as long as the library.
+unsafe impl Send for Text {}
+// SAFETY: as above.
+unsafe impl Sync for Text {}
+// SAFETY: the table is immutable and points only at statics.
+unsafe impl Sync for Library {}
+// SAFETY: as above.
+unsafe impl Sync for Op {}
