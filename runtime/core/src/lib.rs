@@ -1,0 +1,1 @@
+//! Loads op libraries, binds calls, and lends kernels threads and memory. It knows no Python.

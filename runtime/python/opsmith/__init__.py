@@ -1,0 +1,19 @@
+"""Fast custom tensor ops, with gradients, from a few lines of YAML."""
+
+from typing import TYPE_CHECKING, Any
+
+from opsmith._native import __version__
+
+if TYPE_CHECKING:
+    from opsmith._load import load
+
+__all__ = ["__version__", "load"]
+
+
+def __getattr__(name: str) -> Any:
+    # A package of built ops imports opsmith too, and has no use for the toolchain.
+    if name == "load":
+        from opsmith._load import load
+
+        return load
+    raise AttributeError(f"module 'opsmith' has no attribute {name!r}")
