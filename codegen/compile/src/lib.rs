@@ -1,1 +1,3 @@
 //! Gradients, schedules and emitters for checked ops.
+
+pub mod gradient;
