@@ -1,0 +1,236 @@
+//! Finds a call's sizes, batch shape and dtypes. It is apart from the runtime's binder, to check that too.
+
+use opsmith_signature::{ArgType, DType, Element, Rule, RuleOp, Signature, TensorType};
+
+use crate::{Array, Error, Value, floats, ints};
+
+pub struct Binding {
+    pub sizes: Vec<i64>,
+    pub batch: Vec<usize>,
+    pub compute: DType,
+    /// The dtype and shape of each return that is not None.
+    pub returns: Vec<Option<(DType, Vec<usize>)>>,
+}
+
+pub fn bind(signature: &Signature, args: &[Value]) -> Result<Binding, Error> {
+    let binder = Binder { signature, args, sizes: vec![None; signature.sizes.len()] };
+    binder.bind().map_err(|message| Error::Call(format!("{}: {message}", signature.name)))
+}
+
+struct Binder<'a> {
+    signature: &'a Signature,
+    args: &'a [Value],
+    sizes: Vec<Option<i64>>,
+}
+
+/// The value of a rule. Bools are ints, as in Python.
+#[derive(Clone, Copy)]
+enum Term {
+    Int(i64),
+    Float(f64),
+}
+
+impl<'a> Binder<'a> {
+    fn bind(mut self) -> Result<Binding, String> {
+        self.check_kinds()?;
+        self.solve_sizes()?;
+        for condition in &self.signature.requires {
+            if self.term(&condition.rule).is_some_and(|holds| holds.float() == 0.0) {
+                return Err(format!("requires {}", condition.text));
+            }
+        }
+        let mut batch = Vec::new();
+        for (name, ty, array) in self.tensors() {
+            let (batch_axes, core) = array.shape.split_at(array.shape.len() - ty.axes.len());
+            if self.core_shape(ty).as_deref() != Some(core) {
+                return Err(format!("{name} has the wrong shape, {:?}", array.shape));
+            }
+            batch = broadcast(&batch, batch_axes).ok_or(format!("{name} does not broadcast"))?;
+        }
+        let compute = self.compute_type();
+        let mut returns = Vec::new();
+        for result in &self.signature.returns {
+            returns.push(match result.like {
+                Some(arg) => self.args[arg.0].tensor().map(|like| (like.dtype, like.shape.clone())),
+                None => {
+                    let core = self.core_shape(&result.ty);
+                    let core = core.ok_or(format!("{} has no valid shape", result.name))?;
+                    let batch_axes = if result.ty.batched { &batch[..] } else { &[] };
+                    let dtype = self.dtype(result.ty.element).unwrap_or(compute);
+                    Some((dtype, [batch_axes, &core].concat()))
+                }
+            });
+        }
+        let sizes = self.sizes.iter().map(|size| size.unwrap_or(0)).collect();
+        Ok(Binding { sizes, batch, compute, returns })
+    }
+
+    fn tensors(&self) -> impl Iterator<Item = (&'a str, &'a TensorType, &'a Array)> + use<'a> {
+        let pairs = self.signature.args.iter().zip(self.args);
+        pairs.filter_map(|(arg, value)| Some((arg.name.as_str(), arg.tensor()?, value.tensor()?)))
+    }
+
+    fn check_kinds(&self) -> Result<(), String> {
+        if self.args.len() != self.signature.args.len() {
+            return Err(format!("takes {} arguments", self.signature.args.len()));
+        }
+        for (arg, value) in self.signature.args.iter().zip(self.args) {
+            let fits = match (&arg.ty, value) {
+                (_, Value::None) => arg.optional,
+                (ArgType::Int, Value::Int(_))
+                | (ArgType::Float, Value::Float(_))
+                | (ArgType::Bool, Value::Bool(_)) => true,
+                (ArgType::Literal(choices), Value::Choice(choice)) => *choice < choices.len(),
+                (ArgType::Tensor(ty), Value::Tensor(array)) => {
+                    let (rank, core) = (array.shape.len(), ty.axes.len());
+                    (rank == core || ty.batched && rank > core)
+                        && (self.signature.is_float(ty.element) || !array.dtype.is_float())
+                }
+                _ => false,
+            };
+            if !fits {
+                return Err(format!("{} has the wrong type or rank", arg.name));
+            }
+        }
+        Ok(())
+    }
+
+    fn solve_sizes(&mut self) -> Result<(), String> {
+        for step in &self.signature.solve {
+            let ty = self.signature.args[step.arg.0].tensor();
+            let (Some(ty), Some(array), None) =
+                (ty, self.args[step.arg.0].tensor(), self.sizes[step.size.0])
+            else {
+                continue;
+            };
+            let length = array.shape[array.shape.len() - ty.axes.len() + step.axis] as i64;
+            let (Some(scale), Some(offset)) = (self.int(&step.scale), self.int(&step.offset))
+            else {
+                continue;
+            };
+            // Checking the axes afterwards finds a remainder.
+            let size = length.checked_sub(offset).and_then(|rest| rest.checked_div(scale));
+            let name = &self.signature.sizes[step.size.0];
+            let size = size.filter(|size| *size >= 0).ok_or(format!("{name} has no solution"))?;
+            self.sizes[step.size.0] = Some(size);
+        }
+        Ok(())
+    }
+
+    fn core_shape(&self, ty: &TensorType) -> Option<Vec<usize>> {
+        ty.axes.iter().map(|axis| usize::try_from(self.int(axis)?).ok()).collect()
+    }
+
+    fn compute_type(&self) -> DType {
+        let args = self.tensors().map(|(_, _, array)| array.dtype);
+        let declared = self.tensors().map(|(_, ty, _)| ty.element);
+        let returns = self.signature.returns.iter().filter(|result| result.like.is_none());
+        let declared = declared.chain(returns.map(|result| result.ty.element));
+        let mut dtypes = args.chain(declared.filter_map(|element| self.dtype(element)));
+        if dtypes.any(|dtype| dtype == DType::Float64) { DType::Float64 } else { DType::Float32 }
+    }
+
+    /// The dtype that an element type stands for, or None for the compute type.
+    fn dtype(&self, element: Element) -> Option<DType> {
+        let allowed = match element {
+            Element::Compute => return None,
+            Element::Fixed(dtype) => return Some(dtype),
+            Element::Var(var) => &self.signature.type_vars[var.0].dtypes,
+        };
+        let members = self.tensors().filter(|(_, ty, _)| ty.element == element);
+        let widest = allowed.iter().find(|dtype| matches!(dtype, DType::Float64 | DType::Int64));
+        members
+            .map(|(_, _, array)| array.dtype)
+            .reduce(promote)
+            .or(widest.or(allowed.first()).copied())
+    }
+
+    fn int(&self, rule: &Rule) -> Option<i64> {
+        match self.term(rule)? {
+            Term::Int(value) => Some(value),
+            Term::Float(_) => None,
+        }
+    }
+
+    /// Evaluates a rule, or gives None if a name is unknown or the arithmetic fails.
+    fn term(&self, rule: &Rule) -> Option<Term> {
+        let truth = |holds: bool| Term::Int(holds.into());
+        let holds = |rule: &Rule| Some(self.term(rule)?.float() != 0.0);
+        Some(match rule {
+            Rule::Bool(value) => truth(*value),
+            Rule::Int(value) => Term::Int(*value),
+            Rule::FloatBits(bits) => Term::Float(f64::from_bits(*bits)),
+            Rule::Size(size) => Term::Int(self.sizes[size.0]?),
+            Rule::Attr(arg) => match self.args[arg.0] {
+                Value::Bool(value) => truth(value),
+                Value::Int(value) => Term::Int(value),
+                Value::Float(value) => Term::Float(value),
+                _ => return None,
+            },
+            Rule::IsNone(arg) => truth(matches!(self.args[arg.0], Value::None)),
+            Rule::IsChoice(arg, choice) => truth(self.args[arg.0] == Value::Choice(*choice)),
+            Rule::Neg(operand) => arithmetic(RuleOp::Sub, Term::Int(0), self.term(operand)?)?,
+            Rule::Not(operand) => truth(!holds(operand)?),
+            Rule::Binary(RuleOp::And, left, right) => truth(holds(left)? && holds(right)?),
+            Rule::Binary(RuleOp::Or, left, right) => truth(holds(left)? || holds(right)?),
+            Rule::Binary(op, left, right) => arithmetic(*op, self.term(left)?, self.term(right)?)?,
+            Rule::Compare(how, left, right) => truth(match (self.term(left)?, self.term(right)?) {
+                (Term::Int(left), Term::Int(right)) => ints::compare(*how, left, right),
+                (left, right) => ints::compare(*how, left.float(), right.float()),
+            }),
+            Rule::If(condition, then, otherwise) => {
+                self.term(if holds(condition)? { then } else { otherwise })?
+            }
+        })
+    }
+}
+
+impl Term {
+    fn float(self) -> f64 {
+        match self {
+            Self::Int(value) => value as f64,
+            Self::Float(value) => value,
+        }
+    }
+}
+
+fn arithmetic(op: RuleOp, left: Term, right: Term) -> Option<Term> {
+    use opsmith_spec::model::Prim;
+    let (prim, checked): (_, fn(i64, i64) -> Option<i64>) = match op {
+        RuleOp::Add => (Prim::Add, i64::checked_add),
+        RuleOp::Sub => (Prim::Sub, i64::checked_sub),
+        RuleOp::Mul => (Prim::Mul, i64::checked_mul),
+        RuleOp::FloorDiv => (Prim::FloorDiv, |a, b| ints::apply(Prim::FloorDiv, &[a, b]).ok()),
+        RuleOp::Mod => (Prim::Mod, |a, b| ints::apply(Prim::Mod, &[a, b]).ok()),
+        RuleOp::Pow => (Prim::Pow, |a, b| a.checked_pow(b.try_into().ok()?)),
+        RuleOp::Min => (Prim::Min, |a, b| Some(a.min(b))),
+        RuleOp::Max => (Prim::Max, |a, b| Some(a.max(b))),
+        RuleOp::Div => return Some(Term::Float(left.float() / right.float())),
+        RuleOp::And | RuleOp::Or => unreachable!("the caller evaluates these lazily"),
+    };
+    match (left, right) {
+        (Term::Int(left), Term::Int(right)) => checked(left, right).map(Term::Int),
+        _ => Some(Term::Float(floats::apply(prim, &[left.float(), right.float()]))),
+    }
+}
+
+fn promote(a: DType, b: DType) -> DType {
+    match (a.min(b), a.max(b)) {
+        (DType::Int8, DType::UInt8) => DType::Int16,
+        (DType::Float16, DType::BFloat16) => DType::Float32,
+        (_, wider) => wider,
+    }
+}
+
+fn broadcast(a: &[usize], b: &[usize]) -> Option<Vec<usize>> {
+    let (long, short) = if a.len() >= b.len() { (a, b) } else { (b, a) };
+    let mut shape = long.to_vec();
+    for (length, &other) in shape.iter_mut().rev().zip(short.iter().rev()) {
+        if *length == 1 {
+            *length = other;
+        } else if other != 1 && other != *length {
+            return None;
+        }
+    }
+    Some(shape)
+}

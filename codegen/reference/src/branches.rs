@@ -1,0 +1,92 @@
+//! Everything in a formula that is not smooth: comparisons, roundings, kinks and `stop_gradient`.
+//!
+//! A run can record these choices and another replay them. A finite difference then stays on one
+//! smooth piece of the function, the piece whose slope the language calls the gradient.
+
+use opsmith_spec::model::Prim;
+
+use crate::bounds::Estimate;
+use crate::machine::Machine;
+use crate::number::Number;
+use crate::reduce::sum;
+
+pub enum Branches<'a> {
+    Free,
+    Record(Vec<Number>),
+    Replay(std::slice::Iter<'a, Number>),
+}
+
+impl Machine<'_> {
+    /// Applies a primitive that takes and gives floats.
+    pub fn apply_float(&mut self, prim: Prim, operands: &[Estimate]) -> Estimate {
+        let result = self.precision.apply(prim, operands);
+        let infinitely_steep = match prim {
+            Prim::Sqrt | Prim::Pow => operands[0].value == 0.0,
+            Prim::Atan2 => operands.iter().all(|operand| operand.value == 0.0),
+            _ => false,
+        };
+        self.observed.singular |= infinitely_steep;
+        match self.branches {
+            Branches::Free => result,
+            Branches::Record(_) => {
+                self.on_chosen_piece(prim, operands, result);
+                result
+            }
+            Branches::Replay(_) => self.on_chosen_piece(prim, operands, result),
+        }
+    }
+
+    /// Passes on a bool or an int that was made from floats. `close` says that rounding could change it.
+    pub fn decide(&mut self, outcome: Number, close: bool) -> Number {
+        if close && matches!(self.branches, Branches::Free) {
+            self.doubt();
+        }
+        self.choose(outcome)
+    }
+
+    fn choose(&mut self, outcome: Number) -> Number {
+        match &mut self.branches {
+            Branches::Free => outcome,
+            Branches::Record(choices) => {
+                choices.push(outcome);
+                outcome
+            }
+            Branches::Replay(choices) => *choices.next().expect("a replay takes the same path"),
+        }
+    }
+
+    fn hold_constant(&mut self, value: f64) -> Estimate {
+        self.choose(Number::Float(Estimate::exact(value))).float()
+    }
+
+    fn on_chosen_piece(&mut self, prim: Prim, operands: &[Estimate], result: Estimate) -> Estimate {
+        let precision = self.precision;
+        match (prim, operands) {
+            (Prim::Sign | Prim::Floor | Prim::Ceil | Prim::Round, _)
+            | (Prim::FloorDiv | Prim::StopGradient, _) => self.hold_constant(result.value),
+            (Prim::Abs, &[x]) => {
+                let sign = self.hold_constant(precision.apply(Prim::Sign, &[x]).value);
+                precision.apply(Prim::Mul, &[sign, x])
+            }
+            (Prim::Mod, &[a, b]) => {
+                let quotient = self.hold_constant(precision.apply(Prim::FloorDiv, operands).value);
+                precision.apply(Prim::Sub, &[a, precision.apply(Prim::Chain, &[quotient, b])])
+            }
+            (Prim::Clamp, _) => {
+                let first = operands.iter().position(|operand| operand.value == result.value);
+                let chosen = self.choose(Number::Int(first.map_or(-1, |at| at as i64))).int();
+                usize::try_from(chosen).map_or(result, |at| operands[at])
+            }
+            (Prim::Min | Prim::Max, _) => {
+                let mut winners = operands.to_vec();
+                winners.retain(|term| self.choose(Number::Bool(term.value == result.value)).bool());
+                if winners.is_empty() {
+                    return result;
+                }
+                let count = Estimate::exact(winners.len() as f64);
+                precision.apply(Prim::Div, &[sum(precision, &winners), count])
+            }
+            _ => result,
+        }
+    }
+}
