@@ -1,1 +1,15 @@
 //! Loads op libraries, binds calls, and lends kernels threads and memory. It knows no Python.
+//!
+//! A call goes: [`Library::op`], [`Call::new`], one `push_*` for each argument, [`Call::bind`], allocate
+//! each of [`BoundCall::results`], and [`BoundCall::run`].
+
+mod call;
+mod error;
+mod host;
+mod library;
+pub mod settings;
+
+pub use call::{BoundCall, Call, Number, ResultType};
+pub use error::{Error, ErrorKind, Result};
+pub use host::{Caller, Standalone, has_forked, run_on_pool, watch_for_fork};
+pub use library::{Library, Op};

@@ -1,0 +1,125 @@
+//! Promotion, and the compute type. Nothing is cast here: a kernel reads every dtype.
+
+use opsmith_signature::{ArgId, DType, Element, TypeVar, TypeVarId};
+
+use super::{Call, Storage};
+use crate::error::list;
+use crate::{Error, ErrorKind, Result};
+
+impl Call<'_> {
+    pub(super) fn promote(&mut self) -> Result<()> {
+        let signature = &self.op.signature;
+        for (position, var) in signature.type_vars.iter().enumerate() {
+            let id = TypeVarId(position);
+            let dtype = match self.arrays_of(id).map(|(_, dtype)| dtype).reduce(promoted) {
+                None => default_dtype(var),
+                Some(dtype) if var.dtypes.contains(&dtype) => dtype,
+                Some(dtype) => return Err(self.outside_type_var(id, dtype)),
+            };
+            self.type_vars.push(dtype);
+        }
+        self.compute = if self.has_float64() { DType::Float64 } else { DType::Float32 };
+
+        for arg in &self.op.tensor_args {
+            let Some((Storage::Array(_), layout)) = self.tensor(arg.id) else { continue };
+            let target = self.resolve(arg.element);
+            if layout.dtype != target {
+                self.check_cast(arg.id, arg.element, layout.dtype, target)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A gradient op may see only some of the forward call's tensors, so promoting those again could
+    /// give a narrower type, or none.
+    pub(super) fn inherit_compute(&mut self, compute: DType) {
+        self.compute = compute;
+        for var in &self.op.signature.type_vars {
+            self.type_vars.push(if var.dtypes[0].is_float() { compute } else { DType::Int64 });
+        }
+    }
+
+    #[inline]
+    pub(super) fn resolve(&self, element: Element) -> DType {
+        match element {
+            Element::Var(var) => self.type_vars[var.0],
+            Element::Fixed(dtype) => dtype,
+            Element::Compute => self.compute,
+        }
+    }
+
+    /// The arguments that take part in promoting `var`.
+    #[inline]
+    fn arrays_of(&self, var: TypeVarId) -> impl Iterator<Item = (ArgId, DType)> {
+        let sharing =
+            self.op.tensor_args.iter().filter(move |arg| arg.element == Element::Var(var));
+        sharing.filter_map(|arg| match self.tensor(arg.id)? {
+            (Storage::Array(_), layout) => Some((arg.id, layout.dtype)),
+            (Storage::Weak(_), _) => None,
+        })
+    }
+
+    fn has_float64(&self) -> bool {
+        let is_wide =
+            |element| element != Element::Compute && self.resolve(element) == DType::Float64;
+        let in_args = self.op.tensor_args.iter().any(|arg| match self.tensor(arg.id) {
+            Some((Storage::Array(_), layout)) if layout.dtype == DType::Float64 => true,
+            Some(_) => is_wide(arg.element),
+            None => false,
+        });
+        let mut returns = self.op.signature.returns.iter();
+        in_args || returns.any(|result| result.like.is_none() && is_wide(result.ty.element))
+    }
+
+    fn check_cast(&self, id: ArgId, element: Element, from: DType, to: DType) -> Result<()> {
+        let reason = if self.op.signature.skip_transform.contains(&id) {
+            ", since skip_transform forbids a cast"
+        } else if matches!(element, Element::Var(_)) || widens(from, to) {
+            return Ok(());
+        } else {
+            ", or a dtype that widens to it without loss"
+        };
+        let message =
+            format!("{} is {}, but must be {}{reason}", self.name(id), from.name(), to.name());
+        Err(self.op.error(ErrorKind::Type, message))
+    }
+
+    #[cold]
+    fn outside_type_var(&self, id: TypeVarId, promoted: DType) -> Error {
+        let var = &self.op.signature.type_vars[id.0];
+        let arrays: Vec<_> = self.arrays_of(id).collect();
+        let facts =
+            arrays.iter().map(|&(arg, dtype)| format!("{} is {}", self.name(arg), dtype.name()));
+        let mut found = list(facts, "and");
+        if arrays.iter().any(|&(_, dtype)| dtype != promoted) {
+            found += &format!(", which promote to {}", promoted.name());
+        }
+        let allowed = list(var.dtypes.iter().map(|dtype| dtype.name()), "or");
+        self.op.error(ErrorKind::Type, format!("{found}, but {} must be {allowed}", var.name))
+    }
+}
+
+fn default_dtype(var: &TypeVar) -> DType {
+    let mut dtypes = var.dtypes.iter().copied();
+    dtypes.find(|dtype| matches!(dtype, DType::Float64 | DType::Int64)).unwrap_or(var.dtypes[0])
+}
+
+/// PyTorch's `promote_types`. But for two pairs, the later dtype wins.
+#[inline]
+fn promoted(a: DType, b: DType) -> DType {
+    match (a.min(b), a.max(b)) {
+        (DType::Int8, DType::UInt8) => DType::Int16,
+        (DType::Float16, DType::BFloat16) => DType::Float32,
+        (_, later) => later,
+    }
+}
+
+/// Whether `to` holds every value of `from`.
+fn widens(from: DType, to: DType) -> bool {
+    match from {
+        DType::Int16 if to.is_float() => to >= DType::Float32,
+        DType::Int32 if to.is_float() => to == DType::Float64,
+        DType::Int64 if to.is_float() => false,
+        _ => promoted(from, to) == to,
+    }
+}

@@ -1,0 +1,188 @@
+//! Runs a bound call through the C ABI.
+
+use opsmith_kernel::abi::{self, FaultKind};
+use opsmith_signature::DType;
+use smallvec::SmallVec;
+
+use super::{Call, Layout, ResultType, Storage, Value};
+use crate::host::{self, Caller};
+use crate::library::text;
+use crate::{Error, ErrorKind, Result, settings};
+
+/// A call that agrees with its signature, and lacks only memory for its results.
+pub struct BoundCall<'a>(&'a Call<'a>);
+
+impl<'a> BoundCall<'a> {
+    pub(super) fn new(call: &'a Call<'a>) -> Self {
+        Self(call)
+    }
+
+    /// Float32 or float64.
+    #[inline]
+    pub fn compute(&self) -> DType {
+        self.0.compute
+    }
+
+    /// One for each return. It is None for a `like` return that is not wanted, or whose argument is None.
+    #[inline]
+    pub fn results(&self) -> impl ExactSizeIterator<Item = Option<ResultType<'a>>> + use<'a> {
+        let call = self.0;
+        call.results.iter().map(|layout| {
+            layout.map(|layout| ResultType {
+                dtype: layout.dtype,
+                shape: call.shape(layout),
+                strides: call.strides(layout),
+            })
+        })
+    }
+
+    /// Runs the kernel. `memory` has one pointer for each return, which is ignored if that is None.
+    ///
+    /// # Safety
+    ///
+    /// Every array that was pushed must still be readable at all its elements. Each pointer must be to
+    /// [`ResultType::bytes`] writable bytes, aligned for the dtype, and apart from all other tensors.
+    pub unsafe fn run(&self, memory: &[*mut u8], caller: &mut dyn Caller) -> Result<()> {
+        let call = self.0;
+        assert_eq!(memory.len(), call.results.len(), "each return needs a pointer");
+        let mut values = SmallVec::<[abi::Value; 16]>::new();
+        for value in &call.args {
+            values.push(self.argument(value));
+        }
+        for (layout, &data) in call.results.iter().zip(memory) {
+            values.push(layout.map_or(ABSENT, |layout| {
+                let result =
+                    ResultType { dtype: layout.dtype, shape: call.shape(layout), strides: &[] };
+                host::advise_huge_pages(data, result.bytes());
+                self.tensor(data, layout)
+            }));
+        }
+        let (args, returns) = values.split_at(call.args.len());
+        let record = abi::Call {
+            struct_size: size_of::<abi::Call>(),
+            compute: abi_dtype(call.compute),
+            isa: settings::isa(),
+            batch_rank: call.batch.len(),
+            batch_shape: call.batch.as_ptr(),
+            sizes: call.sizes.as_ptr(),
+            args: args.as_ptr(),
+            returns: returns.as_ptr(),
+        };
+        let kernel = call.op.table;
+        let mut fault = abi::Fault::new(FaultKind::Panic);
+        // SAFETY: binding checked every shape against the signature, and the caller vouches for the memory.
+        let succeeded = host::lend(caller, |host| unsafe {
+            (kernel.cpu)(kernel.cpu_context, &record, host, &mut fault)
+        });
+        if succeeded { Ok(()) } else { Err(self.explain(&fault)) }
+    }
+
+    #[inline]
+    fn argument(&self, value: &Value) -> abi::Value {
+        let payload = match *value {
+            Value::None => return ABSENT,
+            Value::Int(int) => abi::Payload { int },
+            Value::Float(float) => abi::Payload { float },
+            Value::Bool(value) => abi::Payload { int: value.into() },
+            Value::Choice(choice) => abi::Payload { int: choice as i64 },
+            Value::Tensor(Storage::Array(data), layout) => return self.tensor(data, layout),
+            Value::Tensor(Storage::Weak(start), layout) => {
+                return self.tensor(self.0.weak_words[start..].as_ptr().cast(), layout);
+            }
+        };
+        abi::Value { present: true, payload }
+    }
+
+    #[inline]
+    fn tensor(&self, data: *const u8, layout: Layout) -> abi::Value {
+        let tensor = abi::Tensor {
+            data: data.cast_mut(),
+            dtype: abi_dtype(layout.dtype),
+            rank: layout.rank,
+            shape: self.0.shape(layout).as_ptr(),
+            strides: self.0.strides(layout).as_ptr(),
+        };
+        abi::Value { present: true, payload: abi::Payload { tensor } }
+    }
+
+    #[cold]
+    fn explain(&self, fault: &abi::Fault) -> Error {
+        let abi::Fault { axis, value, size, .. } = *fault;
+        // SAFETY: the kernel's library holds the text.
+        let tensor = unsafe { text(fault.tensor) };
+        let (kind, message) = match fault.kind {
+            FaultKind::Index => {
+                let axis = axis as usize + self.batch_rank_of(tensor);
+                let place = format!("{tensor}, which has size {size} on axis {axis}");
+                (ErrorKind::Index, format!("index {value} is out of range for {place}"))
+            }
+            FaultKind::ZeroDivision => {
+                (ErrorKind::ZeroDivision, "integer division or modulo by zero".to_owned())
+            }
+            FaultKind::NegativeExponent => {
+                (ErrorKind::Value, format!("an int cannot be raised to the negative power {value}"))
+            }
+            FaultKind::OutOfMemory => {
+                (ErrorKind::Memory, format!("cannot allocate {size} bytes of scratch memory"))
+            }
+            FaultKind::LocalSize => (
+                ErrorKind::Value,
+                format!("the local {tensor} cannot have size {value} on axis {axis}"),
+            ),
+            FaultKind::UnsupportedIsa => {
+                let isa = settings::isa_name();
+                (
+                    ErrorKind::Runtime,
+                    format!("its library was not built for the instruction set {isa}"),
+                )
+            }
+            FaultKind::Panic => {
+                (ErrorKind::Runtime, "the kernel panicked, which is a bug in opsmith".to_owned())
+            }
+        };
+        self.0.op.error(kind, message)
+    }
+
+    /// A kernel counts core axes, and a caller counts all of them. A local has no batch axes.
+    fn batch_rank_of(&self, name: &str) -> usize {
+        let call = self.0;
+        let args = call.op.tensor_args.iter().map(|arg| {
+            (call.name(arg.id), call.tensor(arg.id).map(|(_, layout)| layout), arg.core_rank)
+        });
+        let returns = (call.op.signature.returns.iter().zip(&call.results))
+            .map(|(result, layout)| (result.name.as_str(), *layout, result.ty.axes.len()));
+        match args.chain(returns).find(|(found, ..)| *found == name) {
+            Some((_, Some(layout), core_rank)) => layout.rank as usize - core_rank,
+            _ => 0,
+        }
+    }
+}
+
+const ABSENT: abi::Value = abi::Value {
+    present: false,
+    payload: abi::Payload {
+        tensor: abi::Tensor {
+            data: std::ptr::null_mut(),
+            dtype: abi::DType::Bool,
+            rank: 0,
+            shape: std::ptr::dangling(),
+            strides: std::ptr::dangling(),
+        },
+    },
+};
+
+#[inline]
+fn abi_dtype(dtype: DType) -> abi::DType {
+    match dtype {
+        DType::Bool => abi::DType::Bool,
+        DType::Int8 => abi::DType::Int8,
+        DType::UInt8 => abi::DType::UInt8,
+        DType::Int16 => abi::DType::Int16,
+        DType::Int32 => abi::DType::Int32,
+        DType::Int64 => abi::DType::Int64,
+        DType::Float16 => abi::DType::Float16,
+        DType::BFloat16 => abi::DType::BFloat16,
+        DType::Float32 => abi::DType::Float32,
+        DType::Float64 => abi::DType::Float64,
+    }
+}

@@ -1,0 +1,267 @@
+//! One call of an op: its arguments, checked against the signature.
+
+mod batch;
+mod dtypes;
+mod launch;
+mod results;
+mod rules;
+mod sizes;
+mod weak;
+mod wording;
+
+use opsmith_signature::{Arg, ArgId, ArgType, DType, MAX_RANK, MAX_SIZE};
+use smallvec::SmallVec;
+
+use crate::error::{counted, list};
+use crate::{Error, ErrorKind, Op, Result};
+pub use launch::BoundCall;
+pub use results::ResultType;
+pub use weak::Number;
+
+/// A call in the making. Its lists are inline at usual sizes, so a small call allocates nothing.
+pub struct Call<'op> {
+    op: &'op Op,
+    args: SmallVec<[Value; 10]>,
+    /// Every tensor's shape and then its strides. They are copies, since a caller that lets go of its
+    /// lock cannot stop another thread from reshaping an array.
+    layouts: SmallVec<[i64; 64]>,
+    /// The elements of the weak tensors.
+    weak_words: SmallVec<[u64; 8]>,
+    /// What each type variable stands for.
+    type_vars: SmallVec<[DType; 8]>,
+    compute: DType,
+    batch: SmallVec<[i64; 8]>,
+    /// By `SizeId`, and [`sizes::UNKNOWN`] until solved.
+    sizes: SmallVec<[i64; 8]>,
+    results: SmallVec<[Option<Layout>; 6]>,
+}
+
+#[derive(Clone, Copy)]
+enum Value {
+    None,
+    Int(i64),
+    Float(f64),
+    Bool(bool),
+    Choice(usize),
+    Tensor(Storage, Layout),
+}
+
+#[derive(Clone, Copy)]
+enum Storage {
+    Array(*const u8),
+    /// A position in `weak_words`.
+    Weak(usize),
+}
+
+#[derive(Clone, Copy)]
+struct Layout {
+    dtype: DType,
+    rank: u32,
+    /// A position in `layouts`.
+    start: u32,
+}
+
+impl<'op> Call<'op> {
+    #[inline]
+    pub fn new(op: &'op Op) -> Self {
+        Self {
+            op,
+            args: SmallVec::new(),
+            layouts: SmallVec::new(),
+            weak_words: SmallVec::new(),
+            type_vars: SmallVec::new(),
+            compute: DType::Float32,
+            batch: SmallVec::new(),
+            sizes: SmallVec::new(),
+            results: SmallVec::new(),
+        }
+    }
+
+    /// Checks the arguments, and finds the sizes and the results' types.
+    pub fn bind(&mut self) -> Result<BoundCall<'_>> {
+        self.check_kinds()?;
+        self.promote()?;
+        self.bind_shapes(&[])
+    }
+
+    /// Binds the call of a gradient op. The forward call has settled the dtypes, and `compute` is its
+    /// compute type. A `like` return is left out if `wanted` is false at its position.
+    pub fn bind_gradient(&mut self, compute: DType, wanted: &[bool]) -> Result<BoundCall<'_>> {
+        self.check_kinds()?;
+        self.inherit_compute(compute);
+        self.bind_shapes(wanted)
+    }
+
+    fn bind_shapes(&mut self, wanted: &[bool]) -> Result<BoundCall<'_>> {
+        self.narrow_weak_floats();
+        self.broadcast()?;
+        self.solve_sizes()?;
+        self.plan_results(wanted)?;
+        Ok(BoundCall::new(self))
+    }
+
+    #[inline]
+    pub fn push_none(&mut self) {
+        self.args.push(Value::None);
+    }
+
+    #[inline]
+    pub fn push_int(&mut self, value: i64) {
+        self.args.push(Value::Int(value));
+    }
+
+    #[inline]
+    pub fn push_float(&mut self, value: f64) {
+        self.args.push(Value::Float(value));
+    }
+
+    #[inline]
+    pub fn push_bool(&mut self, value: bool) {
+        self.args.push(Value::Bool(value));
+    }
+
+    /// Adds a `Literal` attribute.
+    pub fn push_text(&mut self, text: &str) -> Result<()> {
+        let ArgType::Literal(choices) = &self.next_arg()?.ty else {
+            return Err(self.refuse_type("str"));
+        };
+        let Some(choice) = choices.iter().position(|choice| choice == text) else {
+            return Err(self.mismatch(ErrorKind::Value, self.args.len(), &format!("{text:?}")));
+        };
+        self.args.push(Value::Choice(choice));
+        Ok(())
+    }
+
+    /// Adds a tensor. Each of `axes` is a length and a stride in bytes. Only [`BoundCall::run`] reads
+    /// the memory.
+    #[inline]
+    pub fn push_array(
+        &mut self,
+        data: *const u8,
+        dtype: DType,
+        axes: impl ExactSizeIterator<Item = (i64, i64)> + Clone,
+    ) -> Result<()> {
+        self.push_tensor(Storage::Array(data), dtype, axes)
+    }
+
+    #[inline]
+    fn push_tensor(
+        &mut self,
+        storage: Storage,
+        dtype: DType,
+        axes: impl ExactSizeIterator<Item = (i64, i64)> + Clone,
+    ) -> Result<()> {
+        let rank = axes.len();
+        if rank > MAX_RANK {
+            let problem = format_args!("has {rank} axes, but the limit is {MAX_RANK}");
+            return Err(self.refuse(ErrorKind::Value, problem));
+        }
+        let start = self.layouts.len() as u32;
+        for (axis, (length, _)) in axes.clone().enumerate() {
+            if !(0..=MAX_SIZE).contains(&length) {
+                let problem =
+                    format!("has {length} elements on axis {axis}, but the limit is {MAX_SIZE}");
+                return Err(self.refuse(ErrorKind::Value, problem));
+            }
+            self.layouts.push(length);
+        }
+        axes.for_each(|(_, stride)| self.layouts.push(stride));
+        self.args.push(Value::Tensor(storage, Layout { dtype, rank: rank as u32, start }));
+        Ok(())
+    }
+
+    /// The error for a next argument that has the wrong type, which `found` names.
+    #[cold]
+    pub fn refuse_type(&self, found: &str) -> Error {
+        self.mismatch(ErrorKind::Type, self.args.len(), found)
+    }
+
+    /// An error about the next argument. `problem` follows the argument's name.
+    #[cold]
+    pub fn refuse(&self, kind: ErrorKind, problem: impl std::fmt::Display) -> Error {
+        match self.next_arg() {
+            Ok(arg) => self.op.error(kind, format_args!("{} {problem}", arg.name)),
+            Err(error) => error,
+        }
+    }
+
+    /// Checks that the op takes `count` arguments.
+    #[inline]
+    pub fn check_count(&self, count: usize) -> Result<()> {
+        if count == self.op.signature.args.len() { Ok(()) } else { Err(self.wrong_count(count)) }
+    }
+
+    #[cold]
+    fn wrong_count(&self, count: usize) -> Error {
+        let expected = counted(self.op.signature.args.len() as i64, "argument", "arguments");
+        self.op.error(ErrorKind::Type, format_args!("takes {expected}, but got {count}"))
+    }
+
+    fn next_arg(&self) -> Result<&'op Arg> {
+        let position = self.args.len();
+        self.op.signature.args.get(position).ok_or_else(|| self.wrong_count(position + 1))
+    }
+
+    fn check_kinds(&self) -> Result<()> {
+        self.check_count(self.args.len())?;
+        for (position, (arg, value)) in self.op.signature.args.iter().zip(&self.args).enumerate() {
+            let (fits, found) = match value {
+                Value::None => (arg.optional, "None"),
+                Value::Int(_) => (matches!(arg.ty, ArgType::Int), "int"),
+                Value::Float(_) => (matches!(arg.ty, ArgType::Float), "float"),
+                Value::Bool(_) => (matches!(arg.ty, ArgType::Bool), "bool"),
+                Value::Choice(_) => (true, "str"),
+                Value::Tensor(..) => (matches!(arg.ty, ArgType::Tensor(_)), "a tensor"),
+            };
+            if !fits {
+                return Err(self.mismatch(ErrorKind::Type, position, found));
+            }
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn mismatch(&self, kind: ErrorKind, position: usize, found: &str) -> Error {
+        let Some(arg) = self.op.signature.args.get(position) else {
+            return self.wrong_count(position + 1);
+        };
+        let mut accepted = match &arg.ty {
+            ArgType::Tensor(_) => vec!["a tensor".to_owned()],
+            ArgType::Int => vec!["an int".to_owned()],
+            ArgType::Float => vec!["a float".to_owned()],
+            ArgType::Bool => vec!["a bool".to_owned()],
+            ArgType::Literal(choices) => choices.iter().map(|text| format!("{text:?}")).collect(),
+        };
+        accepted.extend(arg.optional.then(|| "None".to_owned()));
+        let accepted = list(accepted, "or");
+        self.op.error(kind, format_args!("{} must be {accepted}, not {found}", arg.name))
+    }
+
+    /// A tensor argument, unless it is None.
+    #[inline]
+    fn tensor(&self, id: ArgId) -> Option<(Storage, Layout)> {
+        match self.args[id.0] {
+            Value::Tensor(storage, layout) => Some((storage, layout)),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    fn shape_of(&self, id: ArgId) -> Option<&[i64]> {
+        self.tensor(id).map(|(_, layout)| self.shape(layout))
+    }
+
+    #[inline]
+    fn shape(&self, layout: Layout) -> &[i64] {
+        &self.layouts[layout.start as usize..][..layout.rank as usize]
+    }
+
+    #[inline]
+    fn strides(&self, layout: Layout) -> &[i64] {
+        &self.layouts[(layout.start + layout.rank) as usize..][..layout.rank as usize]
+    }
+
+    fn name(&self, id: ArgId) -> &'op str {
+        &self.op.signature.args[id.0].name
+    }
+}

@@ -1,0 +1,148 @@
+//! Op libraries, and the ops in them.
+
+use std::fmt::Display;
+use std::path::Path;
+use std::sync::OnceLock;
+
+use opsmith_kernel::abi;
+use opsmith_signature::{ArgId, Element, Signature};
+
+use crate::{Error, ErrorKind, Result};
+
+/// A loaded library. It is never unloaded, since a framework may call a kernel at any later time.
+pub struct Library {
+    entries: Vec<Entry>,
+}
+
+struct Entry {
+    name: &'static str,
+    table: &'static abi::Op,
+    /// Parsed on first use, so that loading a large library costs little.
+    op: OnceLock<Op>,
+}
+
+/// An op that is ready to call.
+pub struct Op {
+    pub(crate) table: &'static abi::Op,
+    pub(crate) signature: Signature,
+    pub(crate) tensor_args: Vec<TensorArg>,
+}
+
+/// What binding needs of a tensor argument, laid out flat.
+pub(crate) struct TensorArg {
+    pub id: ArgId,
+    pub element: Element,
+    pub batched: bool,
+    pub core_rank: usize,
+}
+
+impl Library {
+    /// Loads a `cdylib`.
+    ///
+    /// # Safety
+    ///
+    /// This runs the file's code, so the file must be trusted.
+    pub unsafe fn open(path: &Path) -> Result<&'static Self> {
+        let refuse = |reason: &dyn Display| {
+            Error::new(ErrorKind::Import, format!("cannot load {}: {reason}", path.display()))
+        };
+        // The loader would search its own folders for a bare file name.
+        let absolute = std::path::absolute(path).map_err(|error| refuse(&error))?;
+        // SAFETY: the caller trusts the file.
+        let file = unsafe { libloading::Library::new(absolute.as_os_str()) }
+            .map_err(|error| refuse(std::error::Error::source(&error).unwrap_or(&error)))?;
+        let file = Box::leak(Box::new(file));
+        // SAFETY: the ABI gives this symbol this type.
+        let entry = unsafe { file.get::<abi::EntryPoint>(abi::ENTRY_POINT) }
+            .map_err(|_| refuse(&"it is not an opsmith library"))?;
+        // SAFETY: the entry point gives a static table, and the file stays loaded.
+        let table = unsafe { entry().as_ref() }.ok_or_else(|| refuse(&"it has no table of ops"))?;
+        // SAFETY: the table of a trusted library keeps to the ABI.
+        unsafe { Self::from_table(table) }.map_err(|error| refuse(&error))
+    }
+
+    /// Wraps a library that is linked into this program.
+    ///
+    /// # Safety
+    ///
+    /// If the table has this runtime's version, it and its kernels must keep to the ABI.
+    pub unsafe fn from_table(table: &'static abi::Library) -> Result<&'static Self> {
+        if table.version != abi::VERSION {
+            let message = format!(
+                "the library was built for version {} of opsmith's ABI, but this opsmith has \
+                 version {}: rebuild it",
+                table.version,
+                abi::VERSION
+            );
+            return Err(Error::new(ErrorKind::Import, message));
+        }
+        let entries = (0..table.op_count).map(|position| {
+            // SAFETY: the list holds `op_count` pointers to static ops.
+            let table = unsafe { &**table.ops.add(position) };
+            // SAFETY: the text is the library's.
+            Entry { name: unsafe { text(table.name) }, table, op: OnceLock::new() }
+        });
+        Ok(Box::leak(Box::new(Self { entries: entries.collect() })))
+    }
+
+    /// The names of all ops, helpers and gradients among them.
+    pub fn names(&self) -> impl Iterator<Item = &'static str> {
+        self.entries.iter().map(|entry| entry.name)
+    }
+
+    pub fn op(&self, name: &str) -> Result<&Op> {
+        let refuse = |message| Error::new(ErrorKind::Import, message);
+        let entry = (self.entries.iter().find(|entry| entry.name == name))
+            .ok_or_else(|| refuse(format!("the library has no op named {name}")))?;
+        if let Some(op) = entry.op.get() {
+            return Ok(op);
+        }
+        // SAFETY: the text is the library's.
+        let signature = serde_json::from_str(unsafe { text(entry.table.signature) })
+            .map_err(|error| refuse(format!("cannot read the signature of {name}: {error}")))?;
+        Ok(entry.op.get_or_init(|| Op::new(entry.table, signature)))
+    }
+}
+
+impl Op {
+    fn new(table: &'static abi::Op, signature: Signature) -> Self {
+        let tensor_args = signature.args.iter().enumerate().filter_map(|(position, arg)| {
+            let ty = arg.tensor()?;
+            Some(TensorArg {
+                id: ArgId(position),
+                element: ty.element,
+                batched: ty.batched,
+                core_rank: ty.axes.len(),
+            })
+        });
+        Self { table, tensor_args: tensor_args.collect(), signature }
+    }
+
+    #[inline]
+    pub fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    /// The positions of the arguments that are tensors.
+    #[inline]
+    pub fn tensor_positions(&self) -> impl Iterator<Item = usize> {
+        self.tensor_args.iter().map(|arg| arg.id.0)
+    }
+
+    /// An error whose message starts with the op's name.
+    #[cold]
+    pub fn error(&self, kind: ErrorKind, message: impl Display) -> Error {
+        Error::new(kind, format!("{}: {message}", self.signature.name))
+    }
+}
+
+/// # Safety
+///
+/// `text` must come from a loaded library.
+pub(crate) unsafe fn text(text: abi::Text) -> &'static str {
+    if text.len == 0 {
+        return "";
+    }
+    // SAFETY: a library's text is UTF-8, and lives as long as the library.
+    unsafe { std::str::from_utf8_unchecked(std::slice::from_raw_parts(text.data, text.len)) }
+}
