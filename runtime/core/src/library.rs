@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 use opsmith_kernel::abi;
 use opsmith_signature::{ArgId, Element, Signature};
 
+use crate::error::counted;
 use crate::{Error, ErrorKind, Result};
 
 /// A loaded library. It is never unloaded, since a framework may call a kernel at any later time.
@@ -127,6 +128,17 @@ impl Op {
     #[inline]
     pub fn tensor_positions(&self) -> impl Iterator<Item = usize> {
         self.tensor_args.iter().map(|arg| arg.id.0)
+    }
+
+    #[inline]
+    pub fn check_arg_count(&self, count: usize) -> Result<()> {
+        if count == self.signature.args.len() { Ok(()) } else { Err(self.wrong_count(count)) }
+    }
+
+    #[cold]
+    pub(crate) fn wrong_count(&self, count: usize) -> Error {
+        let expected = counted(self.signature.args.len() as i64, "argument", "arguments");
+        self.error(ErrorKind::Type, format_args!("takes {expected}, but got {count}"))
     }
 
     /// An error whose message starts with the op's name.

@@ -1,9 +1,23 @@
 //! The Python module `opsmith._native`.
 
+mod adapters;
+mod errors;
+mod function;
+mod op;
+mod run;
+mod settings;
+mod values;
+
 use pyo3::prelude::*;
 
-#[pymodule]
+// Arrays are read through their C structs, which only the GIL keeps still.
+#[pymodule(gil_used = true)]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    opsmith_core::watch_for_fork();
+    module.add_class::<op::Library>()?;
+    module.add_class::<op::Op>()?;
+    module.add_class::<function::Intercept>()?;
+    settings::register(module)?;
     Ok(())
 }

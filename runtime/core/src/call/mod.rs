@@ -12,7 +12,7 @@ mod wording;
 use opsmith_signature::{Arg, ArgId, ArgType, DType, MAX_RANK, MAX_SIZE};
 use smallvec::SmallVec;
 
-use crate::error::{counted, list};
+use crate::error::list;
 use crate::{Error, ErrorKind, Op, Result};
 pub use launch::BoundCall;
 pub use results::ResultType;
@@ -185,25 +185,13 @@ impl<'op> Call<'op> {
         }
     }
 
-    /// Checks that the op takes `count` arguments.
-    #[inline]
-    pub fn check_count(&self, count: usize) -> Result<()> {
-        if count == self.op.signature.args.len() { Ok(()) } else { Err(self.wrong_count(count)) }
-    }
-
-    #[cold]
-    fn wrong_count(&self, count: usize) -> Error {
-        let expected = counted(self.op.signature.args.len() as i64, "argument", "arguments");
-        self.op.error(ErrorKind::Type, format_args!("takes {expected}, but got {count}"))
-    }
-
     fn next_arg(&self) -> Result<&'op Arg> {
         let position = self.args.len();
-        self.op.signature.args.get(position).ok_or_else(|| self.wrong_count(position + 1))
+        self.op.signature.args.get(position).ok_or_else(|| self.op.wrong_count(position + 1))
     }
 
     fn check_kinds(&self) -> Result<()> {
-        self.check_count(self.args.len())?;
+        self.op.check_arg_count(self.args.len())?;
         for (position, (arg, value)) in self.op.signature.args.iter().zip(&self.args).enumerate() {
             let (fits, found) = match value {
                 Value::None => (arg.optional, "None"),
@@ -223,7 +211,7 @@ impl<'op> Call<'op> {
     #[cold]
     fn mismatch(&self, kind: ErrorKind, position: usize, found: &str) -> Error {
         let Some(arg) = self.op.signature.args.get(position) else {
-            return self.wrong_count(position + 1);
+            return self.op.wrong_count(position + 1);
         };
         let mut accepted = match &arg.ty {
             ArgType::Tensor(_) => vec!["a tensor".to_owned()],

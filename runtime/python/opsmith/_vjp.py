@@ -1,0 +1,103 @@
+"""Gradients for NumPy arrays."""
+
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any, TypeVar
+
+from opsmith._gradient import beyond_order, gradient_plan, operands, snapshot
+from opsmith._native import Intercept, Op
+
+Results = TypeVar("Results")
+
+
+def vjp(
+    op: Callable[..., Results], /, *args: Any, **kwargs: Any
+) -> tuple[Results, Callable[..., tuple[Any, ...]]]:
+    """Calls `op` on NumPy arrays, and returns its results and their pullback.
+
+    The pullback takes one gradient for each result, with None for zeros. It returns a tuple with
+    one gradient for each tensor argument, which is None for an integer or absent one. It reads the
+    arguments and results again, so do not change them in between.
+
+        y, pullback = opsmith.vjp(rms_norm, x, weight)
+        grad_x, grad_weight = pullback(np.ones_like(y))
+    """
+    import numpy as np
+
+    native, args = _intercept(op, args, kwargs)
+    results, in_float64 = native.run(args)
+    if not all(result is None or isinstance(result, np.ndarray) for result in results):
+        raise TypeError(
+            f"{native.name}: vjp takes NumPy arrays. Other tensors have their framework's autograd"
+        )
+    plan = gradient_plan(native)
+    values = (*args, *results)
+    kept = [snapshot(values[at]) for _, at in plan.kept] if plan else []
+
+    def pullback(*gradients: Any) -> tuple[Any, ...]:
+        upstreams = _check_upstreams(native, results, gradients)
+        if native.grad_order == 0:
+            raise beyond_order(native)
+        found = {}
+        if plan is not None:
+            for at in plan.required:
+                if upstreams[at] is None and (result := results[at]) is not None:
+                    upstreams[at] = np.broadcast_to(np.zeros((), result.dtype), result.shape)
+            wanted = [not _holds_integers(args[at]) for at in plan.targets]
+            returned, _ = plan.op.run(operands(plan, kept, upstreams), (in_float64, wanted))
+            found = dict(zip(plan.targets, returned, strict=True))
+        return tuple(found.get(at) for at in native.tensor_positions)
+
+    return native.pack(results), pullback
+
+
+def _intercept(
+    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[Op, tuple[Any, ...]]:
+    """The op behind a generated function, and all its arguments by position."""
+    name = getattr(function, "__name__", None)
+    refusal = TypeError(f"vjp takes an opsmith op, not {name or type(function).__name__}")
+    if not _is_generated(function):
+        raise refusal
+    found = function(*map(Intercept, args), **{key: Intercept(kwargs[key]) for key in kwargs})
+    match found:
+        case (Op() as op, tuple() as positional):
+            return op, tuple(arg.value if isinstance(arg, Intercept) else arg for arg in positional)
+    raise refusal
+
+
+def _is_generated(function: Callable[..., Any]) -> bool:
+    """Whether a function names an op's builtin, as only generated code does."""
+    if not isinstance(function, FunctionType):
+        return False
+    named = (function.__globals__.get(name) for name in function.__code__.co_names)
+    return any(isinstance(getattr(value, "__self__", None), Op) for value in named)
+
+
+def _check_upstreams(op: Op, results: tuple[Any, ...], gradients: tuple[Any, ...]) -> list[Any]:
+    import numpy as np
+
+    if len(results) > 1 and len(gradients) == 1 and isinstance(gradients[0], tuple):
+        gradients = gradients[0]
+    if len(gradients) != len(results):
+        raise TypeError(
+            f"{op.name}: the pullback takes one gradient for each result "
+            f"({', '.join(op.return_names)}), but got {len(gradients)}"
+        )
+    upstreams = []
+    for name, result, gradient in zip(op.return_names, results, gradients, strict=True):
+        if gradient is None or result is None or _holds_integers(result):
+            upstreams.append(None)
+        elif (shape := tuple(np.shape(gradient))) == result.shape:
+            upstreams.append(gradient)
+        else:
+            raise ValueError(
+                f"{op.name}: the gradient of {name} has shape {shape}, "
+                f"but {name} has shape {result.shape}"
+            )
+    return upstreams
+
+
+def _holds_integers(value: Any) -> bool:
+    """A list of ints that stands for a float tensor does not."""
+    return hasattr(value, "dtype") and value.dtype.kind in "biu"

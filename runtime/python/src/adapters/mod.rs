@@ -1,0 +1,156 @@
+//! Tells whose tensors a call holds, and hands it to that framework's adapter.
+
+pub mod numpy;
+pub mod torch;
+
+use opsmith_core::{Call, ErrorKind, ResultType, settings};
+use opsmith_signature::DType;
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyFloat, PyInt, PyList, PyTuple};
+
+use crate::errors::raise;
+use crate::op::Op;
+use crate::run::{self, Inherited, Results};
+use numpy::NumPy;
+use torch::Torch;
+
+/// A user's call.
+#[inline]
+pub fn call<'py>(op: &Bound<'py, Op>, args: &[Bound<'py, PyAny>]) -> PyResult<Bound<'py, PyAny>> {
+    let py = op.py();
+    match framework_of_call(op.get().core, args)? {
+        Framework::NumPy => {
+            let mut results = Results::new();
+            run::run(py, NumPy::get(py)?, op.get().core, args, None, &mut results)?;
+            op.get().present(py, results)
+        }
+        Framework::Torch => Torch::get(py)?.call(op, args),
+    }
+}
+
+/// Runs the kernel, and records nothing for gradients.
+pub fn run<'py>(
+    py: Python<'py>,
+    op: &Op,
+    args: &[Bound<'py, PyAny>],
+    inherited: Option<&Inherited>,
+    results: &mut Results<'py>,
+) -> PyResult<DType> {
+    match framework_of_call(op.core, args)? {
+        Framework::NumPy => run::run(py, NumPy::get(py)?, op.core, args, inherited, results),
+        Framework::Torch => {
+            let torch = Torch::get(py)?;
+            torch.check_state(py, op, args)?;
+            run::run(py, torch, op.core, args, inherited, results)
+        }
+    }
+}
+
+/// What a call needs of a framework.
+pub trait Adapter {
+    /// Adds `object` to the call, or returns false if it is not one of this framework's tensors.
+    /// If it passes memory that `object` does not own, the owner goes into `temporaries`.
+    fn push<'py>(
+        &self,
+        call: &mut Call,
+        object: &Bound<'py, PyAny>,
+        temporaries: &mut Vec<Bound<'py, PyAny>>,
+    ) -> PyResult<bool>;
+
+    /// A fresh row-major tensor, and its memory.
+    fn allocate<'py>(
+        &self,
+        py: Python<'py>,
+        op: &opsmith_core::Op,
+        result: ResultType,
+    ) -> PyResult<(Bound<'py, PyAny>, *mut u8)>;
+
+    /// Like `run_workers`, this is called without the GIL.
+    fn threads(&self) -> usize {
+        settings::threads()
+    }
+
+    fn run_workers(&self, count: usize, work: &(dyn Fn(usize) + Sync)) {
+        opsmith_core::run_on_pool(count, work);
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Framework {
+    NumPy,
+    Torch,
+}
+
+impl Framework {
+    fn noun(self) -> &'static str {
+        match self {
+            Self::NumPy => "a NumPy array",
+            Self::Torch => "a PyTorch tensor",
+        }
+    }
+}
+
+#[inline]
+fn framework_of_call(op: &opsmith_core::Op, args: &[Bound<'_, PyAny>]) -> PyResult<Framework> {
+    op.check_arg_count(args.len()).map_err(raise)?;
+    let mut first = None;
+    for position in op.tensor_positions() {
+        let Some(framework) = framework_of(&args[position])? else { continue };
+        let (first_position, first_framework) = *first.get_or_insert((position, framework));
+        if framework != first_framework {
+            return Err(mixed(op, [(first_position, first_framework), (position, framework)]));
+        }
+    }
+    Ok(first.map_or(Framework::NumPy, |(_, framework)| framework))
+}
+
+#[cold]
+fn mixed(op: &opsmith_core::Op, culprits: [(usize, Framework); 2]) -> PyErr {
+    let [first, second] = culprits.map(|(position, framework)| {
+        format!("{} is {}", op.signature().args[position].name, framework.noun())
+    });
+    let message = format!("{first}, but {second}: a call cannot mix frameworks");
+    raise(op.error(ErrorKind::Type, message))
+}
+
+#[inline]
+fn framework_of(object: &Bound<'_, PyAny>) -> PyResult<Option<Framework>> {
+    let py = object.py();
+    if NumPy::loaded(py).is_some_and(|numpy| numpy.is_plain_array(object)) {
+        return Ok(Some(Framework::NumPy));
+    }
+    if Torch::loaded(py).is_some_and(|torch| torch.is_plain_tensor(object)) {
+        return Ok(Some(Framework::Torch));
+    }
+    let is_plain_value = object.is_none()
+        || object.is_exact_instance_of::<PyFloat>()
+        || object.is_exact_instance_of::<PyInt>()
+        || object.is_exact_instance_of::<PyBool>()
+        || object.is_exact_instance_of::<PyList>()
+        || object.is_exact_instance_of::<PyTuple>();
+    if is_plain_value { Ok(None) } else { framework_by_ancestry(object) }
+}
+
+#[cold]
+fn framework_by_ancestry(object: &Bound<'_, PyAny>) -> PyResult<Option<Framework>> {
+    Ok(if descends_from(object, "numpy", "ndarray")? {
+        Some(Framework::NumPy)
+    } else if descends_from(object, "torch", "Tensor")? {
+        Some(Framework::Torch)
+    } else {
+        None
+    })
+}
+
+/// Goes by names, so that no framework is imported until one of its objects turns up.
+fn descends_from(object: &Bound<'_, PyAny>, module: &str, name: &str) -> PyResult<bool> {
+    let py = object.py();
+    for class in object.get_type().mro() {
+        if class.getattr(pyo3::intern!(py, "__name__"))?.eq(name)?
+            && class.getattr(pyo3::intern!(py, "__module__"))?.eq(module)?
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}

@@ -1,0 +1,179 @@
+//! Libraries and ops, as Python objects.
+
+use std::path::PathBuf;
+
+use opsmith_signature::{DType, GradientSource};
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyTuple, PyType};
+
+use crate::errors::raise;
+use crate::run::{Inherited, Results};
+use crate::{adapters, function};
+
+/// A loaded library of ops.
+#[pyclass(frozen, module = "opsmith._native")]
+pub struct Library {
+    #[pyo3(get)]
+    name: String,
+    ops: &'static opsmith_core::Library,
+}
+
+#[pymethods]
+impl Library {
+    /// With no path, it is the standard library.
+    #[new]
+    fn new(name: String, path: Option<PathBuf>) -> PyResult<Self> {
+        let ops = match path {
+            // SAFETY: loading a library is the user's choice, as is importing any extension module.
+            Some(path) => unsafe { opsmith_core::Library::open(&path) },
+            None => standard_library(),
+        };
+        Ok(Self { name, ops: ops.map_err(raise)? })
+    }
+
+    /// A function that takes all of an op's arguments by position.
+    #[pyo3(signature = (name, result_type = None))]
+    fn op<'py>(
+        &self,
+        py: Python<'py>,
+        name: &str,
+        result_type: Option<Bound<'py, PyType>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        if let Some(class) = &result_type
+            && !class.is_subclass_of::<PyTuple>()?
+        {
+            return Err(PyTypeError::new_err("result_type must be a subclass of tuple"));
+        }
+        let op = Op::new(self.ops, name, result_type.map(Bound::unbind))?;
+        function::new(&Bound::new(py, op)?)
+    }
+}
+
+#[cfg(feature = "standard-ops")]
+fn standard_library() -> opsmith_core::Result<&'static opsmith_core::Library> {
+    // SAFETY: the table is generated code, built with this module.
+    unsafe { opsmith_core::Library::from_table(opsmith_generated::library()) }
+}
+
+#[cfg(not(feature = "standard-ops"))]
+fn standard_library() -> opsmith_core::Result<&'static opsmith_core::Library> {
+    let message = "this opsmith was built without its standard ops".to_owned();
+    Err(opsmith_core::Error::new(opsmith_core::ErrorKind::Import, message))
+}
+
+/// An op, as the Python halves of the adapters see it.
+#[pyclass(frozen, module = "opsmith._native")]
+pub struct Op {
+    library: &'static opsmith_core::Library,
+    pub core: &'static opsmith_core::Op,
+    result_type: Option<Py<PyType>>,
+    /// Calls the op and records it for PyTorch's autograd.
+    pub torch_recorder: PyOnceLock<Py<PyAny>>,
+}
+
+impl Op {
+    fn new(
+        library: &'static opsmith_core::Library,
+        name: &str,
+        result_type: Option<Py<PyType>>,
+    ) -> PyResult<Self> {
+        let core = library.op(name).map_err(raise)?;
+        Ok(Self { library, core, result_type, torch_recorder: PyOnceLock::new() })
+    }
+
+    /// What a user gets: the one result, or a named tuple.
+    #[inline]
+    pub fn present<'py>(
+        &self,
+        py: Python<'py>,
+        mut results: Results<'py>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        match results.pop() {
+            Some(only) if results.is_empty() => Ok(only),
+            last => {
+                results.extend(last);
+                self.pack(PyTuple::new(py, results)?)
+            }
+        }
+    }
+}
+
+#[pymethods]
+impl Op {
+    #[getter]
+    pub fn name(&self) -> &'static str {
+        &self.core.signature().name
+    }
+
+    #[getter]
+    fn grad_order(&self) -> u8 {
+        self.core.signature().grad_order
+    }
+
+    #[getter]
+    fn arg_names(&self) -> Vec<&'static str> {
+        self.core.signature().args.iter().map(|arg| arg.name.as_str()).collect()
+    }
+
+    #[getter]
+    fn return_names(&self) -> Vec<&'static str> {
+        self.core.signature().returns.iter().map(|result| result.name.as_str()).collect()
+    }
+
+    #[getter]
+    fn tensor_positions(&self) -> Vec<usize> {
+        self.core.tensor_positions().collect()
+    }
+
+    #[getter]
+    fn optional_positions(&self) -> Vec<usize> {
+        let args = &self.core.signature().args;
+        (0..args.len()).filter(|&position| args[position].optional).collect()
+    }
+
+    /// The gradient op; where each of its arguments is in `(*args, *results, *upstreams)`; and the
+    /// argument whose gradient each of its returns is.
+    #[allow(clippy::type_complexity)]
+    fn gradient(&self) -> PyResult<Option<(Op, Vec<usize>, Vec<usize>)>> {
+        let signature = self.core.signature();
+        let Some(gradient) = &signature.gradient else { return Ok(None) };
+        let (args, returns) = (signature.args.len(), signature.returns.len());
+        let sources = gradient.args.iter().map(|source| match source {
+            GradientSource::Arg(arg) => arg.0,
+            GradientSource::Return(result) => args + result.0,
+            GradientSource::Upstream(result) => args + returns + result.0,
+        });
+        let targets = gradient.returns.iter().map(|arg| arg.0);
+        Ok(Some((Op::new(self.library, &gradient.op, None)?, sources.collect(), targets.collect())))
+    }
+
+    /// Runs the kernel and records nothing. It gives all results, and whether it computed in float64.
+    /// A gradient op is told that of its forward call, and which results are wanted.
+    #[pyo3(signature = (args, inherited = None, /))]
+    fn run<'py>(
+        &self,
+        args: &Bound<'py, PyTuple>,
+        inherited: Option<Inherited>,
+    ) -> PyResult<(Bound<'py, PyTuple>, bool)> {
+        let py = args.py();
+        let args: Results<'py> = args.iter().collect();
+        let mut results = Results::new();
+        let compute = adapters::run(py, self, &args, inherited.as_ref(), &mut results)?;
+        Ok((PyTuple::new(py, results)?, compute == DType::Float64))
+    }
+
+    /// Turns all results into what a user gets.
+    pub fn pack<'py>(&self, results: Bound<'py, PyTuple>) -> PyResult<Bound<'py, PyAny>> {
+        let py = results.py();
+        match &self.result_type {
+            _ if results.len() == 1 => results.get_item(0),
+            None => Ok(results.into_any()),
+            // The class's own `__new__` is Python, and would cost as much as a small call.
+            Some(class) => py
+                .get_type::<PyTuple>()
+                .call_method1(pyo3::intern!(py, "__new__"), (class, results)),
+        }
+    }
+}
