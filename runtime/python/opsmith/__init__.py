@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING, Any
 
-from opsmith._native import __version__, get_num_threads, set_num_threads
+from opsmith._native import SpecError, __version__, get_num_threads, set_num_threads
 from opsmith._vjp import vjp
 
 if TYPE_CHECKING:
     from opsmith._load import load
 
-__all__ = ["__version__", "get_num_threads", "load", "set_num_threads", "vjp"]
+__all__ = ["SpecError", "__version__", "get_num_threads", "load", "set_num_threads", "vjp"]
 
 
 def __getattr__(name: str) -> Any:

@@ -3,8 +3,9 @@
 from os import PathLike
 
 from opsmith._native import Library
+from opsmith._results import named_tuple
 
-__all__ = ["load"]
+__all__ = ["load", "named_tuple"]
 
 
 def load(name: str, path: str | PathLike[str] | None) -> Library:

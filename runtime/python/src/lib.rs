@@ -6,6 +6,7 @@ mod function;
 mod op;
 mod run;
 mod settings;
+mod toolchain;
 mod values;
 
 use pyo3::prelude::*;
@@ -19,5 +20,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<op::Op>()?;
     module.add_class::<function::Intercept>()?;
     settings::register(module)?;
+    toolchain::register(module)?;
     Ok(())
 }

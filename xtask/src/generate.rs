@@ -1,0 +1,58 @@
+use std::fs;
+use std::io::{IsTerminal, stderr};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use opsmith_compile::output::{Mode, sync};
+use opsmith_compile::{Library, Source, compile, render};
+
+use crate::shell::root;
+
+const STANDARD: Library =
+    Library { name: "opsmith", module: "ops", binary: None, command: "cargo xtask gen" };
+
+/// Brings `generated/` in line with `op-defs/`, or checks that it is.
+pub fn generate(mode: Mode) -> Result<()> {
+    let sources = sources()?;
+    let files = match compile(&sources, &STANDARD) {
+        Ok(files) => files,
+        Err(errors) => {
+            eprintln!("{}", render(&errors, &sources, stderr().is_terminal()));
+            bail!("op-defs/ has errors, so nothing was written");
+        }
+    };
+    let changed = sync(&root().join("generated"), &files, mode)?;
+    for path in &changed {
+        let verdict = match mode {
+            Mode::Check => "stale",
+            Mode::Write if path.exists() => "wrote",
+            Mode::Write => "removed",
+        };
+        eprintln!("{verdict} {}", relative(path));
+    }
+    ensure!(
+        mode == Mode::Write || changed.is_empty(),
+        "generated/ is stale: run `cargo xtask gen`"
+    );
+    Ok(())
+}
+
+fn sources() -> Result<Vec<Source>> {
+    let mut sources = Vec::new();
+    for entry in fs::read_dir(root().join("op-defs")).context("cannot list op-defs/")? {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().to_lowercase();
+        if !name.starts_with('.') && (name.ends_with(".yaml") || name.ends_with(".yml")) {
+            let path = relative(&entry.path());
+            let text =
+                fs::read_to_string(entry.path()).with_context(|| format!("cannot read {path}"))?;
+            sources.push(Source { path, text });
+        }
+    }
+    sources.sort_by(|a, b| a.path.cmp(&b.path));
+    Ok(sources)
+}
+
+fn relative(path: &Path) -> String {
+    path.strip_prefix(root()).unwrap_or(path).display().to_string()
+}
