@@ -1,0 +1,150 @@
+//! `bool`, `i64` and `f64` as single lanes, and the macro behind each vector's scalar type.
+
+use super::{Integer, Mask};
+
+/// Defines a float type that rounds as the vectors of one instruction set do.
+macro_rules! scalar {
+    ($name:ident($float:ident, $bits:ty), fused: $fused:literal, #[$features:meta] $($extra:tt)*) => {
+        #[derive(Clone, Copy, Debug)]
+        #[repr(transparent)]
+        pub struct $name($float);
+
+        scalar_operators!($name: Add add +, Sub sub -, Mul mul *, Div div /);
+
+        impl core::ops::Neg for $name {
+            type Output = Self;
+
+            #[inline(always)]
+            fn neg(self) -> Self {
+                Self(-self.0)
+            }
+        }
+
+        scalar_real!($name, $name, [.0], $float, $bits, $fused, #[$features] $($extra)*);
+    };
+}
+
+macro_rules! scalar_operators {
+    ($name:ident: $($trait:ident $method:ident $operator:tt),*) => {$(
+        impl core::ops::$trait for $name {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(self, other: Self) -> Self {
+                Self(self.0 $operator other.0)
+            }
+        }
+    )*};
+}
+
+macro_rules! inlined {
+    ($($method:item)*) => {$(#[inline(always)] $method)*};
+}
+
+/// `$new` wraps a `$float`, and `$raw` is the field access that unwraps it.
+macro_rules! scalar_real {
+    (
+        $name:ty, $new:expr, [$($raw:tt)*], $float:ident, $bits:ty, $fused:literal,
+        #[$features:meta] $($extra:tt)*
+    ) => {
+        impl $crate::simd::Scalar for $name {
+            #[inline(always)]
+            fn to_f64(self) -> f64 {
+                self$($raw)* as f64
+            }
+        }
+
+        impl $crate::simd::Real for $name {
+            type Mask = bool;
+            type Int = i64;
+            const DOUBLE: bool = size_of::<$float>() == 8;
+            const FUSED: bool = $fused;
+
+            inlined! {
+                fn constant(value: f64) -> Self { $new(value as $float) }
+                fn get(&self, _lane: usize) -> f64 { (*self)$($raw)* as f64 }
+                fn set(&mut self, _lane: usize, value: f64) { *self = $new(value as $float) }
+
+                fn multiply_add(a: Self, b: Self, c: Self) -> Self {
+                    if $fused { $new(a$($raw)*.mul_add(b$($raw)*, c$($raw)*)) } else { a * b + c }
+                }
+                fn square_root(x: Self) -> Self { $new(x$($raw)*.sqrt()) }
+                fn round_down(x: Self) -> Self { $new(x$($raw)*.floor()) }
+                fn round_up(x: Self) -> Self { $new(x$($raw)*.ceil()) }
+                fn round_even(x: Self) -> Self { $new(x$($raw)*.round_ties_even()) }
+                fn lesser(a: Self, b: Self) -> Self { if a$($raw)* < b$($raw)* { a } else { b } }
+                fn greater(a: Self, b: Self) -> Self { if a$($raw)* > b$($raw)* { a } else { b } }
+                fn less(a: Self, b: Self) -> bool { a$($raw)* < b$($raw)* }
+                fn less_equal(a: Self, b: Self) -> bool { a$($raw)* <= b$($raw)* }
+                fn equal(a: Self, b: Self) -> bool { a$($raw)* == b$($raw)* }
+                fn choose(mask: bool, a: Self, b: Self) -> Self { if mask { a } else { b } }
+                fn to_integer(x: Self) -> i64 { x$($raw)* as i64 }
+                fn from_integer(x: i64) -> Self { $new(x as $float) }
+
+                fn with_bits(bits: u64) -> Self { $new($float::from_bits(bits as $bits)) }
+                fn and_bits(a: Self, b: Self) -> Self {
+                    $new($float::from_bits(a$($raw)*.to_bits() & b$($raw)*.to_bits()))
+                }
+                fn xor_bits(a: Self, b: Self) -> Self {
+                    $new($float::from_bits(a$($raw)*.to_bits() ^ b$($raw)*.to_bits()))
+                }
+                fn add_bits(a: Self, b: Self) -> Self {
+                    $new($float::from_bits(a$($raw)*.to_bits().wrapping_add(b$($raw)*.to_bits())))
+                }
+                fn shift_up(x: Self) -> Self {
+                    $new($float::from_bits(x$($raw)*.to_bits() << ($float::MANTISSA_DIGITS - 1)))
+                }
+                fn shift_to_top(x: Self) -> Self {
+                    $new($float::from_bits(x$($raw)*.to_bits() << (<$bits>::BITS - 2)))
+                }
+                fn shift_down(x: Self) -> Self {
+                    $new($float::from_bits(x$($raw)*.to_bits() >> ($float::MANTISSA_DIGITS - 1)))
+                }
+            }
+
+            out_of_line!(#[$features]);
+            $($extra)*
+        }
+    };
+}
+
+macro_rules! out_of_line {
+    (#[$features:meta]) => {
+        #[inline(always)]
+        fn out_of_line<F: $crate::simd::Function>(a: Self, b: Self) -> Self {
+            #[inline(never)]
+            #[$features]
+            unsafe fn shared<F: $crate::simd::Function, R: $crate::simd::Real>(a: R, b: R) -> R {
+                F::apply(a, b)
+            }
+            // SAFETY: a type is used only where its instruction set is known to exist.
+            unsafe { shared::<F, Self>(a, b) }
+        }
+    };
+}
+
+scalar_real!(f64, core::convert::identity, [], f64, u64, false, #[cfg(true)]);
+
+impl Mask for bool {
+    inlined! {
+        fn splat(value: bool) -> Self { value }
+        fn any(self) -> bool { self }
+        fn all(self) -> bool { self }
+    }
+}
+
+impl Integer for i64 {
+    type Mask = bool;
+
+    inlined! {
+        fn splat(value: i64) -> Self { value }
+        fn plus(a: Self, b: Self) -> Self { a.wrapping_add(b) }
+        fn minus(a: Self, b: Self) -> Self { a.wrapping_sub(b) }
+        fn times(a: Self, b: Self) -> Self { a.wrapping_mul(b) }
+        fn less(a: Self, b: Self) -> bool { a < b }
+        fn equal(a: Self, b: Self) -> bool { a == b }
+        fn choose(mask: bool, a: Self, b: Self) -> Self { if mask { a } else { b } }
+        fn as_slice(&self) -> &[i64] { core::slice::from_ref(self) }
+        fn as_mut_slice(&mut self) -> &mut [i64] { core::slice::from_mut(self) }
+    }
+}

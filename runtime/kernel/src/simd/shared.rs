@@ -1,0 +1,25 @@
+//! Compiles the general accesses of `view::general` for one vector type.
+
+macro_rules! shared_memory {
+    ($vector:ty, #[$features:meta]) => {
+        impl $crate::simd::SharedMemory for $vector {
+            shared_memory! {
+                #[$features]
+                load_any = load() -> Self;
+                load_int_any = load_int() -> Self::Int;
+                store_any = store(x: Self) -> ();
+                store_int_any = store_int(x: Self::Int) -> ();
+                store_truncated_any = store_truncated(x: Self) -> ();
+                add_any = add(x: Self) -> ();
+            }
+        }
+    };
+    (#[$features:meta] $($method:ident = $general:ident($($x:ident: $type:ty)?) -> $result:ty;)*) => {$(
+        #[inline(never)]
+        #[$features]
+        unsafe fn $method(places: &$crate::view::Places $(, $x: $type)?) -> $result {
+            // SAFETY: the caller vouches for the places.
+            unsafe { $crate::view::general::$general::<Self>(places $(, $x)?) }
+        }
+    )*};
+}

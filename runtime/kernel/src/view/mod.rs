@@ -1,0 +1,119 @@
+//! How kernels reach a tensor's elements, whatever its dtype and strides.
+//!
+//! A [`View`] gives places, and a place is loaded or stored. Finding a place is safe for any index,
+//! since addresses wrap. Using it is `unsafe`: each lane that is on must be an element of the tensor.
+//! Lanes that are off touch no memory, and load zero.
+
+use core::marker::PhantomData;
+
+use crate::abi::DType;
+use crate::simd::{Integer, Lanes, Vector};
+
+#[macro_use]
+mod element;
+pub(crate) mod general;
+mod half;
+mod place;
+mod places;
+pub(crate) mod single;
+
+pub use element::{Access, Any, BF16, Bool, Dense, Element, F16, F32, F64, I8, I16, I32, I64, U8};
+pub use place::{At, Line, Row, Scattered};
+pub(crate) use places::Buffer;
+pub use places::Places;
+
+#[derive(Clone, Copy)]
+pub struct View<A: Access, const RANK: usize> {
+    data: *mut u8,
+    dtype: DType,
+    strides: [i64; RANK],
+    access: PhantomData<A>,
+}
+
+impl<A: Access, const RANK: usize> View<A, RANK> {
+    /// The strides are in bytes.
+    #[inline(always)]
+    pub fn new(data: *mut u8, dtype: DType, strides: [i64; RANK]) -> Self {
+        Self { data, dtype, strides, access: PhantomData }
+    }
+
+    #[inline(always)]
+    pub fn at(&self, index: [i64; RANK]) -> At<A> {
+        At { data: self.address(index), dtype: self.dtype, access: PhantomData }
+    }
+
+    /// Lane `k` is `k` further along `axis`.
+    #[inline(always)]
+    pub fn row(&self, index: [i64; RANK], axis: usize, lanes: Lanes) -> Row<A> {
+        let mut strides = self.strides;
+        if A::DENSE {
+            strides[axis] = A::Element::BYTES as i64;
+        }
+        let data = self.data.wrapping_offset(dot(index, strides) as isize);
+        Row { data, dtype: self.dtype, stride: strides[axis], lanes, access: PhantomData }
+    }
+
+    /// Lane `k` is at `index + k * steps`.
+    #[inline(always)]
+    pub fn line(&self, index: [i64; RANK], steps: [i64; RANK], lanes: Lanes) -> Line<A> {
+        Line {
+            data: self.address(index),
+            dtype: self.dtype,
+            stride: dot(steps, self.strides),
+            last_step: if RANK == 0 { 0 } else { steps[RANK - 1] },
+            lanes,
+            access: PhantomData,
+        }
+    }
+
+    /// An axis with a vector in `subscripts` takes each lane's subscript from it, and not from `index`.
+    #[inline(always)]
+    pub fn scattered<V: Vector>(
+        &self,
+        mut index: [i64; RANK],
+        subscripts: [Option<V::Int>; RANK],
+        lanes: Lanes,
+    ) -> Scattered<V> {
+        let mut offsets = V::Int::splat(0);
+        let mut axis = 0;
+        while axis < RANK {
+            if let Some(subscript) = subscripts[axis] {
+                let stride = V::Int::splat(self.strides[axis]);
+                offsets = V::Int::plus(offsets, V::Int::times(subscript, stride));
+                index[axis] = 0;
+            }
+            axis += 1;
+        }
+        Scattered { data: self.address(index), dtype: self.dtype, offsets, lanes }
+    }
+
+    /// Asks for an element to be brought into the cache. Any index is safe.
+    #[inline(always)]
+    pub fn prefetch(&self, index: [i64; RANK]) {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: a prefetch never faults, and every x86-64 has the instruction.
+        unsafe {
+            use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            _mm_prefetch::<_MM_HINT_T0>(self.address(index).cast());
+        }
+        #[cfg(not(target_arch = "x86_64"))]
+        let _ = index;
+    }
+
+    #[inline(always)]
+    fn address(&self, index: [i64; RANK]) -> *mut u8 {
+        self.data.wrapping_offset(dot(index, self.strides) as isize)
+    }
+}
+
+/// Not forced inline, so that its loop is unrolled once, and not at each access.
+#[inline]
+fn dot<const RANK: usize>(index: [i64; RANK], strides: [i64; RANK]) -> i64 {
+    let mut offset = 0i64;
+    let mut axis = 0;
+    while axis < RANK {
+        offset = offset.wrapping_add(index[axis].wrapping_mul(strides[axis]));
+        axis += 1;
+    }
+    offset
+}
