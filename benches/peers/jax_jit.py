@@ -1,0 +1,192 @@
+"""The ops under `jax.jit`. Both passes go in one program, so XLA may fuse across them."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import torch
+from jax import Array, lax
+from problem import Problem, Side, as_tuple
+from workloads import is_float
+
+# A call is timed until its results are ready, so a hand-over to another thread only adds to it.
+jax.config.update("jax_cpu_enable_async_dispatch", False)  # type: ignore[no-untyped-call]
+
+
+def sides(problem: Problem) -> Iterator[Side]:
+    for name, function in WAYS[problem.op].items():
+        yield jitted(name, function, problem)
+
+
+def jitted(name: str, function: Callable[..., Any], problem: Problem) -> Side:
+    floats = {k: to_jax(x) for k, x in enumerate(problem.args) if is_float(x)}
+    integers = {
+        k: to_jax(x.int())
+        for k, x in enumerate(problem.args)
+        if isinstance(x, torch.Tensor) and k not in floats
+    }
+    float_count, constants, dtype = len(floats), dict(enumerate(problem.args)), floats[0].dtype
+    arrays = [*floats.values(), *integers.values()]
+    upstream = [to_jax(g) for g in problem.upstream or ()]
+
+    def forward(*tensors: Array) -> tuple[Array, ...]:
+        # Like opsmith: compute in float32, and round once.
+        wide = [x.astype(jnp.float32) for x in tensors[:float_count]] + [*tensors[float_count:]]
+        args = constants | dict(zip([*floats, *integers], wide, strict=True))
+        results = as_tuple(function(*args.values()))
+        return results if function is quantize_rows else tuple(y.astype(dtype) for y in results)
+
+    def both(*tensors: Array) -> tuple[Array, ...]:
+        fixed = tensors[float_count : len(arrays)]
+        results, pull_back = jax.vjp(lambda *xs: forward(*xs, *fixed), *tensors[:float_count])
+        return *results, *pull_back(tensors[len(arrays) :])
+
+    call = partial(jax.jit(both if upstream else forward), *arrays, *upstream)
+
+    def run() -> tuple[Array, ...]:
+        results: tuple[Array, ...] = call()
+        for result in results:
+            result.block_until_ready()
+        return results
+
+    return Side(name, run, torch.utils.dlpack.from_dlpack)
+
+
+def to_jax(x: torch.Tensor) -> Array:
+    return jnp.from_dlpack(x)
+
+
+def rms_norm(x: Array, weight: Array) -> Array:
+    return x * lax.rsqrt(jnp.mean(x * x, -1, keepdims=True) + 1e-6) * weight
+
+
+def layer_norm(x: Array, weight: Array, bias: Array) -> Array:
+    centred = x - x.mean(-1, keepdims=True)
+    return centred * lax.rsqrt(jnp.mean(centred**2, -1, keepdims=True) + 1e-5) * weight + bias
+
+
+def quantize_rows(x: Array) -> tuple[Array, Array]:
+    scale = jnp.maximum(jnp.abs(x).max(-1), 1e-10) / 127
+    return jnp.round(x / scale[..., None]).astype(jnp.int8), scale
+
+
+def silu_and_mul(x: Array) -> Array:
+    gate, up = jnp.split(x, 2, -1)
+    return jax.nn.silu(gate) * up
+
+
+def rope(x: Array, cos: Array, sin: Array) -> Array:
+    first, second = jnp.split(x, 2, -1)
+    return jnp.concatenate([first * cos - second * sin, second * cos + first * sin], -1)
+
+
+def cross_entropy(logits: Array, target: Array) -> Array:
+    picked = jnp.take_along_axis(logits, target[:, None], -1, mode="clip")[:, 0]
+    return jnp.where(target == -100, 0, jax.nn.logsumexp(logits, -1) - picked)
+
+
+def causal_conv1d(x: Array, weight: Array, bias: Array) -> Array:
+    steps, width = x.shape[-1], weight.shape[1]
+    padded = jnp.pad(x, [(0, 0), (0, 0), (width - 1, 0)])
+    taps = (weight[:, k, None] * padded[..., k : k + steps] for k in range(width))
+    return sum(taps, bias[:, None])
+
+
+def window_pool(x: Array, size: int, stride: int) -> Array:
+    total: Array = lax.reduce_window(x, 0.0, lax.add, (1, size), (1, stride), "VALID")
+    return total / size
+
+
+def sliced_pool(x: Array, size: int, stride: int) -> Array:
+    span = x.shape[-1] - size + 1
+    first, *rest = (lax.slice_in_dim(x, k, k + span, stride, axis=1) for k in range(size))
+    return sum(rest, first) / size
+
+
+def box_iou(a: Array, b: Array) -> Array:
+    (ax1, ay1, ax2, ay2), (bx1, by1, bx2, by2) = a.T[:, :, None], b.T
+    w = jnp.maximum(jnp.minimum(ax2, bx2) - jnp.maximum(ax1, bx1), 0)
+    h = jnp.maximum(jnp.minimum(ay2, by2) - jnp.maximum(ay1, by1), 0)
+    iou: Array = w * h / ((ax2 - ax1) * (ay2 - ay1) + (bx2 - bx1) * (by2 - by1) - w * h)
+    return iou
+
+
+def gaussian_sum(query: Array, centre: Array, weight: Array, sigma: float) -> Array:
+    dist2 = sum((q[:, None] - c) ** 2 for q, c in zip(query.T, centre.T, strict=True))
+    return (jnp.exp(dist2 * (-0.5 / sigma**2)) * weight).sum(-1)
+
+
+def matmul_gaussian_sum(query: Array, centre: Array, weight: Array, sigma: float) -> Array:
+    q, c = query / sigma, centre / sigma
+    return jnp.exp(q @ c.T - 0.5 * (c * c).sum(1) - 0.5 * (q * q).sum(1, keepdims=True)) @ weight
+
+
+def linear_scan(a: Array, b: Array) -> Array:
+    def step(state: Array, now: tuple[Array, Array]) -> tuple[Array, Array]:
+        state = now[0] * state + now[1]
+        return state, state
+
+    return lax.scan(step, jnp.zeros_like(b[0]), (a, b))[1]
+
+
+def selective_scan(u: Array, delta: Array, a: Array, b: Array, c: Array, *, remat: bool) -> Array:
+    # The state is (batch, states, channels), so that the long axis is the inner one.
+    def step(state: Array, now: tuple[Array, ...]) -> tuple[Array, Array]:
+        ut, dt, bt, ct = now
+        state = jnp.exp(dt[:, None] * a.T) * state + (dt * ut)[:, None] * bt[..., None]
+        return state, (state * ct[..., None]).sum(1)
+
+    start = jnp.zeros((len(u), *a.T.shape))
+    by_step = tuple(x.swapaxes(0, 1) for x in (u, delta, b, c))
+    body = jax.checkpoint(step, prevent_cse=False) if remat else step
+    return lax.scan(body, start, by_step)[1].swapaxes(0, 1)
+
+
+def dtw(cost: Array) -> Array:
+    """Scans the anti-diagonals, with the batch as the inner axis."""
+    batch, n, m = cost.shape
+    padded = jnp.pad(cost, [(0, 0), (0, 0), (0, n)], constant_values=jnp.inf).reshape(batch, -1)
+    diagonals = padded[:, : n * (n + m - 1)].reshape(batch, n, n + m - 1).T
+
+    def step(carry: tuple[Array, Array], diagonal: Array) -> tuple[tuple[Array, Array], None]:
+        last, older = carry
+        above = jnp.pad(last[:-1], [(1, 0), (0, 0)], constant_values=jnp.inf)
+        return (diagonal + jnp.minimum(jnp.minimum(last, above), older), above), None
+
+    start = diagonals[0], jnp.full_like(diagonals[0], jnp.inf)
+    return lax.scan(step, start, diagonals[1:])[0][0][-1]
+
+
+WAYS: dict[str, dict[str, Callable[..., Any]]] = {
+    "muladd": {"plain": lambda a, b, c: a * b + c},
+    "silu": {"plain": jax.nn.silu},
+    "swiglu": {"plain": lambda gate, up: jax.nn.silu(gate) * up},
+    "gelu": {
+        "plain": lambda x: 0.5 * x * (1 + lax.erf(x * 0.5**0.5)),
+        "built-in": partial(jax.nn.gelu, approximate=False),
+    },
+    "rms_norm": {"plain": rms_norm},
+    "add_rms_norm": {"plain": lambda x, r, weight: (rms_norm(x + r, weight), x + r)},
+    "layer_norm": {"plain": layer_norm},
+    "softmax": {"plain": jax.nn.softmax},
+    "quantize_rows": {"plain": quantize_rows},
+    "silu_and_mul": {"plain": silu_and_mul},
+    "rope": {"plain": rope},
+    "cross_entropy": {"plain": cross_entropy},
+    "causal_conv1d": {"plain": causal_conv1d},
+    "avg_pool1d": {"window": window_pool, "slices": sliced_pool},
+    "box_iou": {"plain": box_iou},
+    "gaussian_sum": {"plain": gaussian_sum, "matmul": matmul_gaussian_sum},
+    "segment_sum": {"plain": jax.ops.segment_sum},
+    "linear_scan": {
+        "scan": jax.vmap(linear_scan),
+        "scan each": lambda a, b: lax.map(lambda pair: linear_scan(*pair), (a, b)),
+    },
+    "selective_scan": {
+        "scan": partial(selective_scan, remat=False),
+        "remat": partial(selective_scan, remat=True),
+    },
+    "dtw": {"scan": dtw},
+}

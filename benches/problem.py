@@ -1,0 +1,75 @@
+"""One op on one set of arguments, and the sides that compete on it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+from workloads import WORKLOADS, is_float
+
+
+@dataclass
+class Problem:
+    op: str
+    args: tuple[Any, ...]
+    # One gradient for each result, or None to run the forward pass alone.
+    upstream: Sequence[Tensor] | None
+
+
+@dataclass
+class Side:
+    """`run` gives the results, then the float arguments' gradients if there is an upstream."""
+
+    name: str
+    run: Callable[[], Any]
+    to_tensor: Callable[[Any], Tensor] = torch.as_tensor
+
+    def outputs(self) -> list[Tensor]:
+        return [self.to_tensor(value).detach() for value in as_tuple(self.run())]
+
+
+def torch_side(name: str, function: Callable[..., Any], problem: Problem) -> Side:
+    upstream = problem.upstream
+    if upstream is None:
+        return Side(name, partial(function, *problem.args))
+    args = [x.detach().requires_grad_() if is_float(x) else x for x in problem.args]
+    leaves = [x for x in args if is_float(x)]
+
+    def run() -> tuple[Tensor, ...]:
+        results = as_tuple(function(*args))
+        return *results, *torch.autograd.grad(results, leaves, upstream)
+
+    return Side(name, run)
+
+
+def pose(op: str, args: tuple[Any, ...], results: Any, which_pass: str) -> Problem:
+    """Makes a problem. For the backward pass, it draws a gradient for each of `results`."""
+    if which_pass == "forward":
+        return Problem(op, args, None)
+    return Problem(op, args, [torch.randn(y.shape).to(args[0].dtype) for y in as_tuple(results)])
+
+
+def copy_side(traffic: int) -> Side:
+    """A copy on all threads that reads and writes `traffic` bytes in all."""
+    source = torch.ones(max(traffic // 8, 1))
+    return Side("copy", partial(torch.empty_like(source).copy_, source))
+
+
+def least_traffic(problem: Problem, outputs: Sequence[Tensor]) -> int:
+    """The bytes moved if each pass reads its inputs once and writes its outputs once."""
+    traffic = total_bytes(problem.args) + total_bytes(outputs)
+    if problem.upstream is not None:
+        linear = WORKLOADS[problem.op].linear
+        reread = [x for x in problem.args if not (linear and is_float(x))]
+        traffic += total_bytes(problem.upstream) + total_bytes(reread)
+    return traffic
+
+
+def total_bytes(values: Iterable[object]) -> int:
+    return sum(x.nbytes for x in values if isinstance(x, Tensor))
+
+
+def as_tuple(results: Any) -> tuple[Any, ...]:
+    return tuple(results) if isinstance(results, tuple | list) else (results,)
