@@ -49,7 +49,6 @@ simple! {
     /// A zero or a NaN gives itself.
     sign(x) -> R = R::choose(R::less(R::constant(0.0), abs(x)), times_sign(R::constant(1.0), x), x);
     sqrt(x) -> R = R::square_root(x);
-    rsqrt(x) -> R = R::constant(1.0) / R::square_root(x);
     floor(x) -> R = R::round_down(x);
     ceil(x) -> R = R::round_up(x);
     /// Ties go to the even neighbour.
@@ -59,6 +58,24 @@ simple! {
         R::choose(R::equal(gradient, R::constant(0.0)), R::constant(0.0), gradient * slope);
     /// Truncates and saturates. A NaN gives 0.
     to_int(x) -> R::Int = R::to_integer(x);
+}
+
+#[inline(always)]
+pub fn rsqrt<R: Real>(x: R) -> R {
+    if R::AVX512 {
+        let root = refine_rsqrt(x, R::rough_rsqrt(x));
+        if R::DOUBLE { refine_rsqrt(x, root) } else { root }
+    } else {
+        R::constant(1.0) / sqrt(x)
+    }
+}
+
+/// One step of Newton's method, which doubles the correct bits.
+#[inline(always)]
+fn refine_rsqrt<R: Real>(x: R, guess: R) -> R {
+    // A guess of zero or infinity is exact. Its error comes out as NaN, and any positive one keeps it.
+    let error = R::lesser(mul_add(-(x * guess), guess, R::constant(1.0)), R::constant(1.0));
+    mul_add(guess * R::constant(0.5), error, guess)
 }
 
 #[inline(always)]

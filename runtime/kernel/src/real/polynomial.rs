@@ -19,8 +19,8 @@ pub fn evaluate<P: Polynomial, R: Real>(x: R) -> R {
             }
         )*};
     }
-    steps!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22);
-    const { assert!(length::<P, R>() <= 23) };
+    steps!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24);
+    const { assert!(length::<P, R>() <= 25) };
     value
 }
 

@@ -120,6 +120,18 @@ pub trait Real:
     fn mantissa(_x: Self) -> Self {
         unreachable!("needs AVX-512")
     }
+    /// `1 / sqrt(x)` to 14 bits, and exactly at zeros and infinity.
+    fn rough_rsqrt(_x: Self) -> Self {
+        unreachable!("needs AVX-512")
+    }
+    /// `x` less the nearest multiple of 1/8.
+    fn past_eighth(_x: Self) -> Self {
+        unreachable!("needs AVX-512 and f32")
+    }
+    /// The entry that the lowest five bits of `index` name.
+    fn look_up(_table: &[f32; 32], _index: Self) -> Self {
+        unreachable!("needs AVX-512 and f32")
+    }
 }
 
 /// A function to hand to [`Real::out_of_line`]. One with a single argument ignores `b`.

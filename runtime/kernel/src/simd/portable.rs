@@ -168,14 +168,14 @@ impl<S: Scalar, const N: usize> Floats<S, N> {
 
 /// Defines the reads and writes of `Memory` by their counterparts for one element.
 macro_rules! accesses {
-    ($($read:ident = $load:ident -> $new:ident: $result:ty),*; $($write:ident = $store:ident($type:ty)),*) => {
+    ($($read:ident = $load:ident[$($S:ty)?] -> $new:ident: $result:ty),*; $($write:ident = $store:ident[$($T:ty)?]($type:ty)),*) => {
         $(#[inline]
         unsafe fn $read<E: Element>(data: *const u8, lanes: Lanes) -> $result {
             let mut buffer = view::Buffer::new();
             // SAFETY: the caller vouches for the lanes that are on, and the buffer stands in for all.
             unsafe {
                 let data = buffer.whole_source::<Self, E>(data, lanes);
-                $new(each!(k => single::$load::<S, Dense<E>>(data.add(k * E::BYTES), E::DTYPE)))
+                $new(each!(k => single::$load::<$($S,)? Dense<E>>(data.add(k * E::BYTES), E::DTYPE)))
             }
         })*
 
@@ -186,7 +186,7 @@ macro_rules! accesses {
             // SAFETY: as for a read.
             unsafe {
                 for k in 0..N {
-                    single::$store::<S, Dense<E>>(target.add(k * E::BYTES), E::DTYPE, x.0[k]);
+                    single::$store::<$($T,)? Dense<E>>(target.add(k * E::BYTES), E::DTYPE, x.0[k]);
                 }
                 buffer.flush::<Self, E>(data, lanes);
             }
@@ -233,8 +233,8 @@ macro_rules! vector {
 
             impl Memory for Floats<S, N> {
                 accesses! {
-                    read = load -> Floats: Self, read_int = load_int -> Ints: Ints<N>;
-                    write = store(Self), write_int = store_int(Ints<N>)
+                    read = load[S] -> Floats: Self, read_int = load_int[] -> Ints: Ints<N>;
+                    write = store[S](Self), write_int = store_int[](Ints<N>)
                 }
 
                 #[inline]

@@ -72,9 +72,9 @@ macro_rules! accesses {
 impl<A: Access> At<A> {
     accesses! {
         load<R: Scalar>(self) -> R { single::load::<R, A>(self.data, self.dtype) }
-        load_int<R: Scalar>(self) -> i64 { single::load_int::<R, A>(self.data, self.dtype) }
+        load_int<R: Scalar>(self) -> i64 { single::load_int::<A>(self.data, self.dtype) }
         store<R: Scalar>(self, x: R) { single::store::<R, A>(self.data, self.dtype, x) }
-        store_int<R: Scalar>(self, x: i64) { single::store_int::<R, A>(self.data, self.dtype, x) }
+        store_int<R: Scalar>(self, x: i64) { single::store_int::<A>(self.data, self.dtype, x) }
         store_truncated<R: Scalar>(self, x: R) { self.store_int::<R>(R::to_integer(x)) }
         add<R: Scalar>(self, x: R) { single::add::<R, A>(self.data, self.dtype, x) }
         add_int<R: Scalar>(self, x: i64) { single::add_int(self.data, self.dtype, x) }

@@ -16,7 +16,7 @@ pub unsafe fn load<R: Scalar, A: Access>(data: *const u8, dtype: DType) -> R {
             Some(DType::BFloat16) => R::constant(half::from_bf16(read(data)).into()),
             Some(DType::Float32) => R::constant(read::<f32>(data).into()),
             Some(DType::Float64) => R::constant(read(data)),
-            Some(_) => R::from_integer(load_int::<R, A>(data, dtype)),
+            Some(_) => R::from_integer(load_int::<A>(data, dtype)),
             None => match dtype {
                 DType::Float32 if !R::DOUBLE => load::<R, Dense<F32>>(data, dtype),
                 DType::Float64 if R::DOUBLE => load::<R, Dense<F64>>(data, dtype),
@@ -28,7 +28,7 @@ pub unsafe fn load<R: Scalar, A: Access>(data: *const u8, dtype: DType) -> R {
 }
 
 #[inline]
-pub unsafe fn load_int<R: Scalar, A: Access>(data: *const u8, dtype: DType) -> i64 {
+pub unsafe fn load_int<A: Access>(data: *const u8, dtype: DType) -> i64 {
     // SAFETY: the caller vouches for an element of this dtype.
     unsafe {
         match A::DTYPE {
@@ -40,8 +40,8 @@ pub unsafe fn load_int<R: Scalar, A: Access>(data: *const u8, dtype: DType) -> i
             Some(DType::Int64) => read(data),
             Some(_) => 0,
             None => match dtype {
-                DType::Int64 => load_int::<R, Dense<I64>>(data, dtype),
-                DType::Int32 => load_int::<R, Dense<I32>>(data, dtype),
+                DType::Int64 => load_int::<Dense<I64>>(data, dtype),
+                DType::Int32 => load_int::<Dense<I32>>(data, dtype),
                 _ => load_any_int(data, dtype),
             },
         }
@@ -66,7 +66,7 @@ pub unsafe fn store<R: Scalar, A: Access>(data: *mut u8, dtype: DType, x: R) {
 }
 
 #[inline]
-pub unsafe fn store_int<R: Scalar, A: Access>(data: *mut u8, dtype: DType, x: i64) {
+pub unsafe fn store_int<A: Access>(data: *mut u8, dtype: DType, x: i64) {
     // SAFETY: the caller vouches for an element of this dtype.
     unsafe {
         match A::DTYPE.unwrap_or(dtype) {
@@ -124,7 +124,7 @@ unsafe fn load_any_f64(data: *const u8, dtype: DType) -> f64 {
 #[inline(never)]
 unsafe fn load_any_int(data: *const u8, dtype: DType) -> i64 {
     // SAFETY: the rule is the caller's own.
-    unsafe { with_element!(integers dtype, E => load_int::<f64, Dense<E>>(data, dtype), else 0) }
+    unsafe { with_element!(integers dtype, E => load_int::<Dense<E>>(data, dtype), else 0) }
 }
 
 #[cold]
@@ -138,9 +138,7 @@ unsafe fn store_any(data: *mut u8, dtype: DType, x: f64) {
 #[inline(never)]
 unsafe fn store_any_int(data: *mut u8, dtype: DType, x: i64) {
     // SAFETY: the rule is the caller's own.
-    unsafe {
-        with_element!(integers dtype, E => store_int::<f64, Dense<E>>(data, dtype, x), else ())
-    }
+    unsafe { with_element!(integers dtype, E => store_int::<Dense<E>>(data, dtype, x), else ()) }
 }
 
 #[inline(always)]

@@ -30,9 +30,9 @@ macro_rules! bit_masks {
 
 /// The extra instructions of `Real`, for a vector.
 macro_rules! vector_extras {
-    () => {
+    ($($functions:tt)*) => {
         const AVX512: bool = true;
-        avx512!(on_both [] Floats -> Floats: scale(x, n), limit(x, bound), exponent(x), mantissa(x));
+        avx512!(on_both [] Floats -> Floats: $($functions)*);
     };
 }
 

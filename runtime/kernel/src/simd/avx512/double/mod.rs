@@ -10,9 +10,11 @@ use crate::view::{Element, F64 as Stored, Places, general};
 mod register;
 
 avx512!(scalar [Single(f64, u64), fused: true,]
-    scalar_extras!(scale(x, n), limit(x, bound), exponent(x), mantissa(x));
+    scalar_extras!(scale(x, n), limit(x, bound), exponent(x), mantissa(x), rough_rsqrt(x));
 );
-avx512!(pair [f64,] vector_extras!(););
+avx512!(pair [f64,]
+    vector_extras!(scale(x, n), limit(x, bound), exponent(x), mantissa(x), rough_rsqrt(x));
+);
 
 impl Floats {
     inlined! {

@@ -6,9 +6,9 @@ pub use core::arch::x86_64::{
     _mm512_cmpeq_pd_mask as equal, _mm512_cmple_pd_mask as less_equal,
     _mm512_cmplt_pd_mask as less, _mm512_cvtsd_f64 as first, _mm512_div_pd as div,
     _mm512_fmadd_pd as multiply_add, _mm512_getexp_pd as exponent, _mm512_max_pd as greater,
-    _mm512_min_pd as lesser, _mm512_mul_pd as mul, _mm512_scalef_pd as scale,
-    _mm512_set1_pd as splat, _mm512_sqrt_pd as square_root, _mm512_sub_pd as sub,
-    _mm512_xor_pd as xor_bits,
+    _mm512_min_pd as lesser, _mm512_mul_pd as mul, _mm512_rsqrt14_pd as rough_rsqrt,
+    _mm512_scalef_pd as scale, _mm512_set1_pd as splat, _mm512_sqrt_pd as square_root,
+    _mm512_sub_pd as sub, _mm512_xor_pd as xor_bits,
 };
 use core::arch::x86_64::{_mm512_castpd_si512 as bits, _mm512_castsi512_pd as floats};
 

@@ -10,9 +10,20 @@ use crate::view::{Element, F32 as Stored, F64};
 mod register;
 
 avx512!(scalar [Single(f32, u32), fused: true,]
-    scalar_extras!(scale(x, n), limit(x, bound), exponent(x), mantissa(x));
+    scalar_extras!(scale(x, n), limit(x, bound), exponent(x), mantissa(x), rough_rsqrt(x), past_eighth(x));
+
+    #[inline(always)]
+    fn look_up(table: &[f32; 32], index: Self) -> Self {
+        Self(table[index.0.to_bits() as usize % 32])
+    }
 );
-avx512!(pair [f32,] vector_extras!(););
+avx512!(pair [f32,]
+    vector_extras!(scale(x, n), limit(x, bound), exponent(x), mantissa(x), rough_rsqrt(x), past_eighth(x));
+
+    avx512!(featured [] fn look_up(table: &[f32; 32], index: Floats) -> Floats {
+        Floats(register::look_up(table, index.0), register::look_up(table, index.1))
+    });
+);
 
 impl Memory for Floats {
     avx512! { functions []

@@ -6,9 +6,9 @@ pub use core::arch::x86_64::{
     _mm512_cmpeq_ps_mask as equal, _mm512_cmple_ps_mask as less_equal,
     _mm512_cmplt_ps_mask as less, _mm512_cvtss_f32 as first, _mm512_div_ps as div,
     _mm512_fmadd_ps as multiply_add, _mm512_getexp_ps as exponent, _mm512_max_ps as greater,
-    _mm512_min_ps as lesser, _mm512_mul_ps as mul, _mm512_scalef_ps as scale,
-    _mm512_set1_ps as splat, _mm512_sqrt_ps as square_root, _mm512_sub_ps as sub,
-    _mm512_xor_ps as xor_bits,
+    _mm512_min_ps as lesser, _mm512_mul_ps as mul, _mm512_rsqrt14_ps as rough_rsqrt,
+    _mm512_scalef_ps as scale, _mm512_set1_ps as splat, _mm512_sqrt_ps as square_root,
+    _mm512_sub_ps as sub, _mm512_xor_ps as xor_bits,
 };
 use core::arch::x86_64::{_mm512_castps_si512 as bits, _mm512_castsi512_ps as floats};
 
@@ -28,6 +28,13 @@ avx512! { functions []
     pub fn shift_down(x: Register) -> Register { floats(_mm512_srli_epi32::<23>(bits(x))) }
     pub fn limit(x: Register, bound: Register) -> Register { _mm512_range_ps::<LESSER_MAGNITUDE>(x, bound) }
     pub fn mantissa(x: Register) -> Register { _mm512_getmant_ps::<_MM_MANT_NORM_P75_1P5, UNSIGNED_OR_NAN>(x) }
+    pub fn past_eighth(x: Register) -> Register { _mm512_reduce_ps::<{ 3 << 4 }>(x) }
+
+    pub fn look_up(table: &[f32; 32], index: Register) -> Register {
+        // SAFETY: any 128 bytes are two registers.
+        let [low, high] = unsafe { core::mem::transmute::<[f32; 32], [Register; 2]>(*table) };
+        _mm512_permutex2var_ps(low, bits(index), high)
+    }
 
     pub fn join_masks(masks: [u8; 4]) -> (Mask, Mask) {
         (_mm512_kunpackb(masks[1].into(), masks[0].into()), _mm512_kunpackb(masks[3].into(), masks[2].into()))
