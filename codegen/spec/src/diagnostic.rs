@@ -1,10 +1,6 @@
-use crate::Source;
-use crate::model::Span;
+//! Errors in a spec, and the wording that they share.
 
-/// Lays errors out as rustc does, each with its source line and the place marked.
-pub fn render(diagnostics: &[Diagnostic], _sources: &[Source], _colour: bool) -> String {
-    diagnostics.iter().map(|error| format!("error: {}\n", error.message)).collect()
-}
+use crate::model::Span;
 
 /// An error in a spec.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,4 +21,108 @@ impl Diagnostic {
         self.help = Some(help.into());
         self
     }
+
+    /// Marks a second place.
+    pub fn label(mut self, span: Span, label: impl Into<String>) -> Self {
+        self.related.push((span, label.into()));
+        self
+    }
+
+    /// Offers the candidate nearest to `word` in place of any other help, if one is near.
+    pub(crate) fn suggest<'a>(
+        self,
+        word: &str,
+        candidates: impl IntoIterator<Item = &'a str>,
+    ) -> Self {
+        match nearest(word, candidates) {
+            Some(candidate) => self.help(format!("did you mean `{candidate}`?")),
+            None => self,
+        }
+    }
+}
+
+/// A [`Diagnostic`] with a formatted message.
+macro_rules! error {
+    ($span:expr, $($message:tt)+) => {
+        $crate::Diagnostic::error($span, format!($($message)+))
+    };
+}
+pub(crate) use error;
+
+/// The errors found so far.
+///
+/// A check that fails reports here once and gives `None`. Whatever needs its result gives `None`
+/// in silence, so one slip is one error.
+#[derive(Default)]
+pub(crate) struct Errors(Vec<Diagnostic>);
+
+impl Errors {
+    pub fn report(&mut self, error: Diagnostic) {
+        self.0.push(error);
+    }
+
+    pub fn fail<T>(&mut self, error: Diagnostic) -> Option<T> {
+        self.report(error);
+        None
+    }
+
+    pub fn accept<T>(&mut self, result: Result<T, Diagnostic>) -> Option<T> {
+        result.map_err(|error| self.report(error)).ok()
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    /// In source order. Text that several ops share through an alias is reported once.
+    pub fn into_sorted(mut self) -> Vec<Diagnostic> {
+        self.0.sort_by(|a, b| (a.span, &a.message).cmp(&(b.span, &b.message)));
+        self.0.dedup_by(|a, b| a.span == b.span && a.message == b.message);
+        self.0
+    }
+}
+
+/// Like `collect`, but goes on after a `None`, so that every item reports its errors.
+pub(crate) fn all<T>(items: impl Iterator<Item = Option<T>>) -> Option<Vec<T>> {
+    let items: Vec<_> = items.collect();
+    items.into_iter().collect()
+}
+
+/// The candidate that `word` is most likely a misspelling of.
+pub(crate) fn nearest<'a>(
+    word: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
+    // Both bounds keep a huge library that is full of errors quick to refuse.
+    const LONGEST: usize = 64;
+    const MOST_CANDIDATES: usize = 1_200;
+    if word.len() > LONGEST {
+        return None;
+    }
+    let lowercase = word.to_lowercase();
+    let allowed = word.chars().count() / 3;
+    candidates
+        .into_iter()
+        .take(MOST_CANDIDATES)
+        .filter(|candidate| *candidate != word && candidate.len().abs_diff(word.len()) <= allowed)
+        .map(|candidate| (strsim::osa_distance(&lowercase, &candidate.to_lowercase()), candidate))
+        .filter(|(distance, _)| *distance <= allowed)
+        .min()
+        .map(|(_, candidate)| candidate)
+}
+
+/// `` `a`, `b` and `c` ``.
+pub(crate) fn listed<'a>(words: impl IntoIterator<Item = &'a str>, conjunction: &str) -> String {
+    let words: Vec<_> = words.into_iter().map(|word| format!("`{word}`")).collect();
+    match words.split_last() {
+        Some((last, rest)) if !rest.is_empty() => {
+            format!("{} {conjunction} {last}", rest.join(", "))
+        }
+        _ => words.concat(),
+    }
+}
+
+/// `1 axis` or `2 axes`.
+pub(crate) fn counted(count: usize, one: &str, many: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { many })
 }

@@ -1,10 +1,31 @@
 //! The front end: YAML in, checked ops or diagnostics out.
+//!
+//! `yaml` reads a file into a tree with spans, `syntax` parses the Python in its strings, and
+//! `check` builds the [`model`], which [`print`] turns back into text. Nothing here does I/O.
 
+mod builtin;
+mod check;
 mod diagnostic;
+mod limits;
 pub mod model;
 pub mod print;
+mod render;
+mod size;
+mod syntax;
+mod yaml;
 
-pub use diagnostic::{Diagnostic, render};
+pub use diagnostic::Diagnostic;
+pub use limits::MAX_FILE_BYTES;
+pub use render::render;
+
+/// Checks the files of one library. Gives its ops in the order written, or all of its errors.
+pub fn check(sources: &[Source]) -> Result<Vec<model::Op>, Vec<Diagnostic>> {
+    limits::with_deep_stack(|| {
+        let mut errors = diagnostic::Errors::default();
+        let ops = check::library(sources, &mut errors);
+        if errors.count() == 0 { Ok(ops) } else { Err(errors.into_sorted()) }
+    })
+}
 
 /// One file of a library. A [`model::Span`] names it by its position in the list given to [`check`].
 #[derive(Clone, Debug)]
@@ -12,9 +33,4 @@ pub struct Source {
     /// As it should appear in errors.
     pub path: String,
     pub text: String,
-}
-
-/// Checks the files of one library. Gives its ops in the order written, or all of its errors.
-pub fn check(_sources: &[Source]) -> Result<Vec<model::Op>, Vec<Diagnostic>> {
-    Err(vec![Diagnostic::error(model::Span::default(), "checking is not supported yet")])
 }

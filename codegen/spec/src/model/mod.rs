@@ -2,6 +2,7 @@
 
 mod expr;
 mod formula;
+pub(crate) mod traverse;
 
 pub use expr::{Clause, Expr, ExprKind, Prim, Reduction, Scalar, Tensor};
 pub use formula::{Definition, Direction, Formula, IndexId, Local, LocalId, Update};
@@ -14,6 +15,13 @@ pub struct Span {
     pub file: u32,
     pub start: u32,
     pub end: u32,
+}
+
+impl Span {
+    /// From the start of this span to the end of `last`.
+    pub fn to(self, last: Self) -> Self {
+        Self { end: last.end.max(self.end), ..self }
+    }
 }
 
 #[derive(Clone, Debug)]

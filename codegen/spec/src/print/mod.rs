@@ -1,25 +1,32 @@
 //! Prints the model in the op language.
 
-use opsmith_signature::{Rule, Signature};
+mod code;
+mod expr;
+mod names;
+mod signature;
+mod statement;
+mod yaml;
 
+pub use signature::rule;
+pub(crate) use signature::{arg_type, return_type, tensor_type};
+
+use opsmith_signature::Signature;
+
+use crate::limits::with_deep_stack;
 use crate::model::{Expr, Formula, Op};
+use expr::Printer;
 
 /// The op as one item of a YAML list, which checks back to an equivalent op.
 pub fn op(op: &Op) -> String {
-    format!("{op:?}")
+    yaml::op(op)
 }
 
-/// The statements of a formula, one a line.
-pub fn formula(_signature: &Signature, formula: &Formula) -> String {
-    format!("{formula:?}")
+/// The statements of a formula, with a line break after each.
+pub fn formula(signature: &Signature, formula: &Formula) -> String {
+    with_deep_stack(|| Printer::new(signature, formula).statements())
 }
 
 /// One expression of `formula`.
-pub fn expr(_signature: &Signature, _formula: &Formula, expr: &Expr) -> String {
-    format!("{expr:?}")
-}
-
-/// An axis or a condition.
-pub fn rule(_signature: &Signature, rule: &Rule) -> String {
-    format!("{rule:?}")
+pub fn expr(signature: &Signature, formula: &Formula, expr: &Expr) -> String {
+    Printer::new(signature, formula).expr(expr).text
 }

@@ -1,0 +1,174 @@
+//! Calls of built-in functions, and reductions.
+
+use super::{Checker, build};
+use crate::builtin::{self, Function};
+use crate::diagnostic::{Diagnostic, all, counted, error, listed};
+use crate::model::{Expr, ExprKind, Prim, Reduction, Scalar, Span};
+use crate::syntax::{self, Argument, Name};
+
+impl Checker<'_> {
+    pub fn call(&mut self, name: &Name, arguments: &[Argument], span: Span) -> Option<Expr> {
+        let text = name.text.as_str();
+        if let Some(library) = self.library
+            && text != self.header.signature.name
+            && let Some(&position) = library.positions.get(text)
+        {
+            return self.inline(library.ops[position].as_ref()?, name, arguments, span);
+        }
+        if let Some(function) = builtin::function(text) {
+            return self.function(function, arguments, span);
+        }
+        if builtin::reduction(text).is_some() {
+            return self.errors.fail(needs_generator(text, arguments, span));
+        }
+        if matches!(text, "uniform" | "cast") {
+            return self.errors.fail(error!(name.span, "`{text}` is not supported yet"));
+        }
+        // Which arguments may be bare names or strings is unknown, but the others are expressions.
+        for argument in arguments.iter().filter(|argument| argument.value.depth > 0) {
+            self.expr(&argument.value);
+        }
+        if self.library.is_some_and(|library| library.is_partial) {
+            return None;
+        }
+        self.errors.fail(self.unknown_function(name))
+    }
+
+    fn function(
+        &mut self,
+        function: &Function,
+        arguments: &[Argument],
+        span: Span,
+    ) -> Option<Expr> {
+        let &Function { name, prim, arity, narrowest } = function;
+        let is_variadic = matches!(prim, Prim::Min | Prim::Max);
+        if is_variadic
+            && arguments.iter().filter(|argument| argument.keyword.is_none()).count() == 1
+        {
+            let error = error!(span, "`{name}` takes two or more values, or a generator");
+            return self
+                .errors
+                .fail(Diagnostic { help: needs_generator(name, arguments, span).help, ..error });
+        }
+        if let Some(keyword) = arguments.iter().find_map(|argument| argument.keyword.as_ref()) {
+            return self
+                .errors
+                .fail(error!(keyword.span, "`{name}` takes its arguments by position"));
+        }
+        let operands = all(arguments.iter().map(|argument| self.expr(&argument.value)));
+        if arguments.len() < arity || (arguments.len() > arity && !is_variadic) {
+            let wanted = counted(arity, "argument", "arguments");
+            return self.errors.fail(error!(
+                span,
+                "`{name}` takes {wanted}, but is given {}",
+                arguments.len()
+            ));
+        }
+        let mut operands = operands?;
+        let converted = match prim {
+            Prim::ToInt => Scalar::Int,
+            Prim::ToFloat => Scalar::Float,
+            Prim::StopGradient if operands[0].ty != Scalar::Float => operands[0].ty,
+            _ => {
+                let (operands, ty) = build::widen(operands, narrowest);
+                let ty = if matches!(prim, Prim::IsNan | Prim::IsInf) { Scalar::Bool } else { ty };
+                return Some(build::apply(prim, operands, ty, span));
+            }
+        };
+        Some(Expr { span, ..build::convert(operands.remove(0), converted) })
+    }
+
+    pub fn reduce(
+        &mut self,
+        name: &Name,
+        term: &syntax::Expr,
+        clauses: &[syntax::Clause],
+        span: Span,
+    ) -> Option<Expr> {
+        let reduction = builtin::reduction(&name.text).or_else(|| {
+            let names = || builtin::REDUCTIONS.iter().map(|(name, _)| *name);
+            let error =
+                error!(name.span, "`{}` is not a reduction, so it takes no generator", name.text);
+            let error = error.help(format!("the reductions are {}", listed(names(), "and")));
+            self.errors.fail(error.suggest(&name.text, names()))
+        });
+        let (checked, term) = self.scoped(|checker, bound| {
+            let clauses = checker.enter(clauses, bound);
+            let takes_bools = matches!(reduction, Some(Reduction::Any | Reduction::All));
+            (clauses, if takes_bools { checker.condition(term) } else { checker.expr(term) })
+        });
+        let reduction = reduction?;
+        let finds_index = matches!(reduction, Reduction::ArgMax | Reduction::ArgMin);
+        let mut indices = clauses.iter().filter_map(|clause| match clause {
+            syntax::Clause::For { index, .. } => Some(index),
+            syntax::Clause::If(_) => None,
+        });
+        if let Some(second) = indices.nth(1).filter(|_| finds_index) {
+            let error = error!(second.span, "`{}` takes one `for`", name.text);
+            return self
+                .errors
+                .fail(error.help("run one index over both axes, and split it with `//` and `%`"));
+        }
+        let term = term?;
+        let term_type = match reduction {
+            Reduction::Any | Reduction::All => Scalar::Bool,
+            Reduction::Mean | Reduction::LogSumExp => Scalar::Float,
+            _ => term.ty.max(Scalar::Int),
+        };
+        let kind = ExprKind::Reduce {
+            reduction,
+            clauses: checked?,
+            term: build::convert(term, term_type),
+        };
+        Some(Expr::new(kind, if finds_index { Scalar::Int } else { term_type }, span))
+    }
+
+    fn unknown_function(&self, name: &Name) -> Diagnostic {
+        let text = name.text.as_str();
+        if text == self.header.signature.name {
+            return error!(name.span, "`{text}` cannot call itself");
+        }
+        let error = error!(name.span, "unknown function `{text}`");
+        if let Some((symbol, _)) = self.lookup(text) {
+            return error
+                .help(format!("`{text}` is {}; subscripts go in `[...]`", self.describe(symbol)));
+        }
+        match equivalent(text) {
+            Some(help) => error.help(help),
+            None => {
+                let ops = self.library.iter().flat_map(|library| &library.names);
+                error.suggest(text, builtin::callable_names().chain(ops.map(String::as_str)))
+            }
+        }
+    }
+}
+
+fn needs_generator(name: &str, arguments: &[Argument], span: Span) -> Diagnostic {
+    let tensor = arguments.first().and_then(|argument| argument.value.name()).unwrap_or("x");
+    error!(span, "`{name}` takes a generator")
+        .help(format!("write `{name}({tensor}[i] for i in range(n))`"))
+}
+
+/// How to write what NumPy, PyTorch or Python call `name`.
+fn equivalent(name: &str) -> Option<&'static str> {
+    Some(match name {
+        "pow" | "power" | "square" => "write a power with `**`",
+        "exp2" => "write `2.0 ** x`",
+        "ln" => "the natural logarithm is `log`",
+        "log10" => "write `log(x) / log(10)`",
+        "where" | "select" => "write `a if condition else b`",
+        "relu" => "write `max(x, 0)`",
+        "maximum" | "fmax" => "write `max(a, b)`",
+        "minimum" | "fmin" => "write `min(a, b)`",
+        "clip" => "write `clamp(x, low, high)`",
+        "arctan" => "write `atan(x)`",
+        "arctan2" => "write `atan2(y, x)`",
+        "sinh" | "cosh" => "write it with `exp` or `expm1`",
+        "asin" | "acos" => "write it with `atan2` and `sqrt`",
+        "detach" => "write `stop_gradient(x)`",
+        "bool" => "compare the value, as in `x != 0`",
+        "len" => "use the size's name from the argument's type",
+        "range" => "a `range` goes after `for ... in`",
+        _ => return None,
+    })
+}

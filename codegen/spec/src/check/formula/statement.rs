@@ -1,0 +1,239 @@
+//! Statements and blocks, and which names they define.
+
+use std::collections::HashMap;
+
+use opsmith_signature::{MAX_RANK, Rule};
+
+use super::scope::Symbol;
+use super::{Checker, Slot, State};
+use crate::check::axis;
+use crate::check::header::Meaning;
+use crate::diagnostic::{all, error, nearest};
+use crate::model::{Clause, LocalId, Scalar, Span};
+use crate::syntax::{self, Name, Statement};
+
+impl Checker<'_> {
+    pub fn statements(&mut self, statements: &[Statement]) {
+        self.block(statements, &[]);
+    }
+
+    /// `blocks` holds the header of each block around the statements.
+    fn block(&mut self, statements: &[Statement], blocks: &[&syntax::Clause]) {
+        for statement in statements {
+            if self.meter.is_exhausted {
+                return;
+            }
+            let result = match statement {
+                Statement::Declare { name, .. } if !blocks.is_empty() => {
+                    self.errors.fail(error!(name.span, "a declaration cannot stand inside a block"))
+                }
+                Statement::Declare { name, element, axes } => self.declare(name, element, axes),
+                Statement::Assign(equation) => self.assign(equation, blocks),
+                Statement::Update(equation) => self.update(equation),
+                Statement::Block { header: Some(header), body, otherwise } => {
+                    self.compound(header, body, otherwise, blocks);
+                    Some(())
+                }
+                Statement::Block { header: None, .. } | Statement::Broken(_) => None,
+            };
+            if result.is_none() {
+                Statement::walk(std::slice::from_ref(statement), &mut |failed| {
+                    target(failed).into_iter().for_each(|name| self.abandon(name));
+                });
+            }
+        }
+    }
+
+    fn compound(
+        &mut self,
+        header: &syntax::Clause,
+        body: &[Statement],
+        otherwise: &[Statement],
+        blocks: &[&syntax::Clause],
+    ) {
+        let blocks = [blocks, &[header]].concat();
+        let entered = self.scoped(|checker, bound| {
+            let entered = checker.enter(std::slice::from_ref(header), bound);
+            let entered = entered.and_then(|mut clauses| clauses.pop());
+            checker.block(body, &blocks);
+            entered
+        });
+        let condition = match entered {
+            Some(Clause::If(condition)) => Some(condition),
+            _ => None,
+        };
+        self.given(&condition, false, |checker| checker.block(otherwise, &blocks));
+    }
+
+    fn declare(&mut self, name: &Name, element: &Name, axes: &[syntax::Expr]) -> Option<()> {
+        let ty = match element.text.as_str() {
+            "float" => Some(Scalar::Float),
+            "int" => Some(Scalar::Int),
+            "bool" => Some(Scalar::Bool),
+            _ => self.errors.fail(error!(element.span, "a local is `float`, `int` or `bool`")),
+        };
+        self.require_rank(axes)?;
+        let shape = all(axes.iter().map(|axis| self.declared_axis(axis)));
+        match self.lookup(&name.text) {
+            Some((Symbol::Failed, _)) => None,
+            Some((symbol, first)) => {
+                let error = error!(
+                    name.span,
+                    "`{}` cannot be declared, since it is already {}",
+                    name.text,
+                    self.describe(symbol)
+                );
+                self.errors.report(error.label(first, "introduced here"));
+                Some(())
+            }
+            None => {
+                let local = self.new_local(name, ty?, shape?);
+                self.slots[local.0].is_declared = true;
+                Some(())
+            }
+        }
+    }
+
+    fn declared_axis(&mut self, axis: &syntax::Expr) -> Option<Rule> {
+        let mut local = None;
+        axis.walk(&mut |expr| {
+            local = local.or(expr.name().filter(|name| self.symbols.contains_key(*name)))
+        });
+        if let Some(local) = local {
+            let error = error!(axis.span, "`{local}` is a local, so it cannot be in an axis");
+            return self.errors.fail(error.help("write the axis in sizes and `int` attributes"));
+        }
+        let rule = axis::check(axis, self.header, self.errors)?;
+        self.require_sizes(&rule, axis.span)?;
+        Some(self.spellings.settle(rule))
+    }
+
+    pub fn require_rank(&mut self, axes: &[syntax::Expr]) -> Option<()> {
+        match axes.get(MAX_RANK) {
+            Some(extra) => self
+                .errors
+                .fail(error!(extra.span, "this is past the limit of {MAX_RANK} axes a tensor")),
+            None => Some(()),
+        }
+    }
+
+    fn new_local(&mut self, name: &Name, ty: Scalar, shape: Vec<Rule>) -> LocalId {
+        let local = LocalId(self.slots.len());
+        let Name { text: name, span } = name.clone();
+        self.symbols.insert(name.clone(), (Symbol::Local(local), span));
+        self.slots.push(Slot {
+            name,
+            span,
+            ty,
+            shape,
+            is_declared: false,
+            returned: None,
+            state: State::Awaited,
+        });
+        local
+    }
+
+    /// The slot that a statement writes, which is new if the name is. Only `+=` may go on with one.
+    pub fn target(&mut self, name: &Name, rank: usize, is_update: bool) -> Option<LocalId> {
+        let text = &name.text;
+        let (symbol, first) = match self.lookup(text) {
+            None => return Some(self.new_local(name, Scalar::Bool, vec![Rule::Int(0); rank])),
+            Some((Symbol::Failed, _)) => return None,
+            Some(found) => found,
+        };
+        let Symbol::Local(local) = symbol else {
+            let error =
+                error!(name.span, "`{text}` is {}, so it cannot be defined", self.describe(symbol));
+            return self
+                .errors
+                .fail(error.label(first, "introduced here").help("give the new value a new name"));
+        };
+        match self.slots[local.0].state {
+            State::Failed => None,
+            State::Awaited => {
+                self.slots[local.0].span = name.span;
+                Some(local)
+            }
+            State::Adding(_) if is_update => Some(local),
+            _ => {
+                let help = match is_update {
+                    true => "a name that takes `+=` starts at zero, so it needs no `=`",
+                    false => "each name is defined once; give the new value a new name",
+                };
+                let error = error!(name.span, "`{text}` is already defined");
+                self.errors
+                    .fail(error.label(self.slots[local.0].span, "first defined here").help(help))
+            }
+        }
+    }
+
+    pub fn report_undefined(&mut self, statements: &[Statement]) {
+        if self.outline.is_incomplete || self.meter.is_exhausted {
+            return;
+        }
+        let mut strays = Vec::new();
+        Statement::walk(statements, &mut |statement| strays.extend(target(statement)));
+        strays.retain(|name| self.header.meaning(&name.text).is_none());
+        for Slot { name, span, state, returned, .. } in &self.slots {
+            if !matches!(state, State::Awaited)
+                || self.header.meaning(name) == Some(Meaning::Failed)
+            {
+                continue;
+            }
+            let what = if returned.is_some() { "the return" } else { "the local" };
+            let mut error = error!(*span, "the formula never defines {what} `{name}`");
+            let similar = nearest(name, strays.iter().map(|stray| stray.text.as_str()));
+            if let Some(stray) = strays.iter().find(|stray| Some(stray.text.as_str()) == similar) {
+                error = error.label(stray.span, format!("did you mean `{name}` here?"));
+            }
+            self.errors.report(error);
+        }
+    }
+}
+
+fn target(statement: &Statement) -> Option<&Name> {
+    match statement {
+        Statement::Assign(equation) | Statement::Update(equation) => Some(&equation.target),
+        Statement::Declare { name, .. } | Statement::Broken(Some(name)) => Some(name),
+        _ => None,
+    }
+}
+
+/// What a statement needs to know of those after it.
+#[derive(Default)]
+pub struct Outline {
+    /// For each name, its first statement and its last `+=`.
+    writes: HashMap<String, (Span, Option<Span>)>,
+    /// Whether a statement did not parse, and so might have defined anything.
+    is_incomplete: bool,
+}
+
+impl Outline {
+    pub fn new(statements: &[Statement]) -> Self {
+        let mut outline = Self::default();
+        Statement::walk(statements, &mut |statement| match statement {
+            Statement::Assign(equation) | Statement::Update(equation) => {
+                let Name { text, span } = &equation.target;
+                let (_, last_update) = outline.writes.entry(text.clone()).or_insert((*span, None));
+                if let Statement::Update(_) = statement {
+                    *last_update = Some(*span);
+                }
+            }
+            Statement::Broken(_) => outline.is_incomplete = true,
+            _ => {}
+        });
+        outline
+    }
+
+    pub fn defines(&self, name: &str) -> bool {
+        self.writes.contains_key(name)
+    }
+
+    pub fn definition(&self, name: &str) -> Option<Span> {
+        self.writes.get(name).map(|(first, _)| *first)
+    }
+
+    pub fn last_update(&self, name: &str) -> Option<Span> {
+        self.writes.get(name)?.1
+    }
+}

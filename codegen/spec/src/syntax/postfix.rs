@@ -1,0 +1,166 @@
+//! Names, and what may follow them: subscripts, calls and generators.
+
+use super::lexer::Lexeme;
+use super::parser::{Parsed, Parser};
+use super::{Argument, Clause, Expr, Kind, Name, Precedence};
+use crate::builtin;
+use crate::diagnostic::{Diagnostic, error};
+
+impl Parser<'_> {
+    pub fn primary(&mut self) -> Parsed<Expr> {
+        let expr = match self.peek(0) {
+            Some(Lexeme::Name(_)) => self.named()?,
+            _ => self.atom()?,
+        };
+        match (self.fixed(0), &expr.kind) {
+            (".", _) => Err(self.attribute(&expr)),
+            ("[", Kind::Subscript(name, _)) => {
+                let error = error!(self.span(), "all subscripts go in one pair of brackets");
+                Err(error.help(format!("write `{}[i, j]`", name.text)))
+            }
+            ("[", _) => Err(error!(self.span(), "only a name can have subscripts")),
+            ("(", Kind::Int(_) | Kind::Float(_)) => {
+                Err(self.unexpected("an operator").help("a product needs its `*`"))
+            }
+            _ => Ok(expr),
+        }
+    }
+
+    fn named(&mut self) -> Parsed<Expr> {
+        let name = self.name()?;
+        let start = name.span;
+        let kind = match self.fixed(0) {
+            "[" => Kind::Subscript(name, self.subscripts()?),
+            "(" => self.call(name)?,
+            _ => Kind::Name(name.text),
+        };
+        self.node(kind, start)
+    }
+
+    /// `[a, b]`, or `[()]` for none.
+    pub fn subscripts(&mut self) -> Parsed<Vec<Expr>> {
+        let open = self.advance();
+        if self.fixed(0) == "]" {
+            let error = error!(open.to(self.span()), "these brackets are empty");
+            return Err(error.help("for no axes, write `[()]`"));
+        }
+        let mut items = Vec::new();
+        loop {
+            if self.fixed(0) != ":" {
+                items.push(self.expr()?);
+            }
+            if self.fixed(0) == ":" {
+                let error = error!(self.span(), "the language has no slices");
+                return Err(error.help("name each axis, or the index that runs over it"));
+            }
+            if !self.eat(",") || self.fixed(0) == "]" {
+                break;
+            }
+        }
+        self.close(open, "]")?;
+        if matches!(&items[..], [Expr { kind: Kind::Tuple(inner), .. }] if inner.is_empty()) {
+            items.clear();
+        }
+        Ok(items)
+    }
+
+    fn call(&mut self, function: Name) -> Parsed<Kind> {
+        let open = self.advance();
+        let mut arguments: Vec<Argument> = Vec::new();
+        while self.fixed(0) != ")" && !self.at_end() {
+            let keyword = if self.fixed(1) == "=" { Some(self.name()?) } else { None };
+            if keyword.is_some() {
+                self.advance();
+            }
+            let value = self.expr()?;
+            if self.fixed(0) == "for" {
+                let clauses = self.generator_clauses()?;
+                if keyword.is_some() || !arguments.is_empty() || self.fixed(0) == "," {
+                    let span = value.span.to(self.previous);
+                    return Err(error!(span, "a generator must be the only argument of its call"));
+                }
+                self.close(open, ")")?;
+                return Ok(Kind::Reduce(function, Box::new(value), clauses));
+            }
+            if keyword.is_none() && arguments.last().is_some_and(|last| last.keyword.is_some()) {
+                return Err(error!(
+                    value.span,
+                    "an argument by position cannot follow one by name"
+                ));
+            }
+            arguments.push(Argument { keyword, value });
+            if !self.eat(",") {
+                break;
+            }
+        }
+        self.close(open, ")")?;
+        Ok(Kind::Call(function, arguments))
+    }
+
+    fn generator_clauses(&mut self) -> Parsed<Vec<Clause>> {
+        let mut clauses = Vec::new();
+        loop {
+            if self.eat("if") {
+                clauses.push(Clause::If(self.operand(Precedence::Or)?));
+            } else if self.eat("for") {
+                clauses.push(self.for_clause()?);
+            } else {
+                return Ok(clauses);
+            }
+        }
+    }
+
+    /// What follows a `for`.
+    pub fn for_clause(&mut self) -> Parsed<Clause> {
+        let keyword = self.previous;
+        let index = self.name()?;
+        if self.fixed(0) == "," {
+            return Err(self.unexpected("`in`").help("give each index a `for` of its own"));
+        }
+        self.expect("in")?;
+        if self.fixed(0) == "[" {
+            let span = keyword.to(self.span());
+            return Err(error!(
+                span,
+                "naming a value with `for ... in [...]` is not supported yet"
+            ));
+        }
+        let iterable = self.operand(Precedence::Or)?;
+        let span = iterable.span;
+        let bounds = match iterable.kind {
+            Kind::Call(name, bounds) if name.text == "range" => bounds,
+            _ => {
+                let help =
+                    format!("write `for {} in range(n)`, and use it as a subscript", index.text);
+                return Err(error!(span, "a `for` runs over a `range`").help(help));
+            }
+        };
+        let by_position = bounds.iter().all(|bound| bound.keyword.is_none());
+        let mut bounds = bounds.into_iter().map(|bound| bound.value).rev();
+        match (bounds.next(), bounds.next(), bounds.next()) {
+            (Some(stop), start, None) if by_position => Ok(Clause::For { index, start, stop }),
+            _ => Err(error!(span, "expected `range(stop)` or `range(start, stop)`")
+                .help("for a step, multiply the index where it is used")),
+        }
+    }
+
+    /// The error for `owner.member`.
+    fn attribute(&mut self, owner: &Expr) -> Diagnostic {
+        let mut member = "";
+        while let (".", Some(Lexeme::Name(name))) = (self.fixed(0), self.peek(1)) {
+            member = name;
+            self.advance();
+            self.advance();
+        }
+        let span = if member.is_empty() { self.span() } else { owner.span.to(self.previous) };
+        let error = error!(span, "the language has no modules, methods or fields");
+        let is_builtin = builtin::callable_names().any(|name| name == member)
+            || builtin::constant(member).is_some()
+            || opsmith_signature::DType::from_name(member).is_some();
+        match member {
+            "shape" | "size" => error.help("use the size's name from the argument's type"),
+            _ if is_builtin => error.help(format!("`{member}` is built in, and needs no prefix")),
+            _ => error,
+        }
+    }
+}
