@@ -8,11 +8,12 @@ use std::{env, fs, io};
 
 /// From the repository's root.
 const KERNEL: [&str; 2] = ["runtime/kernel/Cargo.toml", "runtime/kernel/src"];
-const COMPILER: [&str; 4] = [
+const COMPILER: [&str; 5] = [
     "codegen/signature/src",
     "codegen/spec/src",
     "codegen/compile/src",
     "codegen/compile/templates",
+    "runtime/python/opsmith/_cargo.py",
 ];
 
 fn main() -> io::Result<()> {

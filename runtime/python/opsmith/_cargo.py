@@ -31,12 +31,11 @@ class Cargo:
             )
 
     def build(self, crate: Path, target: Path, package: str, rustflags: list[str]) -> Path:
-        """Gives the path of the shared library. `target` is a sibling of `crate`."""
+        """Gives the path of the shared library."""
         # Each of these takes precedence over the same setting in ~/.cargo/config.toml.
         arguments = ["--profile=opsmith", f"--target={self._host}", f"--target-dir={target}"]
         settings = {
             "CARGO_ENCODED_RUSTFLAGS": "\x1f".join(["--cap-lints=allow", *rustflags]),
-            "CARGO_BUILD_BUILD_DIR": f"{{workspace-root}}/../{target.name}",
             "CARGO_INCREMENTAL": "0",
             "RUSTC_WRAPPER": "",
             "RUSTC_WORKSPACE_WRAPPER": "",

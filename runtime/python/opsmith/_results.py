@@ -2,7 +2,7 @@
 
 from collections import namedtuple
 from operator import itemgetter
-from typing import Any
+from typing import Any, cast
 
 
 def named_tuple(name: str, fields: list[str], module: str) -> type[tuple[Any, ...]]:
@@ -10,7 +10,7 @@ def named_tuple(name: str, fields: list[str], module: str) -> type[tuple[Any, ..
 
     A field named like one of the class's own attributes, such as `_make`, is read by position.
     """
-    cls: Any = namedtuple(name, fields, rename=True, module=module)  # type: ignore[misc]
+    cls = cast(Any, namedtuple(name, fields, rename=True, module=module))
     for position, field in enumerate(fields):
         is_placeholder = field in cls._fields
         if field.startswith("_") and (is_placeholder or not hasattr(cls, field)):
@@ -18,7 +18,7 @@ def named_tuple(name: str, fields: list[str], module: str) -> type[tuple[Any, ..
     if cls._fields != tuple(fields):
         cls._fields = tuple(fields)
         cls.__repr__ = _represent
-    return cls  # type: ignore[no-any-return]
+    return cast(type[tuple[Any, ...]], cls)
 
 
 def _represent(result: Any) -> str:
