@@ -1,0 +1,90 @@
+//! The driver, and what it wraps kernels in. `tests/toolchain` runs the code that comes out.
+
+use std::collections::BTreeSet;
+
+use opsmith_compile::output::File;
+use opsmith_compile::{Library, Source, check, compile, host};
+
+const LIBRARY: Library = Library { name: "test", module: "ops", binary: None, command: "a test" };
+
+fn sources(text: &str) -> [Source; 1] {
+    [Source { path: "test.yaml".into(), text: text.into() }]
+}
+
+fn files(text: &str) -> Vec<File> {
+    compile(&sources(text), &LIBRARY).unwrap()
+}
+
+fn unary(name: &str, keys: &str) -> String {
+    format!("- {{op: {name}, args: {{x: 'T[...]'}}, returns: {{y: 'T[...]'}}, {keys}}}\n")
+}
+
+/// The fingerprint of the op `f`, from the crate's table.
+fn fingerprint(text: &str) -> String {
+    let root = files(text).into_iter().find(|file| file.path == "src/lib.rs").unwrap().text;
+    let before = &root[..root.find("&op_f::KERNEL").unwrap()];
+    before.rsplit('"').nth(1).unwrap().to_owned()
+}
+
+#[test]
+fn every_op_gets_a_file_on_any_file_system() {
+    let long = "n".repeat(300);
+    let names = ["f", "F", "_f", "f_", "f_2", "lib", "con", "σ", "Σ", &long, &format!("{long}n")];
+    let spec: String = names.map(|name| unary(name, "formula: y = x, grad_order: 0")).concat();
+    let paths: BTreeSet<_> = files(&spec).iter().map(|file| file.path.to_lowercase()).collect();
+    assert_eq!(paths.iter().filter(|path| path.starts_with("src/op")).count(), names.len());
+    assert!(paths.iter().all(|path| path.is_ascii() && path.len() < 100), "{paths:?}");
+}
+
+#[test]
+fn output_is_repeatable() {
+    let spec = include_str!("../../../op-defs/rows.yaml");
+    assert_eq!(files(spec), files(spec));
+}
+
+#[test]
+fn a_fingerprint_follows_the_op_and_the_ops_it_calls() {
+    let library = |f: &str, g: &str| unary("f", f) + &unary("g", g);
+    let original = library("formula: y = g(x) + 1", "formula: y = x * 2");
+    let same = format!("# A comment.\n{}{original}", unary("other", "formula: y = x"));
+    assert_eq!(fingerprint(&original), fingerprint(&same));
+    for edited in [
+        library("formula: y = g(x) + 2", "formula: y = x * 2"),
+        library("formula: y = g(x) + 1", "formula: y = x * 3"),
+        library("formula: y = g(x) + 1, grad_order: 2", "formula: y = x * 2"),
+    ] {
+        assert_ne!(fingerprint(&original), fingerprint(&edited), "{edited}");
+    }
+}
+
+#[test]
+fn a_fingerprint_follows_the_backward_op() {
+    let library = |slope: u32| {
+        unary("f", "formula: y = x, backward: _slope")
+            + "- {op: _slope, args: {x: 'T[...]', grad_y: 'T[...]'}, returns: {grad_x: like(x)}, "
+            + &format!("formula: grad_x += {slope} * grad_y}}\n")
+    };
+    assert_ne!(fingerprint(&library(1)), fingerprint(&library(2)));
+}
+
+#[test]
+fn every_hand_written_kernel_is_refused_where_it_is_named() {
+    let spec =
+        unary("f", "kernel: {cpu: rust}") + &unary("g", "formula: y = x, kernel: {cpu: rust}");
+    let errors = check(&sources(&spec)).unwrap_err();
+    assert_eq!(errors.len(), 2, "{errors:?}");
+    for (line, error) in errors.iter().enumerate() {
+        assert_eq!(error.message, "hand-written kernels are not supported yet");
+        let before = &spec[..error.span.end as usize];
+        assert_eq!(before.matches('\n').count(), line);
+        assert!(before.lines().last().unwrap().contains("kernel"), "{before}");
+    }
+}
+
+#[test]
+fn the_instruction_set_can_be_capped() {
+    assert!(host::rustflags(Some("portable")).unwrap().is_empty());
+    assert!(!host::rustflags(Some("avx2")).unwrap().concat().contains("avx512"));
+    assert_eq!(host::rustflags(Some("avx512")), host::rustflags(None));
+    assert!(host::rustflags(Some("sse9")).unwrap_err().contains("sse9"));
+}

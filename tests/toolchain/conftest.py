@@ -1,0 +1,40 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def private_cache(tmp_path_factory):
+    """A cache inside a broken Rust project, under a name that needs quoting."""
+    project = tmp_path_factory.mktemp("project")
+    (project / ".cargo").mkdir()
+    (project / ".cargo/config.toml").write_text('[build]\nrustc = "no-such-compiler"\n')
+    (project / "Cargo.toml").write_text('[workspace]\nmembers = ["missing"]\n')
+    (project / "rust-toolchain.toml").write_text('[toolchain]\npath = "/no/such/toolchain"\n')
+    return project / "caché {of} ops"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def users_environment(private_cache):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OPSMITH_CACHE_DIR", str(private_cache))
+        # Under `cargo xtask`, the second would hide a rust-toolchain file from rustup.
+        for name in ("OPSMITH_TEST_ALL_ISAS", "RUSTUP_TOOLCHAIN"):
+            patch.delenv(name, raising=False)
+        yield
+
+
+@pytest.fixture(scope="session")
+def python():
+    """Runs a new interpreter, with keyword arguments as extra environment variables."""
+
+    def run(*args, cwd=None, **variables):
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)} | variables
+        command = [sys.executable, *map(str, args)]
+        return subprocess.run(
+            command, cwd=cwd, env=environment, capture_output=True, encoding="utf-8", timeout=900
+        )
+
+    return run
