@@ -1,0 +1,268 @@
+//! What the enclosing loops and conditions prove. Every answer errs on the side of "unknown".
+
+use std::collections::BTreeSet;
+
+use opsmith_signature::{ArgId, Comparison};
+use opsmith_spec::model::{Prim, Scalar, Tensor};
+
+use super::affine::Affine;
+use super::algebra::{is_given, less, not};
+use super::{Clause, Index, Kind, Program, Substitution, Term};
+
+/// How many sums one proof may try. Real subscripts need a handful.
+const PROOF_STEPS: usize = 200;
+
+/// The loops and conditions around a term, outermost first.
+#[derive(Clone, Default)]
+pub struct Scope {
+    pub clauses: Vec<Clause>,
+}
+
+impl Scope {
+    pub fn new(clauses: &[Clause]) -> Self {
+        Self { clauses: clauses.to_vec() }
+    }
+
+    pub fn within(&self, clauses: &[Clause]) -> Self {
+        Self { clauses: [&self.clauses, clauses].concat() }
+    }
+
+    pub fn given(&self, test: &Term) -> Self {
+        self.within(&conjuncts(test).into_iter().map(Clause::If).collect::<Vec<_>>())
+    }
+
+    /// A reduction's clauses and term, with its indices as the next loops of this scope.
+    pub fn open(&self, clauses: &[Clause], term: &Term) -> (Vec<Clause>, Term) {
+        let mut rename = Substitution::renaming(clauses, (self.next_level()..).map(Index::Loop));
+        (rename.clauses(clauses), rename.term(term))
+    }
+
+    /// The first level above all of this scope's loops.
+    pub fn next_level(&self) -> usize {
+        match self.clauses.iter().filter_map(Clause::index).max() {
+            Some(Index::Loop(level)) => level + 1,
+            _ => 0,
+        }
+    }
+
+    /// Whether evaluating `term` here may raise an error, or use an argument that may be None.
+    pub fn can_fail(&self, program: &Program, term: &Term) -> bool {
+        match term.kind() {
+            Kind::If(test, then, otherwise) => {
+                return self.can_fail(program, test)
+                    || self.given(test).can_fail(program, then)
+                    || self.given(&not(test)).can_fail(program, otherwise);
+            }
+            Kind::Reduce(_, clauses, term) => {
+                let (clauses, term) = self.open(clauses, term);
+                return self.clauses_can_fail(program, &clauses)
+                    || self.within(&clauses).can_fail(program, &term);
+            }
+            Kind::Read(tensor, subscripts) => {
+                let is_lazy = matches!(tensor, Tensor::Local(id) if program.locals[id.0].can_fail);
+                if is_lazy || !self.in_range(subscripts, program.axes(*tensor)) {
+                    return true;
+                }
+            }
+            Kind::Apply(prim, operands) if term.ty() == Scalar::Int => {
+                let least = match prim {
+                    Prim::FloorDiv | Prim::Mod => Some(1),
+                    Prim::Pow => Some(0),
+                    _ => None,
+                };
+                if least.is_some_and(|least| !self.proves(Affine::of(&operands[1]).offset(-least)))
+                {
+                    return true;
+                }
+            }
+            _ => {}
+        }
+        optional_use(program, term).is_some_and(|arg| !self.holds(&is_given(arg)))
+            || term.kind().children().into_iter().any(|child| self.can_fail(program, child))
+    }
+
+    pub fn clause_can_fail(&self, program: &Program, clause: &Clause) -> bool {
+        clause.terms().into_iter().any(|term| self.can_fail(program, term))
+    }
+
+    pub fn clauses_can_fail(&self, program: &Program, clauses: &[Clause]) -> bool {
+        let mut each = clauses.iter().enumerate();
+        each.any(|(done, clause)| self.within(&clauses[..done]).clause_can_fail(program, clause))
+    }
+
+    pub fn in_range(&self, subscripts: &[Term], axes: Vec<&Term>) -> bool {
+        subscripts.iter().zip(axes).all(|(subscript, axis)| {
+            self.proves(Affine::of(subscript))
+                && self.proves(Affine::difference(axis, subscript).offset(-1))
+        })
+    }
+
+    /// The optional arguments that `term` uses without testing them itself.
+    pub fn untested_arguments(program: &Program, term: &Term) -> BTreeSet<ArgId> {
+        fn collect(program: &Program, scope: &Scope, term: &Term, found: &mut BTreeSet<ArgId>) {
+            found.extend(optional_use(program, term).filter(|arg| !scope.holds(&is_given(*arg))));
+            match term.kind() {
+                Kind::If(test, then, otherwise) => {
+                    collect(program, scope, test, found);
+                    collect(program, &scope.given(test), then, found);
+                    collect(program, &scope.given(&not(test)), otherwise, found);
+                }
+                Kind::Reduce(_, clauses, term) => {
+                    for (position, clause) in clauses.iter().enumerate() {
+                        for part in clause.terms() {
+                            collect(program, &scope.within(&clauses[..position]), part, found);
+                        }
+                    }
+                    collect(program, &scope.within(clauses), term, found);
+                }
+                kind => {
+                    kind.children().iter().for_each(|part| collect(program, scope, part, found))
+                }
+            }
+        }
+        let mut found = BTreeSet::new();
+        if program.signature.args.iter().any(|arg| arg.optional) {
+            collect(program, &Scope::default(), term, &mut found);
+        }
+        found
+    }
+
+    /// Whether `test` is known to be true here.
+    pub fn holds(&self, test: &Term) -> bool {
+        let facts = self.facts();
+        conjuncts(test).iter().all(|part| facts.contains(part) || self.holds_by_range(part))
+    }
+
+    fn holds_by_range(&self, test: &Term) -> bool {
+        let failures = conjuncts(&not(test));
+        if failures.len() > 1 {
+            return failures.iter().any(|failure| self.holds(&not(failure)));
+        }
+        match compared(test) {
+            Some((Comparison::NotEqual, a, b)) => [(a, b), (b, a)]
+                .iter()
+                .any(|(a, b)| self.proves(Affine::difference(a, b).offset(-1))),
+            Some(_) => margins(test).into_iter().all(|margin| self.proves(margin)),
+            None => false,
+        }
+    }
+
+    /// Whether `goal` is known to be zero or more here.
+    pub fn proves(&self, goal: Affine) -> bool {
+        let mut steps = PROOF_STEPS;
+        if self.bounds(&goal, &mut steps) {
+            return true;
+        }
+        let mut known = Vec::new();
+        for fact in self.facts() {
+            known.extend(margins(&fact));
+            if let Some((Comparison::NotEqual, a, b)) = compared(&fact) {
+                let gaps = [Affine::difference(a, b), Affine::difference(b, a)].into_iter();
+                known.extend(gaps.filter(|gap| self.bounds(gap, &mut steps)).map(|g| g.offset(-1)));
+            }
+        }
+        known.iter().any(|margin| self.bounds(&goal.clone().plus(&margin.term(), -1), &mut steps))
+    }
+
+    /// Proves `goal` from the loops alone, by giving each atom its worst value, innermost first.
+    fn bounds(&self, goal: &Affine, steps: &mut usize) -> bool {
+        let Some(left) = steps.checked_sub(1) else { return false };
+        *steps = left;
+        for (position, (atom, factor)) in goal.atoms.iter().enumerate() {
+            let rest = goal.without(position);
+            match atom.kind() {
+                Kind::Apply(prim @ (Prim::Min | Prim::Max), operands) => {
+                    let proves = |operand| self.bounds(&rest.clone().plus(operand, *factor), steps);
+                    let one_is_enough = (*prim == Prim::Max) == (*factor > 0);
+                    let mut operands = operands.iter();
+                    return if one_is_enough { operands.any(proves) } else { operands.all(proves) };
+                }
+                Kind::Apply(Prim::Mod, operands) => {
+                    let worst = match factor {
+                        0.. => rest,
+                        _ => rest.plus(&operands[1], *factor).offset(factor.wrapping_neg()),
+                    };
+                    return self.bounds(&Affine::of(&operands[1]), steps)
+                        && self.bounds(&worst, steps);
+                }
+                _ => {}
+            }
+        }
+        for clause in self.clauses.iter().rev() {
+            let Clause::For { index, start, stop, .. } = clause else { continue };
+            let mut atoms = goal.atoms.iter();
+            if let Some(position) = atoms.position(|(atom, _)| *atom.kind() == Kind::Index(*index))
+            {
+                let (rest, factor) = (goal.without(position), goal.atoms[position].1);
+                let worst = match factor {
+                    0.. => rest.plus(start, factor),
+                    _ => rest.plus(stop, factor).offset(factor.wrapping_neg()),
+                };
+                return self.bounds(&worst, steps);
+            }
+        }
+        let is_small = |number: i64| (0..1 << 12).contains(&number);
+        let adds = |(atom, factor): &(Term, i64)| {
+            matches!(atom.kind(), Kind::Size(_)) && is_small(*factor)
+        };
+        (0..1 << 60).contains(&goal.constant) && goal.atoms.iter().all(adds)
+    }
+
+    /// The conditions that hold here. Inside a loop, that includes its range not being empty.
+    fn facts(&self) -> Vec<Term> {
+        let fact = |clause: &Clause| match clause {
+            Clause::If(test) => conjuncts(test),
+            Clause::For { start, stop, .. } => vec![less(start, stop)],
+        };
+        self.clauses.iter().flat_map(fact).collect()
+    }
+}
+
+/// The tests that make up `a and b and ...`, in the order of evaluation.
+pub fn conjuncts(test: &Term) -> Vec<Term> {
+    let both = |a: &Term, b: &Term| [conjuncts(a), conjuncts(b)].concat();
+    match test.kind() {
+        Kind::Bool(true) => Vec::new(),
+        Kind::If(a, b, otherwise) if *otherwise.kind() == Kind::Bool(false) => both(a, b),
+        Kind::Apply(Prim::Not, operands) => match operands[0].kind() {
+            Kind::If(a, then, b) if *then.kind() == Kind::Bool(true) => both(&not(a), &not(b)),
+            Kind::Apply(Prim::Not, inner) => conjuncts(&inner[0]),
+            _ => vec![not(&operands[0])],
+        },
+        _ => vec![test.clone()],
+    }
+}
+
+fn compared(test: &Term) -> Option<(Comparison, &Term, &Term)> {
+    match test.kind() {
+        Kind::Apply(Prim::Compare(comparison), operands) if operands[0].ty() == Scalar::Int => {
+            Some((*comparison, &operands[0], &operands[1]))
+        }
+        _ => None,
+    }
+}
+
+/// The sums that are zero or more exactly when a comparison of integers holds.
+pub fn margins(test: &Term) -> Vec<Affine> {
+    let Some((comparison, a, b)) = compared(test) else { return Vec::new() };
+    let (above, below) = (Affine::difference(a, b), Affine::difference(b, a));
+    match comparison {
+        Comparison::Less => vec![below.offset(-1)],
+        Comparison::LessEqual => vec![below],
+        Comparison::Greater => vec![above.offset(-1)],
+        Comparison::GreaterEqual => vec![above],
+        Comparison::Equal => vec![above, below],
+        Comparison::NotEqual => Vec::new(),
+    }
+}
+
+/// The optional argument without which this node, apart from its children, has no value.
+fn optional_use(program: &Program, term: &Term) -> Option<ArgId> {
+    match term.kind() {
+        Kind::Read(Tensor::Arg(arg), _) | Kind::Attr(arg) | Kind::IsChoice(arg, _) => {
+            program.signature.args[arg.0].optional.then_some(*arg)
+        }
+        Kind::Size(size) => program.optional_source(*size),
+        _ => None,
+    }
+}

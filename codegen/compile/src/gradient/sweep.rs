@@ -1,0 +1,192 @@
+//! Walks a formula backwards, turning each read into an update of the gradient of what was read.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use opsmith_signature::{ArgId, Gradient, GradientSource, ReturnId};
+use opsmith_spec::model::{LocalId, Scalar, Span, Tensor};
+
+use super::adjoint::{self, Adjoint};
+use super::ir::algebra::{add, add_all, float, is_given, is_zero, loops, not, read};
+use super::ir::{Body, Clause, Kind, Local, Program, Scope, Term, Update};
+use super::part::{Part, group};
+use super::{naming, reductions, slopes};
+
+/// Makes the gradients the program's returns, in place of the op's own.
+pub fn reverse(program: &mut Program, link: &Gradient, span: Span) {
+    let order = program.order();
+    let mut sweep = Sweep::new(program, link, &order);
+    for id in order.into_iter().rev() {
+        sweep.local(id);
+    }
+    for local in &mut sweep.program.locals {
+        local.returned = None;
+    }
+    for (position, arg) in link.returns.iter().enumerate() {
+        sweep.define_return(ReturnId(position), *arg, span);
+    }
+}
+
+struct Sweep<'a> {
+    program: &'a mut Program,
+    /// The float arguments, and the locals that read them.
+    active: BTreeSet<Tensor>,
+    /// What has been added to each tensor's gradient so far.
+    updates: BTreeMap<Tensor, Vec<Update>>,
+}
+
+impl<'a> Sweep<'a> {
+    fn new(program: &'a mut Program, link: &Gradient, order: &[LocalId]) -> Self {
+        let mut active: BTreeSet<_> = link.returns.iter().copied().map(Tensor::Arg).collect();
+        let mut updates = BTreeMap::new();
+        for id in order {
+            let local = &program.locals[id.0];
+            let is_active = |term: &Term| !term.reads().is_disjoint(&active);
+            if local.ty != Scalar::Float || !local.body.terms().into_iter().any(is_active) {
+                continue;
+            }
+            active.insert(Tensor::Local(*id));
+            let source = local.returned.map(GradientSource::Upstream);
+            if let Some(arg) = link.args.iter().position(|held| Some(*held) == source).map(ArgId) {
+                let subscripts = loops(local.loops.len());
+                let value = read(Tensor::Arg(arg), &subscripts, Scalar::Float);
+                let clauses = if_given(program, arg).within(&local.loops).clauses;
+                updates.insert(Tensor::Local(*id), vec![Update { clauses, subscripts, value }]);
+            }
+        }
+        Self { program, active, updates }
+    }
+
+    /// Passes a local's gradient, which is complete by now, on to what the local reads.
+    fn local(&mut self, id: LocalId) {
+        let Some(updates) = self.updates.remove(&Tensor::Local(id)) else { return };
+        match self.program.locals[id.0].body.clone() {
+            Body::Updates(definition) => {
+                let parts = Part::all(self.program, updates);
+                let adjoint = adjoint::gather(self.program, id, parts);
+                let gradient = adjoint.seed(self.program, id);
+                for update in definition {
+                    let scope = Scope::default().given(&adjoint.guard).within(&update.clauses);
+                    self.pull(&scope, &update.value, &gradient.at(&update.subscripts));
+                }
+            }
+            Body::Value(value) if value.reads().contains(&Tensor::Local(id)) => {
+                self.recurrence(id, &value, updates);
+            }
+            Body::Value(value) => self.assignment(id, &value, updates),
+        }
+    }
+
+    fn assignment(&mut self, id: LocalId, value: &Term, updates: Vec<Update>) {
+        let parts = Part::all(self.program, updates);
+        let element = self.program.element(id);
+        if adjoint::is_sparse(self.program, id, &parts) {
+            for part in parts {
+                let Update { clauses, subscripts, value: gradient } = &part.update;
+                let (mut scope, element) = (Scope::new(clauses), element.at(subscripts));
+                if scope.can_fail(self.program, &element) {
+                    scope = scope.given(&part.reached);
+                }
+                self.pull_known(&scope, &value.at(subscripts), &element, gradient);
+            }
+        } else {
+            let adjoint = adjoint::gather(self.program, id, parts);
+            let gradient = adjoint.seed(self.program, id);
+            self.pull_known(&self.scope(id, &adjoint), value, &element, &gradient);
+        }
+    }
+
+    /// The gradient is a recurrence too: what later steps read of an element adds to its gradient.
+    fn recurrence(&mut self, id: LocalId, value: &Term, outer: Vec<Update>) {
+        let parts = Part::all(self.program, outer);
+        let adjoint = adjoint::gather(self.program, id, parts);
+        let Local { name, loops, span, .. } = self.program.locals[id.0].clone();
+        let gradient = self.program.declare(format!("d_{name}"), &loops, span);
+        let (element, seed) = (self.program.element(id), self.program.element(gradient));
+        let earlier = std::mem::take(&mut self.updates);
+        self.pull_known(&self.scope(id, &adjoint), value, &element, &seed);
+        let mut own = std::mem::replace(&mut self.updates, earlier);
+        naming::name_slopes(self.program, gradient, own.values_mut().flatten());
+        for (tensor, updates) in own {
+            self.updates.entry(tensor).or_default().extend(updates);
+        }
+        let steps = self.updates.remove(&Tensor::Local(id)).unwrap_or_default();
+        let from_steps = adjoint::from_later_steps(self.program, id, steps);
+        self.program.set_body(gradient, Body::Value(add(&adjoint.value, &from_steps)));
+    }
+
+    /// Where a local's own statement is differentiated.
+    fn scope(&self, id: LocalId, adjoint: &Adjoint) -> Scope {
+        let loops = &self.program.locals[id.0].loops;
+        Scope::default().given(&adjoint.guard).within(loops).given(&adjoint.live)
+    }
+
+    fn is_active(&self, term: &Term) -> bool {
+        term.ty() == Scalar::Float && term.reads().iter().any(|tensor| self.active.contains(tensor))
+    }
+
+    fn pull(&mut self, scope: &Scope, term: &Term, gradient: &Term) {
+        self.pull_known(scope, term, term, gradient);
+    }
+
+    /// Passes `gradient` to the reads in `term`. `result` is the cheapest way to get its value.
+    fn pull_known(&mut self, scope: &Scope, term: &Term, result: &Term, gradient: &Term) {
+        if !self.is_active(term) || is_zero(gradient) {
+            return;
+        }
+        match term.kind() {
+            Kind::Read(tensor, subscripts) if self.active.contains(tensor) => {
+                self.updates.entry(*tensor).or_default().push(Update {
+                    clauses: scope.clauses.clone(),
+                    subscripts: subscripts.clone(),
+                    value: gradient.clone(),
+                });
+            }
+            Kind::Named(value) => self.pull_known(scope, value, result, gradient),
+            Kind::If(test, then, otherwise) => {
+                for (test, branch) in [(test.clone(), then), (not(test), otherwise)] {
+                    let scope = if scope.holds(&test) { scope.clone() } else { scope.given(&test) };
+                    self.pull(&scope, branch, gradient);
+                }
+            }
+            Kind::Apply(prim, operands) => {
+                for (position, operand) in operands.iter().enumerate() {
+                    if self.is_active(operand) {
+                        let own =
+                            slopes::operand_gradient(*prim, operands, position, result, gradient);
+                        self.pull(scope, operand, &own);
+                    }
+                }
+            }
+            Kind::Reduce(reduction, clauses, term) => {
+                let (clauses, term) = scope.open(clauses, term);
+                let own = reductions::term_gradient(*reduction, &clauses, &term, gradient);
+                self.pull(&scope.within(&clauses), &term, &own);
+            }
+            _ => {}
+        }
+    }
+
+    fn define_return(&mut self, id: ReturnId, arg: ArgId, span: Span) {
+        let axes = self.program.axes(Tensor::Arg(arg)).into_iter().cloned().collect();
+        let own_loops = Local::loops_over(axes, &[]);
+        let updates = self.updates.remove(&Tensor::Arg(arg)).unwrap_or_default();
+        let merge = |same: Vec<Update>| {
+            let values: Vec<Term> = same.iter().map(|update| update.value.clone()).collect();
+            Update { value: add_all(&values), ..same[0].clone() }
+        };
+        let mut updates: Vec<_> = group(updates, |update| update).into_iter().map(merge).collect();
+        if updates.is_empty() {
+            let clauses = if_given(self.program, arg).within(&own_loops).clauses;
+            updates.push(Update { clauses, subscripts: loops(own_loops.len()), value: float(0.0) });
+        }
+        let name = self.program.signature.returns[id.0].name.clone();
+        let local = self.program.declare(name, &own_loops, span);
+        self.program.set_body(local, Body::Updates(updates));
+        self.program.locals[local.0].returned = Some(id);
+    }
+}
+
+fn if_given(program: &Program, arg: ArgId) -> Scope {
+    let test = program.signature.args[arg.0].optional.then(|| Clause::If(is_given(arg)));
+    Scope::new(test.as_slice())
+}

@@ -1,0 +1,75 @@
+//! A gradient does work in proportion to its op, and is about as long.
+
+use opsmith_reference::{Array, Value, explore};
+use opsmith_spec::model::{Definition, ExprKind, Local, Op};
+use opsmith_spec::print;
+
+use crate::library::{Library, checked};
+
+/// How many expression nodes the first and second derivatives evaluate, for `x` of length `n`.
+fn steps(library: &Library, n: usize) -> [u64; 2] {
+    let row = || Array::float64(&[n], (0..n).map(|i| (i as f64).sin()).collect());
+    let (mut op, mut args) = (&library.ops[0], vec![Value::from(row())]);
+    [(); 2].map(|()| {
+        (op, args) = library.gradient_call(op, &args, &[Some(row())]).unwrap();
+        // The interpreter also counts each element of a local, though a lazy one need not be stored.
+        let is_lazy_matrix = |local: &&Local| {
+            matches!(local.definition, Definition::Assign { .. })
+                && local.shape.iter().filter(|axis| matches!(*axis.kind, ExprKind::Size(_))).count()
+                    == 2
+        };
+        let matrices = op.formula.as_ref().unwrap().locals.iter().filter(is_lazy_matrix).count();
+        explore(op, &args, u64::MAX).unwrap().observed.steps - (matrices * n * n) as u64
+    })
+}
+
+#[test]
+fn a_linear_op_has_linear_gradients() {
+    let formulas = [
+        "y[i] = exp(x[i]) / sum(exp(x[j]) for j in range(n))",
+        "t = prod(x[i] + 1 for i in range(n)) + max(x[i] for i in range(n))\ny[i] = t * x[i]",
+        "s[i, j] = x[i] * x[j]\ny[i] = sum(sin(s[i, j]) for j in range(max(i - 3, 0), i + 1))",
+        "s[i, j] = x[i] * x[j]\ny[i] = s[i, i] * s[i, int(abs(x[i]) * 9)]",
+        "e[i] = exp(x[i])\ny[i] = sum(e[i + k] ** 2 for k in range(3) if i + k < n)",
+        "h: float[3, n]\nh[t, j] = x[j] if t == 0 else h[t - 1, (j + 1) % n] * h[t - 1, j // 2]\ny[i] = h[2, i]",
+        "h: float[3, n]\nh[t, j] = x[j] if t == 0 else h[t - 1, max(j - 1, 0)] * h[t - 1, 0]\ny[i] = h[2, i]",
+        "h: float[3, n]\nh[t, j] = x[j] if t == 0 else sum(sin(h[t - 1, k]) for k in range(max(j - 2, 0), j + 1))\ny[i] = h[2, i]",
+    ];
+    for formula in formulas {
+        let library = Library::of_formula(r#"x: "T[n]""#, "T[n]", formula);
+        for (small, large) in steps(&library, 40).into_iter().zip(steps(&library, 160)) {
+            assert!(large < 5 * small, "{small} then {large} steps for\n{formula}");
+        }
+    }
+}
+
+#[test]
+fn pairwise_ops_scatter_into_their_returns_only() {
+    let library = Library::new(include_str!("../../../../op-defs/indexing.yaml"));
+    for name in ["_gaussian_sum_grad", "_box_iou_grad"] {
+        let op = library.ops.iter().find(|op| op.signature.name == name).unwrap();
+        for local in &op.formula.as_ref().unwrap().locals {
+            let is_scatter = matches!(local.definition, Definition::Scatter(_));
+            assert_eq!(is_scatter, local.returned.is_some(), "{} of {name}", local.name);
+        }
+    }
+}
+
+#[test]
+fn long_and_deep_formulas_give_gradients_in_proportion() {
+    let deep =
+        |depth: usize| format!("y[i] = {}x[i]{}", "sin(x[i] * ".repeat(depth), ")".repeat(depth));
+    let long = |count: usize| {
+        let step = |k| format!("v{}[i] = v{k}[i] * v{k}[max(i - 1, 0)] + v{k}[0]\n", k + 1);
+        format!("v0[i] = x[i]\n{}y[i] = v{count}[i]", (0..count).map(step).collect::<String>())
+    };
+    let printed_length = |formula: String| {
+        let library = Library::of_formula(r#"x: "T[n]""#, "T[n]", &formula);
+        let texts = library.ops[1..].iter().map(|op: &Op| print::op(op));
+        texts.inspect(|text| drop(checked(text))).map(|text| text.len()).sum::<usize>()
+    };
+    for formula in [&deep as &dyn Fn(usize) -> String, &long] {
+        let (small, large) = (printed_length(formula(15)), printed_length(formula(60)));
+        assert!(large < 6 * small, "{small} then {large} bytes for\n{}", formula(2));
+    }
+}
