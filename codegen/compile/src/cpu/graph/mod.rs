@@ -1,0 +1,239 @@
+//! Typed scalar expressions, shared in one graph.
+//!
+//! Equal expressions are one node, which is all the common-subexpression elimination there is. Loop
+//! variables are named by their range, so two loops over one range, and what they compute, compare equal too.
+
+mod build;
+mod node;
+mod rewrite;
+
+use std::collections::{BTreeSet, HashMap};
+
+pub use node::{BufferId, Fold, Node, NodeId, Operation, Origin, Ty, Var};
+use opsmith_signature::MAX_SIZE;
+use opsmith_spec::model::Prim;
+pub use rewrite::Substitution;
+
+#[derive(Default)]
+pub struct Graph {
+    nodes: Vec<Entry>,
+    interned: HashMap<(Node, Ty), NodeId>,
+    vars: Vec<Range>,
+    canonical_vars: HashMap<(NodeId, NodeId, usize), Var>,
+    names: HashMap<NodeId, String>,
+}
+
+struct Entry {
+    node: Node,
+    ty: Ty,
+    free: BTreeSet<Var>,
+    traits: Traits,
+    /// No integer value of the node is further from zero.
+    magnitude: f64,
+}
+
+/// What a node or any node under it is.
+#[derive(Clone, Copy, Default)]
+pub struct Traits {
+    pub loads: bool,
+    pub may_fail: bool,
+    pub reduces: bool,
+    /// It holds a reduction, a division or a maths function.
+    pub is_heavy: bool,
+    /// It depends on the length of the tile.
+    pub is_tiled: bool,
+    /// It describes the first lane of a vector, and so is a scalar.
+    pub is_first_lane: bool,
+}
+
+#[derive(Clone)]
+pub struct Range {
+    pub start: NodeId,
+    pub stop: NodeId,
+    pub name: String,
+}
+
+impl Graph {
+    pub fn node(&self, id: NodeId) -> &Node {
+        &self.nodes[id.0].node
+    }
+
+    pub fn ty(&self, id: NodeId) -> Ty {
+        self.nodes[id.0].ty
+    }
+
+    pub fn traits(&self, id: NodeId) -> Traits {
+        self.nodes[id.0].traits
+    }
+
+    pub fn magnitude(&self, id: NodeId) -> f64 {
+        self.nodes[id.0].magnitude
+    }
+
+    /// The variables that a node depends on, directly or through another's range.
+    pub fn free(&self, id: NodeId) -> &BTreeSet<Var> {
+        &self.nodes[id.0].free
+    }
+
+    pub fn depends_on(&self, id: NodeId, var: Var) -> bool {
+        self.free(id).contains(&var)
+    }
+
+    /// Whether a node has one value for the whole call, which needs no tensor's elements.
+    pub fn is_static(&self, id: NodeId) -> bool {
+        let traits = self.traits(id);
+        self.free(id).is_empty() && !traits.loads && !traits.is_tiled
+    }
+
+    pub fn len(&self) -> usize {
+        self.nodes.len()
+    }
+
+    pub fn range(&self, var: Var) -> &Range {
+        &self.vars[var.0]
+    }
+
+    pub fn bounds(&self, var: Var) -> [NodeId; 2] {
+        [self.vars[var.0].start, self.vars[var.0].stop]
+    }
+
+    pub fn range_depends_on(&self, var: Var, outer: Var) -> bool {
+        self.bounds(var).iter().any(|&bound| self.depends_on(bound, outer))
+    }
+
+    /// Whether a range is known before any tensor is read.
+    pub fn has_static_range(&self, var: Var) -> bool {
+        let is_plain = |bound| self.is_static(bound) && !self.traits(bound).reduces;
+        self.bounds(var).into_iter().all(is_plain)
+    }
+
+    /// A variable that equals no other.
+    pub fn fresh_var(&mut self, start: NodeId, stop: NodeId, name: &str) -> Var {
+        self.vars.push(Range { start, stop, name: name.to_owned() });
+        Var(self.vars.len() - 1)
+    }
+
+    /// The first variable over this range that is not `taken`.
+    pub fn canonical_var(&mut self, [start, stop]: [NodeId; 2], name: &str, taken: &BTreeSet<Var>) -> Var {
+        let mut nonce = 0;
+        loop {
+            match self.canonical_vars.get(&(start, stop, nonce)) {
+                Some(var) if taken.contains(var) => nonce += 1,
+                Some(&var) => return var,
+                None => {
+                    let var = self.fresh_var(start, stop, name);
+                    self.canonical_vars.insert((start, stop, nonce), var);
+                    return var;
+                }
+            }
+        }
+    }
+
+    /// Records that the runtime has checked this node as an axis.
+    pub fn mark_as_size(&mut self, id: NodeId) {
+        let magnitude = &mut self.nodes[id.0].magnitude;
+        *magnitude = magnitude.min(MAX_SIZE as f64);
+    }
+
+    /// Remembers what the formula calls a value.
+    pub fn suggest_name(&mut self, id: NodeId, name: &str) {
+        self.names.entry(id).or_insert_with(|| name.to_owned());
+    }
+
+    pub fn name(&self, id: NodeId) -> Option<&str> {
+        self.names.get(&id).map(String::as_str)
+    }
+
+    /// A node's operands, with the bounds of the loops that it runs.
+    pub fn inputs(&self, id: NodeId) -> Vec<NodeId> {
+        let node = self.node(id);
+        let bounds = node.binders().iter().flat_map(|&var| self.bounds(var));
+        bounds.chain(node.operands()).collect()
+    }
+
+    /// Every node under `roots`, each once and after its inputs.
+    pub fn reachable(&self, roots: impl IntoIterator<Item = NodeId>) -> BTreeSet<NodeId> {
+        let mut pending: Vec<NodeId> = roots.into_iter().collect();
+        let mut seen = BTreeSet::new();
+        while let Some(id) = pending.pop() {
+            if seen.insert(id) {
+                pending.extend(self.inputs(id));
+            }
+        }
+        seen
+    }
+
+    /// Adds a node as it is, with no simplification.
+    pub fn intern(&mut self, node: Node, ty: Ty) -> NodeId {
+        if let Some(&id) = self.interned.get(&(node.clone(), ty)) {
+            return id;
+        }
+        let named = match node {
+            Node::Index(var) | Node::First(var) => Some(var),
+            _ => None,
+        };
+        let bounds = named.iter().chain(node.binders()).flat_map(|&var| self.bounds(var));
+        let mut free: BTreeSet<Var> = named.into_iter().collect();
+        let mut traits = node.own_traits(ty);
+        for input in bounds.chain(node.operands()) {
+            free.extend(self.free(input));
+            let inherited = self.traits(input);
+            // A variable's bounds were evaluated by its loop.
+            traits = if named.is_some() { traits } else { traits.with(inherited) };
+            traits.is_tiled |= inherited.is_tiled;
+        }
+        free.retain(|var| !node.binders().contains(var));
+        let magnitude = self.magnitude_of(&node);
+        self.interned.insert((node.clone(), ty), NodeId(self.nodes.len()));
+        self.nodes.push(Entry { node, ty, free, traits, magnitude });
+        NodeId(self.nodes.len() - 1)
+    }
+
+    fn magnitude_of(&self, node: &Node) -> f64 {
+        let largest = |ids: &[NodeId]| ids.iter().map(|&id| self.magnitude(id)).fold(0.0, f64::max);
+        let magnitude = match node {
+            Node::Int(value) => value.unsigned_abs() as f64,
+            Node::Size(_) | Node::Rows => MAX_SIZE as f64,
+            Node::Index(var) | Node::First(var) => largest(&self.bounds(*var)),
+            Node::Linear(terms, constant) => self.linear_magnitude(terms, *constant),
+            Node::If(_, then, otherwise) => largest(&[*then, *otherwise]),
+            Node::Apply(Operation::Prim(prim), operands) => match prim {
+                Prim::Min | Prim::Max | Prim::Abs => largest(operands),
+                Prim::FloorDiv => self.magnitude(operands[0]),
+                Prim::Mod => self.magnitude(operands[1]),
+                Prim::Sign => 1.0,
+                Prim::ToInt if self.ty(operands[0]) == Ty::Bool => 1.0,
+                _ => f64::INFINITY,
+            },
+            _ => f64::INFINITY,
+        };
+        if magnitude < NO_WRAP { magnitude } else { f64::INFINITY }
+    }
+
+    fn linear_magnitude(&self, terms: &[(NodeId, i64)], constant: i64) -> f64 {
+        let scaled = terms.iter().filter(|term| term.1 != 0);
+        scaled.map(|&(atom, scale)| self.magnitude(atom) * scale.unsigned_abs() as f64).sum::<f64>()
+            + constant.unsigned_abs() as f64
+    }
+
+    /// Whether a sum is the same in wrapping arithmetic as in mathematics.
+    pub fn cannot_wrap(&self, terms: &[(NodeId, i64)], constant: i64) -> bool {
+        self.linear_magnitude(terms, constant) < NO_WRAP
+    }
+}
+
+/// Well short of 2^63, so that rounding in a magnitude and a vector's spare lanes do not matter.
+const NO_WRAP: f64 = (1_u64 << 62) as f64;
+
+impl Traits {
+    fn with(self, other: Self) -> Self {
+        Self {
+            loads: self.loads | other.loads,
+            may_fail: self.may_fail | other.may_fail,
+            reduces: self.reduces | other.reduces,
+            is_heavy: self.is_heavy | other.is_heavy,
+            is_tiled: self.is_tiled | other.is_tiled,
+            is_first_lane: self.is_first_lane | other.is_first_lane,
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! Sets up one call: measures it, lays out its temporaries, and picks each stage's variant.
+
+use core::mem::MaybeUninit;
+use core::ops::Range;
+
+use super::arena::Arena;
+use super::batch::{self, Batch};
+use super::frame::{Extent, Slot};
+use super::totals::Totals;
+use super::variants::Entry;
+use super::{Frame, Kernel, Measures, Scope, Stage, Temp};
+use crate::abi::{Call, Fault, Host};
+
+// Work is in estimated cycles.
+/// The least work that repays handing it to another thread.
+pub(super) const THREAD_WORK: f64 = 8_000.0;
+/// The work of a tile whose stages pass rows to each other through the first-level cache.
+const STAGED_TILE_WORK: f64 = 2_000.0;
+/// The work of a tile with one stage, which has only its start-up to hide.
+const PLAIN_TILE_WORK: f64 = 4_000.0;
+/// A multiple of every vector's length.
+const WIDEST_VECTOR: i64 = 32;
+
+pub(super) struct Launch<'a> {
+    pub kernel: &'a Kernel,
+    pub call: &'a Call,
+    pub host: &'a Host,
+    pub arena: &'a Arena<'a>,
+    pub batch: Batch<'a>,
+    /// The slots at the first tile. Only temporaries of the whole call have memory here.
+    pub slots: &'a [Slot],
+    pub scratch: &'a [Scratch],
+    /// The stages that this call needs.
+    pub steps: &'a [Step<'a>],
+    pub totals: Totals<'a>,
+    pub tile: i64,
+    pub row_work: f64,
+    pub threads: usize,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Scratch {
+    pub bytes: usize,
+    /// The slot of the return whose memory it takes.
+    pub alias: Option<usize>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Step<'a> {
+    pub stage: &'a Stage,
+    pub extent: Extent,
+    entry: Entry,
+}
+
+/// # Safety
+/// The call must be bound against the signature that the kernel was generated from.
+pub(super) unsafe fn launch(kernel: &Kernel, call: &Call, host: &Host) -> Result<(), Fault> {
+    let mut stack = MaybeUninit::uninit();
+    let arena = Arena::new(host, &mut stack);
+    let launch = Launch::new(kernel, call, host, &arena)?;
+    if launch.batch.elements > 0 {
+        launch.run()?;
+    }
+    launch.finish_totals()
+}
+
+impl<'a> Launch<'a> {
+    #[inline]
+    fn new(kernel: &'a Kernel, call: &'a Call, host: &'a Host, arena: &'a Arena<'a>) -> Result<Self, Fault> {
+        let batch = Batch::new(kernel, call, arena)?;
+        let ports = kernel.temp_slot(0);
+        let slots = arena.list(Totals::slot_count(kernel), |index| {
+            Ok(if index < ports { batch.slot(kernel, call, index) } else { Slot::ABSENT })
+        })?;
+
+        let mut axes = arena.filled(kernel.temps.iter().map(Temp::core_rank).sum(), 0)?;
+        let extents = arena.filled(kernel.stages.len(), Extent::default())?;
+        let frame = Frame::new(call, &[], batch.row_count(), 0..0);
+        let mut measures = Measures { axes: axes.iter_mut(), stages: extents.iter_mut() };
+        frame.explain((kernel.measure)(&frame, &mut measures))?;
+
+        let enabled = || kernel.stages.iter().zip(&*extents).filter(|(_, extent)| extent.enabled);
+        let (mut row_work, mut call_work, mut tile_stages, mut across_rows) = (0.0, 0.0, 0, false);
+        for (stage, extent) in enabled() {
+            *(if stage.per_tile { &mut row_work } else { &mut call_work }) += extent.work;
+            tile_stages += usize::from(stage.per_tile);
+            across_rows |= stage.across_rows;
+        }
+        let work = call_work + row_work * batch.elements as f64;
+        let tile_work = if tile_stages > 1 { STAGED_TILE_WORK } else { PLAIN_TILE_WORK };
+        let tile = match (tile_work / row_work) as i64 {
+            rows if rows >= WIDEST_VECTOR => rows / WIDEST_VECTOR * WIDEST_VECTOR,
+            _ if across_rows => WIDEST_VECTOR,
+            rows => rows,
+        };
+        let tile = tile.min(Totals::most_rows(kernel)).min(batch.row_count()).max(1);
+
+        let scratch = arena.list(kernel.temps.len(), |index| {
+            let temp = &kernel.temps[index];
+            let (shape, rest) = core::mem::take(&mut axes).split_at_mut(temp.core_rank());
+            axes = rest;
+            let (slot, bytes) = temp.lay_out(call, tile, shape);
+            let alias = temp.becomes.map(|index| kernel.return_slot(index)).filter(|&output| {
+                let rows_match = temp.scope != Scope::Tile
+                    || (batch.has_adjacent_rows() && !Totals::is_broadcast(kernel, call, &batch, output));
+                let same_dtype = batch::tensor(kernel, call, output).is_some_and(|(_, t)| t.dtype == slot.dtype);
+                rows_match && same_dtype && !matches!(temp.scope, Scope::Total { .. })
+            });
+            let data = match alias {
+                Some(output) => slots[output].data,
+                None if temp.scope == Scope::Call => arena.bytes(bytes)?,
+                None => slot.data,
+            };
+            slots[ports + index] = Slot { data, ..slot };
+            Ok(Scratch { bytes, alias })
+        })?;
+        let totals = Totals::new(kernel, call, arena, &batch, slots, tile, work)?;
+
+        let is_needed = |(stage, _): &(&Stage, _)| stage.copies.is_none_or(|temp| scratch[temp].alias.is_none());
+        let mut needed = enabled().filter(is_needed);
+        let steps = arena.list(needed.clone().count(), |_| {
+            let (stage, &extent) = needed.next().expect("counted above");
+            Ok(Step { stage, extent, entry: stage.variants.pick(call, stage.needs, slots)? })
+        })?;
+
+        let mut threads = 1;
+        if work >= 2.0 * THREAD_WORK {
+            // SAFETY: this is the calling thread, and the only place that announces long work.
+            threads = unsafe {
+                (host.begin_long_work)(host.context);
+                (host.threads)(host.context).clamp(1, (work / THREAD_WORK) as usize)
+            };
+        }
+        Ok(Self { kernel, call, host, arena, batch, slots, scratch, steps, totals, tile, row_work, threads })
+    }
+
+    /// Runs a stage, or its share of one.
+    #[inline]
+    pub fn run_step(&self, step: &Step, slots: &[Slot], rows: i64, range: Range<i64>) -> Result<(), Fault> {
+        let frame = Frame::new(self.call, slots, rows, range);
+        // SAFETY: the call is bound, the slots are laid out as the kernel measured them, and the entry
+        // was picked for this CPU and these slots.
+        frame.explain(unsafe { (step.entry)(&frame) })
+    }
+}
+
+impl Temp {
+    fn core_rank(&self) -> usize {
+        self.order.len() - usize::from(self.scope == Scope::Tile)
+    }
+
+    /// Turns the core axes into their strides. Gives the slot, which has no memory yet, and its size.
+    #[inline]
+    fn lay_out(&self, call: &Call, tile: i64, axes: &mut [i64]) -> (Slot, usize) {
+        let dtype = self.kind.dtype(call.compute);
+        let leading = usize::from(self.scope == Scope::Tile);
+        let (mut bytes, mut row_stride) = (dtype.bytes() as i64, None);
+        for &axis in self.order.iter().rev() {
+            let length = match axis.checked_sub(leading) {
+                Some(core) => core::mem::replace(&mut axes[core], bytes),
+                None => {
+                    row_stride = Some(bytes);
+                    tile
+                }
+            };
+            bytes = bytes.saturating_mul(length);
+        }
+        (Slot { dtype, row_stride, strides: axes.as_ptr(), ..Slot::ABSENT }, bytes as usize)
+    }
+}

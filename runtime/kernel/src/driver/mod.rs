@@ -1,0 +1,71 @@
+//! Runs a generated [`Kernel`]: everything that is the same for every op.
+//!
+//! The batch is cut into tiles of rows along one axis. Many small tiles are shared out between threads,
+//! and each runs all stages while its rows are in cache. A few large ones run in turn, and each stage is
+//! split instead. Whatever can change a result's bits is decided from the shapes alone.
+
+mod arena;
+mod batch;
+mod frame;
+mod kernel;
+mod launch;
+mod numbers;
+mod spread;
+mod tasks;
+mod tiles;
+mod totals;
+mod variants;
+
+use core::ffi::c_void;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+pub use frame::{Failed, Frame, Measures, Outcome};
+pub use kernel::{Fold, Kernel, Kind, Need, Port, Scope, Split, Stage, Temp};
+pub use variants::{Body, Variants};
+
+use crate::abi::{self, Call, Fault, FaultKind, Host, Text};
+
+/// An entry of a library's table.
+pub const fn op(
+    name: &'static str,
+    signature: &'static str,
+    fingerprint: &'static str,
+    kernel: &'static Kernel,
+) -> abi::Op {
+    abi::Op {
+        struct_size: size_of::<abi::Op>(),
+        name: Text::new(name),
+        signature: Text::new(signature),
+        fingerprint: Text::new(fingerprint),
+        cpu: run,
+        cpu_context: (&raw const *kernel).cast(),
+    }
+}
+
+/// A library's table.
+pub const fn library(ops: &'static [&'static abi::Op]) -> abi::Library {
+    abi::Library {
+        version: abi::VERSION,
+        struct_size: size_of::<abi::Library>() as u32,
+        op_count: ops.len(),
+        ops: ops.as_ptr().cast(),
+    }
+}
+
+unsafe extern "C" fn run(
+    kernel: *const c_void,
+    call: *const Call,
+    host: *const Host,
+    fault: *mut Fault,
+) -> bool {
+    // SAFETY: `op` pairs this function with a kernel, and the ABI promises a bound call and a live host.
+    let launch = || unsafe { launch::launch(&*kernel.cast(), &*call, &*host) };
+    let Err(found) = without_panic(launch) else { return true };
+    // SAFETY: the ABI promises room for a fault.
+    unsafe { fault.write(found) };
+    false
+}
+
+fn without_panic(work: impl FnOnce() -> Result<(), Fault>) -> Result<(), Fault> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or(Err(Fault::new(FaultKind::Panic)))
+}

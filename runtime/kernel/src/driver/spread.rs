@@ -1,0 +1,101 @@
+//! Splits one stage between threads.
+
+use super::frame::Slot;
+use super::launch::{Launch, Step, THREAD_WORK};
+use super::numbers::{self, FoldInto};
+use super::tasks::share;
+use super::tiles::Desk;
+use super::variants::run_job;
+use super::{Fold, Scope, Split};
+use crate::abi::Fault;
+
+/// More ranges than threads let a quick thread make up for a slow one.
+const RANGES_PER_THREAD: usize = 8;
+const MOST_COPIES: usize = 64;
+
+impl Launch<'_> {
+    pub(super) fn spread(&self, step: &Step, slots: &[Slot], rows: i64, desks: &[Desk]) -> Result<(), Fault> {
+        let (start, stop) = (step.extent.start, step.extent.stop);
+        let work = step.extent.work * rows as f64;
+        let (unit, most, folded) = match step.stage.split {
+            Split::Never => (1, 1, &[][..]),
+            Split::Disjoint { step, streams } => {
+                let each = if streams || self.threads == 1 { 1 } else { RANGES_PER_THREAD };
+                (step, (self.threads * each).min((work / THREAD_WORK) as usize), &[][..])
+            }
+            Split::Partial { step, temps } => (step, self.copies_worth_making(work, temps), temps),
+        };
+        let units = if stop > start { (stop.abs_diff(start) as usize).div_ceil(unit as usize) } else { 0 };
+        let ranges = most.min(units).max(1);
+
+        // The first range writes the temporaries themselves.
+        let copies = self.arena.list(folded.len() * (ranges - 1), |index| {
+            self.arena.bytes(self.scratch[folded[index % folded.len()].0].bytes)
+        })?;
+        let task = |worker: usize, range: usize| {
+            // SAFETY: each worker has its own desk.
+            let own = unsafe { desks[worker].slots() };
+            self.borrow_shared_slots(own, slots);
+            let copies = if range == 0 { &[] } else { &copies[(range - 1) * folded.len()..] };
+            for (&(temp, _), &copy) in folded.iter().zip(copies) {
+                // SAFETY: the copy was allocated with this size, for this range alone.
+                unsafe { copy.write_bytes(0, self.scratch[temp].bytes) };
+                own[self.kernel.temp_slot(temp)].data = copy;
+            }
+            let units = share(units, ranges, range);
+            let edge = |count: usize| start.saturating_add_unsigned(count as u64 * unit as u64).min(stop);
+            self.run_step(step, own, rows, edge(units.start)..edge(units.end))
+        };
+        // SAFETY: the ranges write different elements, or different copies.
+        unsafe { self.run_tasks(self.threads, ranges, &task) }?;
+
+        for (position, &(temp, fold)) in folded.iter().enumerate().filter(|_| ranges > 1) {
+            let target = slots[self.kernel.temp_slot(temp)];
+            let count = self.scratch[temp].bytes / target.dtype.bytes();
+            self.in_blocks(count, ranges, &|elements| {
+                for &copy in copies.iter().skip(position).step_by(folded.len()) {
+                    let job = FoldInto { target: target.data, copy, dtype: target.dtype, fold, elements: elements.clone() };
+                    // SAFETY: both hold `count` elements, and each block is folded by one worker.
+                    unsafe { run_job(self.call.isa, job) };
+                }
+            })?;
+        }
+        Ok(())
+    }
+
+    /// A power of two that depends on the shapes alone, since it regroups sums.
+    fn copies_worth_making(&self, work: f64, temps: &[(usize, Fold)]) -> usize {
+        let bytes: f64 = temps.iter().map(|&(temp, _)| self.scratch[temp].bytes as f64).sum();
+        let copies = work / (2.0 * THREAD_WORK + bytes * numbers::WORK_PER_BYTE);
+        1 << (copies as usize).clamp(1, MOST_COPIES).ilog2()
+    }
+
+    /// Points a worker at the leader's memory, apart from the temporaries that are private to it.
+    fn borrow_shared_slots(&self, own: &mut [Slot], shared: &[Slot]) {
+        let ports = self.kernel.temp_slot(0);
+        own[..ports].copy_from_slice(&shared[..ports]);
+        for (index, temp) in self.kernel.temps.iter().enumerate() {
+            if temp.scope != Scope::Worker {
+                own[ports + index] = shared[ports + index];
+            }
+        }
+    }
+
+    /// Calls `block` on ranges that cover `0..count`, where each element is made from `sources` others.
+    pub(super) fn in_blocks(
+        &self,
+        count: usize,
+        sources: usize,
+        block: &dyn Fn(core::ops::Range<usize>),
+    ) -> Result<(), Fault> {
+        let work = (count * sources * size_of::<f32>()) as f64 * numbers::WORK_PER_BYTE;
+        let workers = self.threads.min((work / THREAD_WORK) as usize);
+        // SAFETY: the blocks do not overlap.
+        unsafe {
+            self.run_tasks(workers, count.div_ceil(numbers::BLOCK), &|_, index| {
+                block(index * numbers::BLOCK..count.min((index + 1) * numbers::BLOCK));
+                Ok(())
+            })
+        }
+    }
+}

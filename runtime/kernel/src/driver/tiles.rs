@@ -1,0 +1,117 @@
+//! Runs the stages over the tiles of the batch.
+
+use core::cell::UnsafeCell;
+
+use super::frame::Slot;
+use super::launch::{Launch, THREAD_WORK};
+use super::{Scope, Split};
+use crate::abi::Fault;
+
+/// With this many tiles, most machines are kept busy without splitting any.
+const MANY_TILES: usize = 8;
+
+/// One worker's slots, with its own memory for the temporaries that it does not share.
+pub(super) struct Desk<'a>(UnsafeCell<&'a mut [Slot]>);
+
+impl Desk<'_> {
+    /// # Safety
+    /// Only the worker that the desk belongs to may call this, and only once at a time.
+    #[allow(clippy::mut_from_ref)]
+    pub unsafe fn slots(&self) -> &mut [Slot] {
+        // SAFETY: the caller's promise.
+        unsafe { &mut *self.0.get() }
+    }
+}
+
+impl<'a> Launch<'a> {
+    #[inline]
+    pub(super) fn run(&self) -> Result<(), Fault> {
+        let has_tiles = self.steps.iter().any(|step| step.stage.per_tile);
+        let tiles = if has_tiles { self.batch.tile_count(self.tile) } else { 0 };
+        let desks = self.arena.list(self.threads, |_| self.desk())?;
+        for step in self.steps.iter().filter(|step| !step.stage.per_tile) {
+            self.spread(step, self.slots, 1, desks)?;
+        }
+
+        let parts = self.totals.parts().unwrap_or(tiles);
+        if self.splits_tiles(tiles) {
+            let slots = self.arena.copy(self.slots)?;
+            self.give_tile_memory(slots)?;
+            return (0..parts).try_for_each(|part| self.run_part(part, tiles, slots, Some(desks)));
+        }
+        // SAFETY: each worker has its own desk, and each part its own tiles and totals.
+        unsafe {
+            desks.iter().take(parts).try_for_each(|desk| self.give_tile_memory(desk.slots()))?;
+            self.run_tasks(self.threads, parts, &|worker, part| {
+                self.run_part(part, tiles, desks[worker].slots(), None)
+            })
+        }
+    }
+
+    /// Whether threads share each tile's stages, rather than the tiles.
+    #[inline]
+    fn splits_tiles(&self, tiles: usize) -> bool {
+        let tile_work = self.row_work * self.tile as f64;
+        if tile_work < 4.0 * THREAD_WORK {
+            return false;
+        }
+        let steps = || self.steps.iter().filter(|step| step.stage.per_tile);
+        let serial = steps().filter(|step| matches!(step.stage.split, Split::Never));
+        let serial_work: f64 = serial.map(|step| step.extent.work).sum();
+        let parts = self.totals.parts().unwrap_or(tiles);
+        if parts > 1 && serial_work * parts as f64 > self.row_work {
+            return false;
+        }
+        // Splitting regroups a partial stage's sums, so then the number of threads has no say.
+        if steps().any(|step| matches!(step.stage.split, Split::Partial { .. })) {
+            return parts < MANY_TILES && tile_work >= 16.0 * THREAD_WORK;
+        }
+        parts < 4 * self.threads && !parts.is_multiple_of(self.threads)
+    }
+
+    #[inline]
+    fn desk(&self) -> Result<Desk<'a>, Fault> {
+        let slots = self.arena.copy(self.slots)?;
+        self.give_memory(slots, Scope::Worker)?;
+        Ok(Desk(UnsafeCell::new(slots)))
+    }
+
+    #[inline]
+    fn give_tile_memory(&self, slots: &mut [Slot]) -> Result<(), Fault> {
+        self.give_memory(slots, Scope::Tile)?;
+        self.totals.give_staging(self.arena, slots)
+    }
+
+    #[inline]
+    fn give_memory(&self, slots: &mut [Slot], scope: Scope) -> Result<(), Fault> {
+        for (index, (temp, scratch)) in self.kernel.temps.iter().zip(self.scratch).enumerate() {
+            if temp.scope == scope && scratch.alias.is_none() {
+                slots[self.kernel.temp_slot(index)].data = self.arena.bytes(scratch.bytes)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs one tile or, if the op sums over the batch, the tiles that share one partial sum.
+    #[inline]
+    fn run_part(&self, part: usize, tiles: usize, slots: &mut [Slot], desks: Option<&[Desk]>) -> Result<(), Fault> {
+        let mut sums = self.totals.begin(part, slots);
+        for index in self.totals.tiles_of(part, tiles) {
+            let rows = self.batch.seek(index, self.tile, self.slots, slots);
+            for (temp, scratch) in self.scratch.iter().enumerate() {
+                if let Some(output) = scratch.alias {
+                    slots[self.kernel.temp_slot(temp)].data = slots[output].data;
+                }
+            }
+            sums.before_tile(rows, slots);
+            for step in self.steps.iter().filter(|step| step.stage.per_tile) {
+                match desks {
+                    Some(desks) => self.spread(step, slots, rows, desks)?,
+                    None => self.run_step(step, slots, rows, step.extent.start..step.extent.stop)?,
+                }
+            }
+            sums.after_tile(rows, slots);
+        }
+        Ok(())
+    }
+}
