@@ -83,7 +83,7 @@ fn named(name: &str, span: Span, header: &Header, errors: &mut Errors) -> Option
             _ => "is an argument, and not an `int`",
         },
         Some(Meaning::Return(_)) => "is a return",
-        None if header.doubtful.contains(name) => return None,
+        None if header.is_doubtful(name) => return None,
         None => {
             let attributes = signature.args.iter().filter(|arg| arg.ty == ArgType::Int);
             let known = signature.sizes.iter().chain(attributes.map(|arg| &arg.name));

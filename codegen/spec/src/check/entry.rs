@@ -48,6 +48,10 @@ impl<'a> Entry<'a> {
                 "an op starts with `- op: name`, and goes on with `args`, `returns` and `formula`";
             return errors.fail(node.expected("an op").help(help));
         };
+        if let [(key, Node { value: Value::List(_), .. })] = &entries[..] {
+            let error = error!(key.span, "unknown key `{}`", key.value);
+            return errors.fail(error.help("a file is a bare list of ops, with no key around it"));
+        }
         let before = errors.count();
         let (mut values, mut unknown) = (Vec::new(), Vec::new());
         for (key, value) in entries {

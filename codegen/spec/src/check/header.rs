@@ -35,7 +35,9 @@ pub struct Header {
     pub fixed_by: Vec<ArgSet>,
     pub spellings: Spellings,
     /// The words of the types that failed. Any of them may have been meant as a size.
-    pub doubtful: HashSet<String>,
+    doubtful: HashSet<String>,
+    /// Whether a type is not even text, so that any name may have been meant as a size.
+    lacks_a_type: bool,
     /// Whether the arguments and the returns could be listed.
     pub is_complete: bool,
 }
@@ -104,6 +106,7 @@ impl Header {
             fixed_by: Vec::new(),
             spellings: Spellings::default(),
             doubtful: HashSet::new(),
+            lacks_a_type: false,
             is_complete: false,
         }
     }
@@ -147,7 +150,13 @@ impl Header {
     /// Gives up on an argument or return whose type has an error.
     pub fn fail(&mut self, typed: &Typed) {
         self.names.insert(typed.name.text.clone(), (Meaning::Failed, typed.name.span));
+        self.lacks_a_type |= typed.text.is_none();
         self.doubtful.extend(typed.text.iter().flat_map(|text| syntax::words(&text.value)));
+    }
+
+    /// Whether an error in a type may be why `name` is unknown.
+    pub fn is_doubtful(&self, name: &str) -> bool {
+        self.lacks_a_type || self.doubtful.contains(name)
     }
 
     pub fn is_named(&self) -> bool {

@@ -90,7 +90,7 @@ fn report_unsolved(
         let annotation = written[axis.arg.0].annotation.as_ref();
         let Some((_, exprs)) = annotation.and_then(|it| tensor_parts(&it.base)) else { continue };
         let batched = header.signature.args[axis.arg.0].tensor().is_some_and(|ty| ty.batched);
-        if !names().any(|name| header.doubtful.contains(name)) {
+        if !names().any(|name| header.is_doubtful(name)) {
             let span = exprs[usize::from(batched) + axis.position].span;
             let help = format!(
                 "it needs an axis that is linear in it, with no other unknown size; or add an attribute `{name}: int`"

@@ -17,6 +17,8 @@ use crate::model::{Expr, Formula, Op};
 use expr::Printer;
 
 /// The op as one item of a YAML list, which checks back to an equivalent op.
+///
+/// Inlined calls are written out, so the text of a very deep op can be past the limit on nesting.
 pub fn op(op: &Op) -> String {
     yaml::op(op)
 }

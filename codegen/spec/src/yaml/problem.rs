@@ -40,7 +40,9 @@ fn advice(message: &str, before: &str, after: &str) -> Option<&'static str> {
         "indent with spaces: YAML does not allow tabs here"
     } else if message.contains("flow mapping") && after.starts_with('[') {
         "inside `{...}`, quote a type: `{x: \"T[n]\"}`"
-    } else if message.contains("flow sequence") && after.starts_with('[') {
+    } else if before.contains(": [")
+        && before.matches('[').count() + usize::from(after.starts_with('[')) > 1
+    {
         "inside `[...]`, quote an item that holds brackets"
     } else if message.contains("mapping values") && before.contains(": ") {
         "quote text that holds `: `, or put it on its own lines after `|`"

@@ -42,8 +42,7 @@ impl Checker<'_> {
     ) -> Option<Expr> {
         let &Function { name, prim, arity, narrowest } = function;
         let is_variadic = matches!(prim, Prim::Min | Prim::Max);
-        if is_variadic
-            && arguments.iter().filter(|argument| argument.keyword.is_none()).count() == 1
+        if is_variadic && arguments.iter().filter(|argument| argument.keyword.is_none()).count() < 2
         {
             let error = error!(span, "`{name}` takes two or more values, or a generator");
             return self

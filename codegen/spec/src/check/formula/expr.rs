@@ -19,7 +19,7 @@ impl Checker<'_> {
             Kind::Float(value) => Some(build::float(*value, span)),
             Kind::Name(name) => self.read(name, span, &[], span),
             Kind::Subscript(name, subscripts) => self.read(&name.text, name.span, subscripts, span),
-            Kind::Plus(operand) => Some(self.number(operand)?),
+            Kind::Plus(operand) => self.number(operand),
             Kind::Minus(operand) => Some(negate(self.number(operand)?, span)),
             Kind::Not(operand) => Some(build::not(self.condition(operand)?, span)),
             Kind::Arithmetic(prim, left, right) => self.arithmetic(*prim, left, right, span),

@@ -68,6 +68,8 @@ struct Checker<'a> {
     slots: Vec<Slot>,
     /// The slots whose definitions are complete, in that order.
     order: Vec<LocalId>,
+    /// The scatters that the `for` block at hand adds to. Its next turn would add to them again.
+    summed_in_loop: Vec<LocalId>,
     /// The names given to locals of inlined ops.
     lifted_names: HashSet<String>,
     /// The loops and conditions around the expression at hand, outermost first.
@@ -123,6 +125,7 @@ impl<'a> Checker<'a> {
             index_names: Vec::new(),
             slots: returns.collect(),
             order: Vec::new(),
+            summed_in_loop: Vec::new(),
             lifted_names: HashSet::new(),
             context: Vec::new(),
             present: 0,

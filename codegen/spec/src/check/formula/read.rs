@@ -49,7 +49,7 @@ impl Checker<'_> {
             }
             None => match builtin::constant(name) {
                 Some(value) => (ExprKind::Float(value), Scalar::Float),
-                None if self.header.doubtful.contains(name) => return None,
+                None if self.header.is_doubtful(name) => return None,
                 None => return self.errors.fail(self.unknown_name(name, name_span)),
             },
         };
@@ -129,6 +129,10 @@ impl Checker<'_> {
             }
             (_, Some(reason)) => error!(span, "`{name}` cannot be read, since it {reason}")
                 .help("compute the value in a local, and add that to it"),
+            (State::Defined(_), _) if self.summed_in_loop.contains(&local) => {
+                error!(span, "`{name}` is read inside the loop that adds to it")
+                    .help("read it after the loop; for a running total, write a recurrence")
+            }
             (State::Assigning | State::Defined(_), _) => return Some(()),
             (State::Awaited, _) => self.read_too_early(name, span),
             (State::Adding(_), _) => {

@@ -15,11 +15,11 @@ use crate::syntax::{self, Equation, Kind, Name};
 use crate::{builtin, size};
 
 impl Checker<'_> {
-    pub fn update(&mut self, equation: &Equation) -> Option<()> {
+    /// Gives the local that it adds to.
+    pub fn update(&mut self, equation: &Equation) -> Option<LocalId> {
         let Equation { target, subscripts, .. } = equation;
         self.require_rank(subscripts)?;
-        let local = self.updated(equation);
-        let Some(local) = local else {
+        let Some(local) = self.updated(equation) else {
             self.abandon(target);
             self.scoped(|checker, bound| checker.checked_update(None, equation, bound));
             return None;
@@ -41,7 +41,7 @@ impl Checker<'_> {
             update.clauses.insert(0, Clause::If(build::not(is_none, target.span)));
         }
         self.count(update.roots(), update.span)?;
-        self.add(local, update, target)
+        self.add(local, update, target).map(|()| local)
     }
 
     fn updated(&mut self, equation: &Equation) -> Option<LocalId> {
@@ -112,7 +112,7 @@ impl Checker<'_> {
         finder.found.retain(|Name { text, .. }| {
             let has_other_meaning = self.lookup(text).is_some()
                 || self.outline.defines(text)
-                || self.header.doubtful.contains(text)
+                || self.header.is_doubtful(text)
                 || (builtin::constant(text).is_some() && !uses.has(text));
             !has_other_meaning && seen.insert(text.clone())
         });

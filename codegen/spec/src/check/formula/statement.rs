@@ -19,9 +19,13 @@ impl Checker<'_> {
 
     /// `blocks` holds the header of each block around the statements.
     fn block(&mut self, statements: &[Statement], blocks: &[&syntax::Clause]) {
+        let is_in_loop = blocks.iter().any(|header| matches!(header, syntax::Clause::For { .. }));
         for statement in statements {
             if self.meter.is_exhausted {
                 return;
+            }
+            if !is_in_loop {
+                self.summed_in_loop.clear();
             }
             let result = match statement {
                 Statement::Declare { name, .. } if !blocks.is_empty() => {
@@ -29,7 +33,9 @@ impl Checker<'_> {
                 }
                 Statement::Declare { name, element, axes } => self.declare(name, element, axes),
                 Statement::Assign(equation) => self.assign(equation, blocks),
-                Statement::Update(equation) => self.update(equation),
+                Statement::Update(equation) => self.update(equation).map(|local| {
+                    self.summed_in_loop.extend(is_in_loop.then_some(local));
+                }),
                 Statement::Block { header: Some(header), body, otherwise } => {
                     self.compound(header, body, otherwise, blocks);
                     Some(())
