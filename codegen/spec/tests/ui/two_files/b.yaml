@@ -1,0 +1,4 @@
+- op: f
+  args: {x: "T[..., n]"}
+  returns: {y: "T[..., n]"}
+  formula: y[i] = x[i]

@@ -1,0 +1,2 @@
+- op: helper
+  args: {x: T[...]}

@@ -1,0 +1,4 @@
+- op: f
+  formula:
+    t = 1
+    h: float[n]

@@ -1,0 +1,3 @@
+- op: f
+  args:
+	x: T[n]

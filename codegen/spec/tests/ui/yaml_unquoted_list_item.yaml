@@ -1,0 +1,2 @@
+- op: f
+  requires: [x[0] > 1]
