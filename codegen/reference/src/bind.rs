@@ -17,6 +17,16 @@ pub fn bind(signature: &Signature, args: &[Value]) -> Result<Binding, Error> {
     binder.bind().map_err(|message| Error::Call(format!("{}: {message}", signature.name)))
 }
 
+/// The core axes of a tensor type, given the attributes among `args` and a value for each size name.
+pub fn core_shape(
+    signature: &Signature,
+    ty: &TensorType,
+    args: &[Value],
+    sizes: &[i64],
+) -> Option<Vec<usize>> {
+    Binder { signature, args, sizes: sizes.iter().copied().map(Some).collect() }.core_shape(ty)
+}
+
 struct Binder<'a> {
     signature: &'a Signature,
     args: &'a [Value],

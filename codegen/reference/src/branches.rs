@@ -5,7 +5,7 @@
 
 use opsmith_spec::model::Prim;
 
-use crate::bounds::Estimate;
+use crate::bounds::{Estimate, unknown};
 use crate::machine::Machine;
 use crate::number::Number;
 use crate::reduce::sum;
@@ -72,10 +72,17 @@ impl Machine<'_> {
                 let quotient = self.hold_constant(precision.apply(Prim::FloorDiv, operands).value);
                 precision.apply(Prim::Sub, &[a, precision.apply(Prim::Chain, &[quotient, b])])
             }
-            (Prim::Clamp, _) => {
-                let first = operands.iter().position(|operand| operand.value == result.value);
-                let chosen = self.choose(Number::Int(first.map_or(-1, |at| at as i64))).int();
-                usize::try_from(chosen).map_or(result, |at| operands[at])
+            (Prim::Clamp, &[x, low, high]) => {
+                let chosen = match x.value.max(low.value) {
+                    raised if raised > high.value => 2,
+                    _ if x.value >= low.value => 0,
+                    _ if low.value < high.value => 1,
+                    // The language does not say which of two equal bounds gets the gradient.
+                    _ => 3,
+                };
+                let chosen = self.choose(Number::Int(chosen)).int() as usize;
+                let chosen = operands.get(chosen).filter(|_| !result.value.is_nan());
+                chosen.copied().unwrap_or(unknown(result.value))
             }
             (Prim::Min | Prim::Max, _) => {
                 let mut winners = operands.to_vec();

@@ -18,6 +18,7 @@ mod reduce;
 mod sum;
 
 pub use array::{Array, Data, Value};
+pub use bind::core_shape;
 pub use bounds::Estimate;
 pub use difference::{directional_derivative, gradient_args, numeric_gradient};
 pub use error::{Error, Fault};

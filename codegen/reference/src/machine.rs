@@ -296,7 +296,8 @@ impl<'a> Machine<'a> {
             let mut error = 0.0;
             match self.total(id, slot).number {
                 Number::Float(mut x) => {
-                    if dtype < self.binding.compute {
+                    // A finite difference wants the function itself, not its rounding.
+                    if dtype < self.binding.compute && matches!(self.branches, Branches::Free) {
                         x = Precision::of(dtype).round(x.value, x.error, 1.0);
                     }
                     floats.push(x.value);
