@@ -1,0 +1,98 @@
+//! Which specs to check.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use opsmith_spec::Source;
+
+use crate::generate;
+
+/// Specs that are checked together.
+pub struct Case {
+    pub name: String,
+    pub sources: Vec<Source>,
+    /// Seeds the calls.
+    pub seed: u64,
+}
+
+/// The cases `random_<seed>`, for `quick` seeds, or `full` ones in the full suite.
+pub fn random(quick: u64, full: u64) -> Vec<Case> {
+    let seeds: Vec<u64> = match only() {
+        Some(names) => names.iter().filter_map(|name| seed_in(name)).collect(),
+        None => {
+            let first = number("OPSMITH_SEED").unwrap_or(0);
+            let count = number("OPSMITH_COUNT").unwrap_or(if is_full() { full } else { quick });
+            (first..first + count).collect()
+        }
+    };
+    let case = |seed| {
+        let name = format!("random_{seed}");
+        let source = Source { path: format!("{name}.yaml"), text: generate::spec(seed) };
+        Case { name, sources: vec![source], seed }
+    };
+    seeds.into_iter().map(case).collect()
+}
+
+/// A case for each file of `corpus/`, and one for the standard library.
+pub fn corpus() -> Vec<Case> {
+    let seed = number("OPSMITH_SEED").unwrap_or(0);
+    let case = |named_after: &Path, files: &[PathBuf]| {
+        let name = named_after.file_stem().expect("it has a name").to_string_lossy().into_owned();
+        let source = |path: &PathBuf| Source {
+            path: path.display().to_string(),
+            text: fs::read_to_string(path).expect("a spec is readable"),
+        };
+        Case { name, sources: files.iter().map(source).collect(), seed }
+    };
+    let files = yaml_files(&repository().join("tests/random/corpus"));
+    let mut cases: Vec<_> = files.chunks(1).map(|file| case(&file[0], file)).collect();
+    let standard = repository().join("op-defs");
+    cases.push(case(&standard, &yaml_files(&standard)));
+    if let Some(names) = only() {
+        for name in names.iter().filter(|name| seed_in(name).is_none()) {
+            assert!(cases.iter().any(|case| case.name == *name), "there is no case named {name}");
+        }
+        cases.retain(|case| names.contains(&case.name));
+    }
+    cases
+}
+
+impl Case {
+    pub fn report(&self, problem: &str) -> String {
+        let Self { name, sources, seed } = self;
+        let specs: String = sources.iter().map(|source| source.text.as_str()).collect();
+        format!(
+            "\nFAILED {name}\n{specs}\n{problem}\n\n\
+             Run it alone: OPSMITH_ONLY={name} OPSMITH_SEED={seed} cargo test -p opsmith-random\n"
+        )
+    }
+}
+
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("this is in tests/random")
+}
+
+fn is_full() -> bool {
+    std::env::var("OPSMITH_FULL").is_ok_and(|value| value == "1")
+}
+
+fn only() -> Option<Vec<String>> {
+    Some(std::env::var("OPSMITH_ONLY").ok()?.split(',').map(str::to_owned).collect())
+}
+
+fn seed_in(name: &str) -> Option<u64> {
+    name.strip_prefix("random_")?.parse().ok()
+}
+
+fn number(variable: &str) -> Option<u64> {
+    let value = std::env::var(variable).ok()?;
+    Some(value.parse().unwrap_or_else(|_| panic!("{variable} is {value:?}, not a whole number")))
+}
+
+fn yaml_files(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).expect("the folder exists");
+    let mut files: Vec<_> = entries.map(|entry| entry.expect("it can be listed").path()).collect();
+    files.retain(|path| path.extension().is_some_and(|extension| extension == "yaml"));
+    files.sort();
+    files
+}

@@ -1,0 +1,89 @@
+//! Checks random formulas, and those in `corpus/`, against the reference interpreter.
+//!
+//! docs/testing.md lists the environment variables that choose what runs.
+
+mod calls;
+mod case;
+mod compare;
+mod generate;
+mod kernel;
+mod layout;
+mod library;
+mod verify;
+
+use std::io::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use case::Case;
+use compare::Tally;
+use library::Build;
+
+/// How many cases share a library. Batches share the cost of starting rustc and linking.
+const BATCH: usize = 10;
+
+#[test]
+fn random_gradients_and_printed_specs() {
+    run(&case::random(150, 3000), Kernels::Without);
+}
+
+#[test]
+fn random_kernels() {
+    run(&case::random(40, 400), Kernels::With);
+}
+
+#[test]
+fn corpus_gradients_and_printed_specs() {
+    run(&case::corpus(), Kernels::Without);
+}
+
+#[test]
+fn corpus_kernels() {
+    run(&case::corpus(), Kernels::With);
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kernels {
+    With,
+    Without,
+}
+
+fn run(cases: &[Case], kernels: Kernels) {
+    let mut tally = Tally::default();
+    let mut failed = Vec::new();
+    for batch in cases.chunks(BATCH) {
+        let builds: Vec<Option<Build>> = match kernels {
+            Kernels::With => library::build(batch).into_iter().map(Some).collect(),
+            Kernels::Without => vec![None; batch.len()],
+        };
+        for (case, build) in batch.iter().zip(builds) {
+            if build.is_some() {
+                announce(&format!("running {}", case.name));
+            }
+            let verdict = build
+                .transpose()
+                .and_then(|library| unless_it_panics(|| verify::case(case, library, &mut tally)));
+            if let Err(problem) = verdict {
+                announce(&case.report(&problem));
+                failed.push(case.name.as_str());
+            }
+        }
+    }
+    announce(&format!("{} cases: {tally:?}", cases.len()));
+    assert!(failed.is_empty(), "{} of {} cases failed: {failed:?}", failed.len(), cases.len());
+    if cases.len() >= BATCH {
+        tally.assert_thorough(kernels == Kernels::With);
+    }
+}
+
+/// Writes past the test runner's capture, which a crashing kernel would take down with it.
+fn announce(text: &str) {
+    writeln!(std::io::stderr(), "{text}").expect("stderr takes text");
+}
+
+/// Turns a panic into one case's failure, so that the others still run.
+fn unless_it_panics<T>(work: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
+        let text = payload.downcast_ref::<String>().map(String::as_str);
+        Err(format!("panic: {}", text.or(payload.downcast_ref().copied()).unwrap_or_default()))
+    })
+}

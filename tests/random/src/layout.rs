@@ -1,0 +1,138 @@
+//! Puts arrays into memory with all manner of strides, and reads results back.
+
+use fastrand::Rng;
+use half::{bf16, f16};
+use opsmith_reference::{Array, Data};
+use opsmith_signature::DType;
+
+/// The bytes on each side of a tensor that a kernel must leave alone.
+const MARGIN: usize = 256;
+
+/// A tensor in memory, with margins.
+#[derive(Clone, PartialEq)]
+pub struct Buffer {
+    memory: Vec<Line>,
+    /// Where the first element is.
+    pub start: usize,
+    /// In bytes.
+    pub strides: Vec<i64>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+#[repr(C, align(64))]
+struct Line([u8; 64]);
+
+impl Buffer {
+    /// Lays out an argument. The gaps read as NaN or -1, so that a stray read shows.
+    pub fn holding(array: &Array, dense: bool, rng: &mut Rng) -> Self {
+        let (width, shape, elements) = (array.dtype.bytes(), &array.shape, encode(array));
+        let mut sometimes = |one_in: u8| !dense && rng.u8(..one_in) == 0;
+        let (permute, offset, unaligned) = (sometimes(3), sometimes(2), sometimes(4));
+        let choices: Vec<_> = shape.iter().map(|_| [5, 6, 5, 1].map(&mut sometimes)).collect();
+        let mut order: Vec<_> = (0..shape.len()).collect();
+        if permute {
+            rng.shuffle(&mut order);
+        }
+        let mut strides = vec![0; shape.len()];
+        let mut start = MARGIN + if offset { width } else { 0 } + usize::from(unaligned);
+        let (before, mut span) = (start, width);
+        for &axis in order.iter().rev() {
+            let [reverse, skip, pad, share] = choices[axis];
+            if share && is_constant_along(&elements, shape, axis) {
+                continue;
+            }
+            let stride = if skip { 2 * span } else { span } + usize::from(pad && unaligned);
+            strides[axis] = if reverse { -(stride as i64) } else { stride as i64 };
+            start += if reverse { stride * shape[axis].saturating_sub(1) } else { 0 };
+            span = stride * (shape[axis].max(1) + usize::from(pad));
+        }
+        let mut buffer = Self::filled(before + span, 0xff, start, strides);
+        for (at, element) in elements.iter().enumerate() {
+            let (mut place, mut rest) = (start as i64, at);
+            for (&length, stride) in shape.iter().zip(&buffer.strides).rev() {
+                place += (rest % length) as i64 * stride;
+                rest /= length;
+            }
+            buffer.bytes_mut()[place as usize..][..width].copy_from_slice(&element[..width]);
+        }
+        buffer
+    }
+
+    /// Memory for a result, full of `garbage`, and `offset` bytes off a cache line.
+    pub fn for_result(bytes: usize, offset: usize, garbage: u8) -> Self {
+        Self::filled(MARGIN + offset + bytes, garbage, MARGIN + offset, Vec::new())
+    }
+
+    fn filled(end: usize, byte: u8, start: usize, strides: Vec<i64>) -> Self {
+        Self { memory: vec![Line([byte; 64]); (end + MARGIN).div_ceil(64)], start, strides }
+    }
+
+    pub fn data(&mut self) -> *mut u8 {
+        self.memory.as_mut_ptr().cast::<u8>().wrapping_add(self.start)
+    }
+
+    /// The bytes of a result, or None if those around it are no longer `garbage`.
+    pub fn result(&mut self, bytes: usize, garbage: u8) -> Option<Vec<u8>> {
+        let start = self.start;
+        let (before, rest) = self.bytes_mut().split_at(start);
+        let (result, after) = rest.split_at(bytes);
+        before.iter().chain(after).all(|&byte| byte == garbage).then(|| result.to_vec())
+    }
+
+    fn bytes_mut(&mut self) -> &mut [u8] {
+        let len = size_of_val(self.memory.as_slice());
+        // SAFETY: lines are plain bytes with no padding, and the slice borrows them.
+        unsafe { std::slice::from_raw_parts_mut(self.memory.as_mut_ptr().cast(), len) }
+    }
+}
+
+/// The nearest value that `dtype` holds.
+pub fn rounded(value: f64, dtype: DType) -> f64 {
+    decode_float(encode_float(value, dtype), dtype)
+}
+
+pub fn decode(bytes: &[u8], dtype: DType, shape: &[usize]) -> Array {
+    let words = bytes.chunks(dtype.bytes()).map(|element| {
+        element.iter().rev().fold(0, |word: u64, &byte| word << 8 | u64::from(byte))
+    });
+    let unused = if dtype == DType::UInt8 { 0 } else { 64 - 8 * dtype.bytes() };
+    let data = match dtype.is_float() {
+        true => Data::Float(words.map(|word| decode_float(word, dtype)).collect()),
+        false => Data::Int(words.map(|word| (word << unused) as i64 >> unused).collect()),
+    };
+    Array::new(dtype, shape, data)
+}
+
+/// Each element's bytes, lowest first.
+fn encode(array: &Array) -> Vec<[u8; 8]> {
+    match &array.data {
+        Data::Int(values) => values.iter().map(|value| value.to_le_bytes()).collect(),
+        Data::Float(values) => {
+            values.iter().map(|&value| encode_float(value, array.dtype).to_le_bytes()).collect()
+        }
+    }
+}
+
+fn encode_float(value: f64, dtype: DType) -> u64 {
+    match dtype {
+        DType::Float16 => f16::from_f64(value).to_bits().into(),
+        DType::BFloat16 => bf16::from_f64(value).to_bits().into(),
+        DType::Float32 => (value as f32).to_bits().into(),
+        _ => value.to_bits(),
+    }
+}
+
+fn decode_float(bits: u64, dtype: DType) -> f64 {
+    match dtype {
+        DType::Float16 => f16::from_bits(bits as u16).into(),
+        DType::BFloat16 => bf16::from_bits(bits as u16).into(),
+        DType::Float32 => f32::from_bits(bits as u32).into(),
+        _ => f64::from_bits(bits),
+    }
+}
+
+fn is_constant_along(elements: &[[u8; 8]], shape: &[usize], axis: usize) -> bool {
+    let stride: usize = shape[axis + 1..].iter().product();
+    let is_first = |at: usize| (at / stride).is_multiple_of(shape[axis]);
+    (0..elements.len()).all(|at| is_first(at) || elements[at] == elements[at - stride])
+}
