@@ -96,7 +96,7 @@ def fits() -> list[Fit]:
         atanh_fit("AtanhToThird", 3, 9),
         Fit(
             "Log2Tail",
-            "`2 * atanh(s) / ln(2) = s * (2 + z * 2 / 3) / ln(2) + s^5 * P(z)`, for `z = s^2 <= 1/25`.",
+            "`2 * (atanh(s) - s - s^3 / 3) / ln(2) = s^5 * P(s^2)`, for `|s| <= 1/5`.",
             squared(lambda s: 2 * (mp.atanh(s) - s - s**3 / 3) / s**5 / mp.ln2),
             lambda z: z**2 * mp.ln2 / 2,
             (0, 0.0401),

@@ -24,14 +24,15 @@ exact! {
     minimum: |a, b| min(a, b) => if b < a || b.is_nan() { b } else { a };
     maximum: |a, b| max(a, b) => if b > a || b.is_nan() { b } else { a };
     negated_magnitude: |a, _| -abs(a) => -a.abs();
-    signs: |a, _| sign(a) => if a == 0.0 { a } else { a.signum() };
+    signs: |a, _| sign(a) => if a == 0.0 { 0.0 } else { a.signum() };
     square_root: |a, _| sqrt(a) => a.sqrt();
     floors: |a, _| floor(a) => a.floor();
     ceilings: |a, _| ceil(a) => a.ceil();
     rounds: |a, _| round(a) => a.round_ties_even();
     chains: |a, b| chain(a, b) => if a == 0.0 { 0.0 } else { a * b };
     truncates: |a, _| from_int::<R>(to_int(a)) => a as i64 as f64;
-    orders: |a, b| select(lt(a, b), a, select(ge(a, b), b, -a)) => if a < b { a } else if a >= b { b } else { -a };
+    orders: |a, b| select(lt(a, b), a, select(ge(a, b), b, -a)) =>
+        if a < b { a } else if a >= b { b } else { -a };
     equates: |a, b| select(ne(a, b) & !is_inf(a) | is_nan(b), a, -a) =>
         if a != b && !a.is_infinite() || b.is_nan() { a } else { -a };
     quotients: |a, b| floor_div(a, b) => python_divmod(a, b).0;

@@ -59,9 +59,9 @@ fn accesses_match_the_model() {
     fn check<V: Vector>() {
         macro_rules! elements {
             ($($element:ident)*) => {$(
-                let dtype = $element::DTYPE;
-                exercise(type_name::<V>(), V::COUNT, V::DOUBLE, dtype, true, run::<V, Dense<$element>>);
-                exercise(type_name::<V>(), V::COUNT, V::DOUBLE, dtype, false, run::<V, Any>);
+                let (name, dtype) = (type_name::<V>(), $element::DTYPE);
+                exercise(name, V::COUNT, V::DOUBLE, dtype, true, run::<V, Dense<$element>>);
+                exercise(name, V::COUNT, V::DOUBLE, dtype, false, run::<V, Any>);
             )*};
         }
         elements!(Bool I8 U8 I16 I32 I64 F16 BF16 F32 F64);

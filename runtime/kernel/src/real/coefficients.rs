@@ -131,7 +131,7 @@ impl Polynomial for AtanhToThird {
     ];
 }
 
-/// `2 * atanh(s) / ln(2) = s * (2 + z * 2 / 3) / ln(2) + s^5 * P(z)`, for `z = s^2 <= 1/25`.
+/// `2 * (atanh(s) - s - s^3 / 3) / ln(2) = s^5 * P(s^2)`, for `|s| <= 1/5`.
 pub struct Log2Tail;
 
 impl Polynomial for Log2Tail {

@@ -5,25 +5,25 @@ use core::f64::consts::{LN_2, LOG2_E};
 use super::coefficients::{Exp, Expm1, Expm1Twice};
 use super::polynomial::evaluate;
 use super::{abs, by_width, le, lt, mul_add, rounder, select, times_sign};
-use crate::simd::Real;
+use crate::simd::{Mask, Real};
 
 #[inline(always)]
 pub fn exp<R: Real>(x: R) -> R {
-    let one = R::constant(1.0);
-    let rounded = mul_add(x, R::constant(LOG2_E), R::constant(rounder::<R>()));
-    let n = rounded - R::constant(rounder::<R>());
-    let r = remainder(x, n);
-    if R::AVX512 {
-        // For a huge or infinite `x`, `r` is garbage. Once it is bounded, `n` alone decides.
-        let r = R::limit(r, R::constant(0.5));
-        return R::scale(mul_add(evaluate::<Exp, R>(r), r, one), n);
-    }
-    let normal = R::add_bits(mul_add(evaluate::<Exp, R>(r), r, one), R::shift_up(rounded));
-    // The last arguments whose results are normal numbers.
+    // The last arguments whose results are normal numbers. Making a subnormal one can take 100 cycles.
     let lowest = R::constant(by_width::<R>(-87.33654, -708.396_418_532_264_1));
-    let highest = R::constant(by_width::<R>(88.72283, 709.782_712_893_384));
-    let not_above = select(lt(x, lowest), R::constant(0.0), normal);
-    select(le(x, highest), not_above, x + R::constant(f64::INFINITY))
+    let highest = by_width::<R>(88.72283, 709.782_712_893_384);
+
+    let bounded = if R::AVX512 { R::lesser(R::constant(highest + 1.0), x) } else { x };
+    let rounded = mul_add(bounded, R::constant(LOG2_E), R::constant(rounder::<R>()));
+    let n = rounded - R::constant(rounder::<R>());
+    let r = remainder(bounded, n);
+    let near_one = mul_add(evaluate::<Exp, R>(r), r, R::constant(1.0));
+    if R::AVX512 {
+        return R::scale(!lt(x, lowest), near_one, n);
+    }
+    let finite =
+        select(lt(x, lowest), R::constant(0.0), R::add_bits(near_one, R::shift_up(rounded)));
+    select(le(x, R::constant(highest)), finite, x + R::constant(f64::INFINITY))
 }
 
 #[inline(always)]
@@ -67,7 +67,7 @@ pub(super) fn expm1_of_twice<R: Real>(x: R) -> R {
 pub(super) fn scaled_exp<R: Real>(n: R, r: R) -> R {
     let value = R::constant(1.0) + expm1_near_zero(r);
     if R::AVX512 {
-        return R::scale(value, n);
+        return R::scale(R::Mask::splat(true), value, n);
     }
     // Two factors reach the subnormals and the infinities.
     let rounder = R::constant(rounder::<R>() + bias::<R>());

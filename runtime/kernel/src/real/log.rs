@@ -5,8 +5,8 @@ use core::f64::consts::{LN_2, LOG2_E};
 use super::coefficients::{Atanh, AtanhToThird, Log, LogToTwo};
 use super::exp::{bias, exp};
 use super::polynomial::{Polynomial, evaluate};
-use super::{abs, by_width, copy_sign, eq, lt, mul_add, select};
-use crate::simd::Real;
+use super::{abs, by_width, copy_sign, eq, le, lt, mul_add, select};
+use crate::simd::{Mask, Real, rarely};
 
 #[inline(always)]
 pub fn log<R: Real>(x: R) -> R {
@@ -59,7 +59,7 @@ fn log1p_small<Direct: Polynomial, ByAtanh: Polynomial, R: Real>(f: R) -> R {
         // `2 * s` is `f - s * f`, which keeps the division's error out of the leading term.
         mul_add(s, mul_add(evaluate::<ByAtanh, R>(s * s), s * s, -f), f)
     } else {
-        mul_add(evaluate::<Direct, R>(f), f * f, f)
+        mul_add(evaluate::<Direct, R>(f) * f, f, f)
     }
 }
 
@@ -72,20 +72,27 @@ pub(super) fn split<R: Real>(x: R) -> (R, R) {
         return (R::exponent(x) - R::exponent(mantissa), mantissa);
     }
     let (zero, infinity) = (R::constant(0.0), R::constant(f64::INFINITY));
-    let fraction_bits = if R::DOUBLE { 52 } else { 23 };
-    let whole = (1u64 << fraction_bits) as f64;
-    let subnormal = lt(x, R::constant(by_width::<R>(f32::MIN_POSITIVE as f64, f64::MIN_POSITIVE)));
-    let normal = x * select(subnormal, R::constant(whole), R::constant(1.0));
-
-    // Adding half of the fraction's range carries a mantissa of 1.5 or more into the exponent.
-    let carried = R::add_bits(normal, R::with_bits(1 << (fraction_bits - 1)));
-    let fraction = R::and_bits(carried, R::with_bits((1 << fraction_bits) - 1));
-    let mantissa = R::add_bits(fraction, R::constant(0.75));
-    let field = R::xor_bits(R::shift_down(carried), R::constant(whole));
-    let offset = whole + bias::<R>();
-    let exponent =
-        field - select(subnormal, R::constant(offset + fraction_bits as f64), R::constant(offset));
-
+    let normal = le(R::constant(by_width::<R>(f32::MIN_POSITIVE as f64, f64::MIN_POSITIVE)), x);
+    if (normal & lt(x, infinity)).all() {
+        return split_normal(x);
+    }
+    rarely();
+    let (exponent, mantissa) =
+        split_normal(select(normal, x, x * R::constant((1u64 << 60) as f64)));
+    let exponent = select(normal, exponent, exponent - R::constant(60.0));
     let not_positive = select(eq(x, zero), -infinity, R::constant(f64::NAN));
     (select(lt(zero, x), select(eq(x, infinity), x, exponent), not_positive), mantissa)
+}
+
+#[inline(always)]
+fn split_normal<R: Real>(x: R) -> (R, R) {
+    let fraction_range: u64 = if R::DOUBLE { 1 << 52 } else { 1 << 23 };
+    // Adding half of the range carries a mantissa of 1.5 or more into the exponent.
+    let carried = R::add_bits(x, R::with_bits(fraction_range / 2));
+    let fraction = R::and_bits(carried, R::with_bits(fraction_range - 1));
+    let field = R::xor_bits(R::shift_down(carried), R::constant(fraction_range as f64));
+    (
+        field - R::constant(fraction_range as f64 + bias::<R>()),
+        R::add_bits(fraction, R::constant(0.75)),
+    )
 }

@@ -45,9 +45,9 @@ simple! {
     min(a, b) -> R = R::choose(R::equal(b, b), R::lesser(b, a), b);
     /// A NaN wins, and a tie gives `a`.
     max(a, b) -> R = R::choose(R::equal(b, b), R::greater(b, a), b);
-    abs(x) -> R = R::and_bits(x, R::with_bits(if R::DOUBLE { u64::MAX >> 1 } else { u64::MAX >> 33 }));
-    /// A zero or a NaN gives itself.
-    sign(x) -> R = R::choose(R::less(R::constant(0.0), abs(x)), times_sign(R::constant(1.0), x), x);
+    abs(x) -> R = R::and_bits(x, R::with_bits(u64::MAX >> if R::DOUBLE { 1 } else { 33 }));
+    /// A NaN gives NaN, and either zero gives a positive one, as in NumPy.
+    sign(x) -> R = select(lt(R::constant(0.0), abs(x)), times_sign(R::constant(1.0), x), abs(x));
     sqrt(x) -> R = R::square_root(x);
     floor(x) -> R = R::round_down(x);
     ceil(x) -> R = R::round_up(x);
@@ -114,13 +114,18 @@ const fn rounder<R: Real>() -> f64 {
 /// Defines a function that is too big, or too rarely hot, to copy into every kernel.
 /// With `if`, only the types that meet the condition share a copy.
 macro_rules! shared {
-    ($(#[$doc:meta])* $visibility:vis fn $name:ident($a:ident $(, $b:ident)?) $(if ($shared:expr))? $body:block) => {
+    (
+        $(#[$doc:meta])* $visibility:vis fn $name:ident($a:ident $(, $b:ident)?)
+        $(if ($shared:expr))? $body:block
+    ) => {
         $(#[$doc])*
         #[inline(always)]
         $visibility fn $name<R: Real>($a: R $(, $b: R)?) -> R {
+            use $crate::simd::{Function, copied};
+
             struct Body;
 
-            impl $crate::simd::Function for Body {
+            impl Function for Body {
                 #[inline(always)]
                 fn apply<R: Real>($a: R, _second: R) -> R {
                     $(let $b = _second;)?
@@ -131,9 +136,9 @@ macro_rules! shared {
             let _second = $a;
             $(let _second = $b;)?
             $(if const { !$shared } {
-                return <Body as $crate::simd::Function>::apply($a, _second);
+                return <Body as Function>::apply($a, _second);
             })?
-            R::out_of_line::<Body>($a, _second)
+            copied(R::out_of_line::<Body>(copied($a), copied(_second)))
         }
     };
 }

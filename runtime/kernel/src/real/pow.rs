@@ -24,7 +24,8 @@ shared! {
         }
         let half = y * R::constant(0.5);
         let fractional = ne(round(y), y);
-        let signed = select(!fractional & ne(round(half), half), times_sign(magnitude, x), magnitude);
+        let odd = !fractional & ne(round(half), half);
+        let signed = select(odd, times_sign(magnitude, x), magnitude);
         select(fractional & lt(x, zero) & !is_inf(x), R::constant(f64::NAN), signed)
     }
 }

@@ -5,12 +5,15 @@
 
 use core::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Sub};
 
-use crate::view::{Access, Element, F64, Places};
+use crate::view::{Access, Element, F64, Places, half};
 
 #[macro_use]
 mod scalar;
 #[macro_use]
 mod shared;
+#[cfg(target_arch = "x86_64")]
+#[macro_use]
+mod featured;
 #[cfg(target_arch = "x86_64")]
 #[macro_use]
 mod pair;
@@ -104,12 +107,8 @@ pub trait Real:
     /// Computes `F` in one shared copy, which is compiled for this type's instruction set.
     fn out_of_line<F: Function>(a: Self, b: Self) -> Self;
 
-    /// `x * 2^n`, for any whole or infinite `n`.
-    fn scale(_x: Self, _n: Self) -> Self {
-        unreachable!("needs AVX-512")
-    }
-    /// `x`, with its magnitude cut to `bound`. A NaN gives `bound` or its negative.
-    fn limit(_x: Self, _bound: Self) -> Self {
+    /// `x * 2^n`, for a whole `n`, in the lanes of `mask`. The others are zero, and are not computed.
+    fn scale(_mask: Self::Mask, _x: Self, _n: Self) -> Self {
         unreachable!("needs AVX-512")
     }
     /// The floor of `log2(|x|)`.
@@ -142,6 +141,17 @@ pub trait Function {
 /// A single float, which computes the same bits as a lane of its vector.
 pub trait Scalar: Real<Mask = bool, Int = i64> {
     fn to_f64(self) -> f64;
+
+    /// Converts as the instruction set best can. Every way gives the same number.
+    #[inline(always)]
+    fn from_f16(bits: u16) -> f32 {
+        half::from_f16(bits)
+    }
+
+    #[inline(always)]
+    fn to_f16(x: f32) -> u16 {
+        half::to_f16(x)
+    }
 }
 
 /// Two registers of floats.
@@ -166,9 +176,9 @@ pub trait Vector: Real + Memory {
     fn reduce_min(self) -> Self::Scalar;
 
     fn reversed(x: Self) -> Self;
-    /// The even lanes of `low`, then those of `high`.
-    fn evens(low: Self, high: Self) -> Self;
-    /// The inverse of `evens`. The odd lanes hold any value.
+    /// The even lanes of `low`, then the odd lanes of `high`.
+    fn evens_and_odds(low: Self, high: Self) -> Self;
+    /// Two vectors whose even lanes are those of `x`. Their odd lanes hold any value.
     fn spread(x: Self) -> (Self, Self);
 
     /// The same bits as `from_int(ramp(start, 1))`.
@@ -263,6 +273,13 @@ pub trait SharedMemory: Real {
 #[cold]
 #[inline]
 pub(crate) fn rarely() {}
+
+/// A copy to pass to, or take from, an out-of-line function. Vectors cross such calls in memory, and
+/// without a copy the original would live there on the paths that make no call too.
+#[inline(always)]
+pub(crate) fn copied<R: Real>(x: R) -> R {
+    R::xor_bits(x, R::with_bits(0))
+}
 
 macro_rules! counting {
     ($type:ty) => {{

@@ -1,33 +1,4 @@
 //! Builds an x86 vector type, with its masks and integers, from functions on one register.
-//!
-//! Each operation is a small function with the instruction set's features. The compiler optimises
-//! it once, and inlines it into a kernel that has those features. A kernel's own code then holds one
-//! call for each operation, which keeps it quick to compile.
-
-/// Defines safe methods whose bodies may use the instruction set.
-macro_rules! featured {
-    (#[$features:meta] $(fn $name:ident($($x:ident: $type:ty),*) -> $result:ty $body:block)*) => {$(
-        #[inline(always)]
-        fn $name($($x: $type),*) -> $result {
-            #[inline]
-            #[$features]
-            fn $name($($x: $type),*) -> $result $body
-            // SAFETY: a type is used only where its instruction set is known to exist.
-            unsafe { $name($($x),*) }
-        }
-    )*};
-}
-
-/// Defines a method that takes `self`, as `featured` does.
-macro_rules! featured_method {
-    (#[$features:meta] $name:ident($this:ident: $type:ty $(, $other:ident)?) -> $result:ty $body:block) => {
-        #[inline(always)]
-        fn $name(self $(, $other: $type)?) -> $result {
-            featured!(#[$features] fn body($this: $type $(, $other: $type)?) -> $result $body);
-            body(self $(, $other)?)
-        }
-    };
-}
 
 /// Defines methods that apply a function to both registers.
 macro_rules! on_both {
@@ -57,11 +28,15 @@ macro_rules! pair_operators {
 macro_rules! fold_lanes {
     ($x:ident, $function:ident) => {{
         let mut folded = register::$function($x.0, $x.1);
-        let mut distance = HALF / 2;
-        while distance > 0 {
-            folded = register::$function(folded, register::move_down(folded, distance));
-            distance /= 2;
+        // Written out, since the compiler does not unroll a loop whose body is a `match`.
+        if HALF > 8 {
+            folded = register::$function(folded, register::move_down::<8>(folded));
         }
+        if HALF > 4 {
+            folded = register::$function(folded, register::move_down::<4>(folded));
+        }
+        folded = register::$function(folded, register::move_down::<2>(folded));
+        folded = register::$function(folded, register::move_down::<1>(folded));
         Single(register::first(folded))
     }};
 }
@@ -90,8 +65,8 @@ macro_rules! pair_flags {
         #[derive(Clone, Copy, Debug)]
         pub struct Flags(register::Mask, register::Mask);
 
-        pair_operators!(
-            #[$features] Flags: BitAnd bitand = mask_and, BitOr bitor = mask_or, BitXor bitxor = mask_xor
+        pair_operators!(#[$features] Flags:
+            BitAnd bitand = mask_and, BitOr bitor = mask_or, BitXor bitxor = mask_xor
         );
 
         impl core::ops::Not for Flags {
@@ -186,14 +161,17 @@ macro_rules! pair_ints {
 
 macro_rules! pair_real {
     ($float:ident, #[$features:meta] $($extra:tt)*) => {
-        pair_operators!(#[$features] Floats: Add add = add, Sub sub = sub, Mul mul = mul, Div div = div);
+        pair_operators!(#[$features] Floats:
+            Add add = add, Sub sub = sub, Mul mul = mul, Div div = div
+        );
 
         impl core::ops::Neg for Floats {
             type Output = Self;
 
             // The compiler knows this form as a negation, and folds it into a fused multiply-add.
             featured_method!(#[$features] neg(x: Floats) -> Floats {
-                Floats(register::sub(register::splat(-0.0), x.0), register::sub(register::splat(-0.0), x.1))
+                let zero = register::splat(-0.0);
+                Floats(register::sub(zero, x.0), register::sub(zero, x.1))
             });
         }
 
@@ -205,8 +183,8 @@ macro_rules! pair_real {
 
             on_both!(#[$features] Floats -> Floats:
                 multiply_add(a, b, c), square_root(x), round_down(x), round_up(x), round_even(x),
-                lesser(a, b), greater(a, b),
-                and_bits(a, b), xor_bits(a, b), add_bits(a, b), shift_up(x), shift_down(x), shift_to_top(x)
+                lesser(a, b), greater(a, b), and_bits(a, b), xor_bits(a, b), add_bits(a, b),
+                shift_up(x), shift_down(x), shift_to_top(x)
             );
             on_both!(#[$features] Floats -> Flags: less(a, b), less_equal(a, b), equal(a, b));
             out_of_line!(#[$features]);
@@ -249,6 +227,8 @@ macro_rules! pair_real {
 
 macro_rules! pair_vector {
     (#[$features:meta]) => {
+        const NAN: Single = Single(f32::NAN as _);
+
         impl $crate::simd::Vector for Floats {
             type Scalar = Single;
             type Storage = $crate::view::Dense<Stored>;
@@ -262,11 +242,13 @@ macro_rules! pair_vector {
                     let first = integer::mul(integer::counting(), integer::splat(step));
                     let first = integer::add(first, integer::splat(start));
                     each_part!(k => {
-                        integer::add(first, integer::splat(step.wrapping_mul((k * integer::LANES) as i64)))
+                        let further = step.wrapping_mul((k * integer::LANES) as i64);
+                        integer::add(first, integer::splat(further))
                     })
                 }
                 fn mask(lanes: Lanes) -> Flags {
-                    Flags(register::mask_from_bits(lanes.0), register::mask_from_bits(lanes.0 >> HALF))
+                    let (low, high) = (lanes.0, lanes.0 >> HALF);
+                    Flags(register::mask_from_bits(low), register::mask_from_bits(high))
                 }
                 fn lanes(mask: Flags) -> Lanes {
                     Lanes(register::mask_bits(mask.0) | register::mask_bits(mask.1) << HALF)
@@ -274,8 +256,8 @@ macro_rules! pair_vector {
                 fn reversed(x: Floats) -> Floats {
                     Floats(register::reversed(x.1), register::reversed(x.0))
                 }
-                fn evens(low: Floats, high: Floats) -> Floats {
-                    Floats(register::evens(low.0, low.1), register::evens(high.0, high.1))
+                fn evens_and_odds(low: Floats, high: Floats) -> Floats {
+                    Floats(register::evens(low.0, low.1), register::odds(high.0, high.1))
                 }
                 fn spread(x: Floats) -> (Floats, Floats) {
                     let (low, high) = (register::spread(x.0), register::spread(x.1));
@@ -286,16 +268,11 @@ macro_rules! pair_vector {
             featured_method!(#[$features] reduce_sum(x: Floats) -> Single { fold_lanes!(x, add) });
             featured_method!(#[$features] reduce_prod(x: Floats) -> Single { fold_lanes!(x, mul) });
             featured_method!(#[$features] reduce_max(x: Floats) -> Single {
-                if register::has_nan(x.0, x.1) { Single(f32::NAN as _) } else { fold_lanes!(x, greater) }
+                if register::has_nan(x.0, x.1) { NAN } else { fold_lanes!(x, greater) }
             });
             featured_method!(#[$features] reduce_min(x: Floats) -> Single {
-                if register::has_nan(x.0, x.1) { Single(f32::NAN as _) } else { fold_lanes!(x, lesser) }
+                if register::has_nan(x.0, x.1) { NAN } else { fold_lanes!(x, lesser) }
             });
         }
     };
-}
-
-/// Gives each function the attributes that it needs to use an instruction set.
-macro_rules! functions {
-    (#[$features:meta] $($function:item)*) => {$(#[inline] #[$features] $function)*};
 }

@@ -9,8 +9,8 @@ use crate::view::{self, Dense, Element, single};
 pub type F32s = Floats<F32, 8>;
 pub type F64s = Floats<F64, 4>;
 
-scalar!(F32(f32, u32), fused: false, #[cfg(true)]);
-scalar!(F64(f64, u64), fused: false, #[cfg(true)]);
+scalar!(F32(f32, u32), x86: false, #[cfg(true)]);
+scalar!(F64(f64, u64), x86: false, #[cfg(true)]);
 
 #[derive(Clone, Copy, Debug)]
 #[repr(transparent)]
@@ -168,14 +168,18 @@ impl<S: Scalar, const N: usize> Floats<S, N> {
 
 /// Defines the reads and writes of `Memory` by their counterparts for one element.
 macro_rules! accesses {
-    ($($read:ident = $load:ident[$($S:ty)?] -> $new:ident: $result:ty),*; $($write:ident = $store:ident[$($T:ty)?]($type:ty)),*) => {
+    (
+        $($read:ident = $load:ident[$($S:ty)?] -> $new:ident: $result:ty),*;
+        $($write:ident = $store:ident[$($T:ty)?]($type:ty)),*
+    ) => {
         $(#[inline]
         unsafe fn $read<E: Element>(data: *const u8, lanes: Lanes) -> $result {
             let mut buffer = view::Buffer::new();
             // SAFETY: the caller vouches for the lanes that are on, and the buffer stands in for all.
             unsafe {
                 let data = buffer.whole_source::<Self, E>(data, lanes);
-                $new(each!(k => single::$load::<$($S,)? Dense<E>>(data.add(k * E::BYTES), E::DTYPE)))
+                let place = |k: usize| data.add(k * E::BYTES);
+                $new(each!(k => single::$load::<$($S,)? Dense<E>>(place(k), E::DTYPE)))
             }
         })*
 
@@ -222,8 +226,10 @@ macro_rules! vector {
                     fn reduce_max(self) -> S { self.fold(max) }
                     fn reduce_min(self) -> S { self.fold(min) }
                     fn reversed(x: Self) -> Self { Self(each!(k => x.0[N - 1 - k])) }
-                    fn evens(low: Self, high: Self) -> Self {
-                        Self(each!(k => if 2 * k < N { low.0[2 * k] } else { high.0[2 * k - N] }))
+                    fn evens_and_odds(low: Self, high: Self) -> Self {
+                        Self(each!(k => {
+                            if 2 * k < N { low.0[2 * k] } else { high.0[2 * k + 1 - N] }
+                        }))
                     }
                     fn spread(x: Self) -> (Self, Self) {
                         (Self(each!(k => x.0[k / 2])), Self(each!(k => x.0[(N + k) / 2])))

@@ -3,8 +3,9 @@
 use super::{Integer, Mask};
 
 /// Defines a float type that rounds as the vectors of one instruction set do.
+/// With `x86: true`, that set has FMA and F16C.
 macro_rules! scalar {
-    ($name:ident($float:ident, $bits:ty), fused: $fused:literal, #[$features:meta] $($extra:tt)*) => {
+    ($name:ident($float:ident, $bits:ty), x86: $x86:tt, #[$features:meta] $($extra:tt)*) => {
         #[derive(Clone, Copy, Debug)]
         #[repr(transparent)]
         pub struct $name($float);
@@ -20,7 +21,7 @@ macro_rules! scalar {
             }
         }
 
-        scalar_real!($name, $name, [.0], $float, $bits, $fused, #[$features] $($extra)*);
+        scalar_real!($name, $name, [.0], $float, $bits, $x86, #[$features] $($extra)*);
     };
 }
 
@@ -44,7 +45,7 @@ macro_rules! inlined {
 /// `$new` wraps a `$float`, and `$raw` is the field access that unwraps it.
 macro_rules! scalar_real {
     (
-        $name:ty, $new:expr, [$($raw:tt)*], $float:ident, $bits:ty, $fused:literal,
+        $name:ty, $new:expr, [$($raw:tt)*], $float:ident, $bits:ty, $x86:tt,
         #[$features:meta] $($extra:tt)*
     ) => {
         impl $crate::simd::Scalar for $name {
@@ -52,13 +53,15 @@ macro_rules! scalar_real {
             fn to_f64(self) -> f64 {
                 self$($raw)* as f64
             }
+
+            f16_conversions!($x86);
         }
 
         impl $crate::simd::Real for $name {
             type Mask = bool;
             type Int = i64;
             const DOUBLE: bool = size_of::<$float>() == 8;
-            const FUSED: bool = $fused;
+            const FUSED: bool = $x86;
 
             inlined! {
                 fn constant(value: f64) -> Self { $new(value as $float) }
@@ -66,7 +69,7 @@ macro_rules! scalar_real {
                 fn set(&mut self, _lane: usize, value: f64) { *self = $new(value as $float) }
 
                 fn multiply_add(a: Self, b: Self, c: Self) -> Self {
-                    if $fused { $new(a$($raw)*.mul_add(b$($raw)*, c$($raw)*)) } else { a * b + c }
+                    if $x86 { $new(a$($raw)*.mul_add(b$($raw)*, c$($raw)*)) } else { a * b + c }
                 }
                 fn square_root(x: Self) -> Self { $new(x$($raw)*.sqrt()) }
                 fn round_down(x: Self) -> Self { $new(x$($raw)*.floor()) }
@@ -104,6 +107,21 @@ macro_rules! scalar_real {
 
             out_of_line!(#[$features]);
             $($extra)*
+        }
+    };
+}
+
+macro_rules! f16_conversions {
+    (false) => {};
+    (true) => {
+        featured! {
+            #[target_feature(enable = "f16c")]
+            fn from_f16(bits: u16) -> f32 {
+                _mm_cvtss_f32(_mm_cvtph_ps(_mm_cvtsi32_si128(bits.into())))
+            }
+            fn to_f16(x: f32) -> u16 {
+                _mm_cvtsi128_si32(_mm_cvtps_ph::<_MM_FROUND_NINT>(_mm_set_ss(x))) as u16
+            }
         }
     };
 }

@@ -14,7 +14,10 @@ macro_rules! shared_memory {
             }
         }
     };
-    (#[$features:meta] $($method:ident = $general:ident($($x:ident: $type:ty)?) -> $result:ty;)*) => {$(
+    (
+        #[$features:meta]
+        $($method:ident = $general:ident($($x:ident: $type:ty)?) -> $result:ty;)*
+    ) => {$(
         #[inline(never)]
         #[$features]
         unsafe fn $method(places: &$crate::view::Places $(, $x: $type)?) -> $result {

@@ -2,39 +2,68 @@
 //!
 //! Every function needs the lanes that are on to be elements of the dtype.
 
-use super::{Any, Buffer, Element, F32, Places, single};
+use super::{Any, BF16, Buffer, Element, F16, F32, F64, Places, single};
 use crate::abi::DType;
 use crate::real::select;
 use crate::simd::{Lanes, Vector};
 
 #[inline(always)]
 pub unsafe fn load<V: Vector>(places: &Places) -> V {
-    let &Places { mut data, dtype, lanes, .. } = places;
+    let &Places { mut data, dtype, mut lanes, .. } = places;
     let mut buffer = Buffer::new();
-    // SAFETY: the caller vouches for the places, and each branch reads only those, or its copy.
+    let reversed = places.has_step(-1);
+    // SAFETY: the caller vouches for the places, and each branch reads only those, or their copy.
     unsafe {
-        if !places.has_step(1) {
-            if places.has_step(0) && lanes.any() {
-                let value = V::splat(single::load::<V::Scalar, Any>(data, dtype));
-                return select(V::mask(lanes), value, V::constant(0.0));
-            }
-            if places.has_step(-1) {
-                return with_element!([F16 BF16 F32 F64] dtype, E => read_backwards::<V, E>(data, lanes), else {
-                    buffer.gather(places);
-                    V::load_any(&adjacent(places, buffer.data()))
-                });
+        if reversed {
+            (data, lanes) = backwards::<V>(data, dtype.bytes(), lanes);
+        } else if places.has_step(0) && lanes.any() {
+            return broadcast(data, dtype, lanes);
+        } else if !places.has_step(1) {
+            if lanes == Lanes::all::<V>() {
+                match dtype {
+                    DType::Float16 => return assemble::<V, F16, u16>(places),
+                    DType::BFloat16 => return assemble::<V, BF16, u16>(places),
+                    DType::Float32 => return assemble::<V, F32, f32>(places),
+                    DType::Float64 if V::DOUBLE => return assemble::<V, F64, f64>(places),
+                    _ => {}
+                }
             }
             buffer.gather(places);
-            data = buffer.data();
+            (data, lanes) = (buffer.data(), Lanes::all::<V>());
         }
-        with_element!(all dtype, E => V::read::<E>(data, lanes))
+        let value = with_element!(all dtype, E => V::read::<E>(data, lanes));
+        if reversed { V::reversed(value) } else { value }
     }
 }
 
+/// One element, in each lane that is on. At least one must be.
 #[inline(always)]
-fn adjacent(places: &Places, data: *mut u8) -> Places<'static> {
-    let &Places { dtype, lanes, .. } = places;
-    Places { data, dtype, stride: dtype.bytes() as i64, offsets: None, lanes }
+pub unsafe fn broadcast<V: Vector>(data: *const u8, dtype: DType, lanes: Lanes) -> V {
+    // SAFETY: the caller vouches for the element.
+    let value = unsafe { single::load::<V::Scalar, Any>(data, dtype) };
+    select(V::mask(lanes), V::splat(value), V::constant(0.0))
+}
+
+/// Builds a whole vector in registers, from elements that are `T`s. That is quicker than going through
+/// a buffer, and also than the gather instructions, which microcode updates have slowed on many CPUs.
+#[inline(always)]
+unsafe fn assemble<V: Vector, E: Element, T: Copy + Default>(places: &Places) -> V {
+    let mut run = [T::default(); 32];
+    // SAFETY: the caller vouches for every lane, and `run` holds the longest vector.
+    unsafe {
+        if let Some(offsets) = places.offsets {
+            for (slot, &offset) in run.iter_mut().zip(&offsets[..V::COUNT]) {
+                *slot = places.data.wrapping_offset(offset as isize).cast::<T>().read_unaligned();
+            }
+        } else {
+            let mut place = places.data;
+            for slot in &mut run[..V::COUNT] {
+                *slot = place.cast::<T>().read_unaligned();
+                place = place.wrapping_offset(places.stride as isize);
+            }
+        }
+        V::read::<E>(run.as_ptr().cast(), Lanes::all::<V>())
+    }
 }
 
 #[inline(always)]
@@ -58,8 +87,8 @@ macro_rules! store {
         pub unsafe fn $name<V: Vector>(places: &Places, x: $type) {
             let mut buffer = Buffer::new();
             let direct = places.has_step(1);
-            let (data, lanes) =
-                if direct { (places.data, places.lanes) } else { (buffer.data(), Lanes::all::<V>()) };
+            let data = if direct { places.data } else { buffer.data() };
+            let lanes = if direct { places.lanes } else { Lanes::all::<V>() };
             // SAFETY: the caller vouches for the places, and the buffer has room for all lanes.
             unsafe {
                 with_element!($kind places.dtype, E => V::$write::<E>(data, lanes, x), else return);
@@ -104,16 +133,12 @@ pub unsafe fn store_each<V: Vector>(places: &Places, x: V) {
     places.each(|k, place| unsafe { single::store::<f64, Any>(place, places.dtype, x.get(k)) });
 }
 
-/// Lane `k` is `k` elements before `data`.
+/// The start and the lanes of the run whose last element is at `data`, and that has these lanes reversed.
 #[inline(always)]
-pub unsafe fn read_backwards<V: Vector, E: Element>(data: *mut u8, lanes: Lanes) -> V {
-    let (start, lanes) = backwards::<V, E>(data, lanes);
-    // SAFETY: these are the same elements, in the other order.
-    V::reversed(unsafe { V::read::<E>(start, lanes) })
-}
-
-#[inline(always)]
-pub fn backwards<V: Vector, E: Element>(data: *mut u8, lanes: Lanes) -> (*mut u8, Lanes) {
-    let start = data.wrapping_sub((V::COUNT - 1) * E::BYTES);
+pub fn backwards<V: Vector>(data: *mut u8, width: usize, lanes: Lanes) -> (*mut u8, Lanes) {
+    let start = data.wrapping_sub((V::COUNT - 1) * width);
+    if lanes == Lanes::all::<V>() {
+        return (start, lanes);
+    }
     (start, Lanes(lanes.0.reverse_bits() >> (32 - V::COUNT)))
 }

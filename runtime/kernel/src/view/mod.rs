@@ -11,16 +11,19 @@ use crate::simd::{Integer, Lanes, Vector};
 
 #[macro_use]
 mod element;
+mod buffer;
 pub(crate) mod general;
-mod half;
+pub(crate) mod half;
 mod place;
-mod places;
 pub(crate) mod single;
 
+pub(crate) use buffer::Buffer;
+pub use buffer::Places;
 pub use element::{Access, Any, BF16, Bool, Dense, Element, F16, F32, F64, I8, I16, I32, I64, U8};
 pub use place::{At, Line, Row, Scattered};
-pub(crate) use places::Buffer;
-pub use places::Places;
+
+/// The element of a vector's own lanes.
+type Own<V> = <<V as Vector>::Storage as Access>::Element;
 
 #[derive(Clone, Copy)]
 pub struct View<A: Access, const RANK: usize> {

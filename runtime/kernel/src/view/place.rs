@@ -15,9 +15,9 @@
 
 use core::marker::PhantomData;
 
-use super::{Access, Element, Places, general, single};
+use super::{Access, BF16, Element, F16, Own, Places, general, single};
 use crate::abi::DType;
-use crate::simd::{Integer, Lanes, Scalar, Vector, rarely};
+use crate::simd::{Integer, Lanes, Scalar, Vector, copied, rarely};
 
 /// One element.
 #[derive(Clone, Copy)]
@@ -60,7 +60,10 @@ pub struct Scattered<V: Vector> {
 
 /// Defines methods that hand their caller's promise on to the functions that they call.
 macro_rules! accesses {
-    ($($name:ident $(<$R:ident: $bound:ident>)? ($this:ident $(, $x:ident: $type:ty)?) $(-> $result:ty)? $body:block)*) => {$(
+    ($(
+        $name:ident $(<$R:ident: $bound:path>)? ($this:ident $(, $x:ident: $type:ty)?)
+        $(-> $result:ty)? $body:block
+    )*) => {$(
         #[inline(always)]
         pub unsafe fn $name $(<$R: $bound>)? ($this $(, $x: $type)?) $(-> $result)? {
             // SAFETY: the caller vouches for the lanes that are on, and the body touches no others.
@@ -81,9 +84,6 @@ impl<A: Access> At<A> {
     }
 }
 
-/// The element of a vector's own lanes.
-type Own<V> = <<V as Vector>::Storage as Access>::Element;
-
 impl<A: Access> Row<A> {
     accesses! {
         load<V: Vector>(self) -> V {
@@ -91,14 +91,24 @@ impl<A: Access> Row<A> {
                 V::read::<A::Element>(self.data, self.lanes)
             } else if self.is_run_of::<Own<V>>() {
                 V::read::<Own<V>>(self.data, self.lanes)
+            } else if const { mixes_halves::<V>() } && self.is_run_of::<BF16>() {
+                V::read::<BF16>(self.data, self.lanes)
+            } else if const { mixes_halves::<V>() } && self.is_run_of::<F16>() {
+                V::read::<F16>(self.data, self.lanes)
+            } else if V::AVX512 && self.stride == 0 && self.lanes.any() {
+                general::broadcast(self.data, self.dtype, self.lanes)
             } else {
                 rarely();
-                V::load_any(&self.places())
+                copied(V::load_any(&self.places()))
             }
         }
 
         load_int<V: Vector>(self) -> V::Int {
-            if A::DENSE { V::read_int::<A::Element>(self.data, self.lanes) } else { V::load_int_any(&self.places()) }
+            if A::DENSE {
+                V::read_int::<A::Element>(self.data, self.lanes)
+            } else {
+                V::load_int_any(&self.places())
+            }
         }
 
         store<V: Vector>(self, x: V) {
@@ -106,21 +116,29 @@ impl<A: Access> Row<A> {
                 V::write::<A::Element>(self.data, self.lanes, x)
             } else if self.is_run_of::<Own<V>>() {
                 V::write::<Own<V>>(self.data, self.lanes, x)
+            } else if const { mixes_halves::<V>() } && self.is_run_of::<BF16>() {
+                V::write::<BF16>(self.data, self.lanes, x)
+            } else if const { mixes_halves::<V>() } && self.is_run_of::<F16>() {
+                V::write::<F16>(self.data, self.lanes, x)
             } else {
                 rarely();
-                V::store_any(&self.places(), x)
+                V::store_any(&self.places(), copied(x))
             }
         }
 
         store_int<V: Vector>(self, x: V::Int) {
-            if A::DENSE { V::write_int::<A::Element>(self.data, self.lanes, x) } else { V::store_int_any(&self.places(), x) }
+            if A::DENSE {
+                V::write_int::<A::Element>(self.data, self.lanes, x)
+            } else {
+                V::store_int_any(&self.places(), x)
+            }
         }
 
         store_truncated<V: Vector>(self, x: V) {
             if A::DENSE {
                 V::write_truncated::<A::Element>(self.data, self.lanes, x)
             } else {
-                V::store_truncated_any(&self.places(), x)
+                V::store_truncated_any(&self.places(), copied(x))
             }
         }
 
@@ -130,10 +148,11 @@ impl<A: Access> Row<A> {
             } else if A::DENSE {
                 self.store(self.load::<V>() + x)
             } else if self.is_run_of::<Own<V>>() {
-                V::write::<Own<V>>(self.data, self.lanes, V::read::<Own<V>>(self.data, self.lanes) + x)
+                let total = V::read::<Own<V>>(self.data, self.lanes) + x;
+                V::write::<Own<V>>(self.data, self.lanes, total)
             } else {
                 rarely();
-                V::add_any(&self.places(), x)
+                V::add_any(&self.places(), copied(x))
             }
         }
 
@@ -158,19 +177,33 @@ impl<A: Access> Row<A> {
     }
 }
 
+/// Whether half rows get inline paths too, for calls that mix them with float32. Without masked
+/// accesses, those paths would be too much code.
+const fn mixes_halves<V: Vector>() -> bool {
+    V::AVX512 && !V::DOUBLE
+}
+
 impl<A: Access> Line<A> {
     accesses! {
         load<V: Vector>(self) -> V {
-            if A::DENSE { self.load_likely::<V, A::Element>() } else { self.load_likely::<V, Own<V>>() }
+            if A::DENSE {
+                self.load_likely::<V, A::Element>()
+            } else {
+                self.load_likely::<V, Own<V>>()
+            }
         }
 
         store<V: Vector>(self, x: V) {
-            if A::DENSE { self.store_likely::<V, A::Element>(x) } else { self.store_likely::<V, Own<V>>(x) }
+            if A::DENSE {
+                self.store_likely::<V, A::Element>(x)
+            } else {
+                self.store_likely::<V, Own<V>>(x)
+            }
         }
 
         load_int<V: Vector>(self) -> V::Int { V::load_int_any(&self.places()) }
         store_int<V: Vector>(self, x: V::Int) { V::store_int_any(&self.places(), x) }
-        store_truncated<V: Vector>(self, x: V) { V::store_truncated_any(&self.places(), x) }
+        store_truncated<V: Vector>(self, x: V) { V::store_truncated_any(&self.places(), copied(x)) }
         add_int<V: Vector>(self, x: V::Int) { general::add_int(&self.places(), x.as_slice()) }
 
         add<V: Vector>(self, x: V) {
@@ -178,7 +211,7 @@ impl<A: Access> Line<A> {
             if self.small_step::<Own<V>>() != 0 && self.dtype as u32 == Own::<V>::DTYPE as u32 {
                 self.store_likely::<V, Own<V>>(self.load_likely::<V, Own<V>>() + x)
             } else {
-                V::add_any(&self.places(), x)
+                V::add_any(&self.places(), copied(x))
             }
         }
     }
@@ -189,13 +222,21 @@ impl<A: Access> Line<A> {
         unsafe {
             match self.small_step::<E>() {
                 1 => V::read::<E>(self.data, self.lanes),
-                -1 => general::read_backwards::<V, E>(self.data, self.lanes),
-                2 => {
-                    let (low, high) = every_other::<V>(self.lanes);
-                    let next = self.data.wrapping_add(V::COUNT * E::BYTES);
-                    V::evens(V::read::<E>(self.data, low), V::read::<E>(next, high))
+                -1 => {
+                    let (start, lanes) = general::backwards::<V>(self.data, E::BYTES, self.lanes);
+                    V::reversed(V::read::<E>(start, lanes))
                 }
-                _ => V::load_any(&self.places()),
+                2 => {
+                    // Both runs stay between the first element and the last, so if all lanes are on,
+                    // the gaps are within the tensor's memory, and need no mask.
+                    let whole = !V::AVX512 && self.lanes == Lanes::all::<V>();
+                    let (low, high) = every_other::<V>(self.lanes);
+                    let (low, high) =
+                        if whole { (self.lanes, self.lanes) } else { (low, Lanes(high.0 << 1)) };
+                    let next = self.data.wrapping_add((V::COUNT - 1) * E::BYTES);
+                    V::evens_and_odds(V::read::<E>(self.data, low), V::read::<E>(next, high))
+                }
+                _ => copied(V::load_any(&self.places())),
             }
         }
     }
@@ -207,15 +248,16 @@ impl<A: Access> Line<A> {
             match self.small_step::<E>() {
                 1 => V::write::<E>(self.data, self.lanes, x),
                 -1 => {
-                    let (start, lanes) = general::backwards::<V, E>(self.data, self.lanes);
+                    let (start, lanes) = general::backwards::<V>(self.data, E::BYTES, self.lanes);
                     V::write::<E>(start, lanes, V::reversed(x));
                 }
-                2 => {
+                // Without masked stores, one scatter is quicker than two.
+                2 if V::AVX512 || E::BYTES >= 4 => {
                     let (lanes, x) = (every_other::<V>(self.lanes), V::spread(x));
                     V::write::<E>(self.data, lanes.0, x.0);
                     V::write::<E>(self.data.wrapping_add(V::COUNT * E::BYTES), lanes.1, x.1);
                 }
-                _ => V::store_any(&self.places(), x),
+                _ => V::store_any(&self.places(), copied(x)),
             }
         }
     }
@@ -252,18 +294,21 @@ fn every_other<V: Vector>(lanes: Lanes) -> (Lanes, Lanes) {
 
 impl<V: Vector> Scattered<V> {
     accesses! {
-        load<R: Vector>(self) -> R { R::load_any(&self.places::<R>()) }
-        load_int<R: Vector>(self) -> R::Int { R::load_int_any(&self.places::<R>()) }
-        store<R: Vector>(self, x: R) { R::store_any(&self.places::<R>(), x) }
-        store_int<R: Vector>(self, x: R::Int) { R::store_int_any(&self.places::<R>(), x) }
-        store_truncated<R: Vector>(self, x: R) { R::store_truncated_any(&self.places::<R>(), x) }
-        add<R: Vector>(self, x: R) { R::add_any(&self.places::<R>(), x) }
-        add_int<R: Vector>(self, x: R::Int) { general::add_int(&self.places::<R>(), x.as_slice()) }
+        load<R: Vector<Int = V::Int>>(self) -> R { copied(R::load_any(&self.places())) }
+        load_int<R: Vector<Int = V::Int>>(self) -> R::Int { R::load_int_any(&self.places()) }
+        store<R: Vector<Int = V::Int>>(self, x: R) { R::store_any(&self.places(), copied(x)) }
+        store_int<R: Vector<Int = V::Int>>(self, x: R::Int) { R::store_int_any(&self.places(), x) }
+        store_truncated<R: Vector<Int = V::Int>>(self, x: R) {
+            R::store_truncated_any(&self.places(), copied(x))
+        }
+        add<R: Vector<Int = V::Int>>(self, x: R) { R::add_any(&self.places(), copied(x)) }
+        add_int<R: Vector<Int = V::Int>>(self, x: R::Int) {
+            general::add_int(&self.places(), x.as_slice())
+        }
     }
 
     #[inline(always)]
-    fn places<R: Vector>(&self) -> Places<'_> {
-        const { assert!(R::COUNT == V::COUNT) };
+    fn places(&self) -> Places<'_> {
         let &Self { data, dtype, lanes, .. } = self;
         Places { data, dtype, stride: 0, offsets: Some(self.offsets.as_slice()), lanes }
     }

@@ -3,7 +3,7 @@
 //! Each function needs `data` to be an element of the dtype, which is `A`'s if it has one. An access
 //! of the wrong kind, such as a float stored to an integer tensor, does nothing or gives zero.
 
-use super::{Access, Dense, Element, F32, F64, I32, I64, half};
+use super::{Access, BF16, Dense, Element, F32, F64, I32, I64, half};
 use crate::abi::DType;
 use crate::simd::{Scalar, rarely};
 
@@ -12,13 +12,14 @@ pub unsafe fn load<R: Scalar, A: Access>(data: *const u8, dtype: DType) -> R {
     // SAFETY: the caller vouches for an element of this dtype.
     unsafe {
         match A::DTYPE {
-            Some(DType::Float16) => R::constant(half::from_f16(read(data)).into()),
+            Some(DType::Float16) => R::constant(R::from_f16(read(data)).into()),
             Some(DType::BFloat16) => R::constant(half::from_bf16(read(data)).into()),
             Some(DType::Float32) => R::constant(read::<f32>(data).into()),
             Some(DType::Float64) => R::constant(read(data)),
             Some(_) => R::from_integer(load_int::<A>(data, dtype)),
             None => match dtype {
                 DType::Float32 if !R::DOUBLE => load::<R, Dense<F32>>(data, dtype),
+                DType::BFloat16 if !R::DOUBLE => load::<R, Dense<BF16>>(data, dtype),
                 DType::Float64 if R::DOUBLE => load::<R, Dense<F64>>(data, dtype),
                 _ if R::DOUBLE => R::constant(load_any_f64(data, dtype)),
                 _ => R::constant(load_any_f32(data, dtype).into()),
@@ -58,7 +59,7 @@ pub unsafe fn store<R: Scalar, A: Access>(data: *mut u8, dtype: DType, x: R) {
             DType::Float32 => write(data, x as f32),
             DType::Float64 => write(data, x),
             _ if !A::DENSE => store_any(data, dtype, x),
-            DType::Float16 => write(data, half::to_f16(for_half())),
+            DType::Float16 => write(data, R::to_f16(for_half())),
             DType::BFloat16 => write(data, half::to_bf16(for_half())),
             _ => {}
         }

@@ -11,10 +11,16 @@ use crate::view::Element;
 
 pub const LANES: usize = 4;
 
-avx2! { functions []
-    pub fn counting() -> Register { _mm256_setr_epi64x(0, 1, 2, 3) }
-    pub fn less(a: Register, b: Register) -> Register { _mm256_cmpgt_epi64(b, a) }
-    pub fn choose(mask: Register, a: Register, b: Register) -> Register { _mm256_blendv_epi8(b, a, mask) }
+with_avx2!(
+    pub fn counting() -> Register {
+        _mm256_setr_epi64x(0, 1, 2, 3)
+    }
+    pub fn less(a: Register, b: Register) -> Register {
+        _mm256_cmpgt_epi64(b, a)
+    }
+    pub fn choose(mask: Register, a: Register, b: Register) -> Register {
+        _mm256_blendv_epi8(b, a, mask)
+    }
 
     pub fn mul(a: Register, b: Register) -> Register {
         let (a_high, b_high) = (_mm256_srli_epi64::<32>(a), _mm256_srli_epi64::<32>(b));
@@ -33,7 +39,10 @@ avx2! { functions []
 
     /// The low 32 bits of each lane.
     pub fn narrow(x: Register) -> __m128i {
-        _mm256_castsi256_si128(_mm256_permutevar8x32_epi32(x, _mm256_setr_epi32(0, 2, 4, 6, 0, 2, 4, 6)))
+        _mm256_castsi256_si128(_mm256_permutevar8x32_epi32(
+            x,
+            _mm256_setr_epi32(0, 2, 4, 6, 0, 2, 4, 6),
+        ))
     }
 
     /// Reads four integers or bools.
@@ -41,7 +50,9 @@ avx2! { functions []
         // SAFETY: the caller vouches for four elements, and each load is that long.
         unsafe {
             match E::DTYPE {
-                DType::Bool => _mm256_cvtepu8_epi64(_mm_min_epu8(_mm_loadu_si32(data), _mm_set1_epi8(1))),
+                DType::Bool => {
+                    _mm256_cvtepu8_epi64(_mm_min_epu8(_mm_loadu_si32(data), _mm_set1_epi8(1)))
+                }
                 DType::Int8 => _mm256_cvtepi8_epi64(_mm_loadu_si32(data)),
                 DType::UInt8 => _mm256_cvtepu8_epi64(_mm_loadu_si32(data)),
                 DType::Int16 => _mm256_cvtepi16_epi64(_mm_loadu_si64(data)),
@@ -60,7 +71,10 @@ avx2! { functions []
         // SAFETY: as for a read.
         unsafe {
             match E::DTYPE {
-                DType::Bool => _mm_storeu_si32(data, _mm_min_epu8(_mm_packs_epi16(words, words), _mm_set1_epi8(1))),
+                DType::Bool => _mm_storeu_si32(
+                    data,
+                    _mm_min_epu8(_mm_packs_epi16(words, words), _mm_set1_epi8(1)),
+                ),
                 DType::Int8 => _mm_storeu_si32(data, _mm_packs_epi16(words, words)),
                 DType::UInt8 => _mm_storeu_si32(data, _mm_packus_epi16(words, words)),
                 DType::Int16 => _mm_storeu_si64(data, words),
@@ -70,4 +84,4 @@ avx2! { functions []
             }
         }
     }
-}
+);

@@ -12,10 +12,15 @@ macro_rules! avx2 {
     };
 }
 
+/// Lets each function use the instruction set, and be inlined into callers that do.
+macro_rules! with_avx2 {
+    ($($function:item)*) => { avx2!(functions [] $($function)*); };
+}
+
 /// The methods of `Memory` for `Ints`.
 macro_rules! integer_memory {
     () => {
-        avx2! { functions []
+        with_avx2!(
             unsafe fn read_int<E: Element>(data: *const u8, lanes: Lanes) -> Ints {
                 let mut buffer = Buffer::new();
                 // SAFETY: the caller vouches for the lanes that are on, and the buffer stands in for all.
@@ -36,14 +41,14 @@ macro_rules! integer_memory {
                     buffer.flush::<Self, E>(data, lanes);
                 }
             }
-        }
+        );
     };
 }
 
 /// Defines `read_own` and `write_own`, for the vector's own element, which does have masked accesses.
 macro_rules! own_memory {
     ($load:ident, $masked_load:ident, $store:ident, $masked_store:ident, $as_integers:ident) => {
-        avx2! { functions []
+        with_avx2!(
             unsafe fn read_own(data: *const u8, lanes: Lanes) -> Floats {
                 let next = data.wrapping_add(size_of::<register::Register>());
                 // SAFETY: the caller vouches for the lanes that are on, and no others are read.
@@ -53,7 +58,10 @@ macro_rules! own_memory {
                     }
                     rarely();
                     let Flags(low, high) = Floats::mask(lanes);
-                    Floats($masked_load(data.cast(), $as_integers(low)), $masked_load(next.cast(), $as_integers(high)))
+                    Floats(
+                        $masked_load(data.cast(), $as_integers(low)),
+                        $masked_load(next.cast(), $as_integers(high)),
+                    )
                 }
             }
 
@@ -72,7 +80,7 @@ macro_rules! own_memory {
                     }
                 }
             }
-        }
+        );
     };
 }
 

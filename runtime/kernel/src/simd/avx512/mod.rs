@@ -14,6 +14,11 @@ macro_rules! avx512 {
     };
 }
 
+/// Lets each function use the instruction set, and be inlined into callers that do.
+macro_rules! with_avx512 {
+    ($($function:item)*) => { avx512!(functions [] $($function)*); };
+}
+
 /// The functions on masks, which are plain bits.
 macro_rules! bit_masks {
     () => {
@@ -33,6 +38,9 @@ macro_rules! vector_extras {
     ($($functions:tt)*) => {
         const AVX512: bool = true;
         avx512!(on_both [] Floats -> Floats: $($functions)*);
+        avx512!(featured [] fn scale(mask: Flags, x: Floats, n: Floats) -> Floats {
+            Floats(register::scale(mask.0, x.0, n.0), register::scale(mask.1, x.1, n.1))
+        });
     };
 }
 
@@ -43,6 +51,10 @@ macro_rules! scalar_extras {
         avx512!(featured [] $(fn $name($($x: Single),*) -> Single {
             Single(register::first(register::$name($(register::splat($x.0)),*)))
         })*);
+        avx512!(featured [] fn scale(mask: bool, x: Single, n: Single) -> Single {
+            let (x, n) = (register::splat(x.0), register::splat(n.0));
+            Single(register::first(register::scale(mask.into(), x, n)))
+        });
     };
 }
 
@@ -53,7 +65,5 @@ mod single;
 pub use double::{Floats as F64s, Single as F64};
 pub use single::{Floats as F32s, Single as F32};
 
-/// For `vrange`: the operand of lesser magnitude, with the sign of the first.
-const LESSER_MAGNITUDE: i32 = 0b0010;
 /// For `vgetmant`: NaN for a negative number, and no sign otherwise.
 const UNSIGNED_OR_NAN: i32 = 0b11;

@@ -9,7 +9,7 @@ use crate::view::{Buffer, Element, F64 as Stored, Places, general};
 
 mod register;
 
-avx2!(scalar [Single(f64, u64), fused: true,]);
+avx2!(scalar [Single(f64, u64), x86: true,]);
 avx2!(pair [f64,]);
 own_memory!(
     _mm256_loadu_pd,
@@ -29,15 +29,19 @@ impl Floats {
 impl Memory for Floats {
     integer_memory!();
 
-    avx2! { functions []
+    with_avx2!(
         unsafe fn read<E: Element>(data: *const u8, lanes: Lanes) -> Self {
             let mut buffer = Buffer::new();
             // SAFETY: the caller vouches for the lanes that are on, and the buffer stands in for all.
             unsafe {
                 match E::DTYPE {
                     DType::Float64 => read_own(data, lanes),
-                    DType::Int32 | DType::Int64 => Self::from_integer(Self::read_int::<E>(data, lanes)),
-                    _ => single::widen(single::read_register::<E>(buffer.whole_source::<Self, E>(data, lanes))),
+                    DType::Int32 | DType::Int64 => {
+                        Self::from_integer(Self::read_int::<E>(data, lanes))
+                    }
+                    _ => single::widen(single::read_register::<E>(
+                        buffer.whole_source::<Self, E>(data, lanes),
+                    )),
                 }
             }
         }
@@ -47,10 +51,12 @@ impl Memory for Floats {
             unsafe {
                 match E::DTYPE {
                     DType::Float64 => write_own(data, lanes, x),
-                    DType::Float32 if lanes == Lanes::all::<Self>() => _mm256_storeu_ps(data.cast(), single::narrow(x)),
+                    DType::Float32 if lanes == Lanes::all::<Self>() => {
+                        _mm256_storeu_ps(data.cast(), single::narrow(x))
+                    }
                     _ => general::store_each(&Places::adjacent::<E>(data, lanes), x),
                 }
             }
         }
-    }
+    );
 }

@@ -9,7 +9,7 @@ use crate::view::{Buffer, Element, F32 as Stored, F64};
 
 mod register;
 
-avx2!(scalar [Single(f32, u32), fused: true,]);
+avx2!(scalar [Single(f32, u32), x86: true,]);
 avx2!(pair [f32,]);
 own_memory!(
     _mm256_loadu_ps,
@@ -22,7 +22,7 @@ own_memory!(
 impl Memory for Floats {
     integer_memory!();
 
-    avx2! { functions []
+    with_avx2!(
         unsafe fn read<E: Element>(data: *const u8, lanes: Lanes) -> Self {
             let mut buffer = Buffer::new();
             // SAFETY: the caller vouches for the lanes that are on, and the buffer stands in for all.
@@ -32,7 +32,10 @@ impl Memory for Floats {
                     DType::Int64 => Self::from_integer(Self::read_int::<E>(data, lanes)),
                     _ => {
                         let data = buffer.whole_source::<Self, E>(data, lanes);
-                        Self(read_register::<E>(data), read_register::<E>(data.add(HALF * E::BYTES)))
+                        Self(
+                            read_register::<E>(data),
+                            read_register::<E>(data.add(HALF * E::BYTES)),
+                        )
                     }
                 }
             }
@@ -51,7 +54,10 @@ impl Memory for Floats {
                         _mm_storeu_si128(next.cast(), _mm256_cvtps_ph::<_MM_FROUND_NINT>(x.1));
                     }
                     DType::BFloat16 => {
-                        _mm256_storeu_si256(target.cast(), in_order(_mm256_packus_epi32(to_bfloat16(x.0), to_bfloat16(x.1))));
+                        _mm256_storeu_si256(
+                            target.cast(),
+                            in_order(_mm256_packus_epi32(to_bfloat16(x.0), to_bfloat16(x.1))),
+                        );
                     }
                     DType::Float64 => {
                         F64s::write::<E>(target, Lanes::all::<F64s>(), widen(x.0));
@@ -84,13 +90,17 @@ impl Memory for Floats {
             // SAFETY: each half keeps its own lanes.
             unsafe {
                 F64s::add_to_f64(data, Lanes(lanes.0 & 0xff), widen(x.0));
-                F64s::add_to_f64(data.wrapping_add(HALF * F64::BYTES), Lanes(lanes.0 >> HALF), widen(x.1));
+                F64s::add_to_f64(
+                    data.wrapping_add(HALF * F64::BYTES),
+                    Lanes(lanes.0 >> HALF),
+                    widen(x.1),
+                );
             }
         }
-    }
+    );
 }
 
-avx2! { functions []
+with_avx2!(
     /// Reads eight elements of any dtype but `Int64`.
     pub(super) unsafe fn read_register<E: Element>(data: *const u8) -> __m256 {
         // SAFETY: the caller vouches for eight elements, and each load is that long.
@@ -103,7 +113,9 @@ avx2! { functions []
                     return _mm256_castsi256_ps(_mm256_slli_epi32::<16>(words));
                 }
                 DType::Float64 => return narrow(F64s::read::<F64>(data, Lanes::all::<F64s>())),
-                DType::Bool => _mm256_cvtepu8_epi32(_mm_min_epu8(_mm_loadu_si64(data), _mm_set1_epi8(1))),
+                DType::Bool => {
+                    _mm256_cvtepu8_epi32(_mm_min_epu8(_mm_loadu_si64(data), _mm_set1_epi8(1)))
+                }
                 DType::Int8 => _mm256_cvtepi8_epi32(_mm_loadu_si64(data)),
                 DType::UInt8 => _mm256_cvtepu8_epi32(_mm_loadu_si64(data)),
                 DType::Int16 => _mm256_cvtepi16_epi32(_mm_loadu_si128(data.cast())),
@@ -114,7 +126,10 @@ avx2! { functions []
     }
 
     pub(super) fn widen(x: __m256) -> F64s {
-        F64s::from_registers(_mm256_cvtps_pd(_mm256_castps256_ps128(x)), _mm256_cvtps_pd(_mm256_extractf128_ps::<1>(x)))
+        F64s::from_registers(
+            _mm256_cvtps_pd(_mm256_castps256_ps128(x)),
+            _mm256_cvtps_pd(_mm256_extractf128_ps::<1>(x)),
+        )
     }
 
     pub(super) fn narrow(x: F64s) -> __m256 {
@@ -123,7 +138,9 @@ avx2! { functions []
     }
 
     /// Undoes the interleaving of a pack, which works within each half of a register.
-    fn in_order(words: __m256i) -> __m256i { _mm256_permute4x64_epi64::<0b11_01_10_00>(words) }
+    fn in_order(words: __m256i) -> __m256i {
+        _mm256_permute4x64_epi64::<0b11_01_10_00>(words)
+    }
 
     fn to_bfloat16(x: __m256) -> __m256i {
         let bits = _mm256_castps_si256(x);
@@ -136,6 +153,9 @@ avx2! { functions []
 
     /// Truncates for a store of at most 16 bits. An overflow gives `i32::MIN`, which suits only the low side.
     fn truncate_narrow(x: __m256) -> __m256i {
-        _mm256_cvttps_epi32(register::and_bits(register::equal(x, x), register::lesser(x, register::splat(65536.0))))
+        _mm256_cvttps_epi32(register::and_bits(
+            register::equal(x, x),
+            register::lesser(x, register::splat(65536.0)),
+        ))
     }
-}
+);

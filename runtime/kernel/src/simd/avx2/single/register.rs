@@ -16,19 +16,43 @@ use crate::simd::avx2::integer;
 convert_each!(truncate_each: [Register; 2] as [f32; 16] => [__m256i; 4] as i64);
 convert_each!(round_each: [__m256i; 4] as [i64; 16] => [Register; 2] as f32);
 
-avx2! { functions []
-    pub fn round_even(x: Register) -> Register { _mm256_round_ps::<_MM_FROUND_NINT>(x) }
-    pub fn less(a: Register, b: Register) -> Mask { _mm256_cmp_ps::<_CMP_LT_OQ>(a, b) }
-    pub fn less_equal(a: Register, b: Register) -> Mask { _mm256_cmp_ps::<_CMP_LE_OQ>(a, b) }
-    pub fn equal(a: Register, b: Register) -> Mask { _mm256_cmp_ps::<_CMP_EQ_OQ>(a, b) }
-    pub fn choose(mask: Mask, a: Register, b: Register) -> Register { _mm256_blendv_ps(b, a, mask) }
-    pub fn has_nan(a: Register, b: Register) -> bool { mask_bits(_mm256_cmp_ps::<_CMP_UNORD_Q>(a, b)) != 0 }
-    pub fn add_bits(a: Register, b: Register) -> Register { floats(_mm256_add_epi32(bits(a), bits(b))) }
-    pub fn shift_up(x: Register) -> Register { floats(_mm256_slli_epi32::<23>(bits(x))) }
-    pub fn shift_to_top(x: Register) -> Register { floats(_mm256_slli_epi32::<30>(bits(x))) }
-    pub fn shift_down(x: Register) -> Register { floats(_mm256_srli_epi32::<23>(bits(x))) }
-    pub fn mask_splat(value: bool) -> Mask { floats(_mm256_set1_epi32(-i32::from(value))) }
-    pub fn mask_bits(mask: Mask) -> u32 { _mm256_movemask_ps(mask) as u32 }
+with_avx2!(
+    pub fn round_even(x: Register) -> Register {
+        _mm256_round_ps::<_MM_FROUND_NINT>(x)
+    }
+    pub fn less(a: Register, b: Register) -> Mask {
+        _mm256_cmp_ps::<_CMP_LT_OQ>(a, b)
+    }
+    pub fn less_equal(a: Register, b: Register) -> Mask {
+        _mm256_cmp_ps::<_CMP_LE_OQ>(a, b)
+    }
+    pub fn equal(a: Register, b: Register) -> Mask {
+        _mm256_cmp_ps::<_CMP_EQ_OQ>(a, b)
+    }
+    pub fn choose(mask: Mask, a: Register, b: Register) -> Register {
+        _mm256_blendv_ps(b, a, mask)
+    }
+    pub fn has_nan(a: Register, b: Register) -> bool {
+        mask_bits(_mm256_cmp_ps::<_CMP_UNORD_Q>(a, b)) != 0
+    }
+    pub fn add_bits(a: Register, b: Register) -> Register {
+        floats(_mm256_add_epi32(bits(a), bits(b)))
+    }
+    pub fn shift_up(x: Register) -> Register {
+        floats(_mm256_slli_epi32::<23>(bits(x)))
+    }
+    pub fn shift_to_top(x: Register) -> Register {
+        floats(_mm256_slli_epi32::<30>(bits(x)))
+    }
+    pub fn shift_down(x: Register) -> Register {
+        floats(_mm256_srli_epi32::<23>(bits(x)))
+    }
+    pub fn mask_splat(value: bool) -> Mask {
+        floats(_mm256_set1_epi32(-i32::from(value)))
+    }
+    pub fn mask_bits(mask: Mask) -> u32 {
+        _mm256_movemask_ps(mask) as u32
+    }
 
     pub fn mask_from_bits(lanes: u32) -> Mask {
         let each = _mm256_setr_epi32(1, 2, 4, 8, 16, 32, 64, 128);
@@ -39,7 +63,9 @@ avx2! { functions []
         (evens(floats(wide[0]), floats(wide[1])), evens(floats(wide[2]), floats(wide[3])))
     }
 
-    pub fn split_masks(low: Mask, high: Mask) -> [__m256i; 4] { sign_extend(bits(low), bits(high)) }
+    pub fn split_masks(low: Mask, high: Mask) -> [__m256i; 4] {
+        sign_extend(bits(low), bits(high))
+    }
 
     fn sign_extend(low: __m256i, high: __m256i) -> [__m256i; 4] {
         [
@@ -53,8 +79,13 @@ avx2! { functions []
     pub fn to_integers(low: Register, high: Register) -> [__m256i; 4] {
         let narrow = (_mm256_cvttps_epi32(low), _mm256_cvttps_epi32(high));
         // An overflow or a NaN gives `i32::MIN`.
-        let failed = _mm256_cmpeq_epi32(_mm256_min_epi32(narrow.0, narrow.1), _mm256_set1_epi32(i32::MIN));
-        if mask_bits(floats(failed)) == 0 { sign_extend(narrow.0, narrow.1) } else { truncate_each([low, high]) }
+        let failed =
+            _mm256_cmpeq_epi32(_mm256_min_epi32(narrow.0, narrow.1), _mm256_set1_epi32(i32::MIN));
+        if mask_bits(floats(failed)) == 0 {
+            sign_extend(narrow.0, narrow.1)
+        } else {
+            truncate_each([low, high])
+        }
     }
 
     pub fn from_integers(x: [__m256i; 4]) -> (Register, Register) {
@@ -65,9 +96,9 @@ avx2! { functions []
         (_mm256_cvtepi32_ps(bits(low)), _mm256_cvtepi32_ps(bits(high)))
     }
 
-    /// Lane `k` below `distance`, a power of two, becomes lane `k + distance`.
-    pub fn move_down(x: Register, distance: usize) -> Register {
-        match distance {
+    /// Lane `k` below `DISTANCE`, a power of two, becomes lane `k + DISTANCE`.
+    pub fn move_down<const DISTANCE: usize>(x: Register) -> Register {
+        match DISTANCE {
             4 => _mm256_permute2f128_ps::<0x11>(x, x),
             2 => _mm256_permute_ps::<0b11_10_11_10>(x),
             _ => _mm256_movehdup_ps(x),
@@ -79,11 +110,19 @@ avx2! { functions []
     }
 
     pub fn evens(low: Register, high: Register) -> Register {
-        floats(_mm256_permute4x64_epi64::<0b11_01_10_00>(bits(_mm256_shuffle_ps::<0b10_00_10_00>(low, high))))
+        floats(_mm256_permute4x64_epi64::<0b11_01_10_00>(bits(_mm256_shuffle_ps::<0b10_00_10_00>(
+            low, high,
+        ))))
+    }
+
+    pub fn odds(low: Register, high: Register) -> Register {
+        floats(_mm256_permute4x64_epi64::<0b11_01_10_00>(bits(_mm256_shuffle_ps::<0b11_01_11_01>(
+            low, high,
+        ))))
     }
 
     pub fn spread(x: Register) -> (Register, Register) {
         let (low, high) = (_mm256_setr_epi64x(0, 1, 2, 3), _mm256_setr_epi64x(4, 5, 6, 7));
         (_mm256_permutevar8x32_ps(x, low), _mm256_permutevar8x32_ps(x, high))
     }
-}
+);

@@ -9,11 +9,11 @@ use crate::view::{Element, F64 as Stored, Places, general};
 
 mod register;
 
-avx512!(scalar [Single(f64, u64), fused: true,]
-    scalar_extras!(scale(x, n), limit(x, bound), exponent(x), mantissa(x), rough_rsqrt(x));
+avx512!(scalar [Single(f64, u64), x86: true,]
+    scalar_extras!(exponent(x), mantissa(x), rough_rsqrt(x));
 );
 avx512!(pair [f64,]
-    vector_extras!(scale(x, n), limit(x, bound), exponent(x), mantissa(x), rough_rsqrt(x));
+    vector_extras!(exponent(x), mantissa(x), rough_rsqrt(x));
 );
 
 impl Floats {
@@ -24,16 +24,21 @@ impl Floats {
 }
 
 impl Memory for Floats {
-    avx512! { functions []
+    with_avx512!(
         unsafe fn read<E: Element>(data: *const u8, lanes: Lanes) -> Self {
             // SAFETY: the caller vouches for the lanes that are on, and the masks leave out the rest.
             unsafe {
                 match E::DTYPE {
                     DType::Float64 => Self(
                         _mm512_maskz_loadu_pd(lanes.0 as u8, data.cast()),
-                        _mm512_maskz_loadu_pd((lanes.0 >> HALF) as u8, data.cast::<f64>().wrapping_add(HALF)),
+                        _mm512_maskz_loadu_pd(
+                            (lanes.0 >> HALF) as u8,
+                            data.cast::<f64>().wrapping_add(HALF),
+                        ),
                     ),
-                    DType::Int32 | DType::Int64 => Self::from_integer(Self::read_int::<E>(data, lanes)),
+                    DType::Int32 | DType::Int64 => {
+                        Self::from_integer(Self::read_int::<E>(data, lanes))
+                    }
                     _ => single::widen(single::read_register::<E>(data, lanes.0 as u16)),
                 }
             }
@@ -50,9 +55,15 @@ impl Memory for Floats {
                 match E::DTYPE {
                     DType::Float64 => {
                         _mm512_mask_storeu_pd(data.cast(), lanes.0 as u8, x.0);
-                        _mm512_mask_storeu_pd(data.cast::<f64>().wrapping_add(HALF), (lanes.0 >> HALF) as u8, x.1);
+                        _mm512_mask_storeu_pd(
+                            data.cast::<f64>().wrapping_add(HALF),
+                            (lanes.0 >> HALF) as u8,
+                            x.1,
+                        );
                     }
-                    DType::Float32 => _mm512_mask_storeu_ps(data.cast(), lanes.0 as u16, single::narrow(x)),
+                    DType::Float32 => {
+                        _mm512_mask_storeu_ps(data.cast(), lanes.0 as u16, single::narrow(x))
+                    }
                     _ => general::store_each(&Places::adjacent::<E>(data, lanes), x),
                 }
             }
@@ -62,5 +73,5 @@ impl Memory for Floats {
             // SAFETY: the rule is the caller's own.
             unsafe { integer::write::<E, PARTS>(data, lanes.0, x.0) }
         }
-    }
+    );
 }

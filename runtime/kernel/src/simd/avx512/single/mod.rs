@@ -9,8 +9,8 @@ use crate::view::{Element, F32 as Stored, F64};
 
 mod register;
 
-avx512!(scalar [Single(f32, u32), fused: true,]
-    scalar_extras!(scale(x, n), limit(x, bound), exponent(x), mantissa(x), rough_rsqrt(x), past_eighth(x));
+avx512!(scalar [Single(f32, u32), x86: true,]
+    scalar_extras!(exponent(x), mantissa(x), rough_rsqrt(x), past_eighth(x));
 
     #[inline(always)]
     fn look_up(table: &[f32; 32], index: Self) -> Self {
@@ -18,7 +18,7 @@ avx512!(scalar [Single(f32, u32), fused: true,]
     }
 );
 avx512!(pair [f32,]
-    vector_extras!(scale(x, n), limit(x, bound), exponent(x), mantissa(x), rough_rsqrt(x), past_eighth(x));
+    vector_extras!(exponent(x), mantissa(x), rough_rsqrt(x), past_eighth(x));
 
     avx512!(featured [] fn look_up(table: &[f32; 32], index: Floats) -> Floats {
         Floats(register::look_up(table, index.0), register::look_up(table, index.1))
@@ -26,16 +26,21 @@ avx512!(pair [f32,]
 );
 
 impl Memory for Floats {
-    avx512! { functions []
+    with_avx512!(
         unsafe fn read<E: Element>(data: *const u8, lanes: Lanes) -> Self {
             // SAFETY: the caller vouches for the lanes that are on, and the masks leave out the rest.
             unsafe {
                 match E::DTYPE {
-                    DType::BFloat16 => from_bfloat16(_mm512_maskz_loadu_epi16(lanes.0, data.cast())),
+                    DType::BFloat16 => {
+                        from_bfloat16(_mm512_maskz_loadu_epi16(lanes.0, data.cast()))
+                    }
                     DType::Int64 => Self::from_integer(Self::read_int::<E>(data, lanes)),
                     _ => Self(
                         read_register::<E>(data, lanes.0 as u16),
-                        read_register::<E>(data.wrapping_add(HALF * E::BYTES), (lanes.0 >> HALF) as u16),
+                        read_register::<E>(
+                            data.wrapping_add(HALF * E::BYTES),
+                            (lanes.0 >> HALF) as u16,
+                        ),
                     ),
                 }
             }
@@ -57,10 +62,20 @@ impl Memory for Floats {
                         _mm512_mask_storeu_ps(next.cast(), high, x.1);
                     }
                     DType::Float16 => {
-                        _mm256_mask_storeu_epi16(data.cast(), low, _mm512_cvtps_ph::<_MM_FROUND_NINT>(x.0));
-                        _mm256_mask_storeu_epi16(next.cast(), high, _mm512_cvtps_ph::<_MM_FROUND_NINT>(x.1));
+                        _mm256_mask_storeu_epi16(
+                            data.cast(),
+                            low,
+                            _mm512_cvtps_ph::<_MM_FROUND_NINT>(x.0),
+                        );
+                        _mm256_mask_storeu_epi16(
+                            next.cast(),
+                            high,
+                            _mm512_cvtps_ph::<_MM_FROUND_NINT>(x.1),
+                        );
                     }
-                    DType::BFloat16 => _mm512_mask_storeu_epi16(data.cast(), lanes.0, to_bfloat16(x)),
+                    DType::BFloat16 => {
+                        _mm512_mask_storeu_epi16(data.cast(), lanes.0, to_bfloat16(x))
+                    }
                     DType::Float64 => {
                         F64s::write::<E>(data, Lanes(low.into()), widen(x.0));
                         F64s::write::<E>(next, Lanes(high.into()), widen(x.1));
@@ -78,19 +93,29 @@ impl Memory for Floats {
         unsafe fn write_truncated<E: Element>(data: *mut u8, lanes: Lanes, x: Self) {
             // Packing works within each quarter of a register, and these put the results in order.
             let words_in_order = _mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7);
-            let bytes_in_order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 0, 0, 0, 0, 0, 0, 0, 0);
+            let bytes_in_order =
+                _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 0, 0, 0, 0, 0, 0, 0, 0);
             let words = _mm512_packs_epi32(truncate_narrow(x.0), truncate_narrow(x.1));
             // SAFETY: as for a read.
             unsafe {
                 match E::DTYPE {
                     DType::Int8 | DType::UInt8 => {
                         let signed = matches!(E::DTYPE, DType::Int8);
-                        let bytes = if signed { _mm512_packs_epi16(words, words) } else { _mm512_packus_epi16(words, words) };
-                        let bytes = _mm512_castsi512_si256(_mm512_permutexvar_epi32(bytes_in_order, bytes));
+                        let bytes = if signed {
+                            _mm512_packs_epi16(words, words)
+                        } else {
+                            _mm512_packus_epi16(words, words)
+                        };
+                        let bytes =
+                            _mm512_castsi512_si256(_mm512_permutexvar_epi32(bytes_in_order, bytes));
                         _mm256_mask_storeu_epi8(data.cast(), lanes.0, bytes);
                     }
                     DType::Int16 => {
-                        _mm512_mask_storeu_epi16(data.cast(), lanes.0, _mm512_permutexvar_epi64(words_in_order, words));
+                        _mm512_mask_storeu_epi16(
+                            data.cast(),
+                            lanes.0,
+                            _mm512_permutexvar_epi64(words_in_order, words),
+                        );
                     }
                     _ => Self::write_int::<E>(data, lanes, Self::to_integer(x)),
                 }
@@ -101,13 +126,17 @@ impl Memory for Floats {
             // SAFETY: each half keeps its own lanes.
             unsafe {
                 F64s::add_to_f64(data, Lanes(lanes.0 & 0xffff), widen(x.0));
-                F64s::add_to_f64(data.wrapping_add(HALF * F64::BYTES), Lanes(lanes.0 >> HALF), widen(x.1));
+                F64s::add_to_f64(
+                    data.wrapping_add(HALF * F64::BYTES),
+                    Lanes(lanes.0 >> HALF),
+                    widen(x.1),
+                );
             }
         }
-    }
+    );
 }
 
-avx512! { functions []
+with_avx512!(
     /// Reads sixteen elements of any dtype but `Int64`.
     pub(super) unsafe fn read_register<E: Element>(data: *const u8, mask: u16) -> __m512 {
         // SAFETY: the caller vouches for the lanes that are on, and the mask leaves out the rest.
@@ -115,15 +144,25 @@ avx512! { functions []
             match E::DTYPE {
                 DType::Float32 => _mm512_maskz_loadu_ps(mask, data.cast()),
                 DType::Float16 => _mm512_cvtph_ps(_mm256_maskz_loadu_epi16(mask, data.cast())),
-                DType::BFloat16 => from_bfloat16(_mm512_maskz_loadu_epi16(mask.into(), data.cast())).0,
+                DType::BFloat16 => {
+                    from_bfloat16(_mm512_maskz_loadu_epi16(mask.into(), data.cast())).0
+                }
                 DType::Float64 => narrow(F64s::read::<F64>(data, Lanes(mask.into()))),
                 DType::Bool => {
                     let bytes = _mm_maskz_loadu_epi8(mask, data.cast());
                     _mm512_maskz_mov_ps(_mm_test_epi8_mask(bytes, bytes), _mm512_set1_ps(1.0))
                 }
-                DType::Int8 => _mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(_mm_maskz_loadu_epi8(mask, data.cast()))),
-                DType::UInt8 => _mm512_cvtepi32_ps(_mm512_cvtepu8_epi32(_mm_maskz_loadu_epi8(mask, data.cast()))),
-                DType::Int16 => _mm512_cvtepi32_ps(_mm512_cvtepi16_epi32(_mm256_maskz_loadu_epi16(mask, data.cast()))),
+                DType::Int8 => _mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(_mm_maskz_loadu_epi8(
+                    mask,
+                    data.cast(),
+                ))),
+                DType::UInt8 => _mm512_cvtepi32_ps(_mm512_cvtepu8_epi32(_mm_maskz_loadu_epi8(
+                    mask,
+                    data.cast(),
+                ))),
+                DType::Int16 => _mm512_cvtepi32_ps(_mm512_cvtepi16_epi32(
+                    _mm256_maskz_loadu_epi16(mask, data.cast()),
+                )),
                 DType::Int32 => _mm512_cvtepi32_ps(_mm512_maskz_loadu_epi32(mask, data.cast())),
                 DType::Int64 => _mm512_setzero_ps(),
             }
@@ -141,38 +180,48 @@ avx512! { functions []
     }
 
     fn from_bfloat16(words: __m512i) -> Floats {
-        const UPPER_WORDS: u32 = 0xaaaa_aaaa;
-        let low = _mm512_maskz_permutexvar_epi16(UPPER_WORDS, const { word_picks(0, 1, 2) }, words);
-        let high = _mm512_maskz_permutexvar_epi16(UPPER_WORDS, const { word_picks(16, 1, 2) }, words);
-        Floats(_mm512_castsi512_ps(low), _mm512_castsi512_ps(high))
+        // Unpacking works within each quarter of a register, so first deal the words out to match.
+        let dealt = _mm512_permutexvar_epi64(_mm512_setr_epi64(0, 4, 1, 5, 2, 6, 3, 7), words);
+        let zero = _mm512_setzero_si512();
+        Floats(
+            _mm512_castsi512_ps(_mm512_unpacklo_epi16(zero, dealt)),
+            _mm512_castsi512_ps(_mm512_unpackhi_epi16(zero, dealt)),
+        )
     }
 
     fn to_bfloat16(x: Floats) -> __m512i {
-        _mm512_permutex2var_epi16(round_to_upper_word(x.0), const { word_picks(1, 2, 1) }, round_to_upper_word(x.1))
+        _mm512_permutex2var_epi16(round_to_upper_word(x.0), UPPER_WORDS, round_to_upper_word(x.1))
     }
 
     fn round_to_upper_word(x: __m512) -> __m512i {
         // The carry could turn a NaN's payload into an infinity or a zero, so drop the payload.
         const NANS_TO_DEFAULT: i32 = 0x33;
-        let bits = _mm512_castps_si512(_mm512_fixupimm_ps::<0>(x, x, _mm512_set1_epi32(NANS_TO_DEFAULT)));
+        let bits =
+            _mm512_castps_si512(_mm512_fixupimm_ps::<0>(x, x, _mm512_set1_epi32(NANS_TO_DEFAULT)));
         let odd = _mm512_test_epi32_mask(bits, _mm512_set1_epi32(0x1_0000));
-        _mm512_add_epi32(bits, _mm512_mask_blend_epi32(odd, _mm512_set1_epi32(0x7fff), _mm512_set1_epi32(0x8000)))
+        _mm512_add_epi32(
+            bits,
+            _mm512_mask_blend_epi32(odd, _mm512_set1_epi32(0x7fff), _mm512_set1_epi32(0x8000)),
+        )
     }
 
     /// Truncates for a store of at most 16 bits. An overflow gives `i32::MIN`, which suits only the low side.
     fn truncate_narrow(x: __m512) -> __m512i {
-        _mm512_maskz_cvttps_epi32(register::equal(x, x), register::lesser(x, register::splat(65536.0)))
+        _mm512_maskz_cvttps_epi32(
+            register::equal(x, x),
+            register::lesser(x, register::splat(65536.0)),
+        )
     }
-}
+);
 
-/// Word `k` is `start + k * times / per`.
-const fn word_picks(start: u16, times: u16, per: u16) -> __m512i {
+/// Picks the upper word of each lane of two registers.
+const UPPER_WORDS: __m512i = {
     let mut picks = [0; 32];
     let mut k = 0;
-    while k < 32 {
-        picks[k as usize] = start + k * times / per;
+    while k < picks.len() {
+        picks[k] = 2 * k as u16 + 1;
         k += 1;
     }
     // SAFETY: any 64 bytes are a register.
     unsafe { core::mem::transmute::<[u16; 32], __m512i>(picks) }
-}
+};

@@ -16,6 +16,7 @@ pub struct Places<'a> {
 }
 
 impl Places<'_> {
+    #[cfg(target_arch = "x86_64")]
     #[inline(always)]
     pub(crate) fn adjacent<E: Element>(data: *mut u8, lanes: Lanes) -> Self {
         Self { data, dtype: E::DTYPE, stride: E::BYTES as i64, offsets: None, lanes }
@@ -32,13 +33,14 @@ impl Places<'_> {
     pub(super) fn each(&self, mut visit: impl FnMut(usize, *mut u8)) {
         let (data, stride) = (self.data, self.stride);
         let mut visit = |k, offset: i64| visit(k, data.wrapping_offset(offset as isize));
-        let leading = self.lanes.0.trailing_ones();
+        // The usual lanes are the first few, and a counted loop over those is much quicker.
+        let leading = self.lanes.0.trailing_ones() as usize;
         let rest = Lanes(self.lanes.0 & self.lanes.0.wrapping_add(1));
         if let Some(offsets) = self.offsets {
-            self.lanes.each().for_each(|k| visit(k, offsets[k]));
+            offsets[..leading].iter().enumerate().for_each(|(k, &offset)| visit(k, offset));
+            rest.each().for_each(|k| visit(k, offsets[k]));
         } else {
-            // The usual lanes are the first few, and a counted loop over those is much quicker.
-            (0..leading as usize).for_each(|k| visit(k, stride.wrapping_mul(k as i64)));
+            (0..leading).for_each(|k| visit(k, stride.wrapping_mul(k as i64)));
             rest.each().for_each(|k| visit(k, stride.wrapping_mul(k as i64)));
         }
     }
