@@ -50,7 +50,11 @@ def main() -> None:
         lines += ["", f"/// {fit.doc}", f"pub struct {fit.name};", ""]
         lines += [f"impl Polynomial for {fit.name} {{"]
         lines += [f"const SINGLE: &[f32] = &{single};", f"const DOUBLE: &[f64] = &{double};", "}"]
+    powers = rust_list([mp.power(2, k / 32) for k in range(32)], np.float32)
     lines += [
+        "",
+        "/// Entry `k` is `2^(k / 32)`.",
+        f"pub const POWERS_OF_TWO: &[f32; 32] = &{powers};",
         "",
         "/// `erf(k / 8 + r)` has the coefficients of column `k`, for `|r| <= 1/16`.",
         f"pub const ERF_PIECES: &[[f32; 32]; 5] = &[{', '.join(erf_rows())}];",
@@ -71,6 +75,15 @@ def fits() -> list[Fit]:
             (-half_ln2, half_ln2),
             4,
             10,
+        ),
+        Fit(
+            "ExpStep",
+            "`exp(r) = 1 + r * P(r)`, for `|r| <= ln(2) / 64`.",
+            lambda r: mp.expm1(r) / r,
+            lambda r: abs(r) / mp.exp(r),
+            (-half_ln2 / 32, half_ln2 / 32),
+            1,
+            None,
         ),
         Fit(
             "Expm1",

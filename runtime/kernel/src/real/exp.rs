@@ -2,7 +2,7 @@
 
 use core::f64::consts::{LN_2, LOG2_E};
 
-use super::coefficients::{Exp, Expm1, Expm1Twice};
+use super::coefficients::{Exp, ExpStep, Expm1, Expm1Twice, POWERS_OF_TWO};
 use super::polynomial::evaluate;
 use super::{abs, by_width, le, lt, mul_add, rounder, select, times_sign};
 use crate::simd::{Mask, Real};
@@ -13,6 +13,9 @@ pub fn exp<R: Real>(x: R) -> R {
     let lowest = R::constant(by_width::<R>(-87.33654, -708.396_418_532_264_1));
     let highest = by_width::<R>(88.72283, 709.782_712_893_384);
 
+    if const { R::AVX512 && !R::DOUBLE } {
+        return exp_by_table(x, !lt(x, lowest));
+    }
     let bounded = if R::AVX512 { R::lesser(R::constant(highest + 1.0), x) } else { x };
     let rounded = mul_add(bounded, R::constant(LOG2_E), R::constant(rounder::<R>()));
     let n = rounded - R::constant(rounder::<R>());
@@ -24,6 +27,20 @@ pub fn exp<R: Real>(x: R) -> R {
     let finite =
         select(lt(x, lowest), R::constant(0.0), R::add_bits(near_one, R::shift_up(rounded)));
     select(le(x, R::constant(highest)), finite, x + R::constant(f64::INFINITY))
+}
+
+/// Here `n` is a multiple of 1/32. A table has the power of its fraction, and `scale` takes its floor.
+#[inline(always)]
+fn exp_by_table<R: Real>(x: R, nonzero: R::Mask) -> R {
+    let rounder = R::constant(rounder::<R>() / 32.0);
+    let rounded = mul_add(x, R::constant(LOG2_E), rounder);
+    let n = rounded - rounder;
+    let high = f64::from(LN_2 as f32);
+    let r = mul_add(n, R::constant(high - LN_2), mul_add(n, R::constant(-high), x));
+    // A huge `x` needs no bound. The quadratic is positive at any `r`, and an infinite `n` scales
+    // even a NaN to infinity.
+    let power = R::look_up(POWERS_OF_TWO, rounded);
+    R::scale(nonzero, mul_add(power * r, evaluate::<ExpStep, R>(r), power), n)
 }
 
 #[inline(always)]

@@ -4,6 +4,7 @@ use core::arch::x86_64::*;
 
 use super::{F64s, integer};
 use crate::abi::DType;
+use crate::real::{is_nan, select};
 use crate::simd::{Lanes, Memory, Real, Vector, rarely};
 use crate::view::{Buffer, Element, F32 as Stored, F64};
 
@@ -53,12 +54,7 @@ impl Memory for Floats {
                         _mm_storeu_si128(target.cast(), _mm256_cvtps_ph::<_MM_FROUND_NINT>(x.0));
                         _mm_storeu_si128(next.cast(), _mm256_cvtps_ph::<_MM_FROUND_NINT>(x.1));
                     }
-                    DType::BFloat16 => {
-                        _mm256_storeu_si256(
-                            target.cast(),
-                            in_order(_mm256_packus_epi32(to_bfloat16(x.0), to_bfloat16(x.1))),
-                        );
-                    }
+                    DType::BFloat16 => _mm256_storeu_si256(target.cast(), to_bfloat16(x)),
                     DType::Float64 => {
                         F64s::write::<E>(target, Lanes::all::<F64s>(), widen(x.0));
                         F64s::write::<E>(next, Lanes::all::<F64s>(), widen(x.1));
@@ -142,13 +138,22 @@ with_avx2!(
         _mm256_permute4x64_epi64::<0b11_01_10_00>(words)
     }
 
-    fn to_bfloat16(x: __m256) -> __m256i {
-        let bits = _mm256_castps_si256(x);
-        let odd = _mm256_and_si256(_mm256_srli_epi32::<16>(bits), _mm256_set1_epi32(1));
-        let rounded = _mm256_add_epi32(_mm256_add_epi32(bits, _mm256_set1_epi32(0x7fff)), odd);
-        // All ones are a NaN too.
-        let nan = _mm256_castps_si256(_mm256_cmp_ps::<_CMP_UNORD_Q>(x, x));
-        _mm256_srli_epi32::<16>(_mm256_or_si256(rounded, nan))
+    fn to_bfloat16(mut x: Floats) -> __m256i {
+        if register::has_nan(x.0, x.1) {
+            // Rounding could turn a NaN's payload into an infinity or a zero.
+            rarely();
+            x = select(is_nan(x), Floats::constant(f64::NAN), x);
+        }
+        let (first, second) = (_mm256_castps_si256(x.0), _mm256_castps_si256(x.1));
+        let word = _mm256_set1_epi32(0xffff);
+        let lower =
+            _mm256_packus_epi32(_mm256_and_si256(first, word), _mm256_and_si256(second, word));
+        let upper =
+            _mm256_packus_epi32(_mm256_srli_epi32::<16>(first), _mm256_srli_epi32::<16>(second));
+        // Taking one from the lower word of an even number makes its tie round down.
+        let even = _mm256_andnot_si256(upper, _mm256_set1_epi16(1));
+        let carry = _mm256_srli_epi16::<15>(_mm256_subs_epu16(lower, even));
+        in_order(_mm256_add_epi16(upper, carry))
     }
 
     /// Truncates for a store of at most 16 bits. An overflow gives `i32::MIN`, which suits only the low side.

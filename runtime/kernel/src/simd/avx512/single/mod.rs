@@ -4,7 +4,8 @@ use core::arch::x86_64::*;
 
 use super::{F64s, integer};
 use crate::abi::DType;
-use crate::simd::{Lanes, Memory, Real};
+use crate::real::{is_nan, select};
+use crate::simd::{Lanes, Memory, Real, rarely};
 use crate::view::{Element, F32 as Stored, F64};
 
 mod register;
@@ -189,20 +190,18 @@ with_avx512!(
         )
     }
 
-    fn to_bfloat16(x: Floats) -> __m512i {
-        _mm512_permutex2var_epi16(round_to_upper_word(x.0), UPPER_WORDS, round_to_upper_word(x.1))
-    }
-
-    fn round_to_upper_word(x: __m512) -> __m512i {
-        // The carry could turn a NaN's payload into an infinity or a zero, so drop the payload.
-        const NANS_TO_DEFAULT: i32 = 0x33;
-        let bits =
-            _mm512_castps_si512(_mm512_fixupimm_ps::<0>(x, x, _mm512_set1_epi32(NANS_TO_DEFAULT)));
-        let odd = _mm512_test_epi32_mask(bits, _mm512_set1_epi32(0x1_0000));
-        _mm512_add_epi32(
-            bits,
-            _mm512_mask_blend_epi32(odd, _mm512_set1_epi32(0x7fff), _mm512_set1_epi32(0x8000)),
-        )
+    fn to_bfloat16(mut x: Floats) -> __m512i {
+        if register::has_nan(x.0, x.1) {
+            // Rounding could turn a NaN's payload into an infinity or a zero.
+            rarely();
+            x = select(is_nan(x), Floats::constant(f64::NAN), x);
+        }
+        let (first, second) = (_mm512_castps_si512(x.0), _mm512_castps_si512(x.1));
+        let lower = _mm512_permutex2var_epi16(first, const { every_other_word(0) }, second);
+        let upper = _mm512_permutex2var_epi16(first, const { every_other_word(1) }, second);
+        // Taking one from the lower word of an even number makes its tie round down.
+        let even = _mm512_andnot_si512(upper, _mm512_set1_epi16(1));
+        _mm512_add_epi16(upper, _mm512_srli_epi16::<15>(_mm512_subs_epu16(lower, even)))
     }
 
     /// Truncates for a store of at most 16 bits. An overflow gives `i32::MIN`, which suits only the low side.
@@ -214,14 +213,14 @@ with_avx512!(
     }
 );
 
-/// Picks the upper word of each lane of two registers.
-const UPPER_WORDS: __m512i = {
+/// Picks one word of each lane of two registers.
+const fn every_other_word(first: u16) -> __m512i {
     let mut picks = [0; 32];
     let mut k = 0;
     while k < picks.len() {
-        picks[k] = 2 * k as u16 + 1;
+        picks[k] = 2 * k as u16 + first;
         k += 1;
     }
     // SAFETY: any 64 bytes are a register.
     unsafe { core::mem::transmute::<[u16; 32], __m512i>(picks) }
-};
+}
