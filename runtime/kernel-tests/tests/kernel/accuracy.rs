@@ -98,7 +98,10 @@ fn error(double: bool, got: f64, wanted: f64, least_scale: f64) -> f64 {
         return 0.0;
     }
     let rounded = round_to(double, wanted);
-    if !got.is_finite() || !rounded.is_finite() || (got == 0.0 && least_scale == 0.0) {
+    if !got.is_finite()
+        || !rounded.is_finite()
+        || ((got == 0.0 || wanted == 0.0) && least_scale == 0.0)
+    {
         return if same(got, rounded) { 0.0 } else { f64::INFINITY };
     }
     let scale = wanted.abs().max(least_scale).max(smallest);

@@ -23,8 +23,12 @@ macro_rules! on_each_vector {
 mod accuracy;
 mod elements;
 mod exact;
+#[cfg(unix)]
+mod guarded;
 mod integers;
 mod lanes;
+#[cfg(unix)]
+mod lengths;
 mod reductions;
 mod rounding;
 mod samples;

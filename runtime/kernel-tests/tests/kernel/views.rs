@@ -10,13 +10,9 @@ use opsmith_kernel::simd::{Integer, Real, Vector};
 use opsmith_kernel::view::*;
 
 use crate::elements::{bits, decode, decode_int, encode, encode_int, is_float};
+use crate::guarded::{Guarded, WINDOW};
 use crate::lanes::{floats, ints, lanes_of, round_to, same};
 use crate::samples::{edges, integer};
-
-/// A multiple of any page size.
-const PAGE: usize = 1 << 16;
-/// How many bytes beside a guard page a case uses.
-const WINDOW: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Place {
@@ -214,36 +210,4 @@ fn random_case(rng: &mut Rng, count: usize, dtype: DType, dense: bool) -> Case {
     let ints = (0..count).map(|_| integer(rng)).collect();
     let action = actions[rng.usize(..actions.len())];
     Case { dtype, place, action, lanes, stride, step, subscripts, floats, ints }
-}
-
-/// A page between two that fault.
-struct Guarded(*mut u8);
-
-impl Guarded {
-    fn new() -> Self {
-        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
-        // SAFETY: this maps fresh memory, and changes only the middle of it.
-        unsafe {
-            let start = libc::mmap(std::ptr::null_mut(), 3 * PAGE, libc::PROT_NONE, flags, -1, 0);
-            assert_ne!(start, libc::MAP_FAILED);
-            assert_eq!(
-                libc::mprotect(start.byte_add(PAGE), PAGE, libc::PROT_READ | libc::PROT_WRITE),
-                0
-            );
-            Self(start.cast())
-        }
-    }
-
-    fn window(&mut self, at_end: bool) -> &mut [u8] {
-        let start = if at_end { 2 * PAGE - WINDOW } else { PAGE };
-        // SAFETY: both windows are inside the middle page.
-        unsafe { std::slice::from_raw_parts_mut(self.0.add(start), WINDOW) }
-    }
-}
-
-impl Drop for Guarded {
-    fn drop(&mut self) {
-        // SAFETY: `new` mapped this range, and no window outlives `self`.
-        unsafe { libc::munmap(self.0.cast(), 3 * PAGE) };
-    }
 }
