@@ -22,6 +22,12 @@ impl Diagnostic {
         self
     }
 
+    /// Gives this help, unless there is a more pointed one.
+    pub(crate) fn or_help(mut self, help: impl Into<String>) -> Self {
+        self.help.get_or_insert(help.into());
+        self
+    }
+
     /// Marks a second place.
     pub fn label(mut self, span: Span, label: impl Into<String>) -> Self {
         self.related.push((span, label.into()));

@@ -19,7 +19,7 @@ fn joined(count: usize, separator: &str, item: impl Fn(usize) -> String) -> Stri
 #[track_caller]
 fn assert_refused(text: &str, limit: &str) {
     let sources = source(text);
-    let errors = check(&sources).err().expect("a refusal");
+    let Err(errors) = check(&sources) else { panic!("no refusal that names the {limit}") };
     let report = render(&errors, &sources, false);
     assert!(errors.len() == 1 && errors[0].message.contains(limit), "{report}");
     assert!(report.contains("spec.yaml:") && report.len() < 5_000, "{report}");
@@ -163,4 +163,12 @@ fn chains_and_cycles_as_long_as_the_library() {
     let last = format!("f{count}");
     assert_eq!(checked(&source(&(chain.clone() + &op(&last, "y = x")))).len(), count + 1);
     assert_refused(&(chain + &op(&last, "y = f0(x)")), "call each other");
+}
+
+#[test]
+fn a_flood_of_errors_is_cut_short() {
+    let sources = source(&op("f", &format!("y = max({})", "\nunknown,".repeat(1_005))));
+    let report = render(&check(&sources).unwrap_err(), &sources, false);
+    assert_eq!(report.matches("error: unknown name").count(), 1_000);
+    assert!(report.ends_with("and 5 more errors\n"));
 }

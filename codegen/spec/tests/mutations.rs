@@ -12,7 +12,9 @@ fn damaged_specs_never_panic() {
     let rounds = if std::env::var_os("OPSMITH_FULL").is_some() { 3_000 } else { 60 };
     let mut random = Random(0x9e37_79b9_7f4a_7c15);
     let mut passed = 0;
-    for (_, sources) in ["tests/pass", "tests/ui"].into_iter().flat_map(libraries) {
+    let specs = ["tests/pass", "tests/ui"].into_iter().flat_map(libraries);
+    // The specs that reach a limit are too slow to check this often.
+    for (_, sources) in specs.filter(|(_, sources)| !sources[0].path.starts_with("limit_")) {
         for _ in 0..rounds {
             let text = damaged(&sources[0].text, &mut random);
             let outcome = std::panic::catch_unwind(|| exercise(&text));

@@ -111,6 +111,8 @@ impl<'a> Types<'a> {
             Kind::Call(name, _) if name.text == "like" => {
                 error!(base.span, "only a return can be `like` an argument")
             }
+            Kind::Int(_) | Kind::Float(_) | Kind::Bool(_) => error!(base.span, "expected a type")
+                .help("a default comes after the type, as in `float = 1.0`"),
             _ => error!(base.span, "expected a type")
                 .help("a type looks like `T[..., n]` or `float = 1.0`"),
         };

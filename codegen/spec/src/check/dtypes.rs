@@ -132,6 +132,10 @@ fn unknown(name: &str, span: Span, variables: Option<Vec<&str>>) -> Diagnostic {
     if matches!(name, "float8_e4m3fn" | "float8_e5m2") {
         return error!(span, "the dtype `{name}` is not supported yet");
     }
+    if matches!(name, "list" | "List" | "tuple" | "Tuple" | "Sequence") {
+        return error!(span, "an argument cannot be a `{name}`")
+            .help("take a tensor such as `int64[k]`, which accepts a list, or several attributes");
+    }
     let dtypes = DType::ALL.map(DType::name);
     let error = match variables {
         Some(_) => error!(span, "unknown dtype or type variable `{name}`"),

@@ -4,6 +4,9 @@ use crate::diagnostic::{Diagnostic, Errors, error, listed, nearest};
 use crate::model::Span;
 use crate::yaml::{Node, Text, Value};
 
+pub const OUTLINE: &str =
+    "an op starts with `- op: name`, and goes on with `args`, `returns` and `formula`";
+
 const KEYS: [&str; 13] = [
     "op",
     "doc",
@@ -44,13 +47,15 @@ pub struct Entry<'a> {
 impl<'a> Entry<'a> {
     pub fn new(node: &'a Node, errors: &mut Errors) -> Option<Self> {
         let Value::Map(entries) = &node.value else {
-            let help =
-                "an op starts with `- op: name`, and goes on with `args`, `returns` and `formula`";
-            return errors.fail(node.expected("an op").help(help));
+            return errors.fail(node.expected("an op").help(OUTLINE));
         };
         if let [(key, Node { value: Value::List(_), .. })] = &entries[..] {
             let error = error!(key.span, "unknown key `{}`", key.value);
             return errors.fail(error.help("a file is a bare list of ops, with no key around it"));
+        }
+        if let Some((key, _)) = entries.first().filter(|_| entries.iter().all(is_keyed_op)) {
+            let error = error!(key.span, "unknown key `{}`", key.value);
+            return errors.fail(error.help(format!("start the op with `- op: {}`", key.value)));
         }
         let before = errors.count();
         let (mut values, mut unknown) = (Vec::new(), Vec::new());
@@ -109,6 +114,13 @@ impl<'a> Entry<'a> {
             errors.report(error!(self.span, "this op has no {}", listed(missing, "or")));
         }
     }
+}
+
+/// Whether this is an op written under its own name.
+fn is_keyed_op((key, value): &(Text, Node)) -> bool {
+    let Value::Map(entries) = &value.value else { return false };
+    let has = |wanted: &str| entries.iter().any(|(key, _)| key.value == wanted);
+    !KEYS.contains(&key.value.as_str()) && has("returns") && !has("op")
 }
 
 fn unknown_key(key: &Text, meant: Option<&str>) -> Diagnostic {

@@ -196,8 +196,12 @@ fn parse_types<'a>(
     entry: &Entry<'a>,
     errors: &mut Errors,
 ) -> Option<(Vec<Typed<'a>>, Vec<Typed<'a>>)> {
-    let [args, returns] = ["args", "returns"]
-        .map(|key| errors.accept(entry.get(key)?.entries("a mapping of names to types")));
+    let [args, returns] = [("args", "x"), ("returns", "y")].map(|(key, example)| {
+        let entries = entry.get(key)?.entries("a mapping of names to types");
+        errors.accept(entries.map_err(|error| {
+            error.or_help(format!("write `{example}: T[..., n]` on a line under `{key}:`"))
+        }))
+    });
     if let Some((extra, _)) = args.into_iter().chain(returns).flatten().nth(MAX_ARGS_AND_RETURNS) {
         let message =
             format!("this op is past the limit of {MAX_ARGS_AND_RETURNS} arguments and returns");
@@ -210,7 +214,10 @@ fn parse_types<'a>(
     });
     let (args, returns) = (args?, returns?);
     if returns.is_empty() {
-        return errors.fail(error!(entry.span, "an op needs at least one return"));
+        return errors.fail(
+            error!(entry.span, "an op needs at least one return")
+                .help("write `y: T[..., n]` under `returns:`, indented deeper than that key"),
+        );
     }
     let mut nodes = 0;
     for annotation in args.iter().chain(&returns).filter_map(|typed| typed.annotation.as_ref()) {

@@ -18,7 +18,7 @@ pub use dtypes::has_default_dtypes;
 use std::collections::HashMap;
 
 use crate::diagnostic::{Errors, error};
-use crate::model::Op;
+use crate::model::{Op, Span};
 use crate::syntax::{self, Statement};
 use crate::{Source, yaml};
 use entry::Entry;
@@ -36,6 +36,9 @@ pub fn library(sources: &[Source], errors: &mut Errors) -> Vec<Op> {
             library.is_partial |= draft.as_ref().is_none_or(|draft| !draft.header.is_named());
             drafts.extend(draft);
         }
+    }
+    if drafts.is_empty() && !library.is_partial && !sources.is_empty() {
+        errors.report(error!(Span::default(), "this library has no ops").help(entry::OUTLINE));
     }
     library.name_ops(&drafts, errors);
     for at in order::callees_first(&drafts, &library, errors) {

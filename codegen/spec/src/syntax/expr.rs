@@ -126,7 +126,10 @@ impl Parser<'_> {
         self.advance();
         let negated = self.eat("not");
         if !self.eat("None") {
-            return Err(self.unexpected("`None`").help("compare values with `==` or `!=`"));
+            return Err(self.unexpected("`None`").help(match self.peek(0) {
+                Some(Lexeme::Name(name)) if name == "nan" => "write `isnan(x)`",
+                _ => "compare values with `==` or `!=`",
+            }));
         }
         self.end_chain()?;
         let test = Kind::IsNone(Box::new(operand));
@@ -171,6 +174,9 @@ impl Parser<'_> {
             Some(Lexeme::Fixed("[")) => {
                 let help = "a reduction takes a generator: `sum(x[i] for i in range(n))`";
                 return Err(error!(start, "the language has no lists").help(help));
+            }
+            Some(Lexeme::Fixed("|")) => {
+                return Err(error!(start, "expected a value, found `|`").help("write `abs(x)`"));
             }
             None => {
                 let help = "to go on to the next line, put the expression in parentheses";

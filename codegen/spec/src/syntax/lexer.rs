@@ -76,8 +76,8 @@ impl Lexeme {
 /// Longest first. Those that the language lacks are here to be refused by name.
 const SYMBOLS: &[&str] = &[
     "...", "**=", "//=", "**", "//", "<<", ">>", "<=", ">=", "==", "!=", "+=", "-=", "*=", "/=",
-    "%=", "&&", "||", ":=", "+", "-", "*", "/", "%", "<", ">", "=", "(", ")", "[", "]", ",", ":",
-    ";", ".", "|", "&", "^", "~", "@", "!", "?",
+    "%=", "<>", "=>", "=<", "&&", "||", ":=", "+", "-", "*", "/", "%", "<", ">", "=", "(", ")",
+    "[", "]", ",", ":", ";", ".", "|", "&", "^", "~", "@", "!", "?",
 ];
 
 /// The token at the start of `rest`, and its length.
@@ -99,6 +99,7 @@ fn scan(rest: &str, first: char) -> (Lexeme, usize) {
     let help = match first {
         '−' | '–' | '—' => Some("write `-`"),
         '×' | '·' | '⋅' | '∗' => Some("write `*`"),
+        '{' | '}' => Some("group with parentheses, and mark a block by its indentation"),
         '÷' => Some("write `/`"),
         '²' | '³' => Some("write a power with `**`"),
         '≤' | '≥' | '≠' => Some("write `<=`, `>=` or `!=`"),
@@ -108,6 +109,9 @@ fn scan(rest: &str, first: char) -> (Lexeme, usize) {
         _ if first.is_whitespace() => Some("write an ordinary space"),
         _ => None,
     };
-    let message = format!("unexpected character U+{:04X}", first as u32);
+    let message = match first.is_ascii_graphic() {
+        true => format!("unexpected character `{first}`"),
+        false => format!("unexpected character U+{:04X}", first as u32),
+    };
     (Lexeme::Invalid { message, help }, first.len_utf8())
 }

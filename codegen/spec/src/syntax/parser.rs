@@ -51,6 +51,16 @@ impl<'a> Parser<'a> {
         }
     }
 
+    /// Whether the next token opens parentheses that hold a generator.
+    pub fn at_generator(&self) -> bool {
+        let mut depth = 0;
+        let mut inside = self.tokens.iter().map_while(|token| {
+            depth += token.kind.bracket();
+            (depth > 0).then_some((depth, &token.kind))
+        });
+        self.fixed(0) == "(" && inside.any(|found| matches!(found, (1, Lexeme::Fixed("for"))))
+    }
+
     /// The next token, or the place just after the last.
     pub fn span(&self) -> Span {
         let after = Span { start: self.previous.end, ..self.previous };
@@ -128,7 +138,12 @@ impl<'a> Parser<'a> {
             }
             Some(Lexeme::Fixed(text)) => format!("`{text}`"),
         };
-        let help = advice(self.fixed(0)).map(str::to_owned);
+        let is_not_in = (self.fixed(0), self.fixed(1)) == ("not", "in");
+        let help = match is_not_in {
+            true => Some("compare with each value by `!=`, and join the comparisons with `and`"),
+            false => advice(self.fixed(0)),
+        };
+        let help = help.map(str::to_owned);
         Diagnostic { help, ..error!(span, "expected {wanted}, found {found}") }
     }
 }
@@ -141,14 +156,21 @@ fn advice(token: &str) -> Option<&'static str> {
         "|" | "||" => "to join conditions, write `or`",
         "~" | "!" => "to negate a condition, write `not`",
         "<<" | ">>" => "multiply or divide by a power of two: `x * 4`, `x // 4`",
-        "?" => "write `a if condition else b`",
+        "?" | "if" => "write `a if condition else b`",
         "=" => "to compare, write `==`",
+        "<>" => "write `!=`",
+        "=>" | "=<" => "write `>=` or `<=`",
         "@" => "write the contraction out: `sum(a[i, k] * b[k, j] for k in range(n))`",
         "in" => "compare with each value, and join the comparisons with `or`",
         "-=" => "write `+=`, and negate the value",
         "*=" | "/=" | "//=" | "%=" | "**=" | ":=" => "a name is defined once, with `=` or `+=`",
         "for" => "a generator goes inside a reduction: `sum(x[i] for i in range(n))`",
         "return" => "assign to a name listed under `returns`",
+        "import" | "from" => "the functions are built in, and need no import",
+        "def" => "write a helper as an op of its own, with a name that starts with `_`",
+        "assert" | "raise" => "a condition on sizes and attributes goes under `requires`",
+        "while" => "a loop runs over a `range`; to carry a value along, write a recurrence",
+        "break" | "continue" => "put the statements under an `if`",
         _ => return None,
     })
 }

@@ -46,6 +46,10 @@ impl Parser<'_> {
         }
         let mut items = Vec::new();
         loop {
+            if self.fixed(0) == "*" {
+                let help = "in a type, `...` stands for any number of batch axes";
+                return Err(self.unexpected("a value").help(help));
+            }
             if self.fixed(0) != ":" {
                 items.push(self.expr()?);
             }
@@ -66,6 +70,10 @@ impl Parser<'_> {
 
     fn call(&mut self, function: Name) -> Parsed<Kind> {
         let open = self.advance();
+        if self.at_generator() {
+            let reduction = self.call(function)?;
+            return self.close(open, ")").map(|()| reduction);
+        }
         let mut arguments: Vec<Argument> = Vec::new();
         while self.fixed(0) != ")" && !self.at_end() {
             let keyword = if self.fixed(1) == "=" { Some(self.name()?) } else { None };
@@ -159,6 +167,9 @@ impl Parser<'_> {
             || opsmith_signature::DType::from_name(member).is_some();
         match member {
             "shape" | "size" => error.help("use the size's name from the argument's type"),
+            _ if builtin::reduction(member).is_some() => {
+                error.help(format!("write `{member}(x[i] for i in range(n))`"))
+            }
             _ if is_builtin => error.help(format!("`{member}` is built in, and needs no prefix")),
             _ => error,
         }

@@ -166,6 +166,9 @@ impl<'a> Blocks<'a> {
                     Some(_) if self.folded => {
                         error.help("YAML has joined these lines: start with `formula: |`")
                     }
+                    _ if parser.fixed(0) == "," => {
+                        error.help("a statement has one value, and a fraction has a point: `0.5`")
+                    }
                     _ => error,
                 })
             });
@@ -187,7 +190,13 @@ fn leading_name(parser: &Parser) -> Option<Name> {
 fn simple(parser: &mut Parser) -> Parsed<Statement> {
     let is_misnamed = is_keyword(parser.fixed(0)) && matches!(parser.fixed(1), "=" | "+=" | "[");
     if leading_name(parser).is_none() && !is_misnamed {
-        return Err(parser.unexpected("a statement"));
+        let error = parser.unexpected("a statement");
+        return Err(match parser.peek(0) {
+            Some(Lexeme::Str(_)) => {
+                error.help("a docstring goes under `doc`, and a comment after `#`")
+            }
+            _ => error,
+        });
     }
     let target = parser.name()?;
     if parser.eat(":") {
@@ -199,12 +208,10 @@ fn simple(parser: &mut Parser) -> Parsed<Statement> {
         "=" => Statement::Assign,
         "+=" => Statement::Update,
         other => {
-            let mut error = parser.unexpected("`=` or `+=`");
-            error.help.get_or_insert_with(|| match other {
+            return Err(parser.unexpected("`=` or `+=`").or_help(match other {
                 "[" => format!("write `{}[i, j]`", target.text),
                 _ => "each statement defines one name, as in `y[i] = 2 * x[i]`".to_owned(),
-            });
-            return Err(error);
+            }));
         }
     };
     parser.advance();

@@ -17,6 +17,10 @@ pub fn annotation(text: &Text) -> Parsed<Annotation> {
             let message = "a return of the form `... if condition else None` is not supported yet";
             return Err(error!(parser.span().to(text.span), "{message}"));
         }
+        if parser.fixed(0) == "?" {
+            let help = "for an optional argument, end the type with `| None = None`";
+            return Err(parser.unexpected("the end of the type").help(help));
+        }
         let optional = leading_none || trailing_none(parser)?;
         let default = if parser.eat("=") { Some(parser.expr()?) } else { None };
         Ok(Annotation { base, optional, default })

@@ -66,6 +66,9 @@ impl Node {
             Value::Scalar(text) if text.value.contains(':') => {
                 Err(self.expected(what).help("YAML needs a space after the colon"))
             }
+            Value::List(items) if items.iter().any(|it| matches!(it.value, Value::Map(_))) => {
+                Err(self.expected(what).help("leave out the `-` before each name"))
+            }
             _ => Err(self.expected(what)),
         }
     }

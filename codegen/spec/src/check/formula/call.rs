@@ -50,18 +50,14 @@ impl Checker<'_> {
                 .fail(Diagnostic { help: needs_generator(name, arguments, span).help, ..error });
         }
         if let Some(keyword) = arguments.iter().find_map(|argument| argument.keyword.as_ref()) {
-            return self
-                .errors
-                .fail(error!(keyword.span, "`{name}` takes its arguments by position"));
+            let error = error!(keyword.span, "`{name}` takes its arguments by position");
+            return self.errors.fail(Diagnostic { help: usage(prim), ..error });
         }
         let operands = all(arguments.iter().map(|argument| self.expr(&argument.value)));
         if arguments.len() < arity || (arguments.len() > arity && !is_variadic) {
             let wanted = counted(arity, "argument", "arguments");
-            return self.errors.fail(error!(
-                span,
-                "`{name}` takes {wanted}, but is given {}",
-                arguments.len()
-            ));
+            let error = error!(span, "`{name}` takes {wanted}, but is given {}", arguments.len());
+            return self.errors.fail(Diagnostic { help: usage(prim), ..error });
         }
         let mut operands = operands?;
         let converted = match prim {
@@ -148,6 +144,17 @@ fn needs_generator(name: &str, arguments: &[Argument], span: Span) -> Diagnostic
         .help(format!("write `{name}({tensor}[i] for i in range(n))`"))
 }
 
+/// For the functions that take other arguments in NumPy, PyTorch or Python.
+fn usage(prim: Prim) -> Option<String> {
+    let help = match prim {
+        Prim::Clamp => "write `clamp(x, low, high)`; for one bound, use `max` or `min`",
+        Prim::Log => "for another base, write `log(x) / log(base)`",
+        Prim::Round => "for two decimals, write `round(x * 100) / 100`",
+        _ => return None,
+    };
+    Some(help.to_owned())
+}
+
 /// How to write what NumPy, PyTorch or Python call `name`.
 fn equivalent(name: &str) -> Option<&'static str> {
     Some(match name {
@@ -166,6 +173,10 @@ fn equivalent(name: &str) -> Option<&'static str> {
         "asin" | "acos" => "write it with `atan2` and `sqrt`",
         "detach" => "write `stop_gradient(x)`",
         "bool" => "compare the value, as in `x != 0`",
+        "isfinite" => "write `abs(x) < inf`",
+        "T" | "float16" | "bfloat16" | "float32" | "float64" => {
+            "a result is rounded to its return's dtype; to make an int a float, write `float(x)`"
+        }
         "len" => "use the size's name from the argument's type",
         "range" => "a `range` goes after `for ... in`",
         _ => return None,

@@ -5,6 +5,7 @@ use opsmith_signature::{ArgId, ArgType, Comparison};
 use super::Checker;
 use super::build::{self, a_value_of};
 use super::scope::Symbol;
+use crate::builtin;
 use crate::check::axis::int64;
 use crate::diagnostic::{error, nearest};
 use crate::model::{Expr, ExprKind, Prim, Scalar, Span};
@@ -247,8 +248,13 @@ impl Checker<'_> {
     fn not_a_value(&mut self, expr: &syntax::Expr) -> Option<Expr> {
         let span = expr.span;
         self.errors.fail(match expr.kind {
-            Kind::Str(_) => {
-                error!(span, "a string can only be compared with a `Literal` attribute")
+            Kind::Str(ref string) => {
+                let error =
+                    error!(span, "a string can only be compared with a `Literal` attribute");
+                match builtin::constant(string.trim_start_matches(['-', '+'])) {
+                    Some(_) => error.help(format!("write `{string}`, with no quotes")),
+                    None => error,
+                }
             }
             Kind::None => error!(span, "None is not a value")
                 .help("test for it with `is None` or `is not None`"),

@@ -1,0 +1,4 @@
+f:
+  args: {x: "T[..., n]"}
+  returns: {y: "T[..., n]"}
+  formula: y[i] = x[i]

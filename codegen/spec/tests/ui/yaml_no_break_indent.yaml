@@ -1,0 +1,4 @@
+- op: f
+  args:
+    x: T[n]
+  doc: Copies.

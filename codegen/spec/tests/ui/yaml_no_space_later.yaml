@@ -1,0 +1,5 @@
+- op: f
+  args:
+    x: T[n]
+    w:T[n]
+  doc: Copies.
