@@ -1,0 +1,34 @@
+use opsmith_core::{ErrorKind, Library, Result};
+use opsmith_kernel::abi;
+
+use crate::support::library;
+
+#[track_caller]
+fn refusal<T>(outcome: Result<T>) -> String {
+    let error = outcome.err().expect("it should be refused");
+    assert_eq!(error.kind(), ErrorKind::Import);
+    error.to_string()
+}
+
+#[test]
+fn another_abi_version_is_refused() {
+    let message = refusal(library(abi::VERSION + 7, "", |_, _| Ok(())));
+    assert!(message.contains(&format!("built for version {}", abi::VERSION + 7)), "{message}");
+}
+
+#[test]
+fn a_signature_is_read_only_when_its_op_is_asked_for() {
+    let library = library(abi::VERSION, "{", |_, _| Ok(())).unwrap();
+    assert_eq!(library.names().collect::<Vec<_>>(), ["f"]);
+    assert!(refusal(library.op("f")).starts_with("cannot read the signature of f"));
+    assert_eq!(refusal(library.op("g")), "the library has no op named g");
+}
+
+#[test]
+fn a_file_that_is_no_library_is_refused() {
+    for path in ["Cargo.toml", "missing.so"] {
+        // SAFETY: neither file holds code.
+        let message = refusal(unsafe { Library::open(path.as_ref()) });
+        assert!(message.starts_with(&format!("cannot load {path}: ")), "{message}");
+    }
+}
