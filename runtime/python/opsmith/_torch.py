@@ -46,7 +46,7 @@ def check_state(name: str, args: tuple[Any, ...]) -> None:
     if _C._are_functorch_transforms_active():
         feature = "torch.func transforms"
     elif _C._is_tracing():
-        feature = "torch.jit.trace"
+        feature = "TorchScript tracing"
     elif _is_building_graph():
         feature = "fake tensors, make_fx or torch.export"
     elif any(_has_tangent(arg) for arg in args):
@@ -60,7 +60,9 @@ def _is_building_graph() -> bool:
     keys = _C._TorchDispatchModeKey
     modes = (_C._get_dispatch_mode(key) for key in (keys.FAKE, keys.PROXY, keys.FUNCTIONAL))
     ops: Any = torch._ops
-    return any(mode is not None for mode in modes) or ops._len_torch_dispatch_stack_pre_dispatch() > 0
+    return (
+        any(mode is not None for mode in modes) or ops._len_torch_dispatch_stack_pre_dispatch() > 0
+    )
 
 
 def _has_tangent(value: Any) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any, TypeVar
 
-from opsmith._gradient import beyond_order, gradient_plan, operands, snapshot
+from opsmith._gradient import beyond_order, gradient_plan, snapshot
 from opsmith._native import Intercept, Op
 
 Results = TypeVar("Results")
@@ -31,8 +31,7 @@ def vjp(
             f"{native.name}: vjp takes NumPy arrays. Other tensors have their framework's autograd"
         )
     plan = gradient_plan(native)
-    values = (*args, *results)
-    kept = [snapshot(values[at]) for _, at in plan.kept] if plan else []
+    args = tuple(map(snapshot, args))
 
     def pullback(*gradients: Any) -> tuple[Any, ...]:
         upstreams = _check_upstreams(native, results, gradients)
@@ -44,7 +43,9 @@ def vjp(
                 if upstreams[at] is None and (result := results[at]) is not None:
                     upstreams[at] = np.broadcast_to(np.zeros((), result.dtype), result.shape)
             wanted = [not _holds_integers(args[at]) for at in plan.targets]
-            returned, _ = plan.op.run(operands(plan, kept, upstreams), (in_float64, wanted))
+            values = (*args, *results, *upstreams)
+            operands = tuple(values[at] for at in plan.sources)
+            returned, _ = plan.op.run(operands, (in_float64, wanted))
             found = dict(zip(plan.targets, returned, strict=True))
         return tuple(found.get(at) for at in native.tensor_positions)
 
@@ -88,13 +89,19 @@ def _check_upstreams(op: Op, results: tuple[Any, ...], gradients: tuple[Any, ...
     for name, result, gradient in zip(op.return_names, results, gradients, strict=True):
         if gradient is None or result is None or _holds_integers(result):
             upstreams.append(None)
-        elif (shape := tuple(np.shape(gradient))) == result.shape:
-            upstreams.append(gradient)
-        else:
+        elif not isinstance(gradient, np.ndarray | np.generic | int | float | list | tuple):
+            found = type(gradient).__name__
+            raise TypeError(f"{op.name}: the gradient of {name} must be a NumPy array, not {found}")
+        # To NumPy, bfloat16 is of the kind "V".
+        elif (array := np.asanyarray(gradient)).dtype.kind not in "biufV":
+            raise TypeError(f"{op.name}: the gradient of {name} must be real, not {array.dtype}")
+        elif array.shape != result.shape:
             raise ValueError(
-                f"{op.name}: the gradient of {name} has shape {shape}, "
+                f"{op.name}: the gradient of {name} has shape {array.shape}, "
                 f"but {name} has shape {result.shape}"
             )
+        else:
+            upstreams.append(gradient)
     return upstreams
 
 
