@@ -12,6 +12,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     settings::read_environment().map_err(raise)?;
     module.add_function(wrap_pyfunction!(set_num_threads, module)?)?;
     module.add_function(wrap_pyfunction!(get_num_threads, module)?)?;
+    module.add_function(wrap_pyfunction!(current_isa, module)?)?;
     module.add_function(wrap_pyfunction!(set_max_isa, module)?)?;
     module.add_function(wrap_pyfunction!(allow_torch_shim, module)?)
 }
@@ -32,6 +33,12 @@ fn set_num_threads(count: &Bound<'_, PyAny>) -> PyResult<()> {
 #[pyfunction]
 fn get_num_threads() -> usize {
     settings::threads()
+}
+
+/// The instruction set that calls use.
+#[pyfunction]
+fn current_isa() -> &'static str {
+    settings::isa_name()
 }
 
 /// Caps the instruction set, and returns the one now in use, which is lower if the CPU lacks it.

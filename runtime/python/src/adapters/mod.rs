@@ -75,6 +75,12 @@ pub trait Adapter {
     }
 }
 
+#[cold]
+fn no_memory(op: &opsmith_core::Op, result: ResultType) -> PyErr {
+    let message = format!("cannot allocate {} bytes for a result", result.bytes());
+    raise(op.error(ErrorKind::Memory, message))
+}
+
 #[derive(Clone, Copy, PartialEq)]
 enum Framework {
     NumPy,

@@ -11,7 +11,7 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyFloat, PyType};
 
-use super::{Adapter, descends_from};
+use super::{Adapter, descends_from, no_memory};
 use crate::errors::{raise, type_name};
 use api::{Api, Array, Descriptor};
 
@@ -76,7 +76,7 @@ impl Adapter for NumPy {
             let usual = self.set_allocator(self.aligned_allocator.bind(py))?;
             let array = self.empty(dtype, result.shape);
             self.set_allocator(&usual)?;
-            array?
+            array.map_err(|_| no_memory(op, result))?
         };
         // SAFETY: the object is an array.
         let data = unsafe { (*array.as_ptr().cast::<Array>()).data };

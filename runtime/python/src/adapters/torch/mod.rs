@@ -1,6 +1,7 @@
 //! PyTorch tensors. Plain ones go through the C shim, and `opsmith._torch` deals with the rest.
 
 mod pool;
+mod property;
 mod shim;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -10,13 +11,14 @@ use opsmith_signature::DType;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyString, PyTuple, PyType};
+use pyo3::types::{PyDict, PyString, PyTuple, PyType};
 
-use super::Adapter;
+use super::{Adapter, no_memory};
 use crate::errors::raise;
 use crate::op::Op;
 use crate::run::{Results, run};
 use pool::Pool;
+use property::Property;
 use shim::Shim;
 
 static TORCH: PyOnceLock<Torch> = PyOnceLock::new();
@@ -28,7 +30,9 @@ pub struct Torch {
     parameter_type: Py<PyType>,
     /// Each is true in some state, such as tracing, in which just running a kernel may be wrong.
     state_probes: Vec<Py<PyAny>>,
-    forward_ad: Py<PyAny>,
+    /// The globals of `torch.autograd.forward_ad`.
+    forward_ad: Py<PyDict>,
+    requires_grad: Property,
     shim: Option<Shim>,
     pool: Option<Pool>,
 }
@@ -52,7 +56,7 @@ impl Torch {
         }
         if inner.core.signature().gradient.is_some() && self.is_grad_enabled(py)? {
             for tensor in tensors().filter(|object| self.is_plain_tensor(object)) {
-                if tensor.getattr(intern!(py, "requires_grad"))?.is_truthy()? {
+                if self.requires_grad.is_true(tensor)? {
                     let results = self.recorder(op)?.call1(PyTuple::new(py, args)?)?;
                     return inner.pack(results.cast_into()?);
                 }
@@ -66,9 +70,10 @@ impl Torch {
     /// Raises if a tracer or a transform is at work that would miss what the kernel does.
     #[inline]
     pub fn check_state(&self, py: Python<'_>, op: &Op, args: &[Bound<'_, PyAny>]) -> PyResult<()> {
-        let dual_level: i64 =
-            self.forward_ad.bind(py).getattr(intern!(py, "_current_level"))?.extract()?;
-        let mut unusual = dual_level >= 0;
+        let mut unusual = match self.forward_ad.bind(py).get_item(intern!(py, "_current_level"))? {
+            Some(dual_level) => dual_level.extract::<i64>()? >= 0,
+            None => true,
+        };
         for probe in &self.state_probes {
             unusual = unusual || probe.bind(py).call0()?.is_truthy()?;
         }
@@ -87,7 +92,8 @@ impl Torch {
                 tensor_type: half.getattr("Tensor")?.cast_into()?.unbind(),
                 parameter_type: half.getattr("Parameter")?.cast_into()?.unbind(),
                 state_probes: half.getattr("STATE_PROBES")?.extract()?,
-                forward_ad: half.getattr("forward_ad")?.unbind(),
+                forward_ad: half.getattr("forward_ad")?.getattr("__dict__")?.cast_into()?.unbind(),
+                requires_grad: Property::find(&half.getattr("Tensor")?, "requires_grad")?,
                 python_half: half.unbind(),
                 shim: Shim::find(),
                 pool: Pool::find(),
@@ -197,10 +203,7 @@ impl Adapter for Torch {
                 })
             }
         };
-        allocated.ok_or_else(|| {
-            let message = format!("cannot allocate {} bytes for a result", result.bytes());
-            raise(op.error(ErrorKind::Memory, message))
-        })
+        allocated.ok_or_else(|| no_memory(op, result))
     }
 
     /// Until the user chooses a number for opsmith, PyTorch's limit holds too.
