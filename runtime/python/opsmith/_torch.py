@@ -66,7 +66,8 @@ def _is_building_graph() -> bool:
 
 
 def _has_tangent(value: Any) -> bool:
-    return isinstance(value, Tensor) and forward_ad.unpack_dual(value).tangent is not None
+    unpack: Callable[[Tensor], Any] = forward_ad.unpack_dual
+    return isinstance(value, Tensor) and unpack(value).tangent is not None
 
 
 def call_subclass(op: Op, args: tuple[Any, ...]) -> Any:

@@ -85,7 +85,7 @@ def _check_upstreams(op: Op, results: tuple[Any, ...], gradients: tuple[Any, ...
             f"{op.name}: the pullback takes one gradient for each result "
             f"({', '.join(op.return_names)}), but got {len(gradients)}"
         )
-    upstreams = []
+    upstreams: list[Any] = []
     for name, result, gradient in zip(op.return_names, results, gradients, strict=True):
         if gradient is None or result is None or _holds_integers(result):
             upstreams.append(None)
