@@ -14,10 +14,14 @@ const STEPS: [f64; 4] = [1e-3, 1e-4, 1e-5, 1e-6];
 /// The relative truncation error at which a step counts as short enough.
 const CONVERGED: f64 = 1e-7;
 
+/// A result whose rounding error is above this share of it, such as the sine of 1e12, may swing to
+/// and fro within the shortest step.
+const ILL_CONDITIONED: f64 = 1e-8;
+
 /// The slope of `sum(upstream * returns)` as the float64 tensor `arg` moves along `direction`.
 ///
 /// Comparisons, roundings, ties and `stop_gradient` keep the outcome that they have at `args`, so
-/// no discontinuity disturbs it. It is None where it is not finite, or where a pole is too near.
+/// no discontinuity disturbs it. It is None where it is not finite, or where no step is short enough.
 pub fn directional_derivative(
     op: &Op,
     args: &[Value],
@@ -37,7 +41,8 @@ pub fn directional_derivative(
         let value = extrapolate(&middle, &short);
         let truncation = (value - extrapolate(&long, &middle)).abs();
         let rounding = 2.0 * short.rounding;
-        if rounding.is_finite() && truncation <= rounding + CONVERGED * short.magnitude {
+        let is_steady = rounding.is_finite() && short.rounding <= ILL_CONDITIONED * short.scale;
+        if is_steady && truncation <= rounding + CONVERGED * short.magnitude {
             return Ok(Some(Estimate { value, error: 2.0 * (truncation + rounding) }));
         }
     }
@@ -100,6 +105,8 @@ struct Slope {
     /// The same sum, without cancellation between the elements of the returns.
     magnitude: f64,
     rounding: f64,
+    /// What `rounding` would be, if each result's error were as large as the result, or 1.
+    scale: f64,
 }
 
 impl Line<'_> {
@@ -117,6 +124,7 @@ impl Line<'_> {
                 slope.value += term;
                 slope.magnitude += term.abs();
                 slope.rounding += scale.abs() * (ahead.error[at] + behind.error[at]);
+                slope.scale += 2.0 * scale.abs() * ahead.floats()[at].abs().max(1.0);
             }
         }
         Ok(slope)

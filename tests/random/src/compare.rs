@@ -144,6 +144,7 @@ impl Tally {
         assert!(self.tight > 4.0 * self.loose, "too few elements had tight bounds: {self:?}");
         if with_kernels {
             assert!(self.threaded_calls > 0, "no call used threads: {self:?}");
+            assert!(self.errors > 0, "no call raised an error: {self:?}");
         } else {
             assert!(self.slopes > 4 * self.inconclusive_slopes, "too few slopes: {self:?}");
         }
