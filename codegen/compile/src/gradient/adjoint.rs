@@ -2,13 +2,13 @@
 
 use opsmith_spec::model::{LocalId, Prim, Tensor};
 
-use super::invert::{invert, split_cases};
+use super::invert::{invert, invert_groups, split_cases};
 use super::ir::affine::Affine;
 use super::ir::algebra::{
     add_all, all_of, any_of, boolean, exists, float, int, is_zero, less, sum_over,
 };
 use super::ir::{Body, Clause, Kind, Local, Program, Scope, Term, Update};
-use super::part::Part;
+use super::part::{Part, factored_sum};
 
 /// The most shares that go through a statement one by one, and the most nodes in each.
 const SPARSE_PARTS: usize = 4;
@@ -31,10 +31,14 @@ pub fn gather(program: &mut Program, id: LocalId, parts: Vec<Part>) -> Adjoint {
     let guard = guard(program, &parts);
     let (mut values, mut reads, mut scattered) = (Vec::new(), Vec::new(), Vec::new());
     for part in parts {
-        let inverse = invert(program, &loops, &part);
-        let Update { clauses, value, .. } = &inverse.update;
-        if is_loop_free(&inverse) {
-            values.push(sum_over(clauses, value));
+        let inverse = invert_groups(program, &loops, &part)
+            .or_else(|| Some(invert(program, &loops, &part)).filter(is_loop_free));
+        if let Some(inverse) = inverse {
+            let Update { clauses, value, .. } = &inverse.update;
+            values.push(match is_loop_free(&inverse) {
+                true => sum_over(clauses, value),
+                false => factored_sum(program, &Scope::new(&loops), clauses, value),
+            });
             reads.push(exists(clauses, &inverse.reached));
         } else {
             scattered.push(part);

@@ -16,6 +16,30 @@ const MAX_CASES: usize = 16;
 /// Its clauses lead to the terms that reach this element. A subscript that cannot be solved leaves
 /// its loops in place, with a filter.
 pub fn invert(program: &Program, target: &[Clause], part: &Part) -> Part {
+    invert_counting(program, target, part).0
+}
+
+/// The inverse of a share whose subscripts, such as `i // g` or `i % g`, send a group of steps to
+/// each element. It sums over the group, so it takes as many steps in all as the scatter would.
+pub fn invert_groups(program: &Program, target: &[Clause], part: &Part) -> Option<Part> {
+    let Update { clauses, subscripts, .. } = &part.update;
+    let is_plain = |term: &Term| matches!(term.kind(), Kind::Index(_));
+    let is_group = |term: &Term| {
+        matches!(term.kind(), Kind::Apply(Prim::FloorDiv | Prim::Mod, _)) && term.free().len() == 1
+    };
+    let has_fixed_range = |index: &Index| {
+        let mut own = clauses.iter().filter(|clause| clause.index() == Some(*index));
+        own.all(|clause| clause.terms().into_iter().all(Term::is_uniform))
+    };
+    let has_groups = subscripts.iter().any(is_group)
+        && subscripts.iter().all(|term| is_plain(term) || is_group(term))
+        && subscripts.iter().flat_map(Term::free).all(has_fixed_range);
+    let (inverse, unsolved) = has_groups.then(|| invert_counting(program, target, part))?;
+    (unsolved == 0).then_some(inverse)
+}
+
+/// Also gives the number of subscripts that were not solved.
+fn invert_counting(program: &Program, target: &[Clause], part: &Part) -> (Part, usize) {
     let rank = target.len();
     let mut inversion =
         Inversion { program, target: Scope::new(target), part: part.numbered_from(rank) };
@@ -26,12 +50,12 @@ pub fn invert(program: &Program, target: &[Clause], part: &Part) -> Part {
             unsolved.push((axis, element));
         }
     }
-    for (axis, element) in unsolved {
-        inversion.require_equal(&inversion.part.update.subscripts[axis].clone(), &element);
+    for (axis, element) in &unsolved {
+        inversion.require_equal(&inversion.part.update.subscripts[*axis].clone(), element);
     }
     let Inversion { target, mut part, .. } = inversion;
     tidy(program, &target, &mut part.update);
-    part
+    (part, unsolved.len())
 }
 
 /// Splits an update at each `min`, `max` and conditional in its subscripts, so that they can be solved.
@@ -124,7 +148,8 @@ impl Inversion<'_> {
                 &clauses[last + 1..],
             ]
             .concat();
-            self.part = self.part.substitute(&mut Substitution::new([(*index, solution.value)]));
+            let solved = Substitution::new([(*index, solution.value)]);
+            self.part = self.part.substitute(&mut solved.knowing(subscript, element));
             return true;
         }
         false
@@ -157,24 +182,33 @@ impl Inversion<'_> {
         }
         let undo =
             |dividend: Affine| Affine::default().plus(&dividend.plus(&offset, -1).term(), sign);
+        let extra = Index::Loop(self.target.within(&self.part.update.clauses).next_level());
+        let repeat =
+            |stop| Clause::For { index: extra, name: Hint("r".into()), start: int(0), stop };
         if prim == Prim::FloorDiv {
-            let extra = Index::Loop(self.target.within(&self.part.update.clauses).next_level());
-            let name = Hint("r".into());
-            clauses.push(Clause::For { index: extra, name, start: int(0), stop: divisor.clone() });
-            let first = apply(Prim::Mul, [&value, divisor]);
-            return Some(Solution {
-                clauses,
-                value: undo(Affine::of(&first).plus(&index(extra), 1)).term(),
-            });
-        }
-        // A remainder has one solution, if the loop is no longer than the divisor.
-        if !self.target.proves(Affine::of(divisor).plus(stop, -1).plus(start, 1)) {
-            return None;
+            clauses.push(repeat(divisor.clone()));
+            let first = Affine::of(&apply(Prim::Mul, [&value, divisor]));
+            return Some(Solution { clauses, value: undo(first.plus(&index(extra), 1)).term() });
         }
         clauses.extend([at_least(&value, &int(0)), less(&value, divisor)].map(Clause::If));
-        let past_start =
-            apply(Prim::Mod, [&undo(Affine::of(&value)).plus(start, -1).term(), divisor]);
-        Some(Solution { clauses, value: Affine::of(start).plus(&past_start, 1).term() })
+        let mut past_start = undo(Affine::of(&value)).plus(start, -1);
+        past_start.atoms.retain(|(atom, _)| {
+            !matches!(atom.kind(), Kind::Apply(Prim::Mul, factors) if factors.contains(divisor))
+        });
+        let mut past_start = past_start.term();
+        if !self.target.within(&clauses).in_range(std::slice::from_ref(&past_start), vec![divisor])
+        {
+            past_start = apply(Prim::Mod, [&past_start, divisor]);
+        }
+        let mut solution = Affine::of(start).plus(&past_start, 1);
+        // A remainder comes round again, if the loop is longer than the divisor.
+        let length = Affine::difference(stop, start);
+        if !self.target.proves(Affine::of(divisor).plus(&length.term(), -1)) {
+            let later_rounds = apply(Prim::FloorDiv, [&length.offset(-1).term(), divisor]);
+            clauses.push(repeat(Affine::of(&later_rounds).offset(1).term()));
+            solution = solution.plus(&apply(Prim::Mul, [&index(extra), divisor]), 1);
+        }
+        Some(Solution { clauses, value: solution.term() })
     }
 
     /// Adds the filter `subscript == element`, before every loop if it can be.

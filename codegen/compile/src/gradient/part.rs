@@ -5,10 +5,14 @@ use std::collections::{BTreeSet, HashMap};
 use opsmith_spec::model::Prim;
 
 use super::ir::algebra::{
-    add_all, any_of, boolean, chain, div, exists, neg, ordinary_literal, scale, sum_over,
+    add_all, any_of, apply, boolean, chain, div, exists, float, neg, ordinary_literal, scale,
+    select, sum_over,
 };
 use super::ir::{Clause, Index, Kind, Program, Scope, Substitution, Term, Update, margins};
 use super::tidy::tidy;
+
+/// A sum of a larger term is not split, since its halves may share costly pieces.
+const SPLIT_NODES: usize = 64;
 
 /// An update whose only loops are those that its subscripts need. The others are summed in its value.
 #[derive(Clone)]
@@ -25,7 +29,7 @@ impl Part {
         merged(parts.into_iter().map(|part| part.summed(program).numbered_from(0)).collect())
     }
 
-    fn whole(update: Update) -> Self {
+    pub fn whole(update: Update) -> Self {
         Self { update, reached: boolean(true) }
     }
 
@@ -102,10 +106,9 @@ fn merged(parts: Vec<Part>) -> Vec<Part> {
     group(parts, |part| &part.update).into_iter().map(merge).collect()
 }
 
-/// Sums `value` over `clauses`, with its last factors outside if they do not change.
-///
-/// A first factor stays inside: it may be infinite where the sum is empty.
-fn factored_sum(program: &Program, outer: &Scope, clauses: &[Clause], value: &Term) -> Term {
+/// Sums `value` over `clauses`, with the factors that do not change outside. A sum that no longer
+/// waits for such a factor can share a pass with the sums that the factor needs.
+pub fn factored_sum(program: &Program, outer: &Scope, clauses: &[Clause], value: &Term) -> Term {
     let sum = |value: &Term| factored_sum(program, outer, clauses, value);
     let is_invariant = |term: &Term| {
         let mut indices = clauses.iter().filter_map(Clause::index);
@@ -115,6 +118,20 @@ fn factored_sum(program: &Program, outer: &Scope, clauses: &[Clause], value: &Te
         match (prim, operands.as_slice()) {
             (Prim::Neg, [a]) => return neg(&sum(a)),
             (Prim::Chain, [a, b]) if is_invariant(b) => return chain(&sum(a), b),
+            (Prim::Chain, [a, b]) if is_invariant(a) => {
+                // The factor may be infinite where the sum is empty.
+                let has_terms = exists(clauses, &boolean(true));
+                if has_terms.is_uniform() {
+                    return chain(&select(&has_terms, a, &float(0.0)), &sum_over(clauses, b));
+                }
+            }
+            (Prim::Add | Prim::Sub, [a, b]) if value.size() <= SPLIT_NODES => {
+                let sums = [sum(a), sum(b)];
+                let is_factored = |(sum, term): (&Term, &Term)| *sum != sum_over(clauses, term);
+                if sums.iter().zip(operands).all(is_factored) {
+                    return apply(*prim, &sums);
+                }
+            }
             (Prim::Div, [a, b]) if ordinary_literal(b).is_some() => return div(&sum(a), b),
             (Prim::Mul, [a, b]) => {
                 if let Some(factor) = ordinary_literal(a) {

@@ -102,7 +102,7 @@ impl Axes {
 fn is_axis(term: &Term) -> bool {
     use Prim::{Add, FloorDiv, Max, Min, Mod, Mul, Neg, Sub};
     match term.kind() {
-        Kind::Int(_) | Kind::Size(_) | Kind::Attr(_) => term.ty() == Scalar::Int,
+        Kind::Int(_) | Kind::Size(_) | Kind::Attr(..) => term.ty() == Scalar::Int,
         Kind::Apply(Add | Sub | Mul | Neg | FloorDiv | Mod | Min | Max, operands) => {
             operands.iter().all(is_axis)
         }

@@ -71,8 +71,11 @@ pub fn operand_gradient(
             let height = if prim == Prim::Erf { FRAC_2_SQRT_PI } else { -FRAC_2_SQRT_PI };
             chain(&scale(g, height), &of(Prim::Exp, &neg(&mul(x, x))))
         }
-        // Equal to `y * (1 - y)`, which loses every digit in the upper tail.
-        Prim::Sigmoid => chain(g, &mul(y, &of(Prim::Sigmoid, &neg(x)))),
+        Prim::Sigmoid => {
+            // `1 - y` loses every digit in the upper tail. `exp(-x)` is what `y` is computed from.
+            let tail = mul(y, &of(Prim::Exp, &neg(x)));
+            chain(g, &mul(y, &select(&less(&zero, x), &tail, &sub(&one, y))))
+        }
         Prim::Softplus => chain(g, &of(Prim::Sigmoid, x)),
         Prim::LogAddExp => {
             let share = of(Prim::Sigmoid, &sub(&pinned(x), &pinned(other())));

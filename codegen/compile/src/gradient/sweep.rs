@@ -6,9 +6,11 @@ use opsmith_signature::{ArgId, Gradient, GradientSource, ReturnId};
 use opsmith_spec::model::{LocalId, Scalar, Span, Tensor};
 
 use super::adjoint::{self, Adjoint};
+use super::invert::invert_groups;
 use super::ir::algebra::{add, add_all, float, is_given, is_zero, loops, not, read};
 use super::ir::{Body, Clause, Kind, Local, Program, Scope, Term, Update};
 use super::part::{Part, group};
+use super::tidy::hoist_uniform_tests;
 use super::{naming, reductions, slopes};
 
 /// Makes the gradients the program's returns, in place of the op's own.
@@ -170,13 +172,26 @@ impl<'a> Sweep<'a> {
         let axes = self.program.axes(Tensor::Arg(arg)).into_iter().cloned().collect();
         let own_loops = Local::loops_over(axes, &[]);
         let updates = self.updates.remove(&Tensor::Arg(arg)).unwrap_or_default();
+        let whole = if_given(self.program, arg).within(&own_loops);
+        let arrange = |mut update: Update| {
+            if let Some(inverse) =
+                invert_groups(self.program, &own_loops, &Part::whole(update.clone()))
+            {
+                let Update { clauses, value, .. } = inverse.update;
+                let clauses = whole.within(&clauses).clauses;
+                update = Update { clauses, subscripts: loops(own_loops.len()), value };
+            }
+            hoist_uniform_tests(self.program, &mut update);
+            update
+        };
+        let updates = updates.into_iter().map(arrange).collect();
         let merge = |same: Vec<Update>| {
             let values: Vec<Term> = same.iter().map(|update| update.value.clone()).collect();
             Update { value: add_all(&values), ..same[0].clone() }
         };
         let mut updates: Vec<_> = group(updates, |update| update).into_iter().map(merge).collect();
         if updates.is_empty() {
-            let clauses = if_given(self.program, arg).within(&own_loops).clauses;
+            let clauses = whole.clauses;
             updates.push(Update { clauses, subscripts: loops(own_loops.len()), value: float(0.0) });
         }
         let name = self.program.signature.returns[id.0].name.clone();

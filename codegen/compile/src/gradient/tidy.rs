@@ -28,6 +28,21 @@ pub fn tidy(program: &Program, outer: &Scope, update: &mut Update) {
     update.clauses = kept;
 }
 
+/// Moves the tests of attributes and optional arguments in front of the loops, each once.
+pub fn hoist_uniform_tests(program: &Program, update: &mut Update) {
+    let mut outer = Scope::default();
+    update.clauses.retain(|clause| match clause {
+        Clause::If(test) if test.is_uniform() && !outer.can_fail(program, test) => {
+            if !outer.holds(test) {
+                outer = outer.given(test);
+            }
+            false
+        }
+        _ => true,
+    });
+    update.clauses = outer.within(&update.clauses).clauses;
+}
+
 /// Cuts the last loop down to where `margin` can be zero or more, so that a band costs only its width.
 fn narrow(program: &Program, outer: &Scope, clauses: &mut [Clause], margin: &Affine) {
     let Some(position) = clauses.iter().rposition(|clause| clause.index().is_some()) else {
@@ -68,7 +83,7 @@ fn narrow(program: &Program, outer: &Scope, clauses: &mut [Clause], margin: &Aff
 fn capped(sum: &Term) -> Term {
     let mut sum = Affine::of(sum);
     for (atom, factor) in &mut sum.atoms {
-        if matches!(atom.kind(), Kind::Attr(_) | Kind::Read(..)) {
+        if matches!(atom.kind(), Kind::Attr(..) | Kind::Read(..)) {
             let prim = if *factor > 0 { Prim::Min } else { Prim::Max };
             *atom = apply(prim, [&*atom, &int(factor.signum() * 16 * MAX_SIZE)]);
         }

@@ -1,7 +1,7 @@
 //! A gradient does work in proportion to its op, and is about as long.
 
 use opsmith_reference::{Array, Value, explore};
-use opsmith_spec::model::{Definition, ExprKind, Local, Op};
+use opsmith_spec::model::{Definition, Expr, ExprKind, Local, Op, Prim};
 use opsmith_spec::print;
 
 use crate::library::{Library, checked};
@@ -32,6 +32,7 @@ fn a_linear_op_has_linear_gradients() {
         "s[i, j] = x[i] * x[j]\ny[i] = s[i, i] * s[i, int(abs(x[i]) * 9)]",
         "e[i] = exp(x[i])\ny[i] = sum(e[i + k] ** 2 for k in range(3) if i + k < n)",
         "h: float[3, n]\nh[t, j] = x[j] if t == 0 else h[t - 1, (j + 1) % n] * h[t - 1, j // 2]\ny[i] = h[2, i]",
+        "h: float[3, n]\nh[t, j] = x[j] if t == 0 else sin(h[t - 1, j % 4])\ny[i] = h[2, i]",
         "h: float[3, n]\nh[t, j] = x[j] if t == 0 else h[t - 1, max(j - 1, 0)] * h[t - 1, 0]\ny[i] = h[2, i]",
         "h: float[3, n]\nh[t, j] = x[j] if t == 0 else sum(sin(h[t - 1, k]) for k in range(max(j - 2, 0), j + 1))\ny[i] = h[2, i]",
     ];
@@ -51,6 +52,20 @@ fn pairwise_ops_scatter_into_their_returns_only() {
         for local in &op.formula.as_ref().unwrap().locals {
             let is_scatter = matches!(local.definition, Definition::Scatter(_));
             assert_eq!(is_scatter, local.returned.is_some(), "{} of {name}", local.name);
+        }
+    }
+}
+
+#[test]
+fn groups_are_summed_where_they_could_be_scattered() {
+    let library = Library::new(include_str!("specs/groups.yaml"));
+    for name in ["_upsampled_grad", "_grouped_scale_grad"] {
+        let op = library.ops.iter().find(|op| op.signature.name == name).unwrap();
+        for local in &op.formula.as_ref().unwrap().locals {
+            let Definition::Scatter(updates) = &local.definition else { continue };
+            assert!(local.returned.is_some(), "{} of {name}", local.name);
+            let divides = |at: &Expr| matches!(*at.kind, ExprKind::Apply(Prim::FloorDiv, _));
+            assert!(!updates.iter().flat_map(|update| &update.subscripts).any(divides), "{name}");
         }
     }
 }

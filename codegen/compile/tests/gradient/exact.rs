@@ -1,6 +1,7 @@
 //! The gradients that the language fixes where a difference says nothing: ties, zeros, infinities, NaN.
 
-use opsmith_reference::{Array, Value, run};
+use opsmith_reference::{Array, Data, Value, run};
+use opsmith_signature::DType;
 
 use crate::library::Library;
 
@@ -160,4 +161,36 @@ y[j] = h[1, j]";
     let (op, args) =
         library.gradient_call(&library.ops[0], &args, &[Some(row(&[1.0; 3]))]).unwrap();
     assert_same(run(op, &args).unwrap()[0].as_ref().unwrap().floats(), &[3.0, 2.0, 1.0]);
+}
+
+/// The gradient of an op's first argument.
+fn first_gradient(library: &Library, name: &str, args: &[Value], upstream: &[f64]) -> Vec<f64> {
+    let op = library.ops.iter().find(|op| op.signature.name == name).unwrap();
+    let (op, args) = library.gradient_call(op, args, &[Some(row(upstream))]).unwrap();
+    run(op, &args).unwrap()[0].as_ref().unwrap().floats().to_vec()
+}
+
+#[test]
+fn each_row_follows_its_own_upstream_gradient() {
+    let library = Library::new(include_str!("../../../../op-defs/indexing.yaml"));
+    let logits = Array::float64(&[3, 2], vec![0.0; 6]);
+    let targets = Array::new(DType::Int64, &[3], Data::Int(vec![-100, 0, 1]));
+    let args = [logits.into(), targets.into(), Value::Int(-100)];
+    let gradient = first_gradient(&library, "cross_entropy", &args, &[3.0, 1.0, 2.0]);
+    assert_same(&gradient, &[0.0, 0.0, -0.5, 0.5, 1.0, -1.0]);
+}
+
+#[test]
+fn a_stencil_loses_no_update() {
+    let formula =
+        "y[i] = (x[i - 1] if i > 0 else 0) + 2 * x[i] + 4 * (x[i + 1] if i + 1 < n else 0)";
+    let library = Library::of_formula(r#"x: "T[n]""#, "T[n]", formula);
+    let gradient = first_gradient(&library, "f", &[row(&[0.0; 5]).into()], &[1.0; 5]);
+    assert_same(&gradient, &[3.0, 7.0, 7.0, 7.0, 6.0]);
+}
+
+#[test]
+fn an_infinite_factor_of_an_empty_sum_adds_nothing() {
+    let formula = "a = x[0] * 2\ny = sqrt(sum(a * x[i] for i in range(1, n)))";
+    assert_gradient(formula, &[1.0], &[0.0]);
 }

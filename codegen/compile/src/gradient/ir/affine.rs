@@ -41,12 +41,20 @@ impl Affine {
             },
             _ => {}
         }
-        match self.atoms.iter_mut().find(|(atom, _)| atom == term) {
+        match self.atoms.iter_mut().find(|(atom, _)| is_same_atom(atom, term)) {
             Some((_, held)) => *held = held.wrapping_add(factor),
             None => self.atoms.push((term.clone(), factor)),
         }
         self.atoms.retain(|(_, factor)| *factor != 0);
         self
+    }
+
+    /// Adds `factor * sum * multiplier`, multiplied out.
+    pub fn plus_product(self, sum: &Self, multiplier: &Term, factor: i64) -> Self {
+        let start = self.plus(multiplier, sum.constant.wrapping_mul(factor));
+        sum.atoms.iter().fold(start, |all, (atom, own)| {
+            all.plus(&apply(Prim::Mul, [atom, multiplier]), own.wrapping_mul(factor))
+        })
     }
 
     pub fn offset(mut self, amount: i64) -> Self {
@@ -88,5 +96,14 @@ impl Affine {
             ..0 => apply(Prim::Sub, [&sum, &multiple(atom, factor.wrapping_neg())]),
             _ => apply(Prim::Add, [&sum, &multiple(atom, factor)]),
         })
+    }
+}
+
+fn is_same_atom(a: &Term, b: &Term) -> bool {
+    match (a.kind(), b.kind()) {
+        (Kind::Apply(Prim::Mul, a), Kind::Apply(Prim::Mul, b)) => {
+            a == b || a.iter().eq(b.iter().rev())
+        }
+        _ => a == b,
     }
 }

@@ -228,7 +228,7 @@ pub fn to_float(term: &Term) -> Term {
 /// Makes every use of `term` give the same bits.
 pub fn pinned(term: &Term) -> Term {
     let is_exact = literal(term).is_some()
-        || matches!(term.kind(), Kind::Read(..) | Kind::Named(_) | Kind::Attr(_));
+        || matches!(term.kind(), Kind::Read(..) | Kind::Named(_) | Kind::Attr(..));
     if is_exact { term.clone() } else { Term::new(Kind::Named(term.clone()), term.ty()) }
 }
 
@@ -240,8 +240,8 @@ pub fn sum_over(clauses: &[Clause], value: &Term) -> Term {
 /// Whether `test` holds anywhere that `clauses` lead.
 pub fn exists(clauses: &[Clause], test: &Term) -> Term {
     match clauses.split_last() {
-        Some((Clause::For { start, stop, .. }, outer)) if *test == boolean(true) => {
-            exists(outer, &less(start, stop))
+        Some((Clause::For { index, start, stop, .. }, outer)) if !test.free().contains(index) => {
+            exists(outer, &and(&less(start, stop), test))
         }
         Some((Clause::If(last), outer)) => exists(outer, &and(last, test)),
         _ => gather(Reduction::Any, clauses, test, &boolean(false)),

@@ -135,7 +135,7 @@ impl Exporter {
             Kind::Int(value) => ExprKind::Int(*value),
             Kind::FloatBits(bits) => ExprKind::Float(f64::from_bits(*bits)),
             Kind::Size(size) => ExprKind::Size(*size),
-            Kind::Attr(arg) => ExprKind::Attr(*arg),
+            Kind::Attr(arg, _) => ExprKind::Attr(*arg),
             Kind::IsNone(arg) => ExprKind::IsNone(*arg),
             Kind::IsChoice(arg, choice) => ExprKind::IsChoice(*arg, *choice),
             Kind::Index(index) => {

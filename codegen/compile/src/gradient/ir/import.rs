@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use opsmith_signature::{Rule, RuleOp, Signature, TensorType};
+use opsmith_signature::{ArgId, Comparison, Rule, RuleOp, Signature, TensorType};
 use opsmith_spec::model::{self, Definition, Expr, ExprKind, Formula, IndexId, Prim, Scalar};
 
 use super::algebra::{apply, index, int};
@@ -12,7 +12,9 @@ use super::{Body, Clause, Hint, Index, Kind, Local, Program, Term, Update};
 pub fn import(signature: Signature, formula: &Formula) -> Program {
     let mut program = Program::new(signature);
     for local in &formula.locals {
-        let mut importer = Importer { formula, loops: Vec::new(), named: HashMap::new() };
+        let signature = &program.signature;
+        let mut importer =
+            Importer { signature, formula, loops: Vec::new(), named: HashMap::new() };
         let axes = importer.terms(&local.shape);
         let (names, body) = match &local.definition {
             Definition::Assign { indices, value }
@@ -33,15 +35,40 @@ pub fn import(signature: Signature, formula: &Formula) -> Program {
     program
 }
 
-pub fn import_axes(ty: &TensorType) -> Vec<Term> {
-    ty.axes.iter().map(axis).collect()
+pub fn import_axes(signature: &Signature, ty: &TensorType) -> Vec<Term> {
+    ty.axes.iter().map(|rule| axis(signature, rule)).collect()
 }
 
-fn axis(rule: &Rule) -> Term {
+fn attribute(signature: &Signature, arg: ArgId) -> Kind {
+    let floors = signature.requires.iter().map(|condition| least(&condition.rule, arg));
+    Kind::Attr(arg, floors.max().unwrap_or(i64::MIN))
+}
+
+/// The least integer that `arg` can be where `condition` holds.
+fn least(condition: &Rule, arg: ArgId) -> i64 {
+    use Comparison::{Greater, GreaterEqual, Less, LessEqual};
+    let (comparison, low, high) = match condition {
+        Rule::Binary(RuleOp::And, a, b) => return least(a, arg).max(least(b, arg)),
+        Rule::Compare(comparison @ (Less | LessEqual), low, high)
+        | Rule::Compare(comparison @ (Greater | GreaterEqual), high, low) => {
+            (comparison, low, high)
+        }
+        _ => return i64::MIN,
+    };
+    match **low {
+        Rule::Int(low) if **high == Rule::Attr(arg) => {
+            low.saturating_add(matches!(comparison, Less | Greater).into())
+        }
+        _ => i64::MIN,
+    }
+}
+
+fn axis(signature: &Signature, rule: &Rule) -> Term {
+    let axis = |rule| axis(signature, rule);
     match rule {
         Rule::Int(value) => int(*value),
         Rule::Size(size) => Term::new(Kind::Size(*size), Scalar::Int),
-        Rule::Attr(arg) => Term::new(Kind::Attr(*arg), Scalar::Int),
+        Rule::Attr(arg) => Term::new(attribute(signature, *arg), Scalar::Int),
         Rule::Neg(operand) => apply(Prim::Neg, [&axis(operand)]),
         Rule::Binary(operator, left, right) => {
             let prim = match operator {
@@ -61,6 +88,7 @@ fn axis(rule: &Rule) -> Term {
 }
 
 struct Importer<'a> {
+    signature: &'a Signature,
     formula: &'a Formula,
     /// The enclosing loops, by level.
     loops: Vec<IndexId>,
@@ -101,7 +129,7 @@ impl Importer<'_> {
             ExprKind::Int(value) => Kind::Int(*value),
             ExprKind::Float(value) => Kind::FloatBits(value.to_bits()),
             ExprKind::Size(size) => Kind::Size(*size),
-            ExprKind::Attr(arg) => Kind::Attr(*arg),
+            ExprKind::Attr(arg) => attribute(self.signature, *arg),
             ExprKind::IsNone(arg) => Kind::IsNone(*arg),
             ExprKind::IsChoice(arg, choice) => Kind::IsChoice(*arg, *choice),
             ExprKind::Index(id) => {

@@ -5,6 +5,7 @@
 
 pub mod affine;
 pub mod algebra;
+mod bounds;
 mod export;
 mod import;
 mod program;

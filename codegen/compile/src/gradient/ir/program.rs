@@ -46,8 +46,9 @@ pub struct Update {
 
 impl Program {
     pub fn new(signature: Signature) -> Self {
-        let args = signature.args.iter();
-        let arg_axes = args.map(|arg| arg.tensor().map_or(Vec::new(), import_axes)).collect();
+        let types = signature.args.iter().map(|arg| arg.tensor());
+        let arg_axes =
+            types.map(|ty| ty.map_or(Vec::new(), |ty| import_axes(&signature, ty))).collect();
         Self { signature, locals: Vec::new(), arg_axes }
     }
 

@@ -6,7 +6,8 @@ use opsmith_signature::{ArgId, Comparison};
 use opsmith_spec::model::{Prim, Scalar, Tensor};
 
 use super::affine::Affine;
-use super::algebra::{is_given, less, not};
+use super::algebra::{int, is_given, less, not};
+use super::bounds::bounds;
 use super::{Clause, Index, Kind, Program, Substitution, Term};
 
 /// How many sums one proof may try. Real subscripts need a handful.
@@ -150,7 +151,7 @@ impl Scope {
     /// Whether `goal` is known to be zero or more here.
     pub fn proves(&self, goal: Affine) -> bool {
         let mut steps = PROOF_STEPS;
-        if self.bounds(&goal, &mut steps) {
+        if bounds(&self.clauses, &goal, &mut steps) {
             return true;
         }
         let mut known = Vec::new();
@@ -158,61 +159,30 @@ impl Scope {
             known.extend(margins(&fact));
             if let Some((Comparison::NotEqual, a, b)) = compared(&fact) {
                 let gaps = [Affine::difference(a, b), Affine::difference(b, a)].into_iter();
-                known.extend(gaps.filter(|gap| self.bounds(gap, &mut steps)).map(|g| g.offset(-1)));
+                known.extend(
+                    gaps.filter(|gap| bounds(&self.clauses, gap, &mut steps)).map(|g| g.offset(-1)),
+                );
             }
         }
-        known.iter().any(|margin| self.bounds(&goal.clone().plus(&margin.term(), -1), &mut steps))
-    }
-
-    /// Proves `goal` from the loops alone, by giving each atom its worst value, innermost first.
-    fn bounds(&self, goal: &Affine, steps: &mut usize) -> bool {
-        let Some(left) = steps.checked_sub(1) else { return false };
-        *steps = left;
-        for (position, (atom, factor)) in goal.atoms.iter().enumerate() {
-            let rest = goal.without(position);
-            match atom.kind() {
-                Kind::Apply(prim @ (Prim::Min | Prim::Max), operands) => {
-                    let proves = |operand| self.bounds(&rest.clone().plus(operand, *factor), steps);
-                    let one_is_enough = (*prim == Prim::Max) == (*factor > 0);
-                    let mut operands = operands.iter();
-                    return if one_is_enough { operands.any(proves) } else { operands.all(proves) };
-                }
-                Kind::Apply(Prim::Mod, operands) => {
-                    let worst = match factor {
-                        0.. => rest,
-                        _ => rest.plus(&operands[1], *factor).offset(factor.wrapping_neg()),
-                    };
-                    return self.bounds(&Affine::of(&operands[1]), steps)
-                        && self.bounds(&worst, steps);
-                }
-                _ => {}
-            }
-        }
-        for clause in self.clauses.iter().rev() {
-            let Clause::For { index, start, stop, .. } = clause else { continue };
-            let mut atoms = goal.atoms.iter();
-            if let Some(position) = atoms.position(|(atom, _)| *atom.kind() == Kind::Index(*index))
-            {
-                let (rest, factor) = (goal.without(position), goal.atoms[position].1);
-                let worst = match factor {
-                    0.. => rest.plus(start, factor),
-                    _ => rest.plus(stop, factor).offset(factor.wrapping_neg()),
-                };
-                return self.bounds(&worst, steps);
-            }
-        }
-        let is_small = |number: i64| (0..1 << 12).contains(&number);
-        let adds = |(atom, factor): &(Term, i64)| {
-            matches!(atom.kind(), Kind::Size(_)) && is_small(*factor)
-        };
-        (0..1 << 60).contains(&goal.constant) && goal.atoms.iter().all(adds)
+        known
+            .iter()
+            .any(|margin| bounds(&self.clauses, &goal.clone().plus(&margin.term(), -1), &mut steps))
     }
 
     /// The conditions that hold here. Inside a loop, that includes its range not being empty.
     fn facts(&self) -> Vec<Term> {
         let fact = |clause: &Clause| match clause {
             Clause::If(test) => conjuncts(test),
-            Clause::For { start, stop, .. } => vec![less(start, stop)],
+            Clause::For { start, stop, .. } => {
+                let mut facts = vec![less(start, stop)];
+                if let (Kind::Int(0), Kind::Apply(Prim::Mul, factors)) = (start.kind(), stop.kind())
+                {
+                    let sizes =
+                        factors.iter().filter(|factor| matches!(factor.kind(), Kind::Size(_)));
+                    facts.extend(sizes.map(|size| less(&int(0), size)));
+                }
+                facts
+            }
         };
         self.clauses.iter().flat_map(fact).collect()
     }
@@ -259,7 +229,7 @@ pub fn margins(test: &Term) -> Vec<Affine> {
 /// The optional argument without which this node, apart from its children, has no value.
 fn optional_use(program: &Program, term: &Term) -> Option<ArgId> {
     match term.kind() {
-        Kind::Read(Tensor::Arg(arg), _) | Kind::Attr(arg) | Kind::IsChoice(arg, _) => {
+        Kind::Read(Tensor::Arg(arg), _) | Kind::Attr(arg, _) | Kind::IsChoice(arg, _) => {
             program.signature.args[arg.0].optional.then_some(*arg)
         }
         Kind::Size(size) => program.optional_source(*size),

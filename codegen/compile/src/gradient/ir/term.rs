@@ -31,7 +31,8 @@ pub enum Kind {
     Int(i64),
     FloatBits(u64),
     Size(SizeId),
-    Attr(ArgId),
+    /// With the least value that `requires` allows, if it is an `int`.
+    Attr(ArgId, i64),
     Index(Index),
     IsNone(ArgId),
     IsChoice(ArgId, usize),
@@ -245,6 +246,12 @@ impl Substitution {
         let values: HashMap<_, _> = pairs.into_iter().filter(changes).collect();
         let computes = values.values().any(|value| !matches!(value.kind(), Kind::Index(_)));
         Self { values, done: HashMap::new(), computes }
+    }
+
+    /// Also replaces `term`, which uses one of the indices, by what it is known to become.
+    pub fn knowing(mut self, term: &Term, value: &Term) -> Self {
+        self.done.insert(term.clone(), value.clone());
+        self
     }
 
     /// Gives the indices that `clauses` bind the new names, in order.
