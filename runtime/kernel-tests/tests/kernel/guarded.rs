@@ -2,8 +2,6 @@
 
 /// A multiple of any page size.
 const PAGE: usize = 1 << 16;
-/// How many bytes beside a guard page a case uses.
-pub const WINDOW: usize = 1024;
 
 /// A page between two that fault.
 pub struct Guarded(*mut u8);
@@ -23,16 +21,17 @@ impl Guarded {
         }
     }
 
-    pub fn window(&mut self, at_end: bool) -> &mut [u8] {
-        let start = if at_end { 2 * PAGE - WINDOW } else { PAGE };
-        // SAFETY: both windows are inside the middle page.
-        unsafe { std::slice::from_raw_parts_mut(self.0.add(start), WINDOW) }
+    /// The first or the last `length` bytes that can be used.
+    pub fn edge(&mut self, at_end: bool, length: usize) -> &mut [u8] {
+        // SAFETY: this is the middle page.
+        let page = unsafe { std::slice::from_raw_parts_mut(self.0.add(PAGE), PAGE) };
+        if at_end { &mut page[PAGE - length..] } else { &mut page[..length] }
     }
 }
 
 impl Drop for Guarded {
     fn drop(&mut self) {
-        // SAFETY: `new` mapped this range, and no window outlives `self`.
+        // SAFETY: `new` mapped this range, and no slice outlives `self`.
         unsafe { libc::munmap(self.0.cast(), 3 * PAGE) };
     }
 }

@@ -8,8 +8,10 @@ use opsmith_kernel::simd::{Vector, vectors};
 use opsmith_kernel::view::*;
 
 use crate::elements::{encode, encode_int, is_float};
-use crate::guarded::{Guarded, WINDOW};
+use crate::guarded::Guarded;
 
+/// How many bytes beside a guard page are checked.
+const WINDOW: usize = 1024;
 const UNTOUCHED: u8 = 0xa5;
 
 struct Rows {
@@ -63,7 +65,7 @@ fn exercise(name: &str, dtype: DType, copy: unsafe fn(&Rows)) {
             let mut wanted = [UNTOUCHED; WINDOW];
             wanted[start..][..row.len()].copy_from_slice(&row);
 
-            let (source, target) = (input.window(at_end), output.window(at_end));
+            let (source, target) = (input.edge(at_end, WINDOW), output.edge(at_end, WINDOW));
             source[start..][..row.len()].copy_from_slice(&row);
             target.fill(UNTOUCHED);
             let rows = Rows {

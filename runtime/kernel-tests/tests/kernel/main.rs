@@ -34,6 +34,8 @@ mod rounding;
 mod samples;
 #[cfg(unix)]
 mod views;
+#[cfg(unix)]
+mod windows;
 
 #[cfg(target_arch = "x86_64")]
 fn has_avx2() -> bool {

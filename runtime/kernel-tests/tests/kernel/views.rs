@@ -10,9 +10,12 @@ use opsmith_kernel::simd::{Integer, Real, Vector};
 use opsmith_kernel::view::*;
 
 use crate::elements::{bits, decode, decode_int, encode, encode_int, is_float};
-use crate::guarded::{Guarded, WINDOW};
+use crate::guarded::Guarded;
 use crate::lanes::{floats, ints, lanes_of, round_to, same};
 use crate::samples::{edges, integer};
+
+/// How many bytes beside a guard page a case uses.
+const WINDOW: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Place {
@@ -130,7 +133,7 @@ fn exercise(name: &str, count: usize, double: bool, dtype: DType, dense: bool, r
             .unwrap_or(1 << 40);
         let at_end = rng.bool();
         let origin = if at_end { WINDOW as i64 - end } else { -lowest };
-        let window = memory.window(at_end);
+        let window = memory.edge(at_end, WINDOW);
         rng.fill(window);
         if !is_float(dtype) {
             window.iter_mut().for_each(|byte| *byte *= u8::from(rng.bool()));

@@ -3,9 +3,10 @@
 //! Kernels call the free functions of [`crate::real`] and [`crate::int`]. Most methods here are the
 //! building blocks of those functions, and of the views.
 
+use core::mem::MaybeUninit;
 use core::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Sub};
 
-use crate::view::{Access, Element, F64, Places, half};
+use crate::view::{Access, Block, Element, F64, Places, half};
 
 #[macro_use]
 mod scalar;
@@ -180,6 +181,9 @@ pub trait Vector: Real + Memory {
     fn evens_and_odds(low: Self, high: Self) -> Self;
     /// Two vectors whose even lanes are those of `x`. Their odd lanes hold any value.
     fn spread(x: Self) -> (Self, Self);
+    /// Lane `k` of `to[j]` is lane `j` of `from[k]`, or zero past the end of `from`.
+    /// Neither slice is longer than a vector.
+    fn transpose(from: &[Self], to: &mut [MaybeUninit<Self>]);
 
     /// The same bits as `from_int(ramp(start, 1))`.
     #[inline(always)]
@@ -267,6 +271,8 @@ pub trait SharedMemory: Real {
     unsafe fn store_int_any(places: &Places, x: Self::Int);
     unsafe fn store_truncated_any(places: &Places, x: Self);
     unsafe fn add_any(places: &Places, x: Self);
+    unsafe fn load_columns(block: &Block, columns: &mut [MaybeUninit<Self>]);
+    unsafe fn store_columns(block: &Block, columns: &[Self]);
 }
 
 /// Marks the branch that calls it as unlikely.

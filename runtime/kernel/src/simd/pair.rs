@@ -56,6 +56,7 @@ macro_rules! pair {
         pair_ints!(#[$features]);
         pair_real!($float, #[$features] $($extra)*);
         pair_vector!(#[$features]);
+        pair_transpose!(#[$features]);
         shared_memory!(Floats, #[$features]);
     };
 }
@@ -265,6 +266,12 @@ macro_rules! pair_vector {
                 }
             }
 
+            #[inline(always)]
+            fn transpose(from: &[Self], to: &mut [core::mem::MaybeUninit<Self>]) {
+                // SAFETY: a type is used only where its instruction set is known to exist.
+                unsafe { transpose(from, to) }
+            }
+
             featured_method!(#[$features] reduce_sum(x: Floats) -> Single { fold_lanes!(x, add) });
             featured_method!(#[$features] reduce_prod(x: Floats) -> Single { fold_lanes!(x, mul) });
             featured_method!(#[$features] reduce_max(x: Floats) -> Single {
@@ -273,6 +280,51 @@ macro_rules! pair_vector {
             featured_method!(#[$features] reduce_min(x: Floats) -> Single {
                 if register::has_nan(x.0, x.1) { NAN } else { fold_lanes!(x, lesser) }
             });
+        }
+    };
+}
+
+/// Defines `transpose`, which works on one quarter at a time: a square of single registers.
+macro_rules! pair_transpose {
+    (#[$features:meta]) => {
+        #[inline(never)]
+        #[$features]
+        fn transpose(from: &[Floats], to: &mut [core::mem::MaybeUninit<Floats>]) {
+            for (source_half, to) in to.chunks_mut(HALF).take(2).enumerate() {
+                for target_half in 0..2 {
+                    let from = from.get(target_half * HALF..).unwrap_or_default();
+                    let mut square = [register::splat(0.0); HALF];
+                    if !from.is_empty() {
+                        for k in 0..HALF {
+                            if let Some(x) = from.get(k) {
+                                square[k] = *if source_half == 0 { &x.0 } else { &x.1 };
+                            }
+                        }
+                        square = transposed(square);
+                    }
+                    for k in 0..HALF {
+                        if let Some(slot) = to.get_mut(k) {
+                            let registers = slot.as_mut_ptr().cast::<register::Register>();
+                            // SAFETY: a vector is two registers.
+                            unsafe { registers.add(target_half).write(square[k]) };
+                        }
+                    }
+                }
+            }
+        }
+
+        /// Each round rotates the bits of an element's position by one, until row and column swap.
+        #[inline]
+        #[$features]
+        fn transposed(mut square: [register::Register; HALF]) -> [register::Register; HALF] {
+            for _ in 0..HALF.ilog2() {
+                let before = square;
+                for k in 0..HALF / 2 {
+                    square[k] = register::evens(before[2 * k], before[2 * k + 1]);
+                    square[HALF / 2 + k] = register::odds(before[2 * k], before[2 * k + 1]);
+                }
+            }
+            square
         }
     };
 }

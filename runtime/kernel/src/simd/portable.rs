@@ -1,5 +1,6 @@
 //! Vectors as plain arrays, which run anywhere. The compiler picks the instructions.
 
+use core::mem::MaybeUninit;
 use core::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Sub};
 
 use super::{Integer, Lanes, Mask, Memory, Real, Scalar, Vector};
@@ -233,6 +234,13 @@ macro_rules! vector {
                     }
                     fn spread(x: Self) -> (Self, Self) {
                         (Self(each!(k => x.0[k / 2])), Self(each!(k => x.0[(N + k) / 2])))
+                    }
+                    fn transpose(from: &[Self], to: &mut [MaybeUninit<Self>]) {
+                        let zero = Self::constant(0.0);
+                        let square = each!(k => *from.get(k).unwrap_or(&zero));
+                        for (j, slot) in to.iter_mut().enumerate() {
+                            slot.write(Self(each!(k => square[k].0[j])));
+                        }
                     }
                 }
             }

@@ -1,4 +1,4 @@
-//! Compiles the general accesses of `view::general` for one vector type.
+//! Compiles the general accesses of `view::general` and `view::block` for one vector type.
 
 macro_rules! shared_memory {
     ($vector:ty, #[$features:meta]) => {
@@ -11,6 +11,23 @@ macro_rules! shared_memory {
                 store_int_any = store_int(x: Self::Int) -> ();
                 store_truncated_any = store_truncated(x: Self) -> ();
                 add_any = add(x: Self) -> ();
+            }
+
+            #[inline(never)]
+            #[$features]
+            unsafe fn load_columns(
+                block: &$crate::view::Block,
+                columns: &mut [core::mem::MaybeUninit<Self>],
+            ) {
+                // SAFETY: the caller vouches for the block.
+                unsafe { $crate::view::block::load(block, columns) }
+            }
+
+            #[inline(never)]
+            #[$features]
+            unsafe fn store_columns(block: &$crate::view::Block, columns: &[Self]) {
+                // SAFETY: as above.
+                unsafe { $crate::view::block::store(block, columns) }
             }
         }
     };

@@ -11,16 +11,20 @@ use crate::simd::{Integer, Lanes, Vector};
 
 #[macro_use]
 mod element;
+pub(crate) mod block;
 mod buffer;
 pub(crate) mod general;
 pub(crate) mod half;
 mod place;
 pub(crate) mod single;
+mod window;
 
+pub use block::Block;
 pub(crate) use buffer::Buffer;
 pub use buffer::Places;
 pub use element::{Access, Any, BF16, Bool, Dense, Element, F16, F32, F64, I8, I16, I32, I64, U8};
 pub use place::{At, Line, Row, Scattered};
+pub use window::{ReadWindow, WriteWindow};
 
 /// The element of a vector's own lanes.
 type Own<V> = <<V as Vector>::Storage as Access>::Element;
