@@ -2,6 +2,7 @@
 
 pub mod abi;
 mod divisor;
+pub mod driver;
 pub mod int;
 pub mod real;
 pub mod simd;
@@ -9,4 +10,17 @@ mod sum;
 pub mod view;
 
 pub use divisor::Divisor;
+pub use driver::{library, op};
 pub use sum::Sum;
+
+/// Everything that a generated module names.
+pub mod prelude {
+    pub use crate::abi::DType;
+    pub use crate::driver::{
+        Body, Fold, Frame, Kernel, Kind, Measures, Need, Outcome, Port, Scope, Split, Stage, Temp,
+        Variants,
+    };
+    pub use crate::simd::{Integer, Lanes, Mask, Real, Scalar, Vector, vectors};
+    pub use crate::view::{Access, Any, BF16, Bool, Dense, F16, F32, F64, I8, I16, I32, I64, U8};
+    pub use crate::{Divisor, Sum, int, real};
+}
