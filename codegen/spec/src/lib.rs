@@ -15,7 +15,7 @@ mod syntax;
 mod yaml;
 
 pub use diagnostic::Diagnostic;
-pub use limits::MAX_FILE_BYTES;
+pub use limits::{MAX_FILE_BYTES, with_deep_stack};
 pub use render::render;
 
 /// Checks the files of one library. Gives its ops in the order written, or all of its errors.

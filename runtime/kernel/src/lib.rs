@@ -4,6 +4,7 @@ pub mod abi;
 mod divisor;
 pub mod driver;
 pub mod int;
+mod loops;
 pub mod real;
 pub mod simd;
 mod sum;
@@ -20,7 +21,9 @@ pub mod prelude {
         Body, Fold, Frame, Kernel, Kind, Measures, Need, Outcome, Port, Scope, Split, Stage, Temp,
         Variants,
     };
-    pub use crate::simd::{Integer, Lanes, Mask, Real, Scalar, Vector, vectors};
+    pub use crate::loops::{each_vector, range};
+    pub use crate::simd::{Integer, Lanes, Mask, Real, Scalar, Vector};
     pub use crate::view::{Access, Any, BF16, Bool, Dense, F16, F32, F64, I8, I16, I32, I64, U8};
+    pub use crate::view::{ReadWindow, WriteWindow};
     pub use crate::{Divisor, Sum, int, real};
 }

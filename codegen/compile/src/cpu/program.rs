@@ -62,7 +62,7 @@ pub enum Role {
     Total { output: ReturnId, flushed: bool },
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Clause {
     /// A direction means that each step reads earlier ones.
     For(Var, Option<Direction>),
@@ -76,6 +76,8 @@ pub struct Nest {
     pub writes: Vec<Write>,
     /// Whether it must run even if nothing reads it, because it may fail.
     pub is_forced: bool,
+    /// How many of its clauses are the very loops of the nest before it in its stage.
+    pub shared: usize,
 }
 
 #[derive(Clone)]
@@ -94,7 +96,9 @@ impl Program<'_> {
     }
 
     pub fn temp_mut(&mut self, id: BufferId) -> &mut Temp {
-        let Storage::Temp(temp) = &mut self.buffers[id.0].storage else { unreachable!("not a temporary") };
+        let Storage::Temp(temp) = &mut self.buffers[id.0].storage else {
+            unreachable!("not a temporary")
+        };
         temp
     }
 
@@ -138,14 +142,42 @@ impl Program<'_> {
         let is_short = |&axis: &NodeId| self.graph.as_int(axis).is_some_and(|length| length <= 64);
         let axes: Vec<NodeId> = axes.iter().copied().filter(|axis| !is_short(axis)).collect();
         let count = |list: &[NodeId], axis| list.iter().filter(|&&other| other == axis).count();
-        let covers = |buffer: &Buffer| axes.iter().all(|&axis| count(&axes, axis) <= count(&buffer.shape, axis));
+        let covers = |buffer: &Buffer| {
+            axes.iter().all(|&axis| count(&axes, axis) <= count(&buffer.shape, axis))
+        };
         axes.len() <= 1 || self.buffers.iter().filter(|buffer| buffer.temp().is_none()).any(covers)
     }
 
     /// The buffers that these nodes read.
     pub fn buffers_read(&self, roots: impl IntoIterator<Item = NodeId>) -> BTreeSet<BufferId> {
-        let buffer = |id| if let Node::Load(buffer, _) = self.graph.node(id) { Some(*buffer) } else { None };
+        let buffer =
+            |id| if let Node::Load(buffer, _) = self.graph.node(id) { Some(*buffer) } else { None };
         self.graph.reachable(roots).into_iter().filter_map(buffer).collect()
+    }
+
+    /// The subscripts of each read of `buffer` by these nodes.
+    pub fn reads_of(
+        &self,
+        buffer: BufferId,
+        roots: impl IntoIterator<Item = NodeId>,
+    ) -> Vec<Vec<NodeId>> {
+        let subscripts = |id| match self.graph.node(id) {
+            Node::Load(read, subscripts) if *read == buffer => Some(subscripts.clone()),
+            _ => None,
+        };
+        self.graph.reachable(roots).into_iter().filter_map(subscripts).collect()
+    }
+
+    /// Whether a reduction under these nodes reads `buffer` in a loop of its own over `var`.
+    pub fn reads_across(
+        &self,
+        buffer: BufferId,
+        var: Var,
+        roots: impl IntoIterator<Item = NodeId>,
+    ) -> bool {
+        let mut loops = self.graph.reachable(roots);
+        loops.retain(|&id| self.graph.node(id).binders().contains(&var));
+        self.buffers_read(loops).contains(&buffer)
     }
 
     /// The nest with canonical variables, so that it compares equal to others over the same ranges.
@@ -154,7 +186,10 @@ impl Program<'_> {
         for clause in &mut nest.clauses {
             match clause {
                 Clause::For(var, _) => {
-                    let bounds = self.graph.bounds(*var).map(|bound| self.graph.substitute(bound, &mut renaming));
+                    let bounds = self
+                        .graph
+                        .bounds(*var)
+                        .map(|bound| self.graph.substitute(bound, &mut renaming));
                     let name = self.graph.range(*var).name.clone();
                     let canonical = self.graph.canonical_var(bounds, &name, &taken);
                     if canonical != *var {
@@ -163,7 +198,9 @@ impl Program<'_> {
                     taken.insert(canonical);
                     *var = canonical;
                 }
-                Clause::If(condition) => *condition = self.graph.substitute(*condition, &mut renaming),
+                Clause::If(condition) => {
+                    *condition = self.graph.substitute(*condition, &mut renaming)
+                }
             }
         }
         for write in &mut nest.writes {
@@ -176,6 +213,11 @@ impl Program<'_> {
 impl Buffer {
     pub fn temp(&self) -> Option<&Temp> {
         if let Storage::Temp(temp) = &self.storage { Some(temp) } else { None }
+    }
+
+    /// Whether it is a return, or the driver makes one of it.
+    pub fn leaves_the_kernel(&self) -> bool {
+        self.temp().is_none_or(|temp| matches!(temp.role, Role::Total { .. }))
     }
 
     /// The axis that has, or usually has, unit stride.
@@ -199,7 +241,7 @@ impl Clause {
 
 impl Nest {
     pub fn new(clauses: Vec<Clause>, write: Write) -> Self {
-        Self { clauses, writes: vec![write], is_forced: false }
+        Self { clauses, writes: vec![write], is_forced: false, shared: 0 }
     }
 
     /// Plain loops around one write.
@@ -214,6 +256,20 @@ impl Nest {
     /// The position of the first loop whose steps read earlier ones.
     pub fn first_carried(&self) -> Option<usize> {
         self.clauses.iter().position(|clause| matches!(clause, Clause::For(_, Some(_))))
+    }
+
+    pub fn buffers_written(&self) -> impl Iterator<Item = BufferId> {
+        self.writes.iter().map(|write| write.buffer)
+    }
+
+    /// Rewrites everything but the bounds of its loops.
+    pub fn map_nodes(&mut self, mut map: impl FnMut(NodeId) -> NodeId) {
+        for clause in &mut self.clauses {
+            if let Clause::If(condition) = clause {
+                *condition = map(*condition);
+            }
+        }
+        self.writes.iter_mut().for_each(|write| write.map_nodes(&mut map));
     }
 
     /// Every node that it evaluates directly.

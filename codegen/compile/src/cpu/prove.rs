@@ -58,6 +58,11 @@ impl Prover {
         let mut known = self.known[facts.0].clone();
         match assumption {
             Assumption::Inside(var) => {
+                // The loop may hide an outer one with the same variable.
+                known
+                    .inequalities
+                    .retain(|sum| sum.terms.keys().all(|&atom| !graph.depends_on(atom, var)));
+                known.conditions.retain(|&(condition, _)| !graph.depends_on(condition, var));
                 let [start, stop] = graph.bounds(var);
                 known.inequalities.push(Sum::between(graph, start, stop, 1));
             }
@@ -69,7 +74,14 @@ impl Prover {
     }
 
     /// Whether `low + gap <= high`.
-    pub fn is_below(&self, graph: &Graph, facts: Facts, low: NodeId, high: NodeId, gap: i64) -> bool {
+    pub fn is_below(
+        &self,
+        graph: &Graph,
+        facts: Facts,
+        low: NodeId,
+        high: NodeId,
+        gap: i64,
+    ) -> bool {
         self.known[facts.0].proves(graph, &Sum::between(graph, low, high, gap))
     }
 
@@ -82,11 +94,13 @@ impl Prover {
     }
 
     pub fn is_nonzero(&self, graph: &Graph, facts: Facts, value: NodeId) -> bool {
-        graph.as_int(value).is_some_and(|value| value != 0) || self.is_at_least(graph, facts, value, 1)
+        graph.as_int(value).is_some_and(|value| value != 0)
+            || self.is_at_least(graph, facts, value, 1)
     }
 
     pub fn is_present(&self, graph: &Graph, facts: Facts, arg: ArgId) -> bool {
-        let says_so = |&(id, holds): &(NodeId, bool)| !holds && *graph.node(id) == Node::IsNone(arg);
+        let says_so =
+            |&(id, holds): &(NodeId, bool)| !holds && *graph.node(id) == Node::IsNone(arg);
         self.known[facts.0].conditions.iter().any(says_so)
     }
 
@@ -103,7 +117,9 @@ impl Prover {
         };
         match comparison {
             _ if graph.traits(condition).may_fail => None,
-            Comparison::Equal | Comparison::NotEqual if holds(Comparison::Less) || holds(Comparison::Greater) => {
+            Comparison::Equal | Comparison::NotEqual
+                if holds(Comparison::Less) || holds(Comparison::Greater) =>
+            {
                 Some(comparison == Comparison::NotEqual)
             }
             _ if holds(comparison) => Some(true),
@@ -119,7 +135,9 @@ impl Known {
         }
         self.conditions.push((condition, holds));
         match graph.node(condition) {
-            Node::Apply(Operation::Prim(Prim::Not), operands) => self.learn(graph, operands[0], !holds),
+            Node::Apply(Operation::Prim(Prim::Not), operands) => {
+                self.learn(graph, operands[0], !holds)
+            }
             // The result is not that of a constant branch, so the other branch was taken.
             &Node::If(first, second, constant) if graph.as_bool(constant) == Some(!holds) => {
                 self.learn(graph, first, true);
@@ -165,7 +183,9 @@ impl Search<'_> {
         }
         self.fuel -= 1;
         let (graph, known) = (self.graph, self.known);
-        let mut by = |fact: &Sum, facts_left| goal.without(atom, fact).is_some_and(|rest| self.prove(&rest, facts_left));
+        let mut by = |fact: &Sum, facts_left| {
+            goal.without(atom, fact).is_some_and(|rest| self.prove(&rest, facts_left))
+        };
         if facts_left > 0 && known.inequalities.iter().rev().any(|fact| by(fact, facts_left - 1)) {
             return true;
         }
@@ -184,14 +204,20 @@ impl Search<'_> {
             }
             Node::If(_, then, otherwise) => vec![*then, *otherwise],
             Node::Apply(Operation::Prim(prim), operands) => match (prim, &operands[..]) {
-                (Prim::Min, _) if scale < 0 => return any(&[below(&sum(operands[0])), below(&sum(operands[1]))]),
-                (Prim::Max, _) if scale > 0 => return any(&[above(&sum(operands[0])), above(&sum(operands[1]))]),
+                (Prim::Min, _) if scale < 0 => {
+                    return any(&[below(&sum(operands[0])), below(&sum(operands[1]))]);
+                }
+                (Prim::Max, _) if scale > 0 => {
+                    return any(&[above(&sum(operands[0])), above(&sum(operands[1]))]);
+                }
                 (Prim::Min | Prim::Max, _) => operands.clone(),
                 (Prim::Abs, _) if graph.magnitude(atom).is_finite() => return any(&[value]),
                 (Prim::ToInt, &[flag]) if graph.ty(flag) == Ty::Bool => {
                     return any(&[above(&zero), below(&zero).plus(1)]);
                 }
-                (Prim::FloorDiv, &[top, bottom]) if graph.as_int(bottom).is_some_and(|bottom| bottom > 0) => {
+                (Prim::FloorDiv, &[top, bottom])
+                    if graph.as_int(bottom).is_some_and(|bottom| bottom > 0) =>
+                {
                     let bottom = sum(bottom).constant;
                     let remainder = sum(top).minus(&value.times(bottom));
                     return any(&[zero.minus(&remainder).plus(bottom - 1), remainder]);
@@ -199,13 +225,18 @@ impl Search<'_> {
                 // A division that has been evaluated had a divisor other than zero.
                 (Prim::Mod, &[_, modulus]) if self.prove(&sum(modulus), facts_left) => {
                     let bounds = [above(&zero), below(&sum(modulus)).plus(-1)];
-                    return bounds.iter().filter_map(|fact| goal.without(atom, fact)).any(|rest| self.prove(&rest, facts_left));
+                    return bounds
+                        .iter()
+                        .filter_map(|fact| goal.without(atom, fact))
+                        .any(|rest| self.prove(&rest, facts_left));
                 }
                 _ => return false,
             },
             _ => return false,
         };
-        cases.into_iter().all(|case| self.prove(&goal.minus(&value.minus(&sum(case)).times(scale)), facts_left))
+        cases
+            .into_iter()
+            .all(|case| self.prove(&goal.minus(&value.minus(&sum(case)).times(scale)), facts_left))
     }
 }
 
@@ -219,7 +250,8 @@ impl Sum {
         if !terms.is_empty() && !graph.cannot_wrap(&terms, constant) {
             return Self::single(id);
         }
-        let terms = terms.into_iter().filter(|term| term.1 != 0).map(|(atom, scale)| (atom, scale.into()));
+        let terms =
+            terms.into_iter().filter(|term| term.1 != 0).map(|(atom, scale)| (atom, scale.into()));
         Self { terms: terms.collect(), constant: constant.into() }
     }
 
@@ -228,7 +260,12 @@ impl Sum {
         Self::of(graph, high).minus(&Self::of(graph, low)).plus(-i128::from(gap))
     }
 
-    fn from_comparison(graph: &Graph, comparison: Comparison, left: NodeId, right: NodeId) -> Vec<Self> {
+    fn from_comparison(
+        graph: &Graph,
+        comparison: Comparison,
+        left: NodeId,
+        right: NodeId,
+    ) -> Vec<Self> {
         let between = |low, high, gap| Self::between(graph, low, high, gap);
         match comparison {
             Comparison::Less => vec![between(left, right, 1)],
@@ -277,7 +314,9 @@ impl Sum {
 
 pub fn int_comparison(graph: &Graph, condition: NodeId) -> Option<(Comparison, NodeId, NodeId)> {
     match graph.node(condition) {
-        Node::Apply(Operation::Prim(Prim::Compare(comparison)), operands) if graph.ty(operands[0]) == Ty::Int => {
+        Node::Apply(Operation::Prim(Prim::Compare(comparison)), operands)
+            if graph.ty(operands[0]) == Ty::Int =>
+        {
             Some((*comparison, operands[0], operands[1]))
         }
         _ => None,

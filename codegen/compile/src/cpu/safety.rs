@@ -16,7 +16,8 @@ impl Program<'_> {
         if let Some(&known) = self.known_safe.get(&(id, facts)) {
             return known;
         }
-        let is_safe = (facts != Prover::NOTHING && self.is_safe(id, Prover::NOTHING)) || self.prove_safe(id, facts);
+        let is_safe = (facts != Prover::NOTHING && self.is_safe(id, Prover::NOTHING))
+            || self.prove_safe(id, facts);
         self.known_safe.insert((id, facts), is_safe);
         is_safe
     }
@@ -28,8 +29,13 @@ impl Program<'_> {
             &Node::If(condition, then, otherwise) => {
                 return self.is_safe(condition, facts)
                     && [(then, true), (otherwise, false)].into_iter().all(|(branch, holds)| {
-                        let is_dead = self.prover.decide(&self.graph, facts, condition) == Some(!holds);
-                        let inside = self.prover.assume(&self.graph, facts, Assumption::Is(condition, holds));
+                        let is_dead =
+                            self.prover.decide(&self.graph, facts, condition) == Some(!holds);
+                        let inside = self.prover.assume(
+                            &self.graph,
+                            facts,
+                            Assumption::Is(condition, holds),
+                        );
                         is_dead || self.is_safe(branch, inside)
                     });
             }
@@ -45,9 +51,12 @@ impl Program<'_> {
             }
             Node::Load(buffer, subscripts) => {
                 let is_there = match self.buffer(*buffer).storage {
-                    Storage::Arg(arg) => !self.signature.args[arg.0].optional || prover.is_present(graph, facts, arg),
+                    Storage::Arg(arg) => {
+                        !self.signature.args[arg.0].optional || prover.is_present(graph, facts, arg)
+                    }
                     _ => self.buffer(*buffer).temp().is_none_or(|temp| {
-                        temp.only_if.is_none_or(|filled| prover.decide(graph, facts, filled) == Some(true))
+                        temp.only_if
+                            .is_none_or(|filled| prover.decide(graph, facts, filled) == Some(true))
                     }),
                 };
                 is_there && self.unproven_axes(*buffer, subscripts, facts).is_empty()
@@ -66,16 +75,39 @@ impl Program<'_> {
     /// A range from data may be endless where a condition would have skipped it.
     pub fn is_safe_range(&mut self, var: Var, facts: Facts) -> bool {
         let bounds = self.graph.bounds(var);
-        bounds.into_iter().all(|bound| {
-            let is_bounded = self.graph.magnitude(bound).is_finite() || self.graph.is_static(bound);
-            is_bounded && self.is_safe(bound, facts)
-        })
+        let is_bounded = |&bound: &NodeId| {
+            self.graph.magnitude(bound).is_finite() || self.graph.is_static(bound)
+        };
+        (bounds.iter().all(is_bounded) || self.room_for(var).is_some())
+            && bounds.into_iter().all(|bound| self.is_safe(bound, facts))
+    }
+
+    /// A static length of an axis that the variable can be a subscript of.
+    pub fn room_for(&self, var: Var) -> Option<NodeId> {
+        let Self { graph, prover, .. } = self;
+        let [start, stop] = graph.bounds(var);
+        let axes = self.buffers.iter().flat_map(|buffer| &buffer.shape).copied();
+        let fits = |&axis: &NodeId| {
+            graph.is_measurable(axis) && prover.is_below(graph, Prover::NOTHING, stop, axis, 0)
+        };
+        [stop]
+            .into_iter()
+            .chain(axes)
+            .find(fits)
+            .filter(|_| prover.is_at_least(graph, Prover::NOTHING, start, 0))
     }
 
     /// The axes whose subscripts must be checked as the kernel runs.
-    pub fn unproven_axes(&self, buffer: BufferId, subscripts: &[NodeId], facts: Facts) -> Vec<usize> {
+    pub fn unproven_axes(
+        &self,
+        buffer: BufferId,
+        subscripts: &[NodeId],
+        facts: Facts,
+    ) -> Vec<usize> {
         let shape = &self.buffer(buffer).shape;
-        let is_proven = |axis: usize| self.prover.is_in_range(&self.graph, facts, subscripts[axis], shape[axis]);
+        let is_proven = |axis: usize| {
+            self.prover.is_in_range(&self.graph, facts, subscripts[axis], shape[axis])
+        };
         (0..shape.len()).filter(|&axis| !is_proven(axis)).collect()
     }
 

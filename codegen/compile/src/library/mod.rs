@@ -9,6 +9,8 @@ mod rust;
 use opsmith_spec::model::Op;
 
 use crate::output::File;
+pub(crate) use names::Names;
+pub(crate) use rust::formatted;
 
 /// What the specs do not say about a library.
 #[derive(Clone, Copy, Debug)]

@@ -81,7 +81,7 @@ fn root(ops: &[Op], modules: &[String]) -> String {
     items.into_iter().map(formatted).collect::<Vec<_>>().join("\n")
 }
 
-fn formatted(tokens: TokenStream) -> String {
+pub fn formatted(tokens: TokenStream) -> String {
     prettyplease::unparse(&syn::parse2(tokens).expect("the quoted items are valid Rust"))
 }
 

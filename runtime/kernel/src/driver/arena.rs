@@ -9,7 +9,7 @@ use crate::abi::{Fault, FaultKind, Host};
 const LINE: usize = 64;
 const BLOCK: usize = 8192;
 
-#[repr(align(64))]
+#[repr(C, align(64))]
 pub(super) struct StackBlock([MaybeUninit<u8>; BLOCK]);
 
 pub(super) struct Arena<'a> {

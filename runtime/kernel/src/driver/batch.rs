@@ -20,7 +20,11 @@ pub(super) struct Batch<'a> {
 
 /// An argument or return, if it is a tensor and is there.
 #[inline]
-pub(super) fn tensor<'a>(kernel: &Kernel, call: &'a Call, slot: usize) -> Option<(Port, &'a Tensor)> {
+pub(super) fn tensor<'a>(
+    kernel: &Kernel,
+    call: &'a Call,
+    slot: usize,
+) -> Option<(Port, &'a Tensor)> {
     let (port, value) = match slot.checked_sub(kernel.args.len()) {
         None => (kernel.args[slot], call.args.wrapping_add(slot)),
         Some(index) => (kernel.returns[index], call.returns.wrapping_add(index)),
@@ -40,7 +44,10 @@ pub(super) fn shape_and_strides(tensor: &Tensor) -> (&[i64], &[i64]) {
     }
     // SAFETY: a tensor has a length and a stride for each axis.
     unsafe {
-        (core::slice::from_raw_parts(tensor.shape, rank), core::slice::from_raw_parts(tensor.strides, rank))
+        (
+            core::slice::from_raw_parts(tensor.shape, rank),
+            core::slice::from_raw_parts(tensor.strides, rank),
+        )
     }
 }
 
@@ -96,7 +103,8 @@ impl<'a> Batch<'a> {
 
     pub fn tile_count(&self, tile: i64) -> usize {
         let others = self.lengths.iter().enumerate().filter(|&(axis, _)| axis != self.row_axis);
-        others.fold(self.tiles_along_rows(tile), |count, (_, &length)| count.saturating_mul(length)) as usize
+        others.fold(self.tiles_along_rows(tile), |count, (_, &length)| count.saturating_mul(length))
+            as usize
     }
 
     /// The slot of an argument or return, at the first tile.
@@ -140,7 +148,9 @@ impl<'a> Batch<'a> {
                 position *= tile;
                 rows = tile.min(length - position);
             }
-            for (slot, stride) in slots.iter_mut().zip(&self.strides[axis * self.ports..][..self.ports]) {
+            for (slot, stride) in
+                slots.iter_mut().zip(&self.strides[axis * self.ports..][..self.ports])
+            {
                 slot.data = slot.data.wrapping_offset((position * stride) as isize);
             }
         }

@@ -1,10 +1,10 @@
 //! What generated code sees of a call.
 
 use core::cell::Cell;
-use core::ops::Range;
 
 use crate::abi::{Call, DType, Fault, FaultKind, Text, Value};
-use crate::simd::{Lanes, Vector};
+use crate::int;
+use crate::simd::{Integer, Lanes, Vector};
 use crate::view::{Access, View};
 
 /// A stage stopped. The reason is in its frame, which keeps this result small.
@@ -29,8 +29,15 @@ pub struct Frame<'a> {
     call: &'a Call,
     slots: &'a [Slot],
     rows: i64,
-    range: Range<i64>,
+    share: Option<Share>,
     fault: Cell<Fault>,
+}
+
+/// One range of one of a stage's splits.
+#[derive(Clone, Copy)]
+pub(super) struct Share {
+    pub split: usize,
+    pub range: (i64, i64),
 }
 
 /// Where a kernel reports the sizes of one call.
@@ -43,9 +50,8 @@ pub struct Measures<'a> {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Extent {
     pub enabled: bool,
-    /// The range of the index that threads may split.
-    pub start: i64,
-    pub stop: i64,
+    /// The range of each index that threads may split.
+    pub ranges: [(i64, i64); 3],
     /// Estimated cycles for one row, or for the call if the stage has no rows.
     pub work: f64,
 }
@@ -62,22 +68,38 @@ impl Slot {
 
 impl Measures<'_> {
     /// Gives the next temporary's core axes.
-    pub fn temp<const RANK: usize>(&mut self, shape: [i64; RANK]) {
-        shape.into_iter().zip(&mut self.axes).for_each(|(size, axis)| *axis = size.max(0));
+    #[inline]
+    pub fn temp<const RANK: usize>(&mut self, exists: bool, shape: [i64; RANK]) {
+        for (size, axis) in shape.into_iter().zip(&mut self.axes) {
+            *axis = if exists { size.max(0) } else { 0 };
+        }
     }
 
     /// Describes the next stage.
-    pub fn stage(&mut self, enabled: bool, split: Range<i64>, work: f64) {
+    #[inline]
+    pub fn stage<const SPLITS: usize>(
+        &mut self,
+        enabled: bool,
+        ranges: [(i64, i64); SPLITS],
+        work: f64,
+    ) {
         if let Some(stage) = self.stages.next() {
-            *stage = Extent { enabled, start: split.start, stop: split.end, work };
+            (stage.enabled, stage.work) = (enabled, work);
+            stage.ranges[..SPLITS].copy_from_slice(&ranges);
         }
+    }
+
+    /// About how many steps a loop takes, with `lanes` indices in each.
+    #[inline]
+    pub fn steps(start: i64, stop: i64, lanes: f64) -> f64 {
+        ((stop as f64 - start as f64) / lanes).max(1.0)
     }
 }
 
 /// Positions given to a frame come from the generator, which numbers them from the signature.
 impl<'a> Frame<'a> {
-    pub(super) fn new(call: &'a Call, slots: &'a [Slot], rows: i64, range: Range<i64>) -> Self {
-        Self { call, slots, rows, range, fault: Cell::new(Fault::new(FaultKind::Panic)) }
+    pub(super) fn new(call: &'a Call, slots: &'a [Slot], rows: i64, share: Option<Share>) -> Self {
+        Self { call, slots, rows, share, fault: Cell::new(Fault::new(FaultKind::Panic)) }
     }
 
     pub(super) fn explain(&self, outcome: Outcome) -> Result<(), Fault> {
@@ -90,10 +112,10 @@ impl<'a> Frame<'a> {
         self.rows
     }
 
-    /// This run's share of the index that threads split.
+    /// This run's part of a range that threads may split.
     #[inline(always)]
-    pub fn share(&self) -> (i64, i64) {
-        (self.range.start, self.range.end)
+    pub fn share(&self, split: usize, start: i64, stop: i64) -> (i64, i64) {
+        self.share.filter(|share| share.split == split).map_or((start, stop), |share| share.range)
     }
 
     #[inline(always)]
@@ -150,7 +172,9 @@ impl<'a> Frame<'a> {
         let mut strides = [slot.row_stride.unwrap_or(0); RANK];
         if RANK > core && !slot.strides.is_null() {
             // SAFETY: a present slot has a stride for each core axis.
-            unsafe { slot.strides.copy_to_nonoverlapping(strides.as_mut_ptr().add(core), RANK - core) };
+            unsafe {
+                slot.strides.copy_to_nonoverlapping(strides.as_mut_ptr().add(core), RANK - core)
+            };
         }
         View::new(slot.data, slot.dtype, strides)
     }
@@ -158,12 +182,37 @@ impl<'a> Frame<'a> {
     /// Fails unless `value` is a valid subscript for `axis` of `tensor`.
     #[inline(always)]
     pub fn check(&self, value: i64, size: i64, tensor: &'static str, axis: u32) -> Outcome {
-        if value >= 0 && value < size { Ok(()) } else { Err(self.outside(value, size, tensor, axis)) }
+        if value >= 0 && value < size {
+            Ok(())
+        } else {
+            Err(self.outside(value, size, tensor, axis))
+        }
     }
 
     /// The same, where lane `k` holds `first + k * step`.
     #[inline(always)]
-    pub fn check_line<V: Vector>(
+    pub fn check_line(
+        &self,
+        line: (i64, i64),
+        lanes: Lanes,
+        size: i64,
+        tensor: &'static str,
+        axis: u32,
+    ) -> Outcome {
+        let (first, step) = line;
+        let is_inside =
+            |lane: u32| (0..size).contains(&first.wrapping_add(step.wrapping_mul(lane.into())));
+        // With a step this short nothing wraps, so the two ends speak for the lanes between them.
+        let ends = [lanes.0.trailing_zeros(), 31_u32.wrapping_sub(lanes.0.leading_zeros())];
+        if (step.unsigned_abs() < 1 << 32) & is_inside(ends[0]) & is_inside(ends[1]) {
+            return Ok(());
+        }
+        self.check_each(line, lanes, size, tensor, axis)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn check_each(
         &self,
         (first, step): (i64, i64),
         lanes: Lanes,
@@ -171,17 +220,9 @@ impl<'a> Frame<'a> {
         tensor: &'static str,
         axis: u32,
     ) -> Outcome {
-        // With a step this short nothing wraps, so the two ends speak for the lanes between them.
-        let last = first.wrapping_add(step.wrapping_mul(V::LANES - 1));
-        if step.unsigned_abs() < 1 << 32 && first.min(last) >= 0 && first.max(last) < size {
-            return Ok(());
-        }
-        for lane in 0..V::LANES {
-            if (lanes & Lanes::below::<V>(lane + 1)).without(Lanes::below::<V>(lane)).any() {
-                self.check(first.wrapping_add(step.wrapping_mul(lane)), size, tensor, axis)?;
-            }
-        }
-        Ok(())
+        lanes.each().try_for_each(|lane| {
+            self.check(first.wrapping_add(step.wrapping_mul(lane as i64)), size, tensor, axis)
+        })
     }
 
     /// The same, for any subscripts.
@@ -194,7 +235,7 @@ impl<'a> Frame<'a> {
         tensor: &'static str,
         axis: u32,
     ) -> Outcome {
-        let wrong = lanes & V::lanes(crate::int::outside(values, size));
+        let wrong = lanes & V::lanes(int::outside(values, size));
         if wrong.any() {
             return Err(self.outside(V::int_lane(values, wrong.first()), size, tensor, axis));
         }
@@ -202,8 +243,24 @@ impl<'a> Frame<'a> {
     }
 
     #[inline(always)]
-    pub fn check_divisor(&self, is_zero: bool) -> Outcome {
-        if is_zero { Err(self.fail(Fault::new(FaultKind::ZeroDivision))) } else { Ok(()) }
+    pub fn check_divisor(&self, value: i64) -> Outcome {
+        if value == 0 { Err(self.fail(Fault::new(FaultKind::ZeroDivision))) } else { Ok(()) }
+    }
+
+    #[inline(always)]
+    pub fn check_divisors<V: Vector>(&self, values: V::Int, lanes: Lanes) -> Outcome {
+        let zeros = lanes & V::lanes(int::eq(values, V::Int::splat(0)));
+        if zeros.any() { self.check_divisor(0) } else { Ok(()) }
+    }
+
+    #[inline(always)]
+    pub fn check_exponents<V: Vector>(&self, values: V::Int, lanes: Lanes) -> Outcome {
+        let negative = lanes & V::lanes(int::lt(values, V::Int::splat(0)));
+        if negative.any() {
+            self.check_exponent(V::int_lane(values, negative.first()))
+        } else {
+            Ok(())
+        }
     }
 
     #[inline(always)]
@@ -217,7 +274,12 @@ impl<'a> Frame<'a> {
     pub fn check_local_size(&self, value: i64, tensor: &'static str, axis: u32) -> Outcome {
         if value < 0 {
             let tensor = Text::new(tensor);
-            return Err(self.fail(Fault { value, tensor, axis, ..Fault::new(FaultKind::LocalSize) }));
+            return Err(self.fail(Fault {
+                value,
+                tensor,
+                axis,
+                ..Fault::new(FaultKind::LocalSize)
+            }));
         }
         Ok(())
     }

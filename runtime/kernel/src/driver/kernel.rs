@@ -51,7 +51,9 @@ pub enum Scope {
     /// Private to one run of one stage.
     Worker,
     /// A sum over the batch, which starts at zero. Flushing it to float64 keeps it accurate.
-    Total { flushed: bool },
+    Total {
+        flushed: bool,
+    },
 }
 
 pub struct Stage {
@@ -60,21 +62,24 @@ pub struct Stage {
     pub per_tile: bool,
     /// Whether it has loops of its own inside vectors of rows, and so wants full vectors.
     pub across_rows: bool,
-    pub split: Split,
+    /// At most three, best first.
+    pub splits: &'static [Split],
     /// What its dense variants assume.
     pub needs: &'static [Need],
     /// The temporary that it only copies out.
     pub copies: Option<usize>,
 }
 
-/// How threads can share a stage, each taking a range of one index in multiples of `step`.
+/// A way for threads to share a stage: each takes a range of one index.
 #[derive(Clone, Copy)]
-pub enum Split {
-    Never,
-    /// The ranges write different elements. `streams` says that short ranges read memory badly.
-    Disjoint { step: i64, streams: bool },
-    /// Each range writes its own copy of these temporaries, and the copies are then folded.
-    Partial { step: i64, temps: &'static [(usize, Fold)] },
+pub struct Split {
+    /// A range is a multiple of this.
+    pub step: i64,
+    /// Whether each range runs outer loops again, so that few ranges are best.
+    pub is_inner: bool,
+    /// Each range writes its own copy of these temporaries, and the copies are then folded. With none,
+    /// the ranges write different elements.
+    pub folded: &'static [(usize, Fold)],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,11 +1,10 @@
 //! Sets up one call: measures it, lays out its temporaries, and picks each stage's variant.
 
 use core::mem::MaybeUninit;
-use core::ops::Range;
 
 use super::arena::Arena;
 use super::batch::{self, Batch};
-use super::frame::{Extent, Slot};
+use super::frame::{Extent, Share, Slot};
 use super::totals::Totals;
 use super::variants::Entry;
 use super::{Frame, Kernel, Measures, Scope, Stage, Temp};
@@ -48,7 +47,7 @@ pub(super) struct Scratch {
 #[derive(Clone, Copy)]
 pub(super) struct Step<'a> {
     pub stage: &'a Stage,
-    pub extent: Extent,
+    pub extent: &'a Extent,
     entry: Entry,
 }
 
@@ -66,7 +65,12 @@ pub(super) unsafe fn launch(kernel: &Kernel, call: &Call, host: &Host) -> Result
 
 impl<'a> Launch<'a> {
     #[inline]
-    fn new(kernel: &'a Kernel, call: &'a Call, host: &'a Host, arena: &'a Arena<'a>) -> Result<Self, Fault> {
+    fn new(
+        kernel: &'a Kernel,
+        call: &'a Call,
+        host: &'a Host,
+        arena: &'a Arena<'a>,
+    ) -> Result<Self, Fault> {
         let batch = Batch::new(kernel, call, arena)?;
         let ports = kernel.temp_slot(0);
         let slots = arena.list(Totals::slot_count(kernel), |index| {
@@ -75,11 +79,12 @@ impl<'a> Launch<'a> {
 
         let mut axes = arena.filled(kernel.temps.iter().map(Temp::core_rank).sum(), 0)?;
         let extents = arena.filled(kernel.stages.len(), Extent::default())?;
-        let frame = Frame::new(call, &[], batch.row_count(), 0..0);
+        let frame = Frame::new(call, &[], batch.row_count(), None);
         let mut measures = Measures { axes: axes.iter_mut(), stages: extents.iter_mut() };
         frame.explain((kernel.measure)(&frame, &mut measures))?;
 
-        let enabled = || kernel.stages.iter().zip(&*extents).filter(|(_, extent)| extent.enabled);
+        let extents = &*extents;
+        let enabled = || kernel.stages.iter().zip(extents).filter(|(_, extent)| extent.enabled);
         let (mut row_work, mut call_work, mut tile_stages, mut across_rows) = (0.0, 0.0, 0, false);
         for (stage, extent) in enabled() {
             *(if stage.per_tile { &mut row_work } else { &mut call_work }) += extent.work;
@@ -102,8 +107,10 @@ impl<'a> Launch<'a> {
             let (slot, bytes) = temp.lay_out(call, tile, shape);
             let alias = temp.becomes.map(|index| kernel.return_slot(index)).filter(|&output| {
                 let rows_match = temp.scope != Scope::Tile
-                    || (batch.has_adjacent_rows() && !Totals::is_broadcast(kernel, call, &batch, output));
-                let same_dtype = batch::tensor(kernel, call, output).is_some_and(|(_, t)| t.dtype == slot.dtype);
+                    || (batch.has_adjacent_rows()
+                        && !Totals::is_broadcast(kernel, call, &batch, output));
+                let same_dtype =
+                    batch::tensor(kernel, call, output).is_some_and(|(_, t)| t.dtype == slot.dtype);
                 rows_match && same_dtype && !matches!(temp.scope, Scope::Total { .. })
             });
             let data = match alias {
@@ -116,10 +123,12 @@ impl<'a> Launch<'a> {
         })?;
         let totals = Totals::new(kernel, call, arena, &batch, slots, tile, work)?;
 
-        let is_needed = |(stage, _): &(&Stage, _)| stage.copies.is_none_or(|temp| scratch[temp].alias.is_none());
+        let is_needed = |(stage, _): &(&Stage, _)| {
+            stage.copies.is_none_or(|temp| scratch[temp].alias.is_none())
+        };
         let mut needed = enabled().filter(is_needed);
         let steps = arena.list(needed.clone().count(), |_| {
-            let (stage, &extent) = needed.next().expect("counted above");
+            let (stage, extent) = needed.next().expect("counted above");
             Ok(Step { stage, extent, entry: stage.variants.pick(call, stage.needs, slots)? })
         })?;
 
@@ -131,13 +140,32 @@ impl<'a> Launch<'a> {
                 (host.threads)(host.context).clamp(1, (work / THREAD_WORK) as usize)
             };
         }
-        Ok(Self { kernel, call, host, arena, batch, slots, scratch, steps, totals, tile, row_work, threads })
+        Ok(Self {
+            kernel,
+            call,
+            host,
+            arena,
+            batch,
+            slots,
+            scratch,
+            steps,
+            totals,
+            tile,
+            row_work,
+            threads,
+        })
     }
 
     /// Runs a stage, or its share of one.
     #[inline]
-    pub fn run_step(&self, step: &Step, slots: &[Slot], rows: i64, range: Range<i64>) -> Result<(), Fault> {
-        let frame = Frame::new(self.call, slots, rows, range);
+    pub fn run_step(
+        &self,
+        step: &Step,
+        slots: &[Slot],
+        rows: i64,
+        share: Option<Share>,
+    ) -> Result<(), Fault> {
+        let frame = Frame::new(self.call, slots, rows, share);
         // SAFETY: the call is bound, the slots are laid out as the kernel measured them, and the entry
         // was picked for this CPU and these slots.
         frame.explain(unsafe { (step.entry)(&frame) })

@@ -205,9 +205,12 @@ impl Job for Combine {
                     for (narrow, &sum) in narrow.iter_mut().zip(&self.sums::<f32>()[..count]) {
                         *narrow = sum as f32;
                     }
-                    let sums = View::<Dense<F32>, 1>::new(narrow.as_mut_ptr().cast(), DType::Float32, [4]);
+                    let sums =
+                        View::<Dense<F32>, 1>::new(narrow.as_mut_ptr().cast(), DType::Float32, [4]);
                     for (index, lanes) in vectors::<V>(0, count as i64) {
-                        output.row([first + index], 0, lanes).store(sums.row([index], 0, lanes).load::<V>());
+                        output
+                            .row([first + index], 0, lanes)
+                            .store(sums.row([index], 0, lanes).load::<V>());
                     }
                 }
                 DType::Float64 => {
@@ -249,6 +252,11 @@ impl Combine {
             return &[];
         }
         // SAFETY: each part holds all the return's elements.
-        unsafe { slice::from_raw_parts(source.part(part).cast::<T>().add(self.elements.start), self.elements.len()) }
+        unsafe {
+            slice::from_raw_parts(
+                source.part(part).cast::<T>().add(self.elements.start),
+                self.elements.len(),
+            )
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Splits one stage between threads.
 
-use super::frame::Slot;
+use super::frame::{Share, Slot};
 use super::launch::{Launch, Step, THREAD_WORK};
 use super::numbers::{self, FoldInto};
 use super::tasks::share;
@@ -12,21 +12,73 @@ use crate::abi::Fault;
 /// More ranges than threads let a quick thread make up for a slow one.
 const RANGES_PER_THREAD: usize = 8;
 const MOST_COPIES: usize = 64;
+/// A split with this many ranges keeps most machines busy.
+const ENOUGH_RANGES: usize = 16;
+
+/// A split, sized for one call.
+pub(super) struct Cut {
+    position: usize,
+    pub split: Split,
+    /// The steps in its whole range.
+    units: usize,
+    /// The most ranges worth making.
+    ranges: usize,
+}
 
 impl Launch<'_> {
-    pub(super) fn spread(&self, step: &Step, slots: &[Slot], rows: i64, desks: &[Desk]) -> Result<(), Fault> {
-        let (start, stop) = (step.extent.start, step.extent.stop);
+    /// The split that gives most ranges, if any gives two. It depends on the shapes alone.
+    pub(super) fn best_split(&self, step: &Step, rows: i64) -> Option<Cut> {
         let work = step.extent.work * rows as f64;
-        let (unit, most, folded) = match step.stage.split {
-            Split::Never => (1, 1, &[][..]),
-            Split::Disjoint { step, streams } => {
-                let each = if streams || self.threads == 1 { 1 } else { RANGES_PER_THREAD };
-                (step, (self.threads * each).min((work / THREAD_WORK) as usize), &[][..])
-            }
-            Split::Partial { step, temps } => (step, self.copies_worth_making(work, temps), temps),
-        };
-        let units = if stop > start { (stop.abs_diff(start) as usize).div_ceil(unit as usize) } else { 0 };
-        let ranges = most.min(units).max(1);
+        let cuts = step.stage.splits.iter().zip(step.extent.ranges).enumerate().map(
+            |(position, (&split, (start, stop)))| {
+                let units = if stop > start {
+                    stop.abs_diff(start).div_ceil(split.step as u64) as usize
+                } else {
+                    0
+                };
+                let most = if split.folded.is_empty() {
+                    (work / THREAD_WORK) as usize
+                } else {
+                    self.copies_worth_making(work, split.folded)
+                };
+                Cut { position, split, units, ranges: most.min(units) }
+            },
+        );
+        cuts.filter(|cut| cut.ranges > 1).min_by_key(|cut| ENOUGH_RANGES.saturating_sub(cut.ranges))
+    }
+
+    #[inline]
+    pub(super) fn spread(
+        &self,
+        step: &Step,
+        slots: &[Slot],
+        rows: i64,
+        desks: &[Desk],
+    ) -> Result<(), Fault> {
+        if step.extent.work * rows as f64 >= 2.0 * THREAD_WORK
+            && let Some(cut) = self.best_split(step, rows)
+        {
+            return self.run_cut(step, &cut, slots, rows, desks);
+        }
+        // SAFETY: no other worker is running.
+        let own = unsafe { desks[0].slots() };
+        self.borrow_shared_slots(own, slots);
+        self.run_step(step, own, rows, None)
+    }
+
+    fn run_cut(
+        &self,
+        step: &Step,
+        cut: &Cut,
+        slots: &[Slot],
+        rows: i64,
+        desks: &[Desk],
+    ) -> Result<(), Fault> {
+        let Split { step: unit, is_inner, folded } = cut.split;
+        let ((start, stop), units) = (step.extent.ranges[cut.position], cut.units);
+        let each = if is_inner || self.threads == 1 { 1 } else { RANGES_PER_THREAD };
+        let ranges =
+            if folded.is_empty() { cut.ranges.min(self.threads * each) } else { cut.ranges };
 
         // The first range writes the temporaries themselves.
         let copies = self.arena.list(folded.len() * (ranges - 1), |index| {
@@ -43,8 +95,14 @@ impl Launch<'_> {
                 own[self.kernel.temp_slot(temp)].data = copy;
             }
             let units = share(units, ranges, range);
-            let edge = |count: usize| start.saturating_add_unsigned(count as u64 * unit as u64).min(stop);
-            self.run_step(step, own, rows, edge(units.start)..edge(units.end))
+            let edge =
+                |count: usize| start.saturating_add_unsigned(count as u64 * unit as u64).min(stop);
+            self.run_step(
+                step,
+                own,
+                rows,
+                Some(Share { split: cut.position, range: (edge(units.start), edge(units.end)) }),
+            )
         };
         // SAFETY: the ranges write different elements, or different copies.
         unsafe { self.run_tasks(self.threads, ranges, &task) }?;
@@ -54,7 +112,13 @@ impl Launch<'_> {
             let count = self.scratch[temp].bytes / target.dtype.bytes();
             self.in_blocks(count, ranges, &|elements| {
                 for &copy in copies.iter().skip(position).step_by(folded.len()) {
-                    let job = FoldInto { target: target.data, copy, dtype: target.dtype, fold, elements: elements.clone() };
+                    let job = FoldInto {
+                        target: target.data,
+                        copy,
+                        dtype: target.dtype,
+                        fold,
+                        elements: elements.clone(),
+                    };
                     // SAFETY: both hold `count` elements, and each block is folded by one worker.
                     unsafe { run_job(self.call.isa, job) };
                 }

@@ -31,7 +31,12 @@ impl Launch<'_> {
     ///
     /// # Safety
     /// Tasks with different workers must be able to run at once.
-    pub(super) unsafe fn run_tasks(&self, workers: usize, count: usize, task: &Task) -> Result<(), Fault> {
+    pub(super) unsafe fn run_tasks(
+        &self,
+        workers: usize,
+        count: usize,
+        task: &Task,
+    ) -> Result<(), Fault> {
         let workers = workers.min(count);
         if workers <= 1 {
             return (0..count).try_for_each(|index| task(0, index));
@@ -44,7 +49,9 @@ impl Launch<'_> {
         let first_failed = AtomicUsize::new(usize::MAX);
         let shared = Shared { task, queues: &queues, first_failed, fault: Mutex::new(None) };
         // SAFETY: this is the calling thread, and the host waits for the workers that borrow `shared`.
-        unsafe { (self.host.run_workers)(self.host.context, workers, work, (&raw const shared).cast()) };
+        unsafe {
+            (self.host.run_workers)(self.host.context, workers, work, (&raw const shared).cast())
+        };
         shared.fault.into_inner().unwrap_or_else(PoisonError::into_inner).map_or(Ok(()), Err)
     }
 }

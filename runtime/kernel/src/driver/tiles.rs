@@ -2,9 +2,9 @@
 
 use core::cell::UnsafeCell;
 
+use super::Scope;
 use super::frame::Slot;
 use super::launch::{Launch, THREAD_WORK};
-use super::{Scope, Split};
 use crate::abi::Fault;
 
 /// With this many tiles, most machines are kept busy without splitting any.
@@ -56,14 +56,15 @@ impl<'a> Launch<'a> {
             return false;
         }
         let steps = || self.steps.iter().filter(|step| step.stage.per_tile);
-        let serial = steps().filter(|step| matches!(step.stage.split, Split::Never));
+        let serial = steps().filter(|step| self.best_split(step, self.tile).is_none());
         let serial_work: f64 = serial.map(|step| step.extent.work).sum();
         let parts = self.totals.parts().unwrap_or(tiles);
         if parts > 1 && serial_work * parts as f64 > self.row_work {
             return false;
         }
         // Splitting regroups a partial stage's sums, so then the number of threads has no say.
-        if steps().any(|step| matches!(step.stage.split, Split::Partial { .. })) {
+        let mut cuts = steps().filter_map(|step| self.best_split(step, self.tile));
+        if cuts.any(|cut| !cut.split.folded.is_empty()) {
             return parts < MANY_TILES && tile_work >= 16.0 * THREAD_WORK;
         }
         parts < 4 * self.threads && !parts.is_multiple_of(self.threads)
@@ -94,7 +95,13 @@ impl<'a> Launch<'a> {
 
     /// Runs one tile or, if the op sums over the batch, the tiles that share one partial sum.
     #[inline]
-    fn run_part(&self, part: usize, tiles: usize, slots: &mut [Slot], desks: Option<&[Desk]>) -> Result<(), Fault> {
+    fn run_part(
+        &self,
+        part: usize,
+        tiles: usize,
+        slots: &mut [Slot],
+        desks: Option<&[Desk]>,
+    ) -> Result<(), Fault> {
         let mut sums = self.totals.begin(part, slots);
         for index in self.totals.tiles_of(part, tiles) {
             let rows = self.batch.seek(index, self.tile, self.slots, slots);
@@ -107,7 +114,7 @@ impl<'a> Launch<'a> {
             for step in self.steps.iter().filter(|step| step.stage.per_tile) {
                 match desks {
                     Some(desks) => self.spread(step, slots, rows, desks)?,
-                    None => self.run_step(step, slots, rows, step.extent.start..step.extent.stop)?,
+                    None => self.run_step(step, slots, rows, None)?,
                 }
             }
             sums.after_tile(rows, slots);

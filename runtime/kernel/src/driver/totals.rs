@@ -41,9 +41,15 @@ struct Total {
 
 #[derive(Clone, Copy)]
 enum Source {
-    Temp { slot: usize },
+    Temp {
+        slot: usize,
+    },
     /// The extra slot remembers the worker's staging tile, and where the tile belongs.
-    Staged { extra_slot: usize, row_elements: usize, bytes: usize },
+    Staged {
+        extra_slot: usize,
+        row_elements: usize,
+        bytes: usize,
+    },
 }
 
 /// The progress of one part.
@@ -66,7 +72,9 @@ impl<'a> Totals<'a> {
 
     #[inline]
     pub fn is_broadcast(kernel: &Kernel, call: &Call, batch: &Batch, slot: usize) -> bool {
-        let Some((Port::Batched(core), tensor)) = batch::tensor(kernel, call, slot) else { return false };
+        let Some((Port::Batched(core), tensor)) = batch::tensor(kernel, call, slot) else {
+            return false;
+        };
         let shape = batch::shape_and_strides(tensor).0;
         count(&shape[..shape.len() - core]) != batch.elements as usize
     }
@@ -87,7 +95,8 @@ impl<'a> Totals<'a> {
             kernel.temps.iter().position(|temp| temp.becomes == Some(index) && is_total(temp.scope))
         };
         let mut summed = (0..kernel.returns.len()).filter(|&index| {
-            summed_temp(index).is_some() || Self::is_broadcast(kernel, call, batch, kernel.return_slot(index))
+            summed_temp(index).is_some()
+                || Self::is_broadcast(kernel, call, batch, kernel.return_slot(index))
         });
         let totals = arena.list(summed.clone().count(), |_| {
             let index = summed.next().expect("counted above");
@@ -98,7 +107,8 @@ impl<'a> Totals<'a> {
         }
 
         let tiles = if batch.elements == 0 { 0 } else { batch.tile_count(tile) };
-        let bytes: f64 = totals.iter().map(|total| (total.elements * total.running.dtype.bytes()) as f64).sum();
+        let bytes: f64 =
+            totals.iter().map(|total| (total.elements * total.running.dtype.bytes()) as f64).sum();
         let affordable = work / (THREAD_WORK + bytes * numbers::WORK_PER_BYTE);
         // The first few parts pay for themselves. More are made only while they cost little.
         let parts = affordable.min(2.0).max(affordable / 8.0) as usize;
@@ -158,34 +168,58 @@ impl Total {
     ) -> Result<Self, Fault> {
         let output_slot = kernel.return_slot(index);
         let output = slots[output_slot];
-        let shape = batch::tensor(kernel, call, output_slot).map(|(_, t)| batch::shape_and_strides(t).0);
+        let shape =
+            batch::tensor(kernel, call, output_slot).map(|(_, t)| batch::shape_and_strides(t).0);
         let (source, dtype) = match (temp, kernel.returns[index], shape) {
             (None, Port::Batched(core), Some(shape)) => {
-                let dtype = if (output.dtype as u32) < DType::Float16 as u32 { DType::Int64 } else { call.compute };
+                let dtype = if (output.dtype as u32) < DType::Float16 as u32 {
+                    DType::Int64
+                } else {
+                    call.compute
+                };
                 let core = &shape[shape.len() - core..];
-                let strides = arena.list(core.len(), |axis| Ok((count(&core[axis + 1..]) * dtype.bytes()) as i64))?;
+                let strides = arena.list(core.len(), |axis| {
+                    Ok((count(&core[axis + 1..]) * dtype.bytes()) as i64)
+                })?;
                 let row_bytes = count(core) * dtype.bytes();
                 let row_stride = Some(row_bytes as i64);
-                slots[output_slot] = Slot { dtype, dense: true, row_stride, strides: strides.as_ptr(), ..output };
+                slots[output_slot] =
+                    Slot { dtype, dense: true, row_stride, strides: strides.as_ptr(), ..output };
                 let extra_slot = kernel.temp_slot(kernel.temps.len()) + 2 * index;
                 let bytes = row_bytes.saturating_mul(tile as usize);
                 (Source::Staged { extra_slot, row_elements: count(core), bytes }, dtype)
             }
             _ => {
-                let slot = kernel.temp_slot(temp.expect("a return is summed through a temporary or staged"));
+                let slot = kernel
+                    .temp_slot(temp.expect("a return is summed through a temporary or staged"));
                 (Source::Temp { slot }, slots[slot].dtype)
             }
         };
-        let settled = Partials::without_memory(if dtype == DType::Int64 { dtype } else { DType::Float64 });
+        let settled =
+            Partials::without_memory(if dtype == DType::Int64 { dtype } else { DType::Float64 });
         let elements = shape.map_or(0, count);
-        Ok(Self { output, output_slot, elements, source, running: Partials::without_memory(dtype), settled })
+        Ok(Self {
+            output,
+            output_slot,
+            elements,
+            source,
+            running: Partials::without_memory(dtype),
+            settled,
+        })
     }
 
-    fn allocate(&mut self, kernel: &Kernel, arena: &Arena, parts: usize, part_rows: i64) -> Result<(), Fault> {
+    fn allocate(
+        &mut self,
+        kernel: &Kernel,
+        arena: &Arena,
+        parts: usize,
+        part_rows: i64,
+    ) -> Result<(), Fault> {
         let Source::Temp { slot } = self.source else {
             return self.settled.allocate(arena, parts, self.elements);
         };
-        let is_flushed = kernel.temps[slot - kernel.temp_slot(0)].scope == Scope::Total { flushed: true };
+        let is_flushed =
+            kernel.temps[slot - kernel.temp_slot(0)].scope == Scope::Total { flushed: true };
         if is_flushed && self.running.dtype == DType::Float32 && part_rows > FLUSH_ROWS {
             self.settled.allocate(arena, parts, self.elements)?;
         } else if parts == 1 && self.running.dtype == self.output.dtype {
@@ -234,7 +268,10 @@ impl Sums<'_> {
             let size = total.output.dtype.bytes();
             let first = (slots[extra_slot + 1].data.addr() - total.output.data.addr()) / size;
             let job = AddRows {
-                target: total.settled.part(self.part).wrapping_add(first * total.settled.dtype.bytes()),
+                target: total
+                    .settled
+                    .part(self.part)
+                    .wrapping_add(first * total.settled.dtype.bytes()),
                 source: slots[extra_slot].data,
                 dtype: total.running.dtype,
                 rows: rows as usize,
@@ -251,10 +288,18 @@ impl Launch<'_> {
     #[inline]
     pub(super) fn finish_totals(&self) -> Result<(), Fault> {
         let parts = self.totals.parts;
-        for total in self.totals.totals.iter().filter(|total| total.running.data != total.output.data) {
+        for total in
+            self.totals.totals.iter().filter(|total| total.running.data != total.output.data)
+        {
             self.in_blocks(total.elements, parts, &|elements| {
                 let sources = [total.settled, total.running];
-                let job = Combine { output: total.output.data, dtype: total.output.dtype, sources, parts, elements };
+                let job = Combine {
+                    output: total.output.data,
+                    dtype: total.output.dtype,
+                    sources,
+                    parts,
+                    elements,
+                };
                 // SAFETY: every part has run, and each block of the return is written by one worker.
                 unsafe { run_job(self.call.isa, job) };
             })?;

@@ -3,9 +3,9 @@
 use super::frame::Slot;
 use super::{Frame, Need, Outcome};
 use crate::abi::{Call, DType, Fault, FaultKind, Isa};
+use crate::simd::{Vector, portable};
 #[cfg(target_arch = "x86_64")]
 use crate::simd::{avx2, avx512};
-use crate::simd::{Vector, portable};
 use crate::view::{Access, Any};
 #[cfg(target_arch = "x86_64")]
 use crate::view::{BF16, Dense, F16, F32};
@@ -14,7 +14,6 @@ use crate::view::{BF16, Dense, F16, F32};
 pub trait Body {
     /// The storage types that deserve a variant of their own.
     const DENSE: &'static [DType];
-    const USES_FLOAT32: bool;
     const USES_FLOAT64: bool;
 
     /// # Safety
@@ -58,7 +57,7 @@ macro_rules! x86_level {
     ($isa:expr, $entry:ident, $vectors:ident) => {{
         let built = is_built($isa);
         Level {
-            float32: entry_if(built && B::USES_FLOAT32, $entry::<B, $vectors::F32s, Any>),
+            float32: entry_if(built, $entry::<B, $vectors::F32s, Any>),
             float64: entry_if(built && B::USES_FLOAT64, $entry::<B, $vectors::F64s, Any>),
             dense: [
                 entry_if(built && is_dense::<B>(0), $entry::<B, $vectors::F32s, Dense<F32>>),
@@ -73,7 +72,7 @@ impl Variants {
     pub const fn of<B: Body>() -> Self {
         let built = is_built(Isa::Portable);
         let baseline = Level {
-            float32: entry_if(built && B::USES_FLOAT32, B::run::<portable::F32s, Any>),
+            float32: entry_if(built, B::run::<portable::F32s, Any>),
             float64: entry_if(built && B::USES_FLOAT64, B::run::<portable::F64s, Any>),
             dense: [None; 3],
         };

@@ -29,6 +29,18 @@ impl Lanes {
         Self(((1u64 << count) - 1) as u32)
     }
 
+    /// The lanes after `lane`, which need not exist.
+    #[inline(always)]
+    pub fn above<V: Vector>(lane: i64) -> Self {
+        Self::all::<V>().without(Self::below::<V>(lane.saturating_add(1)))
+    }
+
+    /// That lane, if it exists.
+    #[inline(always)]
+    pub fn at<V: Vector>(lane: i64) -> Self {
+        Self(if (0..V::LANES).contains(&lane) { 1 << lane } else { 0 })
+    }
+
     #[inline(always)]
     pub fn without(self, other: Self) -> Self {
         Self(self.0 & !other.0)

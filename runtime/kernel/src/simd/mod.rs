@@ -35,6 +35,11 @@ pub trait Mask:
     fn splat(value: bool) -> Self;
     fn any(self) -> bool;
     fn all(self) -> bool;
+
+    #[inline(always)]
+    fn choose(mask: Self, a: Self, b: Self) -> Self {
+        (mask & a) | (!mask & b)
+    }
 }
 
 /// An `i64` for each lane. Arithmetic wraps.

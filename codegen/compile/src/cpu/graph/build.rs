@@ -28,15 +28,8 @@ impl Graph {
         }
     }
 
-    /// What a reduction with no terms gives.
     pub fn identity(&mut self, fold: Fold, ty: Ty) -> NodeId {
-        let (int, float) = match fold {
-            Fold::Sum => (0, 0.0),
-            Fold::Prod => (1, 1.0),
-            Fold::Max => (i64::MIN, f64::NEG_INFINITY),
-            Fold::Min => (i64::MAX, f64::INFINITY),
-        };
-        if ty == Ty::Int { self.int(int) } else { self.float(float, ty) }
+        self.intern(fold.identity(ty), ty)
     }
 
     pub fn index(&mut self, var: Var) -> NodeId {
@@ -101,12 +94,6 @@ impl Graph {
     }
 
     /// Lazy in its second operand.
-    pub fn and(&mut self, first: NodeId, second: NodeId) -> NodeId {
-        let no = self.bool(false);
-        self.choose(first, second, no)
-    }
-
-    /// Lazy in its second operand.
     pub fn or(&mut self, first: NodeId, second: NodeId) -> NodeId {
         let yes = self.bool(true);
         self.choose(first, yes, second)
@@ -114,8 +101,16 @@ impl Graph {
 
     pub fn choose(&mut self, condition: NodeId, then: NodeId, otherwise: NodeId) -> NodeId {
         match (self.node(condition), self.as_bool(then), self.as_bool(otherwise)) {
-            (Node::Bool(holds), ..) => if *holds { then } else { otherwise },
-            (Node::Apply(Operation::Prim(Prim::Not), inner), ..) => self.choose(inner[0], otherwise, then),
+            (Node::Bool(holds), ..) => {
+                if *holds {
+                    then
+                } else {
+                    otherwise
+                }
+            }
+            (Node::Apply(Operation::Prim(Prim::Not), inner), ..) => {
+                self.choose(inner[0], otherwise, then)
+            }
             (_, Some(true), Some(false)) => condition,
             (_, Some(false), Some(true)) => self.prim(Prim::Not, &[condition]),
             _ if then == otherwise => self.then(condition, then),
@@ -148,8 +143,12 @@ impl Graph {
     pub fn apply(&mut self, operation: Operation, operands: &[NodeId], ty: Ty) -> NodeId {
         let simpler = match (operation, operands) {
             (Operation::Accumulate, &[left, right]) => self.accumulate_simply(left, right),
-            (Operation::Prim(prim), _) if self.ty(operands[0]) == Ty::Int => self.fold_ints(prim, operands, ty),
-            (Operation::Prim(Prim::Chain), &[gradient, slope]) => self.chain_simply(gradient, slope),
+            (Operation::Prim(prim), _) if self.ty(operands[0]) == Ty::Int => self
+                .fold_ints(prim, operands, ty)
+                .or_else(|| self.fold_unary(operation, operands[0], ty)),
+            (Operation::Prim(Prim::Chain), &[gradient, slope]) => {
+                self.chain_simply(gradient, slope)
+            }
             (_, &[only]) => self.fold_unary(operation, only, ty),
             _ => None,
         };
@@ -159,11 +158,25 @@ impl Graph {
     fn fold_unary(&mut self, operation: Operation, operand: NodeId, ty: Ty) -> Option<NodeId> {
         Some(match (operation, self.node(operand).clone()) {
             (Operation::Narrow, Node::Float(bits)) => self.intern(Node::Float(bits), ty),
-            (Operation::Prim(Prim::Neg), Node::Float(bits)) => self.float(-f64::from_bits(bits), ty),
+            (Operation::Narrow, load @ Node::Load(..)) => self.intern(load, ty),
+            (Operation::Prim(Prim::ToFloat), load @ Node::Load(..))
+                if self.ty(operand) == Ty::Int =>
+            {
+                self.intern(load, ty)
+            }
+            (Operation::Prim(Prim::Neg), Node::Float(bits)) => {
+                self.float(-f64::from_bits(bits), ty)
+            }
             (Operation::Prim(Prim::Not), Node::Bool(value)) => self.bool(!value),
             (Operation::Prim(Prim::ToInt), Node::Bool(value)) => self.int(value.into()),
-            (Operation::Prim(Prim::ToFloat), Node::Bool(value)) => self.float(u8::from(value).into(), ty),
-            (Operation::Prim(Prim::Not | Prim::Neg), Node::Apply(inner, operands)) if inner == operation => operands[0],
+            (Operation::Prim(Prim::ToFloat), Node::Bool(value)) => {
+                self.float(u8::from(value).into(), ty)
+            }
+            (Operation::Prim(Prim::Not | Prim::Neg), Node::Apply(inner, operands))
+                if inner == operation =>
+            {
+                operands[0]
+            }
             _ => return None,
         })
     }
@@ -183,7 +196,9 @@ impl Graph {
             (Prim::Min, Some(a), Some(b)) => self.int(a.min(b)),
             (Prim::Max, Some(a), Some(b)) => self.int(a.max(b)),
             // A larger one would be rounded twice on its way to float32.
-            (Prim::ToFloat, Some(a), _) if ty == Ty::Wide || a.unsigned_abs() < 1 << 53 => self.float(a as f64, ty),
+            (Prim::ToFloat, Some(a), _) if ty == Ty::Wide || a.unsigned_abs() < 1 << 53 => {
+                self.float(a as f64, ty)
+            }
             (Prim::Compare(comparison), Some(a), Some(b)) => self.bool(match comparison {
                 Comparison::Less => a < b,
                 Comparison::LessEqual => a <= b,
@@ -203,7 +218,8 @@ impl Graph {
         }
         let Node::If(condition, then, otherwise) = *self.node(gradient) else { return None };
         (self.is_static(condition) && (self.is_zero(then) || self.is_zero(otherwise))).then(|| {
-            let [then, otherwise] = [then, otherwise].map(|branch| self.prim(Prim::Chain, &[branch, slope]));
+            let [then, otherwise] =
+                [then, otherwise].map(|branch| self.prim(Prim::Chain, &[branch, slope]));
             self.choose(condition, then, otherwise)
         })
     }

@@ -42,8 +42,10 @@ pub struct Traits {
     pub is_heavy: bool,
     /// It depends on the length of the tile.
     pub is_tiled: bool,
-    /// It describes the first lane of a vector, and so is a scalar.
-    pub is_first_lane: bool,
+    /// It needs the compute type.
+    pub is_real: bool,
+    /// It holds a conditional or an integer division, which facts may settle.
+    pub has_cases: bool,
 }
 
 #[derive(Clone)]
@@ -101,10 +103,15 @@ impl Graph {
         self.bounds(var).iter().any(|&bound| self.depends_on(bound, outer))
     }
 
+    /// Whether a node is static, and so simple that a call can be planned by it.
+    pub fn is_measurable(&self, id: NodeId) -> bool {
+        let traits = self.traits(id);
+        self.is_static(id) && !traits.reduces && !traits.is_real
+    }
+
     /// Whether a range is known before any tensor is read.
     pub fn has_static_range(&self, var: Var) -> bool {
-        let is_plain = |bound| self.is_static(bound) && !self.traits(bound).reduces;
-        self.bounds(var).into_iter().all(is_plain)
+        self.bounds(var).into_iter().all(|bound| self.is_measurable(bound))
     }
 
     /// A variable that equals no other.
@@ -114,7 +121,12 @@ impl Graph {
     }
 
     /// The first variable over this range that is not `taken`.
-    pub fn canonical_var(&mut self, [start, stop]: [NodeId; 2], name: &str, taken: &BTreeSet<Var>) -> Var {
+    pub fn canonical_var(
+        &mut self,
+        [start, stop]: [NodeId; 2],
+        name: &str,
+        taken: &BTreeSet<Var>,
+    ) -> Var {
         let mut nonce = 0;
         loop {
             match self.canonical_vars.get(&(start, stop, nonce)) {
@@ -133,6 +145,9 @@ impl Graph {
     pub fn mark_as_size(&mut self, id: NodeId) {
         let magnitude = &mut self.nodes[id.0].magnitude;
         *magnitude = magnitude.min(MAX_SIZE as f64);
+        for part in self.reachable([id]) {
+            self.nodes[part.0].traits.may_fail = false;
+        }
     }
 
     /// Remembers what the formula calls a value.
@@ -153,14 +168,34 @@ impl Graph {
 
     /// Every node under `roots`, each once and after its inputs.
     pub fn reachable(&self, roots: impl IntoIterator<Item = NodeId>) -> BTreeSet<NodeId> {
+        self.reachable_through(roots, |_| true)
+    }
+
+    /// The same, but only by way of nodes that pass the test.
+    pub fn reachable_through(
+        &self,
+        roots: impl IntoIterator<Item = NodeId>,
+        passes: impl Fn(NodeId) -> bool,
+    ) -> BTreeSet<NodeId> {
         let mut pending: Vec<NodeId> = roots.into_iter().collect();
         let mut seen = BTreeSet::new();
         while let Some(id) = pending.pop() {
-            if seen.insert(id) {
+            if passes(id) && seen.insert(id) {
                 pending.extend(self.inputs(id));
             }
         }
         seen
+    }
+
+    /// Roughly how many simple instructions the nodes under `root` that pass the test take.
+    pub fn cost(&self, root: NodeId, passes: impl Fn(NodeId) -> bool) -> f64 {
+        let weight = |id| match self.node(id) {
+            Node::Apply(operation, _) => operation.weight(self.ty(id)),
+            Node::Reduce { .. } => 64.0,
+            Node::Load(..) | Node::At(..) | Node::If(..) => 1.0,
+            _ => 0.0,
+        };
+        self.reachable_through([root], passes).into_iter().map(weight).sum()
     }
 
     /// Adds a node as it is, with no simplification.
@@ -169,7 +204,7 @@ impl Graph {
             return id;
         }
         let named = match node {
-            Node::Index(var) | Node::First(var) => Some(var),
+            Node::Index(var) => Some(var),
             _ => None,
         };
         let bounds = named.iter().chain(node.binders()).flat_map(|&var| self.bounds(var));
@@ -194,7 +229,7 @@ impl Graph {
         let magnitude = match node {
             Node::Int(value) => value.unsigned_abs() as f64,
             Node::Size(_) | Node::Rows => MAX_SIZE as f64,
-            Node::Index(var) | Node::First(var) => largest(&self.bounds(*var)),
+            Node::Index(var) => largest(&self.bounds(*var)),
             Node::Linear(terms, constant) => self.linear_magnitude(terms, *constant),
             Node::If(_, then, otherwise) => largest(&[*then, *otherwise]),
             Node::Apply(Operation::Prim(prim), operands) => match prim {
@@ -233,7 +268,8 @@ impl Traits {
             reduces: self.reduces | other.reduces,
             is_heavy: self.is_heavy | other.is_heavy,
             is_tiled: self.is_tiled | other.is_tiled,
-            is_first_lane: self.is_first_lane | other.is_first_lane,
+            is_real: self.is_real | other.is_real,
+            has_cases: self.has_cases | other.has_cases,
         }
     }
 }

@@ -37,28 +37,42 @@ pub enum Node {
     /// The length of the tile.
     Rows,
     Index(Var),
-    /// A vector loop's index in its first lane.
-    First(Var),
     /// Scaled integers plus a constant, with the terms in order.
     Linear(Vec<(NodeId, i64)>, i64),
     Apply(Operation, Vec<NodeId>),
-    /// Fails if a subscript is out of range.
+    /// Fails if a subscript is out of range. It converts the element to the node's type.
     Load(BufferId, Vec<NodeId>),
     /// Lazy in both branches.
     If(NodeId, NodeId, NodeId),
-    Reduce { fold: Fold, var: Var, term: NodeId, origin: Origin },
+    Reduce {
+        fold: Fold,
+        var: Var,
+        term: NodeId,
+        origin: Origin,
+    },
     /// Fails as a subscript of that tensor would.
-    Check { tensor: String, axis: usize, value: NodeId, size: NodeId },
+    Check {
+        tensor: String,
+        axis: usize,
+        value: NodeId,
+        size: NodeId,
+    },
     /// Evaluates the first for its errors, and gives the second.
     Then(NodeId, NodeId),
-    /// Is evaluated before the loops that it does not depend on, even if it may fail.
-    Early(NodeId),
     /// Fills a buffer before the loops that it does not depend on.
-    Table { buffer: BufferId, vars: Vec<Var>, element: NodeId },
+    Table {
+        buffer: BufferId,
+        vars: Vec<Var>,
+        element: NodeId,
+    },
     /// An element of a table.
     At(NodeId, Vec<NodeId>),
-    /// Gives `value`, and stores it too if `condition` holds.
-    Keep { buffer: BufferId, subscripts: Vec<NodeId>, condition: NodeId, value: NodeId },
+    /// Gives `value`, and stores it too if the buffer exists in this call.
+    Keep {
+        buffer: BufferId,
+        subscripts: Vec<NodeId>,
+        value: NodeId,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -95,17 +109,21 @@ impl Node {
     pub fn for_each_operand(&mut self, visit: impl FnMut(&mut NodeId)) {
         match self {
             Self::Linear(terms, _) => terms.iter_mut().map(|term| &mut term.0).for_each(visit),
-            Self::Apply(_, operands) | Self::Load(_, operands) => operands.iter_mut().for_each(visit),
-            Self::If(condition, then, otherwise) => [condition, then, otherwise].into_iter().for_each(visit),
-            Self::Reduce { term: only, .. } | Self::Early(only) | Self::Table { element: only, .. } => {
+            Self::Apply(_, operands) | Self::Load(_, operands) => {
+                operands.iter_mut().for_each(visit)
+            }
+            Self::If(condition, then, otherwise) => {
+                [condition, then, otherwise].into_iter().for_each(visit)
+            }
+            Self::Reduce { term: only, .. } | Self::Table { element: only, .. } => {
                 [only].into_iter().for_each(visit);
             }
             Self::Check { value: first, size: second, .. } | Self::Then(first, second) => {
                 [first, second].into_iter().for_each(visit);
             }
             Self::At(table, subscripts) => [table].into_iter().chain(subscripts).for_each(visit),
-            Self::Keep { subscripts, condition, value, .. } => {
-                subscripts.iter_mut().chain([condition, value]).for_each(visit);
+            Self::Keep { subscripts, value, .. } => {
+                subscripts.iter_mut().chain([value]).for_each(visit)
             }
             _ => {}
         }
@@ -121,15 +139,19 @@ impl Node {
     }
 
     pub(super) fn own_traits(&self, ty: Ty) -> Traits {
-        let divides = matches!(self, Self::Apply(Operation::Prim(Prim::FloorDiv | Prim::Mod | Prim::Pow), _));
-        let reduces = matches!(self, Self::Reduce { .. });
+        let divides =
+            matches!(self, Self::Apply(Operation::Prim(Prim::FloorDiv | Prim::Mod | Prim::Pow), _));
+        let reduces = !self.binders().is_empty();
         Traits {
             loads: matches!(self, Self::Load(..) | Self::At(..)),
-            may_fail: matches!(self, Self::Load(..) | Self::Check { .. }) || (divides && ty == Ty::Int),
+            may_fail: matches!(self, Self::Load(..) | Self::Check { .. })
+                || (divides && ty == Ty::Int),
             reduces,
-            is_heavy: reduces || matches!(self, Self::Apply(operation, _) if operation.weight(ty) >= 4.0),
+            is_heavy: reduces
+                || matches!(self, Self::Apply(operation, _) if operation.weight(ty) >= 4.0),
             is_tiled: matches!(self, Self::Rows),
-            is_first_lane: matches!(self, Self::First(_)),
+            is_real: ty == Ty::Real,
+            has_cases: matches!(self, Self::If(..)) || (divides && ty == Ty::Int),
         }
     }
 }
@@ -143,15 +165,30 @@ impl Operation {
             Prim::Min | Prim::Max | Prim::Chain | Prim::Sign => 2.0,
             Prim::Div | Prim::Sqrt => 8.0,
             Prim::Rsqrt | Prim::Exp => 12.0,
-            Prim::FloorDiv | Prim::Mod | Prim::Expm1 | Prim::Log | Prim::Log2 | Prim::Sigmoid => 20.0,
+            Prim::FloorDiv | Prim::Mod | Prim::Expm1 | Prim::Log | Prim::Log2 | Prim::Sigmoid => {
+                20.0
+            }
             Prim::Log1p | Prim::Sin | Prim::Cos | Prim::Tanh | Prim::Erf | Prim::Atan => 25.0,
-            Prim::Tan | Prim::Atan2 | Prim::Erfc | Prim::Softplus | Prim::LogAddExp | Prim::Pow => 40.0,
+            Prim::Tan | Prim::Atan2 | Prim::Erfc | Prim::Softplus | Prim::LogAddExp | Prim::Pow => {
+                40.0
+            }
             _ => 1.0,
         }
     }
 }
 
 impl Fold {
+    /// What a reduction with no terms gives.
+    pub fn identity(self, ty: Ty) -> Node {
+        let (int, float) = match self {
+            Self::Sum => (0, 0.0),
+            Self::Prod => (1, 1.0),
+            Self::Max => (i64::MIN, f64::NEG_INFINITY),
+            Self::Min => (i64::MAX, f64::INFINITY),
+        };
+        if ty == Ty::Int { Node::Int(int) } else { Node::Float(float.to_bits()) }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Sum => "sum",

@@ -55,7 +55,8 @@ impl Graph {
     /// Substitutes in a reduction, and gives it a variable that captures nothing.
     fn rebind(&mut self, id: NodeId, outer: &Substitution) -> NodeId {
         let Node::Reduce { fold, var, term, origin } = *self.node(id) else { unreachable!() };
-        let mut inner: Substitution = outer.values.clone().into_iter().filter(|pair| pair.0 != var).collect();
+        let mut inner: Substitution =
+            outer.values.clone().into_iter().filter(|pair| pair.0 != var).collect();
         let bounds = self.bounds(var).map(|bound| self.substitute(bound, &mut inner));
         let mut taken = BTreeSet::new();
         for free in self.free(id) {
@@ -78,7 +79,11 @@ impl Graph {
     }
 
     /// The node with each operand replaced, and simplified again. Its loops stay as they are.
-    pub fn map_operands(&mut self, id: NodeId, mut map: impl FnMut(&mut Self, NodeId) -> NodeId) -> NodeId {
+    pub fn map_operands(
+        &mut self,
+        id: NodeId,
+        mut map: impl FnMut(&mut Self, NodeId) -> NodeId,
+    ) -> NodeId {
         let (mut node, ty) = (self.node(id).clone(), self.ty(id));
         node.for_each_operand(|operand| *operand = map(self, *operand));
         if node == *self.node(id) {
@@ -93,6 +98,12 @@ impl Graph {
         };
         self.inherit_name(id, result);
         result
+    }
+
+    /// The same, with the new operands in order.
+    pub fn with_operands(&mut self, id: NodeId, operands: Vec<NodeId>) -> NodeId {
+        let mut operands = operands.into_iter();
+        self.map_operands(id, |_, _| operands.next().expect("one for each operand"))
     }
 
     /// Puts other nodes in place of those that `replacements` names. It is also the memo.

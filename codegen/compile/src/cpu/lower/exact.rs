@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use opsmith_spec::model::{Clause, Definition, Expr, ExprKind, Formula, LocalId, Prim, Reduction, Scalar, Tensor};
+use opsmith_spec::model::{
+    Clause, Definition, Expr, ExprKind, Formula, LocalId, Prim, Reduction, Scalar, Tensor,
+};
 
 #[derive(Default)]
 pub struct Exact {
@@ -22,7 +24,9 @@ impl Exact {
         let mut exact = Self::default();
         for (id, local) in formula.locals.iter().enumerate().rev() {
             let roots: Vec<&Expr> = match &local.definition {
-                Definition::Assign { value, .. } | Definition::Recurrence { value, .. } => vec![value],
+                Definition::Assign { value, .. } | Definition::Recurrence { value, .. } => {
+                    vec![value]
+                }
                 Definition::Scatter(updates) => (updates.iter())
                     .flat_map(|update| {
                         let clauses = update.clauses.iter().flat_map(Clause::exprs);
@@ -59,9 +63,19 @@ impl Exact {
                 false
             }
             ExprKind::Apply(prim, _) => {
-                matches!(prim, Prim::Floor | Prim::Ceil | Prim::Round | Prim::Sign | Prim::FloorDiv | Prim::Mod)
+                matches!(
+                    prim,
+                    Prim::Floor
+                        | Prim::Ceil
+                        | Prim::Round
+                        | Prim::Sign
+                        | Prim::FloorDiv
+                        | Prim::Mod
+                )
             }
-            ExprKind::Reduce { reduction, .. } => matches!(reduction, Reduction::ArgMax | Reduction::ArgMin),
+            ExprKind::Reduce { reduction, .. } => {
+                matches!(reduction, Reduction::ArgMax | Reduction::ArgMin)
+            }
             _ => false,
         };
         for child in expr.children() {

@@ -6,7 +6,7 @@ use opsmith_spec::model::{Expr, ExprKind, LocalId, Prim, Scalar, Tensor};
 
 use super::exact::address;
 use super::{Lowering, MOST_NODES};
-use crate::cpu::graph::{BufferId, Node, NodeId, Operation, Substitution, Ty};
+use crate::cpu::graph::{BufferId, Graph, Node, NodeId, Operation, Substitution, Ty};
 use crate::cpu::program::Role;
 use crate::cpu::prove::Prover;
 
@@ -31,7 +31,9 @@ impl Lowering<'_> {
             ExprKind::Size(size) => self.graph().intern(Node::Size(*size), ty),
             ExprKind::Attr(arg) => self.graph().intern(Node::Attr(*arg), ty),
             ExprKind::IsNone(arg) => self.graph().intern(Node::IsNone(*arg), ty),
-            ExprKind::IsChoice(arg, choice) => self.graph().intern(Node::IsChoice(*arg, *choice), ty),
+            ExprKind::IsChoice(arg, choice) => {
+                self.graph().intern(Node::IsChoice(*arg, *choice), ty)
+            }
             ExprKind::Index(index) => self.indices[index],
             ExprKind::Named(value) => self.expr(value),
             ExprKind::Read(tensor, subscripts) => {
@@ -49,7 +51,9 @@ impl Lowering<'_> {
                 self.graph().choose(condition, branches[0], branches[1])
             }
             ExprKind::Apply(prim, operands) => self.apply(expr, *prim, operands),
-            ExprKind::Reduce { reduction, clauses, term } => self.reduce(expr, *reduction, clauses, term),
+            ExprKind::Reduce { reduction, clauses, term } => {
+                self.reduce(expr, *reduction, clauses, term)
+            }
         };
         self.lowered.insert(address(expr), result);
         result
@@ -65,14 +69,16 @@ impl Lowering<'_> {
 
     pub(super) fn read_local(&mut self, id: LocalId, subscripts: Vec<NodeId>) -> NodeId {
         let local = self.locals[id.0].clone();
-        let inlined = local.template.filter(|&template| !self.is_worth_storing(id, template, &subscripts));
+        let inlined =
+            local.template.filter(|&template| !self.is_worth_storing(id, template, &subscripts));
         let Some(template) = inlined else {
             let buffer = local.buffer.unwrap_or_else(|| self.store_local(id));
             return self.read_buffer(buffer, subscripts);
         };
         let graph = &mut self.program.graph;
         let moved = local.vars.iter().copied().zip(subscripts.iter().copied());
-        let mut at_subscripts: Substitution = moved.filter(|&(var, at)| graph.as_var(at) != Some(var)).collect();
+        let mut at_subscripts: Substitution =
+            moved.filter(|&(var, at)| graph.as_var(at) != Some(var)).collect();
         let mut element = graph.substitute(template, &mut at_subscripts);
         for (axis, (&value, &size)) in subscripts.iter().zip(&local.shape).enumerate().rev() {
             let mut first = value;
@@ -89,14 +95,18 @@ impl Lowering<'_> {
     fn is_worth_storing(&mut self, id: LocalId, template: NodeId, subscripts: &[NodeId]) -> bool {
         let Self { program, locals, .. } = self;
         let graph = &program.graph;
-        let loops = |at: NodeId| graph.free(at).iter().filter(|&&var| Some(var) != program.batch).count();
-        let moving: Vec<NodeId> =
-            subscripts.iter().copied().filter(|&at| graph.as_var(at).is_none() && loops(at) > 0).collect();
+        let loops =
+            |at: NodeId| graph.free(at).iter().filter(|&&var| Some(var) != program.batch).count();
+        let moving: Vec<NodeId> = subscripts
+            .iter()
+            .copied()
+            .filter(|&at| graph.as_var(at).is_none() && loops(at) > 0)
+            .collect();
         if moving.is_empty() {
             return false;
         }
         let is_reused = moving.iter().any(|&at| loops(at) > 1 || graph.traits(at).may_fail);
-        let cost = crate::cpu::schedule::cost_of(graph, template, &|node| {
+        let cost = graph.cost(template, |node| {
             locals[id.0].vars.iter().any(|&var| graph.depends_on(node, var))
         });
         cost >= if is_reused { WORTH_STORING_IF_REUSED } else { WORTH_STORING }
@@ -115,7 +125,9 @@ impl Lowering<'_> {
 
     /// Floats stay wide only if all of them are, and `may_stay_wide`.
     pub(super) fn match_widths(&mut self, operands: &mut [NodeId], may_stay_wide: bool) {
-        if !may_stay_wide || operands.iter().any(|&operand| self.program.graph.ty(operand) == Ty::Real) {
+        if !may_stay_wide
+            || operands.iter().any(|&operand| self.program.graph.ty(operand) == Ty::Real)
+        {
             operands.iter_mut().for_each(|operand| *operand = self.program.graph.narrow(*operand));
         }
     }
@@ -139,8 +151,11 @@ impl Lowering<'_> {
                 let raised = graph.prim(Prim::Max, &[value, low]);
                 graph.prim(Prim::Min, &[raised, high])
             }
+            (Prim::Sigmoid, &[value]) => sigmoid(graph, value),
             (Prim::Div, &[top, bottom]) => self.divide(top, bottom, self.exact.contains(expr)),
-            (Prim::Pow, &[base, exponent]) => self.power(base, exponent).unwrap_or_else(|| self.graph().prim(prim, &values)),
+            (Prim::Pow, &[base, exponent]) => {
+                self.power(base, exponent).unwrap_or_else(|| self.graph().prim(prim, &values))
+            }
             _ => graph.prim(prim, &values),
         }
     }
@@ -157,8 +172,16 @@ impl Lowering<'_> {
         let graph = &self.program.graph;
         match graph.node(product) {
             // `x ** 1` lowers to `x`, which may be a named product.
-            _ if expr.children().first().is_some_and(|base| self.lowered.get(&address(base)) == Some(&product)) => None,
-            Node::Apply(Operation::Prim(Prim::Mul), factors) if graph.ty(product) == Ty::Real => Some([factors[0], factors[1]]),
+            _ if expr
+                .children()
+                .first()
+                .is_some_and(|base| self.lowered.get(&address(base)) == Some(&product)) =>
+            {
+                None
+            }
+            Node::Apply(Operation::Prim(Prim::Mul), factors) if graph.ty(product) == Ty::Real => {
+                Some([factors[0], factors[1]])
+            }
             _ => None,
         }
     }
@@ -178,7 +201,11 @@ impl Lowering<'_> {
 
     pub(super) fn divide(&mut self, top: NodeId, bottom: NodeId, is_exact: bool) -> NodeId {
         let graph = &self.program.graph;
-        let has_core_axes = self.program.buffers.iter().any(|buffer| buffer.shape.len() > usize::from(buffer.batched));
+        let has_core_axes = self
+            .program
+            .buffers
+            .iter()
+            .any(|buffer| buffer.shape.len() > usize::from(buffer.batched));
         let mut loops = graph.free(top).difference(graph.free(bottom));
         let is_invariant = loops.any(|&var| Some(var) != self.program.batch || !has_core_axes);
         if is_exact || !is_invariant || graph.ty(top) != Ty::Real {
@@ -202,11 +229,15 @@ impl Lowering<'_> {
             let [zero, lowest] = [0.0, f64::NEG_INFINITY].map(|value| graph.float(value, ty));
             let at_lowest = graph.float(f64::INFINITY.powf(exponent), ty);
             let unsigned = graph.prim(Prim::Add, &[base, zero]);
-            let root = graph.prim(if exponent > 0.0 { Prim::Sqrt } else { Prim::Rsqrt }, &[unsigned]);
+            let root =
+                graph.prim(if exponent > 0.0 { Prim::Sqrt } else { Prim::Rsqrt }, &[unsigned]);
             let is_lowest = graph.compare(Comparison::Equal, base, lowest);
             return Some(graph.choose(is_lowest, at_lowest, root));
         }
-        if exponent.fract() != 0.0 || exponent == 0.0 || !(-SMALL_POWER / 2.0..=SMALL_POWER).contains(&exponent) {
+        if exponent.fract() != 0.0
+            || exponent == 0.0
+            || !(-SMALL_POWER / 2.0..=SMALL_POWER).contains(&exponent)
+        {
             return None;
         }
         let mut factor = base;
@@ -216,8 +247,19 @@ impl Lowering<'_> {
         }
         let mut powers = vec![factor];
         for count in 2..=exponent.abs() as usize {
-            powers.push(graph.prim(Prim::Mul, &[powers[count.div_ceil(2) - 1], powers[count / 2 - 1]]));
+            powers.push(
+                graph.prim(Prim::Mul, &[powers[count.div_ceil(2) - 1], powers[count / 2 - 1]]),
+            );
         }
         powers.pop()
     }
+}
+
+/// Written out, so that it shares `exp(-x)` with its slope. Where that overflows, the result is subnormal.
+fn sigmoid(graph: &mut Graph, value: NodeId) -> NodeId {
+    let one = graph.float(1.0, graph.ty(value));
+    let exponent = graph.prim(Prim::Neg, &[value]);
+    let odds = graph.prim(Prim::Exp, &[exponent]);
+    let total = graph.prim(Prim::Add, &[one, odds]);
+    graph.prim(Prim::Div, &[one, total])
 }

@@ -43,7 +43,9 @@ pub fn invert(program: &mut Program, update: &Update, element: &[Var]) -> Option
             matches.push(graph.compare(Comparison::Equal, place, subscript));
             continue;
         }
-        if graph.traits(subscript).may_fail || !program.prover.is_in_range(graph, facts, subscript, size) {
+        if graph.traits(subscript).may_fail
+            || !program.prover.is_in_range(graph, facts, subscript, size)
+        {
             return None;
         }
         let subscript = graph.substitute(subscript, &mut solved.iter().copied().collect());
@@ -52,7 +54,9 @@ pub fn invert(program: &mut Program, update: &Update, element: &[Var]) -> Option
             continue;
         }
         let (var, value) = solve(graph, update, subscript, place, size)?;
-        solved.iter_mut().for_each(|(_, earlier)| *earlier = graph.substitute_one(*earlier, var, value));
+        solved
+            .iter_mut()
+            .for_each(|(_, earlier)| *earlier = graph.substitute_one(*earlier, var, value));
         solved.push((var, value));
     }
 
@@ -60,24 +64,38 @@ pub fn invert(program: &mut Program, update: &Update, element: &[Var]) -> Option
     let graph = &mut program.graph;
     let value = graph.substitute(update.value, &mut renaming);
     // A match that may fail must stay under the conditions that guard it.
-    let (inner, outer): (Vec<_>, Vec<_>) = matches.into_iter().partition(|&test| graph.traits(test).may_fail);
+    let (inner, outer): (Vec<_>, Vec<_>) =
+        matches.into_iter().partition(|&test| graph.traits(test).may_fail);
     let has_loops = clauses.iter().any(|clause| clause.var().is_some());
     if has_loops && !inner.is_empty() {
         return None;
     }
-    let clauses: Vec<Clause> =
-        outer.into_iter().map(Clause::If).chain(clauses).chain(inner.into_iter().map(Clause::If)).collect();
+    let clauses: Vec<Clause> = outer
+        .into_iter()
+        .map(Clause::If)
+        .chain(clauses)
+        .chain(inner.into_iter().map(Clause::If))
+        .collect();
     Some(fold_over(graph, Fold::Sum, &clauses, value, Graph::SCATTER))
 }
 
 /// Solves `subscript == place` for a loop that runs over about the whole axis.
-fn solve(graph: &mut Graph, update: &Update, subscript: NodeId, place: NodeId, size: NodeId) -> Option<(Var, NodeId)> {
+fn solve(
+    graph: &mut Graph,
+    update: &Update,
+    subscript: NodeId,
+    place: NodeId,
+    size: NodeId,
+) -> Option<(Var, NodeId)> {
     let terms = graph.terms(subscript).0;
     let mut best: Option<(bool, Var, NodeId)> = None;
     for var in update.loops() {
         let index = graph.index(var);
-        let Some(&(_, scale @ (1 | -1))) = terms.iter().find(|term| term.0 == index) else { continue };
-        let (rest, extent) = (graph.linear(&[(subscript, 1), (index, -scale)], 0), graph.extent(var));
+        let Some(&(_, scale @ (1 | -1))) = terms.iter().find(|term| term.0 == index) else {
+            continue;
+        };
+        let (rest, extent) =
+            (graph.linear(&[(subscript, 1), (index, -scale)], 0), graph.extent(var));
         let is_better = best.is_none_or(|(was_whole, ..)| !was_whole && extent == size);
         if is_better && !graph.depends_on(rest, var) && is_comparable(graph, extent, size) {
             best = Some((extent == size, var, graph.linear(&[(place, scale), (rest, -scale)], 0)));
@@ -87,7 +105,15 @@ fn solve(graph: &mut Graph, update: &Update, subscript: NodeId, place: NodeId, s
 }
 
 fn is_comparable(graph: &Graph, extent: NodeId, size: NodeId) -> bool {
-    let growing = |id| graph.terms(id).0.into_iter().filter(|term| term.1 > 0).map(|term| term.0).collect::<BTreeSet<_>>();
+    let growing = |id| {
+        graph
+            .terms(id)
+            .0
+            .into_iter()
+            .filter(|term| term.1 > 0)
+            .map(|term| term.0)
+            .collect::<BTreeSet<_>>()
+    };
     match (graph.as_int(extent), graph.as_int(size)) {
         (Some(extent), Some(size)) => extent.saturating_mul(4) >= size,
         _ => graph.is_static(extent) && !growing(extent).is_disjoint(&growing(size)),
@@ -106,7 +132,10 @@ fn remaining_clauses(
         .collect();
     // The loops that the solutions use move to the front, ahead of whatever guarded them.
     for &var in &used {
-        if !program.graph.has_static_range(var) || is_solved(var) || !program.is_safe_range(var, Prover::NOTHING) {
+        if !program.graph.has_static_range(var)
+            || is_solved(var)
+            || !program.is_safe_range(var, Prover::NOTHING)
+        {
             return None;
         }
     }
@@ -115,14 +144,19 @@ fn remaining_clauses(
     let Program { graph, prover, .. } = program;
     for &clause in &update.clauses {
         match clause {
-            Clause::If(condition) => clauses.push(Clause::If(graph.substitute(condition, &mut renaming))),
+            Clause::If(condition) => {
+                clauses.push(Clause::If(graph.substitute(condition, &mut renaming)))
+            }
             Clause::For(var, _) if used.contains(&var) => {}
             Clause::For(var, _) => {
-                let [start, stop] = graph.bounds(var).map(|bound| graph.substitute(bound, &mut renaming));
+                let [start, stop] =
+                    graph.bounds(var).map(|bound| graph.substitute(bound, &mut renaming));
                 if let Some(&(_, value)) = solved.iter().find(|pair| pair.0 == var) {
                     let tests = [(Comparison::GreaterEqual, start), (Comparison::Less, stop)];
-                    let tests = tests.map(|(comparison, bound)| graph.compare(comparison, value, bound));
-                    let is_open = |&test: &NodeId| prover.decide(graph, Prover::NOTHING, test) != Some(true);
+                    let tests =
+                        tests.map(|(comparison, bound)| graph.compare(comparison, value, bound));
+                    let is_open =
+                        |&test: &NodeId| prover.decide(graph, Prover::NOTHING, test) != Some(true);
                     clauses.extend(tests.into_iter().filter(is_open).map(Clause::If));
                 } else {
                     let renamed = graph.fresh_var(start, stop, &graph.range(var).name.clone());

@@ -11,17 +11,15 @@ mod scatter;
 
 use std::collections::{BTreeSet, HashMap};
 
-use opsmith_signature::{ArgId, Comparison, DType, Element, ReturnId, Rule, RuleOp, SizeId, TensorType};
-use opsmith_spec::model::{Definition, Direction, Formula, IndexId, Local, LocalId, Op, Prim, Scalar};
+use opsmith_signature::{ArgId, DType, Element, ReturnId, Rule, RuleOp, SizeId, TensorType};
+use opsmith_spec::model::{
+    Definition, Direction, Formula, IndexId, Local, LocalId, Op, Prim, Scalar,
+};
 
-use super::graph::{BufferId, Graph, Node, NodeId, Operation, Origin, Substitution, Ty, Var};
+use super::MOST_NODES;
+use super::graph::{BufferId, Graph, Node, NodeId, Origin, Ty, Var};
 use super::program::{Buffer, Clause, Nest, Program, Role, Storage, Write};
 use super::prove::Prover;
-
-/// An axis this short is written out step by step if that settles conditions on its index.
-const SHORT_AXIS: i64 = 8;
-/// Past this many nodes, inlining has run away.
-pub const MOST_NODES: usize = 2_000_000;
 
 pub fn lower<'a>(op: &'a Op, formula: &'a Formula) -> (Program<'a>, Vec<Nest>) {
     let program = Program {
@@ -90,14 +88,26 @@ impl Lowering<'_> {
             self.declare(&arg.name, arg.tensor(), Storage::Arg(ArgId(id)), !arg.optional);
         }
         for (id, output) in signature.returns.iter().enumerate() {
-            self.declare(&output.name, Some(&output.ty), Storage::Return(ReturnId(id)), output.like.is_none());
+            self.declare(
+                &output.name,
+                Some(&output.ty),
+                Storage::Return(ReturnId(id)),
+                output.like.is_none(),
+            );
         }
     }
 
     /// An attribute gets a buffer too, which keeps buffers numbered like the driver's slots.
-    fn declare(&mut self, name: &str, tensor: Option<&TensorType>, storage: Storage, is_checked: bool) {
+    fn declare(
+        &mut self,
+        name: &str,
+        tensor: Option<&TensorType>,
+        storage: Storage,
+        is_checked: bool,
+    ) {
         let batched = tensor.is_some_and(|tensor| tensor.batched);
-        let mut shape = if batched { vec![self.graph().intern(Node::Rows, Ty::Int)] } else { Vec::new() };
+        let mut shape =
+            if batched { vec![self.graph().intern(Node::Rows, Ty::Int)] } else { Vec::new() };
         for rule in tensor.iter().flat_map(|tensor| &tensor.axes) {
             let axis = self.axis(rule);
             if is_checked {
@@ -153,7 +163,11 @@ impl Lowering<'_> {
         let (zero, mut vars) = (self.graph().int(0), Vec::new());
         for (axis, &length) in shape.iter().enumerate() {
             let name = names.get(axis).map_or("i", |index| &self.formula.index_names[index.0]);
-            let var = self.program.graph.canonical_var([zero, length], name, &vars.iter().copied().collect());
+            let var = self.program.graph.canonical_var(
+                [zero, length],
+                name,
+                &vars.iter().copied().collect(),
+            );
             if let Some(&index) = names.get(axis) {
                 self.indices.insert(index, self.program.graph.index(var));
             }
@@ -167,7 +181,12 @@ impl Lowering<'_> {
                 self.locals[id.0].template = Some(template);
             }
             Definition::Recurrence { directions, value, .. } => {
-                let buffer = self.give_buffer(id, ty_of(local.ty), self.program.batch.is_some(), Role::Shared);
+                let buffer = self.give_buffer(
+                    id,
+                    ty_of(local.ty),
+                    self.program.batch.is_some(),
+                    Role::Shared,
+                );
                 let value = self.expr(value);
                 self.push_recurrence(id, buffer, directions, value);
             }
@@ -181,7 +200,9 @@ impl Lowering<'_> {
         for (axis, &length) in shape.iter().enumerate() {
             let Program { graph, prover, buffers, .. } = &self.program;
             let is_known = prover.is_at_least(graph, Prover::NOTHING, length, 0)
-                || buffers.iter().any(|buffer| buffer.temp().is_none() && buffer.shape.contains(&length));
+                || buffers
+                    .iter()
+                    .any(|buffer| buffer.temp().is_none() && buffer.shape.contains(&length));
             if !is_known && !graph.reachable([length]).into_iter().any(|id| self.may_be_unset(id)) {
                 self.program.doubtful_sizes.push((local.name.clone(), axis, length));
             }
@@ -221,7 +242,13 @@ impl Lowering<'_> {
         Nest::over(&vars, Write::store(buffer, self.program.indices(&vars), value))
     }
 
-    fn push_recurrence(&mut self, id: LocalId, buffer: BufferId, directions: &[Option<Direction>], value: NodeId) {
+    fn push_recurrence(
+        &mut self,
+        id: LocalId,
+        buffer: BufferId,
+        directions: &[Option<Direction>],
+        value: NodeId,
+    ) {
         let value = self.graph().narrow(value);
         let mut nest = self.fill(id, buffer, value);
         for (clause, &direction) in nest.clauses.iter_mut().rev().zip(directions.iter().rev()) {
@@ -243,38 +270,12 @@ impl Lowering<'_> {
         let value = self.graph().narrow(value);
         let mut nest = self.fill(id, self.program.return_buffer(output), value);
         nest.writes[0].only_for = self.only_for(id);
-        let nest = self.unroll_short_axes(nest);
         self.nests.push(nest);
     }
 
     fn only_for(&self, id: LocalId) -> Option<ReturnId> {
         let output = self.formula.locals[id.0].returned?;
         self.program.signature.returns[output.0].like.map(|_| output)
-    }
-
-    fn unroll_short_axes(&mut self, mut nest: Nest) -> Nest {
-        let graph = &mut self.program.graph;
-        for var in nest.vars().collect::<Vec<_>>().into_iter().rev() {
-            let index = graph.index(var);
-            let is_tested = graph.reachable(nest.roots(graph)).into_iter().any(|id| {
-                matches!(graph.node(id), Node::Apply(Operation::Prim(Prim::Compare(Comparison::Equal)), operands)
-                    if operands.contains(&index) && operands.iter().any(|&other| graph.as_int(other).is_some()))
-            });
-            let length = graph.as_int(graph.range(var).stop).unwrap_or(0);
-            if !is_tested || !(1..=SHORT_AXIS).contains(&length) || nest.writes.len() as i64 * length > 2 * SHORT_AXIS {
-                continue;
-            }
-            nest.clauses.retain(|clause| clause.var() != Some(var));
-            let rolled = std::mem::take(&mut nest.writes);
-            for step in 0..length {
-                let mut at_step = Substitution::from_iter([(var, graph.int(step))]);
-                for mut write in rolled.iter().cloned() {
-                    write.map_nodes(|id| graph.substitute(id, &mut at_step));
-                    nest.writes.push(write);
-                }
-            }
-        }
-        nest
     }
 }
 

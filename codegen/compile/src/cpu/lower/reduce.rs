@@ -27,7 +27,11 @@ impl Lowering<'_> {
                 model::Clause::If(condition) => Clause::If(self.expr(condition)),
                 model::Clause::For { index, start, stop } => {
                     let (start, stop) = (self.expr(start), self.expr(stop));
-                    let var = self.program.graph.fresh_var(start, stop, &self.formula.index_names[index.0]);
+                    let var = self.program.graph.fresh_var(
+                        start,
+                        stop,
+                        &self.formula.index_names[index.0],
+                    );
                     self.indices.insert(*index, self.program.graph.index(var));
                     self.lowered.clear();
                     Clause::For(var, None)
@@ -39,7 +43,13 @@ impl Lowering<'_> {
         (lowered, result)
     }
 
-    pub(super) fn reduce(&mut self, expr: &Expr, reduction: Reduction, clauses: &[model::Clause], term: &Expr) -> NodeId {
+    pub(super) fn reduce(
+        &mut self,
+        expr: &Expr,
+        reduction: Reduction,
+        clauses: &[model::Clause],
+        term: &Expr,
+    ) -> NodeId {
         let may_fuse = matches!(reduction, Reduction::Sum | Reduction::Mean)
             && matches!(clauses.last(), Some(model::Clause::For { .. }));
         let (clauses, term_node) = self.under(clauses, |this| this.term(term, may_fuse));
@@ -53,7 +63,8 @@ impl Lowering<'_> {
             Reduction::Max => fold(graph, Fold::Max, term_node),
             Reduction::Min => fold(graph, Fold::Min, term_node),
             Reduction::Mean => {
-                let (total, count) = (fold(graph, Fold::Sum, term_node), count(graph, &clauses, origin));
+                let (total, count) =
+                    (fold(graph, Fold::Sum, term_node), count(graph, &clauses, origin));
                 let count = self.as_float(count);
                 let count = self.graph().narrow(count);
                 self.divide(total, count, self.exact.contains(expr))
@@ -70,7 +81,11 @@ impl Lowering<'_> {
                 graph.prim(Prim::Add, &[shift, log])
             }
             Reduction::ArgMax | Reduction::ArgMin => {
-                let best = fold(graph, if reduction == Reduction::ArgMax { Fold::Max } else { Fold::Min }, term_node);
+                let best = fold(
+                    graph,
+                    if reduction == Reduction::ArgMax { Fold::Max } else { Fold::Min },
+                    term_node,
+                );
                 let mut wins = graph.compare(Comparison::Equal, term_node, best);
                 if graph.ty(term_node) == Ty::Real {
                     let is_nan = graph.prim(Prim::IsNan, &[term_node]);
@@ -101,24 +116,33 @@ impl Lowering<'_> {
     }
 }
 
-pub fn fold_over(graph: &mut Graph, fold: Fold, clauses: &[Clause], term: NodeId, origin: Origin) -> NodeId {
+pub fn fold_over(
+    graph: &mut Graph,
+    fold: Fold,
+    clauses: &[Clause],
+    term: NodeId,
+    origin: Origin,
+) -> NodeId {
     let identity = graph.identity(fold, graph.ty(term));
     clauses.iter().rev().fold(term, |term, clause| match *clause {
         Clause::If(condition) => graph.choose(condition, term, identity),
-        Clause::For(var, _) => unrolled(graph, fold, var, term).unwrap_or_else(|| graph.reduce(fold, var, term, origin)),
+        Clause::For(var, _) => unrolled(graph, fold, var, term)
+            .unwrap_or_else(|| graph.reduce(fold, var, term, origin)),
     })
 }
 
 pub fn any(graph: &mut Graph, clauses: &[Clause], condition: NodeId) -> NodeId {
     let flag = graph.prim(Prim::ToInt, &[condition]);
-    let (highest, zero) = (fold_over(graph, Fold::Max, clauses, flag, Graph::SCATTER), graph.int(0));
+    let (highest, zero) =
+        (fold_over(graph, Fold::Max, clauses, flag, Graph::SCATTER), graph.int(0));
     graph.compare(Comparison::Greater, highest, zero)
 }
 
 fn unrolled(graph: &mut Graph, fold: Fold, var: Var, term: NodeId) -> Option<NodeId> {
     let [start, stop] = graph.bounds(var).map(|bound| graph.as_int(bound));
     let (start, steps) = (start?, stop?.checked_sub(start?)?);
-    let size = || graph.reachable([term]).into_iter().filter(|&id| graph.depends_on(id, var)).count();
+    let size =
+        || graph.reachable([term]).into_iter().filter(|&id| graph.depends_on(id, var)).count();
     if !(1..=SHORT_LOOP).contains(&steps) || size() * steps as usize > MOST_UNROLLED_NODES {
         return None;
     }

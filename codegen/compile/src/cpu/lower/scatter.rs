@@ -12,13 +12,16 @@ impl Lowering<'_> {
     pub(super) fn define_scatter(&mut self, id: LocalId, updates: &[model::Update]) {
         let local = &self.formula.locals[id.0];
         let is_total = self.program.batch.is_some()
-            && local.returned.is_some_and(|output| !self.program.signature.returns[output.0].ty.batched);
+            && local
+                .returned
+                .is_some_and(|output| !self.program.signature.returns[output.0].ty.batched);
         let mut gathered = self.graph().zero(ty_of(local.ty));
         let mut scattered = Vec::new();
         for update in updates {
             let update = self.update(update);
             // Searching a whole total for one row's place would cost its size for each row.
-            let searches = update.subscripts.iter().any(|&subscript| self.program.varies_by_row(subscript));
+            let searches =
+                update.subscripts.iter().any(|&subscript| self.program.varies_by_row(subscript));
             let vars = self.locals[id.0].vars.clone();
             match invert(&mut self.program, &update, &vars).filter(|_| !(is_total && searches)) {
                 Some(received) => {
@@ -32,17 +35,24 @@ impl Lowering<'_> {
         if is_total {
             return self.define_total(id, gathered, &scattered);
         }
-        let is_cheap = !self.program.graph.traits(gathered).reduces && self.program.is_safe(gathered, Prover::NOTHING);
-        let is_only_returned = self.only_for(id).is_some() || (local.returned.is_some() && !self.exact.is_read(id));
+        let is_cheap = !self.program.graph.traits(gathered).reduces
+            && self.program.is_safe(gathered, Prover::NOTHING);
+        let is_only_returned =
+            self.only_for(id).is_some() || (local.returned.is_some() && !self.exact.is_read(id));
         if scattered.is_empty() && (is_cheap || is_only_returned) {
             self.locals[id.0].template = Some(gathered);
             return self.write_return(id);
         }
 
-        let role = local.returned.filter(|_| !scattered.is_empty()).map_or(Role::Shared, Role::Draft);
+        let role =
+            local.returned.filter(|_| !scattered.is_empty()).map_or(Role::Shared, Role::Draft);
         let varies = |update: &Update| {
-            let clauses = update.clauses.iter().flat_map(|clause| clause.inputs(&self.program.graph));
-            clauses.chain(update.subscripts.clone()).chain([update.value]).any(|id| self.program.varies_by_row(id))
+            let clauses =
+                update.clauses.iter().flat_map(|clause| clause.inputs(&self.program.graph));
+            clauses
+                .chain(update.subscripts.clone())
+                .chain([update.value])
+                .any(|id| self.program.varies_by_row(id))
         };
         let batched = self.program.varies_by_row(gathered)
             || scattered.iter().any(varies)
@@ -50,7 +60,6 @@ impl Lowering<'_> {
         let buffer = self.give_buffer(id, self.sum_type(id, &scattered), batched, role);
         let mut start = self.fill(id, buffer, gathered);
         start.writes[0].only_for = self.only_for(id);
-        let start = self.unroll_short_axes(start);
         self.push_whole(start);
         self.push_adds(id, buffer, &scattered);
         self.write_return(id);
@@ -58,7 +67,8 @@ impl Lowering<'_> {
 
     fn update(&mut self, update: &model::Update) -> Update {
         let (clauses, (subscripts, value)) = self.under(&update.clauses, |this| {
-            let subscripts = update.subscripts.iter().map(|subscript| this.expr(subscript)).collect();
+            let subscripts =
+                update.subscripts.iter().map(|subscript| this.expr(subscript)).collect();
             (subscripts, this.term(&update.value, true))
         });
         Update { clauses, subscripts, value }
@@ -66,7 +76,9 @@ impl Lowering<'_> {
 
     /// Any number of terms may meet in one element. Only those that data directs may round at each step.
     fn sum_type(&self, id: LocalId, scattered: &[Update]) -> Ty {
-        let from_data = |update: &Update| update.subscripts.iter().any(|&at| self.program.graph.traits(at).loads);
+        let from_data = |update: &Update| {
+            update.subscripts.iter().any(|&at| self.program.graph.traits(at).loads)
+        };
         match ty_of(self.formula.locals[id.0].ty) {
             Ty::Real if !scattered.iter().all(from_data) => Ty::Wide,
             ty => ty,
@@ -77,14 +89,24 @@ impl Lowering<'_> {
         let output = self.formula.locals[id.0].returned.expect("a total is a return");
         let row = self.program.batch.expect("a total has a batch");
         let flushed = !self.program.graph.is_zero(gathered);
-        let buffer = self.give_buffer(id, self.sum_type(id, scattered), false, Role::Total { output, flushed });
+        let buffer = self.give_buffer(
+            id,
+            self.sum_type(id, scattered),
+            false,
+            Role::Total { output, flushed },
+        );
         if flushed {
             let mut nest = self.fill(id, buffer, gathered);
-            nest.writes[0] = Write { adds: true, only_for: self.only_for(id), ..nest.writes[0].clone() };
-            let mut nest = self.unroll_short_axes(nest);
+            nest.writes[0] =
+                Write { adds: true, only_for: self.only_for(id), ..nest.writes[0].clone() };
             if nest.clauses.is_empty() {
                 for write in &mut nest.writes {
-                    let sum = Node::Reduce { fold: Fold::Sum, var: row, term: write.value, origin: Graph::SCATTER };
+                    let sum = Node::Reduce {
+                        fold: Fold::Sum,
+                        var: row,
+                        term: write.value,
+                        origin: Graph::SCATTER,
+                    };
                     write.value = self.program.graph.intern(sum, self.program.graph.ty(gathered));
                 }
             } else {
@@ -104,7 +126,10 @@ impl Lowering<'_> {
         for update in updates {
             let leading = row.filter(|_| batched).map(|row| self.graph().index(row));
             let subscripts = leading.into_iter().chain(update.subscripts.iter().copied()).collect();
-            let clauses = row.map(|row| Clause::For(row, None)).into_iter().chain(update.clauses.iter().copied());
+            let clauses = row
+                .map(|row| Clause::For(row, None))
+                .into_iter()
+                .chain(update.clauses.iter().copied());
             let write = Write { buffer, subscripts, value: update.value, adds: true, only_for };
             let nest = self.program.canonical(Nest::new(clauses.collect(), write));
             self.push_whole(nest);
@@ -123,8 +148,12 @@ impl Lowering<'_> {
         let facts = self.program.assume_all(&update.clauses);
         let graph = &mut self.program.graph;
         let mut checks = graph.bool(true);
-        for (axis, (&value, &size)) in update.subscripts.iter().zip(&self.locals[id.0].shape).enumerate().rev() {
-            if !self.program.prover.is_in_range(graph, facts, value, size) || graph.traits(value).may_fail {
+        for (axis, (&value, &size)) in
+            update.subscripts.iter().zip(&self.locals[id.0].shape).enumerate().rev()
+        {
+            if !self.program.prover.is_in_range(graph, facts, value, size)
+                || graph.traits(value).may_fail
+            {
                 let tensor = self.formula.locals[id.0].name.clone();
                 let check = graph.intern(Node::Check { tensor, axis, value, size }, Ty::Bool);
                 checks = graph.then(check, checks);
@@ -136,7 +165,8 @@ impl Lowering<'_> {
         let checked = super::reduce::any(graph, &update.clauses, checks);
         let row = self.program.batch.filter(|_| self.program.varies_by_row(checked));
         let rows = row.map(|row| self.program.graph.range(row).stop);
-        let buffer = self.program.add_temp("checked", Ty::Bool, rows.into_iter().collect(), Role::Shared);
+        let buffer =
+            self.program.add_temp("checked", Ty::Bool, rows.into_iter().collect(), Role::Shared);
         let write = Write::store(buffer, self.program.indices(row.as_slice()), checked);
         self.nests.push(Nest { is_forced: true, ..Nest::over(row.as_slice(), write) });
     }

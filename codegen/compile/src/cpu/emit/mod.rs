@@ -1,0 +1,92 @@
+//! Prints scheduled stages as Rust. Each is one function, generic over the vector and the storage type.
+//!
+//! A node is printed where it is first needed, but outside the loops that it does not depend on.
+
+mod block;
+mod branch;
+mod compute;
+mod memory;
+mod module;
+mod place;
+mod reduce;
+mod scope;
+mod stage;
+mod value;
+
+use std::collections::BTreeMap;
+
+pub use module::module;
+use proc_macro2::{Ident, TokenStream};
+use quote::format_ident;
+
+use super::graph::{BufferId, Graph, NodeId};
+use super::program::Program;
+use super::schedule::Stage;
+use crate::library::Names;
+use scope::Scope;
+
+/// Lazy branches that may fail cannot share their work, and past this many values that has run away.
+const MOST_VALUES: usize = 400_000;
+/// Names that generated functions use for other things.
+const RESERVED: [&str; 6] = ["frame", "measures", "measure", "each_vector", "range", "gen"];
+
+/// Prints one function.
+struct Emitter<'a, 'p> {
+    program: &'a mut Program<'p>,
+    stage: &'a Stage,
+    /// Outermost first. The function's own block is always there.
+    scopes: Vec<Scope>,
+    names: Names,
+    views: BTreeMap<BufferId, memory::View>,
+    values_printed: usize,
+    /// Whether to leave out the checks of integer division, since a stage will make them.
+    is_trusting: bool,
+}
+
+impl<'a, 'p> Emitter<'a, 'p> {
+    fn new(program: &'a mut Program<'p>, stage: &'a Stage) -> Self {
+        Self {
+            program,
+            stage,
+            scopes: vec![Scope::root()],
+            names: RESERVED.into_iter().collect(),
+            views: BTreeMap::new(),
+            values_printed: 0,
+            is_trusting: false,
+        }
+    }
+
+    fn graph(&self) -> &Graph {
+        &self.program.graph
+    }
+
+    fn has_run_away(&self) -> bool {
+        self.values_printed > MOST_VALUES
+    }
+
+    /// A new variable, as close to `wanted` as plain lower-case Rust allows.
+    fn name(&mut self, wanted: &str) -> Ident {
+        let letters =
+            wanted.chars().filter(|letter| letter.is_ascii_alphanumeric() || *letter == '_');
+        let mut name = letters
+            .collect::<String>()
+            .trim_start_matches(|letter: char| !letter.is_alphabetic())
+            .to_lowercase();
+        if syn::parse_str::<Ident>(&name).is_err() {
+            name.insert_str(0, "v_");
+        }
+        format_ident!("{}", self.names.fresh(&name))
+    }
+
+    fn name_for(&mut self, id: NodeId, otherwise: &str) -> Ident {
+        let wanted = self.graph().name(id).unwrap_or(otherwise).to_owned();
+        self.name(&wanted)
+    }
+
+    /// The function's body, or None if it grew too large.
+    fn finish(mut self) -> Option<TokenStream> {
+        let mut body = self.declare_views();
+        body.extend(self.scopes.pop()?.block.finish(quote::quote!(Ok(()))));
+        (!self.has_run_away()).then_some(body)
+    }
+}

@@ -1,0 +1,241 @@
+//! The module of one op: the table that the driver reads, the function that measures a call, and the stages.
+
+use opsmith_signature::{DType, Element, TensorType};
+use proc_macro2::{Literal, TokenStream};
+use quote::{format_ident, quote};
+
+use super::Emitter;
+use super::value::{float, int};
+use crate::cpu::graph::{BufferId, NodeId, Ty};
+use crate::cpu::program::{Buffer, Program, Role};
+use crate::cpu::schedule::{Split, Stage, Work};
+
+/// The lanes of the widest vector.
+const WHOLE_VECTORS: i64 = 32;
+
+/// None if the code grows too large.
+pub fn module(program: &mut Program, stages: &[Stage], formula: &str) -> Option<String> {
+    let (mut entries, mut bodies) = (Vec::new(), Vec::new());
+    for (number, stage) in stages.iter().enumerate() {
+        let (entry, body) = stage_items(program, stage, number)?;
+        entries.push(entry);
+        bodies.push(body);
+    }
+    let signature = program.signature;
+    let args = signature.args.iter().map(|arg| arg.tensor().map_or(quote!(Port::Attribute), port));
+    let returns = signature.returns.iter().map(|output| port(&output.ty));
+    let temps: Vec<TokenStream> = program.buffers.iter().filter_map(temp).collect();
+    let measure = measure(program, stages)?;
+    let lines = doc_lines(formula);
+    let items = [
+        quote! {
+            #(#![doc = #lines])*
+            #![allow(unused, unsafe_op_in_unsafe_fn, clippy::all, clippy::undocumented_unsafe_blocks)]
+        },
+        quote!(
+            use opsmith_kernel::prelude::*;
+        ),
+        quote! {
+            pub static KERNEL: Kernel = Kernel {
+                args: &[#(#args),*],
+                returns: &[#(#returns),*],
+                temps: &[#(#temps),*],
+                stages: &[#(#entries),*],
+                measure,
+            };
+        },
+        quote!(fn measure(frame: &Frame, measures: &mut Measures) -> Outcome { #measure }),
+    ];
+    Some(
+        items
+            .into_iter()
+            .chain(bodies)
+            .map(crate::library::formatted)
+            .collect::<Vec<_>>()
+            .join("\n"),
+    )
+}
+
+/// The formula in a fence that it cannot close, and without the characters that rustc refuses in a comment.
+fn doc_lines(formula: &str) -> Vec<String> {
+    let plain = |letter: char| match letter {
+        ' '..='~' if letter != '`' => letter.to_string(),
+        _ if letter.is_alphanumeric() => letter.to_string(),
+        _ => letter.escape_unicode().to_string(),
+    };
+    let lines = formula.lines().map(|line| line.chars().map(plain).collect::<String>());
+    let fenced = ["```text".to_owned()].into_iter().chain(lines).chain(["```".to_owned()]);
+    fenced.map(|line| format!(" {line}").trim_end().to_owned()).collect()
+}
+
+fn port(tensor: &TensorType) -> TokenStream {
+    let core = Literal::usize_unsuffixed(tensor.axes.len());
+    if tensor.batched { quote!(Port::Batched(#core)) } else { quote!(Port::Plain(#core)) }
+}
+
+fn optional(position: Option<usize>) -> TokenStream {
+    position.map(Literal::usize_unsuffixed).map_or(quote!(None), |position| quote!(Some(#position)))
+}
+
+fn temp(buffer: &Buffer) -> Option<TokenStream> {
+    let role = buffer.temp()?.role;
+    let kind = format_ident!("{}", format!("{:?}", buffer.ty));
+    let scope = match role {
+        Role::Private => quote!(Scope::Worker),
+        Role::Total { flushed, .. } => quote!(Scope::Total { flushed: #flushed }),
+        _ if buffer.batched => quote!(Scope::Tile),
+        _ => quote!(Scope::Call),
+    };
+    let becomes = optional(if let Role::Draft(output) | Role::Total { output, .. } = role {
+        Some(output.0)
+    } else {
+        None
+    });
+    let outer = (0..buffer.shape.len()).filter(|&axis| Some(axis) != buffer.innermost());
+    let order = outer.chain(buffer.innermost()).map(Literal::usize_unsuffixed);
+    Some(
+        quote!(Temp { kind: Kind::#kind, scope: #scope, order: &[#(#order),*], becomes: #becomes }),
+    )
+}
+
+/// A buffer's position among the temporaries.
+fn temp_number(program: &Program, buffer: BufferId) -> usize {
+    buffer.0 - program.signature.args.len() - program.signature.returns.len()
+}
+
+/// A stage's entry in the table, and its code.
+fn stage_items(
+    program: &mut Program,
+    stage: &Stage,
+    number: usize,
+) -> Option<(TokenStream, TokenStream)> {
+    let mut emitter = Emitter::new(program, stage);
+    emitter.nests();
+    let (needs, dense) = emitter.dense_variants();
+    let body = emitter.finish()?;
+
+    let (name, per_tile, across_rows) =
+        (format_ident!("Stage{number}"), stage.per_tile, stage.plan.across_rows);
+    let splits = stage.splits.iter().map(|found| split(program, found));
+    let copies = optional(stage.copies.map(|draft| temp_number(program, draft)));
+    let entry = quote! {
+        Stage {
+            variants: Variants::of::<#name>(),
+            per_tile: #per_tile,
+            across_rows: #across_rows,
+            splits: &[#(#splits),*],
+            needs: &[#(#needs),*],
+            copies: #copies,
+        }
+    };
+    let uses_float64 = may_be_float64(program);
+    let code = quote! {
+        struct #name;
+        impl Body for #name {
+            const DENSE: &[DType] = &[#(#dense),*];
+            const USES_FLOAT64: bool = #uses_float64;
+            #[inline(always)]
+            unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome { #body }
+        }
+    };
+    Some((entry, code))
+}
+
+fn may_be_float64(program: &Program) -> bool {
+    let signature = program.signature;
+    let args = signature.args.iter().filter_map(|arg| arg.tensor());
+    args.clone().any(|tensor| tensor.element == Element::Compute)
+        || args.chain(signature.returns.iter().map(|output| &output.ty)).any(|tensor| match tensor
+            .element
+        {
+            Element::Var(var) => signature.type_vars[var.0].dtypes.contains(&DType::Float64),
+            element => element == Element::Fixed(DType::Float64),
+        })
+}
+
+fn split(program: &Program, split: &Split) -> TokenStream {
+    let (step, is_inner) = (int(if split.has_lanes { WHOLE_VECTORS } else { 1 }), split.is_inner);
+    let folded = split.temps.iter().map(|(&buffer, fold)| {
+        let (number, fold) = (
+            Literal::usize_unsuffixed(temp_number(program, buffer)),
+            format_ident!("{}", format!("{fold:?}")),
+        );
+        quote!((#number, Fold::#fold))
+    });
+    quote!(Split { step: #step, is_inner: #is_inner, folded: &[#(#folded),*] })
+}
+
+fn measure(program: &mut Program, stages: &[Stage]) -> Option<TokenStream> {
+    let nothing = Stage::default();
+    let mut emitter = Emitter::new(program, &nothing);
+    for (name, axis, length) in emitter.program.doubtful_sizes.clone() {
+        let (length, axis) = (emitter.evaluate(length).first(), Literal::usize_unsuffixed(axis));
+        emitter.push(quote!(frame.check_local_size(#length, #name, #axis)?;));
+    }
+    emitter.is_trusting = true;
+    for buffer in emitter.program.buffers.clone() {
+        emitter.measure_temp(&buffer);
+    }
+    stages.iter().for_each(|stage| emitter.measure_stage(stage));
+    emitter.finish()
+}
+
+impl Emitter<'_, '_> {
+    fn scalar(&mut self, id: NodeId) -> TokenStream {
+        self.evaluate(id).first()
+    }
+
+    fn measure_temp(&mut self, buffer: &Buffer) {
+        let Some(temp) = buffer.temp() else { return };
+        let core = buffer.shape.iter().enumerate().skip(buffer.batched.into());
+        let length = |(axis, &length): (usize, &NodeId)| match temp.ring {
+            Some((ring, steps)) if ring == axis => int(steps),
+            _ => self.scalar(length),
+        };
+        let shape: Vec<TokenStream> = core.map(length).collect();
+        let exists = temp.only_if.map_or(quote!(true), |condition| self.scalar(condition));
+        self.push(quote!(measures.temp(#exists, [#(#shape),*]);));
+    }
+
+    fn measure_stage(&mut self, stage: &Stage) {
+        let mut tests: Vec<TokenStream> = Vec::new();
+        if let Some(wanted) = &stage.demand.wanted {
+            let wanted = wanted.iter().map(|output| Literal::usize_unsuffixed(output.0));
+            tests.push(super::block::grouped(quote!(#(frame.is_wanted(#wanted))||*)));
+        }
+        for &(condition, holds) in &stage.demand.conditions {
+            debug_assert_eq!(self.graph().ty(condition), Ty::Bool);
+            let test = self.scalar(condition);
+            tests.push(if holds { test } else { quote!(!#test) });
+        }
+        let enabled = if tests.is_empty() { quote!(true) } else { quote!(#(#tests)&&*) };
+        let ranges: Vec<TokenStream> = (stage.splits.iter())
+            .map(|split| {
+                let [start, stop] = self.bounds(split.var, None);
+                quote!((#start, #stop))
+            })
+            .collect();
+        let work = self.work(&stage.plan.work);
+        self.push(quote!(measures.stage(#enabled, [#(#ranges),*], #work);));
+    }
+
+    fn work(&mut self, work: &Work) -> TokenStream {
+        let rounded = |number: f64| float((number * 1024.0).round() / 1024.0);
+        let inner: Vec<TokenStream> = work.inner.iter().map(|inner| self.work(inner)).collect();
+        let parts = (work.cycles_per_step > 0.0)
+            .then(|| rounded(work.cycles_per_step))
+            .into_iter()
+            .chain(inner);
+        let step = super::block::grouped(quote!(#(#parts)+*));
+        let Some(var) = work.var else {
+            let steps = rounded(work.typical_steps * work.share);
+            return if work.typical_steps * work.share == 1.0 {
+                step
+            } else {
+                quote!(#steps * #step)
+            };
+        };
+        let ([start, stop], lanes) = (self.bounds(var, None), float(1.0 / work.share));
+        quote!(Measures::steps(#start, #stop, #lanes) * #step)
+    }
+}

@@ -1,0 +1,210 @@
+//! The blocks that are open while a function is printed, and what is known in each.
+
+use std::collections::HashMap;
+
+use opsmith_spec::model::Direction;
+use proc_macro2::{Ident, TokenStream};
+use quote::quote;
+
+use super::Emitter;
+use super::block::Block;
+use super::value::Value;
+use crate::cpu::graph::{NodeId, Ty, Var};
+use crate::cpu::program::Clause;
+use crate::cpu::prove::{Assumption, Facts, Prover};
+use crate::cpu::uses::Literal;
+
+pub struct Scope {
+    /// Its variable, if it is a loop.
+    pub var: Option<Var>,
+    pub lane: Option<Lane>,
+    pub facts: Facts,
+    /// Each value holds only where its conditions do.
+    pub values: HashMap<NodeId, (Value, Vec<Literal>)>,
+    /// For values that inner loops compute at their first use: the variable, and what it is filled for.
+    pub deferred: HashMap<NodeId, [Ident; 2]>,
+    pub block: Block,
+    /// What follows the block.
+    pub afterwards: TokenStream,
+}
+
+#[derive(Clone)]
+pub struct Lane {
+    pub var: Var,
+    /// The lanes that are on. There is at least one.
+    pub active: Ident,
+}
+
+/// How a block starts.
+pub enum Opening {
+    Loop(TokenStream),
+    /// The bounds and the parameters of a loop over vectors.
+    Vectors([TokenStream; 2], [Ident; 2]),
+    If(TokenStream),
+}
+
+impl Scope {
+    pub fn root() -> Self {
+        Self::new(None, None, Prover::NOTHING)
+    }
+
+    pub fn new(var: Option<Var>, lane: Option<Lane>, facts: Facts) -> Self {
+        let (values, deferred) = (HashMap::new(), HashMap::new());
+        Self {
+            var,
+            lane,
+            facts,
+            values,
+            deferred,
+            block: Block::default(),
+            afterwards: TokenStream::new(),
+        }
+    }
+}
+
+impl Emitter<'_, '_> {
+    pub(super) fn scope(&self) -> &Scope {
+        &self.scopes[self.scopes.len() - 1]
+    }
+
+    pub(super) fn scope_mut(&mut self) -> &mut Scope {
+        self.scopes.last_mut().expect("the function's block is open")
+    }
+
+    pub(super) fn push(&mut self, statement: TokenStream) {
+        self.scope_mut().block.push(statement);
+    }
+
+    /// Binds a value that the formula has no name for.
+    pub(super) fn define(&mut self, value: TokenStream) -> TokenStream {
+        let name = self.name("t");
+        self.scope_mut().block.define(name.clone(), value, true);
+        quote!(#name)
+    }
+
+    pub(super) fn active_lanes(&self) -> Ident {
+        self.scope().lane.as_ref().expect("a vector is inside a loop over lanes").active.clone()
+    }
+
+    pub(super) fn varies(&self, id: NodeId) -> bool {
+        let graph = self.graph();
+        graph.ty(id) != Ty::Wide
+            && self.scope().lane.as_ref().is_some_and(|lane| graph.depends_on(id, lane.var))
+    }
+
+    /// The position of the innermost loop that a node depends on.
+    pub(super) fn home(&self, id: NodeId) -> usize {
+        let is_needed =
+            |scope: &Scope| scope.var.is_some_and(|var| self.graph().depends_on(id, var));
+        self.scopes.iter().rposition(is_needed).unwrap_or(0)
+    }
+
+    /// What a node was printed as, if the scope at `level` can see that.
+    pub(super) fn known(&self, id: NodeId, level: usize) -> Option<&Value> {
+        let Self { program, scopes, .. } = self;
+        let holds = |&(condition, holds): &Literal| {
+            program.prover.decide(&program.graph, scopes[level].facts, condition) == Some(holds)
+        };
+        let visible = scopes
+            .get(self.home(id)..=level)?
+            .iter()
+            .rev()
+            .filter_map(|scope| scope.values.get(&id));
+        visible
+            .filter(|(_, conditions)| conditions.iter().all(holds))
+            .map(|(value, _)| value)
+            .next()
+    }
+
+    /// Prints in an outer scope, ahead of the blocks that are open inside it.
+    pub(super) fn at_level<T>(&mut self, level: usize, print: impl FnOnce(&mut Self) -> T) -> T {
+        let inner = self.scopes.split_off(level + 1);
+        let result = print(self);
+        self.scopes.extend(inner);
+        result
+    }
+
+    /// Opens a loop, which keeps the lanes of an outer one unless it has its own or `lane` is None.
+    pub(super) fn open_loop(
+        &mut self,
+        clause: Clause,
+        [start, stop]: [TokenStream; 2],
+        takes_lanes: bool,
+        mut lane: Option<Lane>,
+    ) -> Opening {
+        let Clause::For(var, direction) = clause else { unreachable!("not a loop") };
+        let name = self.name(&self.graph().range(var).name.clone());
+        let (index, opening) = if takes_lanes {
+            let active = self.name("lanes");
+            lane = Some(Lane { var, active: active.clone() });
+            (
+                Value::Line { first: quote!(#name), step: quote!(1) },
+                Opening::Vectors([start, stop], [name, active]),
+            )
+        } else {
+            let steps = match direction {
+                Some(Direction::Descending) => quote!(range(#start, #stop).rev()),
+                _ => quote!(range(#start, #stop)),
+            };
+            (Value::Scalar(quote!(#name)), Opening::Loop(quote!(for #name in #steps)))
+        };
+        let mut scope =
+            Scope::new(Some(var), lane, self.program.assume(self.scope().facts, clause));
+        scope.values.insert(self.program.graph.index(var), (index, Vec::new()));
+        self.scopes.push(scope);
+        opening
+    }
+
+    /// Opens the block where a condition is so. If it varies, the block runs for those lanes alone.
+    pub(super) fn open_branch(&mut self, (condition, holds): Literal) -> Opening {
+        let (value, mut lane) = (self.value(condition), self.scope().lane.clone());
+        let test = match (&value, &mut lane) {
+            (Value::Scalar(test), _) => {
+                if holds {
+                    test.clone()
+                } else {
+                    quote!(!#test)
+                }
+            }
+            (_, lane) => {
+                let active =
+                    &mut lane.as_mut().expect("a vector is inside a loop over lanes").active;
+                let (chosen, name) = (value.lanes(), self.name("lanes"));
+                let lanes = if holds {
+                    quote!(#active & #chosen)
+                } else {
+                    quote!(#active.without(#chosen))
+                };
+                self.scope_mut().block.define(name.clone(), lanes, false);
+                *active = name;
+                quote!(#active.any())
+            }
+        };
+        let facts = self.scope().facts;
+        let facts = self.program.prover.assume(
+            &self.program.graph,
+            facts,
+            Assumption::Is(condition, holds),
+        );
+        self.scopes.push(Scope::new(None, lane, facts));
+        Opening::If(test)
+    }
+
+    /// Ends the innermost scope, and gives its code.
+    pub(super) fn pop(&mut self, tail: TokenStream) -> TokenStream {
+        self.scopes.pop().expect("a scope is open").block.finish(tail)
+    }
+
+    /// Ends the innermost scope as a statement.
+    pub(super) fn close(&mut self, opening: Opening) {
+        let afterwards = std::mem::take(&mut self.scope_mut().afterwards);
+        let body = self.pop(TokenStream::new());
+        self.push(match opening {
+            Opening::Loop(header) => quote!(#header { #body } #afterwards),
+            Opening::If(test) => quote!(if #test { #body }),
+            Opening::Vectors([start, stop], [index, lanes]) => quote! {
+                each_vector::<V, S>(#start, #stop, #[inline(always)] |#index, #lanes| { #body Ok(()) })?;
+            },
+        });
+    }
+}

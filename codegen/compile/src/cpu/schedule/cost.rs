@@ -1,0 +1,177 @@
+//! Estimates in cycles. They pick between schedules, and tell the driver how much work a call is.
+//!
+//! A kernel is built before its sizes are known, so choices assume typical ones.
+
+use opsmith_spec::model::Prim;
+
+use super::loops::Loop;
+use crate::cpu::access::Pattern;
+use crate::cpu::graph::{BufferId, Graph, Node, NodeId, Operation, Ty, Var};
+use crate::cpu::program::{Program, Role, Storage};
+
+/// The lanes of the widest vector.
+pub const LANES: f64 = 32.0;
+/// Folding a vector's lanes into one value.
+pub const HORIZONTAL: f64 = 12.0;
+
+const LONG_AXIS: f64 = 256.0;
+/// An axis that only ever ends a weight, such as a filter's width, and the rows of a tile.
+const MIDDLING_AXIS: f64 = 48.0;
+/// A range from an attribute or from data.
+const SHORT_AXIS: f64 = 8.0;
+
+const ADJACENT: f64 = 1.5;
+const STEPPED: f64 = 8.0;
+const TRANSPOSED: f64 = 16.0;
+const STRIDED: f64 = 40.0;
+const SCATTERED: f64 = 56.0;
+/// A store costs this many loads.
+const STORE: f64 = 1.5;
+
+/// One load or store.
+pub struct Access<'a> {
+    pub buffer: BufferId,
+    pub subscripts: &'a [NodeId],
+    /// The node, unless it stores.
+    pub load: Option<NodeId>,
+}
+
+pub struct Costs<'a, 'p> {
+    pub program: &'a Program<'p>,
+    /// Whether to assume the best layout of each buffer that could still have it.
+    pub layouts_are_open: bool,
+}
+
+impl Costs<'_, '_> {
+    /// One step of a loop, without the loops inside it.
+    pub fn step(&self, body: &Loop, lane: Option<Var>) -> f64 {
+        let graph = &self.program.graph;
+        let nodes = body.nodes.iter().map(|&id| arithmetic(graph, id, lane));
+        let accesses = accesses(graph, body).into_iter().map(|access| {
+            self.access(&access, body, lane) * if access.load.is_some() { 1.0 } else { STORE }
+        });
+        1.0 + nodes.chain(accesses).sum::<f64>()
+    }
+
+    fn access(&self, access: &Access, body: &Loop, lane: Option<Var>) -> f64 {
+        let Some(lane) = lane else { return 0.5 };
+        let innermost = self.program.buffer(access.buffer).innermost();
+        let is_window = |inner| {
+            self.program.window_axis(access.buffer, access.subscripts, lane, inner).is_some()
+        };
+        match Pattern::of(&self.program.graph, access.subscripts, lane) {
+            Pattern::Single if access.load.is_some() => 0.5,
+            Pattern::Single => HORIZONTAL,
+            Pattern::Along(axis) if Some(axis) == innermost => ADJACENT,
+            // A little more, so that a layout changes only for a gain.
+            Pattern::Along(_) if self.layouts_are_open && self.can_rearrange(access, body) => {
+                1.1 * ADJACENT
+            }
+            Pattern::Along(_) if body.var.is_some_and(is_window) => TRANSPOSED,
+            Pattern::Stepped(axis) if Some(axis) == innermost => STEPPED,
+            Pattern::Scattered => SCATTERED,
+            _ => STRIDED,
+        }
+    }
+
+    /// A temporary can have any layout. So can the copy of an argument, if it is read often enough.
+    pub fn can_rearrange(&self, access: &Access, body: &Loop) -> bool {
+        let graph = &self.program.graph;
+        match (&self.program.buffer(access.buffer).storage, access.load) {
+            (Storage::Temp(temp), _) => matches!(temp.role, Role::Shared | Role::Private),
+            (Storage::Arg(_), Some(load)) => {
+                let ignored = body.path.iter().filter(|&&var| !graph.depends_on(load, var));
+                ignored.map(|&var| self.typical_steps(var)).product::<f64>() >= SHORT_AXIS
+            }
+            _ => false,
+        }
+    }
+
+    pub fn typical_steps(&self, var: Var) -> f64 {
+        let graph = &self.program.graph;
+        let [start, stop] = graph.bounds(var);
+        let ([(before, first), (after, last)], mut steps) =
+            ([start, stop].map(|bound| graph.terms(bound)), 0.0);
+        for (atom, scale) in after {
+            let cancelled = before.iter().find(|term| term.0 == atom).map_or(0, |term| term.1);
+            steps += self.typical(atom) * scale.saturating_sub(cancelled).max(0) as f64;
+        }
+        (steps + last as f64 - first as f64).clamp(1.0, 1e9)
+    }
+
+    fn typical(&self, id: NodeId) -> f64 {
+        let graph = &self.program.graph;
+        match graph.node(id) {
+            Node::Int(value) => *value as f64,
+            Node::Rows => MIDDLING_AXIS,
+            Node::Size(_) if self.only_ends_weights(id) => MIDDLING_AXIS,
+            Node::Size(_) => LONG_AXIS,
+            Node::Index(var) => self.typical_steps(*var) / 2.0,
+            Node::Apply(Operation::Prim(Prim::Mul | Prim::FloorDiv | Prim::Min | Prim::Max), _)
+            | Node::Linear(..) => {
+                let sizes = graph
+                    .reachable_through([id], |part| !matches!(graph.node(part), Node::Load(..)));
+                let sizes =
+                    sizes.into_iter().filter(|&part| matches!(graph.node(part), Node::Size(_)));
+                sizes.map(|size| self.typical(size)).fold(SHORT_AXIS, f64::max)
+            }
+            _ => SHORT_AXIS,
+        }
+    }
+
+    fn only_ends_weights(&self, size: NodeId) -> bool {
+        let tensors = || {
+            self.program
+                .buffers
+                .iter()
+                .filter(|buffer| buffer.temp().is_none() && buffer.shape.contains(&size))
+        };
+        let ends = |shape: &[NodeId]| shape.len() > 1 && !shape[..shape.len() - 1].contains(&size);
+        tensors().any(|buffer| !buffer.batched)
+            && tensors().all(|buffer| ends(&buffer.shape[usize::from(buffer.batched)..]))
+    }
+}
+
+/// The loads and stores in one step of a loop.
+pub fn accesses<'a>(graph: &'a Graph, body: &Loop<'a>) -> Vec<Access<'a>> {
+    let mut accesses = Vec::new();
+    for &id in &body.nodes {
+        match graph.node(id) {
+            Node::Load(buffer, subscripts) => {
+                accesses.push(Access { buffer: *buffer, subscripts, load: Some(id) })
+            }
+            Node::At(table, subscripts) => {
+                let Node::Table { buffer, .. } = *graph.node(*table) else {
+                    unreachable!("not a table")
+                };
+                accesses.push(Access { buffer, subscripts, load: Some(id) });
+            }
+            Node::Keep { buffer, subscripts, .. } => {
+                accesses.push(Access { buffer: *buffer, subscripts, load: None })
+            }
+            _ => {}
+        }
+    }
+    let stores = body.writes.iter().map(|write| Access {
+        buffer: write.buffer,
+        subscripts: &write.subscripts,
+        load: None,
+    });
+    accesses.into_iter().chain(stores).collect()
+}
+
+fn arithmetic(graph: &Graph, id: NodeId, lane: Option<Var>) -> f64 {
+    let is_vector = lane.is_some_and(|lane| graph.depends_on(id, lane));
+    let weight = match graph.node(id) {
+        // No instruction divides a vector of integers.
+        Node::Apply(Operation::Prim(Prim::FloorDiv | Prim::Mod | Prim::Pow), _)
+            if graph.ty(id) == Ty::Int =>
+        {
+            return if is_vector { 3.0 * LANES } else { 4.0 };
+        }
+        Node::Apply(operation, _) => operation.weight(graph.ty(id)),
+        Node::If(..) | Node::Check { .. } => 1.0,
+        _ => 0.0,
+    };
+    if is_vector { weight } else { weight / 2.0 }
+}

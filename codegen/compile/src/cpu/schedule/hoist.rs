@@ -1,0 +1,370 @@
+//! Stores the costly values that inlining would otherwise compute many times over.
+//!
+//! The emitter moves a value out of the inner loops that it does not depend on. This pass deals with the
+//! rest: a value that ignores an *outer* loop, and a reduction that several loops need.
+
+use std::collections::{BTreeSet, HashMap};
+
+use opsmith_signature::Comparison;
+use opsmith_spec::model::Prim;
+
+use crate::cpu::graph::{BufferId, Graph, Node, NodeId, Operation, Ty, Var};
+use crate::cpu::program::{Clause, Nest, Program, Role, Write};
+use crate::cpu::prove::Prover;
+
+/// A value this costly is quicker to read back.
+const WORTH_STORING: f64 = 10.0;
+/// Each condition that is tracked can double the places where a shared node is visited.
+const MOST_CONDITIONS: usize = 8;
+
+pub fn hoist(program: &mut Program, nests: Vec<Nest>) -> Vec<Nest> {
+    let mut hoister = Hoister {
+        loops_in_op: count_loops(&program.graph, &nests),
+        loops_in_nest: HashMap::new(),
+        program,
+        output: Vec::new(),
+        building: Vec::new(),
+        loops_seen: 0,
+        done: HashMap::new(),
+        stored: HashMap::new(),
+        tables: HashMap::new(),
+    };
+    for mut nest in nests {
+        hoister.loops_in_nest = count_loops(&hoister.program.graph, std::slice::from_ref(&nest));
+        hoister.building = nest.buffers_written().collect();
+        let mut path = Vec::new();
+        for clause in &mut nest.clauses {
+            let step = hoister.step(*clause);
+            if let Clause::If(condition) = clause {
+                *condition = hoister.visit(*condition, &path);
+            }
+            path.push(step);
+        }
+        nest.writes.iter_mut().for_each(|write| write.map_nodes(|id| hoister.visit(id, &path)));
+        hoister.output.push(nest);
+    }
+    hoister.output
+}
+
+/// What lies between a stage's start and a node.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Step {
+    /// The number tells loops over one variable apart.
+    Loop(Var, usize),
+    If(NodeId),
+    /// A condition that cannot be restated.
+    Unknown,
+}
+
+struct Hoister<'a, 'p> {
+    program: &'a mut Program<'p>,
+    loops_in_op: HashMap<(NodeId, Var), usize>,
+    loops_in_nest: HashMap<(NodeId, Var), usize>,
+    output: Vec<Nest>,
+    /// What the nest at hand writes, and so no earlier nest can read.
+    building: Vec<BufferId>,
+    loops_seen: usize,
+    done: HashMap<(NodeId, Vec<Step>), NodeId>,
+    /// The load that stands for a node, by the conditions under which it was stored.
+    stored: HashMap<(NodeId, Vec<NodeId>), NodeId>,
+    /// The same for a table, which also has the path to its place.
+    tables: HashMap<(NodeId, Vec<NodeId>, Vec<Step>), NodeId>,
+}
+
+impl Step {
+    fn var(&self) -> Option<Var> {
+        if let Self::Loop(var, _) = self { Some(*var) } else { None }
+    }
+}
+
+impl Hoister<'_, '_> {
+    fn step(&mut self, clause: Clause) -> Step {
+        self.loops_seen += 1;
+        match clause {
+            Clause::For(var, _) => Step::Loop(var, self.loops_seen),
+            Clause::If(condition) => Step::If(condition),
+        }
+    }
+
+    fn visit(&mut self, id: NodeId, path: &[Step]) -> NodeId {
+        if !self.program.graph.traits(id).is_heavy {
+            return id;
+        }
+        let mut path = path.to_vec();
+        if self.program.is_safe(id, Prover::NOTHING) {
+            path.retain(|step| step.var().is_some());
+            path.truncate(self.home(id, &path).map_or(0, |home| home + 1));
+        }
+        let key = (id, path);
+        if let Some(&done) = self.done.get(&key) {
+            return done;
+        }
+        let result = self.store(id, &key.1).unwrap_or_else(|| self.descend(id, &key.1));
+        self.program.graph.inherit_name(id, result);
+        self.done.insert(key, result);
+        result
+    }
+
+    /// The position of the innermost loop that a node depends on.
+    fn home(&self, id: NodeId, path: &[Step]) -> Option<usize> {
+        path.iter()
+            .rposition(|step| step.var().is_some_and(|var| self.program.graph.depends_on(id, var)))
+    }
+
+    fn descend(&mut self, id: NodeId, path: &[Step]) -> NodeId {
+        let operands = match self.program.graph.node(id).clone() {
+            Node::If(condition, then, otherwise) => {
+                let opposite = self.program.graph.prim(Prim::Not, &[condition]);
+                let [then, otherwise] =
+                    [(then, condition), (otherwise, opposite)].map(|(branch, condition)| {
+                        self.visit(branch, &with_condition(path, condition))
+                    });
+                vec![self.visit(condition, path), then, otherwise]
+            }
+            Node::Reduce { var, term, .. } => {
+                let inside = self.with_loop(path, var);
+                vec![self.visit(term, &inside)]
+            }
+            node => node.operands().into_iter().map(|operand| self.visit(operand, path)).collect(),
+        };
+        self.program.graph.with_operands(id, operands)
+    }
+
+    /// An outer loop over the same variable is hidden from here on.
+    fn with_loop(&mut self, path: &[Step], var: Var) -> Vec<Step> {
+        let graph = &mut self.program.graph;
+        let mut inside = Vec::new();
+        for &step in path {
+            match step {
+                Step::Loop(outer, number) if outer == var => {
+                    let [start, stop] = graph.bounds(var);
+                    inside.extend([
+                        Step::Loop(graph.fresh_var(start, stop, "hidden"), number),
+                        Step::Unknown,
+                    ]);
+                }
+                Step::If(condition) if graph.depends_on(condition, var) => {
+                    inside.push(Step::Unknown)
+                }
+                step => inside.push(step),
+            }
+        }
+        inside.push(self.step(Clause::For(var, None)));
+        inside
+    }
+
+    /// A read that stands for the node, if it is worth storing and can be.
+    fn store(&mut self, id: NodeId, path: &[Step]) -> Option<NodeId> {
+        let (graph, row) = (&self.program.graph, self.program.batch);
+        let is_reduction = match graph.node(id) {
+            Node::Reduce { var, .. } => Some(*var) != row,
+            // Its sum may fuse it with an add.
+            Node::Apply(Operation::Product, _) => return None,
+            _ if matches!(graph.ty(id), Ty::Wide | Ty::Divisor) => return None,
+            _ => false,
+        };
+        let is_needed = |step: &Step| step.var().is_some_and(|var| graph.depends_on(id, var));
+        let has_core_loop =
+            |steps: &[Step]| steps.iter().any(|step| is_needed(step) && step.var() != row);
+        if is_reduction && !has_core_loop(path) {
+            return self.store_ahead(id, path);
+        }
+        let home = self.home(id, path)?;
+        let innermost = path[home].var()?;
+        let is_shared = |counts: &HashMap<_, usize>| {
+            is_reduction && counts.get(&(id, innermost)).is_some_and(|&loops| loops > 1)
+        };
+        let mut places: Vec<usize> =
+            (0..home).filter(|&at| path[at].var().is_some() && !is_needed(&path[at])).collect();
+        if !places.is_empty()
+            && graph.cost(id, |node| graph.depends_on(node, innermost)) < WORTH_STORING
+        {
+            return None;
+        }
+        if is_shared(&self.loops_in_nest) {
+            places.push(home);
+        }
+        let is_worth_a_nest = !places.is_empty() || is_shared(&self.loops_in_op);
+        let prefers_nest = places.first().is_none_or(|&place| !has_core_loop(&path[..place]));
+        if is_worth_a_nest
+            && prefers_nest
+            && let Some(read) = self.store_ahead(id, path)
+        {
+            return Some(read);
+        }
+        places.into_iter().find_map(|place| self.store_in_table(id, path, place))
+    }
+
+    /// Computes every element in a nest of its own.
+    fn store_ahead(&mut self, id: NodeId, path: &[Step]) -> Option<NodeId> {
+        let vars = self.needed_vars(id, path);
+        let shape = self.shape_for(&vars)?;
+        let guards = self.guards(id, path, None)?;
+        let reads = self.program.buffers_read(guards.iter().copied().chain([id]));
+        if self.building.iter().any(|buffer| reads.contains(buffer)) {
+            return None;
+        }
+        let key = (id, guards);
+        if let Some(&read) = self.stored.get(&key) {
+            return Some(read);
+        }
+        let loops: Vec<Step> = vars.iter().map(|&var| self.step(Clause::For(var, None))).collect();
+        let value = self.guarded(id, loops, &key.1);
+        let buffer = self.add_temp(id, shape, Role::Shared);
+        let subscripts = self.program.indices(&vars);
+        self.output.push(Nest::over(&vars, Write::store(buffer, subscripts.clone(), value)));
+        let read = self.program.load(buffer, subscripts);
+        self.stored.insert(key, read);
+        Some(read)
+    }
+
+    /// Computes the elements for the loops from `place` on, before those loops.
+    fn store_in_table(&mut self, id: NodeId, path: &[Step], place: usize) -> Option<NodeId> {
+        let (outside, inside) = path.split_at(place);
+        let vars = self.needed_vars(id, inside);
+        let shape = self
+            .shape_for(&vars)
+            .filter(|_| self.program.batch.is_none_or(|row| !vars.contains(&row)))?;
+        let key = (id, self.guards(id, path, Some(place))?, outside.to_vec());
+        if let Some(&read) = self.tables.get(&key) {
+            return Some(read);
+        }
+        let loops = vars.iter().fold(outside.to_vec(), |path, &var| self.with_loop(&path, var));
+        let element = self.guarded(id, loops, &key.1);
+        let (buffer, subscripts) =
+            (self.add_temp(id, shape, Role::Private), self.program.indices(&vars));
+        let graph = &mut self.program.graph;
+        let table = graph.intern(Node::Table { buffer, vars, element }, graph.ty(id));
+        let read = graph.intern(Node::At(table, subscripts), graph.ty(id));
+        self.tables.insert(key, read);
+        Some(read)
+    }
+
+    fn needed_vars(&self, id: NodeId, path: &[Step]) -> Vec<Var> {
+        path.iter()
+            .filter_map(Step::var)
+            .filter(|&var| self.program.graph.depends_on(id, var))
+            .collect()
+    }
+
+    fn shape_for(&mut self, vars: &[Var]) -> Option<Vec<NodeId>> {
+        let (mut shape, mut core) = (Vec::new(), Vec::new());
+        for &var in vars {
+            if Some(var) == self.program.batch {
+                shape.push(self.program.graph.range(var).stop);
+            } else {
+                core.push(
+                    self.program
+                        .room_for(var)
+                        .filter(|_| self.program.is_safe_range(var, Prover::NOTHING))?,
+                );
+            }
+        }
+        self.program.is_affordable(&core).then(|| shape.into_iter().chain(core).collect())
+    }
+
+    fn add_temp(&mut self, id: NodeId, shape: Vec<NodeId>, role: Role) -> BufferId {
+        let graph = &self.program.graph;
+        let kind =
+            if let Node::Reduce { fold, .. } = graph.node(id) { fold.name() } else { "part" };
+        let name = graph.name(id).unwrap_or(kind).to_owned();
+        self.program.add_temp(&name, graph.ty(id), shape, role)
+    }
+
+    /// Conditions under which computing every element raises no error that the formula would not.
+    ///
+    /// A table at `place` is filled at its first use, so what does not vary within it needs no restating.
+    fn guards(&mut self, id: NodeId, path: &[Step], place: Option<usize>) -> Option<Vec<NodeId>> {
+        if self.program.is_safe(id, Prover::NOTHING) {
+            return Some(Vec::new());
+        }
+        let (outside, inside) = path.split_at(place.unwrap_or(0));
+        let own = self.needed_vars(id, inside);
+        let known: BTreeSet<Var> =
+            outside.iter().filter_map(Step::var).chain(own.iter().copied()).collect();
+        let (mut guards, mut is_exact) = (Vec::new(), true);
+        for &step in inside {
+            let graph = &mut self.program.graph;
+            let condition = match step {
+                Step::Loop(var, _) if own.contains(&var) || Some(var) == self.program.batch => {
+                    continue;
+                }
+                Step::Loop(var, _) => {
+                    let [start, stop] = graph.bounds(var);
+                    graph.compare(Comparison::Less, start, stop)
+                }
+                Step::If(condition) => condition,
+                Step::Unknown => {
+                    is_exact = false;
+                    continue;
+                }
+            };
+            let varies = own.iter().any(|&var| graph.depends_on(condition, var));
+            if graph.free(condition).is_subset(&known) && (varies || place.is_none()) {
+                guards.push(condition);
+            } else if varies || place.is_none() {
+                is_exact = false;
+            }
+        }
+        let candidates = guards.iter().map(std::slice::from_ref).chain([&guards[..]]);
+        let enough = candidates.into_iter().find(|guards| {
+            let whole = wrap(&mut self.program.graph, id, guards);
+            self.program.is_safe(whole, Prover::NOTHING)
+        });
+        enough.map(<[NodeId]>::to_vec).or(is_exact.then_some(guards))
+    }
+
+    fn guarded(&mut self, id: NodeId, mut path: Vec<Step>, guards: &[NodeId]) -> NodeId {
+        let mut visited = Vec::new();
+        for &guard in guards {
+            visited.push(self.visit(guard, &path));
+            path = with_condition(&path, guard);
+        }
+        let value = self.descend(id, &path);
+        wrap(&mut self.program.graph, value, &visited)
+    }
+}
+
+fn with_condition(path: &[Step], condition: NodeId) -> Vec<Step> {
+    let mut inside = path.to_vec();
+    if path.iter().filter(|step| step.var().is_none()).count() < MOST_CONDITIONS {
+        inside.push(Step::If(condition));
+    } else if path.last() != Some(&Step::Unknown) {
+        inside.push(Step::Unknown);
+    }
+    inside
+}
+
+/// Where a guard fails, a reduction gives its identity, so that threads can still fold it.
+fn wrap(graph: &mut Graph, value: NodeId, guards: &[NodeId]) -> NodeId {
+    let otherwise = match *graph.node(value) {
+        Node::Reduce { fold, .. } => graph.identity(fold, graph.ty(value)),
+        _ => graph.zero(graph.ty(value)),
+    };
+    guards.iter().rev().fold(value, |value, &guard| graph.choose(guard, value, otherwise))
+}
+
+/// For each reduction and variable, how many loops over that variable compute it.
+fn count_loops(graph: &Graph, nests: &[Nest]) -> HashMap<(NodeId, Var), usize> {
+    let mut bodies: HashMap<(&[Clause], Var), Vec<NodeId>> = HashMap::new();
+    for nest in nests {
+        nest.vars().for_each(|var| {
+            bodies.entry((&nest.clauses, var)).or_default().extend(nest.roots(graph))
+        });
+    }
+    let mut bodies: Vec<_> = bodies.into_iter().map(|((_, var), roots)| (var, roots)).collect();
+    for id in graph.reachable(nests.iter().flat_map(|nest| nest.roots(graph))) {
+        if let Node::Reduce { var, term, .. } = *graph.node(id) {
+            bodies.push((var, vec![term]));
+        }
+    }
+    let mut counts = HashMap::new();
+    for (var, roots) in bodies {
+        for id in graph
+            .reachable_through(roots, |id| graph.depends_on(id, var) && graph.traits(id).reduces)
+        {
+            *counts.entry((id, var)).or_default() += 1;
+        }
+    }
+    counts
+}

@@ -1,0 +1,177 @@
+//! Picks the loops whose steps become the lanes of vectors: the cheapest choice by [`super::cost`].
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::Stage;
+use super::cost::{Costs, HORIZONTAL, LANES};
+use super::loops::{Loop, Loops};
+use crate::cpu::graph::{Fold, Graph, Node, NodeId, Origin, Ty, Var};
+use crate::cpu::program::Program;
+
+#[derive(Default)]
+pub struct Plan {
+    /// For each nest, the loop that takes the lanes.
+    pub nests: Vec<Option<Var>>,
+    /// The same for reductions and tables. It holds where the node does not vary with an outer loop's lanes.
+    pub nodes: HashMap<NodeId, Var>,
+    /// Whether there are loops inside vectors of rows.
+    pub across_rows: bool,
+    pub work: Work,
+}
+
+impl Plan {
+    pub fn has_lanes(&self) -> bool {
+        !self.nodes.is_empty() || self.nests.iter().any(Option::is_some)
+    }
+}
+
+/// The cost of a loop, for the kernel to multiply out when it knows its sizes.
+#[derive(Default)]
+pub struct Work {
+    /// The loop, if its range is static. The rows of a tile are not counted.
+    pub var: Option<Var>,
+    /// The steps of any other loop.
+    pub typical_steps: f64,
+    /// The share of a step that each index takes.
+    pub share: f64,
+    pub cycles_per_step: f64,
+    pub inner: Vec<Work>,
+}
+
+pub fn choose_lanes(program: &Program, stages: &mut [Stage]) {
+    let costs = Costs { program, layouts_are_open: false };
+    let mut serial = BTreeSet::new();
+    loop {
+        // Lanes regroup a float sum, and each copy of one must give the same bits.
+        let mut groupings = HashMap::new();
+        let before = serial.len();
+        for stage in stages.iter_mut() {
+            let loops = Loops::of(&program.graph, stage);
+            let choices = choose(&costs, &loops, &serial);
+            for (body, choice) in loops.0.iter().zip(&choices) {
+                let is_vector = choice.lane.is_some() && choice.takes_lanes;
+                if let Some(origin) = regrouped(&program.graph, body)
+                    && *groupings.entry(origin).or_insert(is_vector) != is_vector
+                {
+                    serial.insert(origin);
+                }
+            }
+            stage.plan = plan(&costs, &loops, &choices, stage.nests.len());
+        }
+        if serial.len() == before {
+            return;
+        }
+    }
+}
+
+/// The origin of a reduction whose bits depend on its order.
+pub(super) fn order_sensitive(graph: &Graph, id: NodeId) -> Option<Origin> {
+    match *graph.node(id) {
+        Node::Reduce { fold: Fold::Sum | Fold::Prod, origin, .. } => {
+            (graph.ty(id) == Ty::Real && origin != Graph::SCATTER).then_some(origin)
+        }
+        _ => None,
+    }
+}
+
+fn regrouped(graph: &Graph, body: &Loop) -> Option<Origin> {
+    order_sensitive(graph, body.owner?)
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Choice {
+    /// The lanes of its body.
+    pub lane: Option<Var>,
+    pub takes_lanes: bool,
+    /// How often its body typically runs.
+    pub runs: f64,
+}
+
+/// The choice for each loop. Reductions from the `serial` origins take no lanes.
+pub(super) fn choose(costs: &Costs, loops: &Loops, serial: &BTreeSet<Origin>) -> Vec<Choice> {
+    let mut search = Search { costs, loops, serial, known: HashMap::new() };
+    let mut choices = vec![Choice { runs: 1.0, ..Choice::default() }; loops.0.len()];
+    for (position, outer) in loops.0.iter().enumerate() {
+        let Choice { lane, runs, .. } = choices[position];
+        for &child in &outer.children {
+            let (inherited, var) = (search.inherited(child, lane), loops.0[child].var);
+            let takes_lanes = search.best(child, inherited).1;
+            let lane = if takes_lanes { var } else { inherited };
+            choices[child] =
+                Choice { lane, takes_lanes, runs: runs * search.steps(child, takes_lanes) };
+        }
+    }
+    choices
+}
+
+struct Search<'a> {
+    costs: &'a Costs<'a, 'a>,
+    loops: &'a Loops<'a>,
+    serial: &'a BTreeSet<Origin>,
+    known: HashMap<(usize, Option<Var>), (f64, bool)>,
+}
+
+impl Search<'_> {
+    fn inherited(&self, position: usize, lane: Option<Var>) -> Option<Var> {
+        lane.filter(|&lane| self.loops.0[position].follows(&self.costs.program.graph, lane))
+    }
+
+    fn steps(&self, position: usize, takes_lanes: bool) -> f64 {
+        let steps = self.loops.0[position].var.map_or(1.0, |var| self.costs.typical_steps(var));
+        if takes_lanes { (steps / LANES).ceil() } else { steps }
+    }
+
+    /// The least cost of a whole loop, and whether it takes the lanes for that.
+    fn best(&mut self, position: usize, inherited: Option<Var>) -> (f64, bool) {
+        if let Some(&known) = self.known.get(&(position, inherited)) {
+            return known;
+        }
+        let (graph, body) = (&self.costs.program.graph, &self.loops.0[position]);
+        let mut best = (self.steps(position, false) * self.step(position, inherited), false);
+        let is_pinned = regrouped(graph, body).is_some_and(|origin| self.serial.contains(&origin));
+        if inherited.is_none() && !is_pinned && self.loops.can_take_lanes(graph, position) {
+            let folding = if body.owner.is_some() { HORIZONTAL } else { 0.0 };
+            let cost = self.steps(position, true) * self.step(position, body.var) + folding;
+            if cost < best.0 {
+                best = (cost, true);
+            }
+        }
+        self.known.insert((position, inherited), best);
+        best
+    }
+
+    fn step(&mut self, position: usize, lane: Option<Var>) -> f64 {
+        let body = &self.loops.0[position];
+        let inner =
+            body.children.iter().map(|&child| self.best(child, self.inherited(child, lane)).0);
+        inner.sum::<f64>() + self.costs.step(body, lane)
+    }
+}
+
+fn plan(costs: &Costs, loops: &Loops, choices: &[Choice], nests: usize) -> Plan {
+    let mut plan =
+        Plan { nests: vec![None; nests], work: work(costs, loops, choices, 0), ..Plan::default() };
+    for (body, _) in loops.0.iter().zip(choices).filter(|(_, choice)| choice.takes_lanes) {
+        plan.nodes.extend(body.owner.zip(body.var));
+        body.nests.iter().for_each(|&nest| plan.nests[nest] = body.var);
+        plan.across_rows |= body.var == costs.program.batch && !body.children.is_empty();
+    }
+    plan
+}
+
+fn work(costs: &Costs, loops: &Loops, choices: &[Choice], position: usize) -> Work {
+    let (body, choice) = (&loops.0[position], choices[position]);
+    let counted = body.var.filter(|&var| Some(var) != costs.program.batch);
+    let folds = |&&child: &&usize| choices[child].takes_lanes && loops.0[child].owner.is_some();
+    let folding = HORIZONTAL * body.children.iter().filter(folds).count() as f64;
+    // The driver counts a stage's work for each row, and what lies outside the rows is not that.
+    let is_per_tile = |&child: &usize| loops.0[child].var == costs.program.batch;
+    let is_counted = position > 0 || !body.children.iter().any(is_per_tile);
+    Work {
+        var: counted.filter(|&var| costs.program.graph.has_static_range(var)),
+        typical_steps: counted.map_or(1.0, |var| costs.typical_steps(var)),
+        share: if choice.takes_lanes { 1.0 / LANES } else { 1.0 },
+        cycles_per_step: if is_counted { costs.step(body, choice.lane) + folding } else { 0.0 },
+        inner: body.children.iter().map(|&child| work(costs, loops, choices, child)).collect(),
+    }
+}

@@ -1,0 +1,93 @@
+//! Lays buffers out so that the lanes of vectors are neighbours in memory.
+//!
+//! The lanes are first chosen as if every layout were the best. Each temporary then gets the layout that
+//! most of its accesses want, and an argument that is read many times across its rows gets a transposed copy.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use opsmith_spec::model::Prim;
+
+use super::Stage;
+use super::cost::{Costs, accesses};
+use super::lanes::choose;
+use super::loops::Loops;
+use crate::cpu::access::Pattern;
+use crate::cpu::graph::{BufferId, Node, NodeId, Ty};
+use crate::cpu::program::{Clause, Nest, Program, Role, Storage, Write};
+
+pub fn choose_layouts(program: &mut Program, stages: &mut Vec<Stage>) {
+    let mut votes: BTreeMap<BufferId, BTreeMap<usize, f64>> = BTreeMap::new();
+    let mut crossings: Vec<BTreeMap<NodeId, usize>> = Vec::new();
+    let (costs, graph) = (Costs { program, layouts_are_open: true }, &program.graph);
+    for stage in stages.iter() {
+        let (loops, mut crossing) = (Loops::of(graph, stage), BTreeMap::new());
+        for (body, choice) in loops.0.iter().zip(choose(&costs, &loops, &BTreeSet::new())) {
+            for access in
+                accesses(graph, body).iter().filter(|access| costs.can_rearrange(access, body))
+            {
+                let Some(Pattern::Along(axis)) =
+                    choice.lane.map(|lane| Pattern::of(graph, access.subscripts, lane))
+                else {
+                    continue;
+                };
+                let buffer = program.buffer(access.buffer);
+                if buffer.temp().is_some() {
+                    *votes.entry(access.buffer).or_default().entry(axis).or_default() +=
+                        choice.runs;
+                } else if Some(axis) != buffer.innermost() {
+                    crossing.extend(access.load.map(|load| (load, axis)));
+                }
+            }
+        }
+        crossings.push(crossing);
+    }
+    for (buffer, votes) in votes {
+        program.temp_mut(buffer).innermost =
+            votes.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)).map(|vote| vote.0);
+    }
+
+    let (mut copies, mut copying) = (BTreeMap::new(), Vec::new());
+    for (stage, crossing) in stages.iter_mut().zip(crossings) {
+        let mut replacements = Vec::new();
+        for (load, axis) in crossing {
+            let Node::Load(arg, subscripts) = program.graph.node(load).clone() else {
+                unreachable!("not a load")
+            };
+            let copy = *copies.entry((arg, axis)).or_insert_with(|| {
+                let nest = transposed_copy(program, arg, axis);
+                let copy = nest.writes[0].buffer;
+                copying.push(Stage::new(program, nest));
+                copy
+            });
+            replacements.push((
+                load,
+                program.graph.intern(Node::Load(copy, subscripts), program.graph.ty(load)),
+            ));
+        }
+        stage.replace(&mut program.graph, replacements);
+    }
+    stages.splice(0..0, copying);
+}
+
+fn transposed_copy(program: &mut Program, arg: BufferId, innermost: usize) -> Nest {
+    let source = program.buffer(arg).clone();
+    let copy = program.add_temp(&source.name, source.ty, source.shape.clone(), Role::Shared);
+    program.temp_mut(copy).innermost = Some(innermost);
+    let graph = &mut program.graph;
+    let (zero, mut vars) = (graph.int(0), Vec::new());
+    for &length in &source.shape {
+        vars.push(graph.canonical_var([zero, length], "i", &vars.iter().copied().collect()));
+    }
+    let subscripts = program.indices(&vars);
+    let value = program.load(arg, subscripts.clone());
+    let mut nest = Nest::over(&vars, Write::store(copy, subscripts, value));
+    if let Storage::Arg(arg) = source.storage
+        && program.signature.args[arg.0].optional
+    {
+        let is_none = program.graph.intern(Node::IsNone(arg), Ty::Bool);
+        let is_present = program.graph.prim(Prim::Not, &[is_none]);
+        program.temp_mut(copy).only_if = Some(is_present);
+        nest.clauses.insert(0, Clause::If(is_present));
+    }
+    nest
+}

@@ -1,0 +1,115 @@
+//! The tree of a stage's loops, with each node in the innermost loop that it depends on.
+
+use std::collections::HashSet;
+
+use super::Stage;
+use crate::cpu::graph::{Graph, Node, NodeId, Var};
+use crate::cpu::program::{Clause, Write};
+
+/// The first is the stage itself, which runs once. Each comes after its parent.
+pub struct Loops<'a>(pub Vec<Loop<'a>>);
+
+#[derive(Default)]
+pub struct Loop<'a> {
+    pub var: Option<Var>,
+    /// The reduction or table that it belongs to. None for a loop of the nests.
+    pub owner: Option<NodeId>,
+    /// The nests that run in it.
+    pub nests: Vec<usize>,
+    pub is_carried: bool,
+    /// The variables of the loops around it, and its own.
+    pub path: Vec<Var>,
+    pub nodes: Vec<NodeId>,
+    pub writes: Vec<&'a Write>,
+    pub children: Vec<usize>,
+}
+
+impl<'a> Loops<'a> {
+    pub fn of(graph: &Graph, stage: &'a Stage) -> Self {
+        let mut builder = Builder { graph, loops: vec![Loop::default()], seen: HashSet::new() };
+        let mut chain = vec![0];
+        for (number, nest) in stage.nests.iter().enumerate() {
+            let (shared, own) = nest.clauses.split_at(nest.shared);
+            chain.truncate(1 + shared.iter().filter_map(|clause| clause.var()).count());
+            for &clause in own {
+                clause.inputs(graph).into_iter().for_each(|input| builder.place(input, &chain));
+                if let Clause::For(var, direction) = clause {
+                    builder.open(&mut chain, var, None).is_carried = direction.is_some();
+                }
+            }
+            chain.iter().for_each(|&outer| builder.loops[outer].nests.push(number));
+            for write in &nest.writes {
+                write.roots().into_iter().for_each(|root| builder.place(root, &chain));
+                builder.loops[chain[chain.len() - 1]].writes.push(write);
+            }
+        }
+        Self(builder.loops)
+    }
+
+    /// Whether a loop's steps can be the lanes of a vector. Every lane must take the same inner steps.
+    pub fn can_take_lanes(&self, graph: &Graph, position: usize) -> bool {
+        let outer = &self.0[position];
+        outer.var.is_some_and(|var| !outer.is_carried && self.runs_in_step(graph, position, var))
+    }
+
+    fn runs_in_step(&self, graph: &Graph, position: usize, lane: Var) -> bool {
+        self.0[position].children.iter().all(|&child| {
+            let inner = &self.0[child];
+            // A table holds one value for each element, not one for each lane.
+            let is_table = |owner| {
+                matches!(graph.node(owner), Node::Table { .. })
+                    && Some(owner) != self.0[position].owner
+            };
+            !inner.follows(graph, lane)
+                || (!inner.owner.is_some_and(is_table)
+                    && inner.var.is_none_or(|var| !graph.range_depends_on(var, lane))
+                    && self.runs_in_step(graph, child, lane))
+        })
+    }
+}
+
+impl Loop<'_> {
+    /// Whether it runs on vectors when an outer loop over `lane` does. If not, it may have lanes of its own.
+    pub fn follows(&self, graph: &Graph, lane: Var) -> bool {
+        self.owner.is_none_or(|owner| {
+            let binders = graph.node(owner).binders();
+            graph.depends_on(owner, lane)
+                || binders.iter().take_while(|&&var| Some(var) != self.var).any(|&var| var == lane)
+        })
+    }
+}
+
+struct Builder<'a, 'g> {
+    graph: &'g Graph,
+    loops: Vec<Loop<'a>>,
+    seen: HashSet<(NodeId, usize)>,
+}
+
+impl<'a> Builder<'a, '_> {
+    fn open(&mut self, chain: &mut Vec<usize>, var: Var, owner: Option<NodeId>) -> &mut Loop<'a> {
+        let (parent, position) = (chain[chain.len() - 1], self.loops.len());
+        let path = self.loops[parent].path.iter().copied().chain([var]).collect();
+        self.loops[parent].children.push(position);
+        self.loops.push(Loop { var: Some(var), owner, path, ..Loop::default() });
+        chain.push(position);
+        &mut self.loops[position]
+    }
+
+    fn place(&mut self, id: NodeId, chain: &[usize]) {
+        let graph = self.graph;
+        let is_needed = |&position: &usize| {
+            self.loops[position].var.is_some_and(|var| graph.depends_on(id, var))
+        };
+        let mut chain = chain[..=chain.iter().rposition(is_needed).unwrap_or(0)].to_vec();
+        let home = chain[chain.len() - 1];
+        if !self.seen.insert((id, home)) {
+            return;
+        }
+        self.loops[home].nodes.push(id);
+        for &var in graph.node(id).binders() {
+            graph.bounds(var).into_iter().for_each(|bound| self.place(bound, &chain));
+            self.open(&mut chain, var, Some(id));
+        }
+        graph.node(id).operands().into_iter().for_each(|operand| self.place(operand, &chain));
+    }
+}
