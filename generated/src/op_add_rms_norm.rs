@@ -116,20 +116,16 @@ impl Body for Stage0 {
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
             let mut sum = Sum::<V>::new();
-            each_vector::<
-                V,
-                S,
-            >(
-                start,
-                stop,
-                #[inline(always)]
-                |i, lanes| {
-                    let total = x.row([row, i], 1, lanes).load::<V>()
-                        + residual.row([row, i], 1, lanes).load::<V>();
-                    sum.add_product_where(V::mask(lanes), total, total);
-                    Ok(())
-                },
-            )?;
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |i, lanes| {
+                        let total = x.row([row, i], 1, lanes).load::<V>()
+                            + residual.row([row, i], 1, lanes).load::<V>();
+                        sum.add_product_where(V::mask(lanes), total, total);
+                        Ok(())
+                    },
+                )?;
             sum_2.at([row]).store(V::reduce_sum(sum.total()));
         }
         Ok(())
@@ -149,29 +145,25 @@ impl Body for Stage1 {
         let total_2 = frame.rows_view::<S, 2>(5);
         let sum = frame.rows_view::<V::Storage, 1>(6);
         let n = frame.size(0);
-        let t_7 = V::Scalar::constant(real::from_int::<f64>(int::max(0, n)));
+        let v_7 = V::Scalar::constant(real::from_int::<f64>(int::max(0, n)));
         let eps = frame.float(3);
-        let t_8 = V::Scalar::constant(eps);
+        let v_8 = V::Scalar::constant(eps);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
-            let rstd = real::rsqrt(sum.at([row]).load::<V::Scalar>() / t_7 + t_8);
-            each_vector::<
-                V,
-                S,
-            >(
-                start,
-                stop,
-                #[inline(always)]
-                |i, lanes| {
-                    let total = x.row([row, i], 1, lanes).load::<V>()
-                        + residual.row([row, i], 1, lanes).load::<V>();
-                    let y = total * V::splat(rstd)
-                        * weight.row([i], 0, lanes).load::<V>();
-                    total_2.row([row, i], 1, lanes).store(total);
-                    y_2.row([row, i], 1, lanes).store(y);
-                    Ok(())
-                },
-            )?;
+            let rstd = real::rsqrt(sum.at([row]).load::<V::Scalar>() / v_7 + v_8);
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |i, lanes| {
+                        let total = x.row([row, i], 1, lanes).load::<V>()
+                            + residual.row([row, i], 1, lanes).load::<V>();
+                        let y = total * V::splat(rstd)
+                            * weight.row([i], 0, lanes).load::<V>();
+                        total_2.row([row, i], 1, lanes).store(total);
+                        y_2.row([row, i], 1, lanes).store(y);
+                        Ok(())
+                    },
+                )?;
         }
         Ok(())
     }

@@ -152,7 +152,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
             (frame.is_wanted(0) || frame.is_wanted(1) || frame.is_wanted(2))
                 && !no_grad_y,
             [(0, n)],
-            27.0 + Measures::steps(0, n, 32.0) * 6.0 + Measures::steps(0, n, 32.0) * 12.0,
+            27.0 + Measures::steps(0, n, 32.0) * 13.0,
         );
     measures
         .stage(
@@ -180,48 +180,40 @@ impl Body for Stage0 {
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
             let mut sum = Sum::<V>::new();
-            each_vector::<
-                V,
-                S,
-            >(
-                start,
-                stop,
-                #[inline(always)]
-                |i, lanes| {
-                    let total = x.row([row, i], 1, lanes).load::<V>()
-                        + residual.row([row, i], 1, lanes).load::<V>();
-                    sum.add_product_where(V::mask(lanes), total, total);
-                    Ok(())
-                },
-            )?;
-            let t_4 = V::reduce_sum(sum.total());
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |i, lanes| {
+                        let total = x.row([row, i], 1, lanes).load::<V>()
+                            + residual.row([row, i], 1, lanes).load::<V>();
+                        sum.add_product_where(V::mask(lanes), total, total);
+                        Ok(())
+                    },
+                )?;
+            let v_4 = V::reduce_sum(sum.total());
             let d_rstd_2 = if no_grad_y {
                 V::Scalar::constant(0.0)
             } else {
                 let (start_2, stop_2) = frame.share(0, 0, n);
                 let mut sum_2 = Sum::<V>::new();
-                each_vector::<
-                    V,
-                    S,
-                >(
-                    start_2,
-                    stop_2,
-                    #[inline(always)]
-                    |i_2, lanes_2| {
-                        let total_2 = x.row([row, i_2], 1, lanes_2).load::<V>()
-                            + residual.row([row, i_2], 1, lanes_2).load::<V>();
-                        let t_9 = real::chain(
-                            grad_y.row([row, i_2], 1, lanes_2).load::<V>(),
-                            weight.row([i_2], 0, lanes_2).load::<V>(),
-                        );
-                        sum_2.add_where(V::mask(lanes_2), real::chain(t_9, total_2));
-                        Ok(())
-                    },
-                )?;
+                vectors::<V, S>(start_2, stop_2)
+                    .each(
+                        #[inline(always)]
+                        |i_2, lanes_2| {
+                            let total_2 = x.row([row, i_2], 1, lanes_2).load::<V>()
+                                + residual.row([row, i_2], 1, lanes_2).load::<V>();
+                            let v_9 = real::chain(
+                                grad_y.row([row, i_2], 1, lanes_2).load::<V>(),
+                                weight.row([i_2], 0, lanes_2).load::<V>(),
+                            );
+                            sum_2.add_where(V::mask(lanes_2), real::chain(v_9, total_2));
+                            Ok(())
+                        },
+                    )?;
                 let d_rstd = V::reduce_sum(sum_2.total());
                 d_rstd
             };
-            sum_3.at([row]).store(t_4);
+            sum_3.at([row]).store(v_4);
             d_rstd_3.at([row]).store(d_rstd_2);
         }
         Ok(())
@@ -244,79 +236,75 @@ impl Body for Stage1 {
         let grad_weight_2 = frame.view::<V::Storage, 1>(9);
         let sum = frame.rows_view::<V::Storage, 1>(10);
         let d_rstd = frame.rows_view::<V::Storage, 1>(11);
-        let t = frame.rows();
+        let v = frame.rows();
         let n = frame.size(0);
         let no_grad_y = frame.is_none(4);
         let no_grad_total = frame.is_none(5);
-        let t_7 = if no_grad_total { !no_grad_y } else { true };
-        let t_14 = V::Scalar::constant(real::from_int::<f64>(int::max(0, n)));
+        let v_7 = if no_grad_total { !no_grad_y } else { true };
+        let v_14 = V::Scalar::constant(real::from_int::<f64>(int::max(0, n)));
         let eps = frame.float(3);
-        let t_15 = V::Scalar::constant(eps);
-        let t_21 = V::Scalar::constant(real::from_int::<f64>(n));
+        let v_15 = V::Scalar::constant(eps);
+        let v_21 = V::Scalar::constant(real::from_int::<f64>(n));
         let wants_grad_x = frame.is_wanted(0);
         let wants_grad_residual = frame.is_wanted(1);
         let wants_grad_weight = frame.is_wanted(2);
-        for row in range(0, t) {
+        for row in range(0, v) {
             let (start, stop) = frame.share(0, 0, n);
-            let rstd = real::rsqrt(sum.at([row]).load::<V::Scalar>() / t_14 + t_15);
+            let rstd = real::rsqrt(sum.at([row]).load::<V::Scalar>() / v_14 + v_15);
             let d_rstd_2 = d_rstd.at([row]).load::<V::Scalar>();
-            let t_27 = V::Scalar::constant(2.0)
+            let v_27 = V::Scalar::constant(2.0)
                 * (real::chain(
                     real::chain(V::Scalar::constant(0.5) * d_rstd_2, rstd),
                     rstd * rstd,
-                ) / t_21);
-            each_vector::<
-                V,
-                S,
-            >(
-                start,
-                stop,
-                #[inline(always)]
-                |i, lanes| {
-                    let total = x.row([row, i], 1, lanes).load::<V>()
-                        + residual.row([row, i], 1, lanes).load::<V>();
-                    let t_5 = if !no_grad_y {
-                        grad_y.row([row, i], 1, lanes).load::<V>()
-                    } else {
-                        V::constant(0.0)
-                    };
-                    let grad_x = if t_7 {
-                        let t_9 = if no_grad_total {
-                            V::splat(V::Scalar::constant(0.0))
+                ) / v_21);
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |i, lanes| {
+                        let total = x.row([row, i], 1, lanes).load::<V>()
+                            + residual.row([row, i], 1, lanes).load::<V>();
+                        let v_5 = if !no_grad_y {
+                            grad_y.row([row, i], 1, lanes).load::<V>()
                         } else {
-                            grad_total.row([row, i], 1, lanes).load::<V>()
+                            V::constant(0.0)
                         };
-                        let t_30 = if no_grad_y {
-                            V::splat(V::Scalar::constant(0.0))
+                        let grad_x = if v_7 {
+                            let v_9 = if no_grad_total {
+                                V::splat(V::Scalar::constant(0.0))
+                            } else {
+                                grad_total.row([row, i], 1, lanes).load::<V>()
+                            };
+                            let v_30 = if no_grad_y {
+                                V::splat(V::Scalar::constant(0.0))
+                            } else {
+                                let v_29 = real::chain(
+                                    real::chain(v_5, weight.row([i], 0, lanes).load::<V>()),
+                                    V::splat(rstd),
+                                ) - real::chain(V::splat(v_27), total);
+                                v_29
+                            };
+                            let d_total = v_9 + v_30;
+                            d_total
                         } else {
-                            let t_29 = real::chain(
-                                real::chain(t_5, weight.row([i], 0, lanes).load::<V>()),
-                                V::splat(rstd),
-                            ) - real::chain(V::splat(t_27), total);
-                            t_29
-                        };
-                        let d_total = t_9 + t_30;
-                        d_total
-                    } else {
-                        V::splat(V::Scalar::constant(0.0))
-                    };
-                    if wants_grad_x {
-                        grad_x_2.row([row, i], 1, lanes).store(grad_x);
-                    }
-                    if wants_grad_residual {
-                        grad_residual.row([row, i], 1, lanes).store(grad_x);
-                    }
-                    if wants_grad_weight {
-                        let grad_weight = if no_grad_y {
                             V::splat(V::Scalar::constant(0.0))
-                        } else {
-                            real::chain(t_5, total * V::splat(rstd))
                         };
-                        grad_weight_2.row([i], 0, lanes).add(grad_weight);
-                    }
-                    Ok(())
-                },
-            )?;
+                        if wants_grad_x {
+                            grad_x_2.row([row, i], 1, lanes).store(grad_x);
+                        }
+                        if wants_grad_residual {
+                            grad_residual.row([row, i], 1, lanes).store(grad_x);
+                        }
+                        if wants_grad_weight {
+                            let grad_weight = if no_grad_y {
+                                V::splat(V::Scalar::constant(0.0))
+                            } else {
+                                real::chain(v_5, total * V::splat(rstd))
+                            };
+                            grad_weight_2.row([i], 0, lanes).add(grad_weight);
+                        }
+                        Ok(())
+                    },
+                )?;
         }
         Ok(())
     }

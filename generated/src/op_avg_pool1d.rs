@@ -50,13 +50,13 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
     let n = frame.size(0);
     let size = frame.int(1);
     let stride = frame.int(2);
-    let t_3 = int::add(int::floor_div(int::sub(n, size), stride), 1);
+    let v_3 = int::add(int::floor_div(int::sub(n, size), stride), 1);
     measures
         .stage(
             true,
-            [(0, t_3)],
+            [(0, v_3)],
             1.0
-                + Measures::steps(0, t_3, 32.0)
+                + Measures::steps(0, v_3, 32.0)
                     * (5.25 + Measures::steps(0, size, 1.0) * 9.0),
         );
     Ok(())
@@ -73,34 +73,30 @@ impl Body for Stage0 {
         let n = frame.size(0);
         let size = frame.int(1);
         let stride = frame.int(2);
-        let t_4 = int::add(int::floor_div(int::sub(n, size), stride), 1);
-        let t_14 = Divisor::new(
+        let v_4 = int::add(int::floor_div(int::sub(n, size), stride), 1);
+        let v_14 = Divisor::new(
             V::Scalar::constant(real::from_int::<f64>(int::max(0, size))),
         );
         for row in range(0, frame.rows()) {
-            let (start, stop) = frame.share(0, 0, t_4);
-            each_vector::<
-                V,
-                S,
-            >(
-                start,
-                stop,
-                #[inline(always)]
-                |i, lanes| {
-                    let mut sum = Sum::<V>::new();
-                    let t_5 = int::mul(1, stride);
-                    let t_6 = int::mul(i, stride);
-                    for k in range(0, size) {
-                        let t_7 = t_5;
-                        let t_8 = int::add(t_6, k);
-                        frame.check_line((t_8, t_7), lanes, n, "x", 0)?;
-                        sum.add(x.line([row, t_8], [0, t_7], lanes).load::<V>());
-                    }
-                    let y = Divisor::<V>::splat(t_14).divide(sum.total());
-                    y_2.row([row, i], 1, lanes).store(y);
-                    Ok(())
-                },
-            )?;
+            let (start, stop) = frame.share(0, 0, v_4);
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |i, lanes| {
+                        let mut sum = Sum::<V>::new();
+                        let v_5 = int::mul(1, stride);
+                        let v_6 = int::mul(i, stride);
+                        for k in range(0, size) {
+                            let v_7 = v_5;
+                            let v_8 = int::add(v_6, k);
+                            frame.check_line((v_8, v_7), lanes, n, "x", 0)?;
+                            sum.add(x.line([row, v_8], [0, v_7], lanes).load::<V>());
+                        }
+                        let y = Divisor::<V>::splat(v_14).divide(sum.total());
+                        y_2.row([row, i], 1, lanes).store(y);
+                        Ok(())
+                    },
+                )?;
         }
         Ok(())
     }

@@ -91,13 +91,13 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
         .stage(frame.is_wanted(0), [(0, n)], 1.0 + Measures::steps(0, n, 32.0) * 3.25);
     let size = frame.int(1);
     let stride = frame.int(2);
-    let t_3 = int::add(int::floor_div(int::sub(n, size), stride), 1);
+    let v_3 = int::add(int::floor_div(int::sub(n, size), stride), 1);
     measures
         .stage(
             frame.is_wanted(0),
-            [(0, t_3)],
+            [(0, v_3)],
             1.0
-                + Measures::steps(0, t_3, 32.0)
+                + Measures::steps(0, v_3, 32.0)
                     * (4.5 + Measures::steps(0, size, 1.0) * 13.0),
         );
     measures
@@ -115,20 +115,16 @@ impl Body for Stage0 {
         let n = frame.size(0);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
-            each_vector::<
-                V,
-                S,
-            >(
-                start,
-                stop,
-                #[inline(always)]
-                |i, lanes| {
-                    grad_x
-                        .row([row, i], 1, lanes)
-                        .store(V::splat(V::Scalar::constant(0.0)));
-                    Ok(())
-                },
-            )?;
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |i, lanes| {
+                        grad_x
+                            .row([row, i], 1, lanes)
+                            .store(V::splat(V::Scalar::constant(0.0)));
+                        Ok(())
+                    },
+                )?;
         }
         Ok(())
     }
@@ -145,31 +141,27 @@ impl Body for Stage1 {
         let n = frame.size(0);
         let size = frame.int(1);
         let stride = frame.int(2);
-        let t_4 = int::add(int::floor_div(int::sub(n, size), stride), 1);
-        let t_11 = Divisor::new(V::Scalar::constant(real::from_int::<f64>(size)));
+        let v_4 = int::add(int::floor_div(int::sub(n, size), stride), 1);
+        let v_11 = Divisor::new(V::Scalar::constant(real::from_int::<f64>(size)));
         for row in range(0, frame.rows()) {
-            let (start, stop) = frame.share(0, 0, t_4);
-            each_vector::<
-                V,
-                S,
-            >(
-                start,
-                stop,
-                #[inline(always)]
-                |i, lanes| {
-                    let t_5 = int::mul(1, stride);
-                    let t_6 = int::mul(i, stride);
-                    let t_13 = Divisor::<V>::splat(t_11)
-                        .divide(grad_y.row([row, i], 1, lanes).load::<V>());
-                    for k in range(0, size) {
-                        let t_7 = t_5;
-                        let t_8 = int::add(k, t_6);
-                        frame.check_line((t_8, t_7), lanes, n, "grad_x", 0)?;
-                        grad_x.line([row, t_8], [0, t_7], lanes).add(t_13);
-                    }
-                    Ok(())
-                },
-            )?;
+            let (start, stop) = frame.share(0, 0, v_4);
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |i, lanes| {
+                        let v_5 = int::mul(1, stride);
+                        let v_6 = int::mul(i, stride);
+                        let v_13 = Divisor::<V>::splat(v_11)
+                            .divide(grad_y.row([row, i], 1, lanes).load::<V>());
+                        for k in range(0, size) {
+                            let v_7 = v_5;
+                            let v_8 = int::add(k, v_6);
+                            frame.check_line((v_8, v_7), lanes, n, "grad_x", 0)?;
+                            grad_x.line([row, v_8], [0, v_7], lanes).add(v_13);
+                        }
+                        Ok(())
+                    },
+                )?;
         }
         Ok(())
     }
@@ -186,20 +178,16 @@ impl Body for Stage2 {
         let n = frame.size(0);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
-            each_vector::<
-                V,
-                S,
-            >(
-                start,
-                stop,
-                #[inline(always)]
-                |i, lanes| {
-                    grad_x_2
-                        .row([row, i], 1, lanes)
-                        .store(grad_x.row([row, i], 1, lanes).load::<V>());
-                    Ok(())
-                },
-            )?;
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |i, lanes| {
+                        grad_x_2
+                            .row([row, i], 1, lanes)
+                            .store(grad_x.row([row, i], 1, lanes).load::<V>());
+                        Ok(())
+                    },
+                )?;
         }
         Ok(())
     }

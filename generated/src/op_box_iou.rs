@@ -120,22 +120,18 @@ impl Body for Stage0 {
         let b_2 = frame.view::<V::Storage, 2>(3);
         let m = frame.size(1);
         let (start, stop) = frame.share(0, 0, m);
-        each_vector::<
-            V,
-            S,
-        >(
-            start,
-            stop,
-            #[inline(always)]
-            |j, lanes| {
-                let (start_2, stop_2) = frame.share(1, 0, 4);
-                for i in range(start_2, stop_2) {
-                    b_2.row([j, i], 0, lanes)
-                        .store(b.line([j, i], [1, 0], lanes).load::<V>());
-                }
-                Ok(())
-            },
-        )?;
+        vectors::<V, S>(start, stop)
+            .each(
+                #[inline(always)]
+                |j, lanes| {
+                    let (start_2, stop_2) = frame.share(1, 0, 4);
+                    for i in range(start_2, stop_2) {
+                        b_2.row([j, i], 0, lanes)
+                            .store(b.line([j, i], [1, 0], lanes).load::<V>());
+                    }
+                    Ok(())
+                },
+            )?;
         Ok(())
     }
 }
@@ -154,37 +150,35 @@ impl Body for Stage1 {
         let m = frame.size(1);
         for i in range(start, stop) {
             let (start_2, stop_2) = frame.share(1, 0, m);
-            let t = a.at([i, 2]).load::<V::Scalar>();
-            let t_2 = a.at([i, 0]).load::<V::Scalar>();
-            let t_3 = a.at([i, 3]).load::<V::Scalar>();
-            let t_4 = a.at([i, 1]).load::<V::Scalar>();
-            let area_a = (t - t_2) * (t_3 - t_4);
-            each_vector::<
-                V,
-                S,
-            >(
-                start_2,
-                stop_2,
-                #[inline(always)]
-                |j, lanes| {
-                    let t_7 = b.row([j, 2], 0, lanes).load::<V>();
-                    let t_8 = b.row([j, 0], 0, lanes).load::<V>();
-                    let t_9 = b.row([j, 3], 0, lanes).load::<V>();
-                    let t_10 = b.row([j, 1], 0, lanes).load::<V>();
-                    let w = real::max(
-                        real::min(V::splat(t), t_7) - real::max(V::splat(t_2), t_8),
-                        V::constant(0.0),
-                    );
-                    let h = real::max(
-                        real::min(V::splat(t_3), t_9) - real::max(V::splat(t_4), t_10),
-                        V::constant(0.0),
-                    );
-                    let area_b = (t_7 - t_8) * (t_9 - t_10);
-                    let iou = w * h / real::mul_add(-w, h, V::splat(area_a) + area_b);
-                    iou_2.row([i, j], 1, lanes).store(iou);
-                    Ok(())
-                },
-            )?;
+            let v = a.at([i, 2]).load::<V::Scalar>();
+            let v_2 = a.at([i, 0]).load::<V::Scalar>();
+            let v_3 = a.at([i, 3]).load::<V::Scalar>();
+            let v_4 = a.at([i, 1]).load::<V::Scalar>();
+            let area_a = (v - v_2) * (v_3 - v_4);
+            vectors::<V, S>(start_2, stop_2)
+                .each(
+                    #[inline(always)]
+                    |j, lanes| {
+                        let v_7 = b.row([j, 2], 0, lanes).load::<V>();
+                        let v_8 = b.row([j, 0], 0, lanes).load::<V>();
+                        let v_9 = b.row([j, 3], 0, lanes).load::<V>();
+                        let v_10 = b.row([j, 1], 0, lanes).load::<V>();
+                        let w = real::max(
+                            real::min(V::splat(v), v_7) - real::max(V::splat(v_2), v_8),
+                            V::constant(0.0),
+                        );
+                        let h = real::max(
+                            real::min(V::splat(v_3), v_9)
+                                - real::max(V::splat(v_4), v_10),
+                            V::constant(0.0),
+                        );
+                        let area_b = (v_7 - v_8) * (v_9 - v_10);
+                        let iou = w * h
+                            / real::mul_add(-w, h, V::splat(area_a) + area_b);
+                        iou_2.row([i, j], 1, lanes).store(iou);
+                        Ok(())
+                    },
+                )?;
         }
         Ok(())
     }

@@ -170,11 +170,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
             [(0, n)],
             1.0
                 + Measures::steps(0, n, 32.0)
-                    * (415.0 + Measures::steps(0, m, 1.0) * 82.5
-                        + Measures::steps(0, m, 1.0) * 58.5
-                        + Measures::steps(0, m, 1.0) * 82.5
-                        + Measures::steps(0, m, 1.0) * 81.5
-                        + Measures::steps(0, m, 1.0) * 81.5),
+                    * (415.0 + Measures::steps(0, m, 1.0) * 128.5),
         );
     measures
         .stage(
@@ -182,11 +178,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
             [(0, m)],
             1.0
                 + Measures::steps(0, m, 32.0)
-                    * (415.0 + Measures::steps(0, n, 1.0) * 68.0
-                        + Measures::steps(0, n, 1.0) * 44.0
-                        + Measures::steps(0, n, 1.0) * 68.0
-                        + Measures::steps(0, n, 1.0) * 67.0
-                        + Measures::steps(0, n, 1.0) * 67.0),
+                    * (415.0 + Measures::steps(0, n, 1.0) * 106.0),
         );
     Ok(())
 }
@@ -201,22 +193,18 @@ impl Body for Stage0 {
         let b_2 = frame.view::<V::Storage, 2>(5);
         let m = frame.size(1);
         let (start, stop) = frame.share(0, 0, m);
-        each_vector::<
-            V,
-            S,
-        >(
-            start,
-            stop,
-            #[inline(always)]
-            |j, lanes| {
-                let (start_2, stop_2) = frame.share(1, 0, 4);
-                for i in range(start_2, stop_2) {
-                    b_2.row([j, i], 0, lanes)
-                        .store(b.line([j, i], [1, 0], lanes).load::<V>());
-                }
-                Ok(())
-            },
-        )?;
+        vectors::<V, S>(start, stop)
+            .each(
+                #[inline(always)]
+                |j, lanes| {
+                    let (start_2, stop_2) = frame.share(1, 0, 4);
+                    for i in range(start_2, stop_2) {
+                        b_2.row([j, i], 0, lanes)
+                            .store(b.line([j, i], [1, 0], lanes).load::<V>());
+                    }
+                    Ok(())
+                },
+            )?;
         Ok(())
     }
 }
@@ -234,172 +222,168 @@ impl Body for Stage1 {
         let n = frame.size(0);
         let (start, stop) = frame.share(0, 0, n);
         let m = frame.size(1);
-        each_vector::<
-            V,
-            S,
-        >(
-            start,
-            stop,
-            #[inline(always)]
-            |i, lanes| {
-                let t = a.line([i, 2], [1, 0], lanes).load::<V>();
-                let t_2 = a.line([i, 0], [1, 0], lanes).load::<V>();
-                let t_3 = t - t_2;
-                let t_4 = a.line([i, 3], [1, 0], lanes).load::<V>();
-                let t_5 = a.line([i, 1], [1, 0], lanes).load::<V>();
-                let t_6 = t_4 - t_5;
-                let mut sum = Sum::<V>::new();
-                let mut sum_2 = Sum::<V>::new();
-                let mut sum_3 = Sum::<V>::new();
-                let mut sum_4 = Sum::<V>::new();
-                let mut sum_5 = Sum::<V>::new();
-                let area_a = t_3 * t_6;
-                let mut window = ReadWindow::<V>::new();
-                for j in range(0, m) {
-                    let t_7 = window.load(&grad_iou, [i, j], 0, m, lanes);
-                    let t_8 = b.at([j, 2]).load::<V::Scalar>();
-                    let t_9 = b.at([j, 0]).load::<V::Scalar>();
-                    let t_10 = b.at([j, 3]).load::<V::Scalar>();
-                    let t_11 = b.at([j, 1]).load::<V::Scalar>();
-                    let part5 = real::min(t, V::splat(t_8))
-                        - real::max(t_2, V::splat(t_9));
-                    let w = real::max(part5, V::constant(0.0));
-                    let part3 = real::min(t_4, V::splat(t_10))
-                        - real::max(t_5, V::splat(t_11));
-                    let h = real::max(part3, V::constant(0.0));
-                    let area_b = (t_8 - t_9) * (t_10 - t_11);
-                    let t_22 = real::mul_add(-w, h, area_a + V::splat(area_b));
-                    let t_23 = V::constant(1.0) / t_22;
-                    let part = real::chain(t_7, t_23);
-                    let iou = w * h / t_22;
-                    let part2 = real::chain(real::chain(t_7, iou), t_23);
-                    let d_w = real::chain(part, h) + real::chain(part2, h);
-                    let t_30 = real::select(
-                        real::eq(part5, V::constant(0.0)),
-                        V::splat(V::Scalar::constant(0.5)),
-                        V::splat(V::Scalar::constant(f64::NAN)),
-                    );
-                    let part6 = real::select(
-                        real::lt(part5, V::constant(0.0)),
-                        V::splat(V::Scalar::constant(0.0)),
-                        real::chain(
-                            d_w,
-                            real::select(
-                                real::lt(V::constant(0.0), part5),
-                                V::splat(V::Scalar::constant(1.0)),
-                                t_30,
+        vectors::<V, S>(start, stop)
+            .each(
+                #[inline(always)]
+                |i, lanes| {
+                    let v = a.line([i, 2], [1, 0], lanes).load::<V>();
+                    let v_2 = a.line([i, 0], [1, 0], lanes).load::<V>();
+                    let v_3 = v - v_2;
+                    let v_4 = a.line([i, 3], [1, 0], lanes).load::<V>();
+                    let v_5 = a.line([i, 1], [1, 0], lanes).load::<V>();
+                    let v_6 = v_4 - v_5;
+                    let mut sum = Sum::<V>::new();
+                    let mut sum_2 = Sum::<V>::new();
+                    let mut sum_3 = Sum::<V>::new();
+                    let mut sum_4 = Sum::<V>::new();
+                    let mut sum_5 = Sum::<V>::new();
+                    let area_a = v_3 * v_6;
+                    let mut window = ReadWindow::<V>::new();
+                    for j in range(0, m) {
+                        let v_7 = window.load(&grad_iou, [i, j], 0, m, lanes);
+                        let v_8 = b.at([j, 0]).load::<V::Scalar>();
+                        let v_9 = b.at([j, 2]).load::<V::Scalar>();
+                        let v_10 = b.at([j, 3]).load::<V::Scalar>();
+                        let v_11 = b.at([j, 1]).load::<V::Scalar>();
+                        let part5 = real::min(v, V::splat(v_9))
+                            - real::max(v_2, V::splat(v_8));
+                        let w = real::max(part5, V::constant(0.0));
+                        let part3 = real::min(v_4, V::splat(v_10))
+                            - real::max(v_5, V::splat(v_11));
+                        let h = real::max(part3, V::constant(0.0));
+                        let area_b = (v_9 - v_8) * (v_10 - v_11);
+                        let v_22 = real::mul_add(-w, h, area_a + V::splat(area_b));
+                        let v_23 = V::constant(1.0) / v_22;
+                        let part = real::chain(v_7, v_23);
+                        let iou = w * h / v_22;
+                        let part2 = real::chain(real::chain(v_7, iou), v_23);
+                        let d_w = real::chain(part, h) + real::chain(part2, h);
+                        let v_30 = real::select(
+                            real::eq(part5, V::constant(0.0)),
+                            V::splat(V::Scalar::constant(0.5)),
+                            V::splat(V::Scalar::constant(f64::NAN)),
+                        );
+                        let part6 = real::select(
+                            real::lt(part5, V::constant(0.0)),
+                            V::splat(V::Scalar::constant(0.0)),
+                            real::chain(
+                                d_w,
+                                real::select(
+                                    real::lt(V::constant(0.0), part5),
+                                    V::splat(V::Scalar::constant(1.0)),
+                                    v_30,
+                                ),
                             ),
-                        ),
-                    );
-                    let t_35 = real::select(
-                        real::eq(t_2, V::splat(t_9)),
-                        V::splat(V::Scalar::constant(0.5)),
-                        V::splat(V::Scalar::constant(f64::NAN)),
-                    );
-                    let t_38 = -real::chain(
-                        part6,
-                        real::select(
-                            real::lt(V::splat(t_9), t_2),
-                            V::splat(V::Scalar::constant(1.0)),
-                            t_35,
-                        ),
-                    );
-                    let d_h = real::chain(part, w) + real::chain(part2, w);
-                    let t_46 = real::select(
-                        real::eq(part3, V::constant(0.0)),
-                        V::splat(V::Scalar::constant(0.5)),
-                        V::splat(V::Scalar::constant(f64::NAN)),
-                    );
-                    let part4 = real::select(
-                        real::lt(part3, V::constant(0.0)),
-                        V::splat(V::Scalar::constant(0.0)),
-                        real::chain(
-                            d_h,
-                            real::select(
-                                real::lt(V::constant(0.0), part3),
-                                V::splat(V::Scalar::constant(1.0)),
-                                t_46,
-                            ),
-                        ),
-                    );
-                    let t_51 = real::select(
-                        real::eq(t_5, V::splat(t_11)),
-                        V::splat(V::Scalar::constant(0.5)),
-                        V::splat(V::Scalar::constant(f64::NAN)),
-                    );
-                    let t_54 = -real::chain(
-                        part4,
-                        real::select(
-                            real::lt(V::splat(t_11), t_5),
-                            V::splat(V::Scalar::constant(1.0)),
-                            t_51,
-                        ),
-                    );
-                    let t_55 = real::select(
-                        real::lt(t_5, V::splat(t_11)),
-                        V::splat(V::Scalar::constant(0.0)),
-                        t_54,
-                    );
-                    let t_59 = real::select(
-                        real::eq(t, V::splat(t_8)),
-                        V::splat(V::Scalar::constant(0.5)),
-                        V::splat(V::Scalar::constant(f64::NAN)),
-                    );
-                    let t_62 = real::select(
-                        real::lt(V::splat(t_8), t),
-                        V::splat(V::Scalar::constant(0.0)),
-                        real::chain(
+                        );
+                        let v_35 = real::select(
+                            real::eq(v_2, V::splat(v_8)),
+                            V::splat(V::Scalar::constant(0.5)),
+                            V::splat(V::Scalar::constant(f64::NAN)),
+                        );
+                        let v_38 = -real::chain(
                             part6,
                             real::select(
-                                real::lt(t, V::splat(t_8)),
+                                real::lt(V::splat(v_8), v_2),
                                 V::splat(V::Scalar::constant(1.0)),
-                                t_59,
+                                v_35,
                             ),
-                        ),
-                    );
-                    let t_66 = real::select(
-                        real::eq(t_4, V::splat(t_10)),
-                        V::splat(V::Scalar::constant(0.5)),
-                        V::splat(V::Scalar::constant(f64::NAN)),
-                    );
-                    let t_69 = real::select(
-                        real::lt(V::splat(t_10), t_4),
-                        V::splat(V::Scalar::constant(0.0)),
-                        real::chain(
+                        );
+                        let d_h = real::chain(part, w) + real::chain(part2, w);
+                        let v_46 = real::select(
+                            real::eq(part3, V::constant(0.0)),
+                            V::splat(V::Scalar::constant(0.5)),
+                            V::splat(V::Scalar::constant(f64::NAN)),
+                        );
+                        let part4 = real::select(
+                            real::lt(part3, V::constant(0.0)),
+                            V::splat(V::Scalar::constant(0.0)),
+                            real::chain(
+                                d_h,
+                                real::select(
+                                    real::lt(V::constant(0.0), part3),
+                                    V::splat(V::Scalar::constant(1.0)),
+                                    v_46,
+                                ),
+                            ),
+                        );
+                        let v_51 = real::select(
+                            real::eq(v_5, V::splat(v_11)),
+                            V::splat(V::Scalar::constant(0.5)),
+                            V::splat(V::Scalar::constant(f64::NAN)),
+                        );
+                        let v_54 = -real::chain(
                             part4,
                             real::select(
-                                real::lt(t_4, V::splat(t_10)),
+                                real::lt(V::splat(v_11), v_5),
                                 V::splat(V::Scalar::constant(1.0)),
-                                t_66,
+                                v_51,
                             ),
-                        ),
-                    );
-                    sum.add(
-                        real::select(
-                            real::lt(t_2, V::splat(t_9)),
+                        );
+                        let v_55 = real::select(
+                            real::lt(v_5, V::splat(v_11)),
                             V::splat(V::Scalar::constant(0.0)),
-                            t_38,
-                        ),
-                    );
-                    sum_2.add(part2);
-                    sum_3.add(t_55);
-                    sum_4.add(t_62);
-                    sum_5.add(t_69);
-                }
-                let d_area_a = -sum_2.total();
-                let t_75 = real::chain(d_area_a, t_6);
-                let grad_a = sum.total() + -t_75;
-                let t_77 = real::chain(d_area_a, t_3);
-                let grad_a_2 = sum_3.total() + -t_77;
-                let grad_a_3 = sum_4.total() + t_75;
-                let grad_a_4 = sum_5.total() + t_77;
-                grad_a_5.line([i, 0], [1, 0], lanes).store(grad_a);
-                grad_a_5.line([i, 1], [1, 0], lanes).store(grad_a_2);
-                grad_a_5.line([i, 2], [1, 0], lanes).store(grad_a_3);
-                grad_a_5.line([i, 3], [1, 0], lanes).store(grad_a_4);
-                Ok(())
-            },
-        )?;
+                            v_54,
+                        );
+                        let v_59 = real::select(
+                            real::eq(v, V::splat(v_9)),
+                            V::splat(V::Scalar::constant(0.5)),
+                            V::splat(V::Scalar::constant(f64::NAN)),
+                        );
+                        let v_62 = real::select(
+                            real::lt(V::splat(v_9), v),
+                            V::splat(V::Scalar::constant(0.0)),
+                            real::chain(
+                                part6,
+                                real::select(
+                                    real::lt(v, V::splat(v_9)),
+                                    V::splat(V::Scalar::constant(1.0)),
+                                    v_59,
+                                ),
+                            ),
+                        );
+                        let v_66 = real::select(
+                            real::eq(v_4, V::splat(v_10)),
+                            V::splat(V::Scalar::constant(0.5)),
+                            V::splat(V::Scalar::constant(f64::NAN)),
+                        );
+                        let v_69 = real::select(
+                            real::lt(V::splat(v_10), v_4),
+                            V::splat(V::Scalar::constant(0.0)),
+                            real::chain(
+                                part4,
+                                real::select(
+                                    real::lt(v_4, V::splat(v_10)),
+                                    V::splat(V::Scalar::constant(1.0)),
+                                    v_66,
+                                ),
+                            ),
+                        );
+                        sum.add(
+                            real::select(
+                                real::lt(v_2, V::splat(v_8)),
+                                V::splat(V::Scalar::constant(0.0)),
+                                v_38,
+                            ),
+                        );
+                        sum_2.add(part2);
+                        sum_3.add(v_55);
+                        sum_4.add(v_62);
+                        sum_5.add(v_69);
+                    }
+                    let d_area_a = -sum_2.total();
+                    let v_75 = real::chain(d_area_a, v_6);
+                    let grad_a = sum.total() + -v_75;
+                    let v_77 = real::chain(d_area_a, v_3);
+                    let grad_a_2 = sum_3.total() + -v_77;
+                    let grad_a_3 = sum_4.total() + v_75;
+                    let grad_a_4 = sum_5.total() + v_77;
+                    grad_a_5.line([i, 0], [1, 0], lanes).store(grad_a);
+                    grad_a_5.line([i, 1], [1, 0], lanes).store(grad_a_2);
+                    grad_a_5.line([i, 2], [1, 0], lanes).store(grad_a_3);
+                    grad_a_5.line([i, 3], [1, 0], lanes).store(grad_a_4);
+                    Ok(())
+                },
+            )?;
         Ok(())
     }
 }
@@ -417,170 +401,166 @@ impl Body for Stage2 {
         let m = frame.size(1);
         let (start, stop) = frame.share(0, 0, m);
         let n = frame.size(0);
-        each_vector::<
-            V,
-            S,
-        >(
-            start,
-            stop,
-            #[inline(always)]
-            |j, lanes| {
-                let t = b.line([j, 2], [1, 0], lanes).load::<V>();
-                let t_2 = b.line([j, 0], [1, 0], lanes).load::<V>();
-                let t_3 = t - t_2;
-                let t_4 = b.line([j, 3], [1, 0], lanes).load::<V>();
-                let t_5 = b.line([j, 1], [1, 0], lanes).load::<V>();
-                let t_6 = t_4 - t_5;
-                let mut sum = Sum::<V>::new();
-                let mut sum_2 = Sum::<V>::new();
-                let mut sum_3 = Sum::<V>::new();
-                let mut sum_4 = Sum::<V>::new();
-                let mut sum_5 = Sum::<V>::new();
-                let area_b = t_3 * t_6;
-                for i in range(0, n) {
-                    let t_7 = a.at([i, 2]).load::<V::Scalar>();
-                    let t_8 = a.at([i, 0]).load::<V::Scalar>();
-                    let t_10 = a.at([i, 3]).load::<V::Scalar>();
-                    let t_11 = a.at([i, 1]).load::<V::Scalar>();
-                    let area_a = (t_7 - t_8) * (t_10 - t_11);
-                    let part5 = real::min(V::splat(t_7), t)
-                        - real::max(V::splat(t_8), t_2);
-                    let w = real::max(part5, V::constant(0.0));
-                    let part3 = real::min(V::splat(t_10), t_4)
-                        - real::max(V::splat(t_11), t_5);
-                    let h = real::max(part3, V::constant(0.0));
-                    let t_20 = real::mul_add(-w, h, V::splat(area_a) + area_b);
-                    let iou = w * h / t_20;
-                    let t_21 = grad_iou.row([i, j], 1, lanes).load::<V>();
-                    let t_23 = V::constant(1.0) / t_20;
-                    let part2 = real::chain(real::chain(t_21, iou), t_23);
-                    let part = real::chain(t_21, t_23);
-                    let d_h = real::chain(part, w) + real::chain(part2, w);
-                    let t_29 = real::select(
-                        real::eq(part3, V::constant(0.0)),
-                        V::splat(V::Scalar::constant(0.5)),
-                        V::splat(V::Scalar::constant(f64::NAN)),
-                    );
-                    let part4 = real::select(
-                        real::lt(part3, V::constant(0.0)),
-                        V::splat(V::Scalar::constant(0.0)),
-                        real::chain(
-                            d_h,
-                            real::select(
-                                real::lt(V::constant(0.0), part3),
-                                V::splat(V::Scalar::constant(1.0)),
-                                t_29,
+        vectors::<V, S>(start, stop)
+            .each(
+                #[inline(always)]
+                |j, lanes| {
+                    let v = b.line([j, 2], [1, 0], lanes).load::<V>();
+                    let v_2 = b.line([j, 0], [1, 0], lanes).load::<V>();
+                    let v_3 = v - v_2;
+                    let v_4 = b.line([j, 3], [1, 0], lanes).load::<V>();
+                    let v_5 = b.line([j, 1], [1, 0], lanes).load::<V>();
+                    let v_6 = v_4 - v_5;
+                    let mut sum = Sum::<V>::new();
+                    let mut sum_2 = Sum::<V>::new();
+                    let mut sum_3 = Sum::<V>::new();
+                    let mut sum_4 = Sum::<V>::new();
+                    let mut sum_5 = Sum::<V>::new();
+                    let area_b = v_3 * v_6;
+                    for i in range(0, n) {
+                        let v_7 = a.at([i, 2]).load::<V::Scalar>();
+                        let v_8 = a.at([i, 0]).load::<V::Scalar>();
+                        let v_10 = a.at([i, 3]).load::<V::Scalar>();
+                        let v_11 = a.at([i, 1]).load::<V::Scalar>();
+                        let area_a = (v_7 - v_8) * (v_10 - v_11);
+                        let part5 = real::min(V::splat(v_7), v)
+                            - real::max(V::splat(v_8), v_2);
+                        let w = real::max(part5, V::constant(0.0));
+                        let part3 = real::min(V::splat(v_10), v_4)
+                            - real::max(V::splat(v_11), v_5);
+                        let h = real::max(part3, V::constant(0.0));
+                        let v_20 = real::mul_add(-w, h, V::splat(area_a) + area_b);
+                        let iou = w * h / v_20;
+                        let v_21 = grad_iou.row([i, j], 1, lanes).load::<V>();
+                        let v_23 = V::constant(1.0) / v_20;
+                        let part2 = real::chain(real::chain(v_21, iou), v_23);
+                        let part = real::chain(v_21, v_23);
+                        let d_h = real::chain(part, w) + real::chain(part2, w);
+                        let v_29 = real::select(
+                            real::eq(part3, V::constant(0.0)),
+                            V::splat(V::Scalar::constant(0.5)),
+                            V::splat(V::Scalar::constant(f64::NAN)),
+                        );
+                        let part4 = real::select(
+                            real::lt(part3, V::constant(0.0)),
+                            V::splat(V::Scalar::constant(0.0)),
+                            real::chain(
+                                d_h,
+                                real::select(
+                                    real::lt(V::constant(0.0), part3),
+                                    V::splat(V::Scalar::constant(1.0)),
+                                    v_29,
+                                ),
                             ),
-                        ),
-                    );
-                    let d_w = real::chain(part, h) + real::chain(part2, h);
-                    let t_37 = real::select(
-                        real::eq(part5, V::constant(0.0)),
-                        V::splat(V::Scalar::constant(0.5)),
-                        V::splat(V::Scalar::constant(f64::NAN)),
-                    );
-                    let part6 = real::select(
-                        real::lt(part5, V::constant(0.0)),
-                        V::splat(V::Scalar::constant(0.0)),
-                        real::chain(
-                            d_w,
-                            real::select(
-                                real::lt(V::constant(0.0), part5),
-                                V::splat(V::Scalar::constant(1.0)),
-                                t_37,
+                        );
+                        let d_w = real::chain(part, h) + real::chain(part2, h);
+                        let v_37 = real::select(
+                            real::eq(part5, V::constant(0.0)),
+                            V::splat(V::Scalar::constant(0.5)),
+                            V::splat(V::Scalar::constant(f64::NAN)),
+                        );
+                        let part6 = real::select(
+                            real::lt(part5, V::constant(0.0)),
+                            V::splat(V::Scalar::constant(0.0)),
+                            real::chain(
+                                d_w,
+                                real::select(
+                                    real::lt(V::constant(0.0), part5),
+                                    V::splat(V::Scalar::constant(1.0)),
+                                    v_37,
+                                ),
                             ),
-                        ),
-                    );
-                    let t_46 = real::select(
-                        real::eq(t_4, V::splat(t_10)),
-                        V::splat(V::Scalar::constant(0.5)),
-                        V::splat(V::Scalar::constant(f64::NAN)),
-                    );
-                    let t_49 = real::select(
-                        real::lt(V::splat(t_10), t_4),
-                        V::splat(V::Scalar::constant(0.0)),
-                        real::chain(
+                        );
+                        let v_46 = real::select(
+                            real::eq(v_4, V::splat(v_10)),
+                            V::splat(V::Scalar::constant(0.5)),
+                            V::splat(V::Scalar::constant(f64::NAN)),
+                        );
+                        let v_49 = real::select(
+                            real::lt(V::splat(v_10), v_4),
+                            V::splat(V::Scalar::constant(0.0)),
+                            real::chain(
+                                part4,
+                                real::select(
+                                    real::lt(v_4, V::splat(v_10)),
+                                    V::splat(V::Scalar::constant(1.0)),
+                                    v_46,
+                                ),
+                            ),
+                        );
+                        let v_52 = real::select(
+                            real::eq(v_5, V::splat(v_11)),
+                            V::splat(V::Scalar::constant(0.5)),
+                            V::splat(V::Scalar::constant(f64::NAN)),
+                        );
+                        let v_55 = -real::chain(
                             part4,
                             real::select(
-                                real::lt(t_4, V::splat(t_10)),
+                                real::lt(V::splat(v_11), v_5),
                                 V::splat(V::Scalar::constant(1.0)),
-                                t_46,
+                                v_52,
                             ),
-                        ),
-                    );
-                    let t_52 = real::select(
-                        real::eq(t_5, V::splat(t_11)),
-                        V::splat(V::Scalar::constant(0.5)),
-                        V::splat(V::Scalar::constant(f64::NAN)),
-                    );
-                    let t_55 = -real::chain(
-                        part4,
-                        real::select(
-                            real::lt(V::splat(t_11), t_5),
-                            V::splat(V::Scalar::constant(1.0)),
-                            t_52,
-                        ),
-                    );
-                    let t_56 = real::select(
-                        real::lt(t_5, V::splat(t_11)),
-                        V::splat(V::Scalar::constant(0.0)),
-                        t_55,
-                    );
-                    let t_59 = real::select(
-                        real::eq(t, V::splat(t_7)),
-                        V::splat(V::Scalar::constant(0.5)),
-                        V::splat(V::Scalar::constant(f64::NAN)),
-                    );
-                    let t_62 = real::select(
-                        real::lt(V::splat(t_7), t),
-                        V::splat(V::Scalar::constant(0.0)),
-                        real::chain(
+                        );
+                        let v_56 = real::select(
+                            real::lt(v_5, V::splat(v_11)),
+                            V::splat(V::Scalar::constant(0.0)),
+                            v_55,
+                        );
+                        let v_59 = real::select(
+                            real::eq(v, V::splat(v_7)),
+                            V::splat(V::Scalar::constant(0.5)),
+                            V::splat(V::Scalar::constant(f64::NAN)),
+                        );
+                        let v_62 = real::select(
+                            real::lt(V::splat(v_7), v),
+                            V::splat(V::Scalar::constant(0.0)),
+                            real::chain(
+                                part6,
+                                real::select(
+                                    real::lt(v, V::splat(v_7)),
+                                    V::splat(V::Scalar::constant(1.0)),
+                                    v_59,
+                                ),
+                            ),
+                        );
+                        let v_65 = real::select(
+                            real::eq(v_2, V::splat(v_8)),
+                            V::splat(V::Scalar::constant(0.5)),
+                            V::splat(V::Scalar::constant(f64::NAN)),
+                        );
+                        let v_68 = -real::chain(
                             part6,
                             real::select(
-                                real::lt(t, V::splat(t_7)),
+                                real::lt(V::splat(v_8), v_2),
                                 V::splat(V::Scalar::constant(1.0)),
-                                t_59,
+                                v_65,
                             ),
-                        ),
-                    );
-                    let t_65 = real::select(
-                        real::eq(t_2, V::splat(t_8)),
-                        V::splat(V::Scalar::constant(0.5)),
-                        V::splat(V::Scalar::constant(f64::NAN)),
-                    );
-                    let t_68 = -real::chain(
-                        part6,
-                        real::select(
-                            real::lt(V::splat(t_8), t_2),
-                            V::splat(V::Scalar::constant(1.0)),
-                            t_65,
-                        ),
-                    );
-                    let t_69 = real::select(
-                        real::lt(t_2, V::splat(t_8)),
-                        V::splat(V::Scalar::constant(0.0)),
-                        t_68,
-                    );
-                    sum.add(part2);
-                    sum_2.add(t_49);
-                    sum_3.add(t_56);
-                    sum_4.add(t_62);
-                    sum_5.add(t_69);
-                }
-                let d_area_b = -sum.total();
-                let t_75 = real::chain(d_area_b, t_6);
-                let t_77 = real::chain(d_area_b, t_3);
-                let grad_b = sum_5.total() + -t_75;
-                let grad_b_2 = sum_3.total() + -t_77;
-                let grad_b_3 = sum_4.total() + t_75;
-                let grad_b_4 = sum_2.total() + t_77;
-                grad_b_5.line([j, 0], [1, 0], lanes).store(grad_b);
-                grad_b_5.line([j, 1], [1, 0], lanes).store(grad_b_2);
-                grad_b_5.line([j, 2], [1, 0], lanes).store(grad_b_3);
-                grad_b_5.line([j, 3], [1, 0], lanes).store(grad_b_4);
-                Ok(())
-            },
-        )?;
+                        );
+                        let v_69 = real::select(
+                            real::lt(v_2, V::splat(v_8)),
+                            V::splat(V::Scalar::constant(0.0)),
+                            v_68,
+                        );
+                        sum.add(part2);
+                        sum_2.add(v_49);
+                        sum_3.add(v_56);
+                        sum_4.add(v_62);
+                        sum_5.add(v_69);
+                    }
+                    let d_area_b = -sum.total();
+                    let v_75 = real::chain(d_area_b, v_6);
+                    let v_77 = real::chain(d_area_b, v_3);
+                    let grad_b = sum_5.total() + -v_75;
+                    let grad_b_2 = sum_3.total() + -v_77;
+                    let grad_b_3 = sum_4.total() + v_75;
+                    let grad_b_4 = sum_2.total() + v_77;
+                    grad_b_5.line([j, 0], [1, 0], lanes).store(grad_b);
+                    grad_b_5.line([j, 1], [1, 0], lanes).store(grad_b_2);
+                    grad_b_5.line([j, 2], [1, 0], lanes).store(grad_b_3);
+                    grad_b_5.line([j, 3], [1, 0], lanes).store(grad_b_4);
+                    Ok(())
+                },
+            )?;
         Ok(())
     }
 }

@@ -92,49 +92,48 @@ impl Body for Stage0 {
         let channels = frame.size(0);
         let steps = frame.size(1);
         let width = frame.size(2);
-        let t_4 = width - 1;
+        let v_3 = width - 1;
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, channels);
             for c in range(start, stop) {
                 let (start_2, stop_2) = frame.share(1, 0, steps);
-                let t_3 = bias.at([c]).load::<V::Scalar>();
-                each_vector::<
-                    V,
-                    S,
-                >(
-                    start_2,
-                    stop_2,
-                    #[inline(always)]
-                    |t_2, lanes| {
-                        let mut sum = Sum::<V>::new();
-                        for k in range(0, width) {
-                            let t_7 = Lanes::all::<V>()
-                                .without(
-                                    Lanes::below::<V>(i64::saturating_sub(t_4, t_2 + k)),
+                let v_2 = bias.at([c]).load::<V::Scalar>();
+                vectors::<V, S>(start_2, stop_2)
+                    .each_with(
+                        v_3..i64::MAX,
+                        #[inline(always)]
+                        |t, lanes, is_interior| {
+                            let mut sum = Sum::<V>::new();
+                            for k in range(0, width) {
+                                let v_5 = i64::saturating_sub(v_3, t + k);
+                                let v_6 = if is_interior {
+                                    Lanes::all::<V>()
+                                } else {
+                                    Lanes::all::<V>().without(Lanes::below::<V>(v_5))
+                                };
+                                let lanes_2 = lanes & v_6;
+                                let v_11 = if lanes_2.any() {
+                                    let v_10 = V::splat(weight.at([c, k]).load::<V::Scalar>())
+                                        * x
+                                            .row([row, c, t + k - width + 1], 2, lanes_2)
+                                            .load::<V>();
+                                    v_10
+                                } else {
+                                    V::constant(0.0)
+                                };
+                                sum.add(
+                                    real::select(
+                                        V::mask(v_6),
+                                        v_11,
+                                        V::splat(V::Scalar::constant(0.0)),
+                                    ),
                                 );
-                            let lanes_2 = lanes & t_7;
-                            let t_12 = if lanes_2.any() {
-                                let t_11 = V::splat(weight.at([c, k]).load::<V::Scalar>())
-                                    * x
-                                        .row([row, c, t_2 + k - width + 1], 2, lanes_2)
-                                        .load::<V>();
-                                t_11
-                            } else {
-                                V::constant(0.0)
-                            };
-                            sum.add(
-                                real::select(
-                                    V::mask(t_7),
-                                    t_12,
-                                    V::splat(V::Scalar::constant(0.0)),
-                                ),
-                            );
-                        }
-                        let y = V::splat(t_3) + sum.total();
-                        y_2.row([row, c, t_2], 2, lanes).store(y);
-                        Ok(())
-                    },
-                )?;
+                            }
+                            let y = V::splat(v_2) + sum.total();
+                            y_2.row([row, c, t], 2, lanes).store(y);
+                            Ok(())
+                        },
+                    )?;
             }
         }
         Ok(())

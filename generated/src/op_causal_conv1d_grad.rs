@@ -94,8 +94,8 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
                     * (13.75
                         + Measures::steps(0, steps, 32.0)
                             * 3.25 + Measures::steps(0, width, 1.0) * 7.0
-                        + Measures::steps(0, width, 32.0)
-                            * 3.25 + Measures::steps(0, steps, 1.0) * 7.0
+                        + Measures::steps(0, width, 1.0)
+                            * 13.75 + Measures::steps(0, steps, 32.0) * 8.0
                         + Measures::steps(0, steps, 32.0) * 2.5),
         );
     Ok(())
@@ -117,111 +117,108 @@ impl Body for Stage0 {
         let steps = frame.size(1);
         let wants_grad_x = frame.is_wanted(0);
         let width = frame.size(2);
+        let v_10 = steps - width + 1;
         let wants_grad_weight = frame.is_wanted(1);
-        let t_10 = width - 1;
+        let v_11 = width - 1;
         let wants_grad_bias = frame.is_wanted(2);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, channels);
             for i in range(start, stop) {
-                each_vector::<
-                    V,
-                    S,
-                >(
-                    0,
-                    steps,
-                    #[inline(always)]
-                    |i_2, lanes| {
-                        if wants_grad_x {
-                            let mut sum = Sum::<V>::new();
-                            for k in range(0, width) {
-                                let t_2 = width + i_2 - k - 1;
-                                let t_4 = Lanes::below::<
-                                    V,
-                                >(i64::saturating_sub(steps, t_2));
-                                let lanes_2 = lanes & t_4;
-                                let t_8 = if lanes_2.any() {
-                                    let t_7 = real::chain(
-                                        grad_y.row([row, i, t_2], 2, lanes_2).load::<V>(),
-                                        V::splat(weight.at([i, k]).load::<V::Scalar>()),
-                                    );
-                                    t_7
-                                } else {
-                                    V::constant(0.0)
-                                };
-                                sum.add(
-                                    real::select(
-                                        V::mask(t_4),
-                                        t_8,
-                                        V::splat(V::Scalar::constant(0.0)),
-                                    ),
-                                );
-                            }
-                            let grad_x = sum.total();
-                            grad_x_2.row([row, i, i_2], 2, lanes).store(grad_x);
-                        }
-                        Ok(())
-                    },
-                )?;
-                each_vector::<
-                    V,
-                    S,
-                >(
-                    0,
-                    width,
-                    #[inline(always)]
-                    |k_2, lanes_3| {
-                        if wants_grad_weight {
-                            let mut sum_2 = Sum::<V>::new();
-                            for i_3 in range(0, steps) {
-                                let t_13 = Lanes::all::<V>()
-                                    .without(
-                                        Lanes::below::<V>(i64::saturating_sub(t_10, i_3 + k_2)),
-                                    );
-                                let lanes_4 = lanes_3 & t_13;
-                                let t_18 = if lanes_4.any() {
-                                    let t_17 = real::chain(
-                                        V::splat(grad_y.at([row, i, i_3]).load::<V::Scalar>()),
-                                        x
-                                            .row([row, i, i_3 + k_2 - width + 1], 2, lanes_4)
-                                            .load::<V>(),
-                                    );
-                                    t_17
-                                } else {
-                                    V::constant(0.0)
-                                };
-                                sum_2
-                                    .add(
+                vectors::<V, S>(0, steps)
+                    .each_with(
+                        i64::MIN..v_10,
+                        #[inline(always)]
+                        |i_2, lanes, is_interior| {
+                            if wants_grad_x {
+                                let mut sum = Sum::<V>::new();
+                                for k in range(0, width) {
+                                    let v_2 = width + i_2 - k - 1;
+                                    let v_3 = i64::saturating_sub(steps, v_2);
+                                    let v_4 = if is_interior {
+                                        Lanes::all::<V>()
+                                    } else {
+                                        Lanes::below::<V>(v_3)
+                                    };
+                                    let lanes_2 = lanes & v_4;
+                                    let v_8 = if lanes_2.any() {
+                                        let v_7 = real::chain(
+                                            grad_y.row([row, i, v_2], 2, lanes_2).load::<V>(),
+                                            V::splat(weight.at([i, k]).load::<V::Scalar>()),
+                                        );
+                                        v_7
+                                    } else {
+                                        V::constant(0.0)
+                                    };
+                                    sum.add(
                                         real::select(
-                                            V::mask(t_13),
-                                            t_18,
+                                            V::mask(v_4),
+                                            v_8,
                                             V::splat(V::Scalar::constant(0.0)),
                                         ),
                                     );
+                                }
+                                let grad_x = sum.total();
+                                grad_x_2.row([row, i, i_2], 2, lanes).store(grad_x);
                             }
-                            let grad_weight = sum_2.total();
-                            grad_weight_2.row([i, k_2], 1, lanes_3).add(grad_weight);
-                        }
-                        Ok(())
-                    },
-                )?;
-                if wants_grad_bias {
-                    let mut sum_3 = Sum::<V>::new();
-                    each_vector::<
-                        V,
-                        S,
-                    >(
-                        0,
-                        steps,
-                        #[inline(always)]
-                        |i_4, lanes_5| {
-                            sum_3
-                                .add_where(
-                                    V::mask(lanes_5),
-                                    grad_y.row([row, i, i_4], 2, lanes_5).load::<V>(),
-                                );
                             Ok(())
                         },
                     )?;
+                for k_2 in range(0, width) {
+                    if wants_grad_weight {
+                        let mut sum_2 = Sum::<V>::new();
+                        vectors::<V, S>(0, steps)
+                            .each_with(
+                                width - k_2 - 1..i64::MAX,
+                                #[inline(always)]
+                                |i_3, lanes_3, is_interior_2| {
+                                    let v_13 = i64::saturating_sub(v_11, i_3 + k_2);
+                                    let v_14 = if is_interior_2 {
+                                        Lanes::all::<V>()
+                                    } else {
+                                        Lanes::all::<V>().without(Lanes::below::<V>(v_13))
+                                    };
+                                    let lanes_4 = lanes_3 & v_14;
+                                    let v_19 = if lanes_4.any() {
+                                        let v_18 = real::chain(
+                                            grad_y.row([row, i, i_3], 2, lanes_4).load::<V>(),
+                                            x
+                                                .row([row, i, i_3 + k_2 - width + 1], 2, lanes_4)
+                                                .load::<V>(),
+                                        );
+                                        v_18
+                                    } else {
+                                        V::constant(0.0)
+                                    };
+                                    sum_2
+                                        .add_where(
+                                            V::mask(lanes_3),
+                                            real::select(
+                                                V::mask(v_14),
+                                                v_19,
+                                                V::splat(V::Scalar::constant(0.0)),
+                                            ),
+                                        );
+                                    Ok(())
+                                },
+                            )?;
+                        let grad_weight = V::reduce_sum(sum_2.total());
+                        grad_weight_2.at([i, k_2]).add(grad_weight);
+                    }
+                }
+                if wants_grad_bias {
+                    let mut sum_3 = Sum::<V>::new();
+                    vectors::<V, S>(0, steps)
+                        .each(
+                            #[inline(always)]
+                            |i_4, lanes_5| {
+                                sum_3
+                                    .add_where(
+                                        V::mask(lanes_5),
+                                        grad_y.row([row, i, i_4], 2, lanes_5).load::<V>(),
+                                    );
+                                Ok(())
+                            },
+                        )?;
                     let grad_bias = V::reduce_sum(sum_3.total());
                     grad_bias_2.at([i]).add(grad_bias);
                 }

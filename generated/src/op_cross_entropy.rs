@@ -112,29 +112,25 @@ impl Body for Stage0 {
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let logits = frame.rows_view::<S, 2>(0);
         let max_2 = frame.rows_view::<V::Storage, 1>(4);
-        let v = frame.size(0);
+        let v_2 = frame.size(0);
         for row in range(0, frame.rows()) {
-            let (start, stop) = frame.share(0, 0, v);
+            let (start, stop) = frame.share(0, 0, v_2);
             let mut max = V::constant(-f64::INFINITY);
-            each_vector::<
-                V,
-                S,
-            >(
-                start,
-                stop,
-                #[inline(always)]
-                |i, lanes| {
-                    max = real::max(
-                        max,
-                        real::select(
-                            V::mask(lanes),
-                            logits.row([row, i], 1, lanes).load::<V>(),
-                            V::constant(-f64::INFINITY),
-                        ),
-                    );
-                    Ok(())
-                },
-            )?;
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |i, lanes| {
+                        max = real::max(
+                            max,
+                            real::select(
+                                V::mask(lanes),
+                                logits.row([row, i], 1, lanes).load::<V>(),
+                                V::constant(-f64::INFINITY),
+                            ),
+                        );
+                        Ok(())
+                    },
+                )?;
             max_2.at([row]).store(V::reduce_max(max));
         }
         Ok(())
@@ -150,29 +146,25 @@ impl Body for Stage1 {
         let logits = frame.rows_view::<S, 2>(0);
         let max = frame.rows_view::<V::Storage, 1>(4);
         let sum_2 = frame.rows_view::<V::Storage, 1>(5);
-        let v = frame.size(0);
+        let v_2 = frame.size(0);
         for row in range(0, frame.rows()) {
-            let (start, stop) = frame.share(0, 0, v);
+            let (start, stop) = frame.share(0, 0, v_2);
             let mut sum = Sum::<V>::new();
-            let t_3 = max.at([row]).load::<V::Scalar>();
-            let t_5 = if real::is_inf(t_3) { V::Scalar::constant(0.0) } else { t_3 };
-            each_vector::<
-                V,
-                S,
-            >(
-                start,
-                stop,
-                #[inline(always)]
-                |i, lanes| {
-                    sum.add_where(
-                        V::mask(lanes),
-                        real::exp(
-                            logits.row([row, i], 1, lanes).load::<V>() - V::splat(t_5),
-                        ),
-                    );
-                    Ok(())
-                },
-            )?;
+            let v_4 = max.at([row]).load::<V::Scalar>();
+            let v_6 = if real::is_inf(v_4) { V::Scalar::constant(0.0) } else { v_4 };
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |i, lanes| {
+                        sum.add_where(
+                            V::mask(lanes),
+                            real::exp(
+                                logits.row([row, i], 1, lanes).load::<V>() - V::splat(v_6),
+                            ),
+                        );
+                        Ok(())
+                    },
+                )?;
             sum_2.at([row]).store(V::reduce_sum(sum.total()));
         }
         Ok(())
@@ -191,40 +183,40 @@ impl Body for Stage2 {
         let max = frame.rows_view::<V::Storage, 1>(4);
         let sum = frame.rows_view::<V::Storage, 1>(5);
         let ignore_index = frame.int(2);
-        let v = frame.size(0);
-        each_vector::<
-            V,
-            S,
-        >(
-            0,
-            frame.rows(),
-            #[inline(always)]
-            |row, lanes| {
-                let t_2 = target.row([row], 0, lanes).load_int::<V>();
-                let t_3 = int::eq(t_2, V::Int::splat(ignore_index));
-                let lanes_2 = lanes.without(V::lanes(t_3));
-                let t_11 = if lanes_2.any() {
-                    frame.check_lanes::<V>(t_2, lanes_2, v, "logits", 0)?;
-                    let t_5 = max.row([row], 0, lanes_2).load::<V>();
-                    let total = real::select(
-                        real::is_inf(t_5),
+        let v_4 = frame.size(0);
+        vectors::<V, S>(0, frame.rows())
+            .each(
+                #[inline(always)]
+                |row, lanes| {
+                    let v_2 = target.row([row], 0, lanes).load_int::<V>();
+                    let v_3 = int::eq(v_2, V::Int::splat(ignore_index));
+                    let lanes_2 = lanes.without(V::lanes(v_3));
+                    let v_12 = if lanes_2.any() {
+                        frame.check_lanes::<V>(v_2, lanes_2, v_4, "logits", 0)?;
+                        let v_6 = max.row([row], 0, lanes_2).load::<V>();
+                        let total = real::select(
+                            real::is_inf(v_6),
+                            V::splat(V::Scalar::constant(0.0)),
+                            v_6,
+                        ) + real::log(sum.row([row], 0, lanes_2).load::<V>());
+                        total
+                            - logits
+                                .scattered::<
+                                    V,
+                                >([row, 0], [Some(V::ramp(row, 1)), Some(v_2)], lanes_2)
+                                .load::<V>()
+                    } else {
+                        V::constant(0.0)
+                    };
+                    let loss = real::select(
+                        v_3,
                         V::splat(V::Scalar::constant(0.0)),
-                        t_5,
-                    ) + real::log(sum.row([row], 0, lanes_2).load::<V>());
-                    total
-                        - logits
-                            .scattered::<
-                                V,
-                            >([row, 0], [Some(V::ramp(row, 1)), Some(t_2)], lanes_2)
-                            .load::<V>()
-                } else {
-                    V::constant(0.0)
-                };
-                let loss = real::select(t_3, V::splat(V::Scalar::constant(0.0)), t_11);
-                loss_2.row([row], 0, lanes).store(loss);
-                Ok(())
-            },
-        )?;
+                        v_12,
+                    );
+                    loss_2.row([row], 0, lanes).store(loss);
+                    Ok(())
+                },
+            )?;
         Ok(())
     }
 }

@@ -158,39 +158,35 @@ impl Body for Stage0 {
         let target = frame.rows_view::<Any, 1>(1);
         let checked = frame.rows_view::<Dense<Bool>, 1>(5);
         let ignore_index = frame.int(2);
-        let v = frame.size(0);
-        each_vector::<
-            V,
-            S,
-        >(
-            0,
-            frame.rows(),
-            #[inline(always)]
-            |row, lanes| {
-                let t_2 = target.row([row], 0, lanes).load_int::<V>();
-                let t_3 = int::ne(t_2, V::Int::splat(ignore_index));
-                let lanes_2 = lanes & V::lanes(t_3);
-                let t_5 = if lanes_2.any() {
-                    frame.check_lanes::<V>(t_2, lanes_2, v, "grad_logits", 0)?;
-                    V::Int::splat(i64::from(true))
-                } else {
-                    V::Int::splat(0)
-                };
-                checked
-                    .row([row], 0, lanes)
-                    .store_truncated(
-                        real::select(
-                            int::gt(
-                                int::select(t_3, t_5, V::Int::splat(i64::MIN)),
-                                V::Int::splat(0),
+        let v_4 = frame.size(0);
+        vectors::<V, S>(0, frame.rows())
+            .each(
+                #[inline(always)]
+                |row, lanes| {
+                    let v_2 = target.row([row], 0, lanes).load_int::<V>();
+                    let v_3 = int::ne(v_2, V::Int::splat(ignore_index));
+                    let lanes_2 = lanes & V::lanes(v_3);
+                    let v_6 = if lanes_2.any() {
+                        frame.check_lanes::<V>(v_2, lanes_2, v_4, "grad_logits", 0)?;
+                        V::Int::splat(i64::from(true))
+                    } else {
+                        V::Int::splat(0)
+                    };
+                    checked
+                        .row([row], 0, lanes)
+                        .store_truncated(
+                            real::select(
+                                int::gt(
+                                    int::select(v_3, v_6, V::Int::splat(i64::MIN)),
+                                    V::Int::splat(0),
+                                ),
+                                V::constant(1.0),
+                                V::constant(0.0),
                             ),
-                            V::constant(1.0),
-                            V::constant(0.0),
-                        ),
-                    );
-                Ok(())
-            },
-        )?;
+                        );
+                    Ok(())
+                },
+            )?;
         Ok(())
     }
 }
@@ -203,29 +199,25 @@ impl Body for Stage1 {
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let logits = frame.rows_view::<S, 2>(0);
         let max_value_2 = frame.rows_view::<V::Storage, 1>(6);
-        let v = frame.size(0);
+        let v_2 = frame.size(0);
         for row in range(0, frame.rows()) {
-            let (start, stop) = frame.share(0, 0, v);
+            let (start, stop) = frame.share(0, 0, v_2);
             let mut max = V::constant(-f64::INFINITY);
-            each_vector::<
-                V,
-                S,
-            >(
-                start,
-                stop,
-                #[inline(always)]
-                |i, lanes| {
-                    max = real::max(
-                        max,
-                        real::select(
-                            V::mask(lanes),
-                            logits.row([row, i], 1, lanes).load::<V>(),
-                            V::constant(-f64::INFINITY),
-                        ),
-                    );
-                    Ok(())
-                },
-            )?;
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |i, lanes| {
+                        max = real::max(
+                            max,
+                            real::select(
+                                V::mask(lanes),
+                                logits.row([row, i], 1, lanes).load::<V>(),
+                                V::constant(-f64::INFINITY),
+                            ),
+                        );
+                        Ok(())
+                    },
+                )?;
             let max_value = V::reduce_max(max);
             max_value_2.at([row]).store(max_value);
         }
@@ -243,31 +235,27 @@ impl Body for Stage2 {
         let max_value = frame.rows_view::<V::Storage, 1>(6);
         let sum_value_2 = frame.rows_view::<V::Storage, 1>(7);
         let term = frame.rows_view::<V::Storage, 2>(8);
-        let v = frame.size(0);
-        let t_5 = int::le(v, 65536);
+        let v_2 = frame.size(0);
+        let v_6 = int::le(v_2, 65536);
         for row in range(0, frame.rows()) {
-            let (start, stop) = frame.share(0, 0, v);
+            let (start, stop) = frame.share(0, 0, v_2);
             let mut sum = Sum::<V>::new();
             let max_value_2 = max_value.at([row]).load::<V::Scalar>();
-            each_vector::<
-                V,
-                S,
-            >(
-                start,
-                stop,
-                #[inline(always)]
-                |i, lanes| {
-                    let t_4 = real::exp(
-                        logits.row([row, i], 1, lanes).load::<V>()
-                            - V::splat(max_value_2),
-                    );
-                    if t_5 {
-                        term.row([row, i], 1, lanes).store(t_4);
-                    }
-                    sum.add_where(V::mask(lanes), t_4);
-                    Ok(())
-                },
-            )?;
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |i, lanes| {
+                        let v_5 = real::exp(
+                            logits.row([row, i], 1, lanes).load::<V>()
+                                - V::splat(max_value_2),
+                        );
+                        if v_6 {
+                            term.row([row, i], 1, lanes).store(v_5);
+                        }
+                        sum.add_where(V::mask(lanes), v_5);
+                        Ok(())
+                    },
+                )?;
             let sum_value = V::reduce_sum(sum.total());
             sum_value_2.at([row]).store(sum_value);
         }
@@ -288,54 +276,50 @@ impl Body for Stage3 {
         let max_value = frame.rows_view::<V::Storage, 1>(6);
         let sum_value = frame.rows_view::<V::Storage, 1>(7);
         let term = frame.rows_view::<V::Storage, 2>(8);
-        let v = frame.size(0);
+        let v_2 = frame.size(0);
         let ignore_index = frame.int(2);
-        let t_14 = int::le(v, 65536);
+        let v_15 = int::le(v_2, 65536);
         for row in range(0, frame.rows()) {
-            let (start, stop) = frame.share(0, 0, v);
-            let t_2 = target.at([row]).load_int::<V::Scalar>();
-            let t_3 = int::ne(t_2, ignore_index);
-            let t_7 = grad_loss.at([row]).load::<V::Scalar>();
-            let t_8 = -t_7;
-            let d_total = if t_3 { t_7 } else { V::Scalar::constant(0.0) };
+            let (start, stop) = frame.share(0, 0, v_2);
+            let v_3 = target.at([row]).load_int::<V::Scalar>();
+            let v_4 = int::ne(v_3, ignore_index);
+            let v_8 = grad_loss.at([row]).load::<V::Scalar>();
+            let v_9 = -v_8;
+            let d_total = if v_4 { v_8 } else { V::Scalar::constant(0.0) };
             let sum_value_2 = sum_value.at([row]).load::<V::Scalar>();
-            let t_13 = real::chain(d_total, V::Scalar::constant(1.0) / sum_value_2);
+            let v_14 = real::chain(d_total, V::Scalar::constant(1.0) / sum_value_2);
             let max_value_2 = max_value.at([row]).load::<V::Scalar>();
-            each_vector::<
-                V,
-                S,
-            >(
-                start,
-                stop,
-                #[inline(always)]
-                |i, lanes| {
-                    let t_4 = logits.row([row, i], 1, lanes).load::<V>();
-                    let t_10 = if t_3 {
-                        let t_9 = real::select(
-                            V::mask(Lanes::at::<V>(i64::saturating_sub(t_2, i))),
-                            V::splat(t_8),
-                            V::splat(V::Scalar::constant(0.0)),
-                        );
-                        t_9
-                    } else {
-                        V::splat(V::Scalar::constant(0.0))
-                    };
-                    let t_11 = real::eq(t_4, V::constant(-f64::INFINITY));
-                    let t_18 = if t_14 {
-                        term.row([row, i], 1, lanes).load::<V>()
-                    } else {
-                        real::exp(t_4 - V::splat(max_value_2))
-                    };
-                    let grad_logits = t_10
-                        + real::select(
-                            t_11,
-                            V::splat(V::Scalar::constant(0.0)),
-                            real::chain(V::splat(t_13), t_18),
-                        );
-                    grad_logits_2.row([row, i], 1, lanes).store(grad_logits);
-                    Ok(())
-                },
-            )?;
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |i, lanes| {
+                        let v_5 = logits.row([row, i], 1, lanes).load::<V>();
+                        let v_11 = if v_4 {
+                            let v_10 = real::select(
+                                V::mask(Lanes::at::<V>(i64::saturating_sub(v_3, i))),
+                                V::splat(v_9),
+                                V::splat(V::Scalar::constant(0.0)),
+                            );
+                            v_10
+                        } else {
+                            V::splat(V::Scalar::constant(0.0))
+                        };
+                        let v_12 = real::eq(v_5, V::constant(-f64::INFINITY));
+                        let v_19 = if v_15 {
+                            term.row([row, i], 1, lanes).load::<V>()
+                        } else {
+                            real::exp(v_5 - V::splat(max_value_2))
+                        };
+                        let grad_logits = v_11
+                            + real::select(
+                                v_12,
+                                V::splat(V::Scalar::constant(0.0)),
+                                real::chain(V::splat(v_14), v_19),
+                            );
+                        grad_logits_2.row([row, i], 1, lanes).store(grad_logits);
+                        Ok(())
+                    },
+                )?;
         }
         Ok(())
     }

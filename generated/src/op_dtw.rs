@@ -71,7 +71,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
             0.03125
                 * (1.0
                     + Measures::steps(0, n, 1.0)
-                        * (2.0 + Measures::steps(0, m, 1.0) * 34.75)),
+                        * (2.0 + Measures::steps(0, m, 1.0) * 42.75)),
         );
     measures.stage(true, [], 0.03125 * 4.75);
     Ok(())
@@ -87,50 +87,46 @@ impl Body for Stage0 {
         let best = frame.rows_view::<V::Storage, 3>(2);
         let n = frame.size(0);
         let m = frame.size(1);
-        each_vector::<
-            V,
-            S,
-        >(
-            0,
-            frame.rows(),
-            #[inline(always)]
-            |row, lanes| {
-                for i in range(0, n) {
-                    let mut window = ReadWindow::<V>::new();
-                    let t_3 = int::eq(i, 0);
-                    let t_6 = int::gt(i, 0);
-                    let t_7 = i - 1;
-                    for j in range(0, m) {
-                        let t_2 = window.load(&cost, [row, i, j], 0, m, lanes);
-                        let t_5 = if t_3 { int::eq(j, 0) } else { false };
-                        let t_20 = if t_5 {
-                            V::splat(V::Scalar::constant(0.0))
-                        } else {
-                            let t_9 = if t_6 {
-                                best.row([row, t_7 & 1, j], 0, lanes).load::<V>()
+        vectors::<V, S>(0, frame.rows())
+            .each(
+                #[inline(always)]
+                |row, lanes| {
+                    for i in range(0, n) {
+                        let mut window = ReadWindow::<V>::new();
+                        let v_3 = int::eq(i, 0);
+                        let v_6 = int::gt(i, 0);
+                        let v_7 = i - 1;
+                        for j in range(0, m) {
+                            let v_2 = window.load(&cost, [row, i, j], 0, m, lanes);
+                            let v_5 = if v_3 { int::eq(j, 0) } else { false };
+                            let v_20 = if v_5 {
+                                V::splat(V::Scalar::constant(0.0))
                             } else {
-                                V::splat(V::Scalar::constant(f64::INFINITY))
+                                let v_9 = if v_6 {
+                                    best.row([row, v_7 & 1, j], 0, lanes).load::<V>()
+                                } else {
+                                    V::splat(V::Scalar::constant(f64::INFINITY))
+                                };
+                                let v_10 = int::gt(j, 0);
+                                let v_13 = if v_10 {
+                                    best.row([row, i & 1, j - 1], 0, lanes).load::<V>()
+                                } else {
+                                    V::splat(V::Scalar::constant(f64::INFINITY))
+                                };
+                                let v_14 = if v_6 { v_10 } else { false };
+                                let v_17 = if v_14 {
+                                    best.row([row, v_7 & 1, j - 1], 0, lanes).load::<V>()
+                                } else {
+                                    V::splat(V::Scalar::constant(f64::INFINITY))
+                                };
+                                real::min(real::min(v_9, v_13), v_17)
                             };
-                            let t_10 = int::gt(j, 0);
-                            let t_13 = if t_10 {
-                                best.row([row, i & 1, j - 1], 0, lanes).load::<V>()
-                            } else {
-                                V::splat(V::Scalar::constant(f64::INFINITY))
-                            };
-                            let t_14 = if t_6 { t_10 } else { false };
-                            let t_17 = if t_14 {
-                                best.row([row, t_7 & 1, j - 1], 0, lanes).load::<V>()
-                            } else {
-                                V::splat(V::Scalar::constant(f64::INFINITY))
-                            };
-                            real::min(real::min(t_9, t_13), t_17)
-                        };
-                        best.row([row, i & 1, j], 0, lanes).store(t_2 + t_20);
+                            best.row([row, i & 1, j], 0, lanes).store(v_2 + v_20);
+                        }
                     }
-                }
-                Ok(())
-            },
-        )?;
+                    Ok(())
+                },
+            )?;
         Ok(())
     }
 }
@@ -144,24 +140,20 @@ impl Body for Stage1 {
         let total_2 = frame.rows_view::<S, 1>(1);
         let best = frame.rows_view::<V::Storage, 3>(2);
         let n = frame.size(0);
-        let t_2 = n - 1;
+        let v_2 = n - 1;
         let m = frame.size(1);
-        let t_3 = m - 1;
-        each_vector::<
-            V,
-            S,
-        >(
-            0,
-            frame.rows(),
-            #[inline(always)]
-            |row, lanes| {
-                frame.check(t_2, n, "best", 0)?;
-                frame.check(t_3, m, "best", 1)?;
-                let total = best.row([row, t_2 & 1, t_3], 0, lanes).load::<V>();
-                total_2.row([row], 0, lanes).store(total);
-                Ok(())
-            },
-        )?;
+        let v_3 = m - 1;
+        vectors::<V, S>(0, frame.rows())
+            .each(
+                #[inline(always)]
+                |row, lanes| {
+                    frame.check(v_2, n, "best", 0)?;
+                    frame.check(v_3, m, "best", 1)?;
+                    let total = best.row([row, v_2 & 1, v_3], 0, lanes).load::<V>();
+                    total_2.row([row], 0, lanes).store(total);
+                    Ok(())
+                },
+            )?;
         Ok(())
     }
 }

@@ -91,7 +91,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
             0.03125
                 * (1.0
                     + Measures::steps(0, n, 1.0)
-                        * (2.0 + Measures::steps(0, m, 1.0) * 34.75)),
+                        * (2.0 + Measures::steps(0, m, 1.0) * 42.75)),
         );
     measures
         .stage(
@@ -100,7 +100,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
             0.03125
                 * (2.5
                     + Measures::steps(0, n, 1.0)
-                        * (4.5 + Measures::steps(0, m, 1.0) * 138.25)),
+                        * (4.5 + Measures::steps(0, m, 1.0) * 150.25)),
         );
     Ok(())
 }
@@ -115,51 +115,47 @@ impl Body for Stage0 {
         let best = frame.rows_view::<V::Storage, 3>(3);
         let n = frame.size(0);
         let m = frame.size(1);
-        each_vector::<
-            V,
-            S,
-        >(
-            0,
-            frame.rows(),
-            #[inline(always)]
-            |row, lanes| {
-                for i in range(0, n) {
-                    let mut window = ReadWindow::<V>::new();
-                    let t_3 = int::eq(i, 0);
-                    let t_6 = int::gt(i, 0);
-                    let t_7 = i - 1;
-                    for j in range(0, m) {
-                        let t_2 = window.load(&cost, [row, i, j], 0, m, lanes);
-                        let t_5 = if t_3 { int::eq(j, 0) } else { false };
-                        let t_16 = if t_5 {
-                            V::splat(V::Scalar::constant(0.0))
-                        } else {
-                            let part = if t_6 {
-                                best.row([row, t_7, j], 0, lanes).load::<V>()
+        vectors::<V, S>(0, frame.rows())
+            .each(
+                #[inline(always)]
+                |row, lanes| {
+                    for i in range(0, n) {
+                        let mut window = ReadWindow::<V>::new();
+                        let v_3 = int::eq(i, 0);
+                        let v_6 = int::gt(i, 0);
+                        let v_7 = i - 1;
+                        for j in range(0, m) {
+                            let v_2 = window.load(&cost, [row, i, j], 0, m, lanes);
+                            let v_5 = if v_3 { int::eq(j, 0) } else { false };
+                            let v_16 = if v_5 {
+                                V::splat(V::Scalar::constant(0.0))
                             } else {
-                                V::splat(V::Scalar::constant(f64::INFINITY))
+                                let part = if v_6 {
+                                    best.row([row, v_7, j], 0, lanes).load::<V>()
+                                } else {
+                                    V::splat(V::Scalar::constant(f64::INFINITY))
+                                };
+                                let v_9 = int::gt(j, 0);
+                                let part2 = if v_9 {
+                                    best.row([row, i, j - 1], 0, lanes).load::<V>()
+                                } else {
+                                    V::splat(V::Scalar::constant(f64::INFINITY))
+                                };
+                                let v_12 = if v_6 { v_9 } else { false };
+                                let part3 = if v_12 {
+                                    best.row([row, v_7, j - 1], 0, lanes).load::<V>()
+                                } else {
+                                    V::splat(V::Scalar::constant(f64::INFINITY))
+                                };
+                                let part5 = real::min(real::min(part, part2), part3);
+                                part5
                             };
-                            let t_9 = int::gt(j, 0);
-                            let part2 = if t_9 {
-                                best.row([row, i, j - 1], 0, lanes).load::<V>()
-                            } else {
-                                V::splat(V::Scalar::constant(f64::INFINITY))
-                            };
-                            let t_12 = if t_6 { t_9 } else { false };
-                            let part3 = if t_12 {
-                                best.row([row, t_7, j - 1], 0, lanes).load::<V>()
-                            } else {
-                                V::splat(V::Scalar::constant(f64::INFINITY))
-                            };
-                            let part5 = real::min(real::min(part, part2), part3);
-                            part5
-                        };
-                        best.row([row, i, j], 0, lanes).store(t_2 + t_16);
+                            best.row([row, i, j], 0, lanes).store(v_2 + v_16);
+                        }
                     }
-                }
-                Ok(())
-            },
-        )?;
+                    Ok(())
+                },
+            )?;
         Ok(())
     }
 }
@@ -176,174 +172,170 @@ impl Body for Stage1 {
         let d_best = frame.rows_view::<V::Storage, 3>(4);
         let n = frame.size(0);
         let m = frame.size(1);
-        let t_2 = m - 1;
-        let t_4 = n - 1;
-        each_vector::<
-            V,
-            S,
-        >(
-            0,
-            frame.rows(),
-            #[inline(always)]
-            |row, lanes| {
-                let t_7 = grad_total.row([row], 0, lanes).load::<V>();
-                for i in range(0, n).rev() {
-                    let t_5 = int::eq(i, t_4);
-                    let t_9 = i + 1;
-                    let t_10 = int::lt(t_9, n);
-                    let t_35 = int::gt(i, 0);
-                    let t_36 = i - 1;
-                    let mut window = WriteWindow::<V>::new();
-                    for j in range(0, m).rev() {
-                        let t_6 = if int::eq(j, t_2) { t_5 } else { false };
-                        let t_8 = if t_6 {
-                            t_7
-                        } else {
-                            V::splat(V::Scalar::constant(0.0))
-                        };
-                        let part = best.row([row, i, j], 0, lanes).load::<V>();
-                        let t_11 = j + 1;
-                        let t_12 = int::lt(t_11, m);
-                        let t_13 = if t_10 { t_12 } else { false };
-                        let t_34 = if t_10 {
-                            let t_14 = int::gt(j, 0);
-                            let part2 = if t_14 {
-                                best.row([row, i, j - 1], 0, lanes).load::<V>()
+        let v_2 = m - 1;
+        let v_4 = n - 1;
+        vectors::<V, S>(0, frame.rows())
+            .each(
+                #[inline(always)]
+                |row, lanes| {
+                    let v_7 = grad_total.row([row], 0, lanes).load::<V>();
+                    for i in range(0, n).rev() {
+                        let v_5 = int::eq(i, v_4);
+                        let v_9 = i + 1;
+                        let v_10 = int::lt(v_9, n);
+                        let v_35 = int::gt(i, 0);
+                        let v_36 = i - 1;
+                        let mut window = WriteWindow::<V>::new();
+                        for j in range(0, m).rev() {
+                            let v_6 = if int::eq(j, v_2) { v_5 } else { false };
+                            let v_8 = if v_6 {
+                                v_7
                             } else {
-                                V::splat(V::Scalar::constant(f64::INFINITY))
+                                V::splat(V::Scalar::constant(0.0))
                             };
-                            let part2_2 = if t_14 {
-                                best.row([row, t_9, j - 1], 0, lanes).load::<V>()
-                            } else {
-                                V::splat(V::Scalar::constant(f64::INFINITY))
-                            };
-                            let part5 = real::min(real::min(part, part2_2), part2);
-                            let t_27 = real::select(
-                                real::eq(part, part5),
-                                V::constant(1.0),
-                                V::constant(0.0),
-                            )
-                                + real::select(
-                                    real::eq(part2_2, part5),
+                            let part = best.row([row, i, j], 0, lanes).load::<V>();
+                            let v_11 = j + 1;
+                            let v_12 = int::lt(v_11, m);
+                            let v_13 = if v_10 { v_12 } else { false };
+                            let v_34 = if v_10 {
+                                let v_14 = int::gt(j, 0);
+                                let part2 = if v_14 {
+                                    best.row([row, i, j - 1], 0, lanes).load::<V>()
+                                } else {
+                                    V::splat(V::Scalar::constant(f64::INFINITY))
+                                };
+                                let part2_2 = if v_14 {
+                                    best.row([row, v_9, j - 1], 0, lanes).load::<V>()
+                                } else {
+                                    V::splat(V::Scalar::constant(f64::INFINITY))
+                                };
+                                let part5 = real::min(real::min(part, part2_2), part2);
+                                let v_27 = real::select(
+                                    real::eq(part, part5),
                                     V::constant(1.0),
                                     V::constant(0.0),
+                                )
+                                    + real::select(
+                                        real::eq(part2_2, part5),
+                                        V::constant(1.0),
+                                        V::constant(0.0),
+                                    );
+                                let part4 = real::select(
+                                    real::is_nan(part5),
+                                    V::splat(V::Scalar::constant(f64::NAN)),
+                                    V::constant(1.0)
+                                        / (v_27
+                                            + real::select(
+                                                real::eq(part2, part5),
+                                                V::constant(1.0),
+                                                V::constant(0.0),
+                                            )),
                                 );
-                            let part4 = real::select(
-                                real::is_nan(part5),
-                                V::splat(V::Scalar::constant(f64::NAN)),
-                                V::constant(1.0)
-                                    / (t_27
-                                        + real::select(
-                                            real::eq(part2, part5),
-                                            V::constant(1.0),
-                                            V::constant(0.0),
-                                        )),
-                            );
-                            let t_33 = real::select(
-                                real::lt(part5, part),
-                                V::splat(V::Scalar::constant(0.0)),
-                                real::chain(
-                                    d_best.row([row, t_9 & 1, j], 0, lanes).load::<V>(),
-                                    part4,
-                                ),
-                            );
-                            t_33
-                        } else {
-                            V::splat(V::Scalar::constant(0.0))
-                        };
-                        let t_56 = if t_12 {
-                            let part_2 = if t_35 {
-                                best.row([row, t_36, t_11], 0, lanes).load::<V>()
+                                let v_33 = real::select(
+                                    real::lt(part5, part),
+                                    V::splat(V::Scalar::constant(0.0)),
+                                    real::chain(
+                                        d_best.row([row, v_9 & 1, j], 0, lanes).load::<V>(),
+                                        part4,
+                                    ),
+                                );
+                                v_33
                             } else {
-                                V::splat(V::Scalar::constant(f64::INFINITY))
+                                V::splat(V::Scalar::constant(0.0))
                             };
-                            let t_39 = if t_35 { int::gt(t_11, 0) } else { false };
-                            let part3 = if t_39 {
-                                best.row([row, t_36, j], 0, lanes).load::<V>()
-                            } else {
-                                V::splat(V::Scalar::constant(f64::INFINITY))
-                            };
-                            let part5_2 = real::min(real::min(part_2, part), part3);
-                            let t_49 = real::select(
-                                real::eq(part_2, part5_2),
-                                V::constant(1.0),
-                                V::constant(0.0),
-                            )
-                                + real::select(
-                                    real::eq(part, part5_2),
+                            let v_56 = if v_12 {
+                                let part_2 = if v_35 {
+                                    best.row([row, v_36, v_11], 0, lanes).load::<V>()
+                                } else {
+                                    V::splat(V::Scalar::constant(f64::INFINITY))
+                                };
+                                let v_39 = if v_35 { int::gt(v_11, 0) } else { false };
+                                let part3 = if v_39 {
+                                    best.row([row, v_36, j], 0, lanes).load::<V>()
+                                } else {
+                                    V::splat(V::Scalar::constant(f64::INFINITY))
+                                };
+                                let part5_2 = real::min(real::min(part_2, part), part3);
+                                let v_49 = real::select(
+                                    real::eq(part_2, part5_2),
                                     V::constant(1.0),
                                     V::constant(0.0),
+                                )
+                                    + real::select(
+                                        real::eq(part, part5_2),
+                                        V::constant(1.0),
+                                        V::constant(0.0),
+                                    );
+                                let part4_2 = real::select(
+                                    real::is_nan(part5_2),
+                                    V::splat(V::Scalar::constant(f64::NAN)),
+                                    V::constant(1.0)
+                                        / (v_49
+                                            + real::select(
+                                                real::eq(part3, part5_2),
+                                                V::constant(1.0),
+                                                V::constant(0.0),
+                                            )),
                                 );
-                            let part4_2 = real::select(
-                                real::is_nan(part5_2),
-                                V::splat(V::Scalar::constant(f64::NAN)),
-                                V::constant(1.0)
-                                    / (t_49
-                                        + real::select(
-                                            real::eq(part3, part5_2),
-                                            V::constant(1.0),
-                                            V::constant(0.0),
-                                        )),
-                            );
-                            let t_55 = real::select(
-                                real::lt(part5_2, part),
-                                V::splat(V::Scalar::constant(0.0)),
-                                real::chain(
-                                    d_best.row([row, i & 1, t_11], 0, lanes).load::<V>(),
-                                    part4_2,
-                                ),
-                            );
-                            t_55
-                        } else {
-                            V::splat(V::Scalar::constant(0.0))
-                        };
-                        let t_57 = t_34 + t_56;
-                        let t_73 = if t_13 {
-                            let part_3 = best.row([row, i, t_11], 0, lanes).load::<V>();
-                            let part2_3 = best.row([row, t_9, j], 0, lanes).load::<V>();
-                            let part5_3 = real::min(real::min(part_3, part2_3), part);
-                            let t_66 = real::select(
-                                real::eq(part_3, part5_3),
-                                V::constant(1.0),
-                                V::constant(0.0),
-                            )
-                                + real::select(
-                                    real::eq(part2_3, part5_3),
+                                let v_55 = real::select(
+                                    real::lt(part5_2, part),
+                                    V::splat(V::Scalar::constant(0.0)),
+                                    real::chain(
+                                        d_best.row([row, i & 1, v_11], 0, lanes).load::<V>(),
+                                        part4_2,
+                                    ),
+                                );
+                                v_55
+                            } else {
+                                V::splat(V::Scalar::constant(0.0))
+                            };
+                            let v_57 = v_34 + v_56;
+                            let v_73 = if v_13 {
+                                let part_3 = best.row([row, i, v_11], 0, lanes).load::<V>();
+                                let part2_3 = best.row([row, v_9, j], 0, lanes).load::<V>();
+                                let part5_3 = real::min(real::min(part_3, part2_3), part);
+                                let v_66 = real::select(
+                                    real::eq(part_3, part5_3),
                                     V::constant(1.0),
                                     V::constant(0.0),
+                                )
+                                    + real::select(
+                                        real::eq(part2_3, part5_3),
+                                        V::constant(1.0),
+                                        V::constant(0.0),
+                                    );
+                                let part4_3 = real::select(
+                                    real::is_nan(part5_3),
+                                    V::splat(V::Scalar::constant(f64::NAN)),
+                                    V::constant(1.0)
+                                        / (v_66
+                                            + real::select(
+                                                real::eq(part, part5_3),
+                                                V::constant(1.0),
+                                                V::constant(0.0),
+                                            )),
                                 );
-                            let part4_3 = real::select(
-                                real::is_nan(part5_3),
-                                V::splat(V::Scalar::constant(f64::NAN)),
-                                V::constant(1.0)
-                                    / (t_66
-                                        + real::select(
-                                            real::eq(part, part5_3),
-                                            V::constant(1.0),
-                                            V::constant(0.0),
-                                        )),
-                            );
-                            let t_72 = real::select(
-                                real::lt(part5_3, part),
-                                V::splat(V::Scalar::constant(0.0)),
-                                real::chain(
-                                    d_best.row([row, t_9 & 1, t_11], 0, lanes).load::<V>(),
-                                    part4_3,
-                                ),
-                            );
-                            t_72
-                        } else {
-                            V::splat(V::Scalar::constant(0.0))
-                        };
-                        let t_75 = t_8 + (t_57 + t_73);
-                        d_best.row([row, i & 1, j], 0, lanes).store(t_75);
-                        window.store(&grad_cost, [row, i, j], 0, lanes, t_75);
+                                let v_72 = real::select(
+                                    real::lt(part5_3, part),
+                                    V::splat(V::Scalar::constant(0.0)),
+                                    real::chain(
+                                        d_best.row([row, v_9 & 1, v_11], 0, lanes).load::<V>(),
+                                        part4_3,
+                                    ),
+                                );
+                                v_72
+                            } else {
+                                V::splat(V::Scalar::constant(0.0))
+                            };
+                            let v_75 = v_8 + (v_57 + v_73);
+                            d_best.row([row, i & 1, j], 0, lanes).store(v_75);
+                            window.store(&grad_cost, [row, i, j], 0, lanes, v_75);
+                        }
+                        window.flush(&grad_cost, 0, lanes);
                     }
-                    window.flush(&grad_cost, 0, lanes);
-                }
-                Ok(())
-            },
-        )?;
+                    Ok(())
+                },
+            )?;
         Ok(())
     }
 }

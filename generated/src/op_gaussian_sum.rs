@@ -94,7 +94,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
             [(0, n), (0, d)],
             1.0
                 + Measures::steps(0, n, 32.0)
-                    * (1.0 + Measures::steps(0, d, 1.0) * 19.25),
+                    * (1.0 + Measures::steps(0, d, 1.0) * 27.25),
         );
     let m = frame.size(2);
     measures
@@ -121,24 +121,20 @@ impl Body for Stage0 {
         let n = frame.size(0);
         let (start, stop) = frame.share(0, 0, n);
         let d = frame.size(1);
-        each_vector::<
-            V,
-            S,
-        >(
-            start,
-            stop,
-            #[inline(always)]
-            |i, lanes| {
-                let (start_2, stop_2) = frame.share(1, 0, d);
-                let mut window = ReadWindow::<V>::new();
-                for k in range(start_2, stop_2) {
-                    query_2
-                        .row([i, k], 0, lanes)
-                        .store(window.load(&query, [i, k], 0, d, lanes));
-                }
-                Ok(())
-            },
-        )?;
+        vectors::<V, S>(start, stop)
+            .each(
+                #[inline(always)]
+                |i, lanes| {
+                    let (start_2, stop_2) = frame.share(1, 0, d);
+                    let mut window = ReadWindow::<V>::new();
+                    for k in range(start_2, stop_2) {
+                        query_2
+                            .row([i, k], 0, lanes)
+                            .store(window.load(&query, [i, k], 0, d, lanes));
+                    }
+                    Ok(())
+                },
+            )?;
         Ok(())
     }
 }
@@ -158,37 +154,33 @@ impl Body for Stage1 {
         let m = frame.size(2);
         let d = frame.size(1);
         let sigma = frame.float(3);
-        let t_4 = Divisor::new(
+        let v_4 = Divisor::new(
             V::Scalar::constant(f64::constant(2.0) * (sigma * sigma)),
         );
-        each_vector::<
-            V,
-            S,
-        >(
-            start,
-            stop,
-            #[inline(always)]
-            |i, lanes| {
-                let mut sum = Sum::<V>::new();
-                for j in range(0, m) {
-                    let t_5 = weight.at([j]).load::<V::Scalar>();
-                    let mut sum_2 = Sum::<V>::new();
-                    for k in range(0, d) {
-                        let t_8 = query.row([i, k], 0, lanes).load::<V>()
-                            - V::splat(centre.at([j, k]).load::<V::Scalar>());
-                        sum_2.add_product(t_8, t_8);
+        vectors::<V, S>(start, stop)
+            .each(
+                #[inline(always)]
+                |i, lanes| {
+                    let mut sum = Sum::<V>::new();
+                    for j in range(0, m) {
+                        let v_5 = weight.at([j]).load::<V::Scalar>();
+                        let mut sum_2 = Sum::<V>::new();
+                        for k in range(0, d) {
+                            let v_8 = query.row([i, k], 0, lanes).load::<V>()
+                                - V::splat(centre.at([j, k]).load::<V::Scalar>());
+                            sum_2.add_product(v_8, v_8);
+                        }
+                        let dist2 = sum_2.total();
+                        sum.add_product(
+                            V::splat(v_5),
+                            real::exp(Divisor::<V>::splat(v_4).divide(-dist2)),
+                        );
                     }
-                    let dist2 = sum_2.total();
-                    sum.add_product(
-                        V::splat(t_5),
-                        real::exp(Divisor::<V>::splat(t_4).divide(-dist2)),
-                    );
-                }
-                let out = sum.total();
-                out_2.row([i], 0, lanes).store(out);
-                Ok(())
-            },
-        )?;
+                    let out = sum.total();
+                    out_2.row([i], 0, lanes).store(out);
+                    Ok(())
+                },
+            )?;
         Ok(())
     }
 }

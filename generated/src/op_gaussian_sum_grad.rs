@@ -204,7 +204,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
             [(0, m), (0, d)],
             1.0
                 + Measures::steps(0, m, 32.0)
-                    * (1.0 + Measures::steps(0, d, 1.0) * 19.25),
+                    * (1.0 + Measures::steps(0, d, 1.0) * 27.25),
         );
     measures
         .stage(
@@ -212,7 +212,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
             [(0, n), (0, d)],
             1.0
                 + Measures::steps(0, n, 32.0)
-                    * (1.0 + Measures::steps(0, d, 1.0) * 19.25),
+                    * (1.0 + Measures::steps(0, d, 1.0) * 27.25),
         );
     measures
         .stage(
@@ -254,24 +254,20 @@ impl Body for Stage0 {
         let m = frame.size(2);
         let (start, stop) = frame.share(0, 0, m);
         let d = frame.size(1);
-        each_vector::<
-            V,
-            S,
-        >(
-            start,
-            stop,
-            #[inline(always)]
-            |j, lanes| {
-                let (start_2, stop_2) = frame.share(1, 0, d);
-                let mut window = ReadWindow::<V>::new();
-                for k in range(start_2, stop_2) {
-                    centre_2
-                        .row([j, k], 0, lanes)
-                        .store(window.load(&centre, [j, k], 0, d, lanes));
-                }
-                Ok(())
-            },
-        )?;
+        vectors::<V, S>(start, stop)
+            .each(
+                #[inline(always)]
+                |j, lanes| {
+                    let (start_2, stop_2) = frame.share(1, 0, d);
+                    let mut window = ReadWindow::<V>::new();
+                    for k in range(start_2, stop_2) {
+                        centre_2
+                            .row([j, k], 0, lanes)
+                            .store(window.load(&centre, [j, k], 0, d, lanes));
+                    }
+                    Ok(())
+                },
+            )?;
         Ok(())
     }
 }
@@ -287,24 +283,20 @@ impl Body for Stage1 {
         let n = frame.size(0);
         let (start, stop) = frame.share(0, 0, n);
         let d = frame.size(1);
-        each_vector::<
-            V,
-            S,
-        >(
-            start,
-            stop,
-            #[inline(always)]
-            |i, lanes| {
-                let (start_2, stop_2) = frame.share(1, 0, d);
-                let mut window = ReadWindow::<V>::new();
-                for k in range(start_2, stop_2) {
-                    query_2
-                        .row([i, k], 0, lanes)
-                        .store(window.load(&query, [i, k], 0, d, lanes));
-                }
-                Ok(())
-            },
-        )?;
+        vectors::<V, S>(start, stop)
+            .each(
+                #[inline(always)]
+                |i, lanes| {
+                    let (start_2, stop_2) = frame.share(1, 0, d);
+                    let mut window = ReadWindow::<V>::new();
+                    for k in range(start_2, stop_2) {
+                        query_2
+                            .row([i, k], 0, lanes)
+                            .store(window.load(&query, [i, k], 0, d, lanes));
+                    }
+                    Ok(())
+                },
+            )?;
         Ok(())
     }
 }
@@ -326,61 +318,53 @@ impl Body for Stage2 {
         let d = frame.size(1);
         let m = frame.size(2);
         let sigma = frame.float(3);
-        let t_8 = f64::constant(2.0) * (sigma * sigma);
-        let t_10 = Divisor::new(V::Scalar::constant(t_8));
-        let t_12 = V::Scalar::constant(f64::constant(1.0) / t_8);
+        let v_8 = f64::constant(2.0) * (sigma * sigma);
+        let v_10 = Divisor::new(V::Scalar::constant(v_8));
+        let v_12 = V::Scalar::constant(f64::constant(1.0) / v_8);
         for i in range(start, stop) {
             let (start_2, stop_2) = frame.share(1, 0, d);
-            let t_4 = grad_out.at([i]).load::<V::Scalar>();
-            each_vector::<
-                V,
-                S,
-            >(
-                0,
-                m,
-                #[inline(always)]
-                |j_2, lanes_2| {
-                    let t_6 = real::chain(
-                        V::splat(t_4),
-                        weight.row([j_2], 0, lanes_2).load::<V>(),
-                    );
-                    let mut sum_2 = Sum::<V>::new();
-                    for k_2 in range(0, d) {
-                        let t_15 = V::splat(query.at([i, k_2]).load::<V::Scalar>())
-                            - centre.row([j_2, k_2], 0, lanes_2).load::<V>();
-                        sum_2.add_product(t_15, t_15);
-                    }
-                    let dist2 = sum_2.total();
-                    let d_dist2 = -real::chain(
-                        real::chain(
-                            t_6,
-                            real::exp(Divisor::<V>::splat(t_10).divide(-dist2)),
-                        ),
-                        V::splat(t_12),
-                    );
-                    part.row([j_2], 0, lanes_2).store(V::constant(2.0) * d_dist2);
-                    Ok(())
-                },
-            )?;
-            for k in range(start_2, stop_2) {
-                let mut sum = Sum::<V>::new();
-                let t = query.at([i, k]).load::<V::Scalar>();
-                each_vector::<
-                    V,
-                    S,
-                >(
-                    0,
-                    m,
+            let v_4 = grad_out.at([i]).load::<V::Scalar>();
+            vectors::<V, S>(0, m)
+                .each(
                     #[inline(always)]
-                    |j, lanes| {
-                        let t_23 = real::chain(
-                            part.row([j], 0, lanes).load::<V>(),
-                            V::splat(t) - centre.row([j, k], 0, lanes).load::<V>(),
+                    |j_2, lanes_2| {
+                        let v_6 = real::chain(
+                            V::splat(v_4),
+                            weight.row([j_2], 0, lanes_2).load::<V>(),
                         );
-                        sum.add_where(V::mask(lanes), t_23);
+                        let mut sum_2 = Sum::<V>::new();
+                        for k_2 in range(0, d) {
+                            let v_15 = V::splat(query.at([i, k_2]).load::<V::Scalar>())
+                                - centre.row([j_2, k_2], 0, lanes_2).load::<V>();
+                            sum_2.add_product(v_15, v_15);
+                        }
+                        let dist2 = sum_2.total();
+                        let d_dist2 = -real::chain(
+                            real::chain(
+                                v_6,
+                                real::exp(Divisor::<V>::splat(v_10).divide(-dist2)),
+                            ),
+                            V::splat(v_12),
+                        );
+                        part.row([j_2], 0, lanes_2).store(V::constant(2.0) * d_dist2);
                         Ok(())
                     },
                 )?;
+            for k in range(start_2, stop_2) {
+                let mut sum = Sum::<V>::new();
+                let v = query.at([i, k]).load::<V::Scalar>();
+                vectors::<V, S>(0, m)
+                    .each(
+                        #[inline(always)]
+                        |j, lanes| {
+                            let v_23 = real::chain(
+                                part.row([j], 0, lanes).load::<V>(),
+                                V::splat(v) - centre.row([j, k], 0, lanes).load::<V>(),
+                            );
+                            sum.add_where(V::mask(lanes), v_23);
+                            Ok(())
+                        },
+                    )?;
                 let grad_query = V::reduce_sum(sum.total());
                 grad_query_2.at([i, k]).store(grad_query);
             }
@@ -408,101 +392,89 @@ impl Body for Stage3 {
         let wants_grad_centre = frame.is_wanted(1);
         let n = frame.size(0);
         let sigma = frame.float(3);
-        let t_9 = f64::constant(2.0) * (sigma * sigma);
-        let t_11 = Divisor::new(V::Scalar::constant(t_9));
-        let t_13 = V::Scalar::constant(f64::constant(1.0) / t_9);
+        let v_9 = f64::constant(2.0) * (sigma * sigma);
+        let v_11 = Divisor::new(V::Scalar::constant(v_9));
+        let v_13 = V::Scalar::constant(f64::constant(1.0) / v_9);
         let wants_grad_weight = frame.is_wanted(2);
         for j in range(start, stop) {
             let mut filled = false;
             for k in range(0, d) {
                 if wants_grad_centre {
                     let mut sum = Sum::<V>::new();
-                    let t = centre.at([j, k]).load::<V::Scalar>();
-                    each_vector::<
-                        V,
-                        S,
-                    >(
-                        0,
-                        n,
-                        #[inline(always)]
-                        |i, lanes| {
-                            let t_3 = query.row([i, k], 0, lanes).load::<V>()
-                                - V::splat(t);
-                            if !filled {
-                                let t_6 = weight.at([j]).load::<V::Scalar>();
-                                each_vector::<
-                                    V,
-                                    S,
-                                >(
-                                    0,
-                                    n,
-                                    #[inline(always)]
-                                    |i_2, lanes_3| {
-                                        let t_7 = real::chain(
-                                            grad_out.row([i_2], 0, lanes_3).load::<V>(),
-                                            V::splat(t_6),
-                                        );
-                                        let mut sum_2 = Sum::<V>::new();
-                                        for k_2 in range(0, d) {
-                                            let t_16 = query.row([i_2, k_2], 0, lanes_3).load::<V>()
-                                                - V::splat(centre.at([j, k_2]).load::<V::Scalar>());
-                                            sum_2.add_product(t_16, t_16);
-                                        }
-                                        let dist2 = sum_2.total();
-                                        let d_dist2 = -real::chain(
-                                            real::chain(
-                                                t_7,
-                                                real::exp(Divisor::<V>::splat(t_11).divide(-dist2)),
-                                            ),
-                                            V::splat(t_13),
-                                        );
-                                        part.row([i_2], 0, lanes_3)
-                                            .store(V::constant(2.0) * d_dist2);
-                                        Ok(())
-                                    },
-                                )?;
-                                filled = true;
-                            }
-                            sum.add_where(
-                                V::mask(lanes),
-                                -real::chain(part.row([i], 0, lanes).load::<V>(), t_3),
-                            );
-                            Ok(())
-                        },
-                    )?;
+                    let v = centre.at([j, k]).load::<V::Scalar>();
+                    vectors::<V, S>(0, n)
+                        .each(
+                            #[inline(always)]
+                            |i, lanes| {
+                                let v_3 = query.row([i, k], 0, lanes).load::<V>()
+                                    - V::splat(v);
+                                if !filled {
+                                    let v_6 = weight.at([j]).load::<V::Scalar>();
+                                    vectors::<V, S>(0, n)
+                                        .each(
+                                            #[inline(always)]
+                                            |i_2, lanes_3| {
+                                                let v_7 = real::chain(
+                                                    grad_out.row([i_2], 0, lanes_3).load::<V>(),
+                                                    V::splat(v_6),
+                                                );
+                                                let mut sum_2 = Sum::<V>::new();
+                                                for k_2 in range(0, d) {
+                                                    let v_16 = query.row([i_2, k_2], 0, lanes_3).load::<V>()
+                                                        - V::splat(centre.at([j, k_2]).load::<V::Scalar>());
+                                                    sum_2.add_product(v_16, v_16);
+                                                }
+                                                let dist2 = sum_2.total();
+                                                let d_dist2 = -real::chain(
+                                                    real::chain(
+                                                        v_7,
+                                                        real::exp(Divisor::<V>::splat(v_11).divide(-dist2)),
+                                                    ),
+                                                    V::splat(v_13),
+                                                );
+                                                part.row([i_2], 0, lanes_3)
+                                                    .store(V::constant(2.0) * d_dist2);
+                                                Ok(())
+                                            },
+                                        )?;
+                                    filled = true;
+                                }
+                                sum.add_where(
+                                    V::mask(lanes),
+                                    -real::chain(part.row([i], 0, lanes).load::<V>(), v_3),
+                                );
+                                Ok(())
+                            },
+                        )?;
                     let grad_centre = V::reduce_sum(sum.total());
                     grad_centre_2.at([j, k]).store(grad_centre);
                 }
             }
             if wants_grad_weight {
                 let mut sum_3 = Sum::<V>::new();
-                each_vector::<
-                    V,
-                    S,
-                >(
-                    0,
-                    n,
-                    #[inline(always)]
-                    |i_3, lanes_4| {
-                        let t_26 = grad_out.row([i_3], 0, lanes_4).load::<V>();
-                        let mut sum_4 = Sum::<V>::new();
-                        for k_3 in range(0, d) {
-                            let t_29 = query.row([i_3, k_3], 0, lanes_4).load::<V>()
-                                - V::splat(centre.at([j, k_3]).load::<V::Scalar>());
-                            sum_4.add_product(t_29, t_29);
-                        }
-                        let dist2_2 = sum_4.total();
-                        sum_3
-                            .add_where(
-                                V::mask(lanes_4),
-                                real::chain(
-                                    t_26,
-                                    real::exp(Divisor::<V>::splat(t_11).divide(-dist2_2)),
-                                ),
-                            );
-                        Ok(())
-                    },
-                )?;
+                vectors::<V, S>(0, n)
+                    .each(
+                        #[inline(always)]
+                        |i_3, lanes_4| {
+                            let v_26 = grad_out.row([i_3], 0, lanes_4).load::<V>();
+                            let mut sum_4 = Sum::<V>::new();
+                            for k_3 in range(0, d) {
+                                let v_29 = query.row([i_3, k_3], 0, lanes_4).load::<V>()
+                                    - V::splat(centre.at([j, k_3]).load::<V::Scalar>());
+                                sum_4.add_product(v_29, v_29);
+                            }
+                            let dist2_2 = sum_4.total();
+                            sum_3
+                                .add_where(
+                                    V::mask(lanes_4),
+                                    real::chain(
+                                        v_26,
+                                        real::exp(Divisor::<V>::splat(v_11).divide(-dist2_2)),
+                                    ),
+                                );
+                            Ok(())
+                        },
+                    )?;
                 let grad_weight = V::reduce_sum(sum_3.total());
                 grad_weight_2.at([j]).store(grad_weight);
             }

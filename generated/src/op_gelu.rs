@@ -56,35 +56,31 @@ impl Body for Stage0 {
         let x = frame.rows_view::<S, 1>(0);
         let y_2 = frame.rows_view::<S, 1>(2);
         let approximate_is_1 = frame.int(1) == 1;
-        let t_9 = V::Scalar::constant(
+        let v_9 = V::Scalar::constant(
             real::sqrt(f64::constant(2.0) / f64::constant(3.141592653589793)),
         );
-        let t_13 = Divisor::new(V::Scalar::constant(real::sqrt(f64::constant(2.0))));
-        each_vector::<
-            V,
-            S,
-        >(
-            0,
-            frame.rows(),
-            #[inline(always)]
-            |row, lanes| {
-                let t_2 = x.row([row], 0, lanes).load::<V>();
-                let t_3 = V::constant(0.5) * t_2;
-                let t_15 = if approximate_is_1 {
-                    let cheap = real::tanh(
-                        V::splat(t_9)
-                            * real::mul_add(V::constant(0.044715), t_2 * t_2 * t_2, t_2),
-                    );
-                    cheap
-                } else {
-                    let exact = real::erf(Divisor::<V>::splat(t_13).divide(t_2));
-                    exact
-                };
-                let y = t_3 * (V::constant(1.0) + t_15);
-                y_2.row([row], 0, lanes).store(y);
-                Ok(())
-            },
-        )?;
+        let v_13 = Divisor::new(V::Scalar::constant(real::sqrt(f64::constant(2.0))));
+        vectors::<V, S>(0, frame.rows())
+            .each(
+                #[inline(always)]
+                |row, lanes| {
+                    let v_2 = x.row([row], 0, lanes).load::<V>();
+                    let v_3 = V::constant(0.5) * v_2;
+                    let v_15 = if approximate_is_1 {
+                        let cheap = real::tanh(
+                            V::splat(v_9)
+                                * real::mul_add(V::constant(0.044715), v_2 * v_2 * v_2, v_2),
+                        );
+                        cheap
+                    } else {
+                        let exact = real::erf(Divisor::<V>::splat(v_13).divide(v_2));
+                        exact
+                    };
+                    let y = v_3 * (V::constant(1.0) + v_15);
+                    y_2.row([row], 0, lanes).store(y);
+                    Ok(())
+                },
+            )?;
         Ok(())
     }
 }

@@ -69,74 +69,71 @@ impl Body for Stage0 {
         let grad_y = frame.rows_view::<S, 1>(2);
         let grad_x_2 = frame.rows_view::<S, 1>(3);
         let approximate_is_1 = frame.int(1) == 1;
-        let t_3 = real::sqrt(f64::constant(2.0));
-        let t_5 = Divisor::new(V::Scalar::constant(t_3));
-        let t_13 = V::Scalar::constant(
+        let v_3 = real::sqrt(f64::constant(2.0));
+        let v_5 = Divisor::new(V::Scalar::constant(v_3));
+        let v_13 = V::Scalar::constant(
             real::sqrt(f64::constant(2.0) / f64::constant(3.141592653589793)),
         );
-        let t_38 = V::Scalar::constant(f64::constant(1.0) / t_3);
-        each_vector::<
-            V,
-            S,
-        >(
-            0,
-            frame.rows(),
-            #[inline(always)]
-            |row, lanes| {
-                let t_2 = x.row([row], 0, lanes).load::<V>();
-                let t_7 = if !approximate_is_1 {
-                    Divisor::<V>::splat(t_5).divide(t_2)
-                } else {
-                    V::constant(0.0)
-                };
-                let t_8 = t_2 * t_2;
-                let t_14 = V::splat(t_13)
-                    * real::mul_add(V::constant(0.044715), t_8 * t_2, t_2);
-                let cheap_2 = if approximate_is_1 {
-                    let cheap = real::tanh(t_14);
-                    cheap
-                } else {
-                    V::constant(0.0)
-                };
-                let t_15 = grad_y.row([row], 0, lanes).load::<V>();
-                let d_exact = real::chain(t_15, V::constant(0.5) * t_2);
-                let t_17 = if approximate_is_1 {
-                    cheap_2
-                } else {
-                    let exact = real::erf(t_7);
-                    exact
-                };
-                let t_20 = V::constant(0.5) * real::chain(t_15, V::constant(1.0) + t_17);
-                let t_32 = if approximate_is_1 {
-                    let t_22 = V::constant(1.0) + real::abs(cheap_2);
-                    let part = real::chain(
+        let v_38 = V::Scalar::constant(f64::constant(1.0) / v_3);
+        vectors::<V, S>(0, frame.rows())
+            .each(
+                #[inline(always)]
+                |row, lanes| {
+                    let v_2 = x.row([row], 0, lanes).load::<V>();
+                    let v_7 = if !approximate_is_1 {
+                        Divisor::<V>::splat(v_5).divide(v_2)
+                    } else {
+                        V::constant(0.0)
+                    };
+                    let v_8 = v_2 * v_2;
+                    let v_14 = V::splat(v_13)
+                        * real::mul_add(V::constant(0.044715), v_8 * v_2, v_2);
+                    let cheap_2 = if approximate_is_1 {
+                        let cheap = real::tanh(v_14);
+                        cheap
+                    } else {
+                        V::constant(0.0)
+                    };
+                    let v_15 = grad_y.row([row], 0, lanes).load::<V>();
+                    let d_exact = real::chain(v_15, V::constant(0.5) * v_2);
+                    let v_17 = if approximate_is_1 {
+                        cheap_2
+                    } else {
+                        let exact = real::erf(v_7);
+                        exact
+                    };
+                    let v_20 = V::constant(0.5)
+                        * real::chain(v_15, V::constant(1.0) + v_17);
+                    let v_32 = if approximate_is_1 {
+                        let v_22 = V::constant(1.0) + real::abs(cheap_2);
+                        let part = real::chain(
+                            real::chain(
+                                d_exact,
+                                v_22 * v_22 * real::exp(V::constant(-2.0) * real::abs(v_14)),
+                            ),
+                            V::splat(v_13),
+                        );
+                        part + real::chain(V::constant(0.134145) * part, v_8)
+                    } else {
+                        V::splat(V::Scalar::constant(0.0))
+                    };
+                    let v_33 = v_20 + v_32;
+                    let v_42 = if approximate_is_1 {
+                        V::splat(V::Scalar::constant(0.0))
+                    } else {
                         real::chain(
-                            d_exact,
-                            t_22 * t_22 * real::exp(V::constant(-2.0) * real::abs(t_14)),
-                        ),
-                        V::splat(t_13),
-                    );
-                    part + real::chain(V::constant(0.134145) * part, t_8)
-                } else {
-                    V::splat(V::Scalar::constant(0.0))
-                };
-                let t_33 = t_20 + t_32;
-                let t_42 = if approximate_is_1 {
-                    V::splat(V::Scalar::constant(0.0))
-                } else {
-                    real::chain(
-                        real::chain(
-                            V::constant(1.1283791670955126) * d_exact,
-                            real::exp(-(t_7 * t_7)),
-                        ),
-                        V::splat(t_38),
-                    )
-                };
-                let grad_x = t_33 + t_42;
-                grad_x_2.row([row], 0, lanes).store(grad_x);
-                Ok(())
-            },
-        )?;
+                            real::chain(
+                                V::constant(1.1283791670955126) * d_exact,
+                                real::exp(-(v_7 * v_7)),
+                            ),
+                            V::splat(v_38),
+                        )
+                    };
+                    let grad_x = v_33 + v_42;
+                    grad_x_2.row([row], 0, lanes).store(grad_x);
+                    Ok(())
+                },
+            )?;
         Ok(())
     }
 }

@@ -133,18 +133,17 @@ impl Body for Stage0 {
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
             let mut sum = Sum::<V>::new();
-            each_vector::<
-                V,
-                S,
-            >(
-                start,
-                stop,
-                #[inline(always)]
-                |i, lanes| {
-                    sum.add_where(V::mask(lanes), x.row([row, i], 1, lanes).load::<V>());
-                    Ok(())
-                },
-            )?;
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |i, lanes| {
+                        sum.add_where(
+                            V::mask(lanes),
+                            x.row([row, i], 1, lanes).load::<V>(),
+                        );
+                        Ok(())
+                    },
+                )?;
             sum_2.at([row]).store(V::reduce_sum(sum.total()));
         }
         Ok(())
@@ -161,24 +160,20 @@ impl Body for Stage1 {
         let sum_2 = frame.rows_view::<V::Storage, 1>(5);
         let sum_3 = frame.rows_view::<V::Storage, 1>(6);
         let n = frame.size(0);
-        let t_5 = V::Scalar::constant(real::from_int::<f64>(int::max(0, n)));
+        let v_5 = V::Scalar::constant(real::from_int::<f64>(int::max(0, n)));
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
             let mut sum = Sum::<V>::new();
-            let mu = sum_2.at([row]).load::<V::Scalar>() / t_5;
-            each_vector::<
-                V,
-                S,
-            >(
-                start,
-                stop,
-                #[inline(always)]
-                |i, lanes| {
-                    let t_7 = x.row([row, i], 1, lanes).load::<V>() - V::splat(mu);
-                    sum.add_product_where(V::mask(lanes), t_7, t_7);
-                    Ok(())
-                },
-            )?;
+            let mu = sum_2.at([row]).load::<V::Scalar>() / v_5;
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |i, lanes| {
+                        let v_7 = x.row([row, i], 1, lanes).load::<V>() - V::splat(mu);
+                        sum.add_product_where(V::mask(lanes), v_7, v_7);
+                        Ok(())
+                    },
+                )?;
             sum_3.at([row]).store(V::reduce_sum(sum.total()));
         }
         Ok(())
@@ -199,37 +194,33 @@ impl Body for Stage2 {
         let sum_2 = frame.rows_view::<V::Storage, 1>(6);
         let n = frame.size(0);
         let no_bias = frame.is_none(2);
-        let t_8 = V::Scalar::constant(real::from_int::<f64>(int::max(0, n)));
+        let v_8 = V::Scalar::constant(real::from_int::<f64>(int::max(0, n)));
         let eps = frame.float(3);
-        let t_11 = V::Scalar::constant(eps);
+        let v_11 = V::Scalar::constant(eps);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
-            let mu = sum.at([row]).load::<V::Scalar>() / t_8;
-            let rstd = real::rsqrt(sum_2.at([row]).load::<V::Scalar>() / t_8 + t_11);
-            each_vector::<
-                V,
-                S,
-            >(
-                start,
-                stop,
-                #[inline(always)]
-                |i, lanes| {
-                    let t_2 = x.row([row, i], 1, lanes).load::<V>();
-                    let t_3 = weight.row([i], 0, lanes).load::<V>();
-                    let t_5 = if no_bias {
-                        V::splat(V::Scalar::constant(0.0))
-                    } else {
-                        bias.row([i], 0, lanes).load::<V>()
-                    };
-                    let y = real::mul_add(
-                        (t_2 - V::splat(mu)) * V::splat(rstd),
-                        t_3,
-                        t_5,
-                    );
-                    y_2.row([row, i], 1, lanes).store(y);
-                    Ok(())
-                },
-            )?;
+            let mu = sum.at([row]).load::<V::Scalar>() / v_8;
+            let rstd = real::rsqrt(sum_2.at([row]).load::<V::Scalar>() / v_8 + v_11);
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |i, lanes| {
+                        let v_2 = x.row([row, i], 1, lanes).load::<V>();
+                        let v_3 = weight.row([i], 0, lanes).load::<V>();
+                        let v_5 = if no_bias {
+                            V::splat(V::Scalar::constant(0.0))
+                        } else {
+                            bias.row([i], 0, lanes).load::<V>()
+                        };
+                        let y = real::mul_add(
+                            (v_2 - V::splat(mu)) * V::splat(rstd),
+                            v_3,
+                            v_5,
+                        );
+                        y_2.row([row, i], 1, lanes).store(y);
+                        Ok(())
+                    },
+                )?;
         }
         Ok(())
     }

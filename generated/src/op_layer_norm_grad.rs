@@ -185,14 +185,13 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
         .stage(
             frame.is_wanted(0) || frame.is_wanted(1),
             [(0, n)],
-            26.5 + Measures::steps(0, n, 32.0) * 2.5 + Measures::steps(0, n, 32.0) * 6.0,
+            26.5 + Measures::steps(0, n, 32.0) * 7.5,
         );
     measures
         .stage(
             frame.is_wanted(0) || frame.is_wanted(1),
             [(0, n)],
-            43.75 + Measures::steps(0, n, 32.0) * 4.5
-                + Measures::steps(0, n, 32.0) * 10.5 + Measures::steps(0, n, 32.0) * 3.5,
+            43.75 + Measures::steps(0, n, 32.0) * 11.5,
         );
     measures
         .stage(
@@ -219,26 +218,25 @@ impl Body for Stage0 {
             let (start, stop) = frame.share(0, 0, n);
             let mut sum = Sum::<V>::new();
             let mut sum_2 = Sum::<V>::new();
-            each_vector::<
-                V,
-                S,
-            >(
-                start,
-                stop,
-                #[inline(always)]
-                |i, lanes| {
-                    let t_5 = real::chain(
-                        grad_y.row([row, i], 1, lanes).load::<V>(),
-                        weight.row([i], 0, lanes).load::<V>(),
-                    );
-                    sum.add_where(V::mask(lanes), x.row([row, i], 1, lanes).load::<V>());
-                    sum_2.add_where(V::mask(lanes), t_5);
-                    Ok(())
-                },
-            )?;
-            let t_7 = V::reduce_sum(sum_2.total());
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |i, lanes| {
+                        let v_5 = real::chain(
+                            grad_y.row([row, i], 1, lanes).load::<V>(),
+                            weight.row([i], 0, lanes).load::<V>(),
+                        );
+                        sum.add_where(
+                            V::mask(lanes),
+                            x.row([row, i], 1, lanes).load::<V>(),
+                        );
+                        sum_2.add_where(V::mask(lanes), v_5);
+                        Ok(())
+                    },
+                )?;
+            let v_7 = V::reduce_sum(sum_2.total());
             sum_3.at([row]).store(V::reduce_sum(sum.total()));
-            sum_4.at([row]).store(t_7);
+            sum_4.at([row]).store(v_7);
         }
         Ok(())
     }
@@ -258,38 +256,34 @@ impl Body for Stage1 {
         let d_rstd_2 = frame.rows_view::<V::Storage, 1>(12);
         let sum_6 = frame.rows_view::<V::Storage, 1>(13);
         let n = frame.size(0);
-        let t_8 = V::Scalar::constant(real::from_int::<f64>(int::max(0, n)));
+        let v_8 = V::Scalar::constant(real::from_int::<f64>(int::max(0, n)));
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
             let mut sum = Sum::<V>::new();
             let mut sum_2 = Sum::<V>::new();
             let mut sum_3 = Sum::<V>::new();
-            let mu = sum_4.at([row]).load::<V::Scalar>() / t_8;
-            each_vector::<
-                V,
-                S,
-            >(
-                start,
-                stop,
-                #[inline(always)]
-                |i, lanes| {
-                    let t_5 = real::chain(
-                        grad_y.row([row, i], 1, lanes).load::<V>(),
-                        weight.row([i], 0, lanes).load::<V>(),
-                    );
-                    let t_10 = x.row([row, i], 1, lanes).load::<V>() - V::splat(mu);
-                    let t_11 = real::chain(t_5, t_10);
-                    sum.add_product_where(V::mask(lanes), t_10, t_10);
-                    sum_2.add_where(V::mask(lanes), t_11);
-                    sum_3.add_where(V::mask(lanes), t_10);
-                    Ok(())
-                },
-            )?;
+            let mu = sum_4.at([row]).load::<V::Scalar>() / v_8;
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |i, lanes| {
+                        let v_5 = real::chain(
+                            grad_y.row([row, i], 1, lanes).load::<V>(),
+                            weight.row([i], 0, lanes).load::<V>(),
+                        );
+                        let v_10 = x.row([row, i], 1, lanes).load::<V>() - V::splat(mu);
+                        let v_11 = real::chain(v_5, v_10);
+                        sum.add_product_where(V::mask(lanes), v_10, v_10);
+                        sum_2.add_where(V::mask(lanes), v_11);
+                        sum_3.add_where(V::mask(lanes), v_10);
+                        Ok(())
+                    },
+                )?;
             let d_rstd = V::reduce_sum(sum_2.total());
-            let t_13 = V::reduce_sum(sum_3.total());
+            let v_13 = V::reduce_sum(sum_3.total());
             sum_5.at([row]).store(V::reduce_sum(sum.total()));
             d_rstd_2.at([row]).store(d_rstd);
-            sum_6.at([row]).store(t_13);
+            sum_6.at([row]).store(v_13);
         }
         Ok(())
     }
@@ -313,65 +307,61 @@ impl Body for Stage2 {
         let sum_3 = frame.rows_view::<V::Storage, 1>(13);
         let sum_4 = frame.rows_view::<V::Storage, 1>(14);
         let n = frame.size(0);
-        let t_6 = V::Scalar::constant(real::from_int::<f64>(int::max(0, n)));
+        let v_6 = V::Scalar::constant(real::from_int::<f64>(int::max(0, n)));
         let wants_grad_x = frame.is_wanted(0);
         let eps = frame.float(3);
-        let t_11 = V::Scalar::constant(eps);
-        let t_17 = V::Scalar::constant(real::from_int::<f64>(n));
-        let t_26 = int::lt(0, n);
+        let v_11 = V::Scalar::constant(eps);
+        let v_17 = V::Scalar::constant(real::from_int::<f64>(n));
+        let v_26 = int::lt(0, n);
         let wants_grad_weight = frame.is_wanted(1);
         let wants_grad_bias = frame.is_wanted(2);
         let no_bias = frame.is_none(2);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
-            let mu = sum.at([row]).load::<V::Scalar>() / t_6;
-            let rstd = real::rsqrt(sum_2.at([row]).load::<V::Scalar>() / t_6 + t_11);
+            let mu = sum.at([row]).load::<V::Scalar>() / v_6;
+            let rstd = real::rsqrt(sum_2.at([row]).load::<V::Scalar>() / v_6 + v_11);
             let d_rstd_2 = d_rstd.at([row]).load::<V::Scalar>();
-            let t_23 = V::Scalar::constant(2.0)
+            let v_23 = V::Scalar::constant(2.0)
                 * (real::chain(
                     real::chain(V::Scalar::constant(0.5) * d_rstd_2, rstd),
                     rstd * rstd,
-                ) / t_17);
-            let t_29 = if t_26 {
-                real::chain(t_23, sum_3.at([row]).load::<V::Scalar>())
+                ) / v_17);
+            let v_29 = if v_26 {
+                real::chain(v_23, sum_3.at([row]).load::<V::Scalar>())
             } else {
                 V::Scalar::constant(0.0)
             };
-            let d_mu = t_29 - real::chain(sum_4.at([row]).load::<V::Scalar>(), rstd);
-            let t_32 = d_mu / t_17;
-            each_vector::<
-                V,
-                S,
-            >(
-                start,
-                stop,
-                #[inline(always)]
-                |i, lanes| {
-                    let t_3 = grad_y.row([row, i], 1, lanes).load::<V>();
-                    let t_8 = x.row([row, i], 1, lanes).load::<V>() - V::splat(mu);
-                    if wants_grad_x {
-                        let t_25 = real::chain(
-                            real::chain(t_3, weight.row([i], 0, lanes).load::<V>()),
-                            V::splat(rstd),
-                        ) - real::chain(V::splat(t_23), t_8);
-                        let grad_x = t_25 + V::splat(t_32);
-                        grad_x_2.row([row, i], 1, lanes).store(grad_x);
-                    }
-                    if wants_grad_weight {
-                        let grad_weight = real::chain(t_3, t_8 * V::splat(rstd));
-                        grad_weight_2.row([i], 0, lanes).add(grad_weight);
-                    }
-                    if wants_grad_bias {
-                        let grad_bias = if no_bias {
-                            V::splat(V::Scalar::constant(0.0))
-                        } else {
-                            t_3
-                        };
-                        grad_bias_2.row([i], 0, lanes).add(grad_bias);
-                    }
-                    Ok(())
-                },
-            )?;
+            let d_mu = v_29 - real::chain(sum_4.at([row]).load::<V::Scalar>(), rstd);
+            let v_32 = d_mu / v_17;
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |i, lanes| {
+                        let v_3 = grad_y.row([row, i], 1, lanes).load::<V>();
+                        let v_8 = x.row([row, i], 1, lanes).load::<V>() - V::splat(mu);
+                        if wants_grad_x {
+                            let v_25 = real::chain(
+                                real::chain(v_3, weight.row([i], 0, lanes).load::<V>()),
+                                V::splat(rstd),
+                            ) - real::chain(V::splat(v_23), v_8);
+                            let grad_x = v_25 + V::splat(v_32);
+                            grad_x_2.row([row, i], 1, lanes).store(grad_x);
+                        }
+                        if wants_grad_weight {
+                            let grad_weight = real::chain(v_3, v_8 * V::splat(rstd));
+                            grad_weight_2.row([i], 0, lanes).add(grad_weight);
+                        }
+                        if wants_grad_bias {
+                            let grad_bias = if no_bias {
+                                V::splat(V::Scalar::constant(0.0))
+                            } else {
+                                v_3
+                            };
+                            grad_bias_2.row([i], 0, lanes).add(grad_bias);
+                        }
+                        Ok(())
+                    },
+                )?;
         }
         Ok(())
     }

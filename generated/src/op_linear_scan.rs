@@ -86,32 +86,28 @@ impl Body for Stage0 {
         let steps = frame.size(0);
         let channels = frame.size(1);
         for row in range(0, frame.rows()) {
-            for t_2 in range(0, steps) {
+            for t in range(0, steps) {
                 let (start, stop) = frame.share(0, 0, channels);
-                let t_4 = int::gt(t_2, 0);
-                let t_6 = t_2 - 1;
-                each_vector::<
-                    V,
-                    S,
-                >(
-                    start,
-                    stop,
-                    #[inline(always)]
-                    |c, lanes| {
-                        let t_3 = b.row([row, t_2, c], 2, lanes).load::<V>();
-                        let t_9 = if t_4 {
-                            let t_8 = a.row([row, t_2, c], 2, lanes).load::<V>()
-                                * h.row([row, t_6 & 1, c], 2, lanes).load::<V>();
-                            t_8
-                        } else {
-                            V::splat(V::Scalar::constant(0.0))
-                        };
-                        let t_10 = t_3 + t_9;
-                        h.row([row, t_2 & 1, c], 2, lanes).store(t_10);
-                        h_2.row([row, t_2, c], 2, lanes).store(t_10);
-                        Ok(())
-                    },
-                )?;
+                let v_3 = int::gt(t, 0);
+                let v_5 = t - 1;
+                vectors::<V, S>(start, stop)
+                    .each(
+                        #[inline(always)]
+                        |c, lanes| {
+                            let v_2 = b.row([row, t, c], 2, lanes).load::<V>();
+                            let v_8 = if v_3 {
+                                let v_7 = a.row([row, t, c], 2, lanes).load::<V>()
+                                    * h.row([row, v_5 & 1, c], 2, lanes).load::<V>();
+                                v_7
+                            } else {
+                                V::splat(V::Scalar::constant(0.0))
+                            };
+                            let v_9 = v_2 + v_8;
+                            h.row([row, t & 1, c], 2, lanes).store(v_9);
+                            h_2.row([row, t, c], 2, lanes).store(v_9);
+                            Ok(())
+                        },
+                    )?;
             }
         }
         Ok(())

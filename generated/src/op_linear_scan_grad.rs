@@ -138,30 +138,26 @@ impl Body for Stage0 {
         let steps = frame.size(0);
         let channels = frame.size(1);
         for row in range(0, frame.rows()) {
-            for t_2 in range(0, steps) {
+            for t in range(0, steps) {
                 let (start, stop) = frame.share(0, 0, channels);
-                let t_4 = int::gt(t_2, 0);
-                let t_6 = t_2 - 1;
-                each_vector::<
-                    V,
-                    S,
-                >(
-                    start,
-                    stop,
-                    #[inline(always)]
-                    |c, lanes| {
-                        let t_3 = b.row([row, t_2, c], 2, lanes).load::<V>();
-                        let t_9 = if t_4 {
-                            let t_8 = a.row([row, t_2, c], 2, lanes).load::<V>()
-                                * h.row([row, t_6, c], 2, lanes).load::<V>();
-                            t_8
-                        } else {
-                            V::splat(V::Scalar::constant(0.0))
-                        };
-                        h.row([row, t_2, c], 2, lanes).store(t_3 + t_9);
-                        Ok(())
-                    },
-                )?;
+                let v_3 = int::gt(t, 0);
+                let v_5 = t - 1;
+                vectors::<V, S>(start, stop)
+                    .each(
+                        #[inline(always)]
+                        |c, lanes| {
+                            let v_2 = b.row([row, t, c], 2, lanes).load::<V>();
+                            let v_8 = if v_3 {
+                                let v_7 = a.row([row, t, c], 2, lanes).load::<V>()
+                                    * h.row([row, v_5, c], 2, lanes).load::<V>();
+                                v_7
+                            } else {
+                                V::splat(V::Scalar::constant(0.0))
+                            };
+                            h.row([row, t, c], 2, lanes).store(v_2 + v_8);
+                            Ok(())
+                        },
+                    )?;
             }
         }
         Ok(())
@@ -185,49 +181,45 @@ impl Body for Stage1 {
         let wants_grad_a = frame.is_wanted(0);
         let wants_grad_b = frame.is_wanted(1);
         for row in range(0, frame.rows()) {
-            for t_2 in range(0, steps).rev() {
+            for t in range(0, steps).rev() {
                 let (start, stop) = frame.share(0, 0, channels);
-                let t_4 = t_2 + 1;
-                let t_5 = int::lt(t_4, steps);
-                let t_11 = int::gt(t_2, 0);
-                let t_12 = t_2 - 1;
-                each_vector::<
-                    V,
-                    S,
-                >(
-                    start,
-                    stop,
-                    #[inline(always)]
-                    |c, lanes| {
-                        let t_3 = grad_h.row([row, t_2, c], 2, lanes).load::<V>();
-                        let t_9 = if t_5 {
-                            let t_8 = real::chain(
-                                d_h.row([row, t_4 & 1, c], 2, lanes).load::<V>(),
-                                a.row([row, t_4, c], 2, lanes).load::<V>(),
-                            );
-                            t_8
-                        } else {
-                            V::splat(V::Scalar::constant(0.0))
-                        };
-                        let t_10 = t_3 + t_9;
-                        d_h.row([row, t_2 & 1, c], 2, lanes).store(t_10);
-                        if wants_grad_a {
-                            let grad_a = if t_11 {
-                                real::chain(
-                                    t_10,
-                                    h.row([row, t_12, c], 2, lanes).load::<V>(),
-                                )
+                let v_3 = t + 1;
+                let v_4 = int::lt(v_3, steps);
+                let v_10 = int::gt(t, 0);
+                let v_11 = t - 1;
+                vectors::<V, S>(start, stop)
+                    .each(
+                        #[inline(always)]
+                        |c, lanes| {
+                            let v_2 = grad_h.row([row, t, c], 2, lanes).load::<V>();
+                            let v_8 = if v_4 {
+                                let v_7 = real::chain(
+                                    d_h.row([row, v_3 & 1, c], 2, lanes).load::<V>(),
+                                    a.row([row, v_3, c], 2, lanes).load::<V>(),
+                                );
+                                v_7
                             } else {
                                 V::splat(V::Scalar::constant(0.0))
                             };
-                            grad_a_2.row([row, t_2, c], 2, lanes).store(grad_a);
-                        }
-                        if wants_grad_b {
-                            grad_b.row([row, t_2, c], 2, lanes).store(t_10);
-                        }
-                        Ok(())
-                    },
-                )?;
+                            let v_9 = v_2 + v_8;
+                            d_h.row([row, t & 1, c], 2, lanes).store(v_9);
+                            if wants_grad_a {
+                                let grad_a = if v_10 {
+                                    real::chain(
+                                        v_9,
+                                        h.row([row, v_11, c], 2, lanes).load::<V>(),
+                                    )
+                                } else {
+                                    V::splat(V::Scalar::constant(0.0))
+                                };
+                                grad_a_2.row([row, t, c], 2, lanes).store(grad_a);
+                            }
+                            if wants_grad_b {
+                                grad_b.row([row, t, c], 2, lanes).store(v_9);
+                            }
+                            Ok(())
+                        },
+                    )?;
             }
         }
         Ok(())

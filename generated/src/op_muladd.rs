@@ -60,24 +60,20 @@ impl Body for Stage0 {
         let b = frame.rows_view::<S, 1>(1);
         let out_2 = frame.rows_view::<S, 1>(3);
         let c = frame.float(2);
-        let t_4 = V::Scalar::constant(c);
-        each_vector::<
-            V,
-            S,
-        >(
-            0,
-            frame.rows(),
-            #[inline(always)]
-            |row, lanes| {
-                let out = real::mul_add(
-                    a.row([row], 0, lanes).load::<V>(),
-                    b.row([row], 0, lanes).load::<V>(),
-                    V::splat(t_4),
-                );
-                out_2.row([row], 0, lanes).store(out);
-                Ok(())
-            },
-        )?;
+        let v_4 = V::Scalar::constant(c);
+        vectors::<V, S>(0, frame.rows())
+            .each(
+                #[inline(always)]
+                |row, lanes| {
+                    let out = real::mul_add(
+                        a.row([row], 0, lanes).load::<V>(),
+                        b.row([row], 0, lanes).load::<V>(),
+                        V::splat(v_4),
+                    );
+                    out_2.row([row], 0, lanes).store(out);
+                    Ok(())
+                },
+            )?;
         Ok(())
     }
 }

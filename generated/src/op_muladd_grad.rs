@@ -74,26 +74,28 @@ impl Body for Stage0 {
         let grad_b_2 = frame.rows_view::<S, 1>(5);
         let wants_grad_a = frame.is_wanted(0);
         let wants_grad_b = frame.is_wanted(1);
-        each_vector::<
-            V,
-            S,
-        >(
-            0,
-            frame.rows(),
-            #[inline(always)]
-            |row, lanes| {
-                let t_2 = grad_out.row([row], 0, lanes).load::<V>();
-                if wants_grad_a {
-                    let grad_a = real::chain(t_2, b.row([row], 0, lanes).load::<V>());
-                    grad_a_2.row([row], 0, lanes).store(grad_a);
-                }
-                if wants_grad_b {
-                    let grad_b = real::chain(t_2, a.row([row], 0, lanes).load::<V>());
-                    grad_b_2.row([row], 0, lanes).store(grad_b);
-                }
-                Ok(())
-            },
-        )?;
+        vectors::<V, S>(0, frame.rows())
+            .each(
+                #[inline(always)]
+                |row, lanes| {
+                    let v_2 = grad_out.row([row], 0, lanes).load::<V>();
+                    if wants_grad_a {
+                        let grad_a = real::chain(
+                            v_2,
+                            b.row([row], 0, lanes).load::<V>(),
+                        );
+                        grad_a_2.row([row], 0, lanes).store(grad_a);
+                    }
+                    if wants_grad_b {
+                        let grad_b = real::chain(
+                            v_2,
+                            a.row([row], 0, lanes).load::<V>(),
+                        );
+                        grad_b_2.row([row], 0, lanes).store(grad_b);
+                    }
+                    Ok(())
+                },
+            )?;
         Ok(())
     }
 }

@@ -109,25 +109,21 @@ impl Body for Stage0 {
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
             let mut max = V::constant(-f64::INFINITY);
-            each_vector::<
-                V,
-                S,
-            >(
-                start,
-                stop,
-                #[inline(always)]
-                |i, lanes| {
-                    max = real::max(
-                        max,
-                        real::select(
-                            V::mask(lanes),
-                            real::abs(x.row([row, i], 1, lanes).load::<V>()),
-                            V::constant(-f64::INFINITY),
-                        ),
-                    );
-                    Ok(())
-                },
-            )?;
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |i, lanes| {
+                        max = real::max(
+                            max,
+                            real::select(
+                                V::mask(lanes),
+                                real::abs(x.row([row, i], 1, lanes).load::<V>()),
+                                V::constant(-f64::INFINITY),
+                            ),
+                        );
+                        Ok(())
+                    },
+                )?;
             max_2.at([row]).store(V::reduce_max(max));
         }
         Ok(())
@@ -142,22 +138,18 @@ impl Body for Stage1 {
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let scale_2 = frame.rows_view::<S::Fixed<F32>, 1>(2);
         let max = frame.rows_view::<V::Storage, 1>(3);
-        each_vector::<
-            V,
-            S,
-        >(
-            0,
-            frame.rows(),
-            #[inline(always)]
-            |row, lanes| {
-                let scale = real::max(
-                    max.row([row], 0, lanes).load::<V>(),
-                    V::constant(1e-10),
-                ) / V::constant(127.0);
-                scale_2.row([row], 0, lanes).store(scale);
-                Ok(())
-            },
-        )?;
+        vectors::<V, S>(0, frame.rows())
+            .each(
+                #[inline(always)]
+                |row, lanes| {
+                    let scale = real::max(
+                        max.row([row], 0, lanes).load::<V>(),
+                        V::constant(1e-10),
+                    ) / V::constant(127.0);
+                    scale_2.row([row], 0, lanes).store(scale);
+                    Ok(())
+                },
+            )?;
         Ok(())
     }
 }
@@ -178,23 +170,19 @@ impl Body for Stage2 {
                 max.at([row]).load::<V::Scalar>(),
                 V::Scalar::constant(1e-10),
             ) / V::Scalar::constant(127.0);
-            each_vector::<
-                V,
-                S,
-            >(
-                start,
-                stop,
-                #[inline(always)]
-                |i, lanes| {
-                    q.row([row, i], 1, lanes)
-                        .store_truncated(
-                            real::round(
-                                x.row([row, i], 1, lanes).load::<V>() / V::splat(scale),
-                            ),
-                        );
-                    Ok(())
-                },
-            )?;
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |i, lanes| {
+                        q.row([row, i], 1, lanes)
+                            .store_truncated(
+                                real::round(
+                                    x.row([row, i], 1, lanes).load::<V>() / V::splat(scale),
+                                ),
+                            );
+                        Ok(())
+                    },
+                )?;
         }
         Ok(())
     }

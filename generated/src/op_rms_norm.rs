@@ -99,19 +99,15 @@ impl Body for Stage0 {
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
             let mut sum = Sum::<V>::new();
-            each_vector::<
-                V,
-                S,
-            >(
-                start,
-                stop,
-                #[inline(always)]
-                |i, lanes| {
-                    let t_2 = x.row([row, i], 1, lanes).load::<V>();
-                    sum.add_product_where(V::mask(lanes), t_2, t_2);
-                    Ok(())
-                },
-            )?;
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |i, lanes| {
+                        let v_2 = x.row([row, i], 1, lanes).load::<V>();
+                        sum.add_product_where(V::mask(lanes), v_2, v_2);
+                        Ok(())
+                    },
+                )?;
             sum_2.at([row]).store(V::reduce_sum(sum.total()));
         }
         Ok(())
@@ -129,26 +125,22 @@ impl Body for Stage1 {
         let y_2 = frame.rows_view::<S, 2>(3);
         let sum = frame.rows_view::<V::Storage, 1>(4);
         let n = frame.size(0);
-        let t_6 = V::Scalar::constant(real::from_int::<f64>(int::max(0, n)));
+        let v_6 = V::Scalar::constant(real::from_int::<f64>(int::max(0, n)));
         let eps = frame.float(2);
-        let t_7 = V::Scalar::constant(eps);
+        let v_7 = V::Scalar::constant(eps);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
-            let rstd = real::rsqrt(sum.at([row]).load::<V::Scalar>() / t_6 + t_7);
-            each_vector::<
-                V,
-                S,
-            >(
-                start,
-                stop,
-                #[inline(always)]
-                |i, lanes| {
-                    let y = x.row([row, i], 1, lanes).load::<V>() * V::splat(rstd)
-                        * weight.row([i], 0, lanes).load::<V>();
-                    y_2.row([row, i], 1, lanes).store(y);
-                    Ok(())
-                },
-            )?;
+            let rstd = real::rsqrt(sum.at([row]).load::<V::Scalar>() / v_6 + v_7);
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |i, lanes| {
+                        let y = x.row([row, i], 1, lanes).load::<V>() * V::splat(rstd)
+                            * weight.row([i], 0, lanes).load::<V>();
+                        y_2.row([row, i], 1, lanes).store(y);
+                        Ok(())
+                    },
+                )?;
         }
         Ok(())
     }

@@ -117,7 +117,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
         .stage(
             frame.is_wanted(0) || frame.is_wanted(1),
             [(0, n)],
-            26.5 + Measures::steps(0, n, 32.0) * 3.5 + Measures::steps(0, n, 32.0) * 9.5,
+            26.5 + Measures::steps(0, n, 32.0) * 10.5,
         );
     measures
         .stage(
@@ -144,25 +144,21 @@ impl Body for Stage0 {
             let (start, stop) = frame.share(0, 0, n);
             let mut sum = Sum::<V>::new();
             let mut sum_2 = Sum::<V>::new();
-            each_vector::<
-                V,
-                S,
-            >(
-                start,
-                stop,
-                #[inline(always)]
-                |i, lanes| {
-                    let t_2 = x.row([row, i], 1, lanes).load::<V>();
-                    let t_5 = real::chain(
-                        grad_y.row([row, i], 1, lanes).load::<V>(),
-                        weight.row([i], 0, lanes).load::<V>(),
-                    );
-                    let t_6 = real::chain(t_5, t_2);
-                    sum.add_product_where(V::mask(lanes), t_2, t_2);
-                    sum_2.add_where(V::mask(lanes), t_6);
-                    Ok(())
-                },
-            )?;
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |i, lanes| {
+                        let v_2 = x.row([row, i], 1, lanes).load::<V>();
+                        let v_5 = real::chain(
+                            grad_y.row([row, i], 1, lanes).load::<V>(),
+                            weight.row([i], 0, lanes).load::<V>(),
+                        );
+                        let v_6 = real::chain(v_5, v_2);
+                        sum.add_product_where(V::mask(lanes), v_2, v_2);
+                        sum_2.add_where(V::mask(lanes), v_6);
+                        Ok(())
+                    },
+                )?;
             let d_rstd = V::reduce_sum(sum_2.total());
             sum_3.at([row]).store(V::reduce_sum(sum.total()));
             d_rstd_2.at([row]).store(d_rstd);
@@ -186,44 +182,40 @@ impl Body for Stage1 {
         let d_rstd = frame.rows_view::<V::Storage, 1>(8);
         let n = frame.size(0);
         let wants_grad_x = frame.is_wanted(0);
-        let t_8 = V::Scalar::constant(real::from_int::<f64>(int::max(0, n)));
+        let v_8 = V::Scalar::constant(real::from_int::<f64>(int::max(0, n)));
         let eps = frame.float(2);
-        let t_9 = V::Scalar::constant(eps);
-        let t_15 = V::Scalar::constant(real::from_int::<f64>(n));
+        let v_9 = V::Scalar::constant(eps);
+        let v_15 = V::Scalar::constant(real::from_int::<f64>(n));
         let wants_grad_weight = frame.is_wanted(1);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
-            let rstd = real::rsqrt(sum.at([row]).load::<V::Scalar>() / t_8 + t_9);
+            let rstd = real::rsqrt(sum.at([row]).load::<V::Scalar>() / v_8 + v_9);
             let d_rstd_2 = d_rstd.at([row]).load::<V::Scalar>();
-            let t_21 = V::Scalar::constant(2.0)
+            let v_21 = V::Scalar::constant(2.0)
                 * (real::chain(
                     real::chain(V::Scalar::constant(0.5) * d_rstd_2, rstd),
                     rstd * rstd,
-                ) / t_15);
-            each_vector::<
-                V,
-                S,
-            >(
-                start,
-                stop,
-                #[inline(always)]
-                |i, lanes| {
-                    let t_2 = x.row([row, i], 1, lanes).load::<V>();
-                    let t_3 = grad_y.row([row, i], 1, lanes).load::<V>();
-                    if wants_grad_x {
-                        let grad_x = real::chain(
-                            real::chain(t_3, weight.row([i], 0, lanes).load::<V>()),
-                            V::splat(rstd),
-                        ) - real::chain(V::splat(t_21), t_2);
-                        grad_x_2.row([row, i], 1, lanes).store(grad_x);
-                    }
-                    if wants_grad_weight {
-                        let grad_weight = real::chain(t_3, t_2 * V::splat(rstd));
-                        grad_weight_2.row([i], 0, lanes).add(grad_weight);
-                    }
-                    Ok(())
-                },
-            )?;
+                ) / v_15);
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |i, lanes| {
+                        let v_2 = x.row([row, i], 1, lanes).load::<V>();
+                        let v_3 = grad_y.row([row, i], 1, lanes).load::<V>();
+                        if wants_grad_x {
+                            let grad_x = real::chain(
+                                real::chain(v_3, weight.row([i], 0, lanes).load::<V>()),
+                                V::splat(rstd),
+                            ) - real::chain(V::splat(v_21), v_2);
+                            grad_x_2.row([row, i], 1, lanes).store(grad_x);
+                        }
+                        if wants_grad_weight {
+                            let grad_weight = real::chain(v_3, v_2 * V::splat(rstd));
+                            grad_weight_2.row([i], 0, lanes).add(grad_weight);
+                        }
+                        Ok(())
+                    },
+                )?;
         }
         Ok(())
     }

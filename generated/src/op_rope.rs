@@ -76,26 +76,22 @@ impl Body for Stage0 {
         let h = frame.size(0);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, h);
-            each_vector::<
-                V,
-                S,
-            >(
-                start,
-                stop,
-                #[inline(always)]
-                |i, lanes| {
-                    let t_2 = h + i;
-                    let t_3 = x.row([row, t_2], 1, lanes).load::<V>();
-                    let t_5 = angle_sin.row([row, i], 1, lanes).load::<V>();
-                    let t_6 = x.row([row, i], 1, lanes).load::<V>();
-                    let t_7 = angle_cos.row([row, i], 1, lanes).load::<V>();
-                    let y = real::mul_add(-t_3, t_5, t_6 * t_7);
-                    let y_2 = real::mul_add(t_6, t_5, t_3 * t_7);
-                    y_3.row([row, i], 1, lanes).store(y);
-                    y_3.row([row, t_2], 1, lanes).store(y_2);
-                    Ok(())
-                },
-            )?;
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |i, lanes| {
+                        let v_2 = h + i;
+                        let v_3 = x.row([row, v_2], 1, lanes).load::<V>();
+                        let v_5 = angle_sin.row([row, i], 1, lanes).load::<V>();
+                        let v_6 = x.row([row, i], 1, lanes).load::<V>();
+                        let v_7 = angle_cos.row([row, i], 1, lanes).load::<V>();
+                        let y = real::mul_add(-v_3, v_5, v_6 * v_7);
+                        let y_2 = real::mul_add(v_6, v_5, v_3 * v_7);
+                        y_3.row([row, i], 1, lanes).store(y);
+                        y_3.row([row, v_2], 1, lanes).store(y_2);
+                        Ok(())
+                    },
+                )?;
         }
         Ok(())
     }

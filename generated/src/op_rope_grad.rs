@@ -124,40 +124,41 @@ impl Body for Stage0 {
         let wants_grad_angle_sin = frame.is_wanted(2);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, h);
-            each_vector::<
-                V,
-                S,
-            >(
-                start,
-                stop,
-                #[inline(always)]
-                |i, lanes| {
-                    let t_2 = grad_y.row([row, i], 1, lanes).load::<V>();
-                    let t_3 = x.row([row, i], 1, lanes).load::<V>();
-                    let t_4 = h + i;
-                    let t_5 = grad_y.row([row, t_4], 1, lanes).load::<V>();
-                    let t_6 = x.row([row, t_4], 1, lanes).load::<V>();
-                    if wants_grad_x {
-                        let t_7 = angle_cos.row([row, i], 1, lanes).load::<V>();
-                        let t_9 = angle_sin.row([row, i], 1, lanes).load::<V>();
-                        let grad_x = real::chain(t_2, t_7) + real::chain(t_5, t_9);
-                        let grad_x_2 = -real::chain(t_2, t_9) + real::chain(t_5, t_7);
-                        grad_x_3.row([row, i], 1, lanes).store(grad_x);
-                        grad_x_3.row([row, t_4], 1, lanes).store(grad_x_2);
-                    }
-                    if wants_grad_angle_cos {
-                        let grad_angle_cos = real::chain(t_2, t_3)
-                            + real::chain(t_5, t_6);
-                        grad_angle_cos_2.row([row, i], 1, lanes).store(grad_angle_cos);
-                    }
-                    if wants_grad_angle_sin {
-                        let grad_angle_sin = -real::chain(t_2, t_6)
-                            + real::chain(t_5, t_3);
-                        grad_angle_sin_2.row([row, i], 1, lanes).store(grad_angle_sin);
-                    }
-                    Ok(())
-                },
-            )?;
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |i, lanes| {
+                        let v_2 = grad_y.row([row, i], 1, lanes).load::<V>();
+                        let v_3 = x.row([row, i], 1, lanes).load::<V>();
+                        let v_4 = h + i;
+                        let v_5 = grad_y.row([row, v_4], 1, lanes).load::<V>();
+                        let v_6 = x.row([row, v_4], 1, lanes).load::<V>();
+                        if wants_grad_x {
+                            let v_7 = angle_cos.row([row, i], 1, lanes).load::<V>();
+                            let v_9 = angle_sin.row([row, i], 1, lanes).load::<V>();
+                            let grad_x = real::chain(v_2, v_7) + real::chain(v_5, v_9);
+                            let grad_x_2 = -real::chain(v_2, v_9)
+                                + real::chain(v_5, v_7);
+                            grad_x_3.row([row, i], 1, lanes).store(grad_x);
+                            grad_x_3.row([row, v_4], 1, lanes).store(grad_x_2);
+                        }
+                        if wants_grad_angle_cos {
+                            let grad_angle_cos = real::chain(v_2, v_3)
+                                + real::chain(v_5, v_6);
+                            grad_angle_cos_2
+                                .row([row, i], 1, lanes)
+                                .store(grad_angle_cos);
+                        }
+                        if wants_grad_angle_sin {
+                            let grad_angle_sin = -real::chain(v_2, v_6)
+                                + real::chain(v_5, v_3);
+                            grad_angle_sin_2
+                                .row([row, i], 1, lanes)
+                                .store(grad_angle_sin);
+                        }
+                        Ok(())
+                    },
+                )?;
         }
         Ok(())
     }

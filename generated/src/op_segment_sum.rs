@@ -139,19 +139,15 @@ impl Body for Stage0 {
         let d = frame.size(1);
         for i in range(start, stop) {
             let (start_2, stop_2) = frame.share(1, 0, d);
-            each_vector::<
-                V,
-                S,
-            >(
-                start_2,
-                stop_2,
-                #[inline(always)]
-                |i_2, lanes| {
-                    out.row([i, i_2], 1, lanes)
-                        .store(V::splat(V::Scalar::constant(0.0)));
-                    Ok(())
-                },
-            )?;
+            vectors::<V, S>(start_2, stop_2)
+                .each(
+                    #[inline(always)]
+                    |i_2, lanes| {
+                        out.row([i, i_2], 1, lanes)
+                            .store(V::splat(V::Scalar::constant(0.0)));
+                        Ok(())
+                    },
+                )?;
         }
         Ok(())
     }
@@ -172,21 +168,17 @@ impl Body for Stage1 {
         let segments = frame.int(2);
         for r in range(start, stop) {
             let (start_2, stop_2) = frame.share(0, 0, d);
-            let t = ids.at([r]).load_int::<V::Scalar>();
-            each_vector::<
-                V,
-                S,
-            >(
-                start_2,
-                stop_2,
-                #[inline(always)]
-                |i, lanes| {
-                    let t_2 = x.row([r, i], 1, lanes).load::<V>();
-                    frame.check(t, segments, "out", 0)?;
-                    out.row([t, i], 1, lanes).add(t_2);
-                    Ok(())
-                },
-            )?;
+            let v = ids.at([r]).load_int::<V::Scalar>();
+            vectors::<V, S>(start_2, stop_2)
+                .each(
+                    #[inline(always)]
+                    |i, lanes| {
+                        let v_2 = x.row([r, i], 1, lanes).load::<V>();
+                        frame.check(v, segments, "out", 0)?;
+                        out.row([v, i], 1, lanes).add(v_2);
+                        Ok(())
+                    },
+                )?;
         }
         Ok(())
     }
@@ -205,20 +197,16 @@ impl Body for Stage2 {
         let d = frame.size(1);
         for i in range(start, stop) {
             let (start_2, stop_2) = frame.share(1, 0, d);
-            each_vector::<
-                V,
-                S,
-            >(
-                start_2,
-                stop_2,
-                #[inline(always)]
-                |i_2, lanes| {
-                    out_2
-                        .row([i, i_2], 1, lanes)
-                        .store(out.row([i, i_2], 1, lanes).load::<V>());
-                    Ok(())
-                },
-            )?;
+            vectors::<V, S>(start_2, stop_2)
+                .each(
+                    #[inline(always)]
+                    |i_2, lanes| {
+                        out_2
+                            .row([i, i_2], 1, lanes)
+                            .store(out.row([i, i_2], 1, lanes).load::<V>());
+                        Ok(())
+                    },
+                )?;
         }
         Ok(())
     }

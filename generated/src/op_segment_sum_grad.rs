@@ -78,21 +78,17 @@ impl Body for Stage0 {
         let segments = frame.int(2);
         for i in range(start, stop) {
             let (start_2, stop_2) = frame.share(1, 0, d);
-            let t = ids.at([i]).load_int::<V::Scalar>();
-            each_vector::<
-                V,
-                S,
-            >(
-                start_2,
-                stop_2,
-                #[inline(always)]
-                |i_2, lanes| {
-                    frame.check(t, segments, "grad_out", 0)?;
-                    let grad_x = grad_out.row([t, i_2], 1, lanes).load::<V>();
-                    grad_x_2.row([i, i_2], 1, lanes).store(grad_x);
-                    Ok(())
-                },
-            )?;
+            let v = ids.at([i]).load_int::<V::Scalar>();
+            vectors::<V, S>(start_2, stop_2)
+                .each(
+                    #[inline(always)]
+                    |i_2, lanes| {
+                        frame.check(v, segments, "grad_out", 0)?;
+                        let grad_x = grad_out.row([v, i_2], 1, lanes).load::<V>();
+                        grad_x_2.row([i, i_2], 1, lanes).store(grad_x);
+                        Ok(())
+                    },
+                )?;
         }
         Ok(())
     }

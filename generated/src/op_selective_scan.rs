@@ -118,7 +118,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
             [(0, channels), (0, states)],
             1.0
                 + Measures::steps(0, channels, 32.0)
-                    * (1.0 + Measures::steps(0, states, 1.0) * 19.25),
+                    * (1.0 + Measures::steps(0, states, 1.0) * 27.25),
         );
     let steps = frame.size(0);
     measures
@@ -146,23 +146,19 @@ impl Body for Stage0 {
         let channels = frame.size(1);
         let (start, stop) = frame.share(0, 0, channels);
         let states = frame.size(2);
-        each_vector::<
-            V,
-            S,
-        >(
-            start,
-            stop,
-            #[inline(always)]
-            |d, lanes| {
-                let (start_2, stop_2) = frame.share(1, 0, states);
-                let mut window = ReadWindow::<V>::new();
-                for s in range(start_2, stop_2) {
-                    a_2.row([d, s], 0, lanes)
-                        .store(window.load(&a, [d, s], 0, states, lanes));
-                }
-                Ok(())
-            },
-        )?;
+        vectors::<V, S>(start, stop)
+            .each(
+                #[inline(always)]
+                |d, lanes| {
+                    let (start_2, stop_2) = frame.share(1, 0, states);
+                    let mut window = ReadWindow::<V>::new();
+                    for s in range(start_2, stop_2) {
+                        a_2.row([d, s], 0, lanes)
+                            .store(window.load(&a, [d, s], 0, states, lanes));
+                    }
+                    Ok(())
+                },
+            )?;
         Ok(())
     }
 }
@@ -184,46 +180,42 @@ impl Body for Stage1 {
         let channels = frame.size(1);
         let states = frame.size(2);
         for row in range(0, frame.rows()) {
-            for t_2 in range(0, steps) {
+            for t in range(0, steps) {
                 let (start, stop) = frame.share(0, 0, channels);
-                let t_7 = int::gt(t_2, 0);
-                let t_8 = t_2 - 1;
-                each_vector::<
-                    V,
-                    S,
-                >(
-                    start,
-                    stop,
-                    #[inline(always)]
-                    |d, lanes| {
-                        let t_3 = delta.row([row, t_2, d], 2, lanes).load::<V>();
-                        let t_6 = u.row([row, t_2, d], 2, lanes).load::<V>();
-                        for s in range(0, states) {
-                            let t_5 = t_3
-                                * V::splat(b.at([row, t_2, s]).load::<V::Scalar>());
-                            let t_14 = if t_7 {
-                                let t_13 = real::exp(
-                                    t_3 * a.row([d, s], 0, lanes).load::<V>(),
-                                ) * h.row([row, t_8 & 1, d, s], 2, lanes).load::<V>();
-                                t_13
-                            } else {
-                                V::splat(V::Scalar::constant(0.0))
-                            };
-                            h.row([row, t_2 & 1, d, s], 2, lanes)
-                                .store(real::mul_add(t_5, t_6, t_14));
-                        }
-                        let mut sum = Sum::<V>::new();
-                        for s_2 in range(0, states) {
-                            sum.add_product(
-                                h.row([row, t_2 & 1, d, s_2], 2, lanes).load::<V>(),
-                                V::splat(c.at([row, t_2, s_2]).load::<V::Scalar>()),
-                            );
-                        }
-                        let y = sum.total();
-                        y_2.row([row, t_2, d], 2, lanes).store(y);
-                        Ok(())
-                    },
-                )?;
+                let v_6 = int::gt(t, 0);
+                let v_7 = t - 1;
+                vectors::<V, S>(start, stop)
+                    .each(
+                        #[inline(always)]
+                        |d, lanes| {
+                            let v_2 = delta.row([row, t, d], 2, lanes).load::<V>();
+                            let v_5 = u.row([row, t, d], 2, lanes).load::<V>();
+                            for s in range(0, states) {
+                                let v_4 = v_2
+                                    * V::splat(b.at([row, t, s]).load::<V::Scalar>());
+                                let v_13 = if v_6 {
+                                    let v_12 = real::exp(
+                                        v_2 * a.row([d, s], 0, lanes).load::<V>(),
+                                    ) * h.row([row, v_7 & 1, d, s], 2, lanes).load::<V>();
+                                    v_12
+                                } else {
+                                    V::splat(V::Scalar::constant(0.0))
+                                };
+                                h.row([row, t & 1, d, s], 2, lanes)
+                                    .store(real::mul_add(v_4, v_5, v_13));
+                            }
+                            let mut sum = Sum::<V>::new();
+                            for s_2 in range(0, states) {
+                                sum.add_product(
+                                    h.row([row, t & 1, d, s_2], 2, lanes).load::<V>(),
+                                    V::splat(c.at([row, t, s_2]).load::<V::Scalar>()),
+                                );
+                            }
+                            let y = sum.total();
+                            y_2.row([row, t, d], 2, lanes).store(y);
+                            Ok(())
+                        },
+                    )?;
             }
         }
         Ok(())

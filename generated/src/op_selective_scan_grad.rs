@@ -75,24 +75,6 @@ pub static KERNEL: Kernel = Kernel {
             order: &[1, 0],
             becomes: None,
         },
-        Temp {
-            kind: Kind::Real,
-            scope: Scope::Tile,
-            order: &[0, 2, 1],
-            becomes: None,
-        },
-        Temp {
-            kind: Kind::Real,
-            scope: Scope::Tile,
-            order: &[0, 2, 1],
-            becomes: None,
-        },
-        Temp {
-            kind: Kind::Real,
-            scope: Scope::Tile,
-            order: &[0, 2, 1],
-            becomes: None,
-        },
     ],
     stages: &[
         Stage {
@@ -122,81 +104,6 @@ pub static KERNEL: Kernel = Kernel {
         },
         Stage {
             variants: Variants::of::<Stage1>(),
-            per_tile: true,
-            across_rows: false,
-            splits: &[
-                Split {
-                    step: 32,
-                    is_inner: false,
-                    folded: &[],
-                },
-                Split {
-                    step: 1,
-                    is_inner: true,
-                    folded: &[],
-                },
-            ],
-            needs: &[
-                Need {
-                    slot: 5,
-                    dtype: None,
-                    dense: false,
-                },
-            ],
-            copies: None,
-        },
-        Stage {
-            variants: Variants::of::<Stage2>(),
-            per_tile: true,
-            across_rows: false,
-            splits: &[
-                Split {
-                    step: 32,
-                    is_inner: false,
-                    folded: &[],
-                },
-                Split {
-                    step: 1,
-                    is_inner: true,
-                    folded: &[],
-                },
-            ],
-            needs: &[
-                Need {
-                    slot: 1,
-                    dtype: None,
-                    dense: false,
-                },
-            ],
-            copies: None,
-        },
-        Stage {
-            variants: Variants::of::<Stage3>(),
-            per_tile: true,
-            across_rows: false,
-            splits: &[
-                Split {
-                    step: 32,
-                    is_inner: false,
-                    folded: &[],
-                },
-                Split {
-                    step: 1,
-                    is_inner: true,
-                    folded: &[],
-                },
-            ],
-            needs: &[
-                Need {
-                    slot: 0,
-                    dtype: None,
-                    dense: false,
-                },
-            ],
-            copies: None,
-        },
-        Stage {
-            variants: Variants::of::<Stage4>(),
             per_tile: true,
             across_rows: false,
             splits: &[
@@ -236,7 +143,7 @@ pub static KERNEL: Kernel = Kernel {
             copies: None,
         },
         Stage {
-            variants: Variants::of::<Stage5>(),
+            variants: Variants::of::<Stage2>(),
             per_tile: true,
             across_rows: false,
             splits: &[
@@ -271,7 +178,7 @@ pub static KERNEL: Kernel = Kernel {
             copies: None,
         },
         Stage {
-            variants: Variants::of::<Stage6>(),
+            variants: Variants::of::<Stage3>(),
             per_tile: true,
             across_rows: false,
             splits: &[
@@ -296,12 +203,12 @@ pub static KERNEL: Kernel = Kernel {
             copies: None,
         },
         Stage {
-            variants: Variants::of::<Stage7>(),
+            variants: Variants::of::<Stage4>(),
             per_tile: true,
             across_rows: false,
             splits: &[
                 Split {
-                    step: 32,
+                    step: 1,
                     is_inner: false,
                     folded: &[],
                 },
@@ -312,6 +219,21 @@ pub static KERNEL: Kernel = Kernel {
                 },
             ],
             needs: &[
+                Need {
+                    slot: 0,
+                    dtype: None,
+                    dense: true,
+                },
+                Need {
+                    slot: 1,
+                    dtype: None,
+                    dense: true,
+                },
+                Need {
+                    slot: 5,
+                    dtype: None,
+                    dense: true,
+                },
                 Need {
                     slot: 9,
                     dtype: None,
@@ -337,9 +259,6 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
     measures.temp(true, [steps, channels, states]);
     measures.temp(true, [channels, states]);
     measures.temp(true, [channels, states]);
-    measures.temp(true, [steps, channels]);
-    measures.temp(true, [steps, channels]);
-    measures.temp(true, [steps, channels]);
     measures
         .stage(
             frame.is_wanted(0) || frame.is_wanted(1) || frame.is_wanted(2)
@@ -347,31 +266,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
             [(0, channels), (0, states)],
             1.0
                 + Measures::steps(0, channels, 32.0)
-                    * (1.0 + Measures::steps(0, states, 1.0) * 19.25),
-        );
-    measures
-        .stage(
-            frame.is_wanted(4),
-            [(0, steps), (0, channels)],
-            1.0
-                + Measures::steps(0, steps, 32.0)
-                    * (1.0 + Measures::steps(0, channels, 1.0) * 19.25),
-        );
-    measures
-        .stage(
-            frame.is_wanted(3),
-            [(0, steps), (0, channels)],
-            1.0
-                + Measures::steps(0, steps, 32.0)
-                    * (1.0 + Measures::steps(0, channels, 1.0) * 19.25),
-        );
-    measures
-        .stage(
-            frame.is_wanted(3),
-            [(0, steps), (0, channels)],
-            1.0
-                + Measures::steps(0, steps, 32.0)
-                    * (1.0 + Measures::steps(0, channels, 1.0) * 19.25),
+                    * (1.0 + Measures::steps(0, states, 1.0) * 27.25),
         );
     measures
         .stage(
@@ -411,11 +306,10 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
             frame.is_wanted(3) || frame.is_wanted(4),
             [(0, steps), (0, states)],
             1.0
-                + Measures::steps(0, steps, 32.0)
+                + Measures::steps(0, steps, 1.0)
                     * (1.0
                         + Measures::steps(0, states, 1.0)
-                            * (49.0 + Measures::steps(0, channels, 1.0) * 48.0
-                                + Measures::steps(0, channels, 1.0) * 44.5)),
+                            * (26.5 + Measures::steps(0, channels, 32.0) * 14.5)),
         );
     Ok(())
 }
@@ -431,137 +325,25 @@ impl Body for Stage0 {
         let channels = frame.size(1);
         let (start, stop) = frame.share(0, 0, channels);
         let states = frame.size(2);
-        each_vector::<
-            V,
-            S,
-        >(
-            start,
-            stop,
-            #[inline(always)]
-            |d, lanes| {
-                let (start_2, stop_2) = frame.share(1, 0, states);
-                let mut window = ReadWindow::<V>::new();
-                for s in range(start_2, stop_2) {
-                    a_2.row([d, s], 0, lanes)
-                        .store(window.load(&a, [d, s], 0, states, lanes));
-                }
-                Ok(())
-            },
-        )?;
+        vectors::<V, S>(start, stop)
+            .each(
+                #[inline(always)]
+                |d, lanes| {
+                    let (start_2, stop_2) = frame.share(1, 0, states);
+                    let mut window = ReadWindow::<V>::new();
+                    for s in range(start_2, stop_2) {
+                        a_2.row([d, s], 0, lanes)
+                            .store(window.load(&a, [d, s], 0, states, lanes));
+                    }
+                    Ok(())
+                },
+            )?;
         Ok(())
     }
 }
 
 struct Stage1;
 impl Body for Stage1 {
-    const DENSE: &[DType] = &[DType::Float32, DType::BFloat16, DType::Float16];
-    const USES_FLOAT64: bool = true;
-    #[inline(always)]
-    unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
-        let grad_y = frame.rows_view::<S, 3>(5);
-        let grad_y_2 = frame.rows_view::<V::Storage, 3>(15);
-        let steps = frame.size(0);
-        let channels = frame.size(1);
-        for row in range(0, frame.rows()) {
-            let (start, stop) = frame.share(0, 0, steps);
-            each_vector::<
-                V,
-                S,
-            >(
-                start,
-                stop,
-                #[inline(always)]
-                |t_2, lanes| {
-                    let (start_2, stop_2) = frame.share(1, 0, channels);
-                    let mut window = ReadWindow::<V>::new();
-                    for d in range(start_2, stop_2) {
-                        grad_y_2
-                            .row([row, t_2, d], 1, lanes)
-                            .store(
-                                window.load(&grad_y, [row, t_2, d], 1, channels, lanes),
-                            );
-                    }
-                    Ok(())
-                },
-            )?;
-        }
-        Ok(())
-    }
-}
-
-struct Stage2;
-impl Body for Stage2 {
-    const DENSE: &[DType] = &[DType::Float32, DType::BFloat16, DType::Float16];
-    const USES_FLOAT64: bool = true;
-    #[inline(always)]
-    unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
-        let delta = frame.rows_view::<S, 3>(1);
-        let delta_2 = frame.rows_view::<V::Storage, 3>(16);
-        let steps = frame.size(0);
-        let channels = frame.size(1);
-        for row in range(0, frame.rows()) {
-            let (start, stop) = frame.share(0, 0, steps);
-            each_vector::<
-                V,
-                S,
-            >(
-                start,
-                stop,
-                #[inline(always)]
-                |t_2, lanes| {
-                    let (start_2, stop_2) = frame.share(1, 0, channels);
-                    let mut window = ReadWindow::<V>::new();
-                    for d in range(start_2, stop_2) {
-                        delta_2
-                            .row([row, t_2, d], 1, lanes)
-                            .store(
-                                window.load(&delta, [row, t_2, d], 1, channels, lanes),
-                            );
-                    }
-                    Ok(())
-                },
-            )?;
-        }
-        Ok(())
-    }
-}
-
-struct Stage3;
-impl Body for Stage3 {
-    const DENSE: &[DType] = &[DType::Float32, DType::BFloat16, DType::Float16];
-    const USES_FLOAT64: bool = true;
-    #[inline(always)]
-    unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
-        let u = frame.rows_view::<S, 3>(0);
-        let u_2 = frame.rows_view::<V::Storage, 3>(17);
-        let steps = frame.size(0);
-        let channels = frame.size(1);
-        for row in range(0, frame.rows()) {
-            let (start, stop) = frame.share(0, 0, steps);
-            each_vector::<
-                V,
-                S,
-            >(
-                start,
-                stop,
-                #[inline(always)]
-                |t_2, lanes| {
-                    let (start_2, stop_2) = frame.share(1, 0, channels);
-                    let mut window = ReadWindow::<V>::new();
-                    for d in range(start_2, stop_2) {
-                        u_2.row([row, t_2, d], 1, lanes)
-                            .store(window.load(&u, [row, t_2, d], 1, channels, lanes));
-                    }
-                    Ok(())
-                },
-            )?;
-        }
-        Ok(())
-    }
-}
-
-struct Stage4;
-impl Body for Stage4 {
     const DENSE: &[DType] = &[DType::Float32, DType::BFloat16, DType::Float16];
     const USES_FLOAT64: bool = true;
     #[inline(always)]
@@ -578,60 +360,56 @@ impl Body for Stage4 {
         let states = frame.size(2);
         let wants_grad_u = frame.is_wanted(0);
         for row in range(0, frame.rows()) {
-            for t_2 in range(0, steps).rev() {
+            for t in range(0, steps).rev() {
                 let (start, stop) = frame.share(0, 0, channels);
-                let t_6 = t_2 + 1;
-                let t_7 = int::lt(t_6, steps);
-                each_vector::<
-                    V,
-                    S,
-                >(
-                    start,
-                    stop,
-                    #[inline(always)]
-                    |d, lanes| {
-                        let t_3 = grad_y.row([row, t_2, d], 2, lanes).load::<V>();
-                        for s in range(0, states) {
-                            let t_5 = real::chain(
-                                t_3,
-                                V::splat(c.at([row, t_2, s]).load::<V::Scalar>()),
-                            );
-                            let t_14 = if t_7 {
-                                let t_11 = delta.row([row, t_6, d], 2, lanes).load::<V>()
-                                    * a.row([d, s], 0, lanes).load::<V>();
-                                real::chain(
-                                    d_h.row([row, t_6, d, s], 2, lanes).load::<V>(),
-                                    real::exp(t_11),
-                                )
-                            } else {
-                                V::splat(V::Scalar::constant(0.0))
-                            };
-                            d_h.row([row, t_2, d, s], 2, lanes).store(t_5 + t_14);
-                        }
-                        if wants_grad_u {
-                            let mut sum = Sum::<V>::new();
-                            let t_16 = delta.row([row, t_2, d], 2, lanes).load::<V>();
-                            for s_2 in range(0, states) {
-                                let t_20 = real::chain(
-                                    d_h.row([row, t_2, d, s_2], 2, lanes).load::<V>(),
-                                    t_16 * V::splat(b.at([row, t_2, s_2]).load::<V::Scalar>()),
+                let v_5 = t + 1;
+                let v_6 = int::lt(v_5, steps);
+                vectors::<V, S>(start, stop)
+                    .each(
+                        #[inline(always)]
+                        |d, lanes| {
+                            let v_2 = grad_y.row([row, t, d], 2, lanes).load::<V>();
+                            for s in range(0, states) {
+                                let v_4 = real::chain(
+                                    v_2,
+                                    V::splat(c.at([row, t, s]).load::<V::Scalar>()),
                                 );
-                                sum.add(t_20);
+                                let v_13 = if v_6 {
+                                    let v_10 = delta.row([row, v_5, d], 2, lanes).load::<V>()
+                                        * a.row([d, s], 0, lanes).load::<V>();
+                                    real::chain(
+                                        d_h.row([row, v_5, d, s], 2, lanes).load::<V>(),
+                                        real::exp(v_10),
+                                    )
+                                } else {
+                                    V::splat(V::Scalar::constant(0.0))
+                                };
+                                d_h.row([row, t, d, s], 2, lanes).store(v_4 + v_13);
                             }
-                            let grad_u = sum.total();
-                            grad_u_2.row([row, t_2, d], 2, lanes).store(grad_u);
-                        }
-                        Ok(())
-                    },
-                )?;
+                            if wants_grad_u {
+                                let mut sum = Sum::<V>::new();
+                                let v_15 = delta.row([row, t, d], 2, lanes).load::<V>();
+                                for s_2 in range(0, states) {
+                                    let v_19 = real::chain(
+                                        d_h.row([row, t, d, s_2], 2, lanes).load::<V>(),
+                                        v_15 * V::splat(b.at([row, t, s_2]).load::<V::Scalar>()),
+                                    );
+                                    sum.add(v_19);
+                                }
+                                let grad_u = sum.total();
+                                grad_u_2.row([row, t, d], 2, lanes).store(grad_u);
+                            }
+                            Ok(())
+                        },
+                    )?;
             }
         }
         Ok(())
     }
 }
 
-struct Stage5;
-impl Body for Stage5 {
+struct Stage2;
+impl Body for Stage2 {
     const DENSE: &[DType] = &[DType::Float32, DType::BFloat16, DType::Float16];
     const USES_FLOAT64: bool = true;
     #[inline(always)]
@@ -648,73 +426,67 @@ impl Body for Stage5 {
         let states = frame.size(2);
         let wants_grad_delta = frame.is_wanted(1);
         for row in range(0, frame.rows()) {
-            for t_2 in range(0, steps) {
+            for t in range(0, steps) {
                 let (start, stop) = frame.share(0, 0, channels);
-                let t_7 = int::gt(t_2, 0);
-                let t_8 = t_2 - 1;
-                each_vector::<
-                    V,
-                    S,
-                >(
-                    start,
-                    stop,
-                    #[inline(always)]
-                    |d, lanes| {
-                        let t_3 = delta.row([row, t_2, d], 2, lanes).load::<V>();
-                        let t_6 = u.row([row, t_2, d], 2, lanes).load::<V>();
-                        for s in range(0, states) {
-                            let t_5 = t_3
-                                * V::splat(b.at([row, t_2, s]).load::<V::Scalar>());
-                            let t_14 = if t_7 {
-                                let t_13 = real::exp(
-                                    t_3 * a.row([d, s], 0, lanes).load::<V>(),
-                                ) * h.row([row, t_8, d, s], 2, lanes).load::<V>();
-                                t_13
-                            } else {
-                                V::splat(V::Scalar::constant(0.0))
-                            };
-                            h.row([row, t_2, d, s], 2, lanes)
-                                .store(real::mul_add(t_5, t_6, t_14));
-                        }
-                        if wants_grad_delta {
-                            let mut sum = Sum::<V>::new();
-                            for s_2 in range(0, states) {
-                                let t_16 = d_h
-                                    .row([row, t_2, d, s_2], 2, lanes)
-                                    .load::<V>();
-                                let t_19 = real::chain(
-                                    real::chain(t_16, t_6),
-                                    V::splat(b.at([row, t_2, s_2]).load::<V::Scalar>()),
-                                );
-                                let t_26 = if t_7 {
-                                    let t_22 = a.row([d, s_2], 0, lanes).load::<V>();
-                                    let part = real::chain(
-                                        real::chain(
-                                            t_16,
-                                            h.row([row, t_8, d, s_2], 2, lanes).load::<V>(),
-                                        ),
-                                        real::exp(t_3 * t_22),
-                                    );
-                                    real::chain(part, t_22)
+                let v_6 = int::gt(t, 0);
+                let v_7 = t - 1;
+                vectors::<V, S>(start, stop)
+                    .each(
+                        #[inline(always)]
+                        |d, lanes| {
+                            let v_2 = delta.row([row, t, d], 2, lanes).load::<V>();
+                            let v_5 = u.row([row, t, d], 2, lanes).load::<V>();
+                            for s in range(0, states) {
+                                let v_4 = v_2
+                                    * V::splat(b.at([row, t, s]).load::<V::Scalar>());
+                                let v_13 = if v_6 {
+                                    let v_12 = real::exp(
+                                        v_2 * a.row([d, s], 0, lanes).load::<V>(),
+                                    ) * h.row([row, v_7, d, s], 2, lanes).load::<V>();
+                                    v_12
                                 } else {
                                     V::splat(V::Scalar::constant(0.0))
                                 };
-                                sum.add(t_19 + t_26);
+                                h.row([row, t, d, s], 2, lanes)
+                                    .store(real::mul_add(v_4, v_5, v_13));
                             }
-                            let grad_delta = sum.total();
-                            grad_delta_2.row([row, t_2, d], 2, lanes).store(grad_delta);
-                        }
-                        Ok(())
-                    },
-                )?;
+                            if wants_grad_delta {
+                                let mut sum = Sum::<V>::new();
+                                for s_2 in range(0, states) {
+                                    let v_15 = d_h.row([row, t, d, s_2], 2, lanes).load::<V>();
+                                    let v_18 = real::chain(
+                                        real::chain(v_15, v_5),
+                                        V::splat(b.at([row, t, s_2]).load::<V::Scalar>()),
+                                    );
+                                    let v_25 = if v_6 {
+                                        let v_21 = a.row([d, s_2], 0, lanes).load::<V>();
+                                        let part = real::chain(
+                                            real::chain(
+                                                v_15,
+                                                h.row([row, v_7, d, s_2], 2, lanes).load::<V>(),
+                                            ),
+                                            real::exp(v_2 * v_21),
+                                        );
+                                        real::chain(part, v_21)
+                                    } else {
+                                        V::splat(V::Scalar::constant(0.0))
+                                    };
+                                    sum.add(v_18 + v_25);
+                                }
+                                let grad_delta = sum.total();
+                                grad_delta_2.row([row, t, d], 2, lanes).store(grad_delta);
+                            }
+                            Ok(())
+                        },
+                    )?;
             }
         }
         Ok(())
     }
 }
 
-struct Stage6;
-impl Body for Stage6 {
+struct Stage3;
+impl Body for Stage3 {
     const DENSE: &[DType] = &[DType::Float32, DType::BFloat16, DType::Float16];
     const USES_FLOAT64: bool = true;
     #[inline(always)]
@@ -729,56 +501,52 @@ impl Body for Stage6 {
         let steps = frame.size(0);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, channels);
-            each_vector::<
-                V,
-                S,
-            >(
-                start,
-                stop,
-                #[inline(always)]
-                |d, lanes| {
-                    let (start_2, stop_2) = frame.share(1, 0, states);
-                    for s in range(start_2, stop_2) {
-                        let mut sum = Sum::<V>::new();
-                        let t_9 = a.row([d, s], 0, lanes).load::<V>();
-                        for t_2 in range(0, steps) {
-                            let t_13 = if int::gt(t_2, 0) {
-                                let t_4 = delta.row([row, t_2, d], 2, lanes).load::<V>();
-                                let t_8 = real::chain(
-                                    d_h.row([row, t_2, d, s], 2, lanes).load::<V>(),
-                                    h.row([row, t_2 - 1, d, s], 2, lanes).load::<V>(),
-                                );
-                                let part = real::chain(t_8, real::exp(t_4 * t_9));
-                                real::chain(part, t_4)
-                            } else {
-                                V::splat(V::Scalar::constant(0.0))
-                            };
-                            sum.add(t_13);
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |d, lanes| {
+                        let (start_2, stop_2) = frame.share(1, 0, states);
+                        for s in range(start_2, stop_2) {
+                            let mut sum = Sum::<V>::new();
+                            let v_8 = a.row([d, s], 0, lanes).load::<V>();
+                            for t in range(0, steps) {
+                                let v_12 = if int::gt(t, 0) {
+                                    let v_3 = delta.row([row, t, d], 2, lanes).load::<V>();
+                                    let v_7 = real::chain(
+                                        d_h.row([row, t, d, s], 2, lanes).load::<V>(),
+                                        h.row([row, t - 1, d, s], 2, lanes).load::<V>(),
+                                    );
+                                    let part = real::chain(v_7, real::exp(v_3 * v_8));
+                                    real::chain(part, v_3)
+                                } else {
+                                    V::splat(V::Scalar::constant(0.0))
+                                };
+                                sum.add(v_12);
+                            }
+                            let grad_a = sum.total();
+                            grad_a_2.line([d, s], [1, 0], lanes).add(grad_a);
                         }
-                        let grad_a = sum.total();
-                        grad_a_2.line([d, s], [1, 0], lanes).add(grad_a);
-                    }
-                    Ok(())
-                },
-            )?;
+                        Ok(())
+                    },
+                )?;
         }
         Ok(())
     }
 }
 
-struct Stage7;
-impl Body for Stage7 {
+struct Stage4;
+impl Body for Stage4 {
     const DENSE: &[DType] = &[DType::Float32, DType::BFloat16, DType::Float16];
     const USES_FLOAT64: bool = true;
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+        let u = frame.rows_view::<S, 3>(0);
+        let delta = frame.rows_view::<S, 3>(1);
+        let grad_y = frame.rows_view::<S, 3>(5);
         let grad_b_2 = frame.rows_view::<S, 3>(9);
         let grad_c_2 = frame.rows_view::<S, 3>(10);
         let d_h = frame.rows_view::<V::Storage, 4>(11);
         let h = frame.rows_view::<V::Storage, 4>(12);
-        let grad_y = frame.rows_view::<V::Storage, 3>(15);
-        let delta = frame.rows_view::<V::Storage, 3>(16);
-        let u = frame.rows_view::<V::Storage, 3>(17);
         let steps = frame.size(0);
         let states = frame.size(2);
         let wants_grad_b = frame.is_wanted(3);
@@ -786,53 +554,51 @@ impl Body for Stage7 {
         let wants_grad_c = frame.is_wanted(4);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, steps);
-            each_vector::<
-                V,
-                S,
-            >(
-                start,
-                stop,
-                #[inline(always)]
-                |t_2, lanes| {
-                    let (start_2, stop_2) = frame.share(1, 0, states);
-                    let mut window = WriteWindow::<V>::new();
-                    let mut window_2 = WriteWindow::<V>::new();
-                    for s in range(start_2, stop_2) {
-                        if wants_grad_b {
-                            let mut sum = Sum::<V>::new();
-                            for d in range(0, channels) {
-                                let t_6 = real::chain(
-                                    d_h.line([row, t_2, d, s], [0, 1, 0, 0], lanes).load::<V>(),
-                                    u.row([row, t_2, d], 1, lanes).load::<V>(),
-                                );
-                                sum.add(
-                                    real::chain(
-                                        t_6,
-                                        delta.row([row, t_2, d], 1, lanes).load::<V>(),
-                                    ),
-                                );
-                            }
-                            let grad_b = sum.total();
-                            window.store(&grad_b_2, [row, t_2, s], 1, lanes, grad_b);
-                        }
-                        if wants_grad_c {
-                            let mut sum_2 = Sum::<V>::new();
-                            for d_2 in range(0, channels) {
-                                let t_10 = real::chain(
-                                    grad_y.row([row, t_2, d_2], 1, lanes).load::<V>(),
-                                    h.line([row, t_2, d_2, s], [0, 1, 0, 0], lanes).load::<V>(),
-                                );
-                                sum_2.add(t_10);
-                            }
-                            let grad_c = sum_2.total();
-                            window_2.store(&grad_c_2, [row, t_2, s], 1, lanes, grad_c);
-                        }
+            for t in range(start, stop) {
+                let (start_2, stop_2) = frame.share(1, 0, states);
+                for s in range(start_2, stop_2) {
+                    if wants_grad_b {
+                        let mut sum = Sum::<V>::new();
+                        vectors::<V, S>(0, channels)
+                            .each(
+                                #[inline(always)]
+                                |d, lanes| {
+                                    let v_5 = real::chain(
+                                        d_h.row([row, t, d, s], 2, lanes).load::<V>(),
+                                        u.row([row, t, d], 2, lanes).load::<V>(),
+                                    );
+                                    sum.add_where(
+                                        V::mask(lanes),
+                                        real::chain(
+                                            v_5,
+                                            delta.row([row, t, d], 2, lanes).load::<V>(),
+                                        ),
+                                    );
+                                    Ok(())
+                                },
+                            )?;
+                        let grad_b = V::reduce_sum(sum.total());
+                        grad_b_2.at([row, t, s]).store(grad_b);
                     }
-                    window.flush(&grad_b_2, 1, lanes);
-                    window_2.flush(&grad_c_2, 1, lanes);
-                    Ok(())
-                },
-            )?;
+                    if wants_grad_c {
+                        let mut sum_2 = Sum::<V>::new();
+                        vectors::<V, S>(0, channels)
+                            .each(
+                                #[inline(always)]
+                                |d_2, lanes_2| {
+                                    let v_9 = real::chain(
+                                        grad_y.row([row, t, d_2], 2, lanes_2).load::<V>(),
+                                        h.row([row, t, d_2, s], 2, lanes_2).load::<V>(),
+                                    );
+                                    sum_2.add_where(V::mask(lanes_2), v_9);
+                                    Ok(())
+                                },
+                            )?;
+                        let grad_c = V::reduce_sum(sum_2.total());
+                        grad_c_2.at([row, t, s]).store(grad_c);
+                    }
+                }
+            }
         }
         Ok(())
     }

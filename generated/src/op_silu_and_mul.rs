@@ -63,22 +63,18 @@ impl Body for Stage0 {
         let h = frame.size(0);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, h);
-            each_vector::<
-                V,
-                S,
-            >(
-                start,
-                stop,
-                #[inline(always)]
-                |i, lanes| {
-                    let t_2 = x.row([row, i], 1, lanes).load::<V>();
-                    let y = t_2
-                        * (V::constant(1.0) / (V::constant(1.0) + real::exp(-t_2)))
-                        * x.row([row, h + i], 1, lanes).load::<V>();
-                    y_2.row([row, i], 1, lanes).store(y);
-                    Ok(())
-                },
-            )?;
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |i, lanes| {
+                        let v_2 = x.row([row, i], 1, lanes).load::<V>();
+                        let y = v_2
+                            * (V::constant(1.0) / (V::constant(1.0) + real::exp(-v_2)))
+                            * x.row([row, h + i], 1, lanes).load::<V>();
+                        y_2.row([row, i], 1, lanes).store(y);
+                        Ok(())
+                    },
+                )?;
         }
         Ok(())
     }

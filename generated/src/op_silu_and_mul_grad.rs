@@ -73,36 +73,35 @@ impl Body for Stage0 {
         let h = frame.size(0);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, h);
-            each_vector::<
-                V,
-                S,
-            >(
-                start,
-                stop,
-                #[inline(always)]
-                |i, lanes| {
-                    let t_2 = grad_y.row([row, i], 1, lanes).load::<V>();
-                    let t_3 = h + i;
-                    let t_5 = real::chain(t_2, x.row([row, t_3], 1, lanes).load::<V>());
-                    let t_6 = x.row([row, i], 1, lanes).load::<V>();
-                    let t_8 = real::exp(-t_6);
-                    let t_10 = V::constant(1.0) / (V::constant(1.0) + t_8);
-                    let t_18 = real::chain(
-                        real::chain(t_5, t_6),
-                        t_10
-                            * real::select(
-                                real::lt(V::constant(0.0), t_6),
-                                t_10 * t_8,
-                                V::constant(1.0) - t_10,
-                            ),
-                    );
-                    let grad_x = real::chain(t_5, t_10) + t_18;
-                    let grad_x_2 = real::chain(t_2, t_6 * t_10);
-                    grad_x_3.row([row, i], 1, lanes).store(grad_x);
-                    grad_x_3.row([row, t_3], 1, lanes).store(grad_x_2);
-                    Ok(())
-                },
-            )?;
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |i, lanes| {
+                        let v_2 = grad_y.row([row, i], 1, lanes).load::<V>();
+                        let v_3 = h + i;
+                        let v_5 = real::chain(
+                            v_2,
+                            x.row([row, v_3], 1, lanes).load::<V>(),
+                        );
+                        let v_6 = x.row([row, i], 1, lanes).load::<V>();
+                        let v_8 = real::exp(-v_6);
+                        let v_10 = V::constant(1.0) / (V::constant(1.0) + v_8);
+                        let v_18 = real::chain(
+                            real::chain(v_5, v_6),
+                            v_10
+                                * real::select(
+                                    real::lt(V::constant(0.0), v_6),
+                                    v_10 * v_8,
+                                    V::constant(1.0) - v_10,
+                                ),
+                        );
+                        let grad_x = real::chain(v_5, v_10) + v_18;
+                        let grad_x_2 = real::chain(v_2, v_6 * v_10);
+                        grad_x_3.row([row, i], 1, lanes).store(grad_x);
+                        grad_x_3.row([row, v_3], 1, lanes).store(grad_x_2);
+                        Ok(())
+                    },
+                )?;
         }
         Ok(())
     }

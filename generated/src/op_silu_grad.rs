@@ -59,32 +59,28 @@ impl Body for Stage0 {
         let x = frame.rows_view::<S, 1>(0);
         let grad_y = frame.rows_view::<S, 1>(1);
         let grad_x_2 = frame.rows_view::<S, 1>(2);
-        each_vector::<
-            V,
-            S,
-        >(
-            0,
-            frame.rows(),
-            #[inline(always)]
-            |row, lanes| {
-                let t_2 = grad_y.row([row], 0, lanes).load::<V>();
-                let t_3 = x.row([row], 0, lanes).load::<V>();
-                let t_5 = real::exp(-t_3);
-                let t_7 = V::constant(1.0) / (V::constant(1.0) + t_5);
-                let t_15 = real::chain(
-                    real::chain(t_2, t_3),
-                    t_7
-                        * real::select(
-                            real::lt(V::constant(0.0), t_3),
-                            t_7 * t_5,
-                            V::constant(1.0) - t_7,
-                        ),
-                );
-                let grad_x = real::chain(t_2, t_7) + t_15;
-                grad_x_2.row([row], 0, lanes).store(grad_x);
-                Ok(())
-            },
-        )?;
+        vectors::<V, S>(0, frame.rows())
+            .each(
+                #[inline(always)]
+                |row, lanes| {
+                    let v_2 = grad_y.row([row], 0, lanes).load::<V>();
+                    let v_3 = x.row([row], 0, lanes).load::<V>();
+                    let v_5 = real::exp(-v_3);
+                    let v_7 = V::constant(1.0) / (V::constant(1.0) + v_5);
+                    let v_15 = real::chain(
+                        real::chain(v_2, v_3),
+                        v_7
+                            * real::select(
+                                real::lt(V::constant(0.0), v_3),
+                                v_7 * v_5,
+                                V::constant(1.0) - v_7,
+                            ),
+                    );
+                    let grad_x = real::chain(v_2, v_7) + v_15;
+                    grad_x_2.row([row], 0, lanes).store(grad_x);
+                    Ok(())
+                },
+            )?;
         Ok(())
     }
 }

@@ -80,50 +80,47 @@ impl Body for Stage0 {
         let grad_grad_y_2 = frame.rows_view::<S, 1>(4);
         let wants_grad_x = frame.is_wanted(0);
         let wants_grad_grad_y = frame.is_wanted(1);
-        each_vector::<
-            V,
-            S,
-        >(
-            0,
-            frame.rows(),
-            #[inline(always)]
-            |row, lanes| {
-                let t_2 = x.row([row], 0, lanes).load::<V>();
-                let t_4 = real::exp(-t_2);
-                let t_6 = V::constant(1.0) / (V::constant(1.0) + t_4);
-                let t_7 = real::lt(V::constant(0.0), t_2);
-                let t_10 = real::select(t_7, t_6 * t_4, V::constant(1.0) - t_6);
-                let part = t_6 * t_10;
-                let t_11 = grad_grad_x.row([row], 0, lanes).load::<V>();
-                let part2 = real::chain(t_11, part);
-                if wants_grad_x {
-                    let t_12 = grad_y.row([row], 0, lanes).load::<V>();
-                    let t_18 = real::chain(t_11, real::chain(t_12, t_2));
-                    let t_22 = real::chain(t_18, t_6);
-                    let t_28 = real::select(
-                        t_7,
-                        real::chain(real::chain(t_22, t_4), part)
-                            - real::chain(real::chain(t_22, t_6), t_4),
-                        V::splat(V::Scalar::constant(0.0)),
-                    );
-                    let t_29 = real::chain(real::chain(t_11, t_12), part)
-                        + real::chain(part2, t_12)
-                        + real::chain(real::chain(t_18, t_10), part) + t_28;
-                    let grad_x = t_29
-                        + real::select(
-                            t_7,
+        vectors::<V, S>(0, frame.rows())
+            .each(
+                #[inline(always)]
+                |row, lanes| {
+                    let v_2 = x.row([row], 0, lanes).load::<V>();
+                    let v_4 = real::exp(-v_2);
+                    let v_6 = V::constant(1.0) / (V::constant(1.0) + v_4);
+                    let v_7 = real::lt(V::constant(0.0), v_2);
+                    let v_10 = real::select(v_7, v_6 * v_4, V::constant(1.0) - v_6);
+                    let part = v_6 * v_10;
+                    let v_11 = grad_grad_x.row([row], 0, lanes).load::<V>();
+                    let part2 = real::chain(v_11, part);
+                    if wants_grad_x {
+                        let v_12 = grad_y.row([row], 0, lanes).load::<V>();
+                        let v_18 = real::chain(v_11, real::chain(v_12, v_2));
+                        let v_22 = real::chain(v_18, v_6);
+                        let v_28 = real::select(
+                            v_7,
+                            real::chain(real::chain(v_22, v_4), part)
+                                - real::chain(real::chain(v_22, v_6), v_4),
                             V::splat(V::Scalar::constant(0.0)),
-                            -real::chain(t_22, part),
                         );
-                    grad_x_2.row([row], 0, lanes).store(grad_x);
-                }
-                if wants_grad_grad_y {
-                    let grad_grad_y = real::chain(t_11, t_6) + real::chain(part2, t_2);
-                    grad_grad_y_2.row([row], 0, lanes).store(grad_grad_y);
-                }
-                Ok(())
-            },
-        )?;
+                        let v_29 = real::chain(real::chain(v_11, v_12), part)
+                            + real::chain(part2, v_12)
+                            + real::chain(real::chain(v_18, v_10), part) + v_28;
+                        let grad_x = v_29
+                            + real::select(
+                                v_7,
+                                V::splat(V::Scalar::constant(0.0)),
+                                -real::chain(v_22, part),
+                            );
+                        grad_x_2.row([row], 0, lanes).store(grad_x);
+                    }
+                    if wants_grad_grad_y {
+                        let grad_grad_y = real::chain(v_11, v_6)
+                            + real::chain(part2, v_2);
+                        grad_grad_y_2.row([row], 0, lanes).store(grad_grad_y);
+                    }
+                    Ok(())
+                },
+            )?;
         Ok(())
     }
 }

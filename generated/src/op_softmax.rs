@@ -131,25 +131,21 @@ impl Body for Stage0 {
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
             let mut max = V::constant(-f64::INFINITY);
-            each_vector::<
-                V,
-                S,
-            >(
-                start,
-                stop,
-                #[inline(always)]
-                |i, lanes| {
-                    max = real::max(
-                        max,
-                        real::select(
-                            V::mask(lanes),
-                            x.row([row, i], 1, lanes).load::<V>(),
-                            V::constant(-f64::INFINITY),
-                        ),
-                    );
-                    Ok(())
-                },
-            )?;
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |i, lanes| {
+                        max = real::max(
+                            max,
+                            real::select(
+                                V::mask(lanes),
+                                x.row([row, i], 1, lanes).load::<V>(),
+                                V::constant(-f64::INFINITY),
+                            ),
+                        );
+                        Ok(())
+                    },
+                )?;
             let top = V::reduce_max(max);
             top_2.at([row]).store(top);
         }
@@ -168,29 +164,25 @@ impl Body for Stage1 {
         let total_2 = frame.rows_view::<V::Storage, 1>(3);
         let e_2 = frame.rows_view::<V::Storage, 2>(4);
         let n = frame.size(0);
-        let t_4 = int::le(n, 65536);
+        let v_4 = int::le(n, 65536);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
             let mut sum = Sum::<V>::new();
             let top_2 = top.at([row]).load::<V::Scalar>();
-            each_vector::<
-                V,
-                S,
-            >(
-                start,
-                stop,
-                #[inline(always)]
-                |i, lanes| {
-                    let e = real::exp(
-                        x.row([row, i], 1, lanes).load::<V>() - V::splat(top_2),
-                    );
-                    if t_4 {
-                        e_2.row([row, i], 1, lanes).store(e);
-                    }
-                    sum.add_where(V::mask(lanes), e);
-                    Ok(())
-                },
-            )?;
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |i, lanes| {
+                        let e = real::exp(
+                            x.row([row, i], 1, lanes).load::<V>() - V::splat(top_2),
+                        );
+                        if v_4 {
+                            e_2.row([row, i], 1, lanes).store(e);
+                        }
+                        sum.add_where(V::mask(lanes), e);
+                        Ok(())
+                    },
+                )?;
             let total = V::reduce_sum(sum.total());
             total_2.at([row]).store(total);
         }
@@ -210,33 +202,29 @@ impl Body for Stage2 {
         let total = frame.rows_view::<V::Storage, 1>(3);
         let e = frame.rows_view::<V::Storage, 2>(4);
         let n = frame.size(0);
-        let t_3 = int::le(n, 65536);
+        let v_3 = int::le(n, 65536);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
             let total_2 = total.at([row]).load::<V::Scalar>();
-            let t_2 = Divisor::new(total_2);
+            let v_2 = Divisor::new(total_2);
             let top_2 = top.at([row]).load::<V::Scalar>();
-            each_vector::<
-                V,
-                S,
-            >(
-                start,
-                stop,
-                #[inline(always)]
-                |i, lanes| {
-                    let t_7 = if t_3 {
-                        e.row([row, i], 1, lanes).load::<V>()
-                    } else {
-                        let e_2 = real::exp(
-                            x.row([row, i], 1, lanes).load::<V>() - V::splat(top_2),
-                        );
-                        e_2
-                    };
-                    let y = Divisor::<V>::splat(t_2).divide(t_7);
-                    y_2.row([row, i], 1, lanes).store(y);
-                    Ok(())
-                },
-            )?;
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |i, lanes| {
+                        let v_7 = if v_3 {
+                            e.row([row, i], 1, lanes).load::<V>()
+                        } else {
+                            let e_2 = real::exp(
+                                x.row([row, i], 1, lanes).load::<V>() - V::splat(top_2),
+                            );
+                            e_2
+                        };
+                        let y = Divisor::<V>::splat(v_2).divide(v_7);
+                        y_2.row([row, i], 1, lanes).store(y);
+                        Ok(())
+                    },
+                )?;
         }
         Ok(())
     }

@@ -180,25 +180,21 @@ impl Body for Stage0 {
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
             let mut max = V::constant(-f64::INFINITY);
-            each_vector::<
-                V,
-                S,
-            >(
-                start,
-                stop,
-                #[inline(always)]
-                |i, lanes| {
-                    max = real::max(
-                        max,
-                        real::select(
-                            V::mask(lanes),
-                            x.row([row, i], 1, lanes).load::<V>(),
-                            V::constant(-f64::INFINITY),
-                        ),
-                    );
-                    Ok(())
-                },
-            )?;
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |i, lanes| {
+                        max = real::max(
+                            max,
+                            real::select(
+                                V::mask(lanes),
+                                x.row([row, i], 1, lanes).load::<V>(),
+                                V::constant(-f64::INFINITY),
+                            ),
+                        );
+                        Ok(())
+                    },
+                )?;
             let top = V::reduce_max(max);
             top_2.at([row]).store(top);
         }
@@ -217,29 +213,25 @@ impl Body for Stage1 {
         let total_2 = frame.rows_view::<V::Storage, 1>(4);
         let e_2 = frame.rows_view::<V::Storage, 2>(6);
         let n = frame.size(0);
-        let t_4 = int::le(n, 65536);
+        let v_4 = int::le(n, 65536);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
             let mut sum = Sum::<V>::new();
             let top_2 = top.at([row]).load::<V::Scalar>();
-            each_vector::<
-                V,
-                S,
-            >(
-                start,
-                stop,
-                #[inline(always)]
-                |i, lanes| {
-                    let e = real::exp(
-                        x.row([row, i], 1, lanes).load::<V>() - V::splat(top_2),
-                    );
-                    if t_4 {
-                        e_2.row([row, i], 1, lanes).store(e);
-                    }
-                    sum.add_where(V::mask(lanes), e);
-                    Ok(())
-                },
-            )?;
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |i, lanes| {
+                        let e = real::exp(
+                            x.row([row, i], 1, lanes).load::<V>() - V::splat(top_2),
+                        );
+                        if v_4 {
+                            e_2.row([row, i], 1, lanes).store(e);
+                        }
+                        sum.add_where(V::mask(lanes), e);
+                        Ok(())
+                    },
+                )?;
             let total = V::reduce_sum(sum.total());
             total_2.at([row]).store(total);
         }
@@ -260,35 +252,31 @@ impl Body for Stage2 {
         let sum_2 = frame.rows_view::<V::Storage, 1>(5);
         let e = frame.rows_view::<V::Storage, 2>(6);
         let n = frame.size(0);
-        let t_4 = int::le(n, 65536);
+        let v_4 = int::le(n, 65536);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
             let mut sum = Sum::<V>::new();
             let total_2 = total.at([row]).load::<V::Scalar>();
-            let t_3 = Divisor::new(total_2);
+            let v_3 = Divisor::new(total_2);
             let top_2 = top.at([row]).load::<V::Scalar>();
-            each_vector::<
-                V,
-                S,
-            >(
-                start,
-                stop,
-                #[inline(always)]
-                |i, lanes| {
-                    let t_2 = grad_y.row([row, i], 1, lanes).load::<V>();
-                    let t_8 = if t_4 {
-                        e.row([row, i], 1, lanes).load::<V>()
-                    } else {
-                        let e_2 = real::exp(
-                            x.row([row, i], 1, lanes).load::<V>() - V::splat(top_2),
-                        );
-                        e_2
-                    };
-                    let y = Divisor::<V>::splat(t_3).divide(t_8);
-                    sum.add_where(V::mask(lanes), real::chain(t_2, y));
-                    Ok(())
-                },
-            )?;
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |i, lanes| {
+                        let v_2 = grad_y.row([row, i], 1, lanes).load::<V>();
+                        let v_8 = if v_4 {
+                            e.row([row, i], 1, lanes).load::<V>()
+                        } else {
+                            let e_2 = real::exp(
+                                x.row([row, i], 1, lanes).load::<V>() - V::splat(top_2),
+                            );
+                            e_2
+                        };
+                        let y = Divisor::<V>::splat(v_3).divide(v_8);
+                        sum.add_where(V::mask(lanes), real::chain(v_2, y));
+                        Ok(())
+                    },
+                )?;
             sum_2.at([row]).store(V::reduce_sum(sum.total()));
         }
         Ok(())
@@ -309,38 +297,34 @@ impl Body for Stage3 {
         let sum = frame.rows_view::<V::Storage, 1>(5);
         let e = frame.rows_view::<V::Storage, 2>(6);
         let n = frame.size(0);
-        let t_7 = int::le(n, 65536);
+        let v_7 = int::le(n, 65536);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
             let total_2 = total.at([row]).load::<V::Scalar>();
-            let t_3 = V::Scalar::constant(1.0) / total_2;
-            let d_total = -real::chain(sum.at([row]).load::<V::Scalar>(), t_3);
+            let v_3 = V::Scalar::constant(1.0) / total_2;
+            let d_total = -real::chain(sum.at([row]).load::<V::Scalar>(), v_3);
             let top_2 = top.at([row]).load::<V::Scalar>();
-            each_vector::<
-                V,
-                S,
-            >(
-                start,
-                stop,
-                #[inline(always)]
-                |i, lanes| {
-                    let d_e = real::chain(
-                        grad_y.row([row, i], 1, lanes).load::<V>(),
-                        V::splat(t_3),
-                    ) + V::splat(d_total);
-                    let t_11 = if t_7 {
-                        e.row([row, i], 1, lanes).load::<V>()
-                    } else {
-                        let e_2 = real::exp(
-                            x.row([row, i], 1, lanes).load::<V>() - V::splat(top_2),
-                        );
-                        e_2
-                    };
-                    let grad_x = real::chain(d_e, t_11);
-                    grad_x_2.row([row, i], 1, lanes).store(grad_x);
-                    Ok(())
-                },
-            )?;
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |i, lanes| {
+                        let d_e = real::chain(
+                            grad_y.row([row, i], 1, lanes).load::<V>(),
+                            V::splat(v_3),
+                        ) + V::splat(d_total);
+                        let v_11 = if v_7 {
+                            e.row([row, i], 1, lanes).load::<V>()
+                        } else {
+                            let e_2 = real::exp(
+                                x.row([row, i], 1, lanes).load::<V>() - V::splat(top_2),
+                            );
+                            e_2
+                        };
+                        let grad_x = real::chain(d_e, v_11);
+                        grad_x_2.row([row, i], 1, lanes).store(grad_x);
+                        Ok(())
+                    },
+                )?;
         }
         Ok(())
     }

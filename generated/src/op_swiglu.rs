@@ -59,21 +59,18 @@ impl Body for Stage0 {
         let gate = frame.rows_view::<S, 1>(0);
         let up = frame.rows_view::<S, 1>(1);
         let y_2 = frame.rows_view::<S, 1>(2);
-        each_vector::<
-            V,
-            S,
-        >(
-            0,
-            frame.rows(),
-            #[inline(always)]
-            |row, lanes| {
-                let t_2 = gate.row([row], 0, lanes).load::<V>();
-                let y = t_2 * (V::constant(1.0) / (V::constant(1.0) + real::exp(-t_2)))
-                    * up.row([row], 0, lanes).load::<V>();
-                y_2.row([row], 0, lanes).store(y);
-                Ok(())
-            },
-        )?;
+        vectors::<V, S>(0, frame.rows())
+            .each(
+                #[inline(always)]
+                |row, lanes| {
+                    let v_2 = gate.row([row], 0, lanes).load::<V>();
+                    let y = v_2
+                        * (V::constant(1.0) / (V::constant(1.0) + real::exp(-v_2)))
+                        * up.row([row], 0, lanes).load::<V>();
+                    y_2.row([row], 0, lanes).store(y);
+                    Ok(())
+                },
+            )?;
         Ok(())
     }
 }

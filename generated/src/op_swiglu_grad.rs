@@ -76,40 +76,39 @@ impl Body for Stage0 {
         let grad_up_2 = frame.rows_view::<S, 1>(4);
         let wants_grad_gate = frame.is_wanted(0);
         let wants_grad_up = frame.is_wanted(1);
-        each_vector::<
-            V,
-            S,
-        >(
-            0,
-            frame.rows(),
-            #[inline(always)]
-            |row, lanes| {
-                let t_2 = grad_y.row([row], 0, lanes).load::<V>();
-                let t_3 = gate.row([row], 0, lanes).load::<V>();
-                let t_5 = real::exp(-t_3);
-                let t_7 = V::constant(1.0) / (V::constant(1.0) + t_5);
-                if wants_grad_gate {
-                    let d_part = real::chain(t_2, up.row([row], 0, lanes).load::<V>());
-                    let t_16 = real::chain(
-                        real::chain(d_part, t_3),
-                        t_7
-                            * real::select(
-                                real::lt(V::constant(0.0), t_3),
-                                t_7 * t_5,
-                                V::constant(1.0) - t_7,
-                            ),
-                    );
-                    let grad_gate = real::chain(d_part, t_7) + t_16;
-                    grad_gate_2.row([row], 0, lanes).store(grad_gate);
-                }
-                if wants_grad_up {
-                    let part = t_3 * t_7;
-                    let grad_up = real::chain(t_2, part);
-                    grad_up_2.row([row], 0, lanes).store(grad_up);
-                }
-                Ok(())
-            },
-        )?;
+        vectors::<V, S>(0, frame.rows())
+            .each(
+                #[inline(always)]
+                |row, lanes| {
+                    let v_2 = grad_y.row([row], 0, lanes).load::<V>();
+                    let v_3 = gate.row([row], 0, lanes).load::<V>();
+                    let v_5 = real::exp(-v_3);
+                    let v_7 = V::constant(1.0) / (V::constant(1.0) + v_5);
+                    if wants_grad_gate {
+                        let d_part = real::chain(
+                            v_2,
+                            up.row([row], 0, lanes).load::<V>(),
+                        );
+                        let v_16 = real::chain(
+                            real::chain(d_part, v_3),
+                            v_7
+                                * real::select(
+                                    real::lt(V::constant(0.0), v_3),
+                                    v_7 * v_5,
+                                    V::constant(1.0) - v_7,
+                                ),
+                        );
+                        let grad_gate = real::chain(d_part, v_7) + v_16;
+                        grad_gate_2.row([row], 0, lanes).store(grad_gate);
+                    }
+                    if wants_grad_up {
+                        let part = v_3 * v_7;
+                        let grad_up = real::chain(v_2, part);
+                        grad_up_2.row([row], 0, lanes).store(grad_up);
+                    }
+                    Ok(())
+                },
+            )?;
         Ok(())
     }
 }

@@ -21,7 +21,7 @@ pub mod prelude {
         Body, Fold, Frame, Kernel, Kind, Measures, Need, Outcome, Port, Scope, Split, Stage, Temp,
         Variants,
     };
-    pub use crate::loops::{each_vector, range};
+    pub use crate::loops::{range, vectors};
     pub use crate::simd::{Integer, Lanes, Mask, Real, Scalar, Vector};
     pub use crate::view::{Access, Any, BF16, Bool, Dense, F16, F32, F64, I8, I16, I32, I64, U8};
     pub use crate::view::{ReadWindow, WriteWindow};

@@ -1,9 +1,10 @@
 //! The loops of generated code.
 
+use core::marker::PhantomData;
 use core::ops::Range;
 
 use crate::driver::Outcome;
-use crate::simd::{Lanes, Vector, vectors};
+use crate::simd::{self, Lanes, Vector};
 use crate::view::Access;
 
 /// Fixes the type of literal bounds.
@@ -12,25 +13,61 @@ pub fn range(start: i64, stop: i64) -> Range<i64> {
     start..stop
 }
 
-/// Calls `body` with the first index and the lanes of each vector in `start..stop`.
-///
-/// A dense variant gets a second copy of the body for the last few lanes, so that its main loop has no masks.
-#[inline(always)]
-pub fn each_vector<V: Vector, S: Access>(
-    mut start: i64,
+/// A range, cut into vectors.
+pub struct Vectors<V, S> {
+    start: i64,
     stop: i64,
-    mut body: impl FnMut(i64, Lanes) -> Outcome,
-) -> Outcome {
-    if const { S::DENSE } {
-        let mut left = stop.saturating_sub(start);
-        while left >= V::LANES {
-            body(start, Lanes::all::<V>())?;
-            (start, left) = (start + V::LANES, left - V::LANES);
+    types: PhantomData<(V, S)>,
+}
+
+#[inline(always)]
+pub fn vectors<V: Vector, S: Access>(start: i64, stop: i64) -> Vectors<V, S> {
+    Vectors { start, stop, types: PhantomData }
+}
+
+impl<V: Vector, S: Access> Vectors<V, S> {
+    /// Calls `body` with the first index and the lanes of each vector.
+    ///
+    /// A dense variant gets a second copy of the body for the last lanes, so that its main loop has no masks.
+    #[inline(always)]
+    pub fn each(self, mut body: impl FnMut(i64, Lanes) -> Outcome) -> Outcome {
+        let Self { mut start, stop, .. } = self;
+        if const { S::DENSE } {
+            let mut left = stop.saturating_sub(start);
+            while left >= V::LANES {
+                body(start, Lanes::all::<V>())?;
+                (start, left) = (start + V::LANES, left - V::LANES);
+            }
+            return if left > 0 { body(start, Lanes::below::<V>(left)) } else { Ok(()) };
         }
-        return if left > 0 { body(start, Lanes::below::<V>(left)) } else { Ok(()) };
+        for (first, lanes) in simd::vectors::<V>(start, stop) {
+            body(first, lanes)?;
+        }
+        Ok(())
     }
-    for (first, lanes) in vectors::<V>(start, stop) {
-        body(first, lanes)?;
+
+    /// The same, where the main loop also keeps to the `interior`, and tells the body that it does.
+    #[inline(always)]
+    pub fn each_with(
+        self,
+        interior: Range<i64>,
+        mut body: impl FnMut(i64, Lanes, bool) -> Outcome,
+    ) -> Outcome {
+        let Self { mut start, stop, .. } = self;
+        let last_inside = interior.end.min(stop).saturating_sub(V::LANES);
+        while start < stop {
+            if const { S::DENSE } && start >= interior.start {
+                while start <= last_inside && last_inside != i64::MIN {
+                    body(start, Lanes::all::<V>(), true)?;
+                    start += V::LANES;
+                }
+                if start == stop {
+                    break;
+                }
+            }
+            body(start, Lanes::below::<V>(stop.saturating_sub(start)), false)?;
+            start = start.saturating_add(V::LANES);
+        }
+        Ok(())
     }
-    Ok(())
 }

@@ -323,7 +323,7 @@ pub fn int_comparison(graph: &Graph, condition: NodeId) -> Option<(Comparison, N
     }
 }
 
-fn opposite(comparison: Comparison) -> Comparison {
+pub fn opposite(comparison: Comparison) -> Comparison {
     match comparison {
         Comparison::Less => Comparison::GreaterEqual,
         Comparison::LessEqual => Comparison::Greater,

@@ -16,6 +16,8 @@ pub fn vectors<V: Vector>(start: i64, stop: i64) -> impl Iterator<Item = (i64, L
 pub struct Lanes(pub(crate) u32);
 
 impl Lanes {
+    pub const NONE: Self = Self(0);
+
     #[inline(always)]
     pub fn all<V: Vector>() -> Self {
         Self(u32::MAX >> (32 - V::LANES))

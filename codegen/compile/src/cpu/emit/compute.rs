@@ -93,7 +93,7 @@ impl Emitter<'_, '_> {
 
     /// Puts a value in a variable, which has the formula's name for it if there is one.
     pub(super) fn bind(&mut self, id: NodeId, value: Value) -> Value {
-        let (name, may_inline) = (self.name_for(id, "t"), self.graph().name(id).is_none());
+        let (name, may_inline) = (self.name_for(id, "v"), self.graph().name(id).is_none());
         let mut bound = value;
         let (Value::Scalar(tokens)
         | Value::Vector(tokens)
@@ -189,61 +189,6 @@ impl Emitter<'_, '_> {
             }
         };
         Value::new(tokens, is_vector)
-    }
-
-    /// The cases that need no vector of integers.
-    fn apply_to_lines(
-        &mut self,
-        prim: Prim,
-        operands: &[NodeId],
-        values: &[Value],
-    ) -> Option<Value> {
-        let lane = self.scope().lane.as_ref()?.var;
-        let position = values.iter().position(Value::varies)?;
-        let (moving, other) = (operands[position], &values[values.len() - 1 - position]);
-        let stride = Stride::of(self.graph(), moving, lane);
-        match (prim, &values[position], other) {
-            (Prim::Not, Value::Lanes(lanes), _) => {
-                Some(Value::Lanes(quote!(Lanes::all::<V>().without(#lanes))))
-            }
-            (Prim::ToFloat, Value::Line { first, .. }, _) if stride == Stride::Literal(1) => {
-                Some(Value::Vector(quote!(V::ramp_real(#first))))
-            }
-            (Prim::Mul, Value::Line { first, step }, Value::Scalar(factor)) => Some(Value::Line {
-                first: quote!(int::mul(#first, #factor)),
-                step: self.define(quote!(int::mul(#step, #factor))),
-            }),
-            (Prim::Compare(comparison), Value::Line { first, .. }, Value::Scalar(bound))
-                if self.graph().magnitude(moving).is_finite() =>
-            {
-                // The lane where the line meets the bound. The line is the lesser side before it, or after it.
-                let (meeting, starts_below) = match stride {
-                    Stride::Literal(1) => {
-                        (quote!(i64::saturating_sub(#bound, #first)), position == 0)
-                    }
-                    Stride::Literal(-1) => {
-                        (quote!(i64::saturating_sub(#first, #bound)), position != 0)
-                    }
-                    _ => return None,
-                };
-                let meeting = self.define(meeting);
-                let (before, after, at) = (
-                    quote!(Lanes::below::<V>(#meeting)),
-                    quote!(Lanes::above::<V>(#meeting)),
-                    quote!(Lanes::at::<V>(#meeting)),
-                );
-                let (less, greater) = if starts_below { (before, after) } else { (after, before) };
-                Some(Value::Lanes(match comparison {
-                    Comparison::Less => less,
-                    Comparison::Greater => greater,
-                    Comparison::Equal => at,
-                    Comparison::LessEqual => quote!(Lanes::all::<V>().without(#greater)),
-                    Comparison::GreaterEqual => quote!(Lanes::all::<V>().without(#less)),
-                    Comparison::NotEqual => quote!(Lanes::all::<V>().without(#at)),
-                }))
-            }
-            _ => None,
-        }
     }
 
     /// Raises for a zero divisor or a negative exponent.

@@ -5,6 +5,7 @@
 mod block;
 mod branch;
 mod compute;
+mod lines;
 mod memory;
 mod module;
 mod place;
@@ -28,7 +29,7 @@ use scope::Scope;
 /// Lazy branches that may fail cannot share their work, and past this many values that has run away.
 const MOST_VALUES: usize = 400_000;
 /// Names that generated functions use for other things.
-const RESERVED: [&str; 6] = ["frame", "measures", "measure", "each_vector", "range", "gen"];
+const RESERVED: [&str; 6] = ["frame", "measures", "measure", "vectors", "range", "gen"];
 
 /// Prints one function.
 struct Emitter<'a, 'p> {

@@ -231,9 +231,9 @@ impl Emitter<'_, '_> {
         let (ty, varies) = (self.graph().ty(id), self.varies(id));
         let is_table = matches!(self.graph().node(id), Node::Table { .. });
         if !self.scopes[level].deferred.contains_key(&id) {
-            let [name, filled] = [self.name_for(id, "t"), self.name("filled")];
+            let [name, filled] = [self.name_for(id, "v"), self.name("filled")];
             let (empty, unset) = (
-                if varies { quote!(Lanes::below::<V>(0)) } else { quote!(false) },
+                if varies { quote!(Lanes::NONE) } else { quote!(false) },
                 constant(0.0, ty, varies),
             );
             let scope = &mut self.scopes[level];

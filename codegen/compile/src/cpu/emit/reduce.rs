@@ -37,9 +37,7 @@ impl Emitter<'_, '_> {
         for &other in others {
             let is_alike =
                 self.course(other) == course && self.known(other, self.scopes.len() - 1).is_none();
-            let needs = |member| {
-                self.graph().reachable_through([other], |part| part >= id).contains(member)
-            };
+            let needs = |&member: &NodeId| self.graph().contains(other, member);
             if is_alike && !members.iter().any(needs) {
                 members.push(other);
             }

@@ -1,8 +1,8 @@
 //! The blocks that are open while a function is printed, and what is known in each.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-use opsmith_spec::model::Direction;
+use opsmith_spec::model::{Direction, Prim};
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
@@ -26,6 +26,15 @@ pub struct Scope {
     pub block: Block,
     /// What follows the block.
     pub afterwards: TokenStream,
+    pub interior: Option<Interior>,
+}
+
+/// The part of a loop over vectors where its conditions on indices are settled.
+pub struct Interior {
+    /// True for a vector that lies within it.
+    pub flag: Ident,
+    pub starts: BTreeSet<NodeId>,
+    pub stops: BTreeSet<NodeId>,
 }
 
 #[derive(Clone)]
@@ -58,6 +67,7 @@ impl Scope {
             deferred,
             block: Block::default(),
             afterwards: TokenStream::new(),
+            interior: None,
         }
     }
 }
@@ -77,7 +87,7 @@ impl Emitter<'_, '_> {
 
     /// Binds a value that the formula has no name for.
     pub(super) fn define(&mut self, value: TokenStream) -> TokenStream {
-        let name = self.name("t");
+        let name = self.name("v");
         self.scope_mut().block.define(name.clone(), value, true);
         quote!(#name)
     }
@@ -198,13 +208,28 @@ impl Emitter<'_, '_> {
     /// Ends the innermost scope as a statement.
     pub(super) fn close(&mut self, opening: Opening) {
         let afterwards = std::mem::take(&mut self.scope_mut().afterwards);
+        let interior = self.scope_mut().interior.take();
         let body = self.pop(TokenStream::new());
-        self.push(match opening {
+        let statement = match opening {
             Opening::Loop(header) => quote!(#header { #body } #afterwards),
             Opening::If(test) => quote!(if #test { #body }),
-            Opening::Vectors([start, stop], [index, lanes]) => quote! {
-                each_vector::<V, S>(#start, #stop, #[inline(always)] |#index, #lanes| { #body Ok(()) })?;
-            },
-        });
+            Opening::Vectors([start, stop], [index, lanes]) => {
+                let each = match interior {
+                    None => quote!(each(#[inline(always)] |#index, #lanes| { #body Ok(()) })),
+                    Some(Interior { flag, starts, stops }) => {
+                        let first = self.tightest(starts, Prim::Max).unwrap_or(quote!(i64::MIN));
+                        let end = self.tightest(stops, Prim::Min).unwrap_or(quote!(i64::MAX));
+                        quote!(each_with(#first..#end, #[inline(always)] |#index, #lanes, #flag| { #body Ok(()) }))
+                    }
+                };
+                quote!(vectors::<V, S>(#start, #stop).#each?;)
+            }
+        };
+        self.push(statement);
+    }
+
+    fn tightest(&mut self, bounds: BTreeSet<NodeId>, prim: Prim) -> Option<TokenStream> {
+        let bound = bounds.into_iter().reduce(|a, b| self.program.graph.prim(prim, &[a, b]))?;
+        Some(self.evaluate(bound).first())
     }
 }

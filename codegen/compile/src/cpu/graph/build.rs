@@ -199,14 +199,9 @@ impl Graph {
             (Prim::ToFloat, Some(a), _) if ty == Ty::Wide || a.unsigned_abs() < 1 << 53 => {
                 self.float(a as f64, ty)
             }
-            (Prim::Compare(comparison), Some(a), Some(b)) => self.bool(match comparison {
-                Comparison::Less => a < b,
-                Comparison::LessEqual => a <= b,
-                Comparison::Greater => a > b,
-                Comparison::GreaterEqual => a >= b,
-                Comparison::Equal => a == b,
-                Comparison::NotEqual => a != b,
-            }),
+            (Prim::Compare(comparison), Some(a), Some(b)) => {
+                self.bool(compare_ints(comparison, a, b))
+            }
             _ => return None,
         })
     }
@@ -252,4 +247,15 @@ impl Graph {
 
     /// The origin of sums made from a scatter's loops. Each is computed in one place.
     pub const SCATTER: super::Origin = super::Origin(0);
+}
+
+pub fn compare_ints(comparison: Comparison, a: i64, b: i64) -> bool {
+    match comparison {
+        Comparison::Less => a < b,
+        Comparison::LessEqual => a <= b,
+        Comparison::Greater => a > b,
+        Comparison::GreaterEqual => a >= b,
+        Comparison::Equal => a == b,
+        Comparison::NotEqual => a != b,
+    }
 }

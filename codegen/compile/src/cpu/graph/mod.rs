@@ -9,6 +9,7 @@ mod rewrite;
 
 use std::collections::{BTreeSet, HashMap};
 
+pub use build::compare_ints;
 pub use node::{BufferId, Fold, Node, NodeId, Operation, Origin, Ty, Var};
 use opsmith_signature::MAX_SIZE;
 use opsmith_spec::model::Prim;
@@ -185,6 +186,10 @@ impl Graph {
             }
         }
         seen
+    }
+
+    pub fn contains(&self, whole: NodeId, part: NodeId) -> bool {
+        self.reachable_through([whole], |id| id >= part).contains(&part)
     }
 
     /// Roughly how many simple instructions the nodes under `root` that pass the test take.

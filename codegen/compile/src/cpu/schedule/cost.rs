@@ -14,7 +14,7 @@ pub const LANES: f64 = 32.0;
 /// Folding a vector's lanes into one value.
 pub const HORIZONTAL: f64 = 12.0;
 
-const LONG_AXIS: f64 = 256.0;
+const LONG_AXIS: f64 = 1024.0;
 /// An axis that only ever ends a weight, such as a filter's width, and the rows of a tile.
 const MIDDLING_AXIS: f64 = 48.0;
 /// A range from an attribute or from data.
@@ -22,7 +22,7 @@ const SHORT_AXIS: f64 = 8.0;
 
 const ADJACENT: f64 = 1.5;
 const STEPPED: f64 = 8.0;
-const TRANSPOSED: f64 = 16.0;
+const TRANSPOSED: f64 = 24.0;
 const STRIDED: f64 = 40.0;
 const SCATTERED: f64 = 56.0;
 /// A store costs this many loads.
@@ -38,8 +38,16 @@ pub struct Access<'a> {
 
 pub struct Costs<'a, 'p> {
     pub program: &'a Program<'p>,
-    /// Whether to assume the best layout of each buffer that could still have it.
-    pub layouts_are_open: bool,
+    pub open: Open,
+}
+
+/// The layouts that are still to be chosen, and are assumed to be the best.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Open {
+    Nothing,
+    /// An argument can be copied to another layout.
+    Arguments,
+    Everything,
 }
 
 impl Costs<'_, '_> {
@@ -63,28 +71,41 @@ impl Costs<'_, '_> {
             Pattern::Single if access.load.is_some() => 0.5,
             Pattern::Single => HORIZONTAL,
             Pattern::Along(axis) if Some(axis) == innermost => ADJACENT,
-            // A little more, so that a layout changes only for a gain.
-            Pattern::Along(_) if self.layouts_are_open && self.can_rearrange(access, body) => {
-                1.1 * ADJACENT
+            Pattern::Along(_) => {
+                let as_it_is = if body.var.is_some_and(is_window) { TRANSPOSED } else { STRIDED };
+                self.cost_to_rearrange(access, body).map_or(as_it_is, |cost| ADJACENT + cost)
             }
-            Pattern::Along(_) if body.var.is_some_and(is_window) => TRANSPOSED,
             Pattern::Stepped(axis) if Some(axis) == innermost => STEPPED,
             Pattern::Scattered => SCATTERED,
             _ => STRIDED,
         }
     }
 
-    /// A temporary can have any layout. So can the copy of an argument, if it is read often enough.
-    pub fn can_rearrange(&self, access: &Access, body: &Loop) -> bool {
+    /// What each use of an access pays for another layout, if it can have one. An argument can if it is read
+    /// often enough to pay for a copy.
+    pub fn cost_to_rearrange(&self, access: &Access, body: &Loop) -> Option<f64> {
         let graph = &self.program.graph;
         match (&self.program.buffer(access.buffer).storage, access.load) {
-            (Storage::Temp(temp), _) => matches!(temp.role, Role::Shared | Role::Private),
-            (Storage::Arg(_), Some(load)) => {
-                let ignored = body.path.iter().filter(|&&var| !graph.depends_on(load, var));
-                ignored.map(|&var| self.typical_steps(var)).product::<f64>() >= SHORT_AXIS
+            (Storage::Temp(temp), _) if self.open == Open::Everything => {
+                // Not quite free, so that a layout changes only for a gain.
+                matches!(temp.role, Role::Shared | Role::Private).then_some(0.1)
             }
-            _ => false,
+            (Storage::Arg(_), Some(load)) if self.open >= Open::Arguments => {
+                let ignored = body.path.iter().filter(|&&var| !graph.depends_on(load, var));
+                let uses: f64 = ignored.map(|&var| self.typical_steps(var)).product();
+                (uses >= SHORT_AXIS).then(|| STRIDED / uses)
+            }
+            _ => None,
         }
+    }
+
+    /// A range that is not known to be long may well leave most lanes of its last vector idle.
+    pub fn typical_vectors(&self, var: Var) -> f64 {
+        let (steps, graph) = (self.typical_steps(var), &self.program.graph);
+        let is_doubtful = steps > LANES
+            && steps <= 2.0 * MIDDLING_AXIS
+            && graph.as_int(graph.range(var).stop).is_none();
+        (steps / LANES).ceil() + f64::from(is_doubtful)
     }
 
     pub fn typical_steps(&self, var: Var) -> f64 {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::Stage;
-use super::cost::{Costs, HORIZONTAL, LANES};
+use super::cost::{Costs, HORIZONTAL, LANES, Open};
 use super::loops::{Loop, Loops};
 use crate::cpu::graph::{Fold, Graph, Node, NodeId, Origin, Ty, Var};
 use crate::cpu::program::Program;
@@ -39,7 +39,7 @@ pub struct Work {
 }
 
 pub fn choose_lanes(program: &Program, stages: &mut [Stage]) {
-    let costs = Costs { program, layouts_are_open: false };
+    let costs = Costs { program, open: Open::Nothing };
     let mut serial = BTreeSet::new();
     loop {
         // Lanes regroup a float sum, and each copy of one must give the same bits.
@@ -49,11 +49,11 @@ pub fn choose_lanes(program: &Program, stages: &mut [Stage]) {
             let loops = Loops::of(&program.graph, stage);
             let choices = choose(&costs, &loops, &serial);
             for (body, choice) in loops.0.iter().zip(&choices) {
-                let is_vector = choice.lane.is_some() && choice.takes_lanes;
-                if let Some(origin) = regrouped(&program.graph, body)
-                    && *groupings.entry(origin).or_insert(is_vector) != is_vector
-                {
-                    serial.insert(origin);
+                for origin in regrouped(&program.graph, body) {
+                    if *groupings.entry(origin).or_insert(choice.takes_lanes) != choice.takes_lanes
+                    {
+                        serial.insert(origin);
+                    }
                 }
             }
             stage.plan = plan(&costs, &loops, &choices, stage.nests.len());
@@ -74,8 +74,8 @@ pub(super) fn order_sensitive(graph: &Graph, id: NodeId) -> Option<Origin> {
     }
 }
 
-fn regrouped(graph: &Graph, body: &Loop) -> Option<Origin> {
-    order_sensitive(graph, body.owner?)
+fn regrouped(graph: &Graph, body: &Loop) -> impl Iterator<Item = Origin> {
+    body.owners.iter().filter_map(|&owner| order_sensitive(graph, owner))
 }
 
 #[derive(Clone, Copy, Default)]
@@ -117,8 +117,8 @@ impl Search<'_> {
     }
 
     fn steps(&self, position: usize, takes_lanes: bool) -> f64 {
-        let steps = self.loops.0[position].var.map_or(1.0, |var| self.costs.typical_steps(var));
-        if takes_lanes { (steps / LANES).ceil() } else { steps }
+        let var = self.loops.0[position].var.expect("a loop has a variable");
+        if takes_lanes { self.costs.typical_vectors(var) } else { self.costs.typical_steps(var) }
     }
 
     /// The least cost of a whole loop, and whether it takes the lanes for that.
@@ -128,9 +128,9 @@ impl Search<'_> {
         }
         let (graph, body) = (&self.costs.program.graph, &self.loops.0[position]);
         let mut best = (self.steps(position, false) * self.step(position, inherited), false);
-        let is_pinned = regrouped(graph, body).is_some_and(|origin| self.serial.contains(&origin));
+        let is_pinned = regrouped(graph, body).any(|origin| self.serial.contains(&origin));
         if inherited.is_none() && !is_pinned && self.loops.can_take_lanes(graph, position) {
-            let folding = if body.owner.is_some() { HORIZONTAL } else { 0.0 };
+            let folding = HORIZONTAL * body.owners.len() as f64;
             let cost = self.steps(position, true) * self.step(position, body.var) + folding;
             if cost < best.0 {
                 best = (cost, true);
@@ -152,7 +152,7 @@ fn plan(costs: &Costs, loops: &Loops, choices: &[Choice], nests: usize) -> Plan 
     let mut plan =
         Plan { nests: vec![None; nests], work: work(costs, loops, choices, 0), ..Plan::default() };
     for (body, _) in loops.0.iter().zip(choices).filter(|(_, choice)| choice.takes_lanes) {
-        plan.nodes.extend(body.owner.zip(body.var));
+        plan.nodes.extend(body.owners.iter().filter_map(|&owner| Some((owner, body.var?))));
         body.nests.iter().for_each(|&nest| plan.nests[nest] = body.var);
         plan.across_rows |= body.var == costs.program.batch && !body.children.is_empty();
     }
@@ -162,8 +162,9 @@ fn plan(costs: &Costs, loops: &Loops, choices: &[Choice], nests: usize) -> Plan 
 fn work(costs: &Costs, loops: &Loops, choices: &[Choice], position: usize) -> Work {
     let (body, choice) = (&loops.0[position], choices[position]);
     let counted = body.var.filter(|&var| Some(var) != costs.program.batch);
-    let folds = |&&child: &&usize| choices[child].takes_lanes && loops.0[child].owner.is_some();
-    let folding = HORIZONTAL * body.children.iter().filter(folds).count() as f64;
+    let folded = body.children.iter().filter(|&&child| choices[child].takes_lanes);
+    let folding =
+        HORIZONTAL * folded.map(|&child| loops.0[child].owners.len()).sum::<usize>() as f64;
     // The driver counts a stage's work for each row, and what lies outside the rows is not that.
     let is_per_tile = |&child: &usize| loops.0[child].var == costs.program.batch;
     let is_counted = position > 0 || !body.children.iter().any(is_per_tile);

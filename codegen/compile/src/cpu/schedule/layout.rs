@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use opsmith_spec::model::Prim;
 
 use super::Stage;
-use super::cost::{Costs, accesses};
+use super::cost::{Costs, Open, accesses};
 use super::lanes::choose;
 use super::loops::Loops;
 use crate::cpu::access::Pattern;
@@ -17,39 +17,24 @@ use crate::cpu::program::{Clause, Nest, Program, Role, Storage, Write};
 
 pub fn choose_layouts(program: &mut Program, stages: &mut Vec<Stage>) {
     let mut votes: BTreeMap<BufferId, BTreeMap<usize, f64>> = BTreeMap::new();
-    let mut crossings: Vec<BTreeMap<NodeId, usize>> = Vec::new();
-    let (costs, graph) = (Costs { program, layouts_are_open: true }, &program.graph);
-    for stage in stages.iter() {
-        let (loops, mut crossing) = (Loops::of(graph, stage), BTreeMap::new());
-        for (body, choice) in loops.0.iter().zip(choose(&costs, &loops, &BTreeSet::new())) {
-            for access in
-                accesses(graph, body).iter().filter(|access| costs.can_rearrange(access, body))
-            {
-                let Some(Pattern::Along(axis)) =
-                    choice.lane.map(|lane| Pattern::of(graph, access.subscripts, lane))
-                else {
-                    continue;
-                };
-                let buffer = program.buffer(access.buffer);
-                if buffer.temp().is_some() {
-                    *votes.entry(access.buffer).or_default().entry(axis).or_default() +=
-                        choice.runs;
-                } else if Some(axis) != buffer.innermost() {
-                    crossing.extend(access.load.map(|load| (load, axis)));
-                }
-            }
-        }
-        crossings.push(crossing);
+    for wish in stages.iter().flat_map(|stage| wishes(program, stage, Open::Everything)) {
+        *votes.entry(wish.buffer).or_default().entry(wish.innermost).or_default() += wish.runs;
     }
     for (buffer, votes) in votes {
-        program.temp_mut(buffer).innermost =
-            votes.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)).map(|vote| vote.0);
+        if program.buffer(buffer).temp().is_some() {
+            let winner = votes.into_iter().max_by(|a, b| a.1.total_cmp(&b.1));
+            program.temp_mut(buffer).innermost = winner.map(|vote| vote.0);
+        }
     }
 
     let (mut copies, mut copying) = (BTreeMap::new(), Vec::new());
-    for (stage, crossing) in stages.iter_mut().zip(crossings) {
+    for stage in stages.iter_mut() {
+        let mut crossing = wishes(program, stage, Open::Arguments);
+        crossing.retain(|wish| Some(wish.innermost) != program.buffer(wish.buffer).innermost());
         let mut replacements = Vec::new();
-        for (load, axis) in crossing {
+        for (load, axis) in
+            crossing.into_iter().filter_map(|wish| Some((wish.load?, wish.innermost)))
+        {
             let Node::Load(arg, subscripts) = program.graph.node(load).clone() else {
                 unreachable!("not a load")
             };
@@ -67,6 +52,35 @@ pub fn choose_layouts(program: &mut Program, stages: &mut Vec<Stage>) {
         stage.replace(&mut program.graph, replacements);
     }
     stages.splice(0..0, copying);
+}
+
+/// An access whose lanes lie along an axis that could be made the innermost.
+struct Wish {
+    buffer: BufferId,
+    load: Option<NodeId>,
+    innermost: usize,
+    runs: f64,
+}
+
+fn wishes(program: &Program, stage: &Stage, open: Open) -> Vec<Wish> {
+    let (costs, graph) = (Costs { program, open }, &program.graph);
+    let (loops, mut wishes) = (Loops::of(graph, stage), Vec::new());
+    for (body, choice) in loops.0.iter().zip(choose(&costs, &loops, &BTreeSet::new())) {
+        for access in accesses(graph, body) {
+            if let Some(Pattern::Along(innermost)) =
+                choice.lane.map(|lane| Pattern::of(graph, access.subscripts, lane))
+                && costs.cost_to_rearrange(&access, body).is_some()
+            {
+                wishes.push(Wish {
+                    buffer: access.buffer,
+                    load: access.load,
+                    innermost,
+                    runs: choice.runs,
+                });
+            }
+        }
+    }
+    wishes
 }
 
 fn transposed_copy(program: &mut Program, arg: BufferId, innermost: usize) -> Nest {

@@ -12,8 +12,8 @@ pub struct Loops<'a>(pub Vec<Loop<'a>>);
 #[derive(Default)]
 pub struct Loop<'a> {
     pub var: Option<Var>,
-    /// The reduction or table that it belongs to. None for a loop of the nests.
-    pub owner: Option<NodeId>,
+    /// Its table, or the reductions that can share it. None for a loop of the nests.
+    pub owners: Vec<NodeId>,
     /// The nests that run in it.
     pub nests: Vec<usize>,
     pub is_carried: bool,
@@ -56,12 +56,12 @@ impl<'a> Loops<'a> {
         self.0[position].children.iter().all(|&child| {
             let inner = &self.0[child];
             // A table holds one value for each element, not one for each lane.
-            let is_table = |owner| {
+            let is_table = |&owner: &NodeId| {
                 matches!(graph.node(owner), Node::Table { .. })
-                    && Some(owner) != self.0[position].owner
+                    && inner.owners != self.0[position].owners
             };
             !inner.follows(graph, lane)
-                || (!inner.owner.is_some_and(is_table)
+                || (!inner.owners.iter().any(is_table)
                     && inner.var.is_none_or(|var| !graph.range_depends_on(var, lane))
                     && self.runs_in_step(graph, child, lane))
         })
@@ -71,7 +71,7 @@ impl<'a> Loops<'a> {
 impl Loop<'_> {
     /// Whether it runs on vectors when an outer loop over `lane` does. If not, it may have lanes of its own.
     pub fn follows(&self, graph: &Graph, lane: Var) -> bool {
-        self.owner.is_none_or(|owner| {
+        self.owners.first().is_none_or(|&owner| {
             let binders = graph.node(owner).binders();
             graph.depends_on(owner, lane)
                 || binders.iter().take_while(|&&var| Some(var) != self.var).any(|&var| var == lane)
@@ -90,9 +90,26 @@ impl<'a> Builder<'a, '_> {
         let (parent, position) = (chain[chain.len() - 1], self.loops.len());
         let path = self.loops[parent].path.iter().copied().chain([var]).collect();
         self.loops[parent].children.push(position);
-        self.loops.push(Loop { var: Some(var), owner, path, ..Loop::default() });
+        self.loops.push(Loop {
+            var: Some(var),
+            owners: owner.into_iter().collect(),
+            path,
+            ..Loop::default()
+        });
         chain.push(position);
         &mut self.loops[position]
+    }
+
+    /// Whether the emitter will run a reduction in the loop at `position`.
+    fn can_share(&self, id: NodeId, position: usize) -> bool {
+        let (graph, owners) = (self.graph, &self.loops[position].owners);
+        let is_alike = |&other: &NodeId| {
+            [id, other].iter().all(|&node| matches!(graph.node(node), Node::Reduce { .. }))
+                && graph.node(id).binders() == graph.node(other).binders()
+                && graph.free(id) == graph.free(other)
+                && !graph.contains(id.max(other), id.min(other))
+        };
+        !owners.is_empty() && owners.iter().all(is_alike)
     }
 
     fn place(&mut self, id: NodeId, chain: &[usize]) {
@@ -108,7 +125,14 @@ impl<'a> Builder<'a, '_> {
         self.loops[home].nodes.push(id);
         for &var in graph.node(id).binders() {
             graph.bounds(var).into_iter().for_each(|bound| self.place(bound, &chain));
-            self.open(&mut chain, var, Some(id));
+            match self.loops[home].children.iter().copied().find(|&other| self.can_share(id, other))
+            {
+                Some(shared) => {
+                    self.loops[shared].owners.push(id);
+                    chain.push(shared);
+                }
+                None => drop(self.open(&mut chain, var, Some(id))),
+            }
         }
         graph.node(id).operands().into_iter().for_each(|operand| self.place(operand, &chain));
     }
