@@ -49,6 +49,20 @@ pub static KERNEL: Kernel = Kernel {
             splits: &[],
             needs: &[
                 Need {
+                    slot: 0,
+                    dtype: None,
+                    dense: false,
+                },
+            ],
+            copies: None,
+        },
+        Stage {
+            variants: Variants::of::<Stage2>(),
+            per_tile: true,
+            across_rows: false,
+            splits: &[],
+            needs: &[
+                Need {
                     slot: 1,
                     dtype: None,
                     dense: true,
@@ -63,15 +77,22 @@ pub static KERNEL: Kernel = Kernel {
 fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
     let m = frame.size(1);
     measures.temp(true, [2, m]);
+    let v_2 = int::ge(frame.rows(), 4);
     let n = frame.size(0);
     measures
         .stage(
-            true,
+            v_2,
             [],
             0.03125
                 * (1.0
                     + Measures::steps(0, n, 1.0)
                         * (2.0 + Measures::steps(0, m, 1.0) * 42.75)),
+        );
+    measures
+        .stage(
+            !v_2,
+            [],
+            1.0 + Measures::steps(0, n, 1.0) * (2.0 + Measures::steps(0, m, 1.0) * 10.25),
         );
     measures.stage(true, [], 0.03125 * 4.75);
     Ok(())
@@ -133,6 +154,54 @@ impl Body for Stage0 {
 
 struct Stage1;
 impl Body for Stage1 {
+    const DENSE: &[DType] = &[];
+    const USES_FLOAT64: bool = true;
+    #[inline(always)]
+    unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+        let cost = frame.rows_view::<S, 3>(0);
+        let best = frame.rows_view::<V::Storage, 3>(2);
+        let n = frame.size(0);
+        let m = frame.size(1);
+        for row in range(0, frame.rows()) {
+            for i in range(0, n) {
+                let v_3 = int::eq(i, 0);
+                let v_6 = int::gt(i, 0);
+                let v_7 = i - 1;
+                for j in range(0, m) {
+                    let v_2 = cost.at([row, i, j]).load::<V::Scalar>();
+                    let v_5 = if v_3 { int::eq(j, 0) } else { false };
+                    let v_20 = if v_5 {
+                        V::Scalar::constant(0.0)
+                    } else {
+                        let v_9 = if v_6 {
+                            best.at([row, v_7 & 1, j]).load::<V::Scalar>()
+                        } else {
+                            V::Scalar::constant(f64::INFINITY)
+                        };
+                        let v_10 = int::gt(j, 0);
+                        let v_13 = if v_10 {
+                            best.at([row, i & 1, j - 1]).load::<V::Scalar>()
+                        } else {
+                            V::Scalar::constant(f64::INFINITY)
+                        };
+                        let v_14 = if v_6 { v_10 } else { false };
+                        let v_17 = if v_14 {
+                            best.at([row, v_7 & 1, j - 1]).load::<V::Scalar>()
+                        } else {
+                            V::Scalar::constant(f64::INFINITY)
+                        };
+                        real::min(real::min(v_9, v_13), v_17)
+                    };
+                    best.at([row, i & 1, j]).store(v_2 + v_20);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+struct Stage2;
+impl Body for Stage2 {
     const DENSE: &[DType] = &[DType::Float32, DType::BFloat16, DType::Float16];
     const USES_FLOAT64: bool = true;
     #[inline(always)]

@@ -59,6 +59,20 @@ pub static KERNEL: Kernel = Kernel {
         Stage {
             variants: Variants::of::<Stage1>(),
             per_tile: true,
+            across_rows: false,
+            splits: &[],
+            needs: &[
+                Need {
+                    slot: 0,
+                    dtype: None,
+                    dense: false,
+                },
+            ],
+            copies: None,
+        },
+        Stage {
+            variants: Variants::of::<Stage2>(),
+            per_tile: true,
             across_rows: true,
             splits: &[],
             needs: &[
@@ -66,6 +80,25 @@ pub static KERNEL: Kernel = Kernel {
                     slot: 1,
                     dtype: None,
                     dense: true,
+                },
+                Need {
+                    slot: 2,
+                    dtype: None,
+                    dense: false,
+                },
+            ],
+            copies: None,
+        },
+        Stage {
+            variants: Variants::of::<Stage3>(),
+            per_tile: true,
+            across_rows: false,
+            splits: &[],
+            needs: &[
+                Need {
+                    slot: 1,
+                    dtype: None,
+                    dense: false,
                 },
                 Need {
                     slot: 2,
@@ -84,9 +117,10 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
     let m = frame.size(1);
     measures.temp(true, [n, m]);
     measures.temp(true, [2, m]);
+    let v_2 = int::ge(frame.rows(), 4);
     measures
         .stage(
-            frame.is_wanted(0),
+            frame.is_wanted(0) && v_2,
             [],
             0.03125
                 * (1.0
@@ -95,12 +129,24 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
         );
     measures
         .stage(
-            frame.is_wanted(0),
+            frame.is_wanted(0) && !v_2,
+            [],
+            1.0 + Measures::steps(0, n, 1.0) * (2.0 + Measures::steps(0, m, 1.0) * 10.25),
+        );
+    measures
+        .stage(
+            frame.is_wanted(0) && v_2,
             [],
             0.03125
                 * (2.5
                     + Measures::steps(0, n, 1.0)
                         * (4.5 + Measures::steps(0, m, 1.0) * 150.25)),
+        );
+    measures
+        .stage(
+            frame.is_wanted(0) && !v_2,
+            [],
+            1.5 + Measures::steps(0, n, 1.0) * (4.5 + Measures::steps(0, m, 1.0) * 58.0),
         );
     Ok(())
 }
@@ -162,6 +208,55 @@ impl Body for Stage0 {
 
 struct Stage1;
 impl Body for Stage1 {
+    const DENSE: &[DType] = &[];
+    const USES_FLOAT64: bool = true;
+    #[inline(always)]
+    unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+        let cost = frame.rows_view::<S, 3>(0);
+        let best = frame.rows_view::<V::Storage, 3>(3);
+        let n = frame.size(0);
+        let m = frame.size(1);
+        for row in range(0, frame.rows()) {
+            for i in range(0, n) {
+                let v_3 = int::eq(i, 0);
+                let v_6 = int::gt(i, 0);
+                let v_7 = i - 1;
+                for j in range(0, m) {
+                    let v_2 = cost.at([row, i, j]).load::<V::Scalar>();
+                    let v_5 = if v_3 { int::eq(j, 0) } else { false };
+                    let v_16 = if v_5 {
+                        V::Scalar::constant(0.0)
+                    } else {
+                        let part = if v_6 {
+                            best.at([row, v_7, j]).load::<V::Scalar>()
+                        } else {
+                            V::Scalar::constant(f64::INFINITY)
+                        };
+                        let v_9 = int::gt(j, 0);
+                        let part2 = if v_9 {
+                            best.at([row, i, j - 1]).load::<V::Scalar>()
+                        } else {
+                            V::Scalar::constant(f64::INFINITY)
+                        };
+                        let v_12 = if v_6 { v_9 } else { false };
+                        let part3 = if v_12 {
+                            best.at([row, v_7, j - 1]).load::<V::Scalar>()
+                        } else {
+                            V::Scalar::constant(f64::INFINITY)
+                        };
+                        let part5 = real::min(real::min(part, part2), part3);
+                        part5
+                    };
+                    best.at([row, i, j]).store(v_2 + v_16);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+struct Stage2;
+impl Body for Stage2 {
     const DENSE: &[DType] = &[DType::Float32, DType::BFloat16, DType::Float16];
     const USES_FLOAT64: bool = true;
     #[inline(always)]
@@ -336,6 +431,142 @@ impl Body for Stage1 {
                     Ok(())
                 },
             )?;
+        Ok(())
+    }
+}
+
+struct Stage3;
+impl Body for Stage3 {
+    const DENSE: &[DType] = &[];
+    const USES_FLOAT64: bool = true;
+    #[inline(always)]
+    unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+        let grad_total = frame.rows_view::<S, 1>(1);
+        let grad_cost = frame.rows_view::<S, 3>(2);
+        let best = frame.rows_view::<V::Storage, 3>(3);
+        let d_best = frame.rows_view::<V::Storage, 3>(4);
+        let n = frame.size(0);
+        let m = frame.size(1);
+        let v_2 = m - 1;
+        let v_4 = n - 1;
+        for row in range(0, frame.rows()) {
+            let v_7 = grad_total.at([row]).load::<V::Scalar>();
+            for i in range(0, n).rev() {
+                let v_5 = int::eq(i, v_4);
+                let v_9 = i + 1;
+                let v_10 = int::lt(v_9, n);
+                let v_35 = int::gt(i, 0);
+                let v_36 = i - 1;
+                for j in range(0, m).rev() {
+                    let v_6 = if int::eq(j, v_2) { v_5 } else { false };
+                    let v_8 = if v_6 { v_7 } else { V::Scalar::constant(0.0) };
+                    let part = best.at([row, i, j]).load::<V::Scalar>();
+                    let v_11 = j + 1;
+                    let v_12 = int::lt(v_11, m);
+                    let v_13 = if v_10 { v_12 } else { false };
+                    let v_34 = if v_10 {
+                        let v_14 = int::gt(j, 0);
+                        let part2 = if v_14 {
+                            best.at([row, i, j - 1]).load::<V::Scalar>()
+                        } else {
+                            V::Scalar::constant(f64::INFINITY)
+                        };
+                        let part2_2 = if v_14 {
+                            best.at([row, v_9, j - 1]).load::<V::Scalar>()
+                        } else {
+                            V::Scalar::constant(f64::INFINITY)
+                        };
+                        let part5 = real::min(real::min(part, part2_2), part2);
+                        let v_33 = if real::lt(part5, part) {
+                            V::Scalar::constant(0.0)
+                        } else {
+                            let v_21 = d_best.at([row, v_9 & 1, j]).load::<V::Scalar>();
+                            let part4 = if real::is_nan(part5) {
+                                V::Scalar::constant(f64::NAN)
+                            } else {
+                                let v_27 = V::Scalar::constant(
+                                    f64::from(real::eq(part, part5)),
+                                )
+                                    + V::Scalar::constant(f64::from(real::eq(part2_2, part5)));
+                                V::Scalar::constant(1.0)
+                                    / (v_27
+                                        + V::Scalar::constant(f64::from(real::eq(part2, part5))))
+                            };
+                            real::chain(v_21, part4)
+                        };
+                        v_33
+                    } else {
+                        V::Scalar::constant(0.0)
+                    };
+                    let v_56 = if v_12 {
+                        let part_2 = if v_35 {
+                            best.at([row, v_36, v_11]).load::<V::Scalar>()
+                        } else {
+                            V::Scalar::constant(f64::INFINITY)
+                        };
+                        let v_39 = if v_35 { int::gt(v_11, 0) } else { false };
+                        let part3 = if v_39 {
+                            best.at([row, v_36, j]).load::<V::Scalar>()
+                        } else {
+                            V::Scalar::constant(f64::INFINITY)
+                        };
+                        let part5_2 = real::min(real::min(part_2, part), part3);
+                        let v_55 = if real::lt(part5_2, part) {
+                            V::Scalar::constant(0.0)
+                        } else {
+                            let v_43 = d_best.at([row, i & 1, v_11]).load::<V::Scalar>();
+                            let part4_2 = if real::is_nan(part5_2) {
+                                V::Scalar::constant(f64::NAN)
+                            } else {
+                                let v_49 = V::Scalar::constant(
+                                    f64::from(real::eq(part_2, part5_2)),
+                                ) + V::Scalar::constant(f64::from(real::eq(part, part5_2)));
+                                V::Scalar::constant(1.0)
+                                    / (v_49
+                                        + V::Scalar::constant(f64::from(real::eq(part3, part5_2))))
+                            };
+                            real::chain(v_43, part4_2)
+                        };
+                        v_55
+                    } else {
+                        V::Scalar::constant(0.0)
+                    };
+                    let v_57 = v_34 + v_56;
+                    let v_73 = if v_13 {
+                        let part_3 = best.at([row, i, v_11]).load::<V::Scalar>();
+                        let part2_3 = best.at([row, v_9, j]).load::<V::Scalar>();
+                        let part5_3 = real::min(real::min(part_3, part2_3), part);
+                        let v_72 = if real::lt(part5_3, part) {
+                            V::Scalar::constant(0.0)
+                        } else {
+                            let v_60 = d_best
+                                .at([row, v_9 & 1, v_11])
+                                .load::<V::Scalar>();
+                            let part4_3 = if real::is_nan(part5_3) {
+                                V::Scalar::constant(f64::NAN)
+                            } else {
+                                let v_66 = V::Scalar::constant(
+                                    f64::from(real::eq(part_3, part5_3)),
+                                )
+                                    + V::Scalar::constant(
+                                        f64::from(real::eq(part2_3, part5_3)),
+                                    );
+                                V::Scalar::constant(1.0)
+                                    / (v_66
+                                        + V::Scalar::constant(f64::from(real::eq(part, part5_3))))
+                            };
+                            real::chain(v_60, part4_3)
+                        };
+                        v_72
+                    } else {
+                        V::Scalar::constant(0.0)
+                    };
+                    let v_75 = v_8 + (v_57 + v_73);
+                    d_best.at([row, i & 1, j]).store(v_75);
+                    grad_cost.at([row, i, j]).store(v_75);
+                }
+            }
+        }
         Ok(())
     }
 }

@@ -280,7 +280,7 @@ impl<A: Access> Line<A> {
 
 /// The lanes of two vectors that hold these at twice their positions.
 #[inline]
-fn every_other<V: Vector>(lanes: Lanes) -> (Lanes, Lanes) {
+pub(super) fn every_other<V: Vector>(lanes: Lanes) -> (Lanes, Lanes) {
     let mut bits = u64::from(lanes.0);
     if lanes == Lanes::all::<V>() {
         let evens = Lanes(0x5555_5555) & lanes;

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use opsmith_signature::Comparison;
+use opsmith_spec::model::Prim;
 
 use super::reduce::fold_over;
-use crate::cpu::graph::{Fold, Graph, NodeId, Substitution, Var};
+use crate::cpu::graph::{Fold, Graph, Node, NodeId, Operation, Substitution, Var};
 use crate::cpu::program::{Clause, Program};
 use crate::cpu::prove::Prover;
 
@@ -22,6 +23,53 @@ impl Update {
     /// Whether a subscript is the same at every step.
     pub fn is_fixed(&self, graph: &Graph, subscript: NodeId) -> bool {
         self.loops().all(|var| !graph.depends_on(subscript, var))
+    }
+
+    pub fn is_from_data(&self, graph: &Graph) -> bool {
+        self.subscripts.iter().any(|&subscript| graph.traits(subscript).loads)
+    }
+
+    /// The most steps that can add to one element.
+    pub fn most_terms(&self, graph: &Graph) -> f64 {
+        let steps = |var: Var| match graph.bounds(var).map(|bound| graph.as_int(bound)) {
+            [Some(start), Some(stop)] => (stop as f64 - start as f64).max(1.0),
+            _ => f64::INFINITY,
+        };
+        // Given the other loops, a subscript fixes one that stands alone in it, and `g * n + k` fixes two.
+        let mut open: BTreeSet<Var> = self.loops().collect();
+        for &subscript in &self.subscripts {
+            let mut moving = graph.terms(subscript).0;
+            moving.retain(|&(atom, scale)| {
+                scale != 0 && open.iter().any(|&var| graph.depends_on(atom, var))
+            });
+            let alone = |&(atom, _): &(NodeId, i64)| {
+                graph.as_var(atom).filter(|&var| {
+                    open.contains(&var)
+                        && moving
+                            .iter()
+                            .all(|other| other.0 == atom || !graph.depends_on(other.0, var))
+                })
+            };
+            let Some(fixed) =
+                moving.iter().filter_map(alone).max_by(|&a, &b| steps(a).total_cmp(&steps(b)))
+            else {
+                continue;
+            };
+            open.remove(&fixed);
+            let [start, length] = graph.bounds(fixed);
+            for &(atom, _) in moving.iter().filter(|_| {
+                graph.is_zero(start) && moving.len() == 2 && moving.iter().all(|term| term.1 == 1)
+            }) {
+                if let Node::Apply(Operation::Prim(Prim::Mul), factors) = graph.node(atom)
+                    && factors.contains(&length)
+                {
+                    open.retain(|&var| {
+                        graph.as_var(factors[usize::from(factors[0] == length)]) != Some(var)
+                    });
+                }
+            }
+        }
+        open.into_iter().map(steps).product()
     }
 
     fn loops(&self) -> impl Iterator<Item = Var> {

@@ -8,6 +8,9 @@ use crate::cpu::graph::{BufferId, Fold, Graph, Node, NodeId, Ty};
 use crate::cpu::program::{Clause, Nest, Role, Write};
 use crate::cpu::prove::Prover;
 
+/// As many as a reduction adds up before it guards against rounding.
+const MOST_ROUNDED_TERMS: f64 = 64.0;
+
 impl Lowering<'_> {
     pub(super) fn define_scatter(&mut self, id: LocalId, updates: &[model::Update]) {
         let local = &self.formula.locals[id.0];
@@ -57,7 +60,7 @@ impl Lowering<'_> {
         let batched = self.program.varies_by_row(gathered)
             || scattered.iter().any(varies)
             || (role != Role::Shared && self.program.batch.is_some());
-        let buffer = self.give_buffer(id, self.sum_type(id, &scattered), batched, role);
+        let buffer = self.give_buffer(id, self.sum_type(id, &scattered, 1.0), batched, role);
         let mut start = self.fill(id, buffer, gathered);
         start.writes[0].only_for = self.only_for(id);
         self.push_whole(start);
@@ -74,13 +77,17 @@ impl Lowering<'_> {
         Update { clauses, subscripts, value }
     }
 
-    /// Any number of terms may meet in one element. Only those that data directs may round at each step.
-    fn sum_type(&self, id: LocalId, scattered: &[Update]) -> Ty {
-        let from_data = |update: &Update| {
-            update.subscripts.iter().any(|&at| self.program.graph.traits(at).loads)
-        };
+    /// Only the terms that data directs may round at each step, unless few can meet in one element.
+    fn sum_type(&self, id: LocalId, scattered: &[Update], rows: f64) -> Ty {
+        let graph = &self.program.graph;
+
+        let terms: f64 = scattered
+            .iter()
+            .filter(|update| !update.is_from_data(graph))
+            .map(|update| rows * update.most_terms(graph))
+            .sum();
         match ty_of(self.formula.locals[id.0].ty) {
-            Ty::Real if !scattered.iter().all(from_data) => Ty::Wide,
+            Ty::Real if terms > MOST_ROUNDED_TERMS => Ty::Wide,
             ty => ty,
         }
     }
@@ -91,7 +98,7 @@ impl Lowering<'_> {
         let flushed = !self.program.graph.is_zero(gathered);
         let buffer = self.give_buffer(
             id,
-            self.sum_type(id, scattered),
+            self.sum_type(id, scattered, f64::INFINITY),
             false,
             Role::Total { output, flushed },
         );

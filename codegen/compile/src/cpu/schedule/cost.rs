@@ -39,6 +39,8 @@ pub struct Access<'a> {
 pub struct Costs<'a, 'p> {
     pub program: &'a Program<'p>,
     pub open: Open,
+    /// Whether a tile has rows enough to be the lanes around inner loops.
+    pub has_many_rows: bool,
 }
 
 /// The layouts that are still to be chosen, and are assumed to be the best.

@@ -8,7 +8,7 @@ use super::loops::{Loop, Loops};
 use crate::cpu::graph::{Fold, Graph, Node, NodeId, Origin, Ty, Var};
 use crate::cpu::program::Program;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Plan {
     /// For each nest, the loop that takes the lanes.
     pub nests: Vec<Option<Var>>,
@@ -26,7 +26,7 @@ impl Plan {
 }
 
 /// The cost of a loop, for the kernel to multiply out when it knows its sizes.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Work {
     /// The loop, if its range is static. The rows of a tile are not counted.
     pub var: Option<Var>,
@@ -38,8 +38,8 @@ pub struct Work {
     pub inner: Vec<Work>,
 }
 
-pub fn choose_lanes(program: &Program, stages: &mut [Stage]) {
-    let costs = Costs { program, open: Open::Nothing };
+pub fn choose_lanes(program: &Program, stages: &mut [Stage], has_many_rows: bool) {
+    let costs = Costs { program, open: Open::Nothing, has_many_rows };
     let mut serial = BTreeSet::new();
     loop {
         // Lanes regroup a float sum, and each copy of one must give the same bits.
@@ -129,7 +129,9 @@ impl Search<'_> {
         let (graph, body) = (&self.costs.program.graph, &self.loops.0[position]);
         let mut best = (self.steps(position, false) * self.step(position, inherited), false);
         let is_pinned = regrouped(graph, body).any(|origin| self.serial.contains(&origin));
-        if inherited.is_none() && !is_pinned && self.loops.can_take_lanes(graph, position) {
+        let is_across_rows = body.var == self.costs.program.batch && !body.children.is_empty();
+        let is_barred = is_pinned || (is_across_rows && !self.costs.has_many_rows);
+        if inherited.is_none() && !is_barred && self.loops.can_take_lanes(graph, position) {
             let folding = HORIZONTAL * body.owners.len() as f64;
             let cost = self.steps(position, true) * self.step(position, body.var) + folding;
             if cost < best.0 {

@@ -63,7 +63,7 @@ struct Wish {
 }
 
 fn wishes(program: &Program, stage: &Stage, open: Open) -> Vec<Wish> {
-    let (costs, graph) = (Costs { program, open }, &program.graph);
+    let (costs, graph) = (Costs { program, open, has_many_rows: true }, &program.graph);
     let (loops, mut wishes) = (Loops::of(graph, stage), Vec::new());
     for (body, choice) in loops.0.iter().zip(choose(&costs, &loops, &BTreeSet::new())) {
         for access in accesses(graph, body) {

@@ -18,11 +18,16 @@ pub use demand::Demand;
 pub use lanes::{Plan, Work};
 pub use split::Split;
 
-use super::graph::{BufferId, Graph, NodeId};
+use opsmith_signature::Comparison;
+
+use super::graph::{BufferId, Graph, Node, NodeId, Ty};
 use super::program::{Nest, Program, Write};
 
+/// With fewer rows than this, loops inside a vector of rows lose to plain ones.
+const ROWS_WORTH_A_VECTOR: i64 = 4;
+
 /// Nests that run together, in one function.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Stage {
     pub nests: Vec<Nest>,
     /// Whether it runs for each tile of the batch, or once.
@@ -45,9 +50,40 @@ pub fn schedule(program: &mut Program, nests: Vec<Nest>) -> Vec<Stage> {
     ring::shorten_histories(program, &stages);
     keep::keep_costly_terms(program, &mut stages);
     layout::choose_layouts(program, &mut stages);
-    lanes::choose_lanes(program, &mut stages);
+    let for_many_rows = finish(program, stages.clone(), true);
+    if !for_many_rows.iter().any(|stage| stage.plan.across_rows) {
+        return for_many_rows;
+    }
+    let for_few_rows = finish(program, stages, false);
+    either(program, for_many_rows, for_few_rows)
+}
+
+fn finish(program: &Program, mut stages: Vec<Stage>, has_many_rows: bool) -> Vec<Stage> {
+    lanes::choose_lanes(program, &mut stages, has_many_rows);
     split::choose_splits(program, &mut stages);
     demand::find_demands(program, &mut stages);
+    stages
+}
+
+/// Where two schedules of the same stages differ, a call runs the one that suits its number of rows.
+fn either(
+    program: &mut Program,
+    for_many_rows: Vec<Stage>,
+    for_few_rows: Vec<Stage>,
+) -> Vec<Stage> {
+    let graph = &mut program.graph;
+    let (rows, enough) = (graph.intern(Node::Rows, Ty::Int), graph.int(ROWS_WORTH_A_VECTOR));
+    let has_many = graph.compare(Comparison::GreaterEqual, rows, enough);
+    let mut stages = Vec::new();
+    for (mut many, mut few) in for_many_rows.into_iter().zip(for_few_rows) {
+        if (&many.plan.nests, &many.plan.nodes) == (&few.plan.nests, &few.plan.nodes) {
+            stages.push(many);
+            continue;
+        }
+        many.demand.conditions.insert((has_many, true));
+        few.demand.conditions.insert((has_many, false));
+        stages.extend([many, few]);
+    }
     stages
 }
 

@@ -10,6 +10,7 @@ use crate::cpu::program::{Clause, Nest, Program, Role, Write};
 /// The driver picks among this many, by the sizes of a call.
 const MOST_DISJOINT: usize = 2;
 
+#[derive(Clone)]
 pub struct Split {
     pub var: Var,
     /// Whether a range should be whole vectors.
