@@ -140,13 +140,13 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
             0.03125
                 * (2.5
                     + Measures::steps(0, n, 1.0)
-                        * (4.5 + Measures::steps(0, m, 1.0) * 150.25)),
+                        * (2.5 + Measures::steps(0, m, 1.0) * 148.25)),
         );
     measures
         .stage(
             frame.is_wanted(0) && !v_2,
             [],
-            1.5 + Measures::steps(0, n, 1.0) * (4.5 + Measures::steps(0, m, 1.0) * 58.0),
+            1.5 + Measures::steps(0, n, 1.0) * (2.5 + Measures::steps(0, m, 1.0) * 56.0),
         );
     Ok(())
 }

@@ -62,6 +62,14 @@ impl Emitter<'_, '_> {
         let certain = self.plan(roots, None).into_iter().map(|step| step.0).collect();
         let steps = self.plan(roots, Some(&certain));
         let plain = || steps.iter().filter(|step| step.1.is_empty()).map(|step| step.0);
+        // A read of a local is checked before anything in its value can fail.
+        for id in plain() {
+            if let Node::Then(first, _) = *self.graph().node(id)
+                && self.placement(id) == Placement::Here
+            {
+                self.value(first);
+            }
+        }
         for (id, guards) in steps.iter().rev() {
             if self.known(*id, self.scopes.len() - 1).is_some() {
                 continue;

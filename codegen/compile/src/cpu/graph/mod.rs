@@ -45,7 +45,7 @@ pub struct Traits {
     pub is_tiled: bool,
     /// It needs the compute type.
     pub is_real: bool,
-    /// It holds a conditional or an integer division, which facts may settle.
+    /// It holds a conditional, a check or an integer division, which facts may settle.
     pub has_cases: bool,
 }
 

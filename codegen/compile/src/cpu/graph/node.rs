@@ -151,7 +151,8 @@ impl Node {
                 || matches!(self, Self::Apply(operation, _) if operation.weight(ty) >= 4.0),
             is_tiled: matches!(self, Self::Rows),
             is_real: ty == Ty::Real,
-            has_cases: matches!(self, Self::If(..)) || (divides && ty == Ty::Int),
+            has_cases: matches!(self, Self::If(..) | Self::Check { .. })
+                || (divides && ty == Ty::Int),
         }
     }
 }

@@ -122,12 +122,28 @@ impl Hoister<'_, '_> {
                 vec![self.visit(condition, path), then, otherwise]
             }
             Node::Reduce { var, term, .. } => {
-                let inside = self.with_loop(path, var);
+                let outside = self.without_idle_loops(id, path);
+                let inside = self.with_loop(&outside, var);
                 vec![self.visit(term, &inside)]
+            }
+            // The value's errors must not come before those of the check.
+            Node::Then(first, value) => {
+                vec![self.visit(first, path), self.visit(value, &[path, &[Step::Unknown]].concat())]
             }
             node => node.operands().into_iter().map(|operand| self.visit(operand, path)).collect(),
         };
         self.program.graph.with_operands(id, operands)
+    }
+
+    /// The emitter runs a reduction once for all steps of the inner loops that it does not depend on.
+    fn without_idle_loops(&mut self, id: NodeId, path: &[Step]) -> Vec<Step> {
+        let (outer, idle) = path.split_at(self.home(id, path).map_or(0, |home| home + 1));
+        let (graph, row) = (&mut self.program.graph, self.program.batch);
+        let idle = idle.iter().map(|&step| match step.var().filter(|&var| Some(var) != row) {
+            Some(var) => Step::If(has_steps(graph, var)),
+            None => step,
+        });
+        outer.iter().copied().chain(idle).collect()
     }
 
     /// An outer loop over the same variable is hidden from here on.
@@ -229,7 +245,16 @@ impl Hoister<'_, '_> {
         if let Some(&read) = self.tables.get(&key) {
             return Some(read);
         }
-        let loops = vars.iter().fold(outside.to_vec(), |path, &var| self.with_loop(&path, var));
+        // Of what leads to its first use, only conditions on the outer loops can be restated.
+        let outer: BTreeSet<Var> = outside.iter().filter_map(Step::var).collect();
+        let is_outer = |step: &&Step| matches!(step, Step::If(test) if self.program.graph.free(*test).is_subset(&outer));
+        let start = outside
+            .iter()
+            .chain(inside.iter().filter(is_outer))
+            .copied()
+            .chain([Step::Unknown])
+            .collect();
+        let loops = vars.iter().fold(start, |path: Vec<Step>, &var| self.with_loop(&path, var));
         let element = self.guarded(id, loops, &key.1);
         let (buffer, subscripts) =
             (self.add_temp(id, shape, Role::Private), self.program.indices(&vars));
@@ -289,10 +314,7 @@ impl Hoister<'_, '_> {
                 Step::Loop(var, _) if own.contains(&var) || Some(var) == self.program.batch => {
                     continue;
                 }
-                Step::Loop(var, _) => {
-                    let [start, stop] = graph.bounds(var);
-                    graph.compare(Comparison::Less, start, stop)
-                }
+                Step::Loop(var, _) => has_steps(graph, var),
                 Step::If(condition) => condition,
                 Step::Unknown => {
                     is_exact = false;
@@ -323,6 +345,11 @@ impl Hoister<'_, '_> {
         let value = self.descend(id, &path);
         wrap(&mut self.program.graph, value, &visited)
     }
+}
+
+fn has_steps(graph: &mut Graph, var: Var) -> NodeId {
+    let [start, stop] = graph.bounds(var);
+    graph.compare(Comparison::Less, start, stop)
 }
 
 fn with_condition(path: &[Step], condition: NodeId) -> Vec<Step> {

@@ -1,4 +1,4 @@
-//! Settles the conditions and integer divisions whose outcome follows from the loops around them.
+//! Settles the conditions, checks and integer divisions whose outcome follows from the loops around them.
 
 use std::collections::HashMap;
 
@@ -66,7 +66,12 @@ impl Simplifier<'_, '_> {
             let operands: Vec<NodeId> =
                 node.operands().into_iter().map(|operand| self.node(operand, place)).collect();
             let rebuilt = self.program.graph.with_operands(id, operands);
-            self.division(rebuilt, place.facts).unwrap_or(rebuilt)
+            match node {
+                Node::Check { .. } if self.program.is_safe(rebuilt, place.facts) => {
+                    self.program.graph.bool(true)
+                }
+                _ => self.division(rebuilt, place.facts).unwrap_or(rebuilt),
+            }
         };
         self.program.graph.inherit_name(id, result);
         self.done.insert(key, result);
