@@ -20,9 +20,8 @@ def private_cache(tmp_path_factory):
 def users_environment(private_cache):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("OPSMITH_CACHE_DIR", str(private_cache))
-        # Under `cargo xtask`, the second would hide a rust-toolchain file from rustup.
-        for name in ("OPSMITH_TEST_ALL_ISAS", "RUSTUP_TOOLCHAIN"):
-            patch.delenv(name, raising=False)
+        # Under `cargo xtask`, this would hide a rust-toolchain file from rustup.
+        patch.delenv("RUSTUP_TOOLCHAIN", raising=False)
         yield
 
 

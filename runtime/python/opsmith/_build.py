@@ -20,7 +20,7 @@ def build(entry: _cache.Entry, files: list[tuple[str, str]]) -> None:
         crate, target = entry.build_folder / "library", entry.build_folder / "target"
         # Under a name of its own, no library can be mistaken by cargo for the one before it.
         package = f"ops_{entry.key}"
-        files = [*files, ("Cargo.toml", manifest(package, host_only=entry.rustflags is not None))]
+        files = [*files, ("Cargo.toml", manifest(package))]
         _cache.remove(crate)
         _native.write_files(crate, files)
         _native.write_files(entry.build_folder, _native.kernel_files())
@@ -28,14 +28,14 @@ def build(entry: _cache.Entry, files: list[tuple[str, str]]) -> None:
         is_first = not target.exists()
         _report(f"building {entry.name}" + (" (the first build takes longer)" if is_first else ""))
         try:
-            binary = cargo.build(crate, target, package, entry.rustflags or [])
+            binary = cargo.build(crate, target, package, entry.rustflags)
         except BuildFailure:
             if is_first:
                 raise
             # Cargo trusts its earlier output, which a crash or a full disk may have damaged.
             _report("the build failed, so trying again from scratch")
             _cache.remove(target)
-            binary = cargo.build(crate, target, package, entry.rustflags or [])
+            binary = cargo.build(crate, target, package, entry.rustflags)
 
         binary.rename(crate / "python" / _cache.BINARY)
         entry.publish(crate / "python")

@@ -22,10 +22,10 @@ _CHECKSUM = "checksum"
 class Entry:
     """The place of one library. Its key covers all that decides the library's code."""
 
-    def __init__(self, name: str, texts: list[str], rustflags: list[str] | None) -> None:
+    def __init__(self, name: str, texts: list[str], rustflags: list[str]) -> None:
         self.name = name
         self.rustflags = rustflags
-        """The flags that choose the host's instruction set, or None to build for all."""
+        """The flags that choose the host's instruction set."""
         # One home folder may serve several kinds of machine.
         machine = (sys.platform, platform.machine(), platform.libc_ver(), rustflags)
         toolchain = _hash(_native.__version__, _native.TOOLCHAIN_HASH, machine)

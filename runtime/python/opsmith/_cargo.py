@@ -63,8 +63,7 @@ class Cargo:
         )
 
 
-def manifest(package: str, *, host_only: bool) -> str:
-    kernel_features = '["host-only"]' if host_only else "[]"
+def manifest(package: str) -> str:
     return f"""\
 [package]
 name = "{package}"
@@ -78,7 +77,7 @@ default = ["cdylib"]
 cdylib = []
 
 [dependencies]
-opsmith-kernel = {{ path = "../kernel", features = {kernel_features} }}
+opsmith-kernel = {{ path = "../kernel", features = ["host-only"] }}
 
 [profile.opsmith]
 inherits = "release"

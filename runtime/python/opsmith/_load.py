@@ -24,17 +24,10 @@ def load(path: str | os.PathLike[str], name: str | None = None) -> ModuleType:
         raise TypeError(f"load: name must be a str, not {type(name).__name__}")
     elif not name:
         raise ValueError("load: name must not be empty")
-    entry = _cache.Entry(printable(name), [text for _, text in specs], _host_rustflags())
+    entry = _cache.Entry(printable(name), [text for _, text in specs], _native.host_rustflags())
     if not entry.is_intact():
         _build(entry, specs)
     return _loaded.import_library(entry.folder)
-
-
-def _host_rustflags() -> list[str] | None:
-    # Tests switch instruction sets in one library, so they need it built for all of them.
-    if os.environ.get("OPSMITH_TEST_ALL_ISAS") == "1":
-        return None
-    return _native.host_rustflags()
 
 
 def _build(entry: _cache.Entry, specs: Specs) -> None:

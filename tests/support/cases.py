@@ -1,0 +1,184 @@
+"""The ops that run through the whole matrix, each with a reference and arguments of any size.
+
+`make(random, b, n)` gives float64 arguments with `b` batch elements or rows, and a length of `n`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch.nn.functional as F
+
+from support import is_float, library
+from support import references as ref
+
+
+@dataclass
+class Case:
+    name: str
+    reference: Callable
+    make: Callable
+    library: str = "standard"
+    shortest: int = 0
+    fewest: int = 0
+    # For a reference that loops in Python or takes quadratic memory.
+    longest: int = 10**9
+    differentiable: bool = True
+    dtypes: tuple = ("float32", "float64", "bfloat16", "float16")
+
+    @property
+    def op(self):
+        return getattr(library(self.library), self.name.partition("/")[0])
+
+    def arguments(self, b, n, dtype):
+        made = self.make(
+            Random(b, n), max(b, self.fewest), min(max(n, self.shortest), self.longest)
+        )
+        return [x.astype(dtype) if is_float(x) else x for x in made]
+
+
+class Random:
+    def __init__(self, *seed):
+        self.generator = np.random.default_rng(seed)
+
+    def __call__(self, *shape):
+        return self.generator.standard_normal(shape)
+
+    def unit(self, *shape):
+        return self.generator.uniform(0.05, 0.95, shape)
+
+    def below(self, limit, *shape):
+        return self.generator.integers(limit, size=shape)
+
+    def boxes(self, count):
+        corner = self.unit(count, 2)
+        return np.concatenate([corner, corner + 0.1 + self.unit(count, 2)], 1)
+
+    def targets(self, count, classes):
+        return np.where(np.arange(count) % 4 == 1, -100, self.below(classes, count))
+
+    def state_space(self, b, steps, channels, states):
+        u, delta = self(b, steps, channels), self.unit(b, steps, channels)
+        a = -np.exp(self(channels, states))
+        return u, delta, a, self(b, steps, states), self(b, steps, states)
+
+    def bags(self, count, rows):
+        offsets = np.concatenate([[0], self.below(4, count).cumsum()])
+        return self.below(rows, offsets[-1]), offsets
+
+
+STANDARD = [
+    Case("muladd", lambda a, b, c: a * b + c, lambda r, b, n: (r(b, n), r(b, n), 2.0)),
+    Case("muladd/outer", lambda a, b, c: a * b + c, lambda r, b, n: (r(b, 1, n), r(4, n), -0.3)),
+    Case("silu", F.silu, lambda r, b, n: (3 * r(b, n),)),
+    Case("swiglu", lambda gate, up: F.silu(gate) * up, lambda r, b, n: (r(b, n), r(b, n))),
+    Case("swiglu/column", lambda gate, up: F.silu(gate) * up, lambda r, b, n: (r(b, n), r(b, 1))),
+    Case("gelu", F.gelu, lambda r, b, n: (2 * r(b, n),)),
+    Case(
+        "gelu/tanh", lambda x, _: F.gelu(x, approximate="tanh"), lambda r, b, n: (r(b, n), "tanh")
+    ),
+    Case("rms_norm", ref.rms_norm, lambda r, b, n: (r(2, b, n), r(n))),
+    Case("add_rms_norm", ref.add_rms_norm, lambda r, b, n: (r(b, n), r(b, n), r(n), 0.01)),
+    Case("layer_norm", ref.layer_norm, lambda r, b, n: (r(b, n), r(n), r(n), 0.01)),
+    Case("layer_norm/no-bias", ref.layer_norm, lambda r, b, n: (r(b, n), r(n), None, 0.01)),
+    Case("softmax", lambda x: x.softmax(-1), lambda r, b, n: (3 * r(b, n),)),
+    Case(
+        "quantize_rows",
+        ref.quantize_rows,
+        lambda r, b, n: (r(b, n),),
+        differentiable=False,
+        dtypes=("float32", "bfloat16", "float16"),
+    ),
+    Case("silu_and_mul", ref.silu_and_mul, lambda r, b, n: (r(b, 2 * n),)),
+    Case("rope", ref.rope, lambda r, b, n: (r(2, b, 2 * n), r(b, n), r(b, n))),
+    Case(
+        "cross_entropy",
+        lambda logits, target: F.cross_entropy(logits, target, reduction="none"),
+        lambda r, b, n: (3 * r(b, n), r.targets(b, n)),
+        shortest=1,
+    ),
+    Case("causal_conv1d", ref.causal_conv1d, lambda r, b, n: (r(b, 3, n), r(3, 4), r(3))),
+    Case("avg_pool1d", F.avg_pool1d, lambda r, b, n: (r(b, 1, n), 4, 3), shortest=4),
+    Case("avg_pool1d/gaps", F.avg_pool1d, lambda r, b, n: (r(b, 1, n), 1, 2), shortest=1),
+    Case("box_iou", ref.box_iou, lambda r, b, n: (r.boxes(b), r.boxes(n))),
+    Case("gaussian_sum", ref.gaussian_sum, lambda r, b, n: (r(b, 3), r(n, 3), r(n), 0.7)),
+    Case("gaussian_sum/deep", ref.gaussian_sum, lambda r, b, n: (r(b, n), r(4, n), r(4), n + 1.0)),
+    Case(
+        "segment_sum",
+        lambda x, ids, segments: x.new_zeros(segments, x.shape[1]).index_add(0, ids, x),
+        lambda r, b, n: (r(b, n), r.below(b // 8 + 2, b), b // 8 + 3),
+    ),
+    Case("linear_scan", ref.linear_scan, lambda r, b, n: (r.unit(b, 6, n), r(b, 6, n))),
+    Case(
+        "linear_scan/long",
+        ref.linear_scan,
+        lambda r, b, n: (r.unit(n, 2), r(b, n, 2)),
+        longest=2000,
+    ),
+    Case("selective_scan", ref.selective_scan, lambda r, b, n: r.state_space(b, 5, n, 4)),
+    Case(
+        "selective_scan/long",
+        ref.selective_scan,
+        lambda r, b, n: r.state_space(b, n, 3, 16),
+        longest=2000,
+    ),
+    Case("dtw", ref.dtw, lambda r, b, n: (r.unit(b, 4, n),), shortest=1, longest=100),
+]
+
+# Kinds of op that the standard library lacks, built as a user's would be.
+CUSTOM = [
+    Case(
+        "conv2d",
+        lambda x, weight, stride: F.conv2d(x, weight, stride=stride, padding=1),
+        lambda r, b, n: (r(b, 2, 4, n), r(3, 2, 3, 3), 2),
+        "custom",
+        shortest=1,
+    ),
+    Case(
+        "max_pool1d",
+        lambda x, size, stride: x.unfold(-1, size, stride).amax(-1),
+        lambda r, b, n: (r(b, n), 3, 2),
+        "custom",
+        shortest=3,
+    ),
+    Case("embedding_bag", ref.embedding_bag, lambda r, b, n: (r(7, n), *r.bags(b, 7)), "custom"),
+    Case(
+        "scale_groups",
+        lambda x, scale, shift: x * scale.repeat_interleave(3, -1) + shift.tile(scale.shape[-1]),
+        lambda r, b, n: (r(b, 3 * n), r(b, n), r(3)),
+        "custom",
+        shortest=1,
+    ),
+    Case(
+        "moving_average",
+        ref.moving_average,
+        lambda r, b, n: (r(b, n), r.unit(b)),
+        "custom",
+        longest=2000,
+    ),
+    Case(
+        "causal_attention",
+        ref.causal_attention,
+        lambda r, b, n: (r(b, n, 4), r(b, n, 4), r(b, n, 3)),
+        "custom",
+        longest=200,
+    ),
+    Case(
+        "hidden_markov",
+        ref.hidden_markov,
+        lambda r, b, n: (r(b, 4, n), r(n, n)),
+        "custom",
+        shortest=1,
+        longest=100,
+    ),
+    Case(
+        "standardize_columns",
+        ref.standardize_columns,
+        lambda r, b, n: (r(b, n),),
+        "custom",
+        fewest=4,
+    ),
+]
+
+CASES = {case.name: case for case in STANDARD + CUSTOM}
+DIFFERENTIABLE = [name for name, case in CASES.items() if case.differentiable]

@@ -1,0 +1,68 @@
+"""Results and errors do not depend on the threads that do the work."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+from support import as_tuple, quick
+from support.cases import CASES
+from support.compare import assert_same
+
+import opsmith
+from opsmith import ops
+
+FEW = ["swiglu/column", "layer_norm", "softmax", "gaussian_sum", "segment_sum", "selective_scan"]
+
+
+@pytest.fixture
+def use_threads():
+    """Sets the size of every pool that a call might borrow."""
+
+    def use(count, torch_count=None):
+        opsmith.set_num_threads(count)
+        torch.set_num_threads(torch_count or count)
+
+    before = opsmith.get_num_threads(), torch.get_num_threads()
+    yield use
+    use(*before)
+
+
+def bits(framework, case, args):
+    results = as_tuple(framework.call(case.op, *args))
+    gradients = framework.gradients(case.op, *args) if case.differentiable else []
+    return [array.tobytes() for array in (*results, *gradients)]
+
+
+@pytest.mark.parametrize(("b", "n"), [(301, 1031), (1, 500_009), (20_011, 7)])
+@pytest.mark.parametrize("name", quick(FEW, CASES))
+def test_the_same_bits_with_any_number_of_threads(framework, use_threads, name, b, n):
+    args, outcomes = CASES[name].arguments(b, n, np.float32), set()
+    for count in (1, 2, 3, 7):
+        use_threads(count)
+        outcomes.add(tuple(bits(framework, CASES[name], args)))
+    assert len(outcomes) == 1
+
+
+@pytest.mark.parametrize("place", [0, 9_999, 20_000, 39_999])
+@pytest.mark.parametrize("count", [1, 4])
+def test_an_index_error_from_any_thread_then_a_working_call(framework, use_threads, count, place):
+    use_threads(count)
+    x, good = np.ones((40_000, 50), np.float32), np.arange(40_000) % 50
+    bad = good.copy()
+    bad[place] = 777
+
+    for op, more in ((ops.cross_entropy, ()), (ops.segment_sum, (50,))):
+        expected = framework.call(op, x, good, *more)
+        with pytest.raises(IndexError, match=r"\b777\b.*\b50\b"):
+            framework.call(op, x, bad, *more)
+        assert_same(framework.call(op, x, good, *more), expected)
+
+
+def test_calls_from_several_python_threads_do_not_mix(framework):
+    case = CASES["layer_norm"]
+    inputs = [case.arguments(300, 1000 + k, np.float32) for k in range(4)]
+    alone = [bits(framework, case, args) for args in inputs]
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(lambda args: bits(framework, case, args), inputs * 5))
+    assert [a == b for a, b in zip(together, alone * 5, strict=True)] == [True] * 20
