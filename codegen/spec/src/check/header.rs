@@ -125,10 +125,6 @@ impl Header {
         }
         for (at, Typed { name, .. }) in returns.iter().enumerate() {
             self.introduce(name, Meaning::Return(ReturnId(at)), errors);
-            if returns.len() > 1 && self.signature.is_exported() && name.text.starts_with('_') {
-                let error = error!(name.span, "one of several returns cannot start with `_`");
-                errors.report(error.help("they come back as a named tuple, which forbids it"));
-            }
             let ty = TensorType { element: Element::Compute, batched: false, axes: Vec::new() };
             let name = name.text.clone();
             self.signature.returns.push(Return { name, ty, like: None, found_axes: Vec::new() });

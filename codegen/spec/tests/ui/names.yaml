@@ -18,11 +18,6 @@
   returns: {x: "T[..., n]"}
   formula: x[i] = x[i]
 
-- op: h
-  args: {x: "T[...]"}
-  returns: {_a: "T[...]", b: "T[...]"}
-  formula: _a = x; b = x
-
 - op: k
   args: {x: "T[...]", µ: float, μ: float}
   returns: {y: "T[...]"}
