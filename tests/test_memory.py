@@ -11,9 +11,11 @@ import numpy as np
 import pytest
 from support import as_tuple, quick
 from support.cases import CASES, Random
+from support.frameworks import FRAMEWORKS
 from support.layouts import lay_out
 
 import opsmith
+from opsmith import ops
 
 pytestmark = pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="reads Linux's counters")
 
@@ -21,36 +23,38 @@ MB = 10**6
 ROW_OPS = ["muladd", "silu", "swiglu", "gelu", "add_rms_norm", "layer_norm", "softmax", "rms_norm"]
 
 
-def extra_bytes(framework, name, make_arguments, backward):
+def extra_bytes(framework, name, make_arguments, backward, op=None):
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["torch"])
+    # Autograd imports the last of these on first use, which is slow.
+    context.set_forkserver_preload(["pytest", "torch", "torch.fx.experimental.symbolic_shapes"])
+    op, small = op or CASES[name].op, CASES[name].arguments(2, 8, np.float32)
     with ProcessPoolExecutor(1, context) as child:
-        return child.submit(measure, framework, name, make_arguments, backward).result()
+        return child.submit(measure, framework, op, small, make_arguments, backward).result()
 
 
-def measure(framework, name, make_arguments, backward):
-    case = CASES[name]
+def measure(framework, op, small, make_arguments, backward):
     # Scratch memory is per thread, so the bounds need a fixed number of them.
     opsmith.set_num_threads(2)
+    # The warm-up is small, since scratch kept from a large call would hide the next one's.
+    rise(framework, op, small, backward)
+    return rise(framework, op, make_arguments(), backward)
 
-    def prepare(args):
-        upstream = [np.ones_like(y) for y in as_tuple(case.op(*args))] if backward else None
 
-        def run():
-            if not backward:
-                return as_tuple(framework.call(case.op, *args))
-            results, pull_back = framework.vjp(case.op, args)
-            return *results, *pull_back(upstream)
-
-        return run
-
-    prepare(case.arguments(2, 8, np.float32))()
-    run = prepare(make_arguments())
+def rise(framework, op, args, backward):
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
     before = peak()
-    outputs = run()
-    return peak() - before - sum(y.nbytes for y in outputs)
+
+    def beyond(*arrays):
+        return peak() - before - sum(array.nbytes for array in arrays)
+
+    if not backward:
+        return beyond(*as_tuple(framework.call(op, *args)))
+    results, pull_back = framework.vjp(op, args)
+    # Read now, or a temporary of the forward pass would pass for a gradient.
+    forward = beyond(*results)
+    upstream = [np.ones_like(y, order="C") for y in results]
+    return max(forward, beyond(*results, *upstream, *pull_back(upstream)))
 
 
 def peak():
@@ -69,9 +73,19 @@ def long_state_space():
     return [x.astype(np.float32) for x in Random(0).state_space(2, 2048, 512, 16)]
 
 
-def test_gaussian_sum_builds_no_matrix_of_pairs(framework):
+def silu_twice(x):
+    return ops.silu(ops.silu(x))
+
+
+def test_the_measure_sees_a_temporary(framework):
+    arguments = sized("silu", 2048, 4096)
+    assert extra_bytes(framework, "silu", arguments, backward=False, op=silu_twice) > 30 * MB
+
+
+@pytest.mark.parametrize("name", quick(["numpy"], FRAMEWORKS))
+def test_gaussian_sum_builds_no_matrix_of_pairs(name):
     arguments = sized("gaussian_sum", 50_000, 50_000)
-    assert extra_bytes(framework, "gaussian_sum", arguments, backward=True) < 100 * MB
+    assert extra_bytes(FRAMEWORKS[name], "gaussian_sum", arguments, backward=True) < 100 * MB
 
 
 def test_selective_scan_keeps_no_history_in_its_forward_pass(framework):

@@ -50,9 +50,9 @@
     likelihood = logsumexp(alpha[steps - 1, s] for s in range(states))
 
 - op: standardize_columns
-  args: {x: "T[n, d]"}
+  args: {x: "T[n, d]", eps: float}
   returns: {y: "T[n, d]", centre: "T[d]"}
   formula: |
     centre[j] = mean(x[i, j] for i in range(n))
-    rstd[j] = rsqrt(mean((x[i, j] - centre[j]) ** 2 for i in range(n)) + 1e-5)
+    rstd[j] = rsqrt(mean((x[i, j] - centre[j]) ** 2 for i in range(n)) + eps)
     y[i, j] = (x[i, j] - centre[j]) * rstd[j]

@@ -174,7 +174,8 @@ CUSTOM = [
     Case(
         "standardize_columns",
         ref.standardize_columns,
-        lambda r, b, n: (r(b, n),),
+        # Broadcast rows have no variance, where the mean's rounding grows by 1 / sqrt(eps).
+        lambda r, b, n: (r(b, n), 0.01),
         "custom",
         fewest=4,
     ),

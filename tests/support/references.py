@@ -78,7 +78,8 @@ def dtw(cost):
 
 def embedding_bag(table, ids, offsets):
     bags = torch.arange(len(offsets) - 1).repeat_interleave(offsets.diff())
-    return table.new_zeros(len(offsets) - 1, table.shape[1]).index_add(0, bags, table[ids])
+    rows = table[ids[offsets[0] : offsets[-1]]]
+    return table.new_zeros(len(offsets) - 1, table.shape[1]).index_add(0, bags, rows)
 
 
 def moving_average(x, rate):
@@ -99,5 +100,5 @@ def hidden_markov(emission, transition):
     return alpha.logsumexp(-1)
 
 
-def standardize_columns(x):
-    return layer_norm(x.T, 1).T, x.mean(0)
+def standardize_columns(x, eps):
+    return layer_norm(x.T, 1, eps=eps).T, x.mean(0)
