@@ -89,7 +89,7 @@ pub static KERNEL: Kernel = Kernel {
             across_rows: false,
             splits: &[
                 Split {
-                    step: 32,
+                    step: 1,
                     is_inner: false,
                     folded: &[],
                 },
@@ -103,7 +103,7 @@ pub static KERNEL: Kernel = Kernel {
                 Need {
                     slot: 2,
                     dtype: None,
-                    dense: false,
+                    dense: true,
                 },
                 Need {
                     slot: 3,
@@ -169,8 +169,8 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
             frame.is_wanted(0),
             [(0, n)],
             1.0
-                + Measures::steps(0, n, 32.0)
-                    * (415.0 + Measures::steps(0, m, 1.0) * 128.5),
+                + Measures::steps(0, n, 1.0)
+                    * (73.0 + Measures::steps(0, m, 32.0) * 111.5),
         );
     measures
         .stage(
@@ -222,37 +222,36 @@ impl Body for Stage1 {
         let n = frame.size(0);
         let (start, stop) = frame.share(0, 0, n);
         let m = frame.size(1);
-        vectors::<V, S>(start, stop)
-            .each(
-                #[inline(always)]
-                |i, lanes| {
-                    let v = a.line([i, 2], [1, 0], lanes).load::<V>();
-                    let v_2 = a.line([i, 0], [1, 0], lanes).load::<V>();
-                    let v_3 = v - v_2;
-                    let v_4 = a.line([i, 3], [1, 0], lanes).load::<V>();
-                    let v_5 = a.line([i, 1], [1, 0], lanes).load::<V>();
-                    let v_6 = v_4 - v_5;
-                    let mut sum = Sum::<V>::new();
-                    let mut sum_2 = Sum::<V>::new();
-                    let mut sum_3 = Sum::<V>::new();
-                    let mut sum_4 = Sum::<V>::new();
-                    let mut sum_5 = Sum::<V>::new();
-                    let area_a = v_3 * v_6;
-                    let mut window = ReadWindow::<V>::new();
-                    for j in range(0, m) {
-                        let v_7 = window.load(&grad_iou, [i, j], 0, m, lanes);
-                        let v_8 = b.at([j, 0]).load::<V::Scalar>();
-                        let v_9 = b.at([j, 2]).load::<V::Scalar>();
-                        let v_10 = b.at([j, 3]).load::<V::Scalar>();
-                        let v_11 = b.at([j, 1]).load::<V::Scalar>();
-                        let part5 = real::min(v, V::splat(v_9))
-                            - real::max(v_2, V::splat(v_8));
+        for i in range(start, stop) {
+            let v = a.at([i, 2]).load::<V::Scalar>();
+            let v_2 = a.at([i, 0]).load::<V::Scalar>();
+            let v_3 = v - v_2;
+            let v_4 = a.at([i, 3]).load::<V::Scalar>();
+            let v_5 = a.at([i, 1]).load::<V::Scalar>();
+            let v_6 = v_4 - v_5;
+            let mut sum = Sum::<V>::new();
+            let mut sum_2 = Sum::<V>::new();
+            let mut sum_3 = Sum::<V>::new();
+            let mut sum_4 = Sum::<V>::new();
+            let mut sum_5 = Sum::<V>::new();
+            let area_a = v_3 * v_6;
+            vectors::<V, S>(0, m)
+                .each(
+                    #[inline(always)]
+                    |j, lanes| {
+                        let v_7 = grad_iou.row([i, j], 1, lanes).load::<V>();
+                        let v_8 = b.row([j, 0], 0, lanes).load::<V>();
+                        let v_9 = b.row([j, 2], 0, lanes).load::<V>();
+                        let v_10 = b.row([j, 3], 0, lanes).load::<V>();
+                        let v_11 = b.row([j, 1], 0, lanes).load::<V>();
+                        let part5 = real::min(V::splat(v), v_9)
+                            - real::max(V::splat(v_2), v_8);
                         let w = real::max(part5, V::constant(0.0));
-                        let part3 = real::min(v_4, V::splat(v_10))
-                            - real::max(v_5, V::splat(v_11));
+                        let part3 = real::min(V::splat(v_4), v_10)
+                            - real::max(V::splat(v_5), v_11);
                         let h = real::max(part3, V::constant(0.0));
                         let area_b = (v_9 - v_8) * (v_10 - v_11);
-                        let v_22 = real::mul_add(-w, h, area_a + V::splat(area_b));
+                        let v_22 = real::mul_add(-w, h, V::splat(area_a) + area_b);
                         let v_23 = V::constant(1.0) / v_22;
                         let part = real::chain(v_7, v_23);
                         let iou = w * h / v_22;
@@ -276,14 +275,14 @@ impl Body for Stage1 {
                             ),
                         );
                         let v_35 = real::select(
-                            real::eq(v_2, V::splat(v_8)),
+                            real::eq(V::splat(v_2), v_8),
                             V::splat(V::Scalar::constant(0.5)),
                             V::splat(V::Scalar::constant(f64::NAN)),
                         );
                         let v_38 = -real::chain(
                             part6,
                             real::select(
-                                real::lt(V::splat(v_8), v_2),
+                                real::lt(v_8, V::splat(v_2)),
                                 V::splat(V::Scalar::constant(1.0)),
                                 v_35,
                             ),
@@ -307,83 +306,84 @@ impl Body for Stage1 {
                             ),
                         );
                         let v_51 = real::select(
-                            real::eq(v_5, V::splat(v_11)),
+                            real::eq(V::splat(v_5), v_11),
                             V::splat(V::Scalar::constant(0.5)),
                             V::splat(V::Scalar::constant(f64::NAN)),
                         );
                         let v_54 = -real::chain(
                             part4,
                             real::select(
-                                real::lt(V::splat(v_11), v_5),
+                                real::lt(v_11, V::splat(v_5)),
                                 V::splat(V::Scalar::constant(1.0)),
                                 v_51,
                             ),
                         );
                         let v_55 = real::select(
-                            real::lt(v_5, V::splat(v_11)),
+                            real::lt(V::splat(v_5), v_11),
                             V::splat(V::Scalar::constant(0.0)),
                             v_54,
                         );
                         let v_59 = real::select(
-                            real::eq(v, V::splat(v_9)),
+                            real::eq(V::splat(v), v_9),
                             V::splat(V::Scalar::constant(0.5)),
                             V::splat(V::Scalar::constant(f64::NAN)),
                         );
                         let v_62 = real::select(
-                            real::lt(V::splat(v_9), v),
+                            real::lt(v_9, V::splat(v)),
                             V::splat(V::Scalar::constant(0.0)),
                             real::chain(
                                 part6,
                                 real::select(
-                                    real::lt(v, V::splat(v_9)),
+                                    real::lt(V::splat(v), v_9),
                                     V::splat(V::Scalar::constant(1.0)),
                                     v_59,
                                 ),
                             ),
                         );
                         let v_66 = real::select(
-                            real::eq(v_4, V::splat(v_10)),
+                            real::eq(V::splat(v_4), v_10),
                             V::splat(V::Scalar::constant(0.5)),
                             V::splat(V::Scalar::constant(f64::NAN)),
                         );
                         let v_69 = real::select(
-                            real::lt(V::splat(v_10), v_4),
+                            real::lt(v_10, V::splat(v_4)),
                             V::splat(V::Scalar::constant(0.0)),
                             real::chain(
                                 part4,
                                 real::select(
-                                    real::lt(v_4, V::splat(v_10)),
+                                    real::lt(V::splat(v_4), v_10),
                                     V::splat(V::Scalar::constant(1.0)),
                                     v_66,
                                 ),
                             ),
                         );
-                        sum.add(
+                        sum.add_where(
+                            V::mask(lanes),
                             real::select(
-                                real::lt(v_2, V::splat(v_8)),
+                                real::lt(V::splat(v_2), v_8),
                                 V::splat(V::Scalar::constant(0.0)),
                                 v_38,
                             ),
                         );
-                        sum_2.add(part2);
-                        sum_3.add(v_55);
-                        sum_4.add(v_62);
-                        sum_5.add(v_69);
-                    }
-                    let d_area_a = -sum_2.total();
-                    let v_75 = real::chain(d_area_a, v_6);
-                    let grad_a = sum.total() + -v_75;
-                    let v_77 = real::chain(d_area_a, v_3);
-                    let grad_a_2 = sum_3.total() + -v_77;
-                    let grad_a_3 = sum_4.total() + v_75;
-                    let grad_a_4 = sum_5.total() + v_77;
-                    grad_a_5.line([i, 0], [1, 0], lanes).store(grad_a);
-                    grad_a_5.line([i, 1], [1, 0], lanes).store(grad_a_2);
-                    grad_a_5.line([i, 2], [1, 0], lanes).store(grad_a_3);
-                    grad_a_5.line([i, 3], [1, 0], lanes).store(grad_a_4);
-                    Ok(())
-                },
-            )?;
+                        sum_2.add_where(V::mask(lanes), part2);
+                        sum_3.add_where(V::mask(lanes), v_55);
+                        sum_4.add_where(V::mask(lanes), v_62);
+                        sum_5.add_where(V::mask(lanes), v_69);
+                        Ok(())
+                    },
+                )?;
+            let d_area_a = -V::reduce_sum(sum_2.total());
+            let v_75 = real::chain(d_area_a, v_6);
+            let grad_a = V::reduce_sum(sum.total()) + -v_75;
+            let v_77 = real::chain(d_area_a, v_3);
+            let grad_a_2 = V::reduce_sum(sum_3.total()) + -v_77;
+            let grad_a_3 = V::reduce_sum(sum_4.total()) + v_75;
+            let grad_a_4 = V::reduce_sum(sum_5.total()) + v_77;
+            grad_a_5.at([i, 0]).store(grad_a);
+            grad_a_5.at([i, 1]).store(grad_a_2);
+            grad_a_5.at([i, 2]).store(grad_a_3);
+            grad_a_5.at([i, 3]).store(grad_a_4);
+        }
         Ok(())
     }
 }

@@ -208,6 +208,7 @@ impl<'a> Printer<'a> {
                 self.header(*var, None, lanes[0])
             ),
             Node::Check { tensor, value, .. } => format!("check({tensor}, {})", self.node(*value)),
+            Node::Attempt(work) => format!("attempt({})", self.node(*work)),
             &Node::Then(first, value) => format!("then({})", self.list(&[first, value])),
             Node::Table { vars, element, .. } => {
                 let element = self.node(*element);

@@ -152,6 +152,8 @@ impl Known {
         let Some((comparison, left, right)) = int_comparison(graph, condition) else { return };
         let comparison = if holds { comparison } else { opposite(comparison) };
         self.inequalities.extend(Sum::from_comparison(graph, comparison, left, right));
+        self.inequalities
+            .extend(Sum::from_remainder(graph, comparison, left, right).into_iter().flatten());
         if comparison == Comparison::NotEqual {
             for (low, high) in [(left, right), (right, left)] {
                 if self.proves(graph, &Sum::between(graph, low, high, 0)) {
@@ -177,6 +179,7 @@ struct Search<'a> {
 impl Search<'_> {
     /// Eliminates the newest term, whose own bounds are made of older ones.
     fn prove(&mut self, goal: &Sum, facts_left: usize) -> bool {
+        let goal = &goal.reduced();
         let Some((&atom, &scale)) = goal.terms.last_key_value() else { return goal.constant >= 0 };
         if self.fuel == 0 {
             return false;
@@ -211,6 +214,16 @@ impl Search<'_> {
                     return any(&[above(&sum(operands[0])), above(&sum(operands[1]))]);
                 }
                 (Prim::Min | Prim::Max, _) => operands.clone(),
+                (Prim::Mul, _) => {
+                    let is_size = |&(length, _): &(NodeId, NodeId)| {
+                        matches!(graph.node(length), Node::Size(_))
+                    };
+                    let Some((length, whole)) = graph.as_group_start(operands).filter(is_size)
+                    else {
+                        return false;
+                    };
+                    return any(&[above(&zero), below(&sum(whole).minus(&sum(length)))]);
+                }
                 (Prim::Abs, _) if graph.magnitude(atom).is_finite() => return any(&[value]),
                 (Prim::ToInt, &[flag]) if graph.ty(flag) == Ty::Bool => {
                     return any(&[above(&zero), below(&zero).plus(1)]);
@@ -275,6 +288,41 @@ impl Sum {
             Comparison::Equal => vec![between(left, right, 0), between(right, left, 0)],
             Comparison::NotEqual => Vec::new(),
         }
+    }
+
+    /// What follows from `top % modulus == remainder`: that `top` is so much past a multiple.
+    fn from_remainder(
+        graph: &Graph,
+        comparison: Comparison,
+        left: NodeId,
+        right: NodeId,
+    ) -> Option<[Self; 2]> {
+        let Node::Apply(Operation::Prim(Prim::Mod), operands) = graph.node(left) else {
+            return None;
+        };
+        let modulus = graph.as_int(operands[1]).filter(|&modulus| modulus > 0)?;
+        let remainder = match (comparison, graph.as_int(right)?) {
+            (Comparison::Equal, remainder) => remainder,
+            (Comparison::NotEqual, other @ (0 | 1)) if modulus == 2 => 1 - other,
+            _ => return None,
+        };
+        let quotient = Self::single(graph.find(Prim::FloorDiv, [operands[0], operands[1]])?);
+        let (top, value) =
+            (Self::of(graph, operands[0]), quotient.times(modulus.into()).plus(remainder.into()));
+        Some([top.minus(&value), value.minus(&top)])
+    }
+
+    /// The same inequality over the integers, without a common factor.
+    fn reduced(&self) -> Self {
+        let common = self.terms.values().fold(0, |mut common: i128, &scale| {
+            let mut rest = scale.abs();
+            while rest != 0 {
+                (common, rest) = (rest, common % rest);
+            }
+            common
+        });
+        let terms = self.terms.iter().map(|(&atom, scale)| (atom, scale / common));
+        Self { terms: terms.collect(), constant: self.constant.div_euclid(common.max(1)) }
     }
 
     fn plus(mut self, constant: i128) -> Self {

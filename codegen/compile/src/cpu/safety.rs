@@ -61,6 +61,8 @@ impl Program<'_> {
                 };
                 is_there && self.unproven_axes(*buffer, subscripts, facts).is_empty()
             }
+            Node::Attempt(_) => return true,
+            Node::Apply(Operation::Raise, _) => false,
             Node::Check { value, size, .. } => prover.is_in_range(graph, facts, *value, *size),
             Node::Apply(Operation::Prim(prim), operands) if graph.ty(id) == Ty::Int => match prim {
                 Prim::FloorDiv | Prim::Mod => prover.is_nonzero(graph, facts, operands[1]),

@@ -14,6 +14,8 @@ pub type Literal = (NodeId, bool);
 pub struct Uses {
     /// Under any of these lists of conditions, the node is certainly evaluated.
     ways: Vec<Vec<Literal>>,
+    /// Whether there is no other use, and none waits for a check.
+    is_complete: bool,
     /// What holds at every use, outermost first.
     pub common: Vec<Literal>,
     /// The outermost branch that holds every use, named by its conditional.
@@ -22,7 +24,7 @@ pub struct Uses {
 
 impl Uses {
     pub fn always() -> Self {
-        Self { ways: vec![Vec::new()], common: Vec::new(), branch: None }
+        Self { ways: vec![Vec::new()], is_complete: true, common: Vec::new(), branch: None }
     }
 
     /// The same uses, in the branch of `conditional` where `literal` is so.
@@ -42,12 +44,18 @@ impl Uses {
         self.ways.iter().any(Vec::is_empty)
     }
 
+    /// Lists of conditions, such that the node is evaluated just where all of one list hold.
+    pub fn all_ways(&self) -> Option<&[Vec<Literal>]> {
+        self.is_complete.then_some(&self.ways)
+    }
+
     /// Whether each of several branches would compute the node for itself.
     pub fn is_spread(&self) -> bool {
         self.branch.is_none()
     }
 
     fn merge(&mut self, other: Self) {
+        self.is_complete &= other.is_complete;
         self.common.retain(|literal| other.common.contains(literal));
         self.branch = self.branch.filter(|&branch| other.branch == Some(branch));
         other.ways.into_iter().for_each(|way| self.add_way(way));
@@ -67,6 +75,8 @@ impl Uses {
             self.ways.retain(|other| !other.starts_with(&way));
             if self.ways.len() < MOST_WAYS {
                 self.ways.push(way);
+            } else {
+                self.is_complete = false;
             }
         }
     }
@@ -114,14 +124,21 @@ impl Walk {
             Node::Reduce { var, term: body, .. } => {
                 graph.bounds(var).into_iter().for_each(|bound| self.add(bound, uses.clone()));
                 if into_loops {
-                    self.add(body, Uses { ways: Vec::new(), ..uses });
+                    self.add(body, Uses { ways: Vec::new(), is_complete: false, ..uses });
                 }
             }
-            Node::Table { .. } if into_loops => {
-                let uses = Uses { ways: Vec::new(), ..uses };
+            Node::Table { .. } | Node::Attempt(_) if into_loops => {
+                let uses = Uses { ways: Vec::new(), is_complete: false, ..uses };
                 graph.inputs(id).into_iter().for_each(|input| self.add(input, uses.clone()));
             }
-            Node::Table { .. } => {}
+            Node::Table { .. } | Node::Attempt(_) => {}
+            Node::Then(first, value) => {
+                self.add(
+                    value,
+                    Uses { is_complete: uses.is_complete && uses.is_certain(), ..uses.clone() },
+                );
+                self.add(first, uses);
+            }
             ref node => {
                 node.operands().into_iter().for_each(|operand| self.add(operand, uses.clone()))
             }

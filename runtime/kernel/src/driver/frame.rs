@@ -2,9 +2,8 @@
 
 use core::cell::Cell;
 
-use crate::abi::{Call, DType, Fault, FaultKind, Text, Value};
-use crate::int;
-use crate::simd::{Integer, Lanes, Vector};
+use super::checks::Postponed;
+use crate::abi::{Call, DType, Fault, FaultKind, Value};
 use crate::view::{Access, View};
 
 /// A stage stopped. The reason is in its frame, which keeps this result small.
@@ -30,7 +29,8 @@ pub struct Frame<'a> {
     slots: &'a [Slot],
     rows: i64,
     share: Option<Share>,
-    fault: Cell<Fault>,
+    pub(super) fault: Cell<Fault>,
+    pub(super) postponed: &'a Postponed,
 }
 
 /// One range of one of a stage's splits.
@@ -98,8 +98,14 @@ impl Measures<'_> {
 
 /// Positions given to a frame come from the generator, which numbers them from the signature.
 impl<'a> Frame<'a> {
-    pub(super) fn new(call: &'a Call, slots: &'a [Slot], rows: i64, share: Option<Share>) -> Self {
-        Self { call, slots, rows, share, fault: Cell::new(Fault::new(FaultKind::Panic)) }
+    pub(super) fn new(
+        call: &'a Call,
+        slots: &'a [Slot],
+        rows: i64,
+        share: Option<Share>,
+        postponed: &'a Postponed,
+    ) -> Self {
+        Self { call, slots, rows, share, postponed, fault: Cell::new(Fault::new(FaultKind::Panic)) }
     }
 
     pub(super) fn explain(&self, outcome: Outcome) -> Result<(), Fault> {
@@ -177,123 +183,5 @@ impl<'a> Frame<'a> {
             };
         }
         View::new(slot.data, slot.dtype, strides)
-    }
-
-    /// Fails unless `value` is a valid subscript for `axis` of `tensor`.
-    #[inline(always)]
-    pub fn check(&self, value: i64, size: i64, tensor: &'static str, axis: u32) -> Outcome {
-        if value >= 0 && value < size {
-            Ok(())
-        } else {
-            Err(self.outside(value, size, tensor, axis))
-        }
-    }
-
-    /// The same, where lane `k` holds `first + k * step`.
-    #[inline(always)]
-    pub fn check_line(
-        &self,
-        line: (i64, i64),
-        lanes: Lanes,
-        size: i64,
-        tensor: &'static str,
-        axis: u32,
-    ) -> Outcome {
-        let (first, step) = line;
-        let is_inside =
-            |lane: u32| (0..size).contains(&first.wrapping_add(step.wrapping_mul(lane.into())));
-        // With a step this short nothing wraps, so the two ends speak for the lanes between them.
-        let ends = [lanes.0.trailing_zeros(), 31_u32.wrapping_sub(lanes.0.leading_zeros())];
-        if (step.unsigned_abs() < 1 << 32) & is_inside(ends[0]) & is_inside(ends[1]) {
-            return Ok(());
-        }
-        self.check_each(line, lanes, size, tensor, axis)
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn check_each(
-        &self,
-        (first, step): (i64, i64),
-        lanes: Lanes,
-        size: i64,
-        tensor: &'static str,
-        axis: u32,
-    ) -> Outcome {
-        lanes.each().try_for_each(|lane| {
-            self.check(first.wrapping_add(step.wrapping_mul(lane as i64)), size, tensor, axis)
-        })
-    }
-
-    /// The same, for any subscripts.
-    #[inline(always)]
-    pub fn check_lanes<V: Vector>(
-        &self,
-        values: V::Int,
-        lanes: Lanes,
-        size: i64,
-        tensor: &'static str,
-        axis: u32,
-    ) -> Outcome {
-        let wrong = lanes & V::lanes(int::outside(values, size));
-        if wrong.any() {
-            return Err(self.outside(V::int_lane(values, wrong.first()), size, tensor, axis));
-        }
-        Ok(())
-    }
-
-    #[inline(always)]
-    pub fn check_divisor(&self, value: i64) -> Outcome {
-        if value == 0 { Err(self.fail(Fault::new(FaultKind::ZeroDivision))) } else { Ok(()) }
-    }
-
-    #[inline(always)]
-    pub fn check_divisors<V: Vector>(&self, values: V::Int, lanes: Lanes) -> Outcome {
-        let zeros = lanes & V::lanes(int::eq(values, V::Int::splat(0)));
-        if zeros.any() { self.check_divisor(0) } else { Ok(()) }
-    }
-
-    #[inline(always)]
-    pub fn check_exponents<V: Vector>(&self, values: V::Int, lanes: Lanes) -> Outcome {
-        let negative = lanes & V::lanes(int::lt(values, V::Int::splat(0)));
-        if negative.any() {
-            self.check_exponent(V::int_lane(values, negative.first()))
-        } else {
-            Ok(())
-        }
-    }
-
-    #[inline(always)]
-    pub fn check_exponent(&self, value: i64) -> Outcome {
-        if value < 0 {
-            return Err(self.fail(Fault { value, ..Fault::new(FaultKind::NegativeExponent) }));
-        }
-        Ok(())
-    }
-
-    pub fn check_local_size(&self, value: i64, tensor: &'static str, axis: u32) -> Outcome {
-        if value < 0 {
-            let tensor = Text::new(tensor);
-            return Err(self.fail(Fault {
-                value,
-                tensor,
-                axis,
-                ..Fault::new(FaultKind::LocalSize)
-            }));
-        }
-        Ok(())
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn outside(&self, value: i64, size: i64, tensor: &'static str, axis: u32) -> Failed {
-        self.fail(Fault { kind: FaultKind::Index, axis, tensor: Text::new(tensor), value, size })
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn fail(&self, fault: Fault) -> Failed {
-        self.fault.set(fault);
-        Failed
     }
 }

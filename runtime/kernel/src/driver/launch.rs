@@ -4,6 +4,7 @@ use core::mem::MaybeUninit;
 
 use super::arena::Arena;
 use super::batch::{self, Batch};
+use super::checks::Postponed;
 use super::frame::{Extent, Share, Slot};
 use super::totals::Totals;
 use super::variants::Entry;
@@ -35,6 +36,7 @@ pub(super) struct Launch<'a> {
     pub tile: i64,
     pub row_work: f64,
     pub threads: usize,
+    postponed: Postponed,
 }
 
 #[derive(Clone, Copy)]
@@ -79,7 +81,8 @@ impl<'a> Launch<'a> {
 
         let mut axes = arena.filled(kernel.temps.iter().map(Temp::core_rank).sum(), 0)?;
         let extents = arena.filled(kernel.stages.len(), Extent::default())?;
-        let frame = Frame::new(call, &[], batch.row_count(), None);
+        let postponed = Postponed::default();
+        let frame = Frame::new(call, &[], batch.row_count(), None, &postponed);
         let mut measures = Measures { axes: axes.iter_mut(), stages: extents.iter_mut() };
         frame.explain((kernel.measure)(&frame, &mut measures))?;
 
@@ -153,6 +156,7 @@ impl<'a> Launch<'a> {
             tile,
             row_work,
             threads,
+            postponed,
         })
     }
 
@@ -165,7 +169,7 @@ impl<'a> Launch<'a> {
         rows: i64,
         share: Option<Share>,
     ) -> Result<(), Fault> {
-        let frame = Frame::new(self.call, slots, rows, share);
+        let frame = Frame::new(self.call, slots, rows, share, &self.postponed);
         // SAFETY: the call is bound, the slots are laid out as the kernel measured them, and the entry
         // was picked for this CPU and these slots.
         frame.explain(unsafe { (step.entry)(&frame) })

@@ -6,6 +6,7 @@
 
 mod arena;
 mod batch;
+mod checks;
 mod frame;
 mod kernel;
 mod launch;

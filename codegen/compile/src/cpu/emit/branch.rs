@@ -6,11 +6,11 @@ use proc_macro2::TokenStream;
 use quote::quote;
 
 use super::Emitter;
-use super::place::Given;
-use super::scope::Opening;
+use super::place::{Given, Guard};
+use super::scope::{Lane, Opening, Scope};
 use super::value::{Value, constant, select};
 use crate::cpu::graph::{NodeId, Ty};
-use crate::cpu::uses::{Literal, Uses};
+use crate::cpu::uses::Uses;
 
 /// A condition on indices mostly takes one branch for a whole vector, so work this costly is skipped.
 const WORTH_SKIPPING: f64 = 8.0;
@@ -69,10 +69,39 @@ impl Emitter<'_, '_> {
         })
     }
 
-    /// Computes a node once for all its uses, which are all under these conditions.
-    pub(super) fn compute_under(&mut self, id: NodeId, guards: &[Literal]) {
+    pub(super) fn attempt(&mut self, work: NodeId) -> Value {
+        let lane =
+            self.scope().lane.clone().map(|lane| Lane { active: self.name("lanes"), ..lane });
+        let tried = lane.as_ref().map(|lane| lane.active.clone());
+        self.scopes.push(Scope::new(None, lane, self.scope().facts));
+        self.evaluate(work);
+        let body = self.pop(quote!(Ok(())));
+        let Some(tried) = tried else {
+            return Value::Scalar(quote!(frame.attempt(#[inline(always)] || { #body })));
+        };
+        let active = self.active_lanes();
+        Value::Vector(
+            quote!(frame.attempt_lanes::<V>(#active, #[inline(always)] |#tried| { #body })),
+        )
+    }
+
+    pub(super) fn raise(&mut self, fault: NodeId) -> Value {
+        let statement = match self.value(fault) {
+            Value::Scalar(fault) => quote!(frame.raise(#fault)?;),
+            faults => {
+                let (faults, active) = (faults.vector(Ty::Int), self.active_lanes());
+                quote!(frame.raise_lanes::<V>(#faults, #active)?;)
+            }
+        };
+        self.push(statement);
+        Value::Scalar(quote!(0))
+    }
+
+    /// Computes a node once for all its uses.
+    pub(super) fn compute_under(&mut self, id: NodeId, guard: &Guard) {
         let (ty, varies) = (self.graph().ty(id), self.varies(id));
-        let openings: Vec<Opening> = guards.iter().map(|&guard| self.open_branch(guard)).collect();
+        let openings: Vec<Opening> =
+            guard.tests.iter().map(|&test| self.open_branch(test)).collect();
         let mut value: TokenStream = self.evaluate(id).lifted(ty, varies);
         for opening in openings.into_iter().rev() {
             let Opening::If(runs) = opening else { unreachable!("not a branch") };
@@ -80,7 +109,7 @@ impl Emitter<'_, '_> {
             value = quote!(if #runs { #body } else { #unset });
         }
         let value = self.bind(id, Value::new(value, varies));
-        self.scope_mut().values.insert(id, (value, guards.to_vec()));
+        self.scope_mut().values.insert(id, (value, guard.ways.clone()));
     }
 }
 

@@ -65,6 +65,7 @@ impl Emitter<'_, '_> {
         let value = match node {
             Node::Rows => Value::Scalar(quote!(frame.rows())),
             Node::Linear(terms, constant) => self.linear(id, &terms, constant),
+            Node::Apply(Operation::Raise, fault) => return self.raise(fault[0]),
             Node::Apply(operation, operands) => self.apply(id, operation, &operands, ty),
             Node::Load(buffer, subscripts) => self.load(buffer, &subscripts, ty),
             Node::At(table, subscripts) => self.table_element(table, &subscripts),
@@ -78,6 +79,7 @@ impl Emitter<'_, '_> {
             Node::Keep { buffer, subscripts, value } => {
                 return self.keep(buffer, &subscripts, value);
             }
+            Node::Attempt(work) => self.attempt(work),
             Node::Then(first, value) => {
                 self.value(first);
                 return self.value(value);
@@ -155,6 +157,7 @@ impl Emitter<'_, '_> {
         let (a, b, real) = (&args[0], &args[args.len() - 1], real_type(is_vector));
         let prim = match operation {
             Operation::Prim(prim) => prim,
+            Operation::Raise => unreachable!("it has no value"),
             Operation::Product => Prim::Mul,
             Operation::Accumulate => Prim::Add,
             Operation::MulAdd => return Value::new(quote!(real::mul_add(#(#args),*)), is_vector),

@@ -63,15 +63,10 @@ impl Emitter<'_, '_> {
 
     pub(super) fn keep(&mut self, buffer: BufferId, subscripts: &[NodeId], value: NodeId) -> Value {
         let kept = self.value(value);
-        let exists = self
-            .program
-            .buffer(buffer)
-            .temp()
-            .and_then(|temp| temp.only_if)
-            .expect("it has a condition");
-        let opening = self.open_branch((exists, true));
+        let exists = self.program.buffer(buffer).temp().and_then(|temp| temp.only_if);
+        let opening = exists.map(|exists| self.open_branch((exists, true)));
         self.store(&Write::store(buffer, subscripts.to_vec(), value));
-        self.close(opening);
+        opening.into_iter().for_each(|opening| self.close(opening));
         kept
     }
 

@@ -26,8 +26,9 @@ use super::schedule::Stage;
 use crate::library::Names;
 use scope::Scope;
 
-/// Lazy branches that may fail cannot share their work, and past this many values that has run away.
-const MOST_VALUES: usize = 400_000;
+/// Lazy branches cannot always share their work. Past this many copies of each node, that has run away.
+const MOST_COPIES: usize = 20;
+const SPARE_VALUES: usize = 5_000;
 /// Names that generated functions use for other things.
 const RESERVED: [&str; 6] = ["frame", "measures", "measure", "vectors", "range", "gen"];
 
@@ -39,20 +40,23 @@ struct Emitter<'a, 'p> {
     scopes: Vec<Scope>,
     names: Names,
     views: BTreeMap<BufferId, memory::View>,
-    values_printed: usize,
+    /// How many more values may be printed.
+    budget: usize,
     /// Whether to leave out the checks of integer division, since a stage will make them.
     is_trusting: bool,
 }
 
 impl<'a, 'p> Emitter<'a, 'p> {
     fn new(program: &'a mut Program<'p>, stage: &'a Stage) -> Self {
+        let budget =
+            SPARE_VALUES + MOST_COPIES * program.graph.reachable(stage.roots(&program.graph)).len();
         Self {
             program,
             stage,
             scopes: vec![Scope::root()],
             names: RESERVED.into_iter().collect(),
             views: BTreeMap::new(),
-            values_printed: 0,
+            budget,
             is_trusting: false,
         }
     }
@@ -62,7 +66,7 @@ impl<'a, 'p> Emitter<'a, 'p> {
     }
 
     fn has_run_away(&self) -> bool {
-        self.values_printed > MOST_VALUES
+        self.budget == 0
     }
 
     /// A new variable, as close to `wanted` as plain lower-case Rust allows.

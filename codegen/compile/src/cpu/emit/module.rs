@@ -168,6 +168,7 @@ fn split(program: &Program, split: &Split) -> TokenStream {
 fn measure(program: &mut Program, stages: &[Stage]) -> Option<TokenStream> {
     let nothing = Stage::default();
     let mut emitter = Emitter::new(program, &nothing);
+    emitter.budget = usize::MAX;
     for (name, axis, length) in emitter.program.doubtful_sizes.clone() {
         let (length, axis) = (emitter.evaluate(length).first(), Literal::usize_unsuffixed(axis));
         emitter.push(quote!(frame.check_local_size(#length, #name, #axis)?;));

@@ -22,6 +22,20 @@ enum Placement {
     Deferred(usize),
 }
 
+/// The conditions to compute a shared node under.
+#[derive(Default)]
+pub struct Guard {
+    pub tests: Vec<Literal>,
+    /// Where all of one of these lists hold, the tests do too.
+    pub ways: Vec<Vec<Literal>>,
+}
+
+impl Guard {
+    fn all(tests: Vec<Literal>) -> Self {
+        Self { ways: vec![tests.clone()], tests }
+    }
+}
+
 /// What may be taken for granted when asking whether a node is harmless.
 pub struct Given<'a> {
     pub level: usize,
@@ -35,7 +49,7 @@ impl Emitter<'_, '_> {
         if let Some(value) = self.literal(id).or_else(|| self.known(id, level).cloned()) {
             return value;
         }
-        self.values_printed += 1;
+        self.budget = self.budget.saturating_sub(1);
         if self.has_run_away() {
             return Value::Scalar(quote!(too_large));
         }
@@ -61,7 +75,7 @@ impl Emitter<'_, '_> {
         }
         let certain = self.plan(roots, None).into_iter().map(|step| step.0).collect();
         let steps = self.plan(roots, Some(&certain));
-        let plain = || steps.iter().filter(|step| step.1.is_empty()).map(|step| step.0);
+        let plain = || steps.iter().filter(|step| step.1.tests.is_empty()).map(|step| step.0);
         // A read of a local is checked before anything in its value can fail.
         for id in plain() {
             if let Node::Then(first, _) = *self.graph().node(id)
@@ -70,12 +84,12 @@ impl Emitter<'_, '_> {
                 self.value(first);
             }
         }
-        for (id, guards) in steps.iter().rev() {
+        for (id, guard) in steps.iter().rev() {
             if self.known(*id, self.scopes.len() - 1).is_some() {
                 continue;
             }
             match (self.placement(*id), self.graph().node(*id)) {
-                _ if !guards.is_empty() => self.compute_under(*id, guards),
+                _ if !guard.tests.is_empty() => self.compute_under(*id, guard),
                 // Together, so that reductions among them can share a loop.
                 (outside @ Placement::Outside(level), _) if self.graph().traits(*id).reduces => {
                     let moved = plain().filter(|&other| self.placement(other) == outside);
@@ -100,29 +114,62 @@ impl Emitter<'_, '_> {
         &mut self,
         roots: &[(NodeId, Uses)],
         certain: Option<&BTreeSet<NodeId>>,
-    ) -> Vec<(NodeId, Vec<Literal>)> {
+    ) -> Vec<(NodeId, Guard)> {
         let (mut walk, mut steps) = (Walk::new(roots), Vec::new());
         while let Some((id, mut uses)) = walk.next() {
             if self.literal(id).is_some() || self.known(id, self.scopes.len() - 1).is_some() {
                 continue;
             }
             let is_here = self.placement(id) == Placement::Here;
-            let guards = match certain {
-                _ if uses.is_certain() => Some(Vec::new()),
-                Some(certain) if uses.is_spread() && is_here => {
+            let guard = match certain {
+                _ if uses.is_certain() => Some(Guard::default()),
+                Some(certain) if uses.is_spread() && is_here && !self.is_index_arithmetic(id) => {
                     self.guards_to_share(id, &uses.common, certain)
+                        .map(Guard::all)
+                        .or_else(|| self.exact_guard(id, &uses))
                 }
                 _ => None,
             };
-            if let Some(guards) = guards {
-                uses = guards.iter().fold(Uses::always(), |uses, &guard| uses.under(id, guard));
-                steps.push((id, guards));
+            if let Some(guard) = guard {
+                uses = guard.tests.iter().fold(Uses::always(), |uses, &test| uses.under(id, test));
+                steps.push((id, guard));
             }
             if is_here {
                 walk.descend(&self.program.graph, id, uses, false);
             }
         }
         steps
+    }
+
+    /// The compiler shares this by itself, and a guard would turn a line into a vector.
+    fn is_index_arithmetic(&self, id: NodeId) -> bool {
+        let traits = self.graph().traits(id);
+        self.graph().ty(id) == Ty::Int && !traits.loads && !traits.reduces
+    }
+
+    /// A test that holds just where some use needs the node, so that even one that may fail can be shared.
+    fn exact_guard(&mut self, id: NodeId, uses: &Uses) -> Option<Guard> {
+        let graph = &mut self.program.graph;
+        let is_plain = graph.ty(id) != Ty::Divisor
+            && !matches!(graph.node(id), Node::Table { .. } | Node::Linear(..));
+        let needs_it = |&(condition, _): &Literal| graph.contains(condition, id);
+        let mut ways = uses
+            .all_ways()
+            .filter(|ways| is_plain && !ways.iter().flatten().any(needs_it))?
+            .to_vec();
+        let [yes, no] = [true, false].map(|value| graph.bool(value));
+        let test = ways.iter().rev().fold(no, |others, way| {
+            let all = way.iter().rev().fold(yes, |rest, &(condition, holds)| {
+                if holds {
+                    graph.choose(condition, rest, no)
+                } else {
+                    graph.choose(condition, no, rest)
+                }
+            });
+            graph.or(all, others)
+        });
+        ways.push(vec![(test, true)]);
+        Some(Guard { tests: vec![(test, true)], ways })
     }
 
     /// The conditions, out of those that hold at every use, under which a node can be computed once for all.
@@ -134,10 +181,6 @@ impl Emitter<'_, '_> {
     ) -> Option<Vec<Literal>> {
         let (graph, level) = (self.graph(), self.scopes.len() - 1);
         let traits = graph.traits(id);
-        // The compiler shares index arithmetic by itself, and a guard would turn a line into a vector.
-        if graph.ty(id) == Ty::Int && !traits.loads && !traits.reduces {
-            return None;
-        }
         for takes_masks in [false, true] {
             let (mut given, mut guards) =
                 (Given { level, facts: self.scope().facts, evaluated }, Vec::new());
@@ -220,6 +263,7 @@ impl Emitter<'_, '_> {
             Node::Apply(Operation::Prim(Prim::FloorDiv | Prim::Mod | Prim::Pow), _) => {
                 self.graph().ty(id) != Ty::Int
             }
+            Node::Apply(Operation::Raise, _) => false,
             Node::Apply(..) | Node::Linear(..) | Node::If(..) | Node::Then(..) | Node::At(..) => {
                 true
             }

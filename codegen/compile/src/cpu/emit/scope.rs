@@ -19,8 +19,8 @@ pub struct Scope {
     pub var: Option<Var>,
     pub lane: Option<Lane>,
     pub facts: Facts,
-    /// Each value holds only where its conditions do.
-    pub values: HashMap<NodeId, (Value, Vec<Literal>)>,
+    /// A value with lists of conditions is good only where all of one list hold.
+    pub values: HashMap<NodeId, (Value, Vec<Vec<Literal>>)>,
     /// For values that inner loops compute at their first use: the variable, and what it is filled for.
     pub deferred: HashMap<NodeId, [Ident; 2]>,
     pub block: Block,
@@ -120,10 +120,9 @@ impl Emitter<'_, '_> {
             .iter()
             .rev()
             .filter_map(|scope| scope.values.get(&id));
-        visible
-            .filter(|(_, conditions)| conditions.iter().all(holds))
-            .map(|(value, _)| value)
-            .next()
+        let is_good =
+            |ways: &[Vec<Literal>]| ways.is_empty() || ways.iter().any(|way| way.iter().all(holds));
+        visible.filter(|(_, ways)| is_good(ways)).map(|(value, _)| value).next()
     }
 
     /// Prints in an outer scope, ahead of the blocks that are open inside it.

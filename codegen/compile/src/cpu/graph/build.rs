@@ -193,6 +193,11 @@ impl Graph {
             (Prim::FloorDiv, _, Some(1)) => left,
             (Prim::FloorDiv, Some(a), Some(b)) if b > 0 => self.int(a.div_euclid(b)),
             (Prim::Mod, Some(a), Some(b)) if b > 0 => self.int(a.rem_euclid(b)),
+            // The prover reasons about a remainder through its quotient.
+            (Prim::Mod, _, Some(1..)) => {
+                self.prim(Prim::FloorDiv, operands);
+                return None;
+            }
             (Prim::Min, Some(a), Some(b)) => self.int(a.min(b)),
             (Prim::Max, Some(a), Some(b)) => self.int(a.max(b)),
             // A larger one would be rounded twice on its way to float32.

@@ -222,6 +222,7 @@ impl Graph {
             traits = if named.is_some() { traits } else { traits.with(inherited) };
             traits.is_tiled |= inherited.is_tiled;
         }
+        traits.may_fail &= !matches!(node, Node::Attempt(_));
         free.retain(|var| !node.binders().contains(var));
         let magnitude = self.magnitude_of(&node);
         self.interned.insert((node.clone(), ty), NodeId(self.nodes.len()));
@@ -241,6 +242,9 @@ impl Graph {
                 Prim::Min | Prim::Max | Prim::Abs => largest(operands),
                 Prim::FloorDiv => self.magnitude(operands[0]),
                 Prim::Mod => self.magnitude(operands[1]),
+                Prim::Mul => self
+                    .as_group_start(operands)
+                    .map_or(f64::INFINITY, |(_, whole)| self.magnitude(whole)),
                 Prim::Sign => 1.0,
                 Prim::ToInt if self.ty(operands[0]) == Ty::Bool => 1.0,
                 _ => f64::INFINITY,
@@ -248,6 +252,25 @@ impl Graph {
             _ => f64::INFINITY,
         };
         if magnitude < NO_WRAP { magnitude } else { f64::INFINITY }
+    }
+
+    /// For `g * length`, where `g` counts the groups of an axis: that length, and the axis.
+    pub fn as_group_start(&self, factors: &[NodeId]) -> Option<(NodeId, NodeId)> {
+        [[factors[0], factors[1]], [factors[1], factors[0]]].into_iter().find_map(
+            |[index, length]| {
+                let [start, groups] = self.bounds(self.as_var(index)?);
+                let whole = self.find(Prim::Mul, [groups.min(length), groups.max(length)])?;
+                (self.is_zero(start) && self.magnitude(whole).is_finite())
+                    .then_some((length, whole))
+            },
+        )
+    }
+
+    /// The node of an integer operation, if there is one.
+    pub fn find(&self, prim: Prim, operands: [NodeId; 2]) -> Option<NodeId> {
+        self.interned
+            .get(&(Node::Apply(Operation::Prim(prim), operands.to_vec()), Ty::Int))
+            .copied()
     }
 
     fn linear_magnitude(&self, terms: &[(NodeId, i64)], constant: i64) -> f64 {

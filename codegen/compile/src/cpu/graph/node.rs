@@ -7,7 +7,7 @@ id!(NodeId);
 id!(Var);
 id!(BufferId);
 id!(
-    /// Names a reduction of the formula, however its indices are later replaced.
+    /// Names one loop of a reduction of the formula, however its indices are later replaced.
     Origin
 );
 
@@ -67,6 +67,8 @@ pub enum Node {
     },
     /// An element of a table.
     At(NodeId, Vec<NodeId>),
+    /// Evaluates its operand, and gives 0. If that fails, it gives a number that stands for the error.
+    Attempt(NodeId),
     /// Gives `value`, and stores it too if the buffer exists in this call.
     Keep {
         buffer: BufferId,
@@ -88,6 +90,8 @@ pub enum Operation {
     Divisor,
     /// A real over a divisor.
     DivideBy,
+    /// Raises the error of an attempt, if it had one.
+    Raise,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -115,7 +119,9 @@ impl Node {
             Self::If(condition, then, otherwise) => {
                 [condition, then, otherwise].into_iter().for_each(visit)
             }
-            Self::Reduce { term: only, .. } | Self::Table { element: only, .. } => {
+            Self::Reduce { term: only, .. }
+            | Self::Attempt(only)
+            | Self::Table { element: only, .. } => {
                 [only].into_iter().for_each(visit);
             }
             Self::Check { value: first, size: second, .. } | Self::Then(first, second) => {
@@ -144,8 +150,10 @@ impl Node {
         let reduces = !self.binders().is_empty();
         Traits {
             loads: matches!(self, Self::Load(..) | Self::At(..)),
-            may_fail: matches!(self, Self::Load(..) | Self::Check { .. })
-                || (divides && ty == Ty::Int),
+            may_fail: matches!(
+                self,
+                Self::Load(..) | Self::Check { .. } | Self::Apply(Operation::Raise, _)
+            ) || (divides && ty == Ty::Int),
             reduces,
             is_heavy: reduces
                 || matches!(self, Self::Apply(operation, _) if operation.weight(ty) >= 4.0),

@@ -2,18 +2,12 @@
 //! each local, so that every read of it agrees.
 
 use opsmith_signature::Comparison;
-use opsmith_spec::model::{Expr, ExprKind, LocalId, Prim, Scalar, Tensor};
+use opsmith_spec::model::{Expr, ExprKind, Prim, Scalar, Tensor};
 
 use super::exact::address;
 use super::{Lowering, MOST_NODES};
-use crate::cpu::graph::{BufferId, Graph, Node, NodeId, Operation, Substitution, Ty};
-use crate::cpu::program::Role;
-use crate::cpu::prove::Prover;
+use crate::cpu::graph::{BufferId, Graph, Node, NodeId, Operation, Ty};
 
-/// A local this costly is stored if each element is read by many steps of a loop.
-const WORTH_STORING_IF_REUSED: f64 = 12.0;
-/// A local this costly is stored if it is read anywhere but at plain indices.
-const WORTH_STORING: f64 = 64.0;
 /// Powers up to this are multiplied out, which stays within the error allowed to `**`.
 const SMALL_POWER: f64 = 6.0;
 
@@ -57,70 +51,6 @@ impl Lowering<'_> {
         };
         self.lowered.insert(address(expr), result);
         result
-    }
-
-    fn read_buffer(&mut self, buffer: BufferId, mut subscripts: Vec<NodeId>) -> NodeId {
-        if let Some(row) = self.program.batch.filter(|_| self.program.buffer(buffer).batched) {
-            subscripts.insert(0, self.graph().index(row));
-        }
-        let element = self.program.load(buffer, subscripts);
-        self.graph().narrow(element)
-    }
-
-    pub(super) fn read_local(&mut self, id: LocalId, subscripts: Vec<NodeId>) -> NodeId {
-        let local = self.locals[id.0].clone();
-        let inlined =
-            local.template.filter(|&template| !self.is_worth_storing(id, template, &subscripts));
-        let Some(template) = inlined else {
-            let buffer = local.buffer.unwrap_or_else(|| self.store_local(id));
-            return self.read_buffer(buffer, subscripts);
-        };
-        let graph = &mut self.program.graph;
-        let moved = local.vars.iter().copied().zip(subscripts.iter().copied());
-        let mut at_subscripts: Substitution =
-            moved.filter(|&(var, at)| graph.as_var(at) != Some(var)).collect();
-        let mut element = graph.substitute(template, &mut at_subscripts);
-        for (axis, (&value, &size)) in subscripts.iter().zip(&local.shape).enumerate().rev() {
-            let mut first = value;
-            if !self.program.prover.is_in_range(graph, Prover::NOTHING, value, size) {
-                let tensor = self.formula.locals[id.0].name.clone();
-                first = graph.intern(Node::Check { tensor, axis, value, size }, Ty::Bool);
-            }
-            element = graph.then(first, element);
-        }
-        element
-    }
-
-    /// Loop-invariant reads are left to hoisting. This catches windows, stencils and gathers.
-    fn is_worth_storing(&mut self, id: LocalId, template: NodeId, subscripts: &[NodeId]) -> bool {
-        let Self { program, locals, .. } = self;
-        let graph = &program.graph;
-        let loops =
-            |at: NodeId| graph.free(at).iter().filter(|&&var| Some(var) != program.batch).count();
-        let moving: Vec<NodeId> = subscripts
-            .iter()
-            .copied()
-            .filter(|&at| graph.as_var(at).is_none() && loops(at) > 0)
-            .collect();
-        if moving.is_empty() {
-            return false;
-        }
-        let is_reused = moving.iter().any(|&at| loops(at) > 1 || graph.traits(at).may_fail);
-        let cost = graph.cost(template, |node| {
-            locals[id.0].vars.iter().any(|&var| graph.depends_on(node, var))
-        });
-        cost >= if is_reused { WORTH_STORING_IF_REUSED } else { WORTH_STORING }
-            && program.is_affordable(&locals[id.0].shape)
-            && program.is_safe(template, Prover::NOTHING)
-    }
-
-    fn store_local(&mut self, id: LocalId) -> BufferId {
-        let template = self.locals[id.0].template.expect("a local has a template or a buffer");
-        let (ty, batched) = (self.program.graph.ty(template), self.program.varies_by_row(template));
-        let buffer = self.give_buffer(id, ty, batched, Role::Shared);
-        let nest = self.fill(id, buffer, template);
-        self.nests.push(nest);
-        buffer
     }
 
     /// Floats stay wide only if all of them are, and `may_stay_wide`.

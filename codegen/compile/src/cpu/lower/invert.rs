@@ -6,7 +6,7 @@ use opsmith_signature::Comparison;
 use opsmith_spec::model::Prim;
 
 use super::reduce::fold_over;
-use crate::cpu::graph::{Fold, Graph, Node, NodeId, Operation, Substitution, Var};
+use crate::cpu::graph::{Fold, Graph, NodeId, Substitution, Var};
 use crate::cpu::program::{Clause, Program};
 use crate::cpu::prove::Prover;
 
@@ -35,7 +35,7 @@ impl Update {
             [Some(start), Some(stop)] => (stop as f64 - start as f64).max(1.0),
             _ => f64::INFINITY,
         };
-        // Given the other loops, a subscript fixes one that stands alone in it, and `g * n + k` fixes two.
+        // Given the other loops, a subscript fixes one that stands alone in it.
         let mut open: BTreeSet<Var> = self.loops().collect();
         for &subscript in &self.subscripts {
             let mut moving = graph.terms(subscript).0;
@@ -56,18 +56,6 @@ impl Update {
                 continue;
             };
             open.remove(&fixed);
-            let [start, length] = graph.bounds(fixed);
-            for &(atom, _) in moving.iter().filter(|_| {
-                graph.is_zero(start) && moving.len() == 2 && moving.iter().all(|term| term.1 == 1)
-            }) {
-                if let Node::Apply(Operation::Prim(Prim::Mul), factors) = graph.node(atom)
-                    && factors.contains(&length)
-                {
-                    open.retain(|&var| {
-                        graph.as_var(factors[usize::from(factors[0] == length)]) != Some(var)
-                    });
-                }
-            }
         }
         open.into_iter().map(steps).product()
     }
@@ -101,11 +89,16 @@ pub fn invert(program: &mut Program, update: &Update, element: &[Var]) -> Option
             matches.push(graph.compare(Comparison::Equal, place, subscript));
             continue;
         }
-        let (var, value) = solve(graph, update, subscript, place, size)?;
-        solved
-            .iter_mut()
-            .for_each(|(_, earlier)| *earlier = graph.substitute_one(*earlier, var, value));
-        solved.push((var, value));
+        let solutions = match solve_groups(graph, update, subscript, place, size) {
+            Some(both) => both.to_vec(),
+            None => vec![solve(graph, update, subscript, place, size)?],
+        };
+        for (var, value) in solutions {
+            solved
+                .iter_mut()
+                .for_each(|(_, earlier)| *earlier = graph.substitute_one(*earlier, var, value));
+            solved.push((var, value));
+        }
     }
 
     let (clauses, mut renaming) = remaining_clauses(program, update, &solved)?;
@@ -125,6 +118,33 @@ pub fn invert(program: &mut Program, update: &Update, element: &[Var]) -> Option
         .chain(inner.into_iter().map(Clause::If))
         .collect();
     Some(fold_over(graph, Fold::Sum, &clauses, value, Graph::SCATTER))
+}
+
+/// Solves `g * length + k == place` for both loops, if together they run over just the whole axis.
+fn solve_groups(
+    graph: &mut Graph,
+    update: &Update,
+    subscript: NodeId,
+    place: NodeId,
+    size: NodeId,
+) -> Option<[(Var, NodeId); 2]> {
+    let loops: Vec<Var> = update.loops().filter(|&var| graph.depends_on(subscript, var)).collect();
+    let [first, second] = loops[..] else { return None };
+    [[first, second], [second, first]].into_iter().find_map(|[group, member]| {
+        let ([start, groups], [from, length]) = (graph.bounds(group), graph.bounds(member));
+        let is_plain = [group, member].iter().all(|&var| graph.has_static_range(var))
+            && graph.is_zero(start)
+            && graph.is_zero(from);
+        if !is_plain || graph.prim(Prim::Mul, &[groups, length]) != size {
+            return None;
+        }
+        let [index, offset] = [group, member].map(|var| graph.index(var));
+        let group_start = graph.prim(Prim::Mul, &[index, length]);
+        (graph.linear(&[(group_start, 1), (offset, 1)], 0) == subscript).then(|| {
+            [(group, Prim::FloorDiv), (member, Prim::Mod)]
+                .map(|(var, prim)| (var, graph.prim(prim, &[place, length])))
+        })
+    })
 }
 
 /// Solves `subscript == place` for a loop that runs over about the whole axis.

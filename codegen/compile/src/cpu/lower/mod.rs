@@ -6,6 +6,7 @@
 mod exact;
 mod expr;
 mod invert;
+mod read;
 mod reduce;
 mod scatter;
 
@@ -39,6 +40,7 @@ pub fn lower<'a>(op: &'a Op, formula: &'a Formula) -> (Program<'a>, Vec<Nest>) {
         indices: HashMap::new(),
         lowered: HashMap::new(),
         origins: HashMap::new(),
+        origins_used: Graph::SCATTER.0 + 1,
         nests: Vec::new(),
     };
     lowering.declare_tensors();
@@ -58,7 +60,9 @@ struct Lowering<'a> {
     indices: HashMap<IndexId, NodeId>,
     /// Expressions already lowered under the current indices, by address.
     lowered: HashMap<usize, NodeId>,
+    /// By outline, the origin of a reduction's first loop. Those of its other loops follow it.
     origins: HashMap<u64, Origin>,
+    origins_used: usize,
     nests: Vec<Nest>,
 }
 
@@ -71,6 +75,8 @@ struct Defined {
     /// The element at `vars`, unless it must come from the buffer.
     template: Option<NodeId>,
     buffer: Option<BufferId>,
+    /// For each element of the buffer, the error that computing it met, if it can meet any.
+    faults: Option<BufferId>,
 }
 
 impl Lowering<'_> {
@@ -173,7 +179,7 @@ impl Lowering<'_> {
             }
             vars.push(var);
         }
-        self.locals.push(Defined { shape, vars, template: None, buffer: None });
+        self.locals.push(Defined { shape, vars, template: None, buffer: None, faults: None });
         match &local.definition {
             Definition::Assign { value, .. } => {
                 let template = self.expr(value);

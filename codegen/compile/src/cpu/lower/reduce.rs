@@ -52,9 +52,11 @@ impl Lowering<'_> {
     ) -> NodeId {
         let may_fuse = matches!(reduction, Reduction::Sum | Reduction::Mean)
             && matches!(clauses.last(), Some(model::Clause::For { .. }));
+        let source_clauses = clauses;
         let (clauses, term_node) = self.under(clauses, |this| this.term(term, may_fuse));
-        let next = Origin(self.origins.len() + 1);
-        let origin = *self.origins.entry(outline(expr)).or_insert(next);
+        let next = Origin(self.origins_used);
+        let origin = *self.origins.entry(outline(expr, source_clauses)).or_insert(next);
+        self.origins_used += clauses.len();
         let graph = &mut self.program.graph;
         let fold = |graph: &mut Graph, fold, term| fold_over(graph, fold, &clauses, term, origin);
         match reduction {
@@ -124,10 +126,12 @@ pub fn fold_over(
     origin: Origin,
 ) -> NodeId {
     let identity = graph.identity(fold, graph.ty(term));
-    clauses.iter().rev().fold(term, |term, clause| match *clause {
+    clauses.iter().enumerate().rev().fold(term, |term, (depth, clause)| match *clause {
         Clause::If(condition) => graph.choose(condition, term, identity),
-        Clause::For(var, _) => unrolled(graph, fold, var, term)
-            .unwrap_or_else(|| graph.reduce(fold, var, term, origin)),
+        Clause::For(var, _) => {
+            let own = if origin == Graph::SCATTER { origin } else { Origin(origin.0 + depth) };
+            unrolled(graph, fold, var, term).unwrap_or_else(|| graph.reduce(fold, var, term, own))
+        }
     })
 }
 
@@ -179,13 +183,25 @@ fn count(graph: &mut Graph, clauses: &[Clause], origin: Origin) -> NodeId {
     })
 }
 
-/// A hash of a reduction's float arithmetic, without its subscripts. Copies of one sum share it.
-fn outline(expr: &Expr) -> u64 {
+/// A hash of a reduction's float arithmetic, and of the axes that it runs along. Copies of one sum share it.
+fn outline(expr: &Expr, clauses: &[model::Clause]) -> u64 {
+    let is_own = |index| {
+        clauses.iter().position(
+            |clause| matches!(clause, model::Clause::For { index: own, .. } if *own == index),
+        )
+    };
     let (mut hasher, mut pending, mut budget) = (DefaultHasher::new(), vec![expr], 64);
+    clauses.len().hash(&mut hasher);
     while let Some(expr) = pending.pop().filter(|_| budget > 0) {
         budget -= 1;
         match &*expr.kind {
-            ExprKind::Read(tensor, _) => tensor.hash(&mut hasher),
+            ExprKind::Read(tensor, subscripts) => {
+                let loops = subscripts.iter().map(|subscript| match *subscript.kind {
+                    ExprKind::Index(index) => is_own(index),
+                    _ => None,
+                });
+                (tensor, loops.collect::<Vec<_>>()).hash(&mut hasher);
+            }
             ExprKind::Apply(prim, _) => prim.hash(&mut hasher),
             ExprKind::Reduce { reduction, .. } => reduction.hash(&mut hasher),
             _ => {}

@@ -126,6 +126,7 @@ impl Hoister<'_, '_> {
                 let inside = self.with_loop(&outside, var);
                 vec![self.visit(term, &inside)]
             }
+            Node::Attempt(work) => vec![self.visit(work, &[path, &[Step::Unknown]].concat())],
             // The value's errors must not come before those of the check.
             Node::Then(first, value) => {
                 vec![self.visit(first, path), self.visit(value, &[path, &[Step::Unknown]].concat())]

@@ -54,7 +54,6 @@ pub fn reshape(program: &mut Program, mut nest: Nest) -> Nest {
                 let [(first, outer), (second, inner)] =
                     [groups, length].map(|length| new_loop(graph, length));
                 let start = graph.prim(Prim::Mul, &[outer, length]);
-                graph.mark_as_size(start);
                 (vec![first, second], vec![graph.linear(&[(start, 1), (inner, 1)], 0)])
             }
         };

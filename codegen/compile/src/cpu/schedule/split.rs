@@ -62,14 +62,9 @@ pub fn choose_splits(program: &Program, stages: &mut [Stage]) {
         {
             splits.push(Split { temps, ..split(var) });
         } else if let Some(all) = reductions(program, stage) {
-            // Splitting regroups a sum, and another copy of it would not match. Nested loops share an origin.
+            // Splitting regroups a sum, and another copy of it would not match.
             let is_alone = |folded: &Folded| {
-                let origin = order_sensitive(graph, folded.node);
-                let inside = graph
-                    .reachable([folded.node])
-                    .into_iter()
-                    .filter(|&id| order_sensitive(graph, id) == origin);
-                origin.is_none_or(|origin| copies[&origin] == inside.count())
+                order_sensitive(graph, folded.node).is_none_or(|origin| copies[&origin] == 1)
             };
             if all.iter().all(|(_, folded)| is_alone(folded)) {
                 let temps = all.iter().map(|(buffer, folded)| (*buffer, folded.fold)).collect();
