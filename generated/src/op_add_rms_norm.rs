@@ -120,8 +120,10 @@ impl Body for Stage0 {
                 .each(
                     #[inline(always)]
                     |i, lanes| {
-                        let total = x.row([row, i], 1, lanes).load::<V>()
-                            + residual.row([row, i], 1, lanes).load::<V>();
+                        x.prefetch::<V>([row, i], AHEAD);
+                        let v_2 = x.row([row, i], 1, lanes).load::<V>();
+                        residual.prefetch::<V>([row, i], AHEAD);
+                        let total = v_2 + residual.row([row, i], 1, lanes).load::<V>();
                         sum.add_product_where(V::mask(lanes), total, total);
                         Ok(())
                     },
@@ -155,8 +157,13 @@ impl Body for Stage1 {
                 .each(
                     #[inline(always)]
                     |i, lanes| {
-                        let total = x.row([row, i], 1, lanes).load::<V>()
-                            + residual.row([row, i], 1, lanes).load::<V>();
+                        x.prefetch::<V>([row, i], frame.to_next_tile(x.stride(0)));
+                        let v_2 = x.row([row, i], 1, lanes).load::<V>();
+                        residual
+                            .prefetch::<
+                                V,
+                            >([row, i], frame.to_next_tile(residual.stride(0)));
+                        let total = v_2 + residual.row([row, i], 1, lanes).load::<V>();
                         let y = total * V::splat(rstd)
                             * weight.row([i], 0, lanes).load::<V>();
                         total_2.row([row, i], 1, lanes).store(total);

@@ -184,8 +184,10 @@ impl Body for Stage0 {
                 .each(
                     #[inline(always)]
                     |i, lanes| {
-                        let total = x.row([row, i], 1, lanes).load::<V>()
-                            + residual.row([row, i], 1, lanes).load::<V>();
+                        x.prefetch::<V>([row, i], AHEAD);
+                        let v_2 = x.row([row, i], 1, lanes).load::<V>();
+                        residual.prefetch::<V>([row, i], AHEAD);
+                        let total = v_2 + residual.row([row, i], 1, lanes).load::<V>();
                         sum.add_product_where(V::mask(lanes), total, total);
                         Ok(())
                     },
@@ -200,8 +202,12 @@ impl Body for Stage0 {
                     .each(
                         #[inline(always)]
                         |i_2, lanes_2| {
-                            let total_2 = x.row([row, i_2], 1, lanes_2).load::<V>()
+                            x.prefetch::<V>([row, i_2], AHEAD);
+                            let v_5 = x.row([row, i_2], 1, lanes_2).load::<V>();
+                            residual.prefetch::<V>([row, i_2], AHEAD);
+                            let total_2 = v_5
                                 + residual.row([row, i_2], 1, lanes_2).load::<V>();
+                            grad_y.prefetch::<V>([row, i_2], AHEAD);
                             let v_9 = real::chain(
                                 grad_y.row([row, i_2], 1, lanes_2).load::<V>(),
                                 weight.row([i_2], 0, lanes_2).load::<V>(),
@@ -261,13 +267,23 @@ impl Body for Stage1 {
                 .each(
                     #[inline(always)]
                     |i, lanes| {
-                        let total = x.row([row, i], 1, lanes).load::<V>()
-                            + residual.row([row, i], 1, lanes).load::<V>();
+                        x.prefetch::<V>([row, i], frame.to_next_tile(x.stride(0)));
+                        let v_2 = x.row([row, i], 1, lanes).load::<V>();
+                        residual
+                            .prefetch::<
+                                V,
+                            >([row, i], frame.to_next_tile(residual.stride(0)));
+                        let total = v_2 + residual.row([row, i], 1, lanes).load::<V>();
+                        grad_y
+                            .prefetch::<
+                                V,
+                            >([row, i], frame.to_next_tile(grad_y.stride(0)));
                         let v_5 = if !no_grad_y {
                             grad_y.row([row, i], 1, lanes).load::<V>()
                         } else {
                             V::constant(0.0)
                         };
+                        grad_total.prefetch::<V>([row, i], AHEAD);
                         let grad_x = if v_7 {
                             let v_9 = if no_grad_total {
                                 V::splat(V::Scalar::constant(0.0))

@@ -86,6 +86,8 @@ impl Body for Stage0 {
                         let mut sum = Sum::<V>::new();
                         let v_5 = int::mul(1, stride);
                         let v_6 = int::mul(i, stride);
+                        x.prefetch::<V>([row, v_6], AHEAD);
+                        x.prefetch::<V>([row, v_6], AHEAD + V::LANES * x.stride(1));
                         for k in range(0, size) {
                             let v_7 = v_5;
                             let v_8 = int::add(v_6, k);

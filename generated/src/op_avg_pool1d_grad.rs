@@ -151,6 +151,7 @@ impl Body for Stage1 {
                     |i, lanes| {
                         let v_5 = int::mul(1, stride);
                         let v_6 = int::mul(i, stride);
+                        grad_y.prefetch::<V>([row, i], AHEAD);
                         let v_13 = Divisor::<V>::splat(v_11)
                             .divide(grad_y.row([row, i], 1, lanes).load::<V>());
                         for k in range(0, size) {

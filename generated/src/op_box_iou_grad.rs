@@ -239,6 +239,7 @@ impl Body for Stage1 {
                 .each(
                     #[inline(always)]
                     |j, lanes| {
+                        grad_iou.prefetch::<V>([i, j], AHEAD);
                         let v_7 = grad_iou.row([i, j], 1, lanes).load::<V>();
                         let v_8 = b.row([j, 0], 0, lanes).load::<V>();
                         let v_9 = b.row([j, 2], 0, lanes).load::<V>();
@@ -431,12 +432,13 @@ impl Body for Stage2 {
                         let h = real::max(part3, V::constant(0.0));
                         let v_20 = real::mul_add(-w, h, V::splat(area_a) + area_b);
                         let iou = w * h / v_20;
-                        let v_21 = grad_iou.row([i, j], 1, lanes).load::<V>();
-                        let v_23 = V::constant(1.0) / v_20;
-                        let part2 = real::chain(real::chain(v_21, iou), v_23);
-                        let part = real::chain(v_21, v_23);
+                        grad_iou.prefetch::<V>([i + 8, j], 0);
+                        let v_22 = grad_iou.row([i, j], 1, lanes).load::<V>();
+                        let v_24 = V::constant(1.0) / v_20;
+                        let part2 = real::chain(real::chain(v_22, iou), v_24);
+                        let part = real::chain(v_22, v_24);
                         let d_h = real::chain(part, w) + real::chain(part2, w);
-                        let v_29 = real::select(
+                        let v_30 = real::select(
                             real::eq(part3, V::constant(0.0)),
                             V::splat(V::Scalar::constant(0.5)),
                             V::splat(V::Scalar::constant(f64::NAN)),
@@ -449,12 +451,12 @@ impl Body for Stage2 {
                                 real::select(
                                     real::lt(V::constant(0.0), part3),
                                     V::splat(V::Scalar::constant(1.0)),
-                                    v_29,
+                                    v_30,
                                 ),
                             ),
                         );
                         let d_w = real::chain(part, h) + real::chain(part2, h);
-                        let v_37 = real::select(
+                        let v_38 = real::select(
                             real::eq(part5, V::constant(0.0)),
                             V::splat(V::Scalar::constant(0.5)),
                             V::splat(V::Scalar::constant(f64::NAN)),
@@ -467,16 +469,16 @@ impl Body for Stage2 {
                                 real::select(
                                     real::lt(V::constant(0.0), part5),
                                     V::splat(V::Scalar::constant(1.0)),
-                                    v_37,
+                                    v_38,
                                 ),
                             ),
                         );
-                        let v_46 = real::select(
+                        let v_47 = real::select(
                             real::eq(v_4, V::splat(v_10)),
                             V::splat(V::Scalar::constant(0.5)),
                             V::splat(V::Scalar::constant(f64::NAN)),
                         );
-                        let v_49 = real::select(
+                        let v_50 = real::select(
                             real::lt(V::splat(v_10), v_4),
                             V::splat(V::Scalar::constant(0.0)),
                             real::chain(
@@ -484,34 +486,34 @@ impl Body for Stage2 {
                                 real::select(
                                     real::lt(v_4, V::splat(v_10)),
                                     V::splat(V::Scalar::constant(1.0)),
-                                    v_46,
+                                    v_47,
                                 ),
                             ),
                         );
-                        let v_52 = real::select(
+                        let v_53 = real::select(
                             real::eq(v_5, V::splat(v_11)),
                             V::splat(V::Scalar::constant(0.5)),
                             V::splat(V::Scalar::constant(f64::NAN)),
                         );
-                        let v_55 = -real::chain(
+                        let v_56 = -real::chain(
                             part4,
                             real::select(
                                 real::lt(V::splat(v_11), v_5),
                                 V::splat(V::Scalar::constant(1.0)),
-                                v_52,
+                                v_53,
                             ),
                         );
-                        let v_56 = real::select(
+                        let v_57 = real::select(
                             real::lt(v_5, V::splat(v_11)),
                             V::splat(V::Scalar::constant(0.0)),
-                            v_55,
+                            v_56,
                         );
-                        let v_59 = real::select(
+                        let v_60 = real::select(
                             real::eq(v, V::splat(v_7)),
                             V::splat(V::Scalar::constant(0.5)),
                             V::splat(V::Scalar::constant(f64::NAN)),
                         );
-                        let v_62 = real::select(
+                        let v_63 = real::select(
                             real::lt(V::splat(v_7), v),
                             V::splat(V::Scalar::constant(0.0)),
                             real::chain(
@@ -519,41 +521,41 @@ impl Body for Stage2 {
                                 real::select(
                                     real::lt(v, V::splat(v_7)),
                                     V::splat(V::Scalar::constant(1.0)),
-                                    v_59,
+                                    v_60,
                                 ),
                             ),
                         );
-                        let v_65 = real::select(
+                        let v_66 = real::select(
                             real::eq(v_2, V::splat(v_8)),
                             V::splat(V::Scalar::constant(0.5)),
                             V::splat(V::Scalar::constant(f64::NAN)),
                         );
-                        let v_68 = -real::chain(
+                        let v_69 = -real::chain(
                             part6,
                             real::select(
                                 real::lt(V::splat(v_8), v_2),
                                 V::splat(V::Scalar::constant(1.0)),
-                                v_65,
+                                v_66,
                             ),
                         );
-                        let v_69 = real::select(
+                        let v_70 = real::select(
                             real::lt(v_2, V::splat(v_8)),
                             V::splat(V::Scalar::constant(0.0)),
-                            v_68,
+                            v_69,
                         );
                         sum.add(part2);
-                        sum_2.add(v_49);
-                        sum_3.add(v_56);
-                        sum_4.add(v_62);
-                        sum_5.add(v_69);
+                        sum_2.add(v_50);
+                        sum_3.add(v_57);
+                        sum_4.add(v_63);
+                        sum_5.add(v_70);
                     }
                     let d_area_b = -sum.total();
-                    let v_75 = real::chain(d_area_b, v_6);
-                    let v_77 = real::chain(d_area_b, v_3);
-                    let grad_b = sum_5.total() + -v_75;
-                    let grad_b_2 = sum_3.total() + -v_77;
-                    let grad_b_3 = sum_4.total() + v_75;
-                    let grad_b_4 = sum_2.total() + v_77;
+                    let v_76 = real::chain(d_area_b, v_6);
+                    let v_78 = real::chain(d_area_b, v_3);
+                    let grad_b = sum_5.total() + -v_76;
+                    let grad_b_2 = sum_3.total() + -v_78;
+                    let grad_b_3 = sum_4.total() + v_76;
+                    let grad_b_4 = sum_2.total() + v_78;
                     grad_b_5.line([j, 0], [1, 0], lanes).store(grad_b);
                     grad_b_5.line([j, 1], [1, 0], lanes).store(grad_b_2);
                     grad_b_5.line([j, 2], [1, 0], lanes).store(grad_b_3);

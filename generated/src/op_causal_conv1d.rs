@@ -104,6 +104,7 @@ impl Body for Stage0 {
                         #[inline(always)]
                         |t, lanes, is_interior| {
                             let mut sum = Sum::<V>::new();
+                            x.prefetch::<V>([row, c, t - width], AHEAD);
                             for k in range(0, width) {
                                 let v_5 = i64::saturating_sub(v_3, t + k);
                                 let v_6 = if is_interior {
@@ -112,19 +113,19 @@ impl Body for Stage0 {
                                     Lanes::all::<V>().without(Lanes::below::<V>(v_5))
                                 };
                                 let lanes_2 = lanes & v_6;
-                                let v_11 = if lanes_2.any() {
-                                    let v_10 = V::splat(weight.at([c, k]).load::<V::Scalar>())
+                                let v_12 = if lanes_2.any() {
+                                    let v_11 = V::splat(weight.at([c, k]).load::<V::Scalar>())
                                         * x
                                             .row([row, c, t + k - width + 1], 2, lanes_2)
                                             .load::<V>();
-                                    v_10
+                                    v_11
                                 } else {
                                     V::constant(0.0)
                                 };
                                 sum.add(
                                     real::select(
                                         V::mask(v_6),
-                                        v_11,
+                                        v_12,
                                         V::splat(V::Scalar::constant(0.0)),
                                     ),
                                 );

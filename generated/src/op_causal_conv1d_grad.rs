@@ -117,18 +117,19 @@ impl Body for Stage0 {
         let steps = frame.size(1);
         let wants_grad_x = frame.is_wanted(0);
         let width = frame.size(2);
-        let v_10 = steps - width + 1;
+        let v_11 = steps - width + 1;
         let wants_grad_weight = frame.is_wanted(1);
-        let v_11 = width - 1;
+        let v_12 = width - 1;
         let wants_grad_bias = frame.is_wanted(2);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, channels);
             for i in range(start, stop) {
                 vectors::<V, S>(0, steps)
                     .each_with(
-                        i64::MIN..v_10,
+                        i64::MIN..v_11,
                         #[inline(always)]
                         |i_2, lanes, is_interior| {
+                            grad_y.prefetch::<V>([row, i, width + i_2], AHEAD);
                             if wants_grad_x {
                                 let mut sum = Sum::<V>::new();
                                 for k in range(0, width) {
@@ -140,19 +141,19 @@ impl Body for Stage0 {
                                         Lanes::below::<V>(v_3)
                                     };
                                     let lanes_2 = lanes & v_4;
-                                    let v_8 = if lanes_2.any() {
-                                        let v_7 = real::chain(
+                                    let v_9 = if lanes_2.any() {
+                                        let v_8 = real::chain(
                                             grad_y.row([row, i, v_2], 2, lanes_2).load::<V>(),
                                             V::splat(weight.at([i, k]).load::<V::Scalar>()),
                                         );
-                                        v_7
+                                        v_8
                                     } else {
                                         V::constant(0.0)
                                     };
                                     sum.add(
                                         real::select(
                                             V::mask(v_4),
-                                            v_8,
+                                            v_9,
                                             V::splat(V::Scalar::constant(0.0)),
                                         ),
                                     );
@@ -171,21 +172,22 @@ impl Body for Stage0 {
                                 width - k_2 - 1..i64::MAX,
                                 #[inline(always)]
                                 |i_3, lanes_3, is_interior_2| {
-                                    let v_13 = i64::saturating_sub(v_11, i_3 + k_2);
-                                    let v_14 = if is_interior_2 {
+                                    let v_14 = i64::saturating_sub(v_12, i_3 + k_2);
+                                    let v_15 = if is_interior_2 {
                                         Lanes::all::<V>()
                                     } else {
-                                        Lanes::all::<V>().without(Lanes::below::<V>(v_13))
+                                        Lanes::all::<V>().without(Lanes::below::<V>(v_14))
                                     };
-                                    let lanes_4 = lanes_3 & v_14;
-                                    let v_19 = if lanes_4.any() {
-                                        let v_18 = real::chain(
+                                    let lanes_4 = lanes_3 & v_15;
+                                    x.prefetch::<V>([row, i, i_3 + k_2 - width], AHEAD);
+                                    let v_21 = if lanes_4.any() {
+                                        let v_20 = real::chain(
                                             grad_y.row([row, i, i_3], 2, lanes_4).load::<V>(),
                                             x
                                                 .row([row, i, i_3 + k_2 - width + 1], 2, lanes_4)
                                                 .load::<V>(),
                                         );
-                                        v_18
+                                        v_20
                                     } else {
                                         V::constant(0.0)
                                     };
@@ -193,8 +195,8 @@ impl Body for Stage0 {
                                         .add_where(
                                             V::mask(lanes_3),
                                             real::select(
-                                                V::mask(v_14),
-                                                v_19,
+                                                V::mask(v_15),
+                                                v_21,
                                                 V::splat(V::Scalar::constant(0.0)),
                                             ),
                                         );
@@ -211,6 +213,7 @@ impl Body for Stage0 {
                         .each(
                             #[inline(always)]
                             |i_4, lanes_5| {
+                                grad_y.prefetch::<V>([row, i, i_4], AHEAD);
                                 sum_3
                                     .add_where(
                                         V::mask(lanes_5),

@@ -120,6 +120,7 @@ impl Body for Stage0 {
                 .each(
                     #[inline(always)]
                     |i, lanes| {
+                        logits.prefetch::<V>([row, i], AHEAD);
                         max = real::max(
                             max,
                             real::select(
@@ -156,6 +157,10 @@ impl Body for Stage1 {
                 .each(
                     #[inline(always)]
                     |i, lanes| {
+                        logits
+                            .prefetch::<
+                                V,
+                            >([row, i], frame.to_next_tile(logits.stride(0)));
                         sum.add_where(
                             V::mask(lanes),
                             real::exp(
@@ -188,6 +193,7 @@ impl Body for Stage2 {
             .each(
                 #[inline(always)]
                 |row, lanes| {
+                    target.prefetch::<V>([row], AHEAD);
                     let v_2 = target.row([row], 0, lanes).load_int::<V>();
                     let v_3 = int::eq(v_2, V::Int::splat(ignore_index));
                     let lanes_2 = lanes.without(V::lanes(v_3));

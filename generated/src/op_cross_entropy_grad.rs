@@ -163,6 +163,7 @@ impl Body for Stage0 {
             .each(
                 #[inline(always)]
                 |row, lanes| {
+                    target.prefetch::<V>([row], AHEAD);
                     let v_2 = target.row([row], 0, lanes).load_int::<V>();
                     let v_3 = int::ne(v_2, V::Int::splat(ignore_index));
                     let lanes_2 = lanes & V::lanes(v_3);
@@ -207,6 +208,7 @@ impl Body for Stage1 {
                 .each(
                     #[inline(always)]
                     |i, lanes| {
+                        logits.prefetch::<V>([row, i], AHEAD);
                         max = real::max(
                             max,
                             real::select(
@@ -245,6 +247,10 @@ impl Body for Stage2 {
                 .each(
                     #[inline(always)]
                     |i, lanes| {
+                        logits
+                            .prefetch::<
+                                V,
+                            >([row, i], frame.to_next_tile(logits.stride(0)));
                         let v_5 = real::exp(
                             logits.row([row, i], 1, lanes).load::<V>()
                                 - V::splat(max_value_2),
@@ -293,6 +299,7 @@ impl Body for Stage3 {
                 .each(
                     #[inline(always)]
                     |i, lanes| {
+                        logits.prefetch::<V>([row, i], AHEAD);
                         let v_5 = logits.row([row, i], 1, lanes).load::<V>();
                         let v_11 = if v_4 {
                             let v_10 = real::select(

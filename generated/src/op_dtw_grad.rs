@@ -173,30 +173,35 @@ impl Body for Stage0 {
                         for j in range(0, m) {
                             let v_2 = window.load(&cost, [row, i, j], 0, m, lanes);
                             let v_5 = if v_3 { int::eq(j, 0) } else { false };
-                            let v_16 = if v_5 {
+                            let v_19 = if v_5 {
                                 V::splat(V::Scalar::constant(0.0))
                             } else {
                                 let part = if v_6 {
+                                    best.prefetch::<V>([row, v_7, j + 8], 0);
                                     best.row([row, v_7, j], 0, lanes).load::<V>()
                                 } else {
                                     V::splat(V::Scalar::constant(f64::INFINITY))
                                 };
-                                let v_9 = int::gt(j, 0);
-                                let part2 = if v_9 {
-                                    best.row([row, i, j - 1], 0, lanes).load::<V>()
+                                let v_10 = int::gt(j, 0);
+                                let part2 = if v_10 {
+                                    let v_11 = j - 1;
+                                    best.prefetch::<V>([row, i, j + 7], 0);
+                                    best.row([row, i, v_11], 0, lanes).load::<V>()
                                 } else {
                                     V::splat(V::Scalar::constant(f64::INFINITY))
                                 };
-                                let v_12 = if v_6 { v_9 } else { false };
-                                let part3 = if v_12 {
-                                    best.row([row, v_7, j - 1], 0, lanes).load::<V>()
+                                let v_14 = if v_6 { v_10 } else { false };
+                                let part3 = if v_14 {
+                                    let v_15 = j - 1;
+                                    best.prefetch::<V>([row, v_7, j + 7], 0);
+                                    best.row([row, v_7, v_15], 0, lanes).load::<V>()
                                 } else {
                                     V::splat(V::Scalar::constant(f64::INFINITY))
                                 };
                                 let part5 = real::min(real::min(part, part2), part3);
                                 part5
                             };
-                            best.row([row, i, j], 0, lanes).store(v_2 + v_16);
+                            best.row([row, i, j], 0, lanes).store(v_2 + v_19);
                         }
                     }
                     Ok(())
@@ -273,13 +278,14 @@ impl Body for Stage2 {
             .each(
                 #[inline(always)]
                 |row, lanes| {
+                    grad_total.prefetch::<V>([row], AHEAD);
                     let v_7 = grad_total.row([row], 0, lanes).load::<V>();
                     for i in range(0, n).rev() {
                         let v_5 = int::eq(i, v_4);
                         let v_9 = i + 1;
                         let v_10 = int::lt(v_9, n);
-                        let v_35 = int::gt(i, 0);
-                        let v_36 = i - 1;
+                        let v_38 = int::gt(i, 0);
+                        let v_39 = i - 1;
                         let mut window = WriteWindow::<V>::new();
                         for j in range(0, m).rev() {
                             let v_6 = if int::eq(j, v_2) { v_5 } else { false };
@@ -288,24 +294,30 @@ impl Body for Stage2 {
                             } else {
                                 V::splat(V::Scalar::constant(0.0))
                             };
+                            let v_11 = j + 8;
+                            best.prefetch::<V>([row, i, v_11], 0);
                             let part = best.row([row, i, j], 0, lanes).load::<V>();
-                            let v_11 = j + 1;
-                            let v_12 = int::lt(v_11, m);
-                            let v_13 = if v_10 { v_12 } else { false };
-                            let v_34 = if v_10 {
-                                let v_14 = int::gt(j, 0);
-                                let part2 = if v_14 {
-                                    best.row([row, i, j - 1], 0, lanes).load::<V>()
+                            let v_12 = j + 1;
+                            let v_13 = int::lt(v_12, m);
+                            let v_14 = if v_10 { v_13 } else { false };
+                            let v_37 = if v_10 {
+                                let v_15 = int::gt(j, 0);
+                                let part2 = if v_15 {
+                                    let v_16 = j - 1;
+                                    best.prefetch::<V>([row, i, j + 7], 0);
+                                    best.row([row, i, v_16], 0, lanes).load::<V>()
                                 } else {
                                     V::splat(V::Scalar::constant(f64::INFINITY))
                                 };
-                                let part2_2 = if v_14 {
-                                    best.row([row, v_9, j - 1], 0, lanes).load::<V>()
+                                let part2_2 = if v_15 {
+                                    let v_19 = j - 1;
+                                    best.prefetch::<V>([row, v_9, j + 7], 0);
+                                    best.row([row, v_9, v_19], 0, lanes).load::<V>()
                                 } else {
                                     V::splat(V::Scalar::constant(f64::INFINITY))
                                 };
                                 let part5 = real::min(real::min(part, part2_2), part2);
-                                let v_27 = real::select(
+                                let v_30 = real::select(
                                     real::eq(part, part5),
                                     V::constant(1.0),
                                     V::constant(0.0),
@@ -319,14 +331,14 @@ impl Body for Stage2 {
                                     real::is_nan(part5),
                                     V::splat(V::Scalar::constant(f64::NAN)),
                                     V::constant(1.0)
-                                        / (v_27
+                                        / (v_30
                                             + real::select(
                                                 real::eq(part2, part5),
                                                 V::constant(1.0),
                                                 V::constant(0.0),
                                             )),
                                 );
-                                let v_33 = real::select(
+                                let v_36 = real::select(
                                     real::lt(part5, part),
                                     V::splat(V::Scalar::constant(0.0)),
                                     real::chain(
@@ -334,24 +346,26 @@ impl Body for Stage2 {
                                         part4,
                                     ),
                                 );
-                                v_33
+                                v_36
                             } else {
                                 V::splat(V::Scalar::constant(0.0))
                             };
-                            let v_56 = if v_12 {
-                                let part_2 = if v_35 {
-                                    best.row([row, v_36, v_11], 0, lanes).load::<V>()
+                            let v_60 = if v_13 {
+                                let part_2 = if v_38 {
+                                    best.prefetch::<V>([row, v_39, j + 9], 0);
+                                    best.row([row, v_39, v_12], 0, lanes).load::<V>()
                                 } else {
                                     V::splat(V::Scalar::constant(f64::INFINITY))
                                 };
-                                let v_39 = if v_35 { int::gt(v_11, 0) } else { false };
-                                let part3 = if v_39 {
-                                    best.row([row, v_36, j], 0, lanes).load::<V>()
+                                let v_43 = if v_38 { int::gt(v_12, 0) } else { false };
+                                let part3 = if v_43 {
+                                    best.prefetch::<V>([row, v_39, v_11], 0);
+                                    best.row([row, v_39, j], 0, lanes).load::<V>()
                                 } else {
                                     V::splat(V::Scalar::constant(f64::INFINITY))
                                 };
                                 let part5_2 = real::min(real::min(part_2, part), part3);
-                                let v_49 = real::select(
+                                let v_53 = real::select(
                                     real::eq(part_2, part5_2),
                                     V::constant(1.0),
                                     V::constant(0.0),
@@ -365,31 +379,33 @@ impl Body for Stage2 {
                                     real::is_nan(part5_2),
                                     V::splat(V::Scalar::constant(f64::NAN)),
                                     V::constant(1.0)
-                                        / (v_49
+                                        / (v_53
                                             + real::select(
                                                 real::eq(part3, part5_2),
                                                 V::constant(1.0),
                                                 V::constant(0.0),
                                             )),
                                 );
-                                let v_55 = real::select(
+                                let v_59 = real::select(
                                     real::lt(part5_2, part),
                                     V::splat(V::Scalar::constant(0.0)),
                                     real::chain(
-                                        d_best.row([row, i & 1, v_11], 0, lanes).load::<V>(),
+                                        d_best.row([row, i & 1, v_12], 0, lanes).load::<V>(),
                                         part4_2,
                                     ),
                                 );
-                                v_55
+                                v_59
                             } else {
                                 V::splat(V::Scalar::constant(0.0))
                             };
-                            let v_57 = v_34 + v_56;
-                            let v_73 = if v_13 {
-                                let part_3 = best.row([row, i, v_11], 0, lanes).load::<V>();
+                            let v_61 = v_37 + v_60;
+                            let v_78 = if v_14 {
+                                best.prefetch::<V>([row, i, j + 9], 0);
+                                let part_3 = best.row([row, i, v_12], 0, lanes).load::<V>();
+                                best.prefetch::<V>([row, v_9, v_11], 0);
                                 let part2_3 = best.row([row, v_9, j], 0, lanes).load::<V>();
                                 let part5_3 = real::min(real::min(part_3, part2_3), part);
-                                let v_66 = real::select(
+                                let v_71 = real::select(
                                     real::eq(part_3, part5_3),
                                     V::constant(1.0),
                                     V::constant(0.0),
@@ -403,28 +419,28 @@ impl Body for Stage2 {
                                     real::is_nan(part5_3),
                                     V::splat(V::Scalar::constant(f64::NAN)),
                                     V::constant(1.0)
-                                        / (v_66
+                                        / (v_71
                                             + real::select(
                                                 real::eq(part, part5_3),
                                                 V::constant(1.0),
                                                 V::constant(0.0),
                                             )),
                                 );
-                                let v_72 = real::select(
+                                let v_77 = real::select(
                                     real::lt(part5_3, part),
                                     V::splat(V::Scalar::constant(0.0)),
                                     real::chain(
-                                        d_best.row([row, v_9 & 1, v_11], 0, lanes).load::<V>(),
+                                        d_best.row([row, v_9 & 1, v_12], 0, lanes).load::<V>(),
                                         part4_3,
                                     ),
                                 );
-                                v_72
+                                v_77
                             } else {
                                 V::splat(V::Scalar::constant(0.0))
                             };
-                            let v_75 = v_8 + (v_57 + v_73);
-                            d_best.row([row, i & 1, j], 0, lanes).store(v_75);
-                            window.store(&grad_cost, [row, i, j], 0, lanes, v_75);
+                            let v_80 = v_8 + (v_61 + v_78);
+                            d_best.row([row, i & 1, j], 0, lanes).store(v_80);
+                            window.store(&grad_cost, [row, i, j], 0, lanes, v_80);
                         }
                         window.flush(&grad_cost, 0, lanes);
                     }

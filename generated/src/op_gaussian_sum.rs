@@ -166,9 +166,11 @@ impl Body for Stage1 {
                         let v_5 = weight.at([j]).load::<V::Scalar>();
                         let mut sum_2 = Sum::<V>::new();
                         for k in range(0, d) {
-                            let v_8 = query.row([i, k], 0, lanes).load::<V>()
-                                - V::splat(centre.at([j, k]).load::<V::Scalar>());
-                            sum_2.add_product(v_8, v_8);
+                            let v_6 = centre.at([j, k]).load::<V::Scalar>();
+                            query.prefetch::<V>([i, k + 8], 0);
+                            let v_9 = query.row([i, k], 0, lanes).load::<V>()
+                                - V::splat(v_6);
+                            sum_2.add_product(v_9, v_9);
                         }
                         let dist2 = sum_2.total();
                         sum.add_product(

@@ -64,6 +64,7 @@ impl Body for Stage0 {
             .each(
                 #[inline(always)]
                 |row, lanes| {
+                    x.prefetch::<V>([row], AHEAD);
                     let v_2 = x.row([row], 0, lanes).load::<V>();
                     let v_3 = V::constant(0.5) * v_2;
                     let v_15 = if approximate_is_1 {

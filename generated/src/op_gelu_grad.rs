@@ -79,6 +79,7 @@ impl Body for Stage0 {
             .each(
                 #[inline(always)]
                 |row, lanes| {
+                    x.prefetch::<V>([row], AHEAD);
                     let v_2 = x.row([row], 0, lanes).load::<V>();
                     let v_7 = if !approximate_is_1 {
                         Divisor::<V>::splat(v_5).divide(v_2)
@@ -94,6 +95,7 @@ impl Body for Stage0 {
                     } else {
                         V::constant(0.0)
                     };
+                    grad_y.prefetch::<V>([row], AHEAD);
                     let v_15 = grad_y.row([row], 0, lanes).load::<V>();
                     let d_exact = real::chain(v_15, V::constant(0.5) * v_2);
                     let v_17 = if approximate_is_1 {

@@ -137,6 +137,7 @@ impl Body for Stage0 {
                 .each(
                     #[inline(always)]
                     |i, lanes| {
+                        x.prefetch::<V>([row, i], AHEAD);
                         sum.add_where(
                             V::mask(lanes),
                             x.row([row, i], 1, lanes).load::<V>(),
@@ -169,6 +170,7 @@ impl Body for Stage1 {
                 .each(
                     #[inline(always)]
                     |i, lanes| {
+                        x.prefetch::<V>([row, i], frame.to_next_tile(x.stride(0)));
                         let v_7 = x.row([row, i], 1, lanes).load::<V>() - V::splat(mu);
                         sum.add_product_where(V::mask(lanes), v_7, v_7);
                         Ok(())
@@ -205,6 +207,7 @@ impl Body for Stage2 {
                 .each(
                     #[inline(always)]
                     |i, lanes| {
+                        x.prefetch::<V>([row, i], AHEAD);
                         let v_2 = x.row([row, i], 1, lanes).load::<V>();
                         let v_3 = weight.row([i], 0, lanes).load::<V>();
                         let v_5 = if no_bias {

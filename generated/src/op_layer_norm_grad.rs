@@ -222,14 +222,14 @@ impl Body for Stage0 {
                 .each(
                     #[inline(always)]
                     |i, lanes| {
+                        x.prefetch::<V>([row, i], AHEAD);
+                        let v_2 = x.row([row, i], 1, lanes).load::<V>();
+                        grad_y.prefetch::<V>([row, i], AHEAD);
                         let v_5 = real::chain(
                             grad_y.row([row, i], 1, lanes).load::<V>(),
                             weight.row([i], 0, lanes).load::<V>(),
                         );
-                        sum.add_where(
-                            V::mask(lanes),
-                            x.row([row, i], 1, lanes).load::<V>(),
-                        );
+                        sum.add_where(V::mask(lanes), v_2);
                         sum_2.add_where(V::mask(lanes), v_5);
                         Ok(())
                     },
@@ -267,11 +267,17 @@ impl Body for Stage1 {
                 .each(
                     #[inline(always)]
                     |i, lanes| {
+                        x.prefetch::<V>([row, i], frame.to_next_tile(x.stride(0)));
+                        let v_2 = x.row([row, i], 1, lanes).load::<V>();
+                        grad_y
+                            .prefetch::<
+                                V,
+                            >([row, i], frame.to_next_tile(grad_y.stride(0)));
                         let v_5 = real::chain(
                             grad_y.row([row, i], 1, lanes).load::<V>(),
                             weight.row([i], 0, lanes).load::<V>(),
                         );
-                        let v_10 = x.row([row, i], 1, lanes).load::<V>() - V::splat(mu);
+                        let v_10 = v_2 - V::splat(mu);
                         let v_11 = real::chain(v_5, v_10);
                         sum.add_product_where(V::mask(lanes), v_10, v_10);
                         sum_2.add_where(V::mask(lanes), v_11);
@@ -337,8 +343,11 @@ impl Body for Stage2 {
                 .each(
                     #[inline(always)]
                     |i, lanes| {
+                        x.prefetch::<V>([row, i], AHEAD);
+                        let v_2 = x.row([row, i], 1, lanes).load::<V>();
+                        grad_y.prefetch::<V>([row, i], AHEAD);
                         let v_3 = grad_y.row([row, i], 1, lanes).load::<V>();
-                        let v_8 = x.row([row, i], 1, lanes).load::<V>() - V::splat(mu);
+                        let v_8 = v_2 - V::splat(mu);
                         if wants_grad_x {
                             let v_25 = real::chain(
                                 real::chain(v_3, weight.row([i], 0, lanes).load::<V>()),

@@ -94,7 +94,9 @@ impl Body for Stage0 {
                     .each(
                         #[inline(always)]
                         |c, lanes| {
+                            b.prefetch::<V>([row, t, c], AHEAD);
                             let v_2 = b.row([row, t, c], 2, lanes).load::<V>();
+                            a.prefetch::<V>([row, t, c], AHEAD);
                             let v_8 = if v_3 {
                                 let v_7 = a.row([row, t, c], 2, lanes).load::<V>()
                                     * h.row([row, v_5 & 1, c], 2, lanes).load::<V>();

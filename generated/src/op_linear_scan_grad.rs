@@ -146,7 +146,10 @@ impl Body for Stage0 {
                     .each(
                         #[inline(always)]
                         |c, lanes| {
+                            b.prefetch::<V>([row, t, c], AHEAD);
                             let v_2 = b.row([row, t, c], 2, lanes).load::<V>();
+                            a.prefetch::<V>([row, t, c], AHEAD);
+                            h.prefetch::<V>([row, v_5, c], AHEAD);
                             let v_8 = if v_3 {
                                 let v_7 = a.row([row, t, c], 2, lanes).load::<V>()
                                     * h.row([row, v_5, c], 2, lanes).load::<V>();
@@ -191,7 +194,20 @@ impl Body for Stage1 {
                     .each(
                         #[inline(always)]
                         |c, lanes| {
+                            grad_h
+                                .prefetch::<
+                                    V,
+                                >(
+                                    [row, t, c],
+                                    grad_h.stride(1).wrapping_mul(-1).wrapping_sub(AHEAD),
+                                );
                             let v_2 = grad_h.row([row, t, c], 2, lanes).load::<V>();
+                            a.prefetch::<
+                                    V,
+                                >(
+                                [row, v_3, c],
+                                a.stride(1).wrapping_mul(-1).wrapping_sub(AHEAD),
+                            );
                             let v_8 = if v_4 {
                                 let v_7 = real::chain(
                                     d_h.row([row, v_3 & 1, c], 2, lanes).load::<V>(),
@@ -203,6 +219,12 @@ impl Body for Stage1 {
                             };
                             let v_9 = v_2 + v_8;
                             d_h.row([row, t & 1, c], 2, lanes).store(v_9);
+                            h.prefetch::<
+                                    V,
+                                >(
+                                [row, v_11, c],
+                                h.stride(1).wrapping_mul(-1).wrapping_sub(AHEAD),
+                            );
                             if wants_grad_a {
                                 let grad_a = if v_10 {
                                     real::chain(

@@ -65,8 +65,11 @@ impl Body for Stage0 {
             .each(
                 #[inline(always)]
                 |row, lanes| {
+                    a.prefetch::<V>([row], AHEAD);
+                    let v_2 = a.row([row], 0, lanes).load::<V>();
+                    b.prefetch::<V>([row], AHEAD);
                     let out = real::mul_add(
-                        a.row([row], 0, lanes).load::<V>(),
+                        v_2,
                         b.row([row], 0, lanes).load::<V>(),
                         V::splat(v_4),
                     );

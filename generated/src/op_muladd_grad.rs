@@ -78,7 +78,9 @@ impl Body for Stage0 {
             .each(
                 #[inline(always)]
                 |row, lanes| {
+                    grad_out.prefetch::<V>([row], AHEAD);
                     let v_2 = grad_out.row([row], 0, lanes).load::<V>();
+                    b.prefetch::<V>([row], AHEAD);
                     if wants_grad_a {
                         let grad_a = real::chain(
                             v_2,
@@ -86,6 +88,7 @@ impl Body for Stage0 {
                         );
                         grad_a_2.row([row], 0, lanes).store(grad_a);
                     }
+                    a.prefetch::<V>([row], AHEAD);
                     if wants_grad_b {
                         let grad_b = real::chain(
                             v_2,

@@ -113,6 +113,7 @@ impl Body for Stage0 {
                 .each(
                     #[inline(always)]
                     |i, lanes| {
+                        x.prefetch::<V>([row, i], AHEAD);
                         max = real::max(
                             max,
                             real::select(
@@ -174,6 +175,7 @@ impl Body for Stage2 {
                 .each(
                     #[inline(always)]
                     |i, lanes| {
+                        x.prefetch::<V>([row, i], frame.to_next_tile(x.stride(0)));
                         q.row([row, i], 1, lanes)
                             .store_truncated(
                                 real::round(

@@ -103,6 +103,7 @@ impl Body for Stage0 {
                 .each(
                     #[inline(always)]
                     |i, lanes| {
+                        x.prefetch::<V>([row, i], AHEAD);
                         let v_2 = x.row([row, i], 1, lanes).load::<V>();
                         sum.add_product_where(V::mask(lanes), v_2, v_2);
                         Ok(())
@@ -135,6 +136,7 @@ impl Body for Stage1 {
                 .each(
                     #[inline(always)]
                     |i, lanes| {
+                        x.prefetch::<V>([row, i], frame.to_next_tile(x.stride(0)));
                         let y = x.row([row, i], 1, lanes).load::<V>() * V::splat(rstd)
                             * weight.row([i], 0, lanes).load::<V>();
                         y_2.row([row, i], 1, lanes).store(y);

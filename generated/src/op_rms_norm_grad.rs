@@ -148,7 +148,9 @@ impl Body for Stage0 {
                 .each(
                     #[inline(always)]
                     |i, lanes| {
+                        x.prefetch::<V>([row, i], AHEAD);
                         let v_2 = x.row([row, i], 1, lanes).load::<V>();
+                        grad_y.prefetch::<V>([row, i], AHEAD);
                         let v_5 = real::chain(
                             grad_y.row([row, i], 1, lanes).load::<V>(),
                             weight.row([i], 0, lanes).load::<V>(),
@@ -200,7 +202,12 @@ impl Body for Stage1 {
                 .each(
                     #[inline(always)]
                     |i, lanes| {
+                        x.prefetch::<V>([row, i], frame.to_next_tile(x.stride(0)));
                         let v_2 = x.row([row, i], 1, lanes).load::<V>();
+                        grad_y
+                            .prefetch::<
+                                V,
+                            >([row, i], frame.to_next_tile(grad_y.stride(0)));
                         let v_3 = grad_y.row([row, i], 1, lanes).load::<V>();
                         if wants_grad_x {
                             let grad_x = real::chain(

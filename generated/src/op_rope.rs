@@ -81,11 +81,16 @@ impl Body for Stage0 {
                     #[inline(always)]
                     |i, lanes| {
                         let v_2 = h + i;
+                        x.prefetch::<V>([row, v_2], AHEAD);
                         let v_3 = x.row([row, v_2], 1, lanes).load::<V>();
+                        let v_4 = -v_3;
+                        angle_sin.prefetch::<V>([row, i], AHEAD);
                         let v_5 = angle_sin.row([row, i], 1, lanes).load::<V>();
+                        x.prefetch::<V>([row, i], AHEAD);
                         let v_6 = x.row([row, i], 1, lanes).load::<V>();
+                        angle_cos.prefetch::<V>([row, i], AHEAD);
                         let v_7 = angle_cos.row([row, i], 1, lanes).load::<V>();
-                        let y = real::mul_add(-v_3, v_5, v_6 * v_7);
+                        let y = real::mul_add(v_4, v_5, v_6 * v_7);
                         let y_2 = real::mul_add(v_6, v_5, v_3 * v_7);
                         y_3.row([row, i], 1, lanes).store(y);
                         y_3.row([row, v_2], 1, lanes).store(y_2);

@@ -128,11 +128,17 @@ impl Body for Stage0 {
                 .each(
                     #[inline(always)]
                     |i, lanes| {
+                        grad_y.prefetch::<V>([row, i], AHEAD);
                         let v_2 = grad_y.row([row, i], 1, lanes).load::<V>();
+                        x.prefetch::<V>([row, i], AHEAD);
                         let v_3 = x.row([row, i], 1, lanes).load::<V>();
                         let v_4 = h + i;
+                        grad_y.prefetch::<V>([row, v_4], AHEAD);
                         let v_5 = grad_y.row([row, v_4], 1, lanes).load::<V>();
+                        x.prefetch::<V>([row, v_4], AHEAD);
                         let v_6 = x.row([row, v_4], 1, lanes).load::<V>();
+                        angle_cos.prefetch::<V>([row, i], AHEAD);
+                        angle_sin.prefetch::<V>([row, i], AHEAD);
                         if wants_grad_x {
                             let v_7 = angle_cos.row([row, i], 1, lanes).load::<V>();
                             let v_9 = angle_sin.row([row, i], 1, lanes).load::<V>();

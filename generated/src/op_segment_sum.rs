@@ -166,15 +166,19 @@ impl Body for Stage1 {
         let (start, stop) = frame.share(1, 0, n);
         let d = frame.size(1);
         let segments = frame.int(2);
+        let v_4 = n - 1;
         for r in range(start, stop) {
             let (start_2, stop_2) = frame.share(0, 0, d);
             let v = ids.at([r]).load_int::<V::Scalar>();
+            let v_6 = ids.at([int::min(r + 8, v_4)]).load_int::<V::Scalar>();
             vectors::<V, S>(start_2, stop_2)
                 .each(
                     #[inline(always)]
                     |i, lanes| {
+                        x.prefetch::<V>([r, i], AHEAD);
                         let v_2 = x.row([r, i], 1, lanes).load::<V>();
                         frame.check(v, segments, "out", 0)?;
+                        out.prefetch::<V>([v_6, i], 0);
                         out.row([v, i], 1, lanes).add(v_2);
                         Ok(())
                     },
@@ -201,6 +205,7 @@ impl Body for Stage2 {
                 .each(
                     #[inline(always)]
                     |i_2, lanes| {
+                        out.prefetch::<V>([i, i_2], AHEAD);
                         out_2
                             .row([i, i_2], 1, lanes)
                             .store(out.row([i, i_2], 1, lanes).load::<V>());

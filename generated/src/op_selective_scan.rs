@@ -188,7 +188,9 @@ impl Body for Stage1 {
                     .each(
                         #[inline(always)]
                         |d, lanes| {
+                            delta.prefetch::<V>([row, t, d], AHEAD);
                             let v_2 = delta.row([row, t, d], 2, lanes).load::<V>();
+                            u.prefetch::<V>([row, t, d], AHEAD);
                             let v_5 = u.row([row, t, d], 2, lanes).load::<V>();
                             for s in range(0, states) {
                                 let v_4 = v_2

@@ -368,33 +368,56 @@ impl Body for Stage1 {
                     .each(
                         #[inline(always)]
                         |d, lanes| {
+                            grad_y
+                                .prefetch::<
+                                    V,
+                                >(
+                                    [row, t, d],
+                                    grad_y.stride(1).wrapping_mul(-1).wrapping_sub(AHEAD),
+                                );
                             let v_2 = grad_y.row([row, t, d], 2, lanes).load::<V>();
+                            delta
+                                .prefetch::<
+                                    V,
+                                >(
+                                    [row, v_5, d],
+                                    delta.stride(1).wrapping_mul(-1).wrapping_sub(AHEAD),
+                                );
                             for s in range(0, states) {
                                 let v_4 = real::chain(
                                     v_2,
                                     V::splat(c.at([row, t, s]).load::<V::Scalar>()),
                                 );
-                                let v_13 = if v_6 {
-                                    let v_10 = delta.row([row, v_5, d], 2, lanes).load::<V>()
+                                let v_14 = if v_6 {
+                                    d_h.prefetch::<V>([row, v_5, d, s + 8], 0);
+                                    let v_11 = delta.row([row, v_5, d], 2, lanes).load::<V>()
                                         * a.row([d, s], 0, lanes).load::<V>();
                                     real::chain(
                                         d_h.row([row, v_5, d, s], 2, lanes).load::<V>(),
-                                        real::exp(v_10),
+                                        real::exp(v_11),
                                     )
                                 } else {
                                     V::splat(V::Scalar::constant(0.0))
                                 };
-                                d_h.row([row, t, d, s], 2, lanes).store(v_4 + v_13);
+                                d_h.row([row, t, d, s], 2, lanes).store(v_4 + v_14);
                             }
+                            delta
+                                .prefetch::<
+                                    V,
+                                >(
+                                    [row, t, d],
+                                    delta.stride(1).wrapping_mul(-1).wrapping_sub(AHEAD),
+                                );
                             if wants_grad_u {
                                 let mut sum = Sum::<V>::new();
-                                let v_15 = delta.row([row, t, d], 2, lanes).load::<V>();
+                                let v_16 = delta.row([row, t, d], 2, lanes).load::<V>();
                                 for s_2 in range(0, states) {
-                                    let v_19 = real::chain(
+                                    d_h.prefetch::<V>([row, t, d, s_2 + 8], 0);
+                                    let v_21 = real::chain(
                                         d_h.row([row, t, d, s_2], 2, lanes).load::<V>(),
-                                        v_15 * V::splat(b.at([row, t, s_2]).load::<V::Scalar>()),
+                                        v_16 * V::splat(b.at([row, t, s_2]).load::<V::Scalar>()),
                                     );
-                                    sum.add(v_19);
+                                    sum.add(v_21);
                                 }
                                 let grad_u = sum.total();
                                 grad_u_2.row([row, t, d], 2, lanes).store(grad_u);
@@ -434,44 +457,53 @@ impl Body for Stage2 {
                     .each(
                         #[inline(always)]
                         |d, lanes| {
+                            delta
+                                .prefetch::<
+                                    V,
+                                >([row, t, d], frame.to_next_tile(delta.stride(0)));
                             let v_2 = delta.row([row, t, d], 2, lanes).load::<V>();
+                            u.prefetch::<V>([row, t, d], AHEAD);
                             let v_5 = u.row([row, t, d], 2, lanes).load::<V>();
                             for s in range(0, states) {
                                 let v_4 = v_2
                                     * V::splat(b.at([row, t, s]).load::<V::Scalar>());
-                                let v_13 = if v_6 {
-                                    let v_12 = real::exp(
+                                let v_14 = if v_6 {
+                                    h.prefetch::<V>([row, v_7, d, s + 8], 0);
+                                    let v_13 = real::exp(
                                         v_2 * a.row([d, s], 0, lanes).load::<V>(),
                                     ) * h.row([row, v_7, d, s], 2, lanes).load::<V>();
-                                    v_12
+                                    v_13
                                 } else {
                                     V::splat(V::Scalar::constant(0.0))
                                 };
                                 h.row([row, t, d, s], 2, lanes)
-                                    .store(real::mul_add(v_4, v_5, v_13));
+                                    .store(real::mul_add(v_4, v_5, v_14));
                             }
                             if wants_grad_delta {
                                 let mut sum = Sum::<V>::new();
                                 for s_2 in range(0, states) {
-                                    let v_15 = d_h.row([row, t, d, s_2], 2, lanes).load::<V>();
-                                    let v_18 = real::chain(
-                                        real::chain(v_15, v_5),
+                                    let v_16 = s_2 + 8;
+                                    d_h.prefetch::<V>([row, t, d, v_16], 0);
+                                    let v_17 = d_h.row([row, t, d, s_2], 2, lanes).load::<V>();
+                                    let v_20 = real::chain(
+                                        real::chain(v_17, v_5),
                                         V::splat(b.at([row, t, s_2]).load::<V::Scalar>()),
                                     );
-                                    let v_25 = if v_6 {
-                                        let v_21 = a.row([d, s_2], 0, lanes).load::<V>();
+                                    let v_27 = if v_6 {
+                                        h.prefetch::<V>([row, v_7, d, v_16], 0);
+                                        let v_23 = a.row([d, s_2], 0, lanes).load::<V>();
                                         let part = real::chain(
                                             real::chain(
-                                                v_15,
+                                                v_17,
                                                 h.row([row, v_7, d, s_2], 2, lanes).load::<V>(),
                                             ),
-                                            real::exp(v_2 * v_21),
+                                            real::exp(v_2 * v_23),
                                         );
-                                        real::chain(part, v_21)
+                                        real::chain(part, v_23)
                                     } else {
                                         V::splat(V::Scalar::constant(0.0))
                                     };
-                                    sum.add(v_18 + v_25);
+                                    sum.add(v_20 + v_27);
                                 }
                                 let grad_delta = sum.total();
                                 grad_delta_2.row([row, t, d], 2, lanes).store(grad_delta);
@@ -508,20 +540,28 @@ impl Body for Stage3 {
                         let (start_2, stop_2) = frame.share(1, 0, states);
                         for s in range(start_2, stop_2) {
                             let mut sum = Sum::<V>::new();
-                            let v_8 = a.row([d, s], 0, lanes).load::<V>();
+                            let v_10 = a.row([d, s], 0, lanes).load::<V>();
                             for t in range(0, steps) {
-                                let v_12 = if int::gt(t, 0) {
-                                    let v_3 = delta.row([row, t, d], 2, lanes).load::<V>();
-                                    let v_7 = real::chain(
-                                        d_h.row([row, t, d, s], 2, lanes).load::<V>(),
-                                        h.row([row, t - 1, d, s], 2, lanes).load::<V>(),
+                                let v_14 = if int::gt(t, 0) {
+                                    let v_3 = t + 8;
+                                    delta.prefetch::<V>([row, v_3, d], 0);
+                                    let v_4 = delta.row([row, t, d], 2, lanes).load::<V>();
+                                    d_h.prefetch::<V>([row, v_3, d, s], 0);
+                                    let v_5 = d_h.row([row, t, d, s], 2, lanes).load::<V>();
+                                    let v_6 = t - 1;
+                                    h.prefetch::<V>([row, t + 7, d, s], 0);
+                                    let part = real::chain(
+                                        real::chain(
+                                            v_5,
+                                            h.row([row, v_6, d, s], 2, lanes).load::<V>(),
+                                        ),
+                                        real::exp(v_4 * v_10),
                                     );
-                                    let part = real::chain(v_7, real::exp(v_3 * v_8));
-                                    real::chain(part, v_3)
+                                    real::chain(part, v_4)
                                 } else {
                                     V::splat(V::Scalar::constant(0.0))
                                 };
-                                sum.add(v_12);
+                                sum.add(v_14);
                             }
                             let grad_a = sum.total();
                             grad_a_2.line([d, s], [1, 0], lanes).add(grad_a);
@@ -563,17 +603,13 @@ impl Body for Stage4 {
                             .each(
                                 #[inline(always)]
                                 |d, lanes| {
+                                    let v_2 = delta.row([row, t, d], 2, lanes).load::<V>();
+                                    d_h.prefetch::<V>([row, t, d, s], AHEAD);
                                     let v_5 = real::chain(
                                         d_h.row([row, t, d, s], 2, lanes).load::<V>(),
                                         u.row([row, t, d], 2, lanes).load::<V>(),
                                     );
-                                    sum.add_where(
-                                        V::mask(lanes),
-                                        real::chain(
-                                            v_5,
-                                            delta.row([row, t, d], 2, lanes).load::<V>(),
-                                        ),
-                                    );
+                                    sum.add_where(V::mask(lanes), real::chain(v_5, v_2));
                                     Ok(())
                                 },
                             )?;
@@ -586,11 +622,16 @@ impl Body for Stage4 {
                             .each(
                                 #[inline(always)]
                                 |d_2, lanes_2| {
-                                    let v_9 = real::chain(
-                                        grad_y.row([row, t, d_2], 2, lanes_2).load::<V>(),
-                                        h.row([row, t, d_2, s], 2, lanes_2).load::<V>(),
-                                    );
-                                    sum_2.add_where(V::mask(lanes_2), v_9);
+                                    let v_7 = grad_y.row([row, t, d_2], 2, lanes_2).load::<V>();
+                                    h.prefetch::<V>([row, t, d_2, s], AHEAD);
+                                    sum_2
+                                        .add_where(
+                                            V::mask(lanes_2),
+                                            real::chain(
+                                                v_7,
+                                                h.row([row, t, d_2, s], 2, lanes_2).load::<V>(),
+                                            ),
+                                        );
                                     Ok(())
                                 },
                             )?;

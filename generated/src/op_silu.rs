@@ -57,6 +57,7 @@ impl Body for Stage0 {
             .each(
                 #[inline(always)]
                 |row, lanes| {
+                    x.prefetch::<V>([row], AHEAD);
                     let v_2 = x.row([row], 0, lanes).load::<V>();
                     let y = v_2
                         * (V::constant(1.0) / (V::constant(1.0) + real::exp(-v_2)));

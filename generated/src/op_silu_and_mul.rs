@@ -67,10 +67,13 @@ impl Body for Stage0 {
                 .each(
                     #[inline(always)]
                     |i, lanes| {
+                        x.prefetch::<V>([row, i], AHEAD);
                         let v_2 = x.row([row, i], 1, lanes).load::<V>();
-                        let y = v_2
-                            * (V::constant(1.0) / (V::constant(1.0) + real::exp(-v_2)))
-                            * x.row([row, h + i], 1, lanes).load::<V>();
+                        let v_7 = v_2
+                            * (V::constant(1.0) / (V::constant(1.0) + real::exp(-v_2)));
+                        let v_8 = h + i;
+                        x.prefetch::<V>([row, v_8], AHEAD);
+                        let y = v_7 * x.row([row, v_8], 1, lanes).load::<V>();
                         y_2.row([row, i], 1, lanes).store(y);
                         Ok(())
                     },

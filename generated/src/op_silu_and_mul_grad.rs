@@ -77,12 +77,15 @@ impl Body for Stage0 {
                 .each(
                     #[inline(always)]
                     |i, lanes| {
+                        grad_y.prefetch::<V>([row, i], AHEAD);
                         let v_2 = grad_y.row([row, i], 1, lanes).load::<V>();
                         let v_3 = h + i;
+                        x.prefetch::<V>([row, v_3], AHEAD);
                         let v_5 = real::chain(
                             v_2,
                             x.row([row, v_3], 1, lanes).load::<V>(),
                         );
+                        x.prefetch::<V>([row, i], AHEAD);
                         let v_6 = x.row([row, i], 1, lanes).load::<V>();
                         let v_8 = real::exp(-v_6);
                         let v_10 = V::constant(1.0) / (V::constant(1.0) + v_8);

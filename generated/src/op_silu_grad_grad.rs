@@ -84,14 +84,17 @@ impl Body for Stage0 {
             .each(
                 #[inline(always)]
                 |row, lanes| {
+                    x.prefetch::<V>([row], AHEAD);
                     let v_2 = x.row([row], 0, lanes).load::<V>();
                     let v_4 = real::exp(-v_2);
                     let v_6 = V::constant(1.0) / (V::constant(1.0) + v_4);
                     let v_7 = real::lt(V::constant(0.0), v_2);
                     let v_10 = real::select(v_7, v_6 * v_4, V::constant(1.0) - v_6);
                     let part = v_6 * v_10;
+                    grad_grad_x.prefetch::<V>([row], AHEAD);
                     let v_11 = grad_grad_x.row([row], 0, lanes).load::<V>();
                     let part2 = real::chain(v_11, part);
+                    grad_y.prefetch::<V>([row], AHEAD);
                     if wants_grad_x {
                         let v_12 = grad_y.row([row], 0, lanes).load::<V>();
                         let v_18 = real::chain(v_11, real::chain(v_12, v_2));

@@ -135,6 +135,7 @@ impl Body for Stage0 {
                 .each(
                     #[inline(always)]
                     |i, lanes| {
+                        x.prefetch::<V>([row, i], AHEAD);
                         max = real::max(
                             max,
                             real::select(
@@ -173,6 +174,7 @@ impl Body for Stage1 {
                 .each(
                     #[inline(always)]
                     |i, lanes| {
+                        x.prefetch::<V>([row, i], frame.to_next_tile(x.stride(0)));
                         let e = real::exp(
                             x.row([row, i], 1, lanes).load::<V>() - V::splat(top_2),
                         );
@@ -212,6 +214,7 @@ impl Body for Stage2 {
                 .each(
                     #[inline(always)]
                     |i, lanes| {
+                        x.prefetch::<V>([row, i], AHEAD);
                         let v_7 = if v_3 {
                             e.row([row, i], 1, lanes).load::<V>()
                         } else {

@@ -184,6 +184,7 @@ impl Body for Stage0 {
                 .each(
                     #[inline(always)]
                     |i, lanes| {
+                        x.prefetch::<V>([row, i], AHEAD);
                         max = real::max(
                             max,
                             real::select(
@@ -222,6 +223,7 @@ impl Body for Stage1 {
                 .each(
                     #[inline(always)]
                     |i, lanes| {
+                        x.prefetch::<V>([row, i], frame.to_next_tile(x.stride(0)));
                         let e = real::exp(
                             x.row([row, i], 1, lanes).load::<V>() - V::splat(top_2),
                         );
@@ -263,7 +265,9 @@ impl Body for Stage2 {
                 .each(
                     #[inline(always)]
                     |i, lanes| {
+                        grad_y.prefetch::<V>([row, i], AHEAD);
                         let v_2 = grad_y.row([row, i], 1, lanes).load::<V>();
+                        x.prefetch::<V>([row, i], AHEAD);
                         let v_8 = if v_4 {
                             e.row([row, i], 1, lanes).load::<V>()
                         } else {
@@ -308,10 +312,15 @@ impl Body for Stage3 {
                 .each(
                     #[inline(always)]
                     |i, lanes| {
+                        grad_y
+                            .prefetch::<
+                                V,
+                            >([row, i], frame.to_next_tile(grad_y.stride(0)));
                         let d_e = real::chain(
                             grad_y.row([row, i], 1, lanes).load::<V>(),
                             V::splat(v_3),
                         ) + V::splat(d_total);
+                        x.prefetch::<V>([row, i], AHEAD);
                         let v_11 = if v_7 {
                             e.row([row, i], 1, lanes).load::<V>()
                         } else {

@@ -63,10 +63,12 @@ impl Body for Stage0 {
             .each(
                 #[inline(always)]
                 |row, lanes| {
+                    gate.prefetch::<V>([row], AHEAD);
                     let v_2 = gate.row([row], 0, lanes).load::<V>();
-                    let y = v_2
-                        * (V::constant(1.0) / (V::constant(1.0) + real::exp(-v_2)))
-                        * up.row([row], 0, lanes).load::<V>();
+                    let v_7 = v_2
+                        * (V::constant(1.0) / (V::constant(1.0) + real::exp(-v_2)));
+                    up.prefetch::<V>([row], AHEAD);
+                    let y = v_7 * up.row([row], 0, lanes).load::<V>();
                     y_2.row([row], 0, lanes).store(y);
                     Ok(())
                 },

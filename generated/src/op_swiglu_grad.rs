@@ -80,10 +80,13 @@ impl Body for Stage0 {
             .each(
                 #[inline(always)]
                 |row, lanes| {
+                    grad_y.prefetch::<V>([row], AHEAD);
                     let v_2 = grad_y.row([row], 0, lanes).load::<V>();
+                    gate.prefetch::<V>([row], AHEAD);
                     let v_3 = gate.row([row], 0, lanes).load::<V>();
                     let v_5 = real::exp(-v_3);
                     let v_7 = V::constant(1.0) / (V::constant(1.0) + v_5);
+                    up.prefetch::<V>([row], AHEAD);
                     if wants_grad_gate {
                         let d_part = real::chain(
                             v_2,

@@ -61,6 +61,22 @@ fn usable_cores() -> usize {
     USABLE_CORES.load(Relaxed)
 }
 
+/// The size of the last-level cache, within the bounds of what one process can count on.
+#[inline]
+pub(crate) fn cache_bytes() -> usize {
+    static BYTES: AtomicUsize = AtomicUsize::new(0);
+    if BYTES.load(Relaxed) == 0 {
+        #[cfg(all(target_os = "linux", target_env = "gnu"))]
+        // SAFETY: it only reads a setting.
+        let reported = usize::try_from(unsafe { libc::sysconf(libc::_SC_LEVEL3_CACHE_SIZE) }).ok();
+        #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+        let reported = None;
+        let bytes: usize = reported.filter(|&bytes| bytes > 0).unwrap_or(32 << 20);
+        BYTES.store(bytes.clamp(8 << 20, 64 << 20), Relaxed);
+    }
+    BYTES.load(Relaxed)
+}
+
 /// The best instruction set that this CPU has and the cap allows.
 #[inline]
 pub fn isa() -> Isa {

@@ -115,6 +115,8 @@ pub struct Call {
     pub compute: DType,
     /// The best instruction set that the kernel may use.
     pub isa: Isa,
+    /// The size of the last-level cache.
+    pub cache_bytes: usize,
     pub batch_rank: usize,
     /// The broadcast of the arguments' batch axes.
     pub batch_shape: *const i64,

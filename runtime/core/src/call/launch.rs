@@ -62,6 +62,7 @@ impl<'a> BoundCall<'a> {
             struct_size: size_of::<abi::Call>(),
             compute: abi_dtype(call.compute),
             isa: settings::isa(),
+            cache_bytes: settings::cache_bytes(),
             batch_rank: call.batch.len(),
             batch_shape: call.batch.as_ptr(),
             sizes: call.sizes.as_ptr(),

@@ -124,6 +124,7 @@ impl<'a> Batch<'a> {
             data: tensor.data,
             dtype: tensor.dtype,
             dense: length <= 1 || stride == tensor.dtype.bytes() as i64,
+            streams: false,
             row_stride,
             strides: strides[shape.len() - core..].as_ptr(),
         }

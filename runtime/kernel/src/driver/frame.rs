@@ -4,7 +4,9 @@ use core::cell::Cell;
 
 use super::checks::Postponed;
 use crate::abi::{Call, DType, Fault, FaultKind, Value};
-use crate::view::{Access, View};
+use crate::view::{AHEAD, Access, View};
+
+const LARGEST_PREFETCHED_TILE: i64 = 256 << 10;
 
 /// A stage stopped. The reason is in its frame, which keeps this result small.
 pub struct Failed;
@@ -18,6 +20,8 @@ pub(super) struct Slot {
     pub dtype: DType,
     /// Whether the last axis has unit stride, or needs none.
     pub dense: bool,
+    /// Whether it is a return too large to be found in the cache afterwards.
+    pub streams: bool,
     /// In bytes. Only a batched slot has one.
     pub row_stride: Option<i64>,
     /// Of the core axes, in bytes. Null for an absent tensor.
@@ -61,6 +65,7 @@ impl Slot {
         data: core::ptr::null_mut(),
         dtype: DType::Bool,
         dense: true,
+        streams: false,
         row_stride: None,
         strides: core::ptr::null(),
     };
@@ -182,6 +187,13 @@ impl<'a> Frame<'a> {
                 slot.strides.copy_to_nonoverlapping(strides.as_mut_ptr().add(core), RANK - core)
             };
         }
-        View::new(slot.data, slot.dtype, strides)
+        View::new(slot.data, slot.dtype, strides).streaming(slot.streams)
+    }
+
+    /// How far ahead to prefetch a slot that an earlier stage has read: to the next tile, if that fits the cache.
+    #[inline(always)]
+    pub fn to_next_tile(&self, row_stride: i64) -> i64 {
+        let bytes = row_stride.wrapping_mul(self.rows);
+        if (AHEAD..=LARGEST_PREFETCHED_TILE).contains(&bytes) { bytes } else { AHEAD }
     }
 }

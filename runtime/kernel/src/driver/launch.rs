@@ -10,6 +10,7 @@ use super::totals::Totals;
 use super::variants::Entry;
 use super::{Frame, Kernel, Measures, Scope, Stage, Temp};
 use crate::abi::{Call, Fault, Host};
+use crate::view::finish_streams;
 
 // Work is in estimated cycles.
 /// The least work that repays handing it to another thread.
@@ -61,6 +62,9 @@ pub(super) unsafe fn launch(kernel: &Kernel, call: &Call, host: &Host) -> Result
     let launch = Launch::new(kernel, call, host, &arena)?;
     if launch.batch.elements > 0 {
         launch.run()?;
+    }
+    if launch.slots.iter().any(|slot| slot.streams) {
+        finish_streams();
     }
     launch.finish_totals()
 }
@@ -124,6 +128,9 @@ impl<'a> Launch<'a> {
             slots[ports + index] = Slot { data, ..slot };
             Ok(Scratch { bytes, alias })
         })?;
+        if work >= 2.0 * THREAD_WORK {
+            stream_large_returns(kernel, call, slots);
+        }
         let totals = Totals::new(kernel, call, arena, &batch, slots, tile, work)?;
 
         let is_needed = |(stage, _): &(&Stage, _)| {
@@ -173,6 +180,22 @@ impl<'a> Launch<'a> {
         // SAFETY: the call is bound, the slots are laid out as the kernel measured them, and the entry
         // was picked for this CPU and these slots.
         frame.explain(unsafe { (step.entry)(&frame) })
+    }
+}
+
+/// A call that overflows the cache would evict its own results, so it need not put them there.
+fn stream_large_returns(kernel: &Kernel, call: &Call, slots: &mut [Slot]) {
+    let bytes = |slot| {
+        let Some((_, tensor)) = batch::tensor(kernel, call, slot) else { return 0.0 };
+        let (shape, strides) = batch::shape_and_strides(tensor);
+        let lengths =
+            shape.iter().zip(strides).filter(|axis| *axis.1 != 0).map(|axis| *axis.0 as f64);
+        lengths.product::<f64>() * tensor.dtype.bytes() as f64
+    };
+    let (ports, cache) = (kernel.temp_slot(0), call.cache_bytes as f64);
+    if (0..ports).map(bytes).sum::<f64>() > 0.7 * cache {
+        (kernel.return_slot(0)..ports)
+            .for_each(|slot| slots[slot].streams = bytes(slot) > cache / 8.0);
     }
 }
 

@@ -80,4 +80,5 @@ unsafe extern "C" fn work(shared: *const c_void, worker: usize) {
             }
         }
     }
+    crate::view::finish_streams();
 }

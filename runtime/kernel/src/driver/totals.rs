@@ -183,8 +183,14 @@ impl Total {
                 })?;
                 let row_bytes = count(core) * dtype.bytes();
                 let row_stride = Some(row_bytes as i64);
-                slots[output_slot] =
-                    Slot { dtype, dense: true, row_stride, strides: strides.as_ptr(), ..output };
+                slots[output_slot] = Slot {
+                    dtype,
+                    dense: true,
+                    streams: false,
+                    row_stride,
+                    strides: strides.as_ptr(),
+                    ..output
+                };
                 let extra_slot = kernel.temp_slot(kernel.temps.len()) + 2 * index;
                 let bytes = row_bytes.saturating_mul(tile as usize);
                 (Source::Staged { extra_slot, row_elements: count(core), bytes }, dtype)

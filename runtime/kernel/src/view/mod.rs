@@ -13,6 +13,7 @@ use crate::simd::{Integer, Lanes, Vector};
 mod element;
 pub(crate) mod block;
 mod buffer;
+mod cache;
 pub(crate) mod general;
 pub(crate) mod half;
 mod place;
@@ -22,6 +23,8 @@ mod window;
 pub use block::Block;
 pub(crate) use buffer::Buffer;
 pub use buffer::Places;
+use cache::Streams;
+pub use cache::{AHEAD, finish_streams};
 pub use element::{Access, Any, BF16, Bool, Dense, Element, F16, F32, F64, I8, I16, I32, I64, U8};
 pub use place::{At, Line, Row, Scattered};
 pub use window::{ReadWindow, WriteWindow};
@@ -34,6 +37,7 @@ pub struct View<A: Access, const RANK: usize> {
     data: *mut u8,
     dtype: DType,
     strides: [i64; RANK],
+    streams: Streams,
     access: PhantomData<A>,
 }
 
@@ -41,7 +45,19 @@ impl<A: Access, const RANK: usize> View<A, RANK> {
     /// The strides are in bytes.
     #[inline(always)]
     pub fn new(data: *mut u8, dtype: DType, strides: [i64; RANK]) -> Self {
-        Self { data, dtype, strides, access: PhantomData }
+        Self { data, dtype, strides, streams: Streams::NEVER, access: PhantomData }
+    }
+
+    /// Whether whole rows are stored past the cache. Other threads see those only after [`finish_streams`].
+    #[inline(always)]
+    pub fn streaming(self, streams: bool) -> Self {
+        Self { streams: if streams { Streams::WHERE_ALIGNED } else { Streams::NEVER }, ..self }
+    }
+
+    /// In bytes.
+    #[inline(always)]
+    pub fn stride(&self, axis: usize) -> i64 {
+        self.strides[axis]
     }
 
     #[inline(always)]
@@ -57,7 +73,14 @@ impl<A: Access, const RANK: usize> View<A, RANK> {
             strides[axis] = A::Element::BYTES as i64;
         }
         let data = self.data.wrapping_offset(dot(index, strides) as isize);
-        Row { data, dtype: self.dtype, stride: strides[axis], lanes, access: PhantomData }
+        Row {
+            data,
+            dtype: self.dtype,
+            stride: strides[axis],
+            lanes,
+            streams: self.streams,
+            access: PhantomData,
+        }
     }
 
     /// Lane `k` is at `index + k * steps`.
@@ -94,17 +117,15 @@ impl<A: Access, const RANK: usize> View<A, RANK> {
         Scattered { data: self.address(index), dtype: self.dtype, offsets, lanes }
     }
 
-    /// Asks for an element to be brought into the cache. Any index is safe.
+    /// Asks for the vector that starts `ahead` bytes past an element to be brought into the cache. Any index is safe.
     #[inline(always)]
-    pub fn prefetch(&self, index: [i64; RANK]) {
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: a prefetch never faults, and every x86-64 has the instruction.
-        unsafe {
-            use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-            _mm_prefetch::<_MM_HINT_T0>(self.address(index).cast());
+    pub fn prefetch<V: Vector>(&self, index: [i64; RANK], ahead: i64) {
+        let start = self.address(index).wrapping_offset(ahead as isize);
+        let element = if A::DENSE { A::Element::BYTES } else { Own::<V>::BYTES };
+        cache::prefetch(start);
+        if V::COUNT * element > cache::LINE {
+            cache::prefetch(start.wrapping_add(cache::LINE));
         }
-        #[cfg(not(target_arch = "x86_64"))]
-        let _ = index;
     }
 
     #[inline(always)]

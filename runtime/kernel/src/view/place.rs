@@ -15,7 +15,7 @@
 
 use core::marker::PhantomData;
 
-use super::{Access, BF16, Element, F16, Own, Places, general, single};
+use super::{Access, BF16, Element, F16, Own, Places, Streams, general, single};
 use crate::abi::DType;
 use crate::simd::{Integer, Lanes, Scalar, Vector, copied, rarely};
 
@@ -34,6 +34,7 @@ pub struct Row<A> {
     pub(super) dtype: DType,
     pub(super) stride: i64,
     pub(super) lanes: Lanes,
+    pub(super) streams: Streams,
     pub(super) access: PhantomData<A>,
 }
 
@@ -113,13 +114,13 @@ impl<A: Access> Row<A> {
 
         store<V: Vector>(self, x: V) {
             if A::DENSE {
-                V::write::<A::Element>(self.data, self.lanes, x)
+                self.streams.write::<V, A::Element>(self.data, self.lanes, x)
             } else if self.is_run_of::<Own<V>>() {
-                V::write::<Own<V>>(self.data, self.lanes, x)
+                self.streams.write::<V, Own<V>>(self.data, self.lanes, x)
             } else if const { mixes_halves::<V>() } && self.is_run_of::<BF16>() {
-                V::write::<BF16>(self.data, self.lanes, x)
+                self.streams.write::<V, BF16>(self.data, self.lanes, x)
             } else if const { mixes_halves::<V>() } && self.is_run_of::<F16>() {
-                V::write::<F16>(self.data, self.lanes, x)
+                self.streams.write::<V, F16>(self.data, self.lanes, x)
             } else {
                 rarely();
                 V::store_any(&self.places(), copied(x))
@@ -146,7 +147,7 @@ impl<A: Access> Row<A> {
             if const { matches!(A::DTYPE, Some(DType::Float64)) } {
                 V::add_to_f64(self.data, self.lanes, x)
             } else if A::DENSE {
-                self.store(self.load::<V>() + x)
+                V::write::<A::Element>(self.data, self.lanes, self.load::<V>() + x)
             } else if self.is_run_of::<Own<V>>() {
                 let total = V::read::<Own<V>>(self.data, self.lanes) + x;
                 V::write::<Own<V>>(self.data, self.lanes, total)

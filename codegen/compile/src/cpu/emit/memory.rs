@@ -19,16 +19,17 @@ pub struct View {
 }
 
 /// The subscripts of one access, once they are known to be in range.
-struct Place {
-    view: Ident,
-    subscripts: Vec<Value>,
+pub struct Place {
+    pub view: Ident,
+    pub subscripts: Vec<Value>,
     /// With the first lane's subscripts.
-    index: TokenStream,
+    pub index: TokenStream,
 }
 
 impl Emitter<'_, '_> {
     pub(super) fn load(&mut self, buffer: BufferId, subscripts: &[NodeId], ty: Ty) -> Value {
         self.check_subscripts(buffer, subscripts);
+        self.prefetch(buffer, subscripts);
         self.read(buffer, subscripts, ty)
     }
 
@@ -90,6 +91,9 @@ impl Emitter<'_, '_> {
         let source = self.truncated(write).unwrap_or(write.value);
         let (ty, value) = (self.graph().ty(source), self.value(source));
         self.check_subscripts(buffer, subscripts);
+        if adds {
+            self.prefetch(buffer, subscripts);
+        }
         let place = self.place(buffer, subscripts);
         if !adds
             && let Some((window, axis, lanes)) =
@@ -169,21 +173,25 @@ impl Emitter<'_, '_> {
         });
     }
 
-    fn place(&mut self, buffer: BufferId, subscripts: &[NodeId]) -> Place {
+    pub(super) fn place(&mut self, buffer: BufferId, subscripts: &[NodeId]) -> Place {
         let mut subscripts: Vec<Value> =
             subscripts.iter().map(|&subscript| self.value(subscript)).collect();
         if let Some((axis, steps)) = self.program.buffer(buffer).temp().and_then(|temp| temp.ring) {
             let (step, mask) = (subscripts[axis].first(), int(steps - 1));
             subscripts[axis] = Value::Scalar(quote!(#step & #mask));
         }
+        let firsts = subscripts
+            .iter()
+            .map(|value| if let Value::Vector(_) = value { int(0) } else { value.first() });
+        Place { view: self.view(buffer), index: quote!([#(#firsts),*]), subscripts }
+    }
+
+    pub(super) fn view(&mut self, buffer: BufferId) -> Ident {
         if !self.views.contains_key(&buffer) {
             let name = self.name(&self.program.buffer(buffer).name.clone());
             self.views.insert(buffer, View { name, has_rows: false });
         }
-        let firsts = subscripts
-            .iter()
-            .map(|value| if let Value::Vector(_) = value { int(0) } else { value.first() });
-        Place { view: self.views[&buffer].name.clone(), index: quote!([#(#firsts),*]), subscripts }
+        self.views[&buffer].name.clone()
     }
 
     /// The elements of every lane, and whether there are several.

@@ -9,6 +9,7 @@ mod lines;
 mod memory;
 mod module;
 mod place;
+mod prefetch;
 mod reduce;
 mod scope;
 mod stage;

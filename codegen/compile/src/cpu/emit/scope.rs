@@ -9,7 +9,7 @@ use quote::quote;
 use super::Emitter;
 use super::block::Block;
 use super::value::Value;
-use crate::cpu::graph::{NodeId, Ty, Var};
+use crate::cpu::graph::{BufferId, NodeId, Ty, Var};
 use crate::cpu::program::Clause;
 use crate::cpu::prove::{Assumption, Facts, Prover};
 use crate::cpu::uses::Literal;
@@ -27,6 +27,7 @@ pub struct Scope {
     /// What follows the block.
     pub afterwards: TokenStream,
     pub interior: Option<Interior>,
+    pub prefetched: BTreeSet<(BufferId, Vec<NodeId>)>,
 }
 
 /// The part of a loop over vectors where its conditions on indices are settled.
@@ -68,6 +69,7 @@ impl Scope {
             block: Block::default(),
             afterwards: TokenStream::new(),
             interior: None,
+            prefetched: BTreeSet::new(),
         }
     }
 }

@@ -18,6 +18,8 @@ pub use demand::Demand;
 pub use lanes::{Plan, Work};
 pub use split::Split;
 
+use std::collections::BTreeSet;
+
 use opsmith_signature::Comparison;
 
 use super::graph::{BufferId, Graph, Node, NodeId, Ty};
@@ -38,6 +40,8 @@ pub struct Stage {
     pub splits: Vec<Split>,
     /// The draft that it only copies to its return.
     pub copies: Option<BufferId>,
+    /// The arguments that it finds in the cache, so that it can fetch the next tile's rows meanwhile.
+    pub rereads: BTreeSet<BufferId>,
 }
 
 pub fn schedule(program: &mut Program, nests: Vec<Nest>) -> Vec<Stage> {
@@ -50,12 +54,27 @@ pub fn schedule(program: &mut Program, nests: Vec<Nest>) -> Vec<Stage> {
     ring::shorten_histories(program, &stages);
     keep::keep_costly_terms(program, &mut stages);
     layout::choose_layouts(program, &mut stages);
+    find_rereads(program, &mut stages);
     let for_many_rows = finish(program, stages.clone(), true);
     if !for_many_rows.iter().any(|stage| stage.plan.across_rows) {
         return for_many_rows;
     }
     let for_few_rows = finish(program, stages, false);
     either(program, for_many_rows, for_few_rows)
+}
+
+/// Picks the second stage that reads each batched argument.
+fn find_rereads(program: &Program, stages: &mut [Stage]) {
+    let mut readers = vec![0; program.signature.args.len()];
+    for stage in stages {
+        for buffer in program.buffers_read(stage.roots(&program.graph)) {
+            let Some(count) = readers.get_mut(buffer.0) else { continue };
+            *count += 1;
+            if *count == 2 && program.buffer(buffer).batched {
+                stage.rereads.insert(buffer);
+            }
+        }
+    }
 }
 
 fn finish(program: &Program, mut stages: Vec<Stage>, has_many_rows: bool) -> Vec<Stage> {
