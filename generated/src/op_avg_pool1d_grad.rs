@@ -46,7 +46,7 @@ pub static KERNEL: Kernel = Kernel {
             across_rows: false,
             splits: &[
                 Split {
-                    step: 32,
+                    step: 1,
                     is_inner: false,
                     folded: &[(0, Fold::Sum)],
                 },
@@ -91,14 +91,18 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
         .stage(frame.is_wanted(0), [(0, n)], 1.0 + Measures::steps(0, n, 32.0) * 3.25);
     let size = frame.int(1);
     let stride = frame.int(2);
-    let v_3 = int::add(int::floor_div(int::sub(n, size), stride), 1);
     measures
         .stage(
             frame.is_wanted(0),
-            [(0, v_3)],
+            [(0, size)],
             1.0
-                + Measures::steps(0, v_3, 32.0)
-                    * (4.5 + Measures::steps(0, size, 1.0) * 13.0),
+                + Measures::steps(0, size, 1.0)
+                    * (1.0
+                        + Measures::steps(
+                            0,
+                            int::add(int::floor_div(int::sub(n, size), stride), 1),
+                            32.0,
+                        ) * 16.5),
         );
     measures
         .stage(frame.is_wanted(0), [(0, n)], 1.0 + Measures::steps(0, n, 32.0) * 4.75);
@@ -138,31 +142,28 @@ impl Body for Stage1 {
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let grad_y = frame.rows_view::<S, 2>(3);
         let grad_x = frame.rows_view::<Dense<F64>, 2>(5);
-        let n = frame.size(0);
         let size = frame.int(1);
+        let n = frame.size(0);
         let stride = frame.int(2);
         let v_4 = int::add(int::floor_div(int::sub(n, size), stride), 1);
-        let v_11 = Divisor::new(V::Scalar::constant(real::from_int::<f64>(size)));
+        let v_7 = Divisor::new(V::Scalar::constant(real::from_int::<f64>(size)));
         for row in range(0, frame.rows()) {
-            let (start, stop) = frame.share(0, 0, v_4);
-            vectors::<V, S>(start, stop)
-                .each(
-                    #[inline(always)]
-                    |i, lanes| {
-                        let v_5 = int::mul(1, stride);
-                        let v_6 = int::mul(i, stride);
-                        grad_y.prefetch::<V>([row, i], AHEAD);
-                        let v_13 = Divisor::<V>::splat(v_11)
-                            .divide(grad_y.row([row, i], 1, lanes).load::<V>());
-                        for k in range(0, size) {
-                            let v_7 = v_5;
-                            let v_8 = int::add(k, v_6);
-                            frame.check_line((v_8, v_7), lanes, n, "grad_x", 0)?;
-                            grad_x.line([row, v_8], [0, v_7], lanes).add(v_13);
-                        }
-                        Ok(())
-                    },
-                )?;
+            let (start, stop) = frame.share(0, 0, size);
+            for k in range(start, stop) {
+                vectors::<V, S>(0, v_4)
+                    .each(
+                        #[inline(always)]
+                        |i, lanes| {
+                            let v_10 = int::mul(1, stride);
+                            let v_11 = int::add(k, int::mul(i, stride));
+                            let v_13 = Divisor::<V>::splat(v_7)
+                                .divide(grad_y.row([row, i], 1, lanes).load::<V>());
+                            frame.check_line((v_11, v_10), lanes, n, "grad_x", 0)?;
+                            grad_x.line([row, v_11], [0, v_10], lanes).add(v_13);
+                            Ok(())
+                        },
+                    )?;
+            }
         }
         Ok(())
     }

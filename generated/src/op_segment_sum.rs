@@ -49,7 +49,7 @@ pub static KERNEL: Kernel = Kernel {
             across_rows: false,
             splits: &[
                 Split {
-                    step: 32,
+                    step: 256,
                     is_inner: true,
                     folded: &[],
                 },

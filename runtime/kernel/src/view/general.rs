@@ -114,11 +114,6 @@ pub unsafe fn add<V: Vector>(places: &Places, x: V) {
                 V::write::<F32>(data, lanes, V::read::<F32>(data, lanes) + x);
             }
             DType::Float64 if places.has_step(1) => V::add_to_f64(data, lanes, x),
-            DType::Float64 if places.has_step(2) => {
-                let (lanes, x) = (super::place::every_other::<V>(lanes), V::spread(x));
-                V::add_to_f64(data, lanes.0, x.0);
-                V::add_to_f64(data.wrapping_add(V::COUNT * size_of::<f64>()), lanes.1, x.1);
-            }
             _ => places.each(|k, place| single::add::<V::Scalar, Any>(place, dtype, x.lane(k))),
         }
     }

@@ -15,7 +15,7 @@
 
 use core::marker::PhantomData;
 
-use super::{Access, BF16, Element, F16, Own, Places, Streams, general, single};
+use super::{Access, BF16, Element, F16, F64, Own, Places, Streams, general, single};
 use crate::abi::DType;
 use crate::simd::{Integer, Lanes, Scalar, Vector, copied, rarely};
 
@@ -209,9 +209,17 @@ impl<A: Access> Line<A> {
 
         add<V: Vector>(self, x: V) {
             // With a small step, no place repeats.
-            if self.small_step::<Own<V>>() != 0 && self.dtype as u32 == Own::<V>::DTYPE as u32 {
+            let is_wide = const { matches!(A::DTYPE, Some(DType::Float64)) };
+            if is_wide && self.small_step::<F64>() == 1 {
+                V::add_to_f64(self.data, self.lanes, x)
+            } else if is_wide && self.small_step::<F64>() == 2 {
+                let (lanes, x) = (every_other::<V>(self.lanes), V::spread(x));
+                V::add_to_f64(self.data, lanes.0, x.0);
+                V::add_to_f64(self.data.wrapping_add(V::COUNT * F64::BYTES), lanes.1, x.1)
+            } else if !is_wide && self.small_step::<Own<V>>() != 0 {
                 self.store_likely::<V, Own<V>>(self.load_likely::<V, Own<V>>() + x)
             } else {
+                rarely();
                 V::add_any(&self.places(), copied(x))
             }
         }
@@ -237,7 +245,10 @@ impl<A: Access> Line<A> {
                     let next = self.data.wrapping_add((V::COUNT - 1) * E::BYTES);
                     V::evens_and_odds(V::read::<E>(self.data, low), V::read::<E>(next, high))
                 }
-                _ => copied(V::load_any(&self.places())),
+                _ => {
+                    rarely();
+                    copied(V::load_any(&self.places()))
+                }
             }
         }
     }
@@ -258,7 +269,10 @@ impl<A: Access> Line<A> {
                     V::write::<E>(self.data, lanes.0, x.0);
                     V::write::<E>(self.data.wrapping_add(V::COUNT * E::BYTES), lanes.1, x.1);
                 }
-                _ => V::store_any(&self.places(), copied(x)),
+                _ => {
+                    rarely();
+                    V::store_any(&self.places(), copied(x))
+                }
             }
         }
     }
@@ -281,7 +295,7 @@ impl<A: Access> Line<A> {
 
 /// The lanes of two vectors that hold these at twice their positions.
 #[inline]
-pub(super) fn every_other<V: Vector>(lanes: Lanes) -> (Lanes, Lanes) {
+fn every_other<V: Vector>(lanes: Lanes) -> (Lanes, Lanes) {
     let mut bits = u64::from(lanes.0);
     if lanes == Lanes::all::<V>() {
         let evens = Lanes(0x5555_5555) & lanes;

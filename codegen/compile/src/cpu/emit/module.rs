@@ -10,9 +10,6 @@ use crate::cpu::graph::{BufferId, NodeId, Ty};
 use crate::cpu::program::{Buffer, Program, Role};
 use crate::cpu::schedule::{Split, Stage, Work};
 
-/// The lanes of the widest vector.
-const WHOLE_VECTORS: i64 = 32;
-
 /// None if the code grows too large.
 pub fn module(program: &mut Program, stages: &[Stage], formula: &str) -> Option<String> {
     let (mut entries, mut bodies) = (Vec::new(), Vec::new());
@@ -154,7 +151,7 @@ fn may_be_float64(program: &Program) -> bool {
 }
 
 fn split(program: &Program, split: &Split) -> TokenStream {
-    let (step, is_inner) = (int(if split.has_lanes { WHOLE_VECTORS } else { 1 }), split.is_inner);
+    let (step, is_inner) = (int(split.step), split.is_inner);
     let folded = split.temps.iter().map(|(&buffer, fold)| {
         let (number, fold) = (
             Literal::usize_unsuffixed(temp_number(program, buffer)),

@@ -5,6 +5,7 @@
 use opsmith_signature::Comparison;
 use opsmith_spec::model::Prim;
 
+use crate::cpu::access::Stride;
 use crate::cpu::graph::{Graph, Node, NodeId, Operation, Substitution, Var};
 use crate::cpu::program::{Clause, Nest, Program};
 use crate::cpu::prove::int_comparison;
@@ -23,6 +24,7 @@ enum Cut {
 }
 
 pub fn reshape(program: &mut Program, mut nest: Nest) -> Nest {
+    move_strided_loop_inwards(&program.graph, &mut nest);
     let is_plain = |clause: &Clause| matches!(clause, Clause::For(var, None) if program.graph.is_zero(program.graph.range(*var).start));
     let is_whole = |nest: &Nest| {
         nest.vars().all(|var| program.graph.has_static_range(var) || Some(var) == program.batch)
@@ -68,6 +70,37 @@ pub fn reshape(program: &mut Program, mut nest: Nest) -> Nest {
         }
     }
     program.canonical(nest)
+}
+
+/// In `y[i * stride + k] += ...`, the vectors of successive `k` overlap, and each would wait for the last store.
+fn move_strided_loop_inwards(graph: &Graph, nest: &mut Nest) {
+    let Some(&subscript) = nest.writes[0].subscripts.last().filter(|_| nest.writes[0].adds) else {
+        return;
+    };
+    let stride = |clause: &Clause| {
+        clause.var().map_or(Stride::NONE, |var| Stride::of(graph, subscript, var))
+    };
+    let is_strided =
+        |clause: &Clause| matches!(stride(clause), Stride::Even | Stride::Literal(2..));
+    let Some(from) = nest.clauses.iter().position(is_strided) else { return };
+    let moved = nest.clauses[from].var().expect("only a loop has a stride");
+    // Its bounds and those of the loops that it passes are evaluated under other conditions.
+    let is_plain = |clause: &&Clause| {
+        clause.var().is_some_and(|var| {
+            graph.has_static_range(var)
+                && graph.bounds(var).iter().all(|&bound| !graph.traits(bound).may_fail)
+        })
+    };
+    let passed = nest.clauses[from..].iter().take_while(is_plain).count();
+    let is_costly = nest.writes.iter().any(|write| graph.traits(write.value).reduces);
+    if !is_costly
+        && nest.clauses[from..from + passed]
+            .iter()
+            .any(|clause| stride(clause) == Stride::Literal(1))
+    {
+        nest.clauses.remove(from);
+        nest.clauses.insert(from + passed - 1, Clause::For(moved, None));
+    }
 }
 
 fn find_cut(graph: &mut Graph, nest: &Nest, var: Var) -> Option<Cut> {

@@ -3,18 +3,21 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::Stage;
+use super::cost::LANES;
 use super::lanes::order_sensitive;
 use crate::cpu::graph::{BufferId, Fold, Node, NodeId, Ty, Var};
 use crate::cpu::program::{Clause, Nest, Program, Role, Write};
 
 /// The driver picks among this many, by the sizes of a call.
 const MOST_DISJOINT: usize = 2;
+/// With less, the hardware's prefetching makes threads take cache lines from each other.
+const PART_OF_A_SCATTERED_ROW: i64 = 256;
 
 #[derive(Clone)]
 pub struct Split {
     pub var: Var,
-    /// Whether a range should be whole vectors.
-    pub has_lanes: bool,
+    /// A range is a multiple of this.
+    pub step: i64,
     /// Whether there are loops outside it, which each range runs again.
     pub is_inner: bool,
     /// The temporaries of which each range needs its own copy. With none, ranges write different elements.
@@ -43,14 +46,27 @@ pub fn choose_splits(program: &Program, stages: &mut [Stage]) {
         }
     }
     for stage in stages {
-        let split = |var: Var| Split {
-            var,
-            has_lanes: stage.plan.nests.contains(&Some(var))
-                || stage.plan.nodes.values().any(|&lane| lane == var),
-            is_inner: stage
+        let has_lanes = |var| {
+            stage.plan.nests.contains(&Some(var))
+                || stage.plan.nodes.values().any(|&lane| lane == var)
+        };
+        let is_inner = |var| {
+            stage
                 .nests
                 .iter()
-                .any(|nest| core_vars(program, nest).next().is_some_and(|first| first != var)),
+                .any(|nest| core_vars(program, nest).next().is_some_and(|first| first != var))
+        };
+        let scatters = stage
+            .writes()
+            .any(|write| write.subscripts.iter().any(|&subscript| graph.traits(subscript).loads));
+        let split = |var: Var| Split {
+            var,
+            step: match has_lanes(var) {
+                true if scatters && is_inner(var) => PART_OF_A_SCATTERED_ROW,
+                true => LANES as i64,
+                false => 1,
+            },
+            is_inner: is_inner(var),
             temps: BTreeMap::new(),
             reductions: BTreeSet::new(),
         };
