@@ -28,9 +28,11 @@ class Footprint:
 
 def footprint(plan: Plan, op: str, shape: Shape, which_pass: str) -> Footprint:
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([__name__])
+    # PyTorch imports the second for its first gradient. The server finds the first only by PYTHONPATH.
+    context.set_forkserver_preload([__name__, "torch.fx.experimental.symbolic_shapes"])
+    paths = filter(None, [str(Path(__file__).parent), os.environ.get("PYTHONPATH")])
     with (
-        patch.dict(os.environ, GLIBC_TUNABLES=RETURN_PAGES),
+        patch.dict(os.environ, GLIBC_TUNABLES=RETURN_PAGES, PYTHONPATH=os.pathsep.join(paths)),
         ProcessPoolExecutor(1, context) as child,
     ):
         return child.submit(measure_here, plan, op, shape, which_pass).result()
