@@ -111,11 +111,11 @@ impl Body for Stage0 {
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let x = frame.rows_view::<S, 2>(0);
         let residual = frame.rows_view::<S, 2>(1);
-        let sum_2 = frame.rows_view::<V::Storage, 1>(6);
+        let sum = frame.rows_view::<V::Storage, 1>(6);
         let n = frame.size(0);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
-            let mut sum = Sum::<V>::new();
+            let mut sum_2 = Sum::<V>::new();
             vectors::<V, S>(start, stop)
                 .each(
                     #[inline(always)]
@@ -124,11 +124,11 @@ impl Body for Stage0 {
                         let v_2 = x.row([row, i], 1, lanes).load::<V>();
                         residual.prefetch::<V>([row, i], AHEAD);
                         let total = v_2 + residual.row([row, i], 1, lanes).load::<V>();
-                        sum.add_product_where(V::mask(lanes), total, total);
+                        sum_2.add_product_where(V::mask(lanes), total, total);
                         Ok(())
                     },
                 )?;
-            sum_2.at([row]).store(V::reduce_sum(sum.total()));
+            sum.at([row]).store(V::reduce_sum(sum_2.total()));
         }
         Ok(())
     }
@@ -143,10 +143,12 @@ impl Body for Stage1 {
         let x = frame.rows_view::<S, 2>(0);
         let residual = frame.rows_view::<S, 2>(1);
         let weight = frame.view::<S, 1>(2);
-        let y_2 = frame.rows_view::<S, 2>(4);
-        let total_2 = frame.rows_view::<S, 2>(5);
+        let y = frame.rows_view::<S, 2>(4);
+        let total = frame.rows_view::<S, 2>(5);
         let sum = frame.rows_view::<V::Storage, 1>(6);
         let n = frame.size(0);
+        let next_tile = frame.to_next_tile(x.stride(0));
+        let next_tile_2 = frame.to_next_tile(residual.stride(0));
         let v_7 = V::Scalar::constant(real::from_int::<f64>(int::max(0, n)));
         let eps = frame.float(3);
         let v_8 = V::Scalar::constant(eps);
@@ -157,17 +159,14 @@ impl Body for Stage1 {
                 .each(
                     #[inline(always)]
                     |i, lanes| {
-                        x.prefetch::<V>([row, i], frame.to_next_tile(x.stride(0)));
+                        x.prefetch::<V>([row, i], next_tile);
                         let v_2 = x.row([row, i], 1, lanes).load::<V>();
-                        residual
-                            .prefetch::<
-                                V,
-                            >([row, i], frame.to_next_tile(residual.stride(0)));
-                        let total = v_2 + residual.row([row, i], 1, lanes).load::<V>();
-                        let y = total * V::splat(rstd)
+                        residual.prefetch::<V>([row, i], next_tile_2);
+                        let total_2 = v_2 + residual.row([row, i], 1, lanes).load::<V>();
+                        let y_2 = total_2 * V::splat(rstd)
                             * weight.row([i], 0, lanes).load::<V>();
-                        total_2.row([row, i], 1, lanes).store(total);
-                        y_2.row([row, i], 1, lanes).store(y);
+                        total.row([row, i], 1, lanes).store(total_2);
+                        y.row([row, i], 1, lanes).store(y_2);
                         Ok(())
                     },
                 )?;

@@ -173,13 +173,13 @@ impl Body for Stage0 {
         let residual = frame.rows_view::<S, 2>(1);
         let weight = frame.view::<S, 1>(2);
         let grad_y = frame.rows_view::<S, 2>(4);
-        let sum_3 = frame.rows_view::<V::Storage, 1>(10);
-        let d_rstd_3 = frame.rows_view::<V::Storage, 1>(11);
+        let sum = frame.rows_view::<V::Storage, 1>(10);
+        let d_rstd = frame.rows_view::<V::Storage, 1>(11);
         let n = frame.size(0);
         let no_grad_y = frame.is_none(4);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
-            let mut sum = Sum::<V>::new();
+            let mut sum_2 = Sum::<V>::new();
             vectors::<V, S>(start, stop)
                 .each(
                     #[inline(always)]
@@ -188,16 +188,16 @@ impl Body for Stage0 {
                         let v_2 = x.row([row, i], 1, lanes).load::<V>();
                         residual.prefetch::<V>([row, i], AHEAD);
                         let total = v_2 + residual.row([row, i], 1, lanes).load::<V>();
-                        sum.add_product_where(V::mask(lanes), total, total);
+                        sum_2.add_product_where(V::mask(lanes), total, total);
                         Ok(())
                     },
                 )?;
-            let v_4 = V::reduce_sum(sum.total());
-            let d_rstd_2 = if no_grad_y {
+            let v_4 = V::reduce_sum(sum_2.total());
+            let d_rstd_3 = if no_grad_y {
                 V::Scalar::constant(0.0)
             } else {
                 let (start_2, stop_2) = frame.share(0, 0, n);
-                let mut sum_2 = Sum::<V>::new();
+                let mut sum_3 = Sum::<V>::new();
                 vectors::<V, S>(start_2, stop_2)
                     .each(
                         #[inline(always)]
@@ -212,15 +212,14 @@ impl Body for Stage0 {
                                 grad_y.row([row, i_2], 1, lanes_2).load::<V>(),
                                 weight.row([i_2], 0, lanes_2).load::<V>(),
                             );
-                            sum_2.add_where(V::mask(lanes_2), real::chain(v_9, total_2));
+                            sum_3.add_where(V::mask(lanes_2), real::chain(v_9, total_2));
                             Ok(())
                         },
                     )?;
-                let d_rstd = V::reduce_sum(sum_2.total());
-                d_rstd
+                V::reduce_sum(sum_3.total())
             };
-            sum_3.at([row]).store(v_4);
-            d_rstd_3.at([row]).store(d_rstd_2);
+            sum.at([row]).store(v_4);
+            d_rstd.at([row]).store(d_rstd_3);
         }
         Ok(())
     }
@@ -237,14 +236,17 @@ impl Body for Stage1 {
         let weight = frame.view::<S, 1>(2);
         let grad_y = frame.rows_view::<S, 2>(4);
         let grad_total = frame.rows_view::<S, 2>(5);
-        let grad_x_2 = frame.rows_view::<S, 2>(6);
+        let grad_x = frame.rows_view::<S, 2>(6);
         let grad_residual = frame.rows_view::<S, 2>(7);
-        let grad_weight_2 = frame.view::<V::Storage, 1>(9);
+        let grad_weight = frame.view::<V::Storage, 1>(9);
         let sum = frame.rows_view::<V::Storage, 1>(10);
         let d_rstd = frame.rows_view::<V::Storage, 1>(11);
         let v = frame.rows();
         let n = frame.size(0);
+        let next_tile = frame.to_next_tile(x.stride(0));
+        let next_tile_2 = frame.to_next_tile(residual.stride(0));
         let no_grad_y = frame.is_none(4);
+        let next_tile_3 = frame.to_next_tile(grad_y.stride(0));
         let no_grad_total = frame.is_none(5);
         let v_7 = if no_grad_total { !no_grad_y } else { true };
         let v_14 = V::Scalar::constant(real::from_int::<f64>(int::max(0, n)));
@@ -267,56 +269,48 @@ impl Body for Stage1 {
                 .each(
                     #[inline(always)]
                     |i, lanes| {
-                        x.prefetch::<V>([row, i], frame.to_next_tile(x.stride(0)));
+                        x.prefetch::<V>([row, i], next_tile);
                         let v_2 = x.row([row, i], 1, lanes).load::<V>();
-                        residual
-                            .prefetch::<
-                                V,
-                            >([row, i], frame.to_next_tile(residual.stride(0)));
+                        residual.prefetch::<V>([row, i], next_tile_2);
                         let total = v_2 + residual.row([row, i], 1, lanes).load::<V>();
-                        grad_y
-                            .prefetch::<
-                                V,
-                            >([row, i], frame.to_next_tile(grad_y.stride(0)));
+                        grad_y.prefetch::<V>([row, i], next_tile_3);
                         let v_5 = if !no_grad_y {
                             grad_y.row([row, i], 1, lanes).load::<V>()
                         } else {
                             V::constant(0.0)
                         };
                         grad_total.prefetch::<V>([row, i], AHEAD);
-                        let grad_x = if v_7 {
+                        let grad_x_2 = if v_7 {
                             let v_9 = if no_grad_total {
-                                V::splat(V::Scalar::constant(0.0))
+                                V::constant(0.0)
                             } else {
                                 grad_total.row([row, i], 1, lanes).load::<V>()
                             };
                             let v_30 = if no_grad_y {
-                                V::splat(V::Scalar::constant(0.0))
+                                V::constant(0.0)
                             } else {
-                                let v_29 = real::chain(
+                                real::chain(
                                     real::chain(v_5, weight.row([i], 0, lanes).load::<V>()),
                                     V::splat(rstd),
-                                ) - real::chain(V::splat(v_27), total);
-                                v_29
+                                ) - real::chain(V::splat(v_27), total)
                             };
-                            let d_total = v_9 + v_30;
-                            d_total
+                            v_9 + v_30
                         } else {
-                            V::splat(V::Scalar::constant(0.0))
+                            V::constant(0.0)
                         };
                         if wants_grad_x {
-                            grad_x_2.row([row, i], 1, lanes).store(grad_x);
+                            grad_x.row([row, i], 1, lanes).store(grad_x_2);
                         }
                         if wants_grad_residual {
-                            grad_residual.row([row, i], 1, lanes).store(grad_x);
+                            grad_residual.row([row, i], 1, lanes).store(grad_x_2);
                         }
                         if wants_grad_weight {
-                            let grad_weight = if no_grad_y {
-                                V::splat(V::Scalar::constant(0.0))
+                            let grad_weight_2 = if no_grad_y {
+                                V::constant(0.0)
                             } else {
                                 real::chain(v_5, total * V::splat(rstd))
                             };
-                            grad_weight_2.row([i], 0, lanes).add(grad_weight);
+                            grad_weight.row([i], 0, lanes).add(grad_weight_2);
                         }
                         Ok(())
                     },

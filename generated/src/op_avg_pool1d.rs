@@ -69,7 +69,7 @@ impl Body for Stage0 {
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let x = frame.rows_view::<S, 2>(0);
-        let y_2 = frame.rows_view::<S, 2>(3);
+        let y = frame.rows_view::<S, 2>(3);
         let n = frame.size(0);
         let size = frame.int(1);
         let stride = frame.int(2);
@@ -94,8 +94,8 @@ impl Body for Stage0 {
                             frame.check_line((v_8, v_7), lanes, n, "x", 0)?;
                             sum.add(x.line([row, v_8], [0, v_7], lanes).load::<V>());
                         }
-                        let y = Divisor::<V>::splat(v_14).divide(sum.total());
-                        y_2.row([row, i], 1, lanes).store(y);
+                        let y_2 = Divisor::<V>::splat(v_14).divide(sum.total());
+                        y.row([row, i], 1, lanes).store(y_2);
                         Ok(())
                     },
                 )?;

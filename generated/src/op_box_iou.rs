@@ -143,7 +143,7 @@ impl Body for Stage1 {
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let a = frame.view::<S, 2>(0);
-        let iou_2 = frame.view::<S, 2>(2);
+        let iou = frame.view::<S, 2>(2);
         let b = frame.view::<V::Storage, 2>(3);
         let n = frame.size(0);
         let (start, stop) = frame.share(0, 0, n);
@@ -173,9 +173,9 @@ impl Body for Stage1 {
                             V::constant(0.0),
                         );
                         let area_b = (v_7 - v_8) * (v_9 - v_10);
-                        let iou = w * h
+                        let iou_2 = w * h
                             / real::mul_add(-w, h, V::splat(area_a) + area_b);
-                        iou_2.row([i, j], 1, lanes).store(iou);
+                        iou.row([i, j], 1, lanes).store(iou_2);
                         Ok(())
                     },
                 )?;

@@ -217,7 +217,7 @@ impl Body for Stage1 {
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let a = frame.view::<S, 2>(0);
         let grad_iou = frame.view::<S, 2>(2);
-        let grad_a_5 = frame.view::<S, 2>(3);
+        let grad_a = frame.view::<S, 2>(3);
         let b = frame.view::<V::Storage, 2>(5);
         let n = frame.size(0);
         let (start, stop) = frame.share(0, 0, n);
@@ -258,112 +258,92 @@ impl Body for Stage1 {
                         let iou = w * h / v_22;
                         let part2 = real::chain(real::chain(v_7, iou), v_23);
                         let d_w = real::chain(part, h) + real::chain(part2, h);
-                        let v_30 = real::select(
-                            real::eq(part5, V::constant(0.0)),
-                            V::splat(V::Scalar::constant(0.5)),
-                            V::splat(V::Scalar::constant(f64::NAN)),
+                        let v_31 = real::select(
+                            real::lt(V::constant(0.0), part5),
+                            V::constant(1.0),
+                            real::select(
+                                real::eq(part5, V::constant(0.0)),
+                                V::constant(0.5),
+                                V::constant(f64::NAN),
+                            ),
                         );
                         let part6 = real::select(
                             real::lt(part5, V::constant(0.0)),
-                            V::splat(V::Scalar::constant(0.0)),
-                            real::chain(
-                                d_w,
-                                real::select(
-                                    real::lt(V::constant(0.0), part5),
-                                    V::splat(V::Scalar::constant(1.0)),
-                                    v_30,
-                                ),
-                            ),
+                            V::constant(0.0),
+                            real::chain(d_w, v_31),
                         );
-                        let v_35 = real::select(
-                            real::eq(V::splat(v_2), v_8),
-                            V::splat(V::Scalar::constant(0.5)),
-                            V::splat(V::Scalar::constant(f64::NAN)),
-                        );
-                        let v_38 = -real::chain(
-                            part6,
+                        let v_36 = real::select(
+                            real::lt(v_8, V::splat(v_2)),
+                            V::constant(1.0),
                             real::select(
-                                real::lt(v_8, V::splat(v_2)),
-                                V::splat(V::Scalar::constant(1.0)),
-                                v_35,
+                                real::eq(V::splat(v_2), v_8),
+                                V::constant(0.5),
+                                V::constant(f64::NAN),
                             ),
                         );
                         let d_h = real::chain(part, w) + real::chain(part2, w);
-                        let v_46 = real::select(
-                            real::eq(part3, V::constant(0.0)),
-                            V::splat(V::Scalar::constant(0.5)),
-                            V::splat(V::Scalar::constant(f64::NAN)),
+                        let v_47 = real::select(
+                            real::lt(V::constant(0.0), part3),
+                            V::constant(1.0),
+                            real::select(
+                                real::eq(part3, V::constant(0.0)),
+                                V::constant(0.5),
+                                V::constant(f64::NAN),
+                            ),
                         );
                         let part4 = real::select(
                             real::lt(part3, V::constant(0.0)),
-                            V::splat(V::Scalar::constant(0.0)),
-                            real::chain(
-                                d_h,
-                                real::select(
-                                    real::lt(V::constant(0.0), part3),
-                                    V::splat(V::Scalar::constant(1.0)),
-                                    v_46,
-                                ),
-                            ),
+                            V::constant(0.0),
+                            real::chain(d_h, v_47),
                         );
-                        let v_51 = real::select(
-                            real::eq(V::splat(v_5), v_11),
-                            V::splat(V::Scalar::constant(0.5)),
-                            V::splat(V::Scalar::constant(f64::NAN)),
-                        );
-                        let v_54 = -real::chain(
-                            part4,
+                        let v_52 = real::select(
+                            real::lt(v_11, V::splat(v_5)),
+                            V::constant(1.0),
                             real::select(
-                                real::lt(v_11, V::splat(v_5)),
-                                V::splat(V::Scalar::constant(1.0)),
-                                v_51,
+                                real::eq(V::splat(v_5), v_11),
+                                V::constant(0.5),
+                                V::constant(f64::NAN),
                             ),
                         );
                         let v_55 = real::select(
                             real::lt(V::splat(v_5), v_11),
-                            V::splat(V::Scalar::constant(0.0)),
-                            v_54,
+                            V::constant(0.0),
+                            -real::chain(part4, v_52),
                         );
-                        let v_59 = real::select(
-                            real::eq(V::splat(v), v_9),
-                            V::splat(V::Scalar::constant(0.5)),
-                            V::splat(V::Scalar::constant(f64::NAN)),
+                        let v_60 = real::select(
+                            real::lt(V::splat(v), v_9),
+                            V::constant(1.0),
+                            real::select(
+                                real::eq(V::splat(v), v_9),
+                                V::constant(0.5),
+                                V::constant(f64::NAN),
+                            ),
                         );
                         let v_62 = real::select(
                             real::lt(v_9, V::splat(v)),
-                            V::splat(V::Scalar::constant(0.0)),
-                            real::chain(
-                                part6,
-                                real::select(
-                                    real::lt(V::splat(v), v_9),
-                                    V::splat(V::Scalar::constant(1.0)),
-                                    v_59,
-                                ),
-                            ),
+                            V::constant(0.0),
+                            real::chain(part6, v_60),
                         );
-                        let v_66 = real::select(
-                            real::eq(V::splat(v_4), v_10),
-                            V::splat(V::Scalar::constant(0.5)),
-                            V::splat(V::Scalar::constant(f64::NAN)),
+                        let v_67 = real::select(
+                            real::lt(V::splat(v_4), v_10),
+                            V::constant(1.0),
+                            real::select(
+                                real::eq(V::splat(v_4), v_10),
+                                V::constant(0.5),
+                                V::constant(f64::NAN),
+                            ),
                         );
                         let v_69 = real::select(
                             real::lt(v_10, V::splat(v_4)),
-                            V::splat(V::Scalar::constant(0.0)),
-                            real::chain(
-                                part4,
-                                real::select(
-                                    real::lt(V::splat(v_4), v_10),
-                                    V::splat(V::Scalar::constant(1.0)),
-                                    v_66,
-                                ),
-                            ),
+                            V::constant(0.0),
+                            real::chain(part4, v_67),
                         );
                         sum.add_where(
                             V::mask(lanes),
                             real::select(
                                 real::lt(V::splat(v_2), v_8),
-                                V::splat(V::Scalar::constant(0.0)),
-                                v_38,
+                                V::constant(0.0),
+                                -real::chain(part6, v_36),
                             ),
                         );
                         sum_2.add_where(V::mask(lanes), part2);
@@ -375,15 +355,15 @@ impl Body for Stage1 {
                 )?;
             let d_area_a = -V::reduce_sum(sum_2.total());
             let v_75 = real::chain(d_area_a, v_6);
-            let grad_a = V::reduce_sum(sum.total()) + -v_75;
+            let grad_a_2 = V::reduce_sum(sum.total()) + -v_75;
             let v_77 = real::chain(d_area_a, v_3);
-            let grad_a_2 = V::reduce_sum(sum_3.total()) + -v_77;
-            let grad_a_3 = V::reduce_sum(sum_4.total()) + v_75;
-            let grad_a_4 = V::reduce_sum(sum_5.total()) + v_77;
-            grad_a_5.at([i, 0]).store(grad_a);
-            grad_a_5.at([i, 1]).store(grad_a_2);
-            grad_a_5.at([i, 2]).store(grad_a_3);
-            grad_a_5.at([i, 3]).store(grad_a_4);
+            let grad_a_3 = V::reduce_sum(sum_3.total()) + -v_77;
+            let grad_a_4 = V::reduce_sum(sum_4.total()) + v_75;
+            let grad_a_5 = V::reduce_sum(sum_5.total()) + v_77;
+            grad_a.at([i, 0]).store(grad_a_2);
+            grad_a.at([i, 1]).store(grad_a_3);
+            grad_a.at([i, 2]).store(grad_a_4);
+            grad_a.at([i, 3]).store(grad_a_5);
         }
         Ok(())
     }
@@ -398,7 +378,7 @@ impl Body for Stage2 {
         let a = frame.view::<S, 2>(0);
         let b = frame.view::<S, 2>(1);
         let grad_iou = frame.view::<S, 2>(2);
-        let grad_b_5 = frame.view::<S, 2>(4);
+        let grad_b = frame.view::<S, 2>(4);
         let m = frame.size(1);
         let (start, stop) = frame.share(0, 0, m);
         let n = frame.size(0);
@@ -438,110 +418,90 @@ impl Body for Stage2 {
                         let part2 = real::chain(real::chain(v_22, iou), v_24);
                         let part = real::chain(v_22, v_24);
                         let d_h = real::chain(part, w) + real::chain(part2, w);
-                        let v_30 = real::select(
-                            real::eq(part3, V::constant(0.0)),
-                            V::splat(V::Scalar::constant(0.5)),
-                            V::splat(V::Scalar::constant(f64::NAN)),
+                        let v_31 = real::select(
+                            real::lt(V::constant(0.0), part3),
+                            V::constant(1.0),
+                            real::select(
+                                real::eq(part3, V::constant(0.0)),
+                                V::constant(0.5),
+                                V::constant(f64::NAN),
+                            ),
                         );
                         let part4 = real::select(
                             real::lt(part3, V::constant(0.0)),
-                            V::splat(V::Scalar::constant(0.0)),
-                            real::chain(
-                                d_h,
-                                real::select(
-                                    real::lt(V::constant(0.0), part3),
-                                    V::splat(V::Scalar::constant(1.0)),
-                                    v_30,
-                                ),
-                            ),
+                            V::constant(0.0),
+                            real::chain(d_h, v_31),
                         );
                         let d_w = real::chain(part, h) + real::chain(part2, h);
-                        let v_38 = real::select(
-                            real::eq(part5, V::constant(0.0)),
-                            V::splat(V::Scalar::constant(0.5)),
-                            V::splat(V::Scalar::constant(f64::NAN)),
+                        let v_39 = real::select(
+                            real::lt(V::constant(0.0), part5),
+                            V::constant(1.0),
+                            real::select(
+                                real::eq(part5, V::constant(0.0)),
+                                V::constant(0.5),
+                                V::constant(f64::NAN),
+                            ),
                         );
                         let part6 = real::select(
                             real::lt(part5, V::constant(0.0)),
-                            V::splat(V::Scalar::constant(0.0)),
-                            real::chain(
-                                d_w,
-                                real::select(
-                                    real::lt(V::constant(0.0), part5),
-                                    V::splat(V::Scalar::constant(1.0)),
-                                    v_38,
-                                ),
-                            ),
+                            V::constant(0.0),
+                            real::chain(d_w, v_39),
                         );
-                        let v_47 = real::select(
-                            real::eq(v_4, V::splat(v_10)),
-                            V::splat(V::Scalar::constant(0.5)),
-                            V::splat(V::Scalar::constant(f64::NAN)),
+                        let v_48 = real::select(
+                            real::lt(v_4, V::splat(v_10)),
+                            V::constant(1.0),
+                            real::select(
+                                real::eq(v_4, V::splat(v_10)),
+                                V::constant(0.5),
+                                V::constant(f64::NAN),
+                            ),
                         );
                         let v_50 = real::select(
                             real::lt(V::splat(v_10), v_4),
-                            V::splat(V::Scalar::constant(0.0)),
-                            real::chain(
-                                part4,
-                                real::select(
-                                    real::lt(v_4, V::splat(v_10)),
-                                    V::splat(V::Scalar::constant(1.0)),
-                                    v_47,
-                                ),
-                            ),
+                            V::constant(0.0),
+                            real::chain(part4, v_48),
                         );
-                        let v_53 = real::select(
-                            real::eq(v_5, V::splat(v_11)),
-                            V::splat(V::Scalar::constant(0.5)),
-                            V::splat(V::Scalar::constant(f64::NAN)),
-                        );
-                        let v_56 = -real::chain(
-                            part4,
+                        let v_54 = real::select(
+                            real::lt(V::splat(v_11), v_5),
+                            V::constant(1.0),
                             real::select(
-                                real::lt(V::splat(v_11), v_5),
-                                V::splat(V::Scalar::constant(1.0)),
-                                v_53,
+                                real::eq(v_5, V::splat(v_11)),
+                                V::constant(0.5),
+                                V::constant(f64::NAN),
                             ),
                         );
                         let v_57 = real::select(
                             real::lt(v_5, V::splat(v_11)),
-                            V::splat(V::Scalar::constant(0.0)),
-                            v_56,
+                            V::constant(0.0),
+                            -real::chain(part4, v_54),
                         );
-                        let v_60 = real::select(
-                            real::eq(v, V::splat(v_7)),
-                            V::splat(V::Scalar::constant(0.5)),
-                            V::splat(V::Scalar::constant(f64::NAN)),
+                        let v_61 = real::select(
+                            real::lt(v, V::splat(v_7)),
+                            V::constant(1.0),
+                            real::select(
+                                real::eq(v, V::splat(v_7)),
+                                V::constant(0.5),
+                                V::constant(f64::NAN),
+                            ),
                         );
                         let v_63 = real::select(
                             real::lt(V::splat(v_7), v),
-                            V::splat(V::Scalar::constant(0.0)),
-                            real::chain(
-                                part6,
-                                real::select(
-                                    real::lt(v, V::splat(v_7)),
-                                    V::splat(V::Scalar::constant(1.0)),
-                                    v_60,
-                                ),
-                            ),
+                            V::constant(0.0),
+                            real::chain(part6, v_61),
                         );
-                        let v_66 = real::select(
-                            real::eq(v_2, V::splat(v_8)),
-                            V::splat(V::Scalar::constant(0.5)),
-                            V::splat(V::Scalar::constant(f64::NAN)),
-                        );
-                        let v_69 = -real::chain(
-                            part6,
+                        let v_67 = real::select(
+                            real::lt(V::splat(v_8), v_2),
+                            V::constant(1.0),
                             real::select(
-                                real::lt(V::splat(v_8), v_2),
-                                V::splat(V::Scalar::constant(1.0)),
-                                v_66,
+                                real::eq(v_2, V::splat(v_8)),
+                                V::constant(0.5),
+                                V::constant(f64::NAN),
                             ),
                         );
                         let v_70 = real::select(
                             real::lt(v_2, V::splat(v_8)),
-                            V::splat(V::Scalar::constant(0.0)),
-                            v_69,
+                            V::constant(0.0),
+                            -real::chain(part6, v_67),
                         );
                         sum.add(part2);
                         sum_2.add(v_50);
@@ -552,14 +512,14 @@ impl Body for Stage2 {
                     let d_area_b = -sum.total();
                     let v_76 = real::chain(d_area_b, v_6);
                     let v_78 = real::chain(d_area_b, v_3);
-                    let grad_b = sum_5.total() + -v_76;
-                    let grad_b_2 = sum_3.total() + -v_78;
-                    let grad_b_3 = sum_4.total() + v_76;
-                    let grad_b_4 = sum_2.total() + v_78;
-                    grad_b_5.line([j, 0], [1, 0], lanes).store(grad_b);
-                    grad_b_5.line([j, 1], [1, 0], lanes).store(grad_b_2);
-                    grad_b_5.line([j, 2], [1, 0], lanes).store(grad_b_3);
-                    grad_b_5.line([j, 3], [1, 0], lanes).store(grad_b_4);
+                    let grad_b_2 = sum_5.total() + -v_76;
+                    let grad_b_3 = sum_3.total() + -v_78;
+                    let grad_b_4 = sum_4.total() + v_76;
+                    let grad_b_5 = sum_2.total() + v_78;
+                    grad_b.line([j, 0], [1, 0], lanes).store(grad_b_2);
+                    grad_b.line([j, 1], [1, 0], lanes).store(grad_b_3);
+                    grad_b.line([j, 2], [1, 0], lanes).store(grad_b_4);
+                    grad_b.line([j, 3], [1, 0], lanes).store(grad_b_5);
                     Ok(())
                 },
             )?;

@@ -88,7 +88,7 @@ impl Body for Stage0 {
         let x = frame.rows_view::<S, 3>(0);
         let weight = frame.view::<S, 2>(1);
         let bias = frame.view::<S, 1>(2);
-        let y_2 = frame.rows_view::<S, 3>(3);
+        let y = frame.rows_view::<S, 3>(3);
         let channels = frame.size(0);
         let steps = frame.size(1);
         let width = frame.size(2);
@@ -114,24 +114,15 @@ impl Body for Stage0 {
                                 };
                                 let lanes_2 = lanes & v_6;
                                 let v_12 = if lanes_2.any() {
-                                    let v_11 = V::splat(weight.at([c, k]).load::<V::Scalar>())
-                                        * x
-                                            .row([row, c, t + k - width + 1], 2, lanes_2)
-                                            .load::<V>();
-                                    v_11
+                                    V::splat(weight.at([c, k]).load::<V::Scalar>())
+                                        * x.row([row, c, t + k - width + 1], 2, lanes_2).load::<V>()
                                 } else {
                                     V::constant(0.0)
                                 };
-                                sum.add(
-                                    real::select(
-                                        V::mask(v_6),
-                                        v_12,
-                                        V::splat(V::Scalar::constant(0.0)),
-                                    ),
-                                );
+                                sum.add(real::select(V::mask(v_6), v_12, V::constant(0.0)));
                             }
-                            let y = V::splat(v_2) + sum.total();
-                            y_2.row([row, c, t], 2, lanes).store(y);
+                            let y_2 = V::splat(v_2) + sum.total();
+                            y.row([row, c, t], 2, lanes).store(y_2);
                             Ok(())
                         },
                     )?;

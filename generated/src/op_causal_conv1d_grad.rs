@@ -110,9 +110,9 @@ impl Body for Stage0 {
         let x = frame.rows_view::<S, 3>(0);
         let weight = frame.view::<S, 2>(1);
         let grad_y = frame.rows_view::<S, 3>(3);
-        let grad_x_2 = frame.rows_view::<S, 3>(4);
-        let grad_weight_2 = frame.view::<V::Storage, 2>(7);
-        let grad_bias_2 = frame.view::<V::Storage, 1>(8);
+        let grad_x = frame.rows_view::<S, 3>(4);
+        let grad_weight = frame.view::<V::Storage, 2>(7);
+        let grad_bias = frame.view::<V::Storage, 1>(8);
         let channels = frame.size(0);
         let steps = frame.size(1);
         let wants_grad_x = frame.is_wanted(0);
@@ -142,24 +142,17 @@ impl Body for Stage0 {
                                     };
                                     let lanes_2 = lanes & v_4;
                                     let v_9 = if lanes_2.any() {
-                                        let v_8 = real::chain(
+                                        real::chain(
                                             grad_y.row([row, i, v_2], 2, lanes_2).load::<V>(),
                                             V::splat(weight.at([i, k]).load::<V::Scalar>()),
-                                        );
-                                        v_8
+                                        )
                                     } else {
                                         V::constant(0.0)
                                     };
-                                    sum.add(
-                                        real::select(
-                                            V::mask(v_4),
-                                            v_9,
-                                            V::splat(V::Scalar::constant(0.0)),
-                                        ),
-                                    );
+                                    sum.add(real::select(V::mask(v_4), v_9, V::constant(0.0)));
                                 }
-                                let grad_x = sum.total();
-                                grad_x_2.row([row, i, i_2], 2, lanes).store(grad_x);
+                                let grad_x_2 = sum.total();
+                                grad_x.row([row, i, i_2], 2, lanes).store(grad_x_2);
                             }
                             Ok(())
                         },
@@ -181,30 +174,25 @@ impl Body for Stage0 {
                                     let lanes_4 = lanes_3 & v_15;
                                     x.prefetch::<V>([row, i, i_3 + k_2 - width], AHEAD);
                                     let v_21 = if lanes_4.any() {
-                                        let v_20 = real::chain(
+                                        real::chain(
                                             grad_y.row([row, i, i_3], 2, lanes_4).load::<V>(),
                                             x
                                                 .row([row, i, i_3 + k_2 - width + 1], 2, lanes_4)
                                                 .load::<V>(),
-                                        );
-                                        v_20
+                                        )
                                     } else {
                                         V::constant(0.0)
                                     };
                                     sum_2
                                         .add_where(
                                             V::mask(lanes_3),
-                                            real::select(
-                                                V::mask(v_15),
-                                                v_21,
-                                                V::splat(V::Scalar::constant(0.0)),
-                                            ),
+                                            real::select(V::mask(v_15), v_21, V::constant(0.0)),
                                         );
                                     Ok(())
                                 },
                             )?;
-                        let grad_weight = V::reduce_sum(sum_2.total());
-                        grad_weight_2.at([i, k_2]).add(grad_weight);
+                        let grad_weight_2 = V::reduce_sum(sum_2.total());
+                        grad_weight.at([i, k_2]).add(grad_weight_2);
                     }
                 }
                 if wants_grad_bias {
@@ -222,8 +210,8 @@ impl Body for Stage0 {
                                 Ok(())
                             },
                         )?;
-                    let grad_bias = V::reduce_sum(sum_3.total());
-                    grad_bias_2.at([i]).add(grad_bias);
+                    let grad_bias_2 = V::reduce_sum(sum_3.total());
+                    grad_bias.at([i]).add(grad_bias_2);
                 }
             }
         }

@@ -111,18 +111,18 @@ impl Body for Stage0 {
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let logits = frame.rows_view::<S, 2>(0);
-        let max_2 = frame.rows_view::<V::Storage, 1>(4);
+        let max = frame.rows_view::<V::Storage, 1>(4);
         let v_2 = frame.size(0);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, v_2);
-            let mut max = V::constant(-f64::INFINITY);
+            let mut max_2 = V::constant(-f64::INFINITY);
             vectors::<V, S>(start, stop)
                 .each(
                     #[inline(always)]
                     |i, lanes| {
                         logits.prefetch::<V>([row, i], AHEAD);
-                        max = real::max(
-                            max,
+                        max_2 = real::max(
+                            max_2,
                             real::select(
                                 V::mask(lanes),
                                 logits.row([row, i], 1, lanes).load::<V>(),
@@ -132,7 +132,7 @@ impl Body for Stage0 {
                         Ok(())
                     },
                 )?;
-            max_2.at([row]).store(V::reduce_max(max));
+            max.at([row]).store(V::reduce_max(max_2));
         }
         Ok(())
     }
@@ -146,31 +146,30 @@ impl Body for Stage1 {
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let logits = frame.rows_view::<S, 2>(0);
         let max = frame.rows_view::<V::Storage, 1>(4);
-        let sum_2 = frame.rows_view::<V::Storage, 1>(5);
+        let sum = frame.rows_view::<V::Storage, 1>(5);
         let v_2 = frame.size(0);
+        let next_tile = frame.to_next_tile(logits.stride(0));
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, v_2);
-            let mut sum = Sum::<V>::new();
+            let mut sum_2 = Sum::<V>::new();
             let v_4 = max.at([row]).load::<V::Scalar>();
             let v_6 = if real::is_inf(v_4) { V::Scalar::constant(0.0) } else { v_4 };
             vectors::<V, S>(start, stop)
                 .each(
                     #[inline(always)]
                     |i, lanes| {
-                        logits
-                            .prefetch::<
-                                V,
-                            >([row, i], frame.to_next_tile(logits.stride(0)));
-                        sum.add_where(
-                            V::mask(lanes),
-                            real::exp(
-                                logits.row([row, i], 1, lanes).load::<V>() - V::splat(v_6),
-                            ),
-                        );
+                        logits.prefetch::<V>([row, i], next_tile);
+                        sum_2
+                            .add_where(
+                                V::mask(lanes),
+                                real::exp(
+                                    logits.row([row, i], 1, lanes).load::<V>() - V::splat(v_6),
+                                ),
+                            );
                         Ok(())
                     },
                 )?;
-            sum_2.at([row]).store(V::reduce_sum(sum.total()));
+            sum.at([row]).store(V::reduce_sum(sum_2.total()));
         }
         Ok(())
     }
@@ -184,7 +183,7 @@ impl Body for Stage2 {
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let logits = frame.rows_view::<S, 2>(0);
         let target = frame.rows_view::<Any, 1>(1);
-        let loss_2 = frame.rows_view::<S, 1>(3);
+        let loss = frame.rows_view::<S, 1>(3);
         let max = frame.rows_view::<V::Storage, 1>(4);
         let sum = frame.rows_view::<V::Storage, 1>(5);
         let ignore_index = frame.int(2);
@@ -202,7 +201,7 @@ impl Body for Stage2 {
                         let v_6 = max.row([row], 0, lanes_2).load::<V>();
                         let total = real::select(
                             real::is_inf(v_6),
-                            V::splat(V::Scalar::constant(0.0)),
+                            V::constant(0.0),
                             v_6,
                         ) + real::log(sum.row([row], 0, lanes_2).load::<V>());
                         total
@@ -214,12 +213,8 @@ impl Body for Stage2 {
                     } else {
                         V::constant(0.0)
                     };
-                    let loss = real::select(
-                        v_3,
-                        V::splat(V::Scalar::constant(0.0)),
-                        v_12,
-                    );
-                    loss_2.row([row], 0, lanes).store(loss);
+                    let loss_2 = real::select(v_3, V::constant(0.0), v_12);
+                    loss.row([row], 0, lanes).store(loss_2);
                     Ok(())
                 },
             )?;

@@ -199,7 +199,7 @@ impl Body for Stage1 {
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let logits = frame.rows_view::<S, 2>(0);
-        let max_value_2 = frame.rows_view::<V::Storage, 1>(6);
+        let max_value = frame.rows_view::<V::Storage, 1>(6);
         let v_2 = frame.size(0);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, v_2);
@@ -220,8 +220,8 @@ impl Body for Stage1 {
                         Ok(())
                     },
                 )?;
-            let max_value = V::reduce_max(max);
-            max_value_2.at([row]).store(max_value);
+            let max_value_2 = V::reduce_max(max);
+            max_value.at([row]).store(max_value_2);
         }
         Ok(())
     }
@@ -235,9 +235,10 @@ impl Body for Stage2 {
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let logits = frame.rows_view::<S, 2>(0);
         let max_value = frame.rows_view::<V::Storage, 1>(6);
-        let sum_value_2 = frame.rows_view::<V::Storage, 1>(7);
+        let sum_value = frame.rows_view::<V::Storage, 1>(7);
         let term = frame.rows_view::<V::Storage, 2>(8);
         let v_2 = frame.size(0);
+        let next_tile = frame.to_next_tile(logits.stride(0));
         let v_6 = int::le(v_2, 65536);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, v_2);
@@ -247,10 +248,7 @@ impl Body for Stage2 {
                 .each(
                     #[inline(always)]
                     |i, lanes| {
-                        logits
-                            .prefetch::<
-                                V,
-                            >([row, i], frame.to_next_tile(logits.stride(0)));
+                        logits.prefetch::<V>([row, i], next_tile);
                         let v_5 = real::exp(
                             logits.row([row, i], 1, lanes).load::<V>()
                                 - V::splat(max_value_2),
@@ -262,8 +260,8 @@ impl Body for Stage2 {
                         Ok(())
                     },
                 )?;
-            let sum_value = V::reduce_sum(sum.total());
-            sum_value_2.at([row]).store(sum_value);
+            let sum_value_2 = V::reduce_sum(sum.total());
+            sum_value.at([row]).store(sum_value_2);
         }
         Ok(())
     }
@@ -278,7 +276,7 @@ impl Body for Stage3 {
         let logits = frame.rows_view::<S, 2>(0);
         let target = frame.rows_view::<Any, 1>(1);
         let grad_loss = frame.rows_view::<S, 1>(3);
-        let grad_logits_2 = frame.rows_view::<S, 2>(4);
+        let grad_logits = frame.rows_view::<S, 2>(4);
         let max_value = frame.rows_view::<V::Storage, 1>(6);
         let sum_value = frame.rows_view::<V::Storage, 1>(7);
         let term = frame.rows_view::<V::Storage, 2>(8);
@@ -302,14 +300,13 @@ impl Body for Stage3 {
                         logits.prefetch::<V>([row, i], AHEAD);
                         let v_5 = logits.row([row, i], 1, lanes).load::<V>();
                         let v_11 = if v_4 {
-                            let v_10 = real::select(
+                            real::select(
                                 V::mask(Lanes::at::<V>(i64::saturating_sub(v_3, i))),
                                 V::splat(v_9),
-                                V::splat(V::Scalar::constant(0.0)),
-                            );
-                            v_10
+                                V::constant(0.0),
+                            )
                         } else {
-                            V::splat(V::Scalar::constant(0.0))
+                            V::constant(0.0)
                         };
                         let v_12 = real::eq(v_5, V::constant(-f64::INFINITY));
                         let v_19 = if v_15 {
@@ -317,13 +314,13 @@ impl Body for Stage3 {
                         } else {
                             real::exp(v_5 - V::splat(max_value_2))
                         };
-                        let grad_logits = v_11
+                        let grad_logits_2 = v_11
                             + real::select(
                                 v_12,
-                                V::splat(V::Scalar::constant(0.0)),
+                                V::constant(0.0),
                                 real::chain(V::splat(v_14), v_19),
                             );
-                        grad_logits_2.row([row, i], 1, lanes).store(grad_logits);
+                        grad_logits.row([row, i], 1, lanes).store(grad_logits_2);
                         Ok(())
                     },
                 )?;

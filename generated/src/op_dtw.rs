@@ -121,24 +121,24 @@ impl Body for Stage0 {
                             let v_2 = window.load(&cost, [row, i, j], 0, m, lanes);
                             let v_5 = if v_3 { int::eq(j, 0) } else { false };
                             let v_20 = if v_5 {
-                                V::splat(V::Scalar::constant(0.0))
+                                V::constant(0.0)
                             } else {
                                 let v_9 = if v_6 {
                                     best.row([row, v_7 & 1, j], 0, lanes).load::<V>()
                                 } else {
-                                    V::splat(V::Scalar::constant(f64::INFINITY))
+                                    V::constant(f64::INFINITY)
                                 };
                                 let v_10 = int::gt(j, 0);
                                 let v_13 = if v_10 {
                                     best.row([row, i & 1, j - 1], 0, lanes).load::<V>()
                                 } else {
-                                    V::splat(V::Scalar::constant(f64::INFINITY))
+                                    V::constant(f64::INFINITY)
                                 };
                                 let v_14 = if v_6 { v_10 } else { false };
                                 let v_17 = if v_14 {
                                     best.row([row, v_7 & 1, j - 1], 0, lanes).load::<V>()
                                 } else {
-                                    V::splat(V::Scalar::constant(f64::INFINITY))
+                                    V::constant(f64::INFINITY)
                                 };
                                 real::min(real::min(v_9, v_13), v_17)
                             };
@@ -206,7 +206,7 @@ impl Body for Stage2 {
     const USES_FLOAT64: bool = true;
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
-        let total_2 = frame.rows_view::<S, 1>(1);
+        let total = frame.rows_view::<S, 1>(1);
         let best = frame.rows_view::<V::Storage, 3>(2);
         let n = frame.size(0);
         let v_2 = n - 1;
@@ -218,8 +218,8 @@ impl Body for Stage2 {
                 |row, lanes| {
                     frame.check(v_2, n, "best", 0)?;
                     frame.check(v_3, m, "best", 1)?;
-                    let total = best.row([row, v_2 & 1, v_3], 0, lanes).load::<V>();
-                    total_2.row([row], 0, lanes).store(total);
+                    let total_2 = best.row([row, v_2 & 1, v_3], 0, lanes).load::<V>();
+                    total.row([row], 0, lanes).store(total_2);
                     Ok(())
                 },
             )?;

@@ -174,13 +174,13 @@ impl Body for Stage0 {
                             let v_2 = window.load(&cost, [row, i, j], 0, m, lanes);
                             let v_5 = if v_3 { int::eq(j, 0) } else { false };
                             let v_19 = if v_5 {
-                                V::splat(V::Scalar::constant(0.0))
+                                V::constant(0.0)
                             } else {
                                 let part = if v_6 {
                                     best.prefetch::<V>([row, v_7, j + 8], 0);
                                     best.row([row, v_7, j], 0, lanes).load::<V>()
                                 } else {
-                                    V::splat(V::Scalar::constant(f64::INFINITY))
+                                    V::constant(f64::INFINITY)
                                 };
                                 let v_10 = int::gt(j, 0);
                                 let part2 = if v_10 {
@@ -188,7 +188,7 @@ impl Body for Stage0 {
                                     best.prefetch::<V>([row, i, j + 7], 0);
                                     best.row([row, i, v_11], 0, lanes).load::<V>()
                                 } else {
-                                    V::splat(V::Scalar::constant(f64::INFINITY))
+                                    V::constant(f64::INFINITY)
                                 };
                                 let v_14 = if v_6 { v_10 } else { false };
                                 let part3 = if v_14 {
@@ -196,10 +196,9 @@ impl Body for Stage0 {
                                     best.prefetch::<V>([row, v_7, j + 7], 0);
                                     best.row([row, v_7, v_15], 0, lanes).load::<V>()
                                 } else {
-                                    V::splat(V::Scalar::constant(f64::INFINITY))
+                                    V::constant(f64::INFINITY)
                                 };
-                                let part5 = real::min(real::min(part, part2), part3);
-                                part5
+                                real::min(real::min(part, part2), part3)
                             };
                             best.row([row, i, j], 0, lanes).store(v_2 + v_19);
                         }
@@ -249,8 +248,7 @@ impl Body for Stage1 {
                         } else {
                             V::Scalar::constant(f64::INFINITY)
                         };
-                        let part5 = real::min(real::min(part, part2), part3);
-                        part5
+                        real::min(real::min(part, part2), part3)
                     };
                     best.at([row, i, j]).store(v_2 + v_16);
                 }
@@ -289,11 +287,7 @@ impl Body for Stage2 {
                         let mut window = WriteWindow::<V>::new();
                         for j in range(0, m).rev() {
                             let v_6 = if int::eq(j, v_2) { v_5 } else { false };
-                            let v_8 = if v_6 {
-                                v_7
-                            } else {
-                                V::splat(V::Scalar::constant(0.0))
-                            };
+                            let v_8 = if v_6 { v_7 } else { V::constant(0.0) };
                             let v_11 = j + 8;
                             best.prefetch::<V>([row, i, v_11], 0);
                             let part = best.row([row, i, j], 0, lanes).load::<V>();
@@ -307,14 +301,14 @@ impl Body for Stage2 {
                                     best.prefetch::<V>([row, i, j + 7], 0);
                                     best.row([row, i, v_16], 0, lanes).load::<V>()
                                 } else {
-                                    V::splat(V::Scalar::constant(f64::INFINITY))
+                                    V::constant(f64::INFINITY)
                                 };
                                 let part2_2 = if v_15 {
                                     let v_19 = j - 1;
                                     best.prefetch::<V>([row, v_9, j + 7], 0);
                                     best.row([row, v_9, v_19], 0, lanes).load::<V>()
                                 } else {
-                                    V::splat(V::Scalar::constant(f64::INFINITY))
+                                    V::constant(f64::INFINITY)
                                 };
                                 let part5 = real::min(real::min(part, part2_2), part2);
                                 let v_30 = real::select(
@@ -329,7 +323,7 @@ impl Body for Stage2 {
                                     );
                                 let part4 = real::select(
                                     real::is_nan(part5),
-                                    V::splat(V::Scalar::constant(f64::NAN)),
+                                    V::constant(f64::NAN),
                                     V::constant(1.0)
                                         / (v_30
                                             + real::select(
@@ -338,31 +332,30 @@ impl Body for Stage2 {
                                                 V::constant(0.0),
                                             )),
                                 );
-                                let v_36 = real::select(
+                                real::select(
                                     real::lt(part5, part),
-                                    V::splat(V::Scalar::constant(0.0)),
+                                    V::constant(0.0),
                                     real::chain(
                                         d_best.row([row, v_9 & 1, j], 0, lanes).load::<V>(),
                                         part4,
                                     ),
-                                );
-                                v_36
+                                )
                             } else {
-                                V::splat(V::Scalar::constant(0.0))
+                                V::constant(0.0)
                             };
                             let v_60 = if v_13 {
                                 let part_2 = if v_38 {
                                     best.prefetch::<V>([row, v_39, j + 9], 0);
                                     best.row([row, v_39, v_12], 0, lanes).load::<V>()
                                 } else {
-                                    V::splat(V::Scalar::constant(f64::INFINITY))
+                                    V::constant(f64::INFINITY)
                                 };
                                 let v_43 = if v_38 { int::gt(v_12, 0) } else { false };
                                 let part3 = if v_43 {
                                     best.prefetch::<V>([row, v_39, v_11], 0);
                                     best.row([row, v_39, j], 0, lanes).load::<V>()
                                 } else {
-                                    V::splat(V::Scalar::constant(f64::INFINITY))
+                                    V::constant(f64::INFINITY)
                                 };
                                 let part5_2 = real::min(real::min(part_2, part), part3);
                                 let v_53 = real::select(
@@ -377,7 +370,7 @@ impl Body for Stage2 {
                                     );
                                 let part4_2 = real::select(
                                     real::is_nan(part5_2),
-                                    V::splat(V::Scalar::constant(f64::NAN)),
+                                    V::constant(f64::NAN),
                                     V::constant(1.0)
                                         / (v_53
                                             + real::select(
@@ -386,17 +379,16 @@ impl Body for Stage2 {
                                                 V::constant(0.0),
                                             )),
                                 );
-                                let v_59 = real::select(
+                                real::select(
                                     real::lt(part5_2, part),
-                                    V::splat(V::Scalar::constant(0.0)),
+                                    V::constant(0.0),
                                     real::chain(
                                         d_best.row([row, i & 1, v_12], 0, lanes).load::<V>(),
                                         part4_2,
                                     ),
-                                );
-                                v_59
+                                )
                             } else {
-                                V::splat(V::Scalar::constant(0.0))
+                                V::constant(0.0)
                             };
                             let v_61 = v_37 + v_60;
                             let v_78 = if v_14 {
@@ -417,7 +409,7 @@ impl Body for Stage2 {
                                     );
                                 let part4_3 = real::select(
                                     real::is_nan(part5_3),
-                                    V::splat(V::Scalar::constant(f64::NAN)),
+                                    V::constant(f64::NAN),
                                     V::constant(1.0)
                                         / (v_71
                                             + real::select(
@@ -426,17 +418,16 @@ impl Body for Stage2 {
                                                 V::constant(0.0),
                                             )),
                                 );
-                                let v_77 = real::select(
+                                real::select(
                                     real::lt(part5_3, part),
-                                    V::splat(V::Scalar::constant(0.0)),
+                                    V::constant(0.0),
                                     real::chain(
                                         d_best.row([row, v_9 & 1, v_12], 0, lanes).load::<V>(),
                                         part4_3,
                                     ),
-                                );
-                                v_77
+                                )
                             } else {
-                                V::splat(V::Scalar::constant(0.0))
+                                V::constant(0.0)
                             };
                             let v_80 = v_8 + (v_61 + v_78);
                             d_best.row([row, i & 1, j], 0, lanes).store(v_80);
@@ -493,7 +484,7 @@ impl Body for Stage3 {
                             V::Scalar::constant(f64::INFINITY)
                         };
                         let part5 = real::min(real::min(part, part2_2), part2);
-                        let v_33 = if real::lt(part5, part) {
+                        if real::lt(part5, part) {
                             V::Scalar::constant(0.0)
                         } else {
                             let v_21 = d_best.at([row, v_9 & 1, j]).load::<V::Scalar>();
@@ -509,8 +500,7 @@ impl Body for Stage3 {
                                         + V::Scalar::constant(f64::from(real::eq(part2, part5))))
                             };
                             real::chain(v_21, part4)
-                        };
-                        v_33
+                        }
                     } else {
                         V::Scalar::constant(0.0)
                     };
@@ -527,7 +517,7 @@ impl Body for Stage3 {
                             V::Scalar::constant(f64::INFINITY)
                         };
                         let part5_2 = real::min(real::min(part_2, part), part3);
-                        let v_55 = if real::lt(part5_2, part) {
+                        if real::lt(part5_2, part) {
                             V::Scalar::constant(0.0)
                         } else {
                             let v_43 = d_best.at([row, i & 1, v_11]).load::<V::Scalar>();
@@ -542,8 +532,7 @@ impl Body for Stage3 {
                                         + V::Scalar::constant(f64::from(real::eq(part3, part5_2))))
                             };
                             real::chain(v_43, part4_2)
-                        };
-                        v_55
+                        }
                     } else {
                         V::Scalar::constant(0.0)
                     };
@@ -552,7 +541,7 @@ impl Body for Stage3 {
                         let part_3 = best.at([row, i, v_11]).load::<V::Scalar>();
                         let part2_3 = best.at([row, v_9, j]).load::<V::Scalar>();
                         let part5_3 = real::min(real::min(part_3, part2_3), part);
-                        let v_72 = if real::lt(part5_3, part) {
+                        if real::lt(part5_3, part) {
                             V::Scalar::constant(0.0)
                         } else {
                             let v_60 = d_best
@@ -572,8 +561,7 @@ impl Body for Stage3 {
                                         + V::Scalar::constant(f64::from(real::eq(part, part5_3))))
                             };
                             real::chain(v_60, part4_3)
-                        };
-                        v_72
+                        }
                     } else {
                         V::Scalar::constant(0.0)
                     };

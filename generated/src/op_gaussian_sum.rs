@@ -147,7 +147,7 @@ impl Body for Stage1 {
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let centre = frame.view::<S, 2>(1);
         let weight = frame.view::<S, 1>(2);
-        let out_2 = frame.view::<S, 1>(4);
+        let out = frame.view::<S, 1>(4);
         let query = frame.view::<V::Storage, 2>(5);
         let n = frame.size(0);
         let (start, stop) = frame.share(0, 0, n);
@@ -178,8 +178,8 @@ impl Body for Stage1 {
                             real::exp(Divisor::<V>::splat(v_4).divide(-dist2)),
                         );
                     }
-                    let out = sum.total();
-                    out_2.row([i], 0, lanes).store(out);
+                    let out_2 = sum.total();
+                    out.row([i], 0, lanes).store(out_2);
                     Ok(())
                 },
             )?;

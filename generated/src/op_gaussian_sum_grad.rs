@@ -310,7 +310,7 @@ impl Body for Stage2 {
         let query = frame.view::<S, 2>(0);
         let weight = frame.view::<S, 1>(2);
         let grad_out = frame.view::<S, 1>(4);
-        let grad_query_2 = frame.view::<S, 2>(5);
+        let grad_query = frame.view::<S, 2>(5);
         let part = frame.view::<V::Storage, 1>(8);
         let centre = frame.view::<V::Storage, 2>(10);
         let n = frame.size(0);
@@ -365,8 +365,8 @@ impl Body for Stage2 {
                             Ok(())
                         },
                     )?;
-                let grad_query = V::reduce_sum(sum.total());
-                grad_query_2.at([i, k]).store(grad_query);
+                let grad_query_2 = V::reduce_sum(sum.total());
+                grad_query.at([i, k]).store(grad_query_2);
             }
         }
         Ok(())
@@ -382,8 +382,8 @@ impl Body for Stage3 {
         let centre = frame.view::<S, 2>(1);
         let weight = frame.view::<S, 1>(2);
         let grad_out = frame.view::<S, 1>(4);
-        let grad_centre_2 = frame.view::<S, 2>(6);
-        let grad_weight_2 = frame.view::<S, 1>(7);
+        let grad_centre = frame.view::<S, 2>(6);
+        let grad_weight = frame.view::<S, 1>(7);
         let part = frame.view::<V::Storage, 1>(9);
         let query = frame.view::<V::Storage, 2>(11);
         let m = frame.size(2);
@@ -446,8 +446,8 @@ impl Body for Stage3 {
                                 Ok(())
                             },
                         )?;
-                    let grad_centre = V::reduce_sum(sum.total());
-                    grad_centre_2.at([j, k]).store(grad_centre);
+                    let grad_centre_2 = V::reduce_sum(sum.total());
+                    grad_centre.at([j, k]).store(grad_centre_2);
                 }
             }
             if wants_grad_weight {
@@ -475,8 +475,8 @@ impl Body for Stage3 {
                             Ok(())
                         },
                     )?;
-                let grad_weight = V::reduce_sum(sum_3.total());
-                grad_weight_2.at([j]).store(grad_weight);
+                let grad_weight_2 = V::reduce_sum(sum_3.total());
+                grad_weight.at([j]).store(grad_weight_2);
             }
         }
         Ok(())

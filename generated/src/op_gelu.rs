@@ -54,7 +54,7 @@ impl Body for Stage0 {
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let x = frame.rows_view::<S, 1>(0);
-        let y_2 = frame.rows_view::<S, 1>(2);
+        let y = frame.rows_view::<S, 1>(2);
         let approximate_is_1 = frame.int(1) == 1;
         let v_9 = V::Scalar::constant(
             real::sqrt(f64::constant(2.0) / f64::constant(3.141592653589793)),
@@ -68,17 +68,15 @@ impl Body for Stage0 {
                     let v_2 = x.row([row], 0, lanes).load::<V>();
                     let v_3 = V::constant(0.5) * v_2;
                     let v_15 = if approximate_is_1 {
-                        let cheap = real::tanh(
+                        real::tanh(
                             V::splat(v_9)
                                 * real::mul_add(V::constant(0.044715), v_2 * v_2 * v_2, v_2),
-                        );
-                        cheap
+                        )
                     } else {
-                        let exact = real::erf(Divisor::<V>::splat(v_13).divide(v_2));
-                        exact
+                        real::erf(Divisor::<V>::splat(v_13).divide(v_2))
                     };
-                    let y = v_3 * (V::constant(1.0) + v_15);
-                    y_2.row([row], 0, lanes).store(y);
+                    let y_2 = v_3 * (V::constant(1.0) + v_15);
+                    y.row([row], 0, lanes).store(y_2);
                     Ok(())
                 },
             )?;

@@ -67,7 +67,7 @@ impl Body for Stage0 {
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let x = frame.rows_view::<S, 1>(0);
         let grad_y = frame.rows_view::<S, 1>(2);
-        let grad_x_2 = frame.rows_view::<S, 1>(3);
+        let grad_x = frame.rows_view::<S, 1>(3);
         let approximate_is_1 = frame.int(1) == 1;
         let v_3 = real::sqrt(f64::constant(2.0));
         let v_5 = Divisor::new(V::Scalar::constant(v_3));
@@ -90,20 +90,14 @@ impl Body for Stage0 {
                     let v_14 = V::splat(v_13)
                         * real::mul_add(V::constant(0.044715), v_8 * v_2, v_2);
                     let cheap_2 = if approximate_is_1 {
-                        let cheap = real::tanh(v_14);
-                        cheap
+                        real::tanh(v_14)
                     } else {
                         V::constant(0.0)
                     };
                     grad_y.prefetch::<V>([row], AHEAD);
                     let v_15 = grad_y.row([row], 0, lanes).load::<V>();
                     let d_exact = real::chain(v_15, V::constant(0.5) * v_2);
-                    let v_17 = if approximate_is_1 {
-                        cheap_2
-                    } else {
-                        let exact = real::erf(v_7);
-                        exact
-                    };
+                    let v_17 = if approximate_is_1 { cheap_2 } else { real::erf(v_7) };
                     let v_20 = V::constant(0.5)
                         * real::chain(v_15, V::constant(1.0) + v_17);
                     let v_32 = if approximate_is_1 {
@@ -117,11 +111,11 @@ impl Body for Stage0 {
                         );
                         part + real::chain(V::constant(0.134145) * part, v_8)
                     } else {
-                        V::splat(V::Scalar::constant(0.0))
+                        V::constant(0.0)
                     };
                     let v_33 = v_20 + v_32;
                     let v_42 = if approximate_is_1 {
-                        V::splat(V::Scalar::constant(0.0))
+                        V::constant(0.0)
                     } else {
                         real::chain(
                             real::chain(
@@ -131,8 +125,8 @@ impl Body for Stage0 {
                             V::splat(v_38),
                         )
                     };
-                    let grad_x = v_33 + v_42;
-                    grad_x_2.row([row], 0, lanes).store(grad_x);
+                    let grad_x_2 = v_33 + v_42;
+                    grad_x.row([row], 0, lanes).store(grad_x_2);
                     Ok(())
                 },
             )?;

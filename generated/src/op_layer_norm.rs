@@ -128,24 +128,25 @@ impl Body for Stage0 {
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let x = frame.rows_view::<S, 2>(0);
-        let sum_2 = frame.rows_view::<V::Storage, 1>(5);
+        let sum = frame.rows_view::<V::Storage, 1>(5);
         let n = frame.size(0);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
-            let mut sum = Sum::<V>::new();
+            let mut sum_2 = Sum::<V>::new();
             vectors::<V, S>(start, stop)
                 .each(
                     #[inline(always)]
                     |i, lanes| {
                         x.prefetch::<V>([row, i], AHEAD);
-                        sum.add_where(
-                            V::mask(lanes),
-                            x.row([row, i], 1, lanes).load::<V>(),
-                        );
+                        sum_2
+                            .add_where(
+                                V::mask(lanes),
+                                x.row([row, i], 1, lanes).load::<V>(),
+                            );
                         Ok(())
                     },
                 )?;
-            sum_2.at([row]).store(V::reduce_sum(sum.total()));
+            sum.at([row]).store(V::reduce_sum(sum_2.total()));
         }
         Ok(())
     }
@@ -158,25 +159,26 @@ impl Body for Stage1 {
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let x = frame.rows_view::<S, 2>(0);
-        let sum_2 = frame.rows_view::<V::Storage, 1>(5);
-        let sum_3 = frame.rows_view::<V::Storage, 1>(6);
+        let sum = frame.rows_view::<V::Storage, 1>(5);
+        let sum_2 = frame.rows_view::<V::Storage, 1>(6);
         let n = frame.size(0);
+        let next_tile = frame.to_next_tile(x.stride(0));
         let v_5 = V::Scalar::constant(real::from_int::<f64>(int::max(0, n)));
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
-            let mut sum = Sum::<V>::new();
-            let mu = sum_2.at([row]).load::<V::Scalar>() / v_5;
+            let mut sum_3 = Sum::<V>::new();
+            let mu = sum.at([row]).load::<V::Scalar>() / v_5;
             vectors::<V, S>(start, stop)
                 .each(
                     #[inline(always)]
                     |i, lanes| {
-                        x.prefetch::<V>([row, i], frame.to_next_tile(x.stride(0)));
+                        x.prefetch::<V>([row, i], next_tile);
                         let v_7 = x.row([row, i], 1, lanes).load::<V>() - V::splat(mu);
-                        sum.add_product_where(V::mask(lanes), v_7, v_7);
+                        sum_3.add_product_where(V::mask(lanes), v_7, v_7);
                         Ok(())
                     },
                 )?;
-            sum_3.at([row]).store(V::reduce_sum(sum.total()));
+            sum_2.at([row]).store(V::reduce_sum(sum_3.total()));
         }
         Ok(())
     }
@@ -191,7 +193,7 @@ impl Body for Stage2 {
         let x = frame.rows_view::<S, 2>(0);
         let weight = frame.view::<S, 1>(1);
         let bias = frame.view::<S, 1>(2);
-        let y_2 = frame.rows_view::<S, 2>(4);
+        let y = frame.rows_view::<S, 2>(4);
         let sum = frame.rows_view::<V::Storage, 1>(5);
         let sum_2 = frame.rows_view::<V::Storage, 1>(6);
         let n = frame.size(0);
@@ -211,16 +213,16 @@ impl Body for Stage2 {
                         let v_2 = x.row([row, i], 1, lanes).load::<V>();
                         let v_3 = weight.row([i], 0, lanes).load::<V>();
                         let v_5 = if no_bias {
-                            V::splat(V::Scalar::constant(0.0))
+                            V::constant(0.0)
                         } else {
                             bias.row([i], 0, lanes).load::<V>()
                         };
-                        let y = real::mul_add(
+                        let y_2 = real::mul_add(
                             (v_2 - V::splat(mu)) * V::splat(rstd),
                             v_3,
                             v_5,
                         );
-                        y_2.row([row, i], 1, lanes).store(y);
+                        y.row([row, i], 1, lanes).store(y_2);
                         Ok(())
                     },
                 )?;

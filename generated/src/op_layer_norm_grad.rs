@@ -211,13 +211,13 @@ impl Body for Stage0 {
         let x = frame.rows_view::<S, 2>(0);
         let weight = frame.view::<S, 1>(1);
         let grad_y = frame.rows_view::<S, 2>(4);
-        let sum_3 = frame.rows_view::<V::Storage, 1>(10);
-        let sum_4 = frame.rows_view::<V::Storage, 1>(14);
+        let sum = frame.rows_view::<V::Storage, 1>(10);
+        let sum_2 = frame.rows_view::<V::Storage, 1>(14);
         let n = frame.size(0);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
-            let mut sum = Sum::<V>::new();
-            let mut sum_2 = Sum::<V>::new();
+            let mut sum_3 = Sum::<V>::new();
+            let mut sum_4 = Sum::<V>::new();
             vectors::<V, S>(start, stop)
                 .each(
                     #[inline(always)]
@@ -229,14 +229,14 @@ impl Body for Stage0 {
                             grad_y.row([row, i], 1, lanes).load::<V>(),
                             weight.row([i], 0, lanes).load::<V>(),
                         );
-                        sum.add_where(V::mask(lanes), v_2);
-                        sum_2.add_where(V::mask(lanes), v_5);
+                        sum_3.add_where(V::mask(lanes), v_2);
+                        sum_4.add_where(V::mask(lanes), v_5);
                         Ok(())
                     },
                 )?;
-            let v_7 = V::reduce_sum(sum_2.total());
-            sum_3.at([row]).store(V::reduce_sum(sum.total()));
-            sum_4.at([row]).store(v_7);
+            let v_7 = V::reduce_sum(sum_4.total());
+            sum.at([row]).store(V::reduce_sum(sum_3.total()));
+            sum_2.at([row]).store(v_7);
         }
         Ok(())
     }
@@ -251,45 +251,44 @@ impl Body for Stage1 {
         let x = frame.rows_view::<S, 2>(0);
         let weight = frame.view::<S, 1>(1);
         let grad_y = frame.rows_view::<S, 2>(4);
-        let sum_4 = frame.rows_view::<V::Storage, 1>(10);
-        let sum_5 = frame.rows_view::<V::Storage, 1>(11);
-        let d_rstd_2 = frame.rows_view::<V::Storage, 1>(12);
-        let sum_6 = frame.rows_view::<V::Storage, 1>(13);
+        let sum = frame.rows_view::<V::Storage, 1>(10);
+        let sum_2 = frame.rows_view::<V::Storage, 1>(11);
+        let d_rstd = frame.rows_view::<V::Storage, 1>(12);
+        let sum_3 = frame.rows_view::<V::Storage, 1>(13);
         let n = frame.size(0);
+        let next_tile = frame.to_next_tile(x.stride(0));
+        let next_tile_2 = frame.to_next_tile(grad_y.stride(0));
         let v_8 = V::Scalar::constant(real::from_int::<f64>(int::max(0, n)));
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
-            let mut sum = Sum::<V>::new();
-            let mut sum_2 = Sum::<V>::new();
-            let mut sum_3 = Sum::<V>::new();
-            let mu = sum_4.at([row]).load::<V::Scalar>() / v_8;
+            let mut sum_4 = Sum::<V>::new();
+            let mut sum_5 = Sum::<V>::new();
+            let mut sum_6 = Sum::<V>::new();
+            let mu = sum.at([row]).load::<V::Scalar>() / v_8;
             vectors::<V, S>(start, stop)
                 .each(
                     #[inline(always)]
                     |i, lanes| {
-                        x.prefetch::<V>([row, i], frame.to_next_tile(x.stride(0)));
+                        x.prefetch::<V>([row, i], next_tile);
                         let v_2 = x.row([row, i], 1, lanes).load::<V>();
-                        grad_y
-                            .prefetch::<
-                                V,
-                            >([row, i], frame.to_next_tile(grad_y.stride(0)));
+                        grad_y.prefetch::<V>([row, i], next_tile_2);
                         let v_5 = real::chain(
                             grad_y.row([row, i], 1, lanes).load::<V>(),
                             weight.row([i], 0, lanes).load::<V>(),
                         );
                         let v_10 = v_2 - V::splat(mu);
                         let v_11 = real::chain(v_5, v_10);
-                        sum.add_product_where(V::mask(lanes), v_10, v_10);
-                        sum_2.add_where(V::mask(lanes), v_11);
-                        sum_3.add_where(V::mask(lanes), v_10);
+                        sum_4.add_product_where(V::mask(lanes), v_10, v_10);
+                        sum_5.add_where(V::mask(lanes), v_11);
+                        sum_6.add_where(V::mask(lanes), v_10);
                         Ok(())
                     },
                 )?;
-            let d_rstd = V::reduce_sum(sum_2.total());
-            let v_13 = V::reduce_sum(sum_3.total());
-            sum_5.at([row]).store(V::reduce_sum(sum.total()));
-            d_rstd_2.at([row]).store(d_rstd);
-            sum_6.at([row]).store(v_13);
+            let d_rstd_2 = V::reduce_sum(sum_5.total());
+            let v_13 = V::reduce_sum(sum_6.total());
+            sum_2.at([row]).store(V::reduce_sum(sum_4.total()));
+            d_rstd.at([row]).store(d_rstd_2);
+            sum_3.at([row]).store(v_13);
         }
         Ok(())
     }
@@ -304,9 +303,9 @@ impl Body for Stage2 {
         let x = frame.rows_view::<S, 2>(0);
         let weight = frame.view::<S, 1>(1);
         let grad_y = frame.rows_view::<S, 2>(4);
-        let grad_x_2 = frame.rows_view::<S, 2>(5);
-        let grad_weight_2 = frame.view::<V::Storage, 1>(8);
-        let grad_bias_2 = frame.view::<V::Storage, 1>(9);
+        let grad_x = frame.rows_view::<S, 2>(5);
+        let grad_weight = frame.view::<V::Storage, 1>(8);
+        let grad_bias = frame.view::<V::Storage, 1>(9);
         let sum = frame.rows_view::<V::Storage, 1>(10);
         let sum_2 = frame.rows_view::<V::Storage, 1>(11);
         let d_rstd = frame.rows_view::<V::Storage, 1>(12);
@@ -353,20 +352,20 @@ impl Body for Stage2 {
                                 real::chain(v_3, weight.row([i], 0, lanes).load::<V>()),
                                 V::splat(rstd),
                             ) - real::chain(V::splat(v_23), v_8);
-                            let grad_x = v_25 + V::splat(v_32);
-                            grad_x_2.row([row, i], 1, lanes).store(grad_x);
+                            let grad_x_2 = v_25 + V::splat(v_32);
+                            grad_x.row([row, i], 1, lanes).store(grad_x_2);
                         }
                         if wants_grad_weight {
-                            let grad_weight = real::chain(v_3, v_8 * V::splat(rstd));
-                            grad_weight_2.row([i], 0, lanes).add(grad_weight);
+                            let grad_weight_2 = real::chain(v_3, v_8 * V::splat(rstd));
+                            grad_weight.row([i], 0, lanes).add(grad_weight_2);
                         }
                         if wants_grad_bias {
-                            let grad_bias = if no_bias {
-                                V::splat(V::Scalar::constant(0.0))
+                            let grad_bias_2 = if no_bias {
+                                V::constant(0.0)
                             } else {
                                 v_3
                             };
-                            grad_bias_2.row([i], 0, lanes).add(grad_bias);
+                            grad_bias.row([i], 0, lanes).add(grad_bias_2);
                         }
                         Ok(())
                     },

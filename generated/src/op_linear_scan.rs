@@ -98,11 +98,10 @@ impl Body for Stage0 {
                             let v_2 = b.row([row, t, c], 2, lanes).load::<V>();
                             a.prefetch::<V>([row, t, c], AHEAD);
                             let v_8 = if v_3 {
-                                let v_7 = a.row([row, t, c], 2, lanes).load::<V>()
-                                    * h.row([row, v_5 & 1, c], 2, lanes).load::<V>();
-                                v_7
+                                a.row([row, t, c], 2, lanes).load::<V>()
+                                    * h.row([row, v_5 & 1, c], 2, lanes).load::<V>()
                             } else {
-                                V::splat(V::Scalar::constant(0.0))
+                                V::constant(0.0)
                             };
                             let v_9 = v_2 + v_8;
                             h.row([row, t & 1, c], 2, lanes).store(v_9);

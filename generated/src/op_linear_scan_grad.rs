@@ -151,11 +151,10 @@ impl Body for Stage0 {
                             a.prefetch::<V>([row, t, c], AHEAD);
                             h.prefetch::<V>([row, v_5, c], AHEAD);
                             let v_8 = if v_3 {
-                                let v_7 = a.row([row, t, c], 2, lanes).load::<V>()
-                                    * h.row([row, v_5, c], 2, lanes).load::<V>();
-                                v_7
+                                a.row([row, t, c], 2, lanes).load::<V>()
+                                    * h.row([row, v_5, c], 2, lanes).load::<V>()
                             } else {
-                                V::splat(V::Scalar::constant(0.0))
+                                V::constant(0.0)
                             };
                             h.row([row, t, c], 2, lanes).store(v_2 + v_8);
                             Ok(())
@@ -175,7 +174,7 @@ impl Body for Stage1 {
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let a = frame.rows_view::<S, 3>(0);
         let grad_h = frame.rows_view::<S, 3>(2);
-        let grad_a_2 = frame.rows_view::<S, 3>(3);
+        let grad_a = frame.rows_view::<S, 3>(3);
         let grad_b = frame.rows_view::<S, 3>(4);
         let h = frame.rows_view::<V::Storage, 3>(5);
         let d_h = frame.rows_view::<V::Storage, 3>(6);
@@ -209,13 +208,12 @@ impl Body for Stage1 {
                                 a.stride(1).wrapping_mul(-1).wrapping_sub(AHEAD),
                             );
                             let v_8 = if v_4 {
-                                let v_7 = real::chain(
+                                real::chain(
                                     d_h.row([row, v_3 & 1, c], 2, lanes).load::<V>(),
                                     a.row([row, v_3, c], 2, lanes).load::<V>(),
-                                );
-                                v_7
+                                )
                             } else {
-                                V::splat(V::Scalar::constant(0.0))
+                                V::constant(0.0)
                             };
                             let v_9 = v_2 + v_8;
                             d_h.row([row, t & 1, c], 2, lanes).store(v_9);
@@ -226,15 +224,15 @@ impl Body for Stage1 {
                                 h.stride(1).wrapping_mul(-1).wrapping_sub(AHEAD),
                             );
                             if wants_grad_a {
-                                let grad_a = if v_10 {
+                                let grad_a_2 = if v_10 {
                                     real::chain(
                                         v_9,
                                         h.row([row, v_11, c], 2, lanes).load::<V>(),
                                     )
                                 } else {
-                                    V::splat(V::Scalar::constant(0.0))
+                                    V::constant(0.0)
                                 };
-                                grad_a_2.row([row, t, c], 2, lanes).store(grad_a);
+                                grad_a.row([row, t, c], 2, lanes).store(grad_a_2);
                             }
                             if wants_grad_b {
                                 grad_b.row([row, t, c], 2, lanes).store(v_9);

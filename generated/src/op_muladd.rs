@@ -58,7 +58,7 @@ impl Body for Stage0 {
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let a = frame.rows_view::<S, 1>(0);
         let b = frame.rows_view::<S, 1>(1);
-        let out_2 = frame.rows_view::<S, 1>(3);
+        let out = frame.rows_view::<S, 1>(3);
         let c = frame.float(2);
         let v_4 = V::Scalar::constant(c);
         vectors::<V, S>(0, frame.rows())
@@ -68,12 +68,12 @@ impl Body for Stage0 {
                     a.prefetch::<V>([row], AHEAD);
                     let v_2 = a.row([row], 0, lanes).load::<V>();
                     b.prefetch::<V>([row], AHEAD);
-                    let out = real::mul_add(
+                    let out_2 = real::mul_add(
                         v_2,
                         b.row([row], 0, lanes).load::<V>(),
                         V::splat(v_4),
                     );
-                    out_2.row([row], 0, lanes).store(out);
+                    out.row([row], 0, lanes).store(out_2);
                     Ok(())
                 },
             )?;

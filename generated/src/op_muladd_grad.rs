@@ -70,8 +70,8 @@ impl Body for Stage0 {
         let a = frame.rows_view::<S, 1>(0);
         let b = frame.rows_view::<S, 1>(1);
         let grad_out = frame.rows_view::<S, 1>(3);
-        let grad_a_2 = frame.rows_view::<S, 1>(4);
-        let grad_b_2 = frame.rows_view::<S, 1>(5);
+        let grad_a = frame.rows_view::<S, 1>(4);
+        let grad_b = frame.rows_view::<S, 1>(5);
         let wants_grad_a = frame.is_wanted(0);
         let wants_grad_b = frame.is_wanted(1);
         vectors::<V, S>(0, frame.rows())
@@ -82,19 +82,19 @@ impl Body for Stage0 {
                     let v_2 = grad_out.row([row], 0, lanes).load::<V>();
                     b.prefetch::<V>([row], AHEAD);
                     if wants_grad_a {
-                        let grad_a = real::chain(
+                        let grad_a_2 = real::chain(
                             v_2,
                             b.row([row], 0, lanes).load::<V>(),
                         );
-                        grad_a_2.row([row], 0, lanes).store(grad_a);
+                        grad_a.row([row], 0, lanes).store(grad_a_2);
                     }
                     a.prefetch::<V>([row], AHEAD);
                     if wants_grad_b {
-                        let grad_b = real::chain(
+                        let grad_b_2 = real::chain(
                             v_2,
                             a.row([row], 0, lanes).load::<V>(),
                         );
-                        grad_b_2.row([row], 0, lanes).store(grad_b);
+                        grad_b.row([row], 0, lanes).store(grad_b_2);
                     }
                     Ok(())
                 },

@@ -104,18 +104,18 @@ impl Body for Stage0 {
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let x = frame.rows_view::<S, 2>(0);
-        let max_2 = frame.rows_view::<V::Storage, 1>(3);
+        let max = frame.rows_view::<V::Storage, 1>(3);
         let n = frame.size(0);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
-            let mut max = V::constant(-f64::INFINITY);
+            let mut max_2 = V::constant(-f64::INFINITY);
             vectors::<V, S>(start, stop)
                 .each(
                     #[inline(always)]
                     |i, lanes| {
                         x.prefetch::<V>([row, i], AHEAD);
-                        max = real::max(
-                            max,
+                        max_2 = real::max(
+                            max_2,
                             real::select(
                                 V::mask(lanes),
                                 real::abs(x.row([row, i], 1, lanes).load::<V>()),
@@ -125,7 +125,7 @@ impl Body for Stage0 {
                         Ok(())
                     },
                 )?;
-            max_2.at([row]).store(V::reduce_max(max));
+            max.at([row]).store(V::reduce_max(max_2));
         }
         Ok(())
     }
@@ -137,17 +137,17 @@ impl Body for Stage1 {
     const USES_FLOAT64: bool = false;
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
-        let scale_2 = frame.rows_view::<S::Fixed<F32>, 1>(2);
+        let scale = frame.rows_view::<S::Fixed<F32>, 1>(2);
         let max = frame.rows_view::<V::Storage, 1>(3);
         vectors::<V, S>(0, frame.rows())
             .each(
                 #[inline(always)]
                 |row, lanes| {
-                    let scale = real::max(
+                    let scale_2 = real::max(
                         max.row([row], 0, lanes).load::<V>(),
                         V::constant(1e-10),
                     ) / V::constant(127.0);
-                    scale_2.row([row], 0, lanes).store(scale);
+                    scale.row([row], 0, lanes).store(scale_2);
                     Ok(())
                 },
             )?;
@@ -165,6 +165,7 @@ impl Body for Stage2 {
         let q = frame.rows_view::<S::Fixed<I8>, 2>(1);
         let max = frame.rows_view::<V::Storage, 1>(3);
         let n = frame.size(0);
+        let next_tile = frame.to_next_tile(x.stride(0));
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
             let scale = real::max(
@@ -175,7 +176,7 @@ impl Body for Stage2 {
                 .each(
                     #[inline(always)]
                     |i, lanes| {
-                        x.prefetch::<V>([row, i], frame.to_next_tile(x.stride(0)));
+                        x.prefetch::<V>([row, i], next_tile);
                         q.row([row, i], 1, lanes)
                             .store_truncated(
                                 real::round(

@@ -94,22 +94,22 @@ impl Body for Stage0 {
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let x = frame.rows_view::<S, 2>(0);
-        let sum_2 = frame.rows_view::<V::Storage, 1>(4);
+        let sum = frame.rows_view::<V::Storage, 1>(4);
         let n = frame.size(0);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
-            let mut sum = Sum::<V>::new();
+            let mut sum_2 = Sum::<V>::new();
             vectors::<V, S>(start, stop)
                 .each(
                     #[inline(always)]
                     |i, lanes| {
                         x.prefetch::<V>([row, i], AHEAD);
                         let v_2 = x.row([row, i], 1, lanes).load::<V>();
-                        sum.add_product_where(V::mask(lanes), v_2, v_2);
+                        sum_2.add_product_where(V::mask(lanes), v_2, v_2);
                         Ok(())
                     },
                 )?;
-            sum_2.at([row]).store(V::reduce_sum(sum.total()));
+            sum.at([row]).store(V::reduce_sum(sum_2.total()));
         }
         Ok(())
     }
@@ -123,9 +123,10 @@ impl Body for Stage1 {
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let x = frame.rows_view::<S, 2>(0);
         let weight = frame.view::<S, 1>(1);
-        let y_2 = frame.rows_view::<S, 2>(3);
+        let y = frame.rows_view::<S, 2>(3);
         let sum = frame.rows_view::<V::Storage, 1>(4);
         let n = frame.size(0);
+        let next_tile = frame.to_next_tile(x.stride(0));
         let v_6 = V::Scalar::constant(real::from_int::<f64>(int::max(0, n)));
         let eps = frame.float(2);
         let v_7 = V::Scalar::constant(eps);
@@ -136,10 +137,10 @@ impl Body for Stage1 {
                 .each(
                     #[inline(always)]
                     |i, lanes| {
-                        x.prefetch::<V>([row, i], frame.to_next_tile(x.stride(0)));
-                        let y = x.row([row, i], 1, lanes).load::<V>() * V::splat(rstd)
+                        x.prefetch::<V>([row, i], next_tile);
+                        let y_2 = x.row([row, i], 1, lanes).load::<V>() * V::splat(rstd)
                             * weight.row([i], 0, lanes).load::<V>();
-                        y_2.row([row, i], 1, lanes).store(y);
+                        y.row([row, i], 1, lanes).store(y_2);
                         Ok(())
                     },
                 )?;

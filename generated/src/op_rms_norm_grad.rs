@@ -137,13 +137,13 @@ impl Body for Stage0 {
         let x = frame.rows_view::<S, 2>(0);
         let weight = frame.view::<S, 1>(1);
         let grad_y = frame.rows_view::<S, 2>(3);
-        let sum_3 = frame.rows_view::<V::Storage, 1>(7);
-        let d_rstd_2 = frame.rows_view::<V::Storage, 1>(8);
+        let sum = frame.rows_view::<V::Storage, 1>(7);
+        let d_rstd = frame.rows_view::<V::Storage, 1>(8);
         let n = frame.size(0);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
-            let mut sum = Sum::<V>::new();
             let mut sum_2 = Sum::<V>::new();
+            let mut sum_3 = Sum::<V>::new();
             vectors::<V, S>(start, stop)
                 .each(
                     #[inline(always)]
@@ -156,14 +156,14 @@ impl Body for Stage0 {
                             weight.row([i], 0, lanes).load::<V>(),
                         );
                         let v_6 = real::chain(v_5, v_2);
-                        sum.add_product_where(V::mask(lanes), v_2, v_2);
-                        sum_2.add_where(V::mask(lanes), v_6);
+                        sum_2.add_product_where(V::mask(lanes), v_2, v_2);
+                        sum_3.add_where(V::mask(lanes), v_6);
                         Ok(())
                     },
                 )?;
-            let d_rstd = V::reduce_sum(sum_2.total());
-            sum_3.at([row]).store(V::reduce_sum(sum.total()));
-            d_rstd_2.at([row]).store(d_rstd);
+            let d_rstd_2 = V::reduce_sum(sum_3.total());
+            sum.at([row]).store(V::reduce_sum(sum_2.total()));
+            d_rstd.at([row]).store(d_rstd_2);
         }
         Ok(())
     }
@@ -178,11 +178,13 @@ impl Body for Stage1 {
         let x = frame.rows_view::<S, 2>(0);
         let weight = frame.view::<S, 1>(1);
         let grad_y = frame.rows_view::<S, 2>(3);
-        let grad_x_2 = frame.rows_view::<S, 2>(4);
-        let grad_weight_2 = frame.view::<V::Storage, 1>(6);
+        let grad_x = frame.rows_view::<S, 2>(4);
+        let grad_weight = frame.view::<V::Storage, 1>(6);
         let sum = frame.rows_view::<V::Storage, 1>(7);
         let d_rstd = frame.rows_view::<V::Storage, 1>(8);
         let n = frame.size(0);
+        let next_tile = frame.to_next_tile(x.stride(0));
+        let next_tile_2 = frame.to_next_tile(grad_y.stride(0));
         let wants_grad_x = frame.is_wanted(0);
         let v_8 = V::Scalar::constant(real::from_int::<f64>(int::max(0, n)));
         let eps = frame.float(2);
@@ -202,23 +204,20 @@ impl Body for Stage1 {
                 .each(
                     #[inline(always)]
                     |i, lanes| {
-                        x.prefetch::<V>([row, i], frame.to_next_tile(x.stride(0)));
+                        x.prefetch::<V>([row, i], next_tile);
                         let v_2 = x.row([row, i], 1, lanes).load::<V>();
-                        grad_y
-                            .prefetch::<
-                                V,
-                            >([row, i], frame.to_next_tile(grad_y.stride(0)));
+                        grad_y.prefetch::<V>([row, i], next_tile_2);
                         let v_3 = grad_y.row([row, i], 1, lanes).load::<V>();
                         if wants_grad_x {
-                            let grad_x = real::chain(
+                            let grad_x_2 = real::chain(
                                 real::chain(v_3, weight.row([i], 0, lanes).load::<V>()),
                                 V::splat(rstd),
                             ) - real::chain(V::splat(v_21), v_2);
-                            grad_x_2.row([row, i], 1, lanes).store(grad_x);
+                            grad_x.row([row, i], 1, lanes).store(grad_x_2);
                         }
                         if wants_grad_weight {
-                            let grad_weight = real::chain(v_3, v_2 * V::splat(rstd));
-                            grad_weight_2.row([i], 0, lanes).add(grad_weight);
+                            let grad_weight_2 = real::chain(v_3, v_2 * V::splat(rstd));
+                            grad_weight.row([i], 0, lanes).add(grad_weight_2);
                         }
                         Ok(())
                     },

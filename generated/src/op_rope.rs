@@ -72,7 +72,7 @@ impl Body for Stage0 {
         let x = frame.rows_view::<S, 2>(0);
         let angle_cos = frame.rows_view::<S, 2>(1);
         let angle_sin = frame.rows_view::<S, 2>(2);
-        let y_3 = frame.rows_view::<S, 2>(3);
+        let y = frame.rows_view::<S, 2>(3);
         let h = frame.size(0);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, h);
@@ -90,10 +90,10 @@ impl Body for Stage0 {
                         let v_6 = x.row([row, i], 1, lanes).load::<V>();
                         angle_cos.prefetch::<V>([row, i], AHEAD);
                         let v_7 = angle_cos.row([row, i], 1, lanes).load::<V>();
-                        let y = real::mul_add(v_4, v_5, v_6 * v_7);
-                        let y_2 = real::mul_add(v_6, v_5, v_3 * v_7);
-                        y_3.row([row, i], 1, lanes).store(y);
-                        y_3.row([row, v_2], 1, lanes).store(y_2);
+                        let y_2 = real::mul_add(v_4, v_5, v_6 * v_7);
+                        let y_3 = real::mul_add(v_6, v_5, v_3 * v_7);
+                        y.row([row, i], 1, lanes).store(y_2);
+                        y.row([row, v_2], 1, lanes).store(y_3);
                         Ok(())
                     },
                 )?;

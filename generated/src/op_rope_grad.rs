@@ -115,9 +115,9 @@ impl Body for Stage0 {
         let angle_cos = frame.rows_view::<S, 2>(1);
         let angle_sin = frame.rows_view::<S, 2>(2);
         let grad_y = frame.rows_view::<S, 2>(3);
-        let grad_x_3 = frame.rows_view::<S, 2>(4);
-        let grad_angle_cos_2 = frame.rows_view::<S, 2>(5);
-        let grad_angle_sin_2 = frame.rows_view::<S, 2>(6);
+        let grad_x = frame.rows_view::<S, 2>(4);
+        let grad_angle_cos = frame.rows_view::<S, 2>(5);
+        let grad_angle_sin = frame.rows_view::<S, 2>(6);
         let h = frame.size(0);
         let wants_grad_x = frame.is_wanted(0);
         let wants_grad_angle_cos = frame.is_wanted(1);
@@ -142,25 +142,25 @@ impl Body for Stage0 {
                         if wants_grad_x {
                             let v_7 = angle_cos.row([row, i], 1, lanes).load::<V>();
                             let v_9 = angle_sin.row([row, i], 1, lanes).load::<V>();
-                            let grad_x = real::chain(v_2, v_7) + real::chain(v_5, v_9);
-                            let grad_x_2 = -real::chain(v_2, v_9)
+                            let grad_x_2 = real::chain(v_2, v_7) + real::chain(v_5, v_9);
+                            let grad_x_3 = -real::chain(v_2, v_9)
                                 + real::chain(v_5, v_7);
-                            grad_x_3.row([row, i], 1, lanes).store(grad_x);
-                            grad_x_3.row([row, v_4], 1, lanes).store(grad_x_2);
+                            grad_x.row([row, i], 1, lanes).store(grad_x_2);
+                            grad_x.row([row, v_4], 1, lanes).store(grad_x_3);
                         }
                         if wants_grad_angle_cos {
-                            let grad_angle_cos = real::chain(v_2, v_3)
+                            let grad_angle_cos_2 = real::chain(v_2, v_3)
                                 + real::chain(v_5, v_6);
-                            grad_angle_cos_2
+                            grad_angle_cos
                                 .row([row, i], 1, lanes)
-                                .store(grad_angle_cos);
+                                .store(grad_angle_cos_2);
                         }
                         if wants_grad_angle_sin {
-                            let grad_angle_sin = -real::chain(v_2, v_6)
+                            let grad_angle_sin_2 = -real::chain(v_2, v_6)
                                 + real::chain(v_5, v_3);
-                            grad_angle_sin_2
+                            grad_angle_sin
                                 .row([row, i], 1, lanes)
-                                .store(grad_angle_sin);
+                                .store(grad_angle_sin_2);
                         }
                         Ok(())
                     },

@@ -71,7 +71,7 @@ impl Body for Stage0 {
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let ids = frame.view::<Any, 1>(1);
         let grad_out = frame.view::<S, 2>(3);
-        let grad_x_2 = frame.view::<S, 2>(4);
+        let grad_x = frame.view::<S, 2>(4);
         let n = frame.size(0);
         let (start, stop) = frame.share(0, 0, n);
         let d = frame.size(1);
@@ -87,8 +87,8 @@ impl Body for Stage0 {
                     |i_2, lanes| {
                         frame.check(v, segments, "grad_out", 0)?;
                         grad_out.prefetch::<V>([v_5, i_2], 0);
-                        let grad_x = grad_out.row([v, i_2], 1, lanes).load::<V>();
-                        grad_x_2.row([i, i_2], 1, lanes).store(grad_x);
+                        let grad_x_2 = grad_out.row([v, i_2], 1, lanes).load::<V>();
+                        grad_x.row([i, i_2], 1, lanes).store(grad_x_2);
                         Ok(())
                     },
                 )?;

@@ -173,7 +173,7 @@ impl Body for Stage1 {
         let delta = frame.rows_view::<S, 3>(1);
         let b = frame.rows_view::<S, 3>(3);
         let c = frame.rows_view::<S, 3>(4);
-        let y_2 = frame.rows_view::<S, 3>(5);
+        let y = frame.rows_view::<S, 3>(5);
         let h = frame.rows_view::<V::Storage, 4>(6);
         let a = frame.view::<V::Storage, 2>(7);
         let steps = frame.size(0);
@@ -196,12 +196,10 @@ impl Body for Stage1 {
                                 let v_4 = v_2
                                     * V::splat(b.at([row, t, s]).load::<V::Scalar>());
                                 let v_13 = if v_6 {
-                                    let v_12 = real::exp(
-                                        v_2 * a.row([d, s], 0, lanes).load::<V>(),
-                                    ) * h.row([row, v_7 & 1, d, s], 2, lanes).load::<V>();
-                                    v_12
+                                    real::exp(v_2 * a.row([d, s], 0, lanes).load::<V>())
+                                        * h.row([row, v_7 & 1, d, s], 2, lanes).load::<V>()
                                 } else {
-                                    V::splat(V::Scalar::constant(0.0))
+                                    V::constant(0.0)
                                 };
                                 h.row([row, t & 1, d, s], 2, lanes)
                                     .store(real::mul_add(v_4, v_5, v_13));
@@ -213,8 +211,8 @@ impl Body for Stage1 {
                                     V::splat(c.at([row, t, s_2]).load::<V::Scalar>()),
                                 );
                             }
-                            let y = sum.total();
-                            y_2.row([row, t, d], 2, lanes).store(y);
+                            let y_2 = sum.total();
+                            y.row([row, t, d], 2, lanes).store(y_2);
                             Ok(())
                         },
                     )?;

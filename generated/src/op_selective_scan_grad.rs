@@ -352,7 +352,7 @@ impl Body for Stage1 {
         let b = frame.rows_view::<S, 3>(3);
         let c = frame.rows_view::<S, 3>(4);
         let grad_y = frame.rows_view::<S, 3>(5);
-        let grad_u_2 = frame.rows_view::<S, 3>(6);
+        let grad_u = frame.rows_view::<S, 3>(6);
         let d_h = frame.rows_view::<V::Storage, 4>(11);
         let a = frame.view::<V::Storage, 2>(14);
         let steps = frame.size(0);
@@ -397,7 +397,7 @@ impl Body for Stage1 {
                                         real::exp(v_11),
                                     )
                                 } else {
-                                    V::splat(V::Scalar::constant(0.0))
+                                    V::constant(0.0)
                                 };
                                 d_h.row([row, t, d, s], 2, lanes).store(v_4 + v_14);
                             }
@@ -419,8 +419,8 @@ impl Body for Stage1 {
                                     );
                                     sum.add(v_21);
                                 }
-                                let grad_u = sum.total();
-                                grad_u_2.row([row, t, d], 2, lanes).store(grad_u);
+                                let grad_u_2 = sum.total();
+                                grad_u.row([row, t, d], 2, lanes).store(grad_u_2);
                             }
                             Ok(())
                         },
@@ -440,13 +440,14 @@ impl Body for Stage2 {
         let u = frame.rows_view::<S, 3>(0);
         let delta = frame.rows_view::<S, 3>(1);
         let b = frame.rows_view::<S, 3>(3);
-        let grad_delta_2 = frame.rows_view::<S, 3>(7);
+        let grad_delta = frame.rows_view::<S, 3>(7);
         let d_h = frame.rows_view::<V::Storage, 4>(11);
         let h = frame.rows_view::<V::Storage, 4>(12);
         let a = frame.view::<V::Storage, 2>(14);
         let steps = frame.size(0);
         let channels = frame.size(1);
         let states = frame.size(2);
+        let next_tile = frame.to_next_tile(delta.stride(0));
         let wants_grad_delta = frame.is_wanted(1);
         for row in range(0, frame.rows()) {
             for t in range(0, steps) {
@@ -457,10 +458,7 @@ impl Body for Stage2 {
                     .each(
                         #[inline(always)]
                         |d, lanes| {
-                            delta
-                                .prefetch::<
-                                    V,
-                                >([row, t, d], frame.to_next_tile(delta.stride(0)));
+                            delta.prefetch::<V>([row, t, d], next_tile);
                             let v_2 = delta.row([row, t, d], 2, lanes).load::<V>();
                             u.prefetch::<V>([row, t, d], AHEAD);
                             let v_5 = u.row([row, t, d], 2, lanes).load::<V>();
@@ -469,12 +467,10 @@ impl Body for Stage2 {
                                     * V::splat(b.at([row, t, s]).load::<V::Scalar>());
                                 let v_14 = if v_6 {
                                     h.prefetch::<V>([row, v_7, d, s + 8], 0);
-                                    let v_13 = real::exp(
-                                        v_2 * a.row([d, s], 0, lanes).load::<V>(),
-                                    ) * h.row([row, v_7, d, s], 2, lanes).load::<V>();
-                                    v_13
+                                    real::exp(v_2 * a.row([d, s], 0, lanes).load::<V>())
+                                        * h.row([row, v_7, d, s], 2, lanes).load::<V>()
                                 } else {
-                                    V::splat(V::Scalar::constant(0.0))
+                                    V::constant(0.0)
                                 };
                                 h.row([row, t, d, s], 2, lanes)
                                     .store(real::mul_add(v_4, v_5, v_14));
@@ -501,12 +497,12 @@ impl Body for Stage2 {
                                         );
                                         real::chain(part, v_23)
                                     } else {
-                                        V::splat(V::Scalar::constant(0.0))
+                                        V::constant(0.0)
                                     };
                                     sum.add(v_20 + v_27);
                                 }
-                                let grad_delta = sum.total();
-                                grad_delta_2.row([row, t, d], 2, lanes).store(grad_delta);
+                                let grad_delta_2 = sum.total();
+                                grad_delta.row([row, t, d], 2, lanes).store(grad_delta_2);
                             }
                             Ok(())
                         },
@@ -526,7 +522,7 @@ impl Body for Stage3 {
         let delta = frame.rows_view::<S, 3>(1);
         let d_h = frame.rows_view::<V::Storage, 4>(11);
         let h = frame.rows_view::<V::Storage, 4>(12);
-        let grad_a_2 = frame.view::<V::Storage, 2>(13);
+        let grad_a = frame.view::<V::Storage, 2>(13);
         let a = frame.view::<V::Storage, 2>(14);
         let channels = frame.size(1);
         let states = frame.size(2);
@@ -559,12 +555,12 @@ impl Body for Stage3 {
                                     );
                                     real::chain(part, v_4)
                                 } else {
-                                    V::splat(V::Scalar::constant(0.0))
+                                    V::constant(0.0)
                                 };
                                 sum.add(v_14);
                             }
-                            let grad_a = sum.total();
-                            grad_a_2.line([d, s], [1, 0], lanes).add(grad_a);
+                            let grad_a_2 = sum.total();
+                            grad_a.line([d, s], [1, 0], lanes).add(grad_a_2);
                         }
                         Ok(())
                     },
@@ -583,8 +579,8 @@ impl Body for Stage4 {
         let u = frame.rows_view::<S, 3>(0);
         let delta = frame.rows_view::<S, 3>(1);
         let grad_y = frame.rows_view::<S, 3>(5);
-        let grad_b_2 = frame.rows_view::<S, 3>(9);
-        let grad_c_2 = frame.rows_view::<S, 3>(10);
+        let grad_b = frame.rows_view::<S, 3>(9);
+        let grad_c = frame.rows_view::<S, 3>(10);
         let d_h = frame.rows_view::<V::Storage, 4>(11);
         let h = frame.rows_view::<V::Storage, 4>(12);
         let steps = frame.size(0);
@@ -613,8 +609,8 @@ impl Body for Stage4 {
                                     Ok(())
                                 },
                             )?;
-                        let grad_b = V::reduce_sum(sum.total());
-                        grad_b_2.at([row, t, s]).store(grad_b);
+                        let grad_b_2 = V::reduce_sum(sum.total());
+                        grad_b.at([row, t, s]).store(grad_b_2);
                     }
                     if wants_grad_c {
                         let mut sum_2 = Sum::<V>::new();
@@ -635,8 +631,8 @@ impl Body for Stage4 {
                                     Ok(())
                                 },
                             )?;
-                        let grad_c = V::reduce_sum(sum_2.total());
-                        grad_c_2.at([row, t, s]).store(grad_c);
+                        let grad_c_2 = V::reduce_sum(sum_2.total());
+                        grad_c.at([row, t, s]).store(grad_c_2);
                     }
                 }
             }

@@ -52,16 +52,16 @@ impl Body for Stage0 {
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let x = frame.rows_view::<S, 1>(0);
-        let y_2 = frame.rows_view::<S, 1>(1);
+        let y = frame.rows_view::<S, 1>(1);
         vectors::<V, S>(0, frame.rows())
             .each(
                 #[inline(always)]
                 |row, lanes| {
                     x.prefetch::<V>([row], AHEAD);
                     let v_2 = x.row([row], 0, lanes).load::<V>();
-                    let y = v_2
+                    let y_2 = v_2
                         * (V::constant(1.0) / (V::constant(1.0) + real::exp(-v_2)));
-                    y_2.row([row], 0, lanes).store(y);
+                    y.row([row], 0, lanes).store(y_2);
                     Ok(())
                 },
             )?;

@@ -59,7 +59,7 @@ impl Body for Stage0 {
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let x = frame.rows_view::<S, 2>(0);
-        let y_2 = frame.rows_view::<S, 2>(1);
+        let y = frame.rows_view::<S, 2>(1);
         let h = frame.size(0);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, h);
@@ -73,8 +73,8 @@ impl Body for Stage0 {
                             * (V::constant(1.0) / (V::constant(1.0) + real::exp(-v_2)));
                         let v_8 = h + i;
                         x.prefetch::<V>([row, v_8], AHEAD);
-                        let y = v_7 * x.row([row, v_8], 1, lanes).load::<V>();
-                        y_2.row([row, i], 1, lanes).store(y);
+                        let y_2 = v_7 * x.row([row, v_8], 1, lanes).load::<V>();
+                        y.row([row, i], 1, lanes).store(y_2);
                         Ok(())
                     },
                 )?;

@@ -69,7 +69,7 @@ impl Body for Stage0 {
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let x = frame.rows_view::<S, 2>(0);
         let grad_y = frame.rows_view::<S, 2>(1);
-        let grad_x_3 = frame.rows_view::<S, 2>(2);
+        let grad_x = frame.rows_view::<S, 2>(2);
         let h = frame.size(0);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, h);
@@ -98,10 +98,10 @@ impl Body for Stage0 {
                                     V::constant(1.0) - v_10,
                                 ),
                         );
-                        let grad_x = real::chain(v_5, v_10) + v_18;
-                        let grad_x_2 = real::chain(v_2, v_6 * v_10);
-                        grad_x_3.row([row, i], 1, lanes).store(grad_x);
-                        grad_x_3.row([row, v_3], 1, lanes).store(grad_x_2);
+                        let grad_x_2 = real::chain(v_5, v_10) + v_18;
+                        let grad_x_3 = real::chain(v_2, v_6 * v_10);
+                        grad_x.row([row, i], 1, lanes).store(grad_x_2);
+                        grad_x.row([row, v_3], 1, lanes).store(grad_x_3);
                         Ok(())
                     },
                 )?;

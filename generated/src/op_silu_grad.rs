@@ -58,7 +58,7 @@ impl Body for Stage0 {
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let x = frame.rows_view::<S, 1>(0);
         let grad_y = frame.rows_view::<S, 1>(1);
-        let grad_x_2 = frame.rows_view::<S, 1>(2);
+        let grad_x = frame.rows_view::<S, 1>(2);
         vectors::<V, S>(0, frame.rows())
             .each(
                 #[inline(always)]
@@ -78,8 +78,8 @@ impl Body for Stage0 {
                                 V::constant(1.0) - v_7,
                             ),
                     );
-                    let grad_x = real::chain(v_2, v_7) + v_15;
-                    grad_x_2.row([row], 0, lanes).store(grad_x);
+                    let grad_x_2 = real::chain(v_2, v_7) + v_15;
+                    grad_x.row([row], 0, lanes).store(grad_x_2);
                     Ok(())
                 },
             )?;

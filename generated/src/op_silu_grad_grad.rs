@@ -76,8 +76,8 @@ impl Body for Stage0 {
         let x = frame.rows_view::<S, 1>(0);
         let grad_y = frame.rows_view::<S, 1>(1);
         let grad_grad_x = frame.rows_view::<S, 1>(2);
-        let grad_x_2 = frame.rows_view::<S, 1>(3);
-        let grad_grad_y_2 = frame.rows_view::<S, 1>(4);
+        let grad_x = frame.rows_view::<S, 1>(3);
+        let grad_grad_y = frame.rows_view::<S, 1>(4);
         let wants_grad_x = frame.is_wanted(0);
         let wants_grad_grad_y = frame.is_wanted(1);
         vectors::<V, S>(0, frame.rows())
@@ -103,23 +103,23 @@ impl Body for Stage0 {
                             v_7,
                             real::chain(real::chain(v_22, v_4), part)
                                 - real::chain(real::chain(v_22, v_6), v_4),
-                            V::splat(V::Scalar::constant(0.0)),
+                            V::constant(0.0),
                         );
                         let v_29 = real::chain(real::chain(v_11, v_12), part)
                             + real::chain(part2, v_12)
                             + real::chain(real::chain(v_18, v_10), part) + v_28;
-                        let grad_x = v_29
+                        let grad_x_2 = v_29
                             + real::select(
                                 v_7,
-                                V::splat(V::Scalar::constant(0.0)),
+                                V::constant(0.0),
                                 -real::chain(v_22, part),
                             );
-                        grad_x_2.row([row], 0, lanes).store(grad_x);
+                        grad_x.row([row], 0, lanes).store(grad_x_2);
                     }
                     if wants_grad_grad_y {
-                        let grad_grad_y = real::chain(v_11, v_6)
+                        let grad_grad_y_2 = real::chain(v_11, v_6)
                             + real::chain(part2, v_2);
-                        grad_grad_y_2.row([row], 0, lanes).store(grad_grad_y);
+                        grad_grad_y.row([row], 0, lanes).store(grad_grad_y_2);
                     }
                     Ok(())
                 },

@@ -126,7 +126,7 @@ impl Body for Stage0 {
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let x = frame.rows_view::<S, 2>(0);
-        let top_2 = frame.rows_view::<V::Storage, 1>(2);
+        let top = frame.rows_view::<V::Storage, 1>(2);
         let n = frame.size(0);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
@@ -147,8 +147,8 @@ impl Body for Stage0 {
                         Ok(())
                     },
                 )?;
-            let top = V::reduce_max(max);
-            top_2.at([row]).store(top);
+            let top_2 = V::reduce_max(max);
+            top.at([row]).store(top_2);
         }
         Ok(())
     }
@@ -162,9 +162,10 @@ impl Body for Stage1 {
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let x = frame.rows_view::<S, 2>(0);
         let top = frame.rows_view::<V::Storage, 1>(2);
-        let total_2 = frame.rows_view::<V::Storage, 1>(3);
+        let total = frame.rows_view::<V::Storage, 1>(3);
         let e_2 = frame.rows_view::<V::Storage, 2>(4);
         let n = frame.size(0);
+        let next_tile = frame.to_next_tile(x.stride(0));
         let v_4 = int::le(n, 65536);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
@@ -174,7 +175,7 @@ impl Body for Stage1 {
                 .each(
                     #[inline(always)]
                     |i, lanes| {
-                        x.prefetch::<V>([row, i], frame.to_next_tile(x.stride(0)));
+                        x.prefetch::<V>([row, i], next_tile);
                         let e = real::exp(
                             x.row([row, i], 1, lanes).load::<V>() - V::splat(top_2),
                         );
@@ -185,8 +186,8 @@ impl Body for Stage1 {
                         Ok(())
                     },
                 )?;
-            let total = V::reduce_sum(sum.total());
-            total_2.at([row]).store(total);
+            let total_2 = V::reduce_sum(sum.total());
+            total.at([row]).store(total_2);
         }
         Ok(())
     }
@@ -199,7 +200,7 @@ impl Body for Stage2 {
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let x = frame.rows_view::<S, 2>(0);
-        let y_2 = frame.rows_view::<S, 2>(1);
+        let y = frame.rows_view::<S, 2>(1);
         let top = frame.rows_view::<V::Storage, 1>(2);
         let total = frame.rows_view::<V::Storage, 1>(3);
         let e = frame.rows_view::<V::Storage, 2>(4);
@@ -218,13 +219,12 @@ impl Body for Stage2 {
                         let v_7 = if v_3 {
                             e.row([row, i], 1, lanes).load::<V>()
                         } else {
-                            let e_2 = real::exp(
+                            real::exp(
                                 x.row([row, i], 1, lanes).load::<V>() - V::splat(top_2),
-                            );
-                            e_2
+                            )
                         };
-                        let y = Divisor::<V>::splat(v_2).divide(v_7);
-                        y_2.row([row, i], 1, lanes).store(y);
+                        let y_2 = Divisor::<V>::splat(v_2).divide(v_7);
+                        y.row([row, i], 1, lanes).store(y_2);
                         Ok(())
                     },
                 )?;

@@ -175,7 +175,7 @@ impl Body for Stage0 {
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let x = frame.rows_view::<S, 2>(0);
-        let top_2 = frame.rows_view::<V::Storage, 1>(3);
+        let top = frame.rows_view::<V::Storage, 1>(3);
         let n = frame.size(0);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
@@ -196,8 +196,8 @@ impl Body for Stage0 {
                         Ok(())
                     },
                 )?;
-            let top = V::reduce_max(max);
-            top_2.at([row]).store(top);
+            let top_2 = V::reduce_max(max);
+            top.at([row]).store(top_2);
         }
         Ok(())
     }
@@ -211,9 +211,10 @@ impl Body for Stage1 {
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let x = frame.rows_view::<S, 2>(0);
         let top = frame.rows_view::<V::Storage, 1>(3);
-        let total_2 = frame.rows_view::<V::Storage, 1>(4);
+        let total = frame.rows_view::<V::Storage, 1>(4);
         let e_2 = frame.rows_view::<V::Storage, 2>(6);
         let n = frame.size(0);
+        let next_tile = frame.to_next_tile(x.stride(0));
         let v_4 = int::le(n, 65536);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
@@ -223,7 +224,7 @@ impl Body for Stage1 {
                 .each(
                     #[inline(always)]
                     |i, lanes| {
-                        x.prefetch::<V>([row, i], frame.to_next_tile(x.stride(0)));
+                        x.prefetch::<V>([row, i], next_tile);
                         let e = real::exp(
                             x.row([row, i], 1, lanes).load::<V>() - V::splat(top_2),
                         );
@@ -234,8 +235,8 @@ impl Body for Stage1 {
                         Ok(())
                     },
                 )?;
-            let total = V::reduce_sum(sum.total());
-            total_2.at([row]).store(total);
+            let total_2 = V::reduce_sum(sum.total());
+            total.at([row]).store(total_2);
         }
         Ok(())
     }
@@ -251,13 +252,13 @@ impl Body for Stage2 {
         let grad_y = frame.rows_view::<S, 2>(1);
         let top = frame.rows_view::<V::Storage, 1>(3);
         let total = frame.rows_view::<V::Storage, 1>(4);
-        let sum_2 = frame.rows_view::<V::Storage, 1>(5);
+        let sum = frame.rows_view::<V::Storage, 1>(5);
         let e = frame.rows_view::<V::Storage, 2>(6);
         let n = frame.size(0);
         let v_4 = int::le(n, 65536);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
-            let mut sum = Sum::<V>::new();
+            let mut sum_2 = Sum::<V>::new();
             let total_2 = total.at([row]).load::<V::Scalar>();
             let v_3 = Divisor::new(total_2);
             let top_2 = top.at([row]).load::<V::Scalar>();
@@ -271,17 +272,16 @@ impl Body for Stage2 {
                         let v_8 = if v_4 {
                             e.row([row, i], 1, lanes).load::<V>()
                         } else {
-                            let e_2 = real::exp(
+                            real::exp(
                                 x.row([row, i], 1, lanes).load::<V>() - V::splat(top_2),
-                            );
-                            e_2
+                            )
                         };
                         let y = Divisor::<V>::splat(v_3).divide(v_8);
-                        sum.add_where(V::mask(lanes), real::chain(v_2, y));
+                        sum_2.add_where(V::mask(lanes), real::chain(v_2, y));
                         Ok(())
                     },
                 )?;
-            sum_2.at([row]).store(V::reduce_sum(sum.total()));
+            sum.at([row]).store(V::reduce_sum(sum_2.total()));
         }
         Ok(())
     }
@@ -295,12 +295,13 @@ impl Body for Stage3 {
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let x = frame.rows_view::<S, 2>(0);
         let grad_y = frame.rows_view::<S, 2>(1);
-        let grad_x_2 = frame.rows_view::<S, 2>(2);
+        let grad_x = frame.rows_view::<S, 2>(2);
         let top = frame.rows_view::<V::Storage, 1>(3);
         let total = frame.rows_view::<V::Storage, 1>(4);
         let sum = frame.rows_view::<V::Storage, 1>(5);
         let e = frame.rows_view::<V::Storage, 2>(6);
         let n = frame.size(0);
+        let next_tile = frame.to_next_tile(grad_y.stride(0));
         let v_7 = int::le(n, 65536);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
@@ -312,10 +313,7 @@ impl Body for Stage3 {
                 .each(
                     #[inline(always)]
                     |i, lanes| {
-                        grad_y
-                            .prefetch::<
-                                V,
-                            >([row, i], frame.to_next_tile(grad_y.stride(0)));
+                        grad_y.prefetch::<V>([row, i], next_tile);
                         let d_e = real::chain(
                             grad_y.row([row, i], 1, lanes).load::<V>(),
                             V::splat(v_3),
@@ -324,13 +322,12 @@ impl Body for Stage3 {
                         let v_11 = if v_7 {
                             e.row([row, i], 1, lanes).load::<V>()
                         } else {
-                            let e_2 = real::exp(
+                            real::exp(
                                 x.row([row, i], 1, lanes).load::<V>() - V::splat(top_2),
-                            );
-                            e_2
+                            )
                         };
-                        let grad_x = real::chain(d_e, v_11);
-                        grad_x_2.row([row, i], 1, lanes).store(grad_x);
+                        let grad_x_2 = real::chain(d_e, v_11);
+                        grad_x.row([row, i], 1, lanes).store(grad_x_2);
                         Ok(())
                     },
                 )?;

@@ -58,7 +58,7 @@ impl Body for Stage0 {
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let gate = frame.rows_view::<S, 1>(0);
         let up = frame.rows_view::<S, 1>(1);
-        let y_2 = frame.rows_view::<S, 1>(2);
+        let y = frame.rows_view::<S, 1>(2);
         vectors::<V, S>(0, frame.rows())
             .each(
                 #[inline(always)]
@@ -68,8 +68,8 @@ impl Body for Stage0 {
                     let v_7 = v_2
                         * (V::constant(1.0) / (V::constant(1.0) + real::exp(-v_2)));
                     up.prefetch::<V>([row], AHEAD);
-                    let y = v_7 * up.row([row], 0, lanes).load::<V>();
-                    y_2.row([row], 0, lanes).store(y);
+                    let y_2 = v_7 * up.row([row], 0, lanes).load::<V>();
+                    y.row([row], 0, lanes).store(y_2);
                     Ok(())
                 },
             )?;

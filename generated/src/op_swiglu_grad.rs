@@ -72,8 +72,8 @@ impl Body for Stage0 {
         let gate = frame.rows_view::<S, 1>(0);
         let up = frame.rows_view::<S, 1>(1);
         let grad_y = frame.rows_view::<S, 1>(2);
-        let grad_gate_2 = frame.rows_view::<S, 1>(3);
-        let grad_up_2 = frame.rows_view::<S, 1>(4);
+        let grad_gate = frame.rows_view::<S, 1>(3);
+        let grad_up = frame.rows_view::<S, 1>(4);
         let wants_grad_gate = frame.is_wanted(0);
         let wants_grad_up = frame.is_wanted(1);
         vectors::<V, S>(0, frame.rows())
@@ -101,13 +101,13 @@ impl Body for Stage0 {
                                     V::constant(1.0) - v_7,
                                 ),
                         );
-                        let grad_gate = real::chain(d_part, v_7) + v_16;
-                        grad_gate_2.row([row], 0, lanes).store(grad_gate);
+                        let grad_gate_2 = real::chain(d_part, v_7) + v_16;
+                        grad_gate.row([row], 0, lanes).store(grad_gate_2);
                     }
                     if wants_grad_up {
                         let part = v_3 * v_7;
-                        let grad_up = real::chain(v_2, part);
-                        grad_up_2.row([row], 0, lanes).store(grad_up);
+                        let grad_up_2 = real::chain(v_2, part);
+                        grad_up.row([row], 0, lanes).store(grad_up_2);
                     }
                     Ok(())
                 },

@@ -29,9 +29,11 @@ mod integers;
 mod lanes;
 #[cfg(unix)]
 mod lengths;
+mod loops;
 mod reductions;
 mod rounding;
 mod samples;
+mod streams;
 #[cfg(unix)]
 mod views;
 #[cfg(unix)]

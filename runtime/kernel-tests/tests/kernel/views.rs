@@ -72,7 +72,6 @@ fn accesses_match_the_model() {
 fn a_view_may_have_no_axes() {
     let mut value = 1.5f64;
     let view = View::<Any, 0>::new((&raw mut value).cast(), DType::Float64, []);
-    view.prefetch::<V>([], 0);
     // SAFETY: the view is of that one element.
     unsafe { view.at([]).add(view.at([]).load::<f64>()) };
     assert_eq!(value, 3.0);

@@ -27,6 +27,13 @@ impl Block {
     }
 
     pub fn finish(mut self, tail: TokenStream) -> TokenStream {
+        let tail = match self
+            .0
+            .pop_if(|last| matches!(last, Statement::Let { name, .. } if *name == tail.to_string()))
+        {
+            Some(Statement::Let { value, .. }) => value,
+            _ => tail,
+        };
         self.push(tail);
         let mut uses = HashMap::new();
         for Statement::Let { value: tokens, .. } | Statement::Other(tokens) in &self.0 {

@@ -30,18 +30,19 @@ impl Emitter<'_, '_> {
         let (test, ty, varies) = (self.value(condition), self.graph().ty(id), self.varies(id));
         if test.varies() && self.may_take_both(&test, branches) {
             self.prepare(&branches.map(|branch| (branch, Uses::always())));
-            let [then, otherwise] = branches.map(|branch| self.value(branch));
+            let [then, otherwise] = branches.map(|branch| self.lifted(branch, true));
             return self.bind(id, blend(&test, &then, &otherwise, ty));
         }
         let [then, otherwise] = [true, false].map(|holds| {
             let branch = branches[usize::from(!holds)];
-            if let Some(literal) = self.literal(branch).filter(|_| test.varies()) {
-                return (None, literal.vector(ty));
+            if test.varies() && self.literal(branch).is_some() {
+                return (None, self.lifted(branch, true));
             }
             let Opening::If(runs) = self.open_branch((condition, holds)) else {
                 unreachable!("not a branch")
             };
-            let value = self.evaluate(branch).lifted(ty, varies);
+            self.evaluate(branch);
+            let value = self.lifted(branch, varies);
             (Some(runs), self.pop(value))
         });
         if !test.varies() {
@@ -51,9 +52,9 @@ impl Emitter<'_, '_> {
         }
         let [then, otherwise] = [then, otherwise].map(|(runs, body)| {
             let unset = constant(0.0, ty, true);
-            Value::Vector(runs.map_or(body.clone(), |runs| {
+            runs.map_or(body.clone(), |runs| {
                 self.define(quote!(if #runs { #body } else { #unset }))
-            }))
+            })
         });
         self.bind(id, blend(&test, &then, &otherwise, ty))
     }
@@ -113,6 +114,6 @@ impl Emitter<'_, '_> {
     }
 }
 
-fn blend(test: &Value, then: &Value, otherwise: &Value, ty: Ty) -> Value {
-    Value::Vector(select(&test.vector(Ty::Bool), &then.vector(ty), &otherwise.vector(ty), ty))
+fn blend(test: &Value, then: &TokenStream, otherwise: &TokenStream, ty: Ty) -> Value {
+    Value::Vector(select(&test.vector(Ty::Bool), then, otherwise, ty))
 }

@@ -23,6 +23,14 @@ impl Emitter<'_, '_> {
         }))
     }
 
+    /// A node as a vector, or as a scalar.
+    pub(super) fn lifted(&mut self, id: NodeId, is_vector: bool) -> TokenStream {
+        match (self.graph().node(id), self.graph().ty(id)) {
+            (&Node::Float(bits), ty) => constant(f64::from_bits(bits), ty, is_vector),
+            (_, ty) => self.value(id).lifted(ty, is_vector),
+        }
+    }
+
     pub(super) fn compute(&mut self, id: NodeId) -> Value {
         let (signature, ty) = (self.program.signature, self.graph().ty(id));
         let position = Literal::usize_unsuffixed;
@@ -147,13 +155,8 @@ impl Emitter<'_, '_> {
         {
             return value;
         }
-        let lifted = operands.iter().zip(&values).map(|(&operand, value)| {
-            match self.graph().node(operand) {
-                &Node::Float(bits) if is_vector => constant(f64::from_bits(bits), Ty::Real, true),
-                _ => value.lifted(self.graph().ty(operand), is_vector),
-            }
-        });
-        let args: Vec<TokenStream> = lifted.collect();
+        let args: Vec<TokenStream> =
+            operands.iter().map(|&operand| self.lifted(operand, is_vector)).collect();
         let (a, b, real) = (&args[0], &args[args.len() - 1], real_type(is_vector));
         let prim = match operation {
             Operation::Prim(prim) => prim,

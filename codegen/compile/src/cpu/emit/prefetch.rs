@@ -107,7 +107,9 @@ impl Emitter<'_, '_> {
         if let Some(axis) = descending.next_back().map(Literal::usize_unsuffixed) {
             quote!(#view.stride(#axis).wrapping_mul(-1).wrapping_sub(AHEAD))
         } else if self.stage.rereads.contains(&buffer) {
-            quote!(frame.to_next_tile(#view.stride(0)))
+            let name = self.name("next_tile");
+            self.scopes[0].block.define(name.clone(), quote!(frame.to_next_tile(#view.stride(0))), false);
+            quote!(#name)
         } else {
             quote!(AHEAD)
         }

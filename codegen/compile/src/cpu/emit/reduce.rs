@@ -116,7 +116,7 @@ impl Emitter<'_, '_> {
     fn accumulate(&mut self, accumulator: &Accumulator, is_vector: bool, takes_lanes: bool) {
         let &Accumulator { ref name, fold, ty, ref operands, .. } = accumulator;
         let operands: Vec<TokenStream> =
-            operands.iter().map(|&operand| self.value(operand).lifted(ty, is_vector)).collect();
+            operands.iter().map(|&operand| self.lifted(operand, is_vector)).collect();
         let mask = takes_lanes.then(|| self.active_lanes()).map(|active| quote!(V::mask(#active)));
         if (fold, ty) == (Fold::Sum, Ty::Real) {
             let method = format_ident!(

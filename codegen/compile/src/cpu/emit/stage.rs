@@ -9,6 +9,12 @@ use crate::cpu::uses::Literal;
 impl Emitter<'_, '_> {
     pub(super) fn nests(&mut self) {
         let stage = self.stage;
+        // The tensors get the formula's names before any value can.
+        let buffers = self.program.buffers_read(stage.roots(self.graph()));
+        buffers
+            .into_iter()
+            .chain(stage.writes().map(|write| write.buffer))
+            .for_each(|buffer| drop(self.view(buffer)));
         let mut openings: Vec<Opening> = Vec::new();
         for (nest, &lane) in stage.nests.iter().zip(&stage.plan.nests) {
             openings.drain(nest.shared..).rev().for_each(|opening| self.close(opening));

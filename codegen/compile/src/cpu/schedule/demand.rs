@@ -85,8 +85,10 @@ pub fn find_demands(program: &Program, stages: &mut [Stage]) {
     }
 }
 
+type Roots = Vec<(NodeId, Uses)>;
+
 /// What a nest evaluates, with the optional return that it is only for.
-fn uses_by_return(graph: &Graph, nest: &Nest) -> Vec<(Vec<(NodeId, Uses)>, Option<ReturnId>)> {
+fn uses_by_return(graph: &Graph, nest: &Nest) -> Vec<(Roots, Option<ReturnId>)> {
     let (mut uses, mut clauses) = (Uses::always(), Vec::new());
     for &clause in &nest.clauses {
         clauses.extend(clause.inputs(graph).into_iter().map(|input| (input, uses.clone())));

@@ -3,19 +3,19 @@
 //! The emitter moves a value out of the inner loops that it does not depend on. This pass deals with the
 //! rest: a value that ignores an *outer* loop, and a reduction that several loops need.
 
+mod path;
+
 use std::collections::{BTreeSet, HashMap};
 
-use opsmith_signature::Comparison;
 use opsmith_spec::model::Prim;
 
 use crate::cpu::graph::{BufferId, Graph, Node, NodeId, Operation, Ty, Var};
 use crate::cpu::program::{Clause, Nest, Program, Role, Write};
 use crate::cpu::prove::Prover;
+use path::{Step, with_condition, wrap};
 
 /// A value this costly is quicker to read back.
 const WORTH_STORING: f64 = 10.0;
-/// Each condition that is tracked can double the places where a shared node is visited.
-const MOST_CONDITIONS: usize = 8;
 
 pub fn hoist(program: &mut Program, nests: Vec<Nest>) -> Vec<Nest> {
     let mut hoister = Hoister {
@@ -46,16 +46,6 @@ pub fn hoist(program: &mut Program, nests: Vec<Nest>) -> Vec<Nest> {
     hoister.output
 }
 
-/// What lies between a stage's start and a node.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Step {
-    /// The number tells loops over one variable apart.
-    Loop(Var, usize),
-    If(NodeId),
-    /// A condition that cannot be restated.
-    Unknown,
-}
-
 struct Hoister<'a, 'p> {
     program: &'a mut Program<'p>,
     loops_in_op: HashMap<(NodeId, Var), usize>,
@@ -71,21 +61,7 @@ struct Hoister<'a, 'p> {
     tables: HashMap<(NodeId, Vec<NodeId>, Vec<Step>), NodeId>,
 }
 
-impl Step {
-    fn var(&self) -> Option<Var> {
-        if let Self::Loop(var, _) = self { Some(*var) } else { None }
-    }
-}
-
 impl Hoister<'_, '_> {
-    fn step(&mut self, clause: Clause) -> Step {
-        self.loops_seen += 1;
-        match clause {
-            Clause::For(var, _) => Step::Loop(var, self.loops_seen),
-            Clause::If(condition) => Step::If(condition),
-        }
-    }
-
     fn visit(&mut self, id: NodeId, path: &[Step]) -> NodeId {
         if !self.program.graph.traits(id).is_heavy {
             return id;
@@ -103,12 +79,6 @@ impl Hoister<'_, '_> {
         self.program.graph.inherit_name(id, result);
         self.done.insert(key, result);
         result
-    }
-
-    /// The position of the innermost loop that a node depends on.
-    fn home(&self, id: NodeId, path: &[Step]) -> Option<usize> {
-        path.iter()
-            .rposition(|step| step.var().is_some_and(|var| self.program.graph.depends_on(id, var)))
     }
 
     fn descend(&mut self, id: NodeId, path: &[Step]) -> NodeId {
@@ -134,40 +104,6 @@ impl Hoister<'_, '_> {
             node => node.operands().into_iter().map(|operand| self.visit(operand, path)).collect(),
         };
         self.program.graph.with_operands(id, operands)
-    }
-
-    /// The emitter runs a reduction once for all steps of the inner loops that it does not depend on.
-    fn without_idle_loops(&mut self, id: NodeId, path: &[Step]) -> Vec<Step> {
-        let (outer, idle) = path.split_at(self.home(id, path).map_or(0, |home| home + 1));
-        let (graph, row) = (&mut self.program.graph, self.program.batch);
-        let idle = idle.iter().map(|&step| match step.var().filter(|&var| Some(var) != row) {
-            Some(var) => Step::If(has_steps(graph, var)),
-            None => step,
-        });
-        outer.iter().copied().chain(idle).collect()
-    }
-
-    /// An outer loop over the same variable is hidden from here on.
-    fn with_loop(&mut self, path: &[Step], var: Var) -> Vec<Step> {
-        let graph = &mut self.program.graph;
-        let mut inside = Vec::new();
-        for &step in path {
-            match step {
-                Step::Loop(outer, number) if outer == var => {
-                    let [start, stop] = graph.bounds(var);
-                    inside.extend([
-                        Step::Loop(graph.fresh_var(start, stop, "hidden"), number),
-                        Step::Unknown,
-                    ]);
-                }
-                Step::If(condition) if graph.depends_on(condition, var) => {
-                    inside.push(Step::Unknown)
-                }
-                step => inside.push(step),
-            }
-        }
-        inside.push(self.step(Clause::For(var, None)));
-        inside
     }
 
     /// A read that stands for the node, if it is worth storing and can be.
@@ -266,13 +202,6 @@ impl Hoister<'_, '_> {
         Some(read)
     }
 
-    fn needed_vars(&self, id: NodeId, path: &[Step]) -> Vec<Var> {
-        path.iter()
-            .filter_map(Step::var)
-            .filter(|&var| self.program.graph.depends_on(id, var))
-            .collect()
-    }
-
     fn shape_for(&mut self, vars: &[Var]) -> Option<Vec<NodeId>> {
         let (mut shape, mut core) = (Vec::new(), Vec::new());
         for &var in vars {
@@ -297,46 +226,6 @@ impl Hoister<'_, '_> {
         self.program.add_temp(&name, graph.ty(id), shape, role)
     }
 
-    /// Conditions under which computing every element raises no error that the formula would not.
-    ///
-    /// A table at `place` is filled at its first use, so what does not vary within it needs no restating.
-    fn guards(&mut self, id: NodeId, path: &[Step], place: Option<usize>) -> Option<Vec<NodeId>> {
-        if self.program.is_safe(id, Prover::NOTHING) {
-            return Some(Vec::new());
-        }
-        let (outside, inside) = path.split_at(place.unwrap_or(0));
-        let own = self.needed_vars(id, inside);
-        let known: BTreeSet<Var> =
-            outside.iter().filter_map(Step::var).chain(own.iter().copied()).collect();
-        let (mut guards, mut is_exact) = (Vec::new(), true);
-        for &step in inside {
-            let graph = &mut self.program.graph;
-            let condition = match step {
-                Step::Loop(var, _) if own.contains(&var) || Some(var) == self.program.batch => {
-                    continue;
-                }
-                Step::Loop(var, _) => has_steps(graph, var),
-                Step::If(condition) => condition,
-                Step::Unknown => {
-                    is_exact = false;
-                    continue;
-                }
-            };
-            let varies = own.iter().any(|&var| graph.depends_on(condition, var));
-            if graph.free(condition).is_subset(&known) && (varies || place.is_none()) {
-                guards.push(condition);
-            } else if varies || place.is_none() {
-                is_exact = false;
-            }
-        }
-        let candidates = guards.iter().map(std::slice::from_ref).chain([&guards[..]]);
-        let enough = candidates.into_iter().find(|guards| {
-            let whole = wrap(&mut self.program.graph, id, guards);
-            self.program.is_safe(whole, Prover::NOTHING)
-        });
-        enough.map(<[NodeId]>::to_vec).or(is_exact.then_some(guards))
-    }
-
     fn guarded(&mut self, id: NodeId, mut path: Vec<Step>, guards: &[NodeId]) -> NodeId {
         let mut visited = Vec::new();
         for &guard in guards {
@@ -346,30 +235,6 @@ impl Hoister<'_, '_> {
         let value = self.descend(id, &path);
         wrap(&mut self.program.graph, value, &visited)
     }
-}
-
-fn has_steps(graph: &mut Graph, var: Var) -> NodeId {
-    let [start, stop] = graph.bounds(var);
-    graph.compare(Comparison::Less, start, stop)
-}
-
-fn with_condition(path: &[Step], condition: NodeId) -> Vec<Step> {
-    let mut inside = path.to_vec();
-    if path.iter().filter(|step| step.var().is_none()).count() < MOST_CONDITIONS {
-        inside.push(Step::If(condition));
-    } else if path.last() != Some(&Step::Unknown) {
-        inside.push(Step::Unknown);
-    }
-    inside
-}
-
-/// Where a guard fails, a reduction gives its identity, so that threads can still fold it.
-fn wrap(graph: &mut Graph, value: NodeId, guards: &[NodeId]) -> NodeId {
-    let otherwise = match *graph.node(value) {
-        Node::Reduce { fold, .. } => graph.identity(fold, graph.ty(value)),
-        _ => graph.zero(graph.ty(value)),
-    };
-    guards.iter().rev().fold(value, |value, &guard| graph.choose(guard, value, otherwise))
 }
 
 /// For each reduction and variable, how many loops over that variable compute it.

@@ -1,0 +1,130 @@
+//! What the scheduler must achieve, read from `explain`. `tests/random` checks the values that come out.
+
+use std::fs;
+
+use opsmith_compile::{Source, check, cpu};
+use opsmith_spec::model::Op;
+
+const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+
+fn ops_in(text: String) -> Vec<Op> {
+    check(&[Source { path: "test.yaml".into(), text }]).unwrap()
+}
+
+fn standard_ops() -> Vec<Op> {
+    let read = |stem| fs::read_to_string(format!("{ROOT}/op-defs/{stem}.yaml")).unwrap();
+    ops_in(["rows", "indexing", "recurrences"].map(read).concat())
+}
+
+fn corpus(stem: &str) -> Vec<Op> {
+    ops_in(fs::read_to_string(format!("{ROOT}/tests/random/corpus/{stem}.yaml")).unwrap())
+}
+
+fn schedule(op: &Op) -> String {
+    cpu::explain(op).unwrap().into_iter().find(|stage| stage.0 == "schedule").unwrap().1
+}
+
+/// An op on the rows `x` and `ids`, with `y` equal to the last of some layers, each made from the one before.
+fn layered(layers: usize, layer: &str) -> String {
+    let mut text =
+        "op: f\nargs: {x: 'T[..., n]', ids: 'I[..., n]'}\nreturns: {y: 'T[..., n]'}\n".to_owned();
+    text += "grad_order: 0\nformula: |\n  a0[i] = x[ids[i]]\n";
+    for number in 0..layers {
+        let value =
+            layer.replace("LAST", &format!("a{number}")).replace("NUMBER", &number.to_string());
+        text += &format!("  a{0}: float[n]\n  a{0}[i] = {value}\n", number + 1);
+    }
+    text + &format!("  y[i] = a{layers}[i]\n")
+}
+
+#[test]
+fn every_standard_op_and_gradient_takes_vectors_in_each_stage_for_many_rows() {
+    for op in standard_ops() {
+        let text = schedule(&op);
+        for stage in
+            text.split("# stage ").skip(1).filter(|stage| !stage.contains("unless (rows >="))
+        {
+            assert!(stage.contains(" in vectors("), "{}: stage {stage}", op.signature.name);
+        }
+    }
+}
+
+#[test]
+fn threads_can_split_one_batch_element() {
+    let has_core_axes =
+        |op: &&Op| op.signature.args[0].tensor().is_some_and(|tensor| !tensor.axes.is_empty());
+    // Both loops of `dtw` read their earlier steps.
+    for op in
+        standard_ops().iter().filter(has_core_axes).filter(|op| !op.signature.name.contains("dtw"))
+    {
+        let text = schedule(op);
+        for stage in text.split("# stage ").skip(1) {
+            let has_core_loop = stage.matches("for ").count()
+                > stage.matches("for row").count() + stage.matches("for each").count();
+            assert!(
+                !has_core_loop || stage.contains("threads may split"),
+                "{}: stage {stage}",
+                op.signature.name
+            );
+        }
+    }
+}
+
+#[test]
+fn no_temporary_holds_all_pairs_or_a_history_that_nothing_reads() {
+    let ops = standard_ops();
+    let temporaries = |name: &str| {
+        let text = schedule(ops.iter().find(|op| op.signature.name == name).unwrap());
+        text.lines()
+            .filter(|line| line.starts_with("# temporary"))
+            .map(str::to_owned)
+            .collect::<Vec<_>>()
+    };
+    for name in ["gaussian_sum", "_gaussian_sum_grad", "box_iou", "_box_iou_grad"] {
+        assert!(
+            !temporaries(name)
+                .iter()
+                .any(|line| line.contains("[n, m]") || line.contains("[m, n]")),
+            "{name}"
+        );
+    }
+    for name in ["linear_scan", "selective_scan", "dtw"] {
+        let histories: Vec<String> =
+            temporaries(name).into_iter().filter(|line| line.contains("[rows, ")).collect();
+        assert!(
+            !histories.is_empty() && histories.iter().all(|line| line.contains("keeps 2 steps")),
+            "{histories:?}"
+        );
+    }
+}
+
+#[test]
+fn loops_are_cut_so_that_no_test_or_division_of_an_index_is_left() {
+    let ropes = standard_ops().into_iter().filter(|op| op.signature.name.contains("rope"));
+    for op in corpus("interleaved").into_iter().chain(ropes) {
+        let text = schedule(&op);
+        assert!(!["lazy(", " // ", " % ", "+="].iter().any(|left| text.contains(left)), "{text}");
+    }
+}
+
+#[test]
+fn a_layer_that_is_gathered_from_is_computed_once() {
+    let text = schedule(&corpus("message_passing")[0]);
+    assert!(text.contains("attempt(") && !text.contains("neighbours[neighbours["), "{text}");
+}
+
+#[test]
+fn code_does_not_double_with_each_layer() {
+    let layers = [
+        "LAST[i] + LAST[ids[i]]",
+        "LAST[i] + (LAST[i - 1] if i > 0 else 0) + (LAST[i + 1] if i + 1 < n else 0)",
+        "(LAST[i] / 2 if x[i] > NUMBER else 1) + (sin(LAST[i]) if x[i] < NUMBER.5 else 2)",
+        "tanh(LAST[i] / sum(LAST[j] ** 2 for j in range(n)))",
+    ];
+    for layer in layers {
+        let [short, long] = [10, 20].map(|count| {
+            cpu::emit(&ops_in(layered(count, layer))[0]).unwrap().split_whitespace().count()
+        });
+        assert!(long < 5 * short, "{layer}: {short} words, then {long}");
+    }
+}
