@@ -32,7 +32,57 @@ pub static KERNEL: Kernel = Kernel {
                 Need {
                     slot: 0,
                     dtype: None,
-                    dense: false,
+                    dense: true,
+                },
+                Need {
+                    slot: 3,
+                    dtype: None,
+                    dense: true,
+                },
+            ],
+            copies: None,
+        },
+        Stage {
+            variants: Variants::of::<Stage1>(),
+            per_tile: true,
+            across_rows: false,
+            splits: &[
+                Split {
+                    step: 32,
+                    is_inner: false,
+                    folded: &[],
+                },
+            ],
+            needs: &[
+                Need {
+                    slot: 0,
+                    dtype: None,
+                    dense: true,
+                },
+                Need {
+                    slot: 3,
+                    dtype: None,
+                    dense: true,
+                },
+            ],
+            copies: None,
+        },
+        Stage {
+            variants: Variants::of::<Stage2>(),
+            per_tile: true,
+            across_rows: false,
+            splits: &[
+                Split {
+                    step: 32,
+                    is_inner: false,
+                    folded: &[],
+                },
+            ],
+            needs: &[
+                Need {
+                    slot: 0,
+                    dtype: None,
+                    dense: true,
                 },
                 Need {
                     slot: 3,
@@ -47,16 +97,34 @@ pub static KERNEL: Kernel = Kernel {
 };
 
 fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
+    let stride = frame.int(2);
+    let v = int::eq(stride, 1);
     let n = frame.size(0);
     let size = frame.int(1);
-    let stride = frame.int(2);
-    let v_3 = int::add(int::floor_div(int::sub(n, size), stride), 1);
+    let v_4 = int::add(int::floor_div(int::sub(n, size), stride), 1);
     measures
         .stage(
-            true,
-            [(0, v_3)],
+            v,
+            [(0, v_4)],
             1.0
-                + Measures::steps(0, v_3, 32.0)
+                + Measures::steps(0, v_4, 32.0)
+                    * (4.25 + Measures::steps(0, size, 1.0) * 2.5),
+        );
+    let v_5 = int::eq(stride, 2);
+    measures
+        .stage(
+            !v && v_5,
+            [(0, v_4)],
+            1.0
+                + Measures::steps(0, v_4, 32.0)
+                    * (4.25 + Measures::steps(0, size, 1.0) * 9.0),
+        );
+    measures
+        .stage(
+            !v && !v_5,
+            [(0, v_4)],
+            1.0
+                + Measures::steps(0, v_4, 32.0)
                     * (5.25 + Measures::steps(0, size, 1.0) * 9.0),
         );
     Ok(())
@@ -64,6 +132,84 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
 
 struct Stage0;
 impl Body for Stage0 {
+    const DENSE: &[DType] = &[DType::Float32, DType::BFloat16, DType::Float16];
+    const USES_FLOAT64: bool = true;
+    #[inline(always)]
+    unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+        let x = frame.rows_view::<S, 2>(0);
+        let y = frame.rows_view::<S, 2>(3);
+        let n = frame.size(0);
+        let size = frame.int(1);
+        let stride = frame.int(2);
+        let v_4 = int::add(int::floor_div(int::sub(n, size), stride), 1);
+        let v_8 = Divisor::new(
+            V::Scalar::constant(real::from_int::<f64>(int::max(0, size))),
+        );
+        for row in range(0, frame.rows()) {
+            let (start, stop) = frame.share(0, 0, v_4);
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |i, lanes| {
+                        let mut sum = Sum::<V>::new();
+                        x.prefetch::<V>([row, i], AHEAD);
+                        for k in range(0, size) {
+                            let v_9 = int::add(i, k);
+                            frame.check_line((v_9, 1), lanes, n, "x", 0)?;
+                            sum.add(x.row([row, v_9], 1, lanes).load::<V>());
+                        }
+                        let y_2 = Divisor::<V>::splat(v_8).divide(sum.total());
+                        y.row([row, i], 1, lanes).store(y_2);
+                        Ok(())
+                    },
+                )?;
+        }
+        Ok(())
+    }
+}
+
+struct Stage1;
+impl Body for Stage1 {
+    const DENSE: &[DType] = &[DType::Float32, DType::BFloat16, DType::Float16];
+    const USES_FLOAT64: bool = true;
+    #[inline(always)]
+    unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+        let x = frame.rows_view::<S, 2>(0);
+        let y = frame.rows_view::<S, 2>(3);
+        let n = frame.size(0);
+        let size = frame.int(1);
+        let stride = frame.int(2);
+        let v_4 = int::add(int::floor_div(int::sub(n, size), stride), 1);
+        let v_8 = Divisor::new(
+            V::Scalar::constant(real::from_int::<f64>(int::max(0, size))),
+        );
+        for row in range(0, frame.rows()) {
+            let (start, stop) = frame.share(0, 0, v_4);
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |i, lanes| {
+                        let mut sum = Sum::<V>::new();
+                        let v_10 = 2 * i;
+                        x.prefetch::<V>([row, v_10], AHEAD);
+                        x.prefetch::<V>([row, v_10], AHEAD + V::LANES * x.stride(1));
+                        for k in range(0, size) {
+                            let v_9 = int::add(int::mul(2, i), k);
+                            frame.check_line((v_9, 2), lanes, n, "x", 0)?;
+                            sum.add(x.stepped([row, v_9], 1, 2, lanes).load::<V>());
+                        }
+                        let y_2 = Divisor::<V>::splat(v_8).divide(sum.total());
+                        y.row([row, i], 1, lanes).store(y_2);
+                        Ok(())
+                    },
+                )?;
+        }
+        Ok(())
+    }
+}
+
+struct Stage2;
+impl Body for Stage2 {
     const DENSE: &[DType] = &[DType::Float32, DType::BFloat16, DType::Float16];
     const USES_FLOAT64: bool = true;
     #[inline(always)]
@@ -92,7 +238,7 @@ impl Body for Stage0 {
                             let v_7 = v_5;
                             let v_8 = int::add(v_6, k);
                             frame.check_line((v_8, v_7), lanes, n, "x", 0)?;
-                            sum.add(x.line([row, v_8], [0, v_7], lanes).load::<V>());
+                            sum.add(x.stepped([row, v_8], 1, v_7, lanes).load::<V>());
                         }
                         let y_2 = Divisor::<V>::splat(v_14).divide(sum.total());
                         y.row([row, i], 1, lanes).store(y_2);

@@ -66,6 +66,46 @@ pub static KERNEL: Kernel = Kernel {
             across_rows: false,
             splits: &[
                 Split {
+                    step: 1,
+                    is_inner: false,
+                    folded: &[(0, Fold::Sum)],
+                },
+            ],
+            needs: &[
+                Need {
+                    slot: 3,
+                    dtype: None,
+                    dense: true,
+                },
+            ],
+            copies: None,
+        },
+        Stage {
+            variants: Variants::of::<Stage3>(),
+            per_tile: true,
+            across_rows: false,
+            splits: &[
+                Split {
+                    step: 1,
+                    is_inner: false,
+                    folded: &[(0, Fold::Sum)],
+                },
+            ],
+            needs: &[
+                Need {
+                    slot: 3,
+                    dtype: None,
+                    dense: true,
+                },
+            ],
+            copies: None,
+        },
+        Stage {
+            variants: Variants::of::<Stage4>(),
+            per_tile: true,
+            across_rows: false,
+            splits: &[
+                Split {
                     step: 32,
                     is_inner: false,
                     folded: &[],
@@ -89,20 +129,34 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
     measures.temp(true, [n]);
     measures
         .stage(frame.is_wanted(0), [(0, n)], 1.0 + Measures::steps(0, n, 32.0) * 3.25);
-    let size = frame.int(1);
     let stride = frame.int(2);
+    let v = int::eq(stride, 1);
+    let size = frame.int(1);
+    let v_4 = int::add(int::floor_div(int::sub(n, size), stride), 1);
     measures
         .stage(
-            frame.is_wanted(0),
+            frame.is_wanted(0) && v,
             [(0, size)],
             1.0
                 + Measures::steps(0, size, 1.0)
-                    * (1.0
-                        + Measures::steps(
-                            0,
-                            int::add(int::floor_div(int::sub(n, size), stride), 1),
-                            32.0,
-                        ) * 16.5),
+                    * (1.0 + Measures::steps(0, v_4, 32.0) * 5.75),
+        );
+    let v_5 = int::eq(stride, 2);
+    measures
+        .stage(
+            frame.is_wanted(0) && !v && v_5,
+            [(0, size)],
+            1.0
+                + Measures::steps(0, size, 1.0)
+                    * (1.0 + Measures::steps(0, v_4, 32.0) * 15.5),
+        );
+    measures
+        .stage(
+            frame.is_wanted(0) && !v && !v_5,
+            [(0, size)],
+            1.0
+                + Measures::steps(0, size, 1.0)
+                    * (1.0 + Measures::steps(0, v_4, 32.0) * 16.5),
         );
     measures
         .stage(frame.is_wanted(0), [(0, n)], 1.0 + Measures::steps(0, n, 32.0) * 4.75);
@@ -154,12 +208,11 @@ impl Body for Stage1 {
                     .each(
                         #[inline(always)]
                         |i, lanes| {
-                            let v_10 = int::mul(1, stride);
-                            let v_11 = int::add(k, int::mul(i, stride));
-                            let v_13 = Divisor::<V>::splat(v_7)
+                            let v_9 = Divisor::<V>::splat(v_7)
                                 .divide(grad_y.row([row, i], 1, lanes).load::<V>());
-                            frame.check_line((v_11, v_10), lanes, n, "grad_x", 0)?;
-                            grad_x.line([row, v_11], [0, v_10], lanes).add(v_13);
+                            let v_10 = int::add(i, k);
+                            frame.check_line((v_10, 1), lanes, n, "grad_x", 0)?;
+                            grad_x.row([row, v_10], 1, lanes).add(v_9);
                             Ok(())
                         },
                     )?;
@@ -171,6 +224,75 @@ impl Body for Stage1 {
 
 struct Stage2;
 impl Body for Stage2 {
+    const DENSE: &[DType] = &[DType::Float32, DType::BFloat16, DType::Float16];
+    const USES_FLOAT64: bool = true;
+    #[inline(always)]
+    unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+        let grad_y = frame.rows_view::<S, 2>(3);
+        let grad_x = frame.rows_view::<Dense<F64>, 2>(5);
+        let size = frame.int(1);
+        let n = frame.size(0);
+        let stride = frame.int(2);
+        let v_4 = int::add(int::floor_div(int::sub(n, size), stride), 1);
+        let v_7 = Divisor::new(V::Scalar::constant(real::from_int::<f64>(size)));
+        for row in range(0, frame.rows()) {
+            let (start, stop) = frame.share(0, 0, size);
+            for k in range(start, stop) {
+                vectors::<V, S>(0, v_4)
+                    .each(
+                        #[inline(always)]
+                        |i, lanes| {
+                            let v_9 = Divisor::<V>::splat(v_7)
+                                .divide(grad_y.row([row, i], 1, lanes).load::<V>());
+                            let v_10 = int::add(int::mul(2, i), k);
+                            frame.check_line((v_10, 2), lanes, n, "grad_x", 0)?;
+                            grad_x.stepped([row, v_10], 1, 2, lanes).add(v_9);
+                            Ok(())
+                        },
+                    )?;
+            }
+        }
+        Ok(())
+    }
+}
+
+struct Stage3;
+impl Body for Stage3 {
+    const DENSE: &[DType] = &[DType::Float32, DType::BFloat16, DType::Float16];
+    const USES_FLOAT64: bool = true;
+    #[inline(always)]
+    unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+        let grad_y = frame.rows_view::<S, 2>(3);
+        let grad_x = frame.rows_view::<Dense<F64>, 2>(5);
+        let size = frame.int(1);
+        let n = frame.size(0);
+        let stride = frame.int(2);
+        let v_4 = int::add(int::floor_div(int::sub(n, size), stride), 1);
+        let v_7 = Divisor::new(V::Scalar::constant(real::from_int::<f64>(size)));
+        for row in range(0, frame.rows()) {
+            let (start, stop) = frame.share(0, 0, size);
+            for k in range(start, stop) {
+                vectors::<V, S>(0, v_4)
+                    .each(
+                        #[inline(always)]
+                        |i, lanes| {
+                            let v_10 = int::mul(1, stride);
+                            let v_11 = int::add(k, int::mul(i, stride));
+                            let v_13 = Divisor::<V>::splat(v_7)
+                                .divide(grad_y.row([row, i], 1, lanes).load::<V>());
+                            frame.check_line((v_11, v_10), lanes, n, "grad_x", 0)?;
+                            grad_x.stepped([row, v_11], 1, v_10, lanes).add(v_13);
+                            Ok(())
+                        },
+                    )?;
+            }
+        }
+        Ok(())
+    }
+}
+
+struct Stage4;
+impl Body for Stage4 {
     const DENSE: &[DType] = &[DType::Float32, DType::BFloat16, DType::Float16];
     const USES_FLOAT64: bool = true;
     #[inline(always)]

@@ -67,3 +67,17 @@ pub struct Condition {
     /// As the user wrote it, for the error.
     pub text: String,
 }
+
+impl Comparison {
+    /// The one that holds of two integers just when this one does not.
+    pub fn opposite(self) -> Self {
+        match self {
+            Self::Less => Self::GreaterEqual,
+            Self::LessEqual => Self::Greater,
+            Self::Greater => Self::LessEqual,
+            Self::GreaterEqual => Self::Less,
+            Self::Equal => Self::NotEqual,
+            Self::NotEqual => Self::Equal,
+        }
+    }
+}

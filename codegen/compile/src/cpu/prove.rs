@@ -123,7 +123,7 @@ impl Prover {
                 Some(comparison == Comparison::NotEqual)
             }
             _ if holds(comparison) => Some(true),
-            _ => holds(opposite(comparison)).then_some(false),
+            _ => holds(comparison.opposite()).then_some(false),
         }
     }
 }
@@ -150,7 +150,7 @@ impl Known {
             _ => {}
         }
         let Some((comparison, left, right)) = int_comparison(graph, condition) else { return };
-        let comparison = if holds { comparison } else { opposite(comparison) };
+        let comparison = if holds { comparison } else { comparison.opposite() };
         self.inequalities.extend(Sum::from_comparison(graph, comparison, left, right));
         self.inequalities
             .extend(Sum::from_remainder(graph, comparison, left, right).into_iter().flatten());
@@ -368,16 +368,5 @@ pub fn int_comparison(graph: &Graph, condition: NodeId) -> Option<(Comparison, N
             Some((*comparison, operands[0], operands[1]))
         }
         _ => None,
-    }
-}
-
-pub fn opposite(comparison: Comparison) -> Comparison {
-    match comparison {
-        Comparison::Less => Comparison::GreaterEqual,
-        Comparison::LessEqual => Comparison::Greater,
-        Comparison::Greater => Comparison::LessEqual,
-        Comparison::GreaterEqual => Comparison::Less,
-        Comparison::Equal => Comparison::NotEqual,
-        Comparison::NotEqual => Comparison::Equal,
     }
 }

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use opsmith_signature::{ArgId, Comparison, SizeId};
+use opsmith_signature::{ArgId, Comparison, RuleOp, SizeId};
 
 use super::{IndexId, LocalId, Span};
 
@@ -131,6 +131,22 @@ pub enum Prim {
     ToInt,
     /// From a bool or an int.
     ToFloat,
+}
+
+impl Prim {
+    /// The function of an operator in a checked axis.
+    pub fn in_axis(operator: RuleOp) -> Self {
+        match operator {
+            RuleOp::Add => Self::Add,
+            RuleOp::Sub => Self::Sub,
+            RuleOp::Mul => Self::Mul,
+            RuleOp::FloorDiv => Self::FloorDiv,
+            RuleOp::Mod => Self::Mod,
+            RuleOp::Min => Self::Min,
+            RuleOp::Max => Self::Max,
+            _ => unreachable!("a checked axis has no {operator:?}"),
+        }
+    }
 }
 
 impl Expr {

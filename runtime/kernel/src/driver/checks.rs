@@ -99,10 +99,15 @@ impl Frame<'_> {
             |lane: u32| (0..size).contains(&first.wrapping_add(step.wrapping_mul(lane.into())));
         // With a step this short nothing wraps, so the two ends speak for the lanes between them.
         let ends = [lanes.0.trailing_zeros(), 31_u32.wrapping_sub(lanes.0.leading_zeros())];
-        if (step.unsigned_abs() < 1 << 32) & is_inside(ends[0]) & is_inside(ends[1]) {
+        if step.unsigned_abs() >= 1 << 32 {
+            return self.check_each(line, lanes, size, tensor, axis);
+        }
+        if is_inside(ends[0]) & is_inside(ends[1]) {
             return Ok(());
         }
-        self.check_each(line, lanes, size, tensor, axis)
+        // This records the first lane outside. A loop that cannot resume after a call keeps its registers.
+        let _ = self.check_each(line, lanes, size, tensor, axis);
+        Err(Failed)
     }
 
     #[cold]

@@ -83,6 +83,14 @@ impl<A: Access, const RANK: usize> View<A, RANK> {
         }
     }
 
+    /// Lane `k` is `k * step` further along `axis`.
+    #[inline(always)]
+    pub fn stepped(&self, index: [i64; RANK], axis: usize, step: i64, lanes: Lanes) -> Line<A> {
+        let Row { data, dtype, stride, .. } = self.row(index, axis, lanes);
+        let (dtype, stride) = (A::DTYPE.unwrap_or(dtype), stride.wrapping_mul(step));
+        Line { data, dtype, stride, last_step: step, lanes, access: PhantomData }
+    }
+
     /// Lane `k` is at `index + k * steps`.
     #[inline(always)]
     pub fn line(&self, index: [i64; RANK], steps: [i64; RANK], lanes: Lanes) -> Line<A> {

@@ -238,7 +238,7 @@ impl<A: Access> Line<A> {
                 2 => {
                     // Both runs stay between the first element and the last, so if all lanes are on,
                     // the gaps are within the tensor's memory, and need no mask.
-                    let whole = !V::AVX512 && self.lanes == Lanes::all::<V>();
+                    let whole = self.lanes == Lanes::all::<V>();
                     let (low, high) = every_other::<V>(self.lanes);
                     let (low, high) =
                         if whole { (self.lanes, self.lanes) } else { (low, Lanes(high.0 << 1)) };

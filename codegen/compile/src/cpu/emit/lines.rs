@@ -12,7 +12,6 @@ use super::scope::Interior;
 use super::value::Value;
 use crate::cpu::access::Stride;
 use crate::cpu::graph::{NodeId, Var, compare_ints};
-use crate::cpu::prove::opposite;
 
 impl Emitter<'_, '_> {
     pub(super) fn apply_to_lines(
@@ -139,7 +138,7 @@ fn compare_lanes(comparison: Comparison, lane: &TokenStream) -> TokenStream {
         Comparison::Less => quote!(Lanes::below::<V>(#lane)),
         Comparison::Greater => quote!(Lanes::above::<V>(#lane)),
         Comparison::Equal => quote!(Lanes::at::<V>(#lane)),
-        _ => all_but(&compare_lanes(opposite(comparison), lane)),
+        _ => all_but(&compare_lanes(comparison.opposite(), lane)),
     }
 }
 

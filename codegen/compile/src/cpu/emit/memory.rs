@@ -7,7 +7,7 @@ use quote::{format_ident, quote};
 
 use super::Emitter;
 use super::value::{Value, constant, int, real_type, select};
-use crate::cpu::access::Pattern;
+use crate::cpu::access::{Pattern, Stride};
 use crate::cpu::graph::{BufferId, Node, NodeId, Operation, Ty};
 use crate::cpu::program::{Storage, Write};
 use crate::cpu::uses::Uses;
@@ -215,10 +215,21 @@ impl Emitter<'_, '_> {
                 });
                 quote!(#view.scattered::<V>(#index, [#(#vectors),*], #active))
             }
-            Pattern::Along(axis) if Some(axis) == self.program.buffer(buffer).innermost() => {
+            Pattern::Along(axis) | Pattern::Stepped(axis)
+                if Some(axis) == self.program.buffer(buffer).innermost() =>
+            {
                 self.views.entry(buffer).and_modify(|view| view.has_rows = true);
+                let Value::Line { step, .. } = &subscripts[axis] else {
+                    unreachable!("it has a stride")
+                };
+                let is_adjacent =
+                    Stride::of(self.graph(), nodes[axis], lane.var) == Stride::Literal(1);
                 let axis = Literal::usize_unsuffixed(axis);
-                quote!(#view.row(#index, #axis, #active))
+                if is_adjacent {
+                    quote!(#view.row(#index, #axis, #active))
+                } else {
+                    quote!(#view.stepped(#index, #axis, #step, #active))
+                }
             }
             _ => {
                 let steps = subscripts.iter().map(|value| {

@@ -108,7 +108,11 @@ impl Emitter<'_, '_> {
             quote!(#view.stride(#axis).wrapping_mul(-1).wrapping_sub(AHEAD))
         } else if self.stage.rereads.contains(&buffer) {
             let name = self.name("next_tile");
-            self.scopes[0].block.define(name.clone(), quote!(frame.to_next_tile(#view.stride(0))), false);
+            self.scopes[0].block.define(
+                name.clone(),
+                quote!(frame.to_next_tile(#view.stride(0))),
+                false,
+            );
             quote!(#name)
         } else {
             quote!(AHEAD)

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use opsmith_signature::Comparison;
 use opsmith_spec::model::Prim;
 
-use super::{Fold, Graph, Node, NodeId, Operation, Ty, Var};
+use super::{Fold, Graph, Node, NodeId, Operation, Origin, Ty, Var};
 
 impl Graph {
     pub fn bool(&mut self, value: bool) -> NodeId {
@@ -241,7 +241,7 @@ impl Graph {
             (
                 Node::Reduce { fold: Fold::Sum, var, term, origin },
                 Node::Reduce { fold: Fold::Sum, var: other, term: more, origin: also },
-            ) if var == other && origin == also && origin == Self::SCATTER => {
+            ) if var == other && origin == also && origin == Origin::ANY_ORDER => {
                 let term = self.accumulate(term, more);
                 Some(self.reduce(Fold::Sum, var, term, origin))
             }
@@ -249,9 +249,6 @@ impl Graph {
             _ => None,
         }
     }
-
-    /// The origin of sums made from a scatter's loops. Each is computed in one place.
-    pub const SCATTER: super::Origin = super::Origin(0);
 }
 
 pub fn compare_ints(comparison: Comparison, a: i64, b: i64) -> bool {

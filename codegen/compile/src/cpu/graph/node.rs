@@ -102,6 +102,11 @@ pub enum Fold {
     Min,
 }
 
+impl Origin {
+    /// For a reduction whose order cannot show: a maximum, or a scatter's sum, which is computed in one place.
+    pub const ANY_ORDER: Self = Self(0);
+}
+
 impl Node {
     pub fn operands(&self) -> Vec<NodeId> {
         let mut operands = Vec::new();

@@ -6,7 +6,7 @@ use opsmith_signature::Comparison;
 use opsmith_spec::model::Prim;
 
 use super::reduce::fold_over;
-use crate::cpu::graph::{Fold, Graph, NodeId, Substitution, Var};
+use crate::cpu::graph::{Fold, Graph, NodeId, Origin, Substitution, Var};
 use crate::cpu::program::{Clause, Program};
 use crate::cpu::prove::Prover;
 
@@ -117,7 +117,7 @@ pub fn invert(program: &mut Program, update: &Update, element: &[Var]) -> Option
         .chain(clauses)
         .chain(inner.into_iter().map(Clause::If))
         .collect();
-    Some(fold_over(graph, Fold::Sum, &clauses, value, Graph::SCATTER))
+    Some(fold_over(graph, Fold::Sum, &clauses, value, Origin::ANY_ORDER))
 }
 
 /// Solves `g * length + k == place` for both loops, if together they run over just the whole axis.

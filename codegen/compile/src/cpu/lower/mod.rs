@@ -12,7 +12,7 @@ mod scatter;
 
 use std::collections::{BTreeSet, HashMap};
 
-use opsmith_signature::{ArgId, DType, Element, ReturnId, Rule, RuleOp, SizeId, TensorType};
+use opsmith_signature::{ArgId, DType, Element, ReturnId, Rule, SizeId, TensorType};
 use opsmith_spec::model::{
     Definition, Direction, Formula, IndexId, Local, LocalId, Op, Prim, Scalar,
 };
@@ -40,7 +40,7 @@ pub fn lower<'a>(op: &'a Op, formula: &'a Formula) -> (Program<'a>, Vec<Nest>) {
         indices: HashMap::new(),
         lowered: HashMap::new(),
         origins: HashMap::new(),
-        origins_used: Graph::SCATTER.0 + 1,
+        origins_used: Origin::ANY_ORDER.0 + 1,
         nests: Vec::new(),
     };
     lowering.declare_tensors();
@@ -136,17 +136,7 @@ impl Lowering<'_> {
             Rule::Attr(arg) => return self.graph().intern(Node::Attr(*arg), Ty::Int),
             Rule::Neg(operand) => (Prim::Neg, vec![self.axis(operand)]),
             Rule::Binary(operator, left, right) => {
-                let prim = match operator {
-                    RuleOp::Add => Prim::Add,
-                    RuleOp::Sub => Prim::Sub,
-                    RuleOp::Mul => Prim::Mul,
-                    RuleOp::FloorDiv => Prim::FloorDiv,
-                    RuleOp::Mod => Prim::Mod,
-                    RuleOp::Min => Prim::Min,
-                    RuleOp::Max => Prim::Max,
-                    _ => unreachable!("not an operator of axes"),
-                };
-                (prim, vec![self.axis(left), self.axis(right)])
+                (Prim::in_axis(*operator), vec![self.axis(left), self.axis(right)])
             }
             _ => unreachable!("not an axis"),
         };

@@ -129,7 +129,8 @@ pub fn fold_over(
     clauses.iter().enumerate().rev().fold(term, |term, (depth, clause)| match *clause {
         Clause::If(condition) => graph.choose(condition, term, identity),
         Clause::For(var, _) => {
-            let own = if origin == Graph::SCATTER { origin } else { Origin(origin.0 + depth) };
+            let is_anonymous = origin == Origin::ANY_ORDER || matches!(fold, Fold::Max | Fold::Min);
+            let own = if is_anonymous { Origin::ANY_ORDER } else { Origin(origin.0 + depth) };
             unrolled(graph, fold, var, term).unwrap_or_else(|| graph.reduce(fold, var, term, own))
         }
     })
@@ -138,7 +139,7 @@ pub fn fold_over(
 pub fn any(graph: &mut Graph, clauses: &[Clause], condition: NodeId) -> NodeId {
     let flag = graph.prim(Prim::ToInt, &[condition]);
     let (highest, zero) =
-        (fold_over(graph, Fold::Max, clauses, flag, Graph::SCATTER), graph.int(0));
+        (fold_over(graph, Fold::Max, clauses, flag, Origin::ANY_ORDER), graph.int(0));
     graph.compare(Comparison::Greater, highest, zero)
 }
 

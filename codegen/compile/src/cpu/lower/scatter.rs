@@ -4,7 +4,7 @@ use opsmith_spec::model::{self, LocalId};
 
 use super::invert::{Update, invert};
 use super::{Lowering, ty_of};
-use crate::cpu::graph::{BufferId, Fold, Graph, Node, NodeId, Ty};
+use crate::cpu::graph::{BufferId, Fold, Node, NodeId, Origin, Ty};
 use crate::cpu::program::{Clause, Nest, Role, Write};
 use crate::cpu::prove::Prover;
 
@@ -112,7 +112,7 @@ impl Lowering<'_> {
                         fold: Fold::Sum,
                         var: row,
                         term: write.value,
-                        origin: Graph::SCATTER,
+                        origin: Origin::ANY_ORDER,
                     };
                     write.value = self.program.graph.intern(sum, self.program.graph.ty(gathered));
                 }

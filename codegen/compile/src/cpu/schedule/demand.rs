@@ -59,6 +59,8 @@ pub fn find_demands(program: &Program, stages: &mut [Stage]) {
         stage.demand =
             demand.filter(|_| !stage.nests.iter().any(|nest| nest.is_forced)).unwrap_or_default();
 
+        stage.demand.conditions.extend(&stage.only_if);
+
         for nest in &stage.nests {
             for (roots, only_for) in uses_by_return(graph, nest) {
                 let wanted = only_for.map(|output| [output].into()).or(stage.demand.wanted.clone());

@@ -59,7 +59,8 @@ fn costly_term(program: &mut Program, var: Var, term: NodeId, later: &[Stage]) -
     trace(graph, &[(term, Uses::always())], false, |id, uses| {
         (uses.is_certain() && graph.depends_on(id, var) && certain.insert(id)).then_some(uses)
     });
-    let needed = graph.reachable(later.iter().flat_map(|stage| stage.roots(graph)));
+    let later_roots: Vec<NodeId> = later.iter().flat_map(|stage| stage.roots(graph)).collect();
+    let needed = graph.reachable(later_roots.iter().copied());
     let is_costly = |&id: &NodeId| {
         graph.ty(id) == Ty::Real
             && graph.free(id).iter().all(|&free| free == var || Some(free) == program.batch)
@@ -68,5 +69,11 @@ fn costly_term(program: &mut Program, var: Var, term: NodeId, later: &[Stage]) -
     };
     let candidates: Vec<NodeId> =
         certain.intersection(&needed).copied().filter(is_costly).collect();
-    candidates.into_iter().rev().find(|&id| program.is_safe(id, Prover::NOTHING))
+    // Keeping a whole gains nothing if a later stage also needs a costly part of it.
+    let spares_its_parts = |&whole: &NodeId| {
+        let still_needed = graph.reachable_through(later_roots.iter().copied(), |id| id != whole);
+        !candidates.iter().any(|&part| still_needed.contains(&part) && graph.contains(whole, part))
+    };
+    let best: Vec<NodeId> = candidates.iter().copied().filter(spares_its_parts).collect();
+    best.into_iter().rev().find(|&id| program.is_safe(id, Prover::NOTHING))
 }

@@ -68,7 +68,7 @@ pub fn choose_lanes(program: &Program, stages: &mut [Stage], has_many_rows: bool
 pub(super) fn order_sensitive(graph: &Graph, id: NodeId) -> Option<Origin> {
     match *graph.node(id) {
         Node::Reduce { fold: Fold::Sum | Fold::Prod, origin, .. } => {
-            (graph.ty(id) == Ty::Real && origin != Graph::SCATTER).then_some(origin)
+            (graph.ty(id) == Ty::Real && origin != Origin::ANY_ORDER).then_some(origin)
         }
         _ => None,
     }

@@ -13,6 +13,7 @@ mod reshape;
 mod ring;
 mod simplify;
 mod split;
+mod strides;
 
 pub use demand::Demand;
 pub use lanes::{Plan, Work};
@@ -24,6 +25,7 @@ use opsmith_signature::Comparison;
 
 use super::graph::{BufferId, Graph, Node, NodeId, Ty};
 use super::program::{Nest, Program, Write};
+use super::uses::Literal;
 
 /// With fewer rows than this, loops inside a vector of rows lose to plain ones.
 const ROWS_WORTH_A_VECTOR: i64 = 4;
@@ -35,6 +37,8 @@ pub struct Stage {
     /// Whether it runs for each tile of the batch, or once.
     pub per_tile: bool,
     pub demand: Demand,
+    /// What picks it from among the copies of one stage.
+    pub only_if: Vec<Literal>,
     pub plan: Plan,
     /// The ways in which threads can share it, best first.
     pub splits: Vec<Split>,
@@ -53,8 +57,9 @@ pub fn schedule(program: &mut Program, nests: Vec<Nest>) -> Vec<Stage> {
     let mut stages = fuse::fuse(program, nests);
     ring::shorten_histories(program, &stages);
     keep::keep_costly_terms(program, &mut stages);
-    layout::choose_layouts(program, &mut stages);
     find_rereads(program, &mut stages);
+    let mut stages = strides::specialise_strides(program, stages);
+    layout::choose_layouts(program, &mut stages);
     let for_many_rows = finish(program, stages.clone(), true);
     if !for_many_rows.iter().any(|stage| stage.plan.across_rows) {
         return for_many_rows;

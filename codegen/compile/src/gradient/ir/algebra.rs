@@ -188,15 +188,7 @@ pub fn not(test: &Term) -> Term {
         Kind::Apply(Prim::Not, operands) => operands[0].clone(),
         // With a NaN, neither `a < b` nor `a >= b` holds.
         Kind::Apply(Prim::Compare(comparison), operands) if operands[0].ty() == Scalar::Int => {
-            let opposite = match comparison {
-                Comparison::Less => Comparison::GreaterEqual,
-                Comparison::LessEqual => Comparison::Greater,
-                Comparison::Greater => Comparison::LessEqual,
-                Comparison::GreaterEqual => Comparison::Less,
-                Comparison::Equal => Comparison::NotEqual,
-                Comparison::NotEqual => Comparison::Equal,
-            };
-            apply(Prim::Compare(opposite), operands)
+            apply(Prim::Compare(comparison.opposite()), operands)
         }
         _ => apply(Prim::Not, [test]),
     }

@@ -71,17 +71,7 @@ fn axis(signature: &Signature, rule: &Rule) -> Term {
         Rule::Attr(arg) => Term::new(attribute(signature, *arg), Scalar::Int),
         Rule::Neg(operand) => apply(Prim::Neg, [&axis(operand)]),
         Rule::Binary(operator, left, right) => {
-            let prim = match operator {
-                RuleOp::Add => Prim::Add,
-                RuleOp::Sub => Prim::Sub,
-                RuleOp::Mul => Prim::Mul,
-                RuleOp::FloorDiv => Prim::FloorDiv,
-                RuleOp::Mod => Prim::Mod,
-                RuleOp::Min => Prim::Min,
-                RuleOp::Max => Prim::Max,
-                _ => unreachable!("a checked axis has no {operator:?}"),
-            };
-            apply(prim, [&axis(left), &axis(right)])
+            apply(Prim::in_axis(*operator), [&axis(left), &axis(right)])
         }
         _ => unreachable!("a checked axis has no {rule:?}"),
     }
