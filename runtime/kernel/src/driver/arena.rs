@@ -56,15 +56,20 @@ impl<'a> Arena<'a> {
         self.bytes(bytes)
     }
 
-    /// `count` values, which are never dropped.
-    #[inline]
+    /// Room for `count` values, which are never dropped.
+    #[inline(always)]
+    fn room<T>(&self, count: usize) -> Result<*mut T, Fault> {
+        const { assert!(align_of::<T>() <= LINE) };
+        Ok(self.bytes(count.saturating_mul(size_of::<T>()))?.cast())
+    }
+
+    #[inline(always)]
     pub fn list<T>(
         &self,
         count: usize,
         mut value: impl FnMut(usize) -> Result<T, Fault>,
     ) -> Result<&'a mut [T], Fault> {
-        const { assert!(align_of::<T>() <= LINE) };
-        let data = self.bytes(count.saturating_mul(size_of::<T>()))?.cast::<T>();
+        let data = self.room::<T>(count)?;
         for index in 0..count {
             let value = value(index)?;
             // SAFETY: the memory is aligned, and has room for `count` values.
@@ -74,12 +79,35 @@ impl<'a> Arena<'a> {
         Ok(unsafe { core::slice::from_raw_parts_mut(data, count) })
     }
 
-    #[inline]
-    pub fn copy<T: Copy>(&self, values: &[T]) -> Result<&'a mut [T], Fault> {
-        self.list(values.len(), |index| Ok(values[index]))
+    /// A list in which an index may give no value.
+    #[inline(always)]
+    pub fn select<T>(
+        &self,
+        count: usize,
+        mut value: impl FnMut(usize) -> Result<Option<T>, Fault>,
+    ) -> Result<&'a mut [T], Fault> {
+        let (data, mut written) = (self.room::<T>(count)?, 0);
+        for index in 0..count {
+            let Some(value) = value(index)? else { continue };
+            // SAFETY: the memory is aligned, and has room for `count` values.
+            unsafe { data.add(written).write(value) };
+            written += 1;
+        }
+        // SAFETY: these values were just written, and nothing else is given this memory.
+        Ok(unsafe { core::slice::from_raw_parts_mut(data, written) })
     }
 
-    #[inline]
+    #[inline(always)]
+    pub fn copy<T: Copy>(&self, values: &[T]) -> Result<&'a mut [T], Fault> {
+        let data = self.room::<T>(values.len())?;
+        // SAFETY: the memory is aligned, has room for the values, and is given to nothing else.
+        unsafe {
+            data.copy_from_nonoverlapping(values.as_ptr(), values.len());
+            Ok(core::slice::from_raw_parts_mut(data, values.len()))
+        }
+    }
+
+    #[inline(always)]
     pub fn filled<T: Copy>(&self, count: usize, value: T) -> Result<&'a mut [T], Fault> {
         self.list(count, |_| Ok(value))
     }

@@ -101,6 +101,7 @@ impl<'a> Batch<'a> {
         if tile >= self.row_count() { 1 } else { (self.row_count() - 1) / tile + 1 }
     }
 
+    #[inline]
     pub fn tile_count(&self, tile: i64) -> usize {
         let others = self.lengths.iter().enumerate().filter(|&(axis, _)| axis != self.row_axis);
         others.fold(self.tiles_along_rows(tile), |count, (_, &length)| count.saturating_mul(length))
@@ -131,11 +132,17 @@ impl<'a> Batch<'a> {
     }
 
     /// Moves the arguments and returns in `slots` to a tile, and gives its number of rows.
-    #[inline]
+    #[inline(always)]
     pub fn seek(&self, index: usize, tile: i64, first: &[Slot], slots: &mut [Slot]) -> i64 {
         for (slot, first) in slots.iter_mut().zip(&first[..self.ports]) {
             slot.data = first.data;
         }
+        if index == 0 { tile.min(self.row_count()) } else { self.advance(index, tile, slots) }
+    }
+
+    /// The same, from the first tile.
+    #[inline(never)]
+    fn advance(&self, index: usize, tile: i64, slots: &mut [Slot]) -> i64 {
         let (mut rest, mut rows) = (index as i64, tile.min(self.row_count()));
         for (axis, &length) in self.lengths.iter().enumerate() {
             if rest == 0 {

@@ -37,6 +37,8 @@ pub(super) struct Launch<'a> {
     pub tile: i64,
     pub row_work: f64,
     pub threads: usize,
+    /// Whether any return is stored past the cache.
+    streams: bool,
     postponed: Postponed,
 }
 
@@ -63,7 +65,7 @@ pub(super) unsafe fn launch(kernel: &Kernel, call: &Call, host: &Host) -> Result
     if launch.batch.elements > 0 {
         launch.run()?;
     }
-    if launch.slots.iter().any(|slot| slot.streams) {
+    if launch.streams {
         finish_streams();
     }
     launch.finish_totals()
@@ -91,21 +93,17 @@ impl<'a> Launch<'a> {
         frame.explain((kernel.measure)(&frame, &mut measures))?;
 
         let extents = &*extents;
-        let enabled = || kernel.stages.iter().zip(extents).filter(|(_, extent)| extent.enabled);
         let (mut row_work, mut call_work, mut tile_stages, mut across_rows) = (0.0, 0.0, 0, false);
-        for (stage, extent) in enabled() {
+        let enabled = kernel.stages.iter().zip(extents).filter(|(_, extent)| extent.enabled);
+        for (stage, extent) in enabled {
             *(if stage.per_tile { &mut row_work } else { &mut call_work }) += extent.work;
             tile_stages += usize::from(stage.per_tile);
             across_rows |= stage.across_rows;
         }
         let work = call_work + row_work * batch.elements as f64;
         let tile_work = if tile_stages > 1 { STAGED_TILE_WORK } else { PLAIN_TILE_WORK };
-        let tile = match (tile_work / row_work) as i64 {
-            rows if rows >= WIDEST_VECTOR => rows / WIDEST_VECTOR * WIDEST_VECTOR,
-            _ if across_rows => WIDEST_VECTOR,
-            rows => rows,
-        };
-        let tile = tile.min(Totals::most_rows(kernel)).min(batch.row_count()).max(1);
+        let tile = tile_rows(batch.row_count(), row_work, tile_work, across_rows);
+        let tile = Totals::limit_rows(kernel, tile).max(1);
 
         let scratch = arena.list(kernel.temps.len(), |index| {
             let temp = &kernel.temps[index];
@@ -128,22 +126,20 @@ impl<'a> Launch<'a> {
             slots[ports + index] = Slot { data, ..slot };
             Ok(Scratch { bytes, alias })
         })?;
-        if work >= 2.0 * THREAD_WORK {
-            stream_large_returns(kernel, call, slots);
-        }
+        let is_long = work >= 2.0 * THREAD_WORK;
+        let streams = is_long && stream_large_returns(kernel, call, slots);
         let totals = Totals::new(kernel, call, arena, &batch, slots, tile, work)?;
 
-        let is_needed = |(stage, _): &(&Stage, _)| {
-            stage.copies.is_none_or(|temp| scratch[temp].alias.is_none())
-        };
-        let mut needed = enabled().filter(is_needed);
-        let steps = arena.list(needed.clone().count(), |_| {
-            let (stage, extent) = needed.next().expect("counted above");
-            Ok(Step { stage, extent, entry: stage.variants.pick(call, stage.needs, slots)? })
+        let steps = arena.select(kernel.stages.len(), |index| {
+            let (stage, extent) = (&kernel.stages[index], &extents[index]);
+            if !extent.enabled || stage.copies.is_some_and(|temp| scratch[temp].alias.is_some()) {
+                return Ok(None);
+            }
+            Ok(Some(Step { stage, extent, entry: stage.variants.pick(call, stage.needs, slots)? }))
         })?;
 
         let mut threads = 1;
-        if work >= 2.0 * THREAD_WORK {
+        if is_long {
             // SAFETY: this is the calling thread, and the only place that announces long work.
             threads = unsafe {
                 (host.begin_long_work)(host.context);
@@ -163,6 +159,7 @@ impl<'a> Launch<'a> {
             tile,
             row_work,
             threads,
+            streams,
             postponed,
         })
     }
@@ -183,8 +180,25 @@ impl<'a> Launch<'a> {
     }
 }
 
+/// How many of the rows make up about `tile_work`, in whole vectors where it can.
+#[inline]
+fn tile_rows(row_count: i64, row_work: f64, tile_work: f64, across_rows: bool) -> i64 {
+    // Everything after this waits for the division, which a small batch can do without.
+    if (row_count as f64 + 2.0 * WIDEST_VECTOR as f64) * row_work <= tile_work || row_count <= 1 {
+        return row_count;
+    }
+    let rows = match (tile_work / row_work) as i64 {
+        rows if rows >= WIDEST_VECTOR => rows / WIDEST_VECTOR * WIDEST_VECTOR,
+        _ if across_rows => WIDEST_VECTOR,
+        rows => rows,
+    };
+    rows.min(row_count)
+}
+
 /// A call that overflows the cache would evict its own results, so it need not put them there.
-fn stream_large_returns(kernel: &Kernel, call: &Call, slots: &mut [Slot]) {
+/// Tells whether any return will stream.
+#[inline(never)]
+fn stream_large_returns(kernel: &Kernel, call: &Call, slots: &mut [Slot]) -> bool {
     let bytes = |slot| {
         let Some((_, tensor)) = batch::tensor(kernel, call, slot) else { return 0.0 };
         let (shape, strides) = batch::shape_and_strides(tensor);
@@ -197,6 +211,7 @@ fn stream_large_returns(kernel: &Kernel, call: &Call, slots: &mut [Slot]) {
         (kernel.return_slot(0)..ports)
             .for_each(|slot| slots[slot].streams = bytes(slot) > cache / 8.0);
     }
+    slots.iter().any(|slot| slot.streams)
 }
 
 impl Temp {

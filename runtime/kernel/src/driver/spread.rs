@@ -66,6 +66,7 @@ impl Launch<'_> {
         self.run_step(step, own, rows, None)
     }
 
+    #[inline(never)]
     fn run_cut(
         &self,
         step: &Step,

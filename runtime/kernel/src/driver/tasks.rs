@@ -31,16 +31,25 @@ impl Launch<'_> {
     ///
     /// # Safety
     /// Tasks with different workers must be able to run at once.
+    #[inline]
     pub(super) unsafe fn run_tasks(
         &self,
         workers: usize,
         count: usize,
-        task: &Task,
+        task: &impl Fn(usize, usize) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
         let workers = workers.min(count);
         if workers <= 1 {
             return (0..count).try_for_each(|index| task(0, index));
         }
+        // SAFETY: the caller's promise.
+        unsafe { self.share_tasks(workers, count, task) }
+    }
+
+    /// # Safety
+    /// As for `run_tasks`.
+    #[inline(never)]
+    unsafe fn share_tasks(&self, workers: usize, count: usize, task: &Task) -> Result<(), Fault> {
         let queue = |worker| {
             let tasks = share(count, workers, worker);
             Queue { next: AtomicUsize::new(tasks.start), end: tasks.end }
@@ -63,7 +72,7 @@ pub(super) fn share(count: usize, parts: usize, part: usize) -> core::ops::Range
 }
 
 unsafe extern "C" fn work(shared: *const c_void, worker: usize) {
-    // SAFETY: `run_tasks` passes its `Shared`, and outlives the workers.
+    // SAFETY: `share_tasks` passes its `Shared`, and outlives the workers.
     let shared = unsafe { &*shared.cast::<Shared>() };
     let (before, from_own) = shared.queues.split_at(worker);
     for queue in from_own.iter().chain(before) {

@@ -94,7 +94,7 @@ impl<'a> Launch<'a> {
     }
 
     /// Runs one tile or, if the op sums over the batch, the tiles that share one partial sum.
-    #[inline]
+    #[inline(always)]
     fn run_part(
         &self,
         part: usize,

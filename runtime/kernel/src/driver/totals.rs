@@ -13,7 +13,7 @@ use super::launch::{Launch, THREAD_WORK};
 use super::numbers::{self, AddRows, Combine, Partials};
 use super::tasks::share;
 use super::variants::run_job;
-use super::{Kernel, Port, Scope};
+use super::{Kernel, Port, Scope, Temp};
 use crate::abi::{Call, DType, Fault, Isa};
 
 /// How many float32 terms are added before the sum moves to float64.
@@ -65,9 +65,11 @@ impl<'a> Totals<'a> {
         kernel.temp_slot(kernel.temps.len()) + 2 * kernel.returns.len()
     }
 
-    pub fn most_rows(kernel: &Kernel) -> i64 {
-        let flushes = kernel.temps.iter().any(|temp| temp.scope == Scope::Total { flushed: true });
-        if flushes { FLUSH_ROWS } else { i64::MAX }
+    /// Shortens a tile that would run past a flush.
+    #[inline]
+    pub fn limit_rows(kernel: &Kernel, rows: i64) -> i64 {
+        let is_flushed = |temp: &Temp| temp.scope == Scope::Total { flushed: true };
+        if rows > FLUSH_ROWS && kernel.temps.iter().any(is_flushed) { FLUSH_ROWS } else { rows }
     }
 
     #[inline]
@@ -94,13 +96,12 @@ impl<'a> Totals<'a> {
             let is_total = |scope| matches!(scope, Scope::Total { .. });
             kernel.temps.iter().position(|temp| temp.becomes == Some(index) && is_total(temp.scope))
         };
-        let mut summed = (0..kernel.returns.len()).filter(|&index| {
-            summed_temp(index).is_some()
-                || Self::is_broadcast(kernel, call, batch, kernel.return_slot(index))
-        });
-        let totals = arena.list(summed.clone().count(), |_| {
-            let index = summed.next().expect("counted above");
-            Total::new(kernel, call, arena, slots, tile, index, summed_temp(index))
+        let totals = arena.select(kernel.returns.len(), |index| {
+            let (temp, slot) = (summed_temp(index), kernel.return_slot(index));
+            if temp.is_none() && !Self::is_broadcast(kernel, call, batch, slot) {
+                return Ok(None);
+            }
+            Total::new(kernel, call, arena, slots, tile, index, temp).map(Some)
         })?;
         if totals.is_empty() {
             return Ok(Self { totals, parts: 0, isa: call.isa });
@@ -157,6 +158,7 @@ impl<'a> Totals<'a> {
 }
 
 impl Total {
+    #[inline(never)]
     fn new(
         kernel: &Kernel,
         call: &Call,
@@ -214,6 +216,7 @@ impl Total {
         })
     }
 
+    #[inline(never)]
     fn allocate(
         &mut self,
         kernel: &Kernel,
