@@ -84,17 +84,17 @@ impl Op {
     }
 
     /// What a user gets: the one result, or a named tuple.
-    #[inline]
+    #[inline(always)]
     pub fn present<'py>(
         &self,
         py: Python<'py>,
-        mut results: Results<'py>,
+        results: &mut Results<'py>,
     ) -> PyResult<Bound<'py, PyAny>> {
         match results.pop() {
             Some(only) if results.is_empty() => Ok(only),
             last => {
                 results.extend(last);
-                self.pack(PyTuple::new(py, results)?)
+                self.pack(PyTuple::new(py, results.drain(..))?)
             }
         }
     }

@@ -11,6 +11,10 @@ use crate::errors::{raise, type_name};
 
 #[inline]
 pub fn push_attribute(call: &mut Call, ty: &ArgType, object: &Bound<'_, PyAny>) -> PyResult<()> {
+    if let (ArgType::Float, Ok(float)) = (ty, object.cast_exact::<PyFloat>()) {
+        call.push_float(float.value());
+        return Ok(());
+    }
     if let ArgType::Literal(_) = ty
         && let Ok(text) = object.cast::<PyString>()
     {
@@ -31,6 +35,12 @@ pub fn push_attribute(call: &mut Call, ty: &ArgType, object: &Bound<'_, PyAny>) 
         _ => return Err(raise(call.refuse_type(&type_name(object)))),
     }
     Ok(())
+}
+
+/// Python's `bool(object)`, with no call for the usual `False`.
+#[inline]
+pub fn is_true(object: &Bound<'_, PyAny>) -> PyResult<bool> {
+    Ok(!object.is(PyBool::new(object.py(), false)) && object.is_truthy()?)
 }
 
 pub fn push_weak(call: &mut Call, object: &Bound<'_, PyAny>) -> PyResult<()> {

@@ -62,8 +62,12 @@ impl Call<'_> {
 }
 
 /// Widens `batch` to take in `other`, or returns false if they do not broadcast.
-#[inline]
+#[inline(always)]
 fn broadcast_into(batch: &mut smallvec::SmallVec<[i64; 8]>, other: &[i64]) -> bool {
+    if batch.is_empty() {
+        other.iter().for_each(|&length| batch.push(length));
+        return true;
+    }
     let extra = other.len().saturating_sub(batch.len());
     for (position, &length) in other[..extra].iter().enumerate() {
         batch.insert(position, length);
@@ -79,6 +83,8 @@ fn broadcast_into(batch: &mut smallvec::SmallVec<[i64; 8]>, other: &[i64]) -> bo
 /// None if the axes that are not empty overflow, since strides and kernels multiply them all the same.
 #[inline]
 fn element_count(shape: &[i64]) -> Option<i64> {
-    let span = shape.iter().try_fold(1i64, |count, &length| count.checked_mul(length.max(1)))?;
-    Some(if shape.contains(&0) { 0 } else { span })
+    let (span, is_empty) = shape.iter().try_fold((1i64, false), |(span, is_empty), &length| {
+        Some((span.checked_mul(length.max(1))?, is_empty || length == 0))
+    })?;
+    Some(if is_empty { 0 } else { span })
 }

@@ -71,6 +71,7 @@ impl Call<'_> {
         in_args || returns.any(|result| result.like.is_none() && is_wide(result.ty.element))
     }
 
+    #[inline(never)]
     fn check_cast(&self, id: ArgId, element: Element, from: DType, to: DType) -> Result<()> {
         let reason = if self.op.signature.skip_transform.contains(&id) {
             ", since skip_transform forbids a cast"

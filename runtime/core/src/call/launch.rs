@@ -94,7 +94,7 @@ impl<'a> BoundCall<'a> {
         abi::Value { present: true, payload }
     }
 
-    #[inline]
+    #[inline(always)]
     fn tensor(&self, data: *const u8, layout: Layout) -> abi::Value {
         let tensor = abi::Tensor {
             data: data.cast_mut(),

@@ -36,7 +36,9 @@ pub struct Call<'op> {
     results: SmallVec<[Option<Layout>; 6]>,
 }
 
+/// Its tag is a plain byte, which is quicker to match on than one packed into `Storage`.
 #[derive(Clone, Copy)]
+#[repr(u8)]
 enum Value {
     None,
     Int(i64),
@@ -144,7 +146,7 @@ impl<'op> Call<'op> {
         self.push_tensor(Storage::Array(data), dtype, axes)
     }
 
-    #[inline]
+    #[inline(always)]
     fn push_tensor(
         &mut self,
         storage: Storage,
@@ -153,21 +155,29 @@ impl<'op> Call<'op> {
     ) -> Result<()> {
         let rank = axes.len();
         if rank > MAX_RANK {
-            let problem = format_args!("has {rank} axes, but the limit is {MAX_RANK}");
-            return Err(self.refuse(ErrorKind::Value, problem));
+            return Err(self.too_many_axes(rank));
         }
         let start = self.layouts.len() as u32;
         for (axis, (length, _)) in axes.clone().enumerate() {
             if !(0..=MAX_SIZE).contains(&length) {
-                let problem =
-                    format!("has {length} elements on axis {axis}, but the limit is {MAX_SIZE}");
-                return Err(self.refuse(ErrorKind::Value, problem));
+                return Err(self.too_long(axis, length));
             }
             self.layouts.push(length);
         }
         axes.for_each(|(_, stride)| self.layouts.push(stride));
         self.args.push(Value::Tensor(storage, Layout { dtype, rank: rank as u32, start }));
         Ok(())
+    }
+
+    #[cold]
+    fn too_many_axes(&self, rank: usize) -> Error {
+        self.refuse(ErrorKind::Value, format_args!("has {rank} axes, but the limit is {MAX_RANK}"))
+    }
+
+    #[cold]
+    fn too_long(&self, axis: usize, length: i64) -> Error {
+        let problem = format!("has {length} elements on axis {axis}, but the limit is {MAX_SIZE}");
+        self.refuse(ErrorKind::Value, problem)
     }
 
     /// The error for a next argument that has the wrong type, which `found` names.
@@ -190,6 +200,7 @@ impl<'op> Call<'op> {
         self.op.signature.args.get(position).ok_or_else(|| self.op.wrong_count(position + 1))
     }
 
+    #[inline(always)]
     fn check_kinds(&self) -> Result<()> {
         self.op.check_arg_count(self.args.len())?;
         for (position, (arg, value)) in self.op.signature.args.iter().zip(&self.args).enumerate() {

@@ -46,7 +46,7 @@ impl<'op> Call<'op> {
     }
 
     /// None if this step cannot tell, which leaves the size to a later one.
-    #[inline]
+    #[inline(always)]
     pub(super) fn solve(&self, step: &Solve) -> std::result::Result<Option<i64>, Unsolvable> {
         let Some((_, length)) = self.core_axis(step.arg, step.axis) else { return Ok(None) };
         let (scale, offset) = match (self.length(&step.scale), self.length(&step.offset)) {
@@ -66,22 +66,27 @@ impl<'op> Call<'op> {
     }
 
     /// Checks each condition whose names are known. One that needs an absent argument never is.
-    #[inline]
+    #[inline(always)]
     fn check_requires(&self) -> Result<()> {
         for condition in &self.op.signature.requires {
-            let problem = match self.holds(&condition.rule) {
-                Ok(true) | Err(Stuck::Unknown) => continue,
-                Ok(false) => match self.show_names(&condition.rule) {
-                    names if names.is_empty() => ", which is false".to_owned(),
-                    names => format!(", but {names}"),
-                },
-                Err(stuck) => self.show_stuck(&condition.rule, stuck),
-            };
-            return Err(self
-                .op
-                .error(ErrorKind::Value, format!("requires {}{problem}", condition.text)));
+            match self.holds(&condition.rule) {
+                Ok(true) | Err(Stuck::Unknown) => {}
+                outcome => return Err(self.unmet(&condition.text, &condition.rule, outcome.err())),
+            }
         }
         Ok(())
+    }
+
+    #[cold]
+    fn unmet(&self, text: &str, rule: &Rule, stuck: Option<Stuck>) -> Error {
+        let problem = match stuck {
+            Some(stuck) => self.show_stuck(rule, stuck),
+            None => match self.show_names(rule) {
+                names if names.is_empty() => ", which is false".to_owned(),
+                names => format!(", but {names}"),
+            },
+        };
+        self.op.error(ErrorKind::Value, format!("requires {text}{problem}"))
     }
 
     fn check_axes(&self) -> Result<()> {

@@ -22,7 +22,7 @@ pub fn call<'py>(op: &Bound<'py, Op>, args: &[Bound<'py, PyAny>]) -> PyResult<Bo
         Framework::NumPy => {
             let mut results = Results::new();
             run::run(py, NumPy::get(py)?, op.get().core, args, None, &mut results)?;
-            op.get().present(py, results)
+            op.get().present(py, &mut results)
         }
         Framework::Torch => Torch::get(py)?.call(op, args),
     }
@@ -96,7 +96,7 @@ impl Framework {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn framework_of_call(op: &opsmith_core::Op, args: &[Bound<'_, PyAny>]) -> PyResult<Framework> {
     op.check_arg_count(args.len()).map_err(raise)?;
     let mut first = None;

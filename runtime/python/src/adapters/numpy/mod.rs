@@ -146,9 +146,13 @@ impl NumPy {
 
     #[inline]
     fn dtype_of(&self, call: &Call, dtype: Borrowed<'_, '_, PyAny>) -> PyResult<DType> {
-        let mut seen = DType::ALL.into_iter().zip(&self.dtypes).rev();
-        match seen.find(|(_, known)| known.get(dtype.py()).is_some_and(|known| known.is(dtype))) {
-            Some((found, _)) => Ok(found),
+        let py = dtype.py();
+        match self
+            .dtypes
+            .iter()
+            .rposition(|known| known.get(py).is_some_and(|known| known.is(dtype)))
+        {
+            Some(position) => Ok(DType::ALL[position]),
             None => self.dtype_by_equality(call, &dtype.to_owned()),
         }
     }

@@ -17,6 +17,7 @@ use super::{Adapter, no_memory};
 use crate::errors::raise;
 use crate::op::Op;
 use crate::run::{Results, run};
+use crate::values::is_true;
 use pool::Pool;
 use property::Property;
 use shim::Shim;
@@ -64,7 +65,7 @@ impl Torch {
         }
         let mut results = Results::new();
         run(py, self, inner.core, args, None, &mut results)?;
-        inner.present(py, results)
+        inner.present(py, &mut results)
     }
 
     /// Raises if a tracer or a transform is at work that would miss what the kernel does.
@@ -75,7 +76,7 @@ impl Torch {
             None => true,
         };
         for probe in &self.state_probes {
-            unusual = unusual || probe.bind(py).call0()?.is_truthy()?;
+            unusual = unusual || is_true(&probe.bind(py).call0()?)?;
         }
         if unusual {
             let arguments = (op.name(), PyTuple::new(py, args)?);

@@ -6,6 +6,8 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::ffi;
 use pyo3::prelude::*;
 
+use crate::values::is_true;
+
 pub struct Property {
     descriptor: Py<PyAny>,
     get: ffi::descrgetfunc,
@@ -31,6 +33,6 @@ impl Property {
             let value = (self.get)(self.descriptor.as_ptr(), object.as_ptr(), class);
             Bound::from_owned_ptr_or_err(object.py(), value)
         };
-        value?.is_truthy()
+        is_true(&value?)
     }
 }
