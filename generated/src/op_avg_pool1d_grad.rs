@@ -133,18 +133,19 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
     let v = int::eq(stride, 1);
     let size = frame.int(1);
     let v_4 = int::add(int::floor_div(int::sub(n, size), stride), 1);
+    let v_5 = int::lt(0, v_4);
     measures
         .stage(
-            frame.is_wanted(0) && v,
+            frame.is_wanted(0) && v && v_5,
             [(0, size)],
             1.0
                 + Measures::steps(0, size, 1.0)
                     * (1.0 + Measures::steps(0, v_4, 32.0) * 5.75),
         );
-    let v_5 = int::eq(stride, 2);
+    let v_6 = int::eq(stride, 2);
     measures
         .stage(
-            frame.is_wanted(0) && !v && v_5,
+            frame.is_wanted(0) && !v && v_6 && v_5,
             [(0, size)],
             1.0
                 + Measures::steps(0, size, 1.0)
@@ -152,7 +153,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
         );
     measures
         .stage(
-            frame.is_wanted(0) && !v && !v_5,
+            frame.is_wanted(0) && !v && !v_6 && v_5,
             [(0, size)],
             1.0
                 + Measures::steps(0, size, 1.0)

@@ -90,9 +90,10 @@ pub static KERNEL: Kernel = Kernel {
 fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
     let m = frame.size(1);
     measures.temp(true, [m, 4]);
+    let v = int::lt(0, m);
     measures
         .stage(
-            true,
+            v,
             [(0, m), (0, 4)],
             1.0
                 + Measures::steps(0, m, 32.0)
@@ -101,7 +102,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
     let n = frame.size(0);
     measures
         .stage(
-            true,
+            v,
             [(0, n), (0, m)],
             1.0
                 + Measures::steps(0, n, 1.0)

@@ -63,12 +63,12 @@ pub static KERNEL: Kernel = Kernel {
 };
 
 fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
-    let channels = frame.size(0);
     let steps = frame.size(1);
+    let channels = frame.size(0);
     let width = frame.size(2);
     measures
         .stage(
-            true,
+            int::lt(0, steps),
             [(0, channels), (0, steps)],
             1.0
                 + Measures::steps(0, channels, 1.0)

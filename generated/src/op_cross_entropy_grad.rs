@@ -145,7 +145,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
             14.25 + Measures::steps(0, v, 32.0) * 17.75,
         );
     measures
-        .stage(frame.is_wanted(0), [(0, v)], 9.5 + Measures::steps(0, v, 32.0) * 28.25);
+        .stage(frame.is_wanted(0), [(0, v)], 9.0 + Measures::steps(0, v, 32.0) * 15.25);
     Ok(())
 }
 

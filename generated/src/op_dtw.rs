@@ -77,11 +77,12 @@ pub static KERNEL: Kernel = Kernel {
 fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
     let m = frame.size(1);
     measures.temp(true, [2, m]);
-    let v_2 = int::ge(frame.rows(), 4);
+    let v = int::lt(0, m);
+    let v_3 = int::ge(frame.rows(), 4);
     let n = frame.size(0);
     measures
         .stage(
-            v_2,
+            v && v_3,
             [],
             0.03125
                 * (1.0
@@ -90,7 +91,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
         );
     measures
         .stage(
-            !v_2,
+            v && !v_3,
             [],
             1.0 + Measures::steps(0, n, 1.0) * (2.0 + Measures::steps(0, m, 1.0) * 10.25),
         );

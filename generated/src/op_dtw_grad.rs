@@ -117,10 +117,11 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
     let m = frame.size(1);
     measures.temp(true, [n, m]);
     measures.temp(true, [2, m]);
-    let v_2 = int::ge(frame.rows(), 4);
+    let v = int::lt(0, m);
+    let v_3 = int::ge(frame.rows(), 4);
     measures
         .stage(
-            frame.is_wanted(0) && v_2,
+            frame.is_wanted(0) && v && v_3,
             [],
             0.03125
                 * (1.0
@@ -129,13 +130,13 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
         );
     measures
         .stage(
-            frame.is_wanted(0) && !v_2,
+            frame.is_wanted(0) && v && !v_3,
             [],
             1.0 + Measures::steps(0, n, 1.0) * (2.0 + Measures::steps(0, m, 1.0) * 10.25),
         );
     measures
         .stage(
-            frame.is_wanted(0) && v_2,
+            frame.is_wanted(0) && v_3,
             [],
             0.03125
                 * (2.5
@@ -144,7 +145,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
         );
     measures
         .stage(
-            frame.is_wanted(0) && !v_2,
+            frame.is_wanted(0) && !v_3,
             [],
             1.5 + Measures::steps(0, n, 1.0) * (2.5 + Measures::steps(0, m, 1.0) * 56.0),
         );

@@ -90,7 +90,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
     measures.temp(true, [n, d]);
     measures
         .stage(
-            true,
+            int::lt(0, d),
             [(0, n), (0, d)],
             1.0
                 + Measures::steps(0, n, 32.0)

@@ -198,9 +198,10 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
     let d = frame.size(1);
     measures.temp(true, [m, d]);
     measures.temp(true, [n, d]);
+    let v = int::lt(0, d);
     measures
         .stage(
-            frame.is_wanted(0),
+            frame.is_wanted(0) && v,
             [(0, m), (0, d)],
             1.0
                 + Measures::steps(0, m, 32.0)
@@ -208,7 +209,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
         );
     measures
         .stage(
-            frame.is_wanted(1) || frame.is_wanted(2),
+            (frame.is_wanted(1) || frame.is_wanted(2)) && v,
             [(0, n), (0, d)],
             1.0
                 + Measures::steps(0, n, 32.0)
@@ -216,7 +217,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
         );
     measures
         .stage(
-            frame.is_wanted(0),
+            frame.is_wanted(0) && v,
             [(0, n), (0, d)],
             6.0
                 + Measures::steps(0, n, 1.0)

@@ -109,7 +109,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
     measures.temp(true, [2, channels]);
     measures
         .stage(
-            frame.is_wanted(0),
+            frame.is_wanted(0) && int::lt(0, channels),
             [(0, channels)],
             1.0
                 + Measures::steps(0, steps, 1.0)

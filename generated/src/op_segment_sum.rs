@@ -101,9 +101,10 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
     let segments = frame.int(2);
     let d = frame.size(1);
     measures.temp(true, [segments, d]);
+    let v = int::lt(0, d);
     measures
         .stage(
-            true,
+            v,
             [(0, segments), (0, d)],
             1.0
                 + Measures::steps(0, segments, 1.0)
@@ -112,13 +113,13 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
     let n = frame.size(0);
     measures
         .stage(
-            true,
+            v,
             [(0, d), (0, n)],
             1.0 + Measures::steps(0, n, 1.0) * (1.5 + Measures::steps(0, d, 32.0) * 4.75),
         );
     measures
         .stage(
-            true,
+            v,
             [(0, segments), (0, d)],
             1.0
                 + Measures::steps(0, segments, 1.0)

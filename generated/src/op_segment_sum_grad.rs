@@ -52,11 +52,11 @@ pub static KERNEL: Kernel = Kernel {
 };
 
 fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
-    let n = frame.size(0);
     let d = frame.size(1);
+    let n = frame.size(0);
     measures
         .stage(
-            frame.is_wanted(0),
+            frame.is_wanted(0) && int::lt(0, d),
             [(0, n), (0, d)],
             1.0 + Measures::steps(0, n, 1.0) * (1.5 + Measures::steps(0, d, 32.0) * 4.75),
         );

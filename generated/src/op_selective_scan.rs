@@ -114,7 +114,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
     measures.temp(true, [channels, states]);
     measures
         .stage(
-            true,
+            int::lt(0, states),
             [(0, channels), (0, states)],
             1.0
                 + Measures::steps(0, channels, 32.0)

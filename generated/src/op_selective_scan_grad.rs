@@ -259,10 +259,11 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
     measures.temp(true, [steps, channels, states]);
     measures.temp(true, [channels, states]);
     measures.temp(true, [channels, states]);
+    let v = int::lt(0, states);
     measures
         .stage(
-            frame.is_wanted(0) || frame.is_wanted(1) || frame.is_wanted(2)
-                || frame.is_wanted(3) || frame.is_wanted(4),
+            (frame.is_wanted(0) || frame.is_wanted(1) || frame.is_wanted(2)
+                || frame.is_wanted(3) || frame.is_wanted(4)) && v,
             [(0, channels), (0, states)],
             1.0
                 + Measures::steps(0, channels, 32.0)
@@ -293,7 +294,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
         );
     measures
         .stage(
-            frame.is_wanted(2),
+            frame.is_wanted(2) && v,
             [(0, channels), (0, states)],
             1.0
                 + Measures::steps(0, channels, 32.0)
@@ -303,7 +304,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
         );
     measures
         .stage(
-            frame.is_wanted(3) || frame.is_wanted(4),
+            (frame.is_wanted(3) || frame.is_wanted(4)) && v,
             [(0, steps), (0, states)],
             1.0
                 + Measures::steps(0, steps, 1.0)

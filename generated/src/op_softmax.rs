@@ -115,7 +115,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
     measures.temp(int::le(n, 65536), [n]);
     measures.stage(true, [(0, n)], 13.75 + Measures::steps(0, n, 32.0) * 2.5);
     measures.stage(true, [(0, n)], 14.25 + Measures::steps(0, n, 32.0) * 17.75);
-    measures.stage(true, [(0, n)], 6.0 + Measures::steps(0, n, 32.0) * 21.25);
+    measures.stage(true, [(0, n)], 5.5 + Measures::steps(0, n, 32.0) * 6.75);
     Ok(())
 }
 

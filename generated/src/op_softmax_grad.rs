@@ -162,9 +162,9 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
             14.25 + Measures::steps(0, n, 32.0) * 17.75,
         );
     measures
-        .stage(frame.is_wanted(0), [(0, n)], 18.75 + Measures::steps(0, n, 32.0) * 22.5);
+        .stage(frame.is_wanted(0), [(0, n)], 18.25 + Measures::steps(0, n, 32.0) * 8.0);
     measures
-        .stage(frame.is_wanted(0), [(0, n)], 8.0 + Measures::steps(0, n, 32.0) * 26.75);
+        .stage(frame.is_wanted(0), [(0, n)], 7.5 + Measures::steps(0, n, 32.0) * 12.25);
     Ok(())
 }
 

@@ -50,9 +50,10 @@ enum Kernels {
 fn run(cases: &[Case], kernels: Kernels) {
     let mut tally = Tally::default();
     let mut failed = Vec::new();
+    let splits = std::env::var_os("OPSMITH_USUAL_SPLITS").is_none();
     for batch in cases.chunks(BATCH) {
         let builds: Vec<Option<Build>> = match kernels {
-            Kernels::With => library::build(batch).into_iter().map(Some).collect(),
+            Kernels::With => library::build(batch, splits).into_iter().map(Some).collect(),
             Kernels::Without => vec![None; batch.len()],
         };
         for (case, build) in batch.iter().zip(builds) {

@@ -16,16 +16,18 @@ use crate::{announce, unless_it_panics};
 pub type Build = Result<&'static Library, String>;
 
 /// One build for each case. A batch that fails is halved until the cases at fault stand alone.
-pub fn build(cases: &[Case]) -> Vec<Build> {
-    match unless_it_panics(|| build_together(cases)) {
+///
+/// With `splits`, the driver treats small calls as it would large ones.
+pub fn build(cases: &[Case], splits: bool) -> Vec<Build> {
+    match unless_it_panics(|| build_together(cases, splits)) {
         Err(_) if cases.len() > 1 => {
-            cases.chunks(cases.len().div_ceil(2)).flat_map(build).collect()
+            cases.chunks(cases.len().div_ceil(2)).flat_map(|half| build(half, splits)).collect()
         }
         build => vec![build; cases.len()],
     }
 }
 
-fn build_together(cases: &[Case]) -> Build {
+fn build_together(cases: &[Case], splits: bool) -> Build {
     let start = Instant::now();
     let name = format!("{}_to_{}", cases[0].name, cases[cases.len() - 1].name).replace('-', "_");
     let sources: Vec<_> = cases.iter().flat_map(|case| case.sources.clone()).collect();
@@ -37,7 +39,7 @@ fn build_together(cases: &[Case]) -> Build {
     files.retain(|file| file.path.starts_with("src/"));
     let spec = sources.iter().map(|source| source.text.as_str()).collect::<Vec<_>>().join("\n");
     files.push(File { path: "spec.yaml".into(), text: spec });
-    files.push(File { path: "Cargo.toml".into(), text: manifest(&name) });
+    files.push(File { path: "Cargo.toml".into(), text: manifest(&name, splits) });
 
     // Unchanged files keep their times, so cargo builds only what the compiler now emits differently.
     sync(&cache.join(&name), &files, Mode::Write).map_err(|error| error.to_string())?;
@@ -65,7 +67,8 @@ fn build_together(cases: &[Case]) -> Build {
     unsafe { Library::open(&binary) }.map_err(|error| error.to_string())
 }
 
-fn manifest(name: &str) -> String {
+fn manifest(name: &str, splits: bool) -> String {
+    let features = &["host-only", "split-everything"][..1 + usize::from(splits)];
     let kernel = repository().join("runtime/kernel");
     format!(
         r#"[package]
@@ -82,7 +85,7 @@ default = ["cdylib"]
 cdylib = []
 
 [dependencies]
-opsmith-kernel = {{ path = {kernel:?}, features = ["host-only"] }}
+opsmith-kernel = {{ path = {kernel:?}, features = {features:?} }}
 "#
     )
 }

@@ -171,6 +171,7 @@ impl<'a> Printer<'a> {
             }
             Node::Wanted(output) => format!("wanted({})", signature.returns[output.0].name),
             Node::Rows => "rows".to_owned(),
+            Node::BatchSize => "batch_size".to_owned(),
             Node::Index(var) => self.var(*var),
             Node::Linear(terms, constant) => {
                 let term = |&(atom, scale): &(NodeId, i64)| match scale {

@@ -3,6 +3,7 @@
 //! [`lower`] gives loop nests, [`schedule`] decides how they run, and [`emit`] prints the result.
 
 mod access;
+mod budget;
 mod describe;
 mod emit;
 mod graph;

@@ -113,6 +113,14 @@ impl Program<'_> {
         BufferId(self.buffers.len() - 1)
     }
 
+    /// Makes a nest, and the temporaries that it fills, exist only in the calls where a condition holds.
+    pub fn restrict(&mut self, nest: &mut Nest, temps: &[BufferId], condition: NodeId) {
+        if self.graph.as_bool(condition) != Some(true) {
+            nest.clauses.insert(0, Clause::If(condition));
+            temps.iter().for_each(|&temp| self.temp_mut(temp).only_if = Some(condition));
+        }
+    }
+
     pub fn load(&mut self, buffer: BufferId, subscripts: Vec<NodeId>) -> NodeId {
         self.graph.intern(Node::Load(buffer, subscripts), self.buffers[buffer.0].ty)
     }
@@ -135,17 +143,6 @@ impl Program<'_> {
 
     pub fn assume_all(&mut self, clauses: &[Clause]) -> Facts {
         clauses.iter().fold(Prover::NOTHING, |facts, &clause| self.assume(facts, clause))
-    }
-
-    /// Whether an array with these core axes is no larger than a vector, or than one of the op's tensors.
-    pub fn is_affordable(&self, axes: &[NodeId]) -> bool {
-        let is_short = |&axis: &NodeId| self.graph.as_int(axis).is_some_and(|length| length <= 64);
-        let axes: Vec<NodeId> = axes.iter().copied().filter(|axis| !is_short(axis)).collect();
-        let count = |list: &[NodeId], axis| list.iter().filter(|&&other| other == axis).count();
-        let covers = |buffer: &Buffer| {
-            axes.iter().all(|&axis| count(&axes, axis) <= count(&buffer.shape, axis))
-        };
-        axes.len() <= 1 || self.buffers.iter().filter(|buffer| buffer.temp().is_none()).any(covers)
     }
 
     /// The buffers that these nodes read.

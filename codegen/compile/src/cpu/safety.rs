@@ -42,7 +42,11 @@ impl Program<'_> {
             Node::Reduce { term: body, .. } | Node::Table { element: body, .. } => {
                 let mut inside = facts;
                 for &var in node.binders() {
-                    if !self.is_safe_range(var, inside) {
+                    // Nothing bounds an attribute, unless it is an axis.
+                    let is_finite = |bound: NodeId| self.graph.magnitude(bound).is_finite();
+                    let ends_soon = self.graph.bounds(var).into_iter().all(is_finite)
+                        || self.room_for(var).is_some_and(is_finite);
+                    if !ends_soon || !self.is_safe_range(var, inside) {
                         return false;
                     }
                     inside = self.assume(inside, Clause::For(var, None));

@@ -123,6 +123,14 @@ impl<'a> Frame<'a> {
         self.rows
     }
 
+    /// The elements of the whole batch.
+    #[inline]
+    pub fn batch_size(&self) -> i64 {
+        // SAFETY: the batch has `batch_rank` axes.
+        let length = |axis| unsafe { *self.call.batch_shape.add(axis) };
+        (0..self.call.batch_rank).map(length).fold(1, i64::saturating_mul)
+    }
+
     /// This run's part of a range that threads may split.
     #[inline(always)]
     pub fn share(&self, split: usize, start: i64, stop: i64) -> (i64, i64) {

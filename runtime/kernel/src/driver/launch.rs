@@ -13,12 +13,13 @@ use crate::abi::{Call, Fault, Host};
 use crate::view::finish_streams;
 
 // Work is in estimated cycles.
+pub(super) const SCALE: f64 = if cfg!(feature = "split-everything") { 0.002 } else { 1.0 };
 /// The least work that repays handing it to another thread.
-pub(super) const THREAD_WORK: f64 = 8_000.0;
+pub(super) const THREAD_WORK: f64 = 8_000.0 * SCALE;
 /// The work of a tile whose stages pass rows to each other through the first-level cache.
-const STAGED_TILE_WORK: f64 = 2_000.0;
+const STAGED_TILE_WORK: f64 = 2_000.0 * SCALE;
 /// The work of a tile with one stage, which has only its start-up to hide.
-const PLAIN_TILE_WORK: f64 = 4_000.0;
+const PLAIN_TILE_WORK: f64 = 4_000.0 * SCALE;
 /// A multiple of every vector's length.
 const WIDEST_VECTOR: i64 = 32;
 

@@ -11,7 +11,7 @@ use crate::simd::{Vector, vectors};
 use crate::view::{Any, Dense, F32, View};
 
 /// Estimated cycles to clear one byte of a partial result, and to add it to another later.
-pub(super) const WORK_PER_BYTE: f64 = 0.15;
+pub(super) const WORK_PER_BYTE: f64 = 0.15 * super::launch::SCALE;
 /// The most elements that one job combines.
 pub(super) const BLOCK: usize = 1024;
 

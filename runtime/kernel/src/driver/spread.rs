@@ -98,12 +98,11 @@ impl Launch<'_> {
             let units = share(units, ranges, range);
             let edge =
                 |count: usize| start.saturating_add_unsigned(count as u64 * unit as u64).min(stop);
-            self.run_step(
-                step,
-                own,
-                rows,
-                Some(Share { split: cut.position, range: (edge(units.start), edge(units.end)) }),
-            )
+            let part = Share { split: cut.position, range: (edge(units.start), edge(units.end)) };
+            let outcome = self.run_step(step, own, rows, Some(part));
+            // Whatever runs at this desk next must find the folded temporaries, and not a copy.
+            self.borrow_shared_slots(own, slots);
+            outcome
         };
         // SAFETY: the ranges write different elements, or different copies.
         unsafe { self.run_tasks(self.threads, ranges, &task) }?;

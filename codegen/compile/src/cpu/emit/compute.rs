@@ -72,6 +72,7 @@ impl Emitter<'_, '_> {
     fn compute_from_operands(&mut self, id: NodeId, node: Node, ty: Ty) -> Value {
         let value = match node {
             Node::Rows => Value::Scalar(quote!(frame.rows())),
+            Node::BatchSize => Value::Scalar(quote!(frame.batch_size())),
             Node::Linear(terms, constant) => self.linear(id, &terms, constant),
             Node::Apply(Operation::Raise, fault) => return self.raise(fault[0]),
             Node::Apply(operation, operands) => self.apply(id, operation, &operands, ty),

@@ -326,9 +326,8 @@ impl Emitter<'_, '_> {
         } else {
             vec![DType::Float32]
         };
-        // A stage without vectors gains too little from more copies of its code.
-        let has_vectors = self.stage.plan.has_lanes();
-        (needs.collect(), dtypes.into_iter().filter(|_| has_vectors).map(dtype_path).collect())
+        let is_worth_it = self.stage.plan.has_lanes() && self.stage.is_worth_copying(self.graph());
+        (needs.collect(), dtypes.into_iter().filter(|_| is_worth_it).map(dtype_path).collect())
     }
 }
 

@@ -36,6 +36,8 @@ pub enum Node {
     Wanted(ReturnId),
     /// The length of the tile.
     Rows,
+    /// The elements of the whole batch.
+    BatchSize,
     Index(Var),
     /// Scaled integers plus a constant, with the terms in order.
     Linear(Vec<(NodeId, i64)>, i64),

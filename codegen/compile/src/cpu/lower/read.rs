@@ -1,9 +1,12 @@
 //! Lowers reads. A local is inlined, unless that would compute its costly elements many times over.
 
+use std::collections::BTreeSet;
+
 use opsmith_spec::model::LocalId;
 
 use super::{Defined, Lowering};
-use crate::cpu::graph::{BufferId, Node, NodeId, Operation, Substitution, Ty};
+use crate::cpu::budget::read_enough_if;
+use crate::cpu::graph::{BufferId, Node, NodeId, Operation, Substitution, Ty, Var};
 use crate::cpu::program::{Buffer, Role};
 use crate::cpu::prove::Prover;
 
@@ -26,14 +29,52 @@ impl Lowering<'_> {
             if !self.is_worth_storing(id, template, &subscripts) {
                 return self.inline(id, template, &subscripts);
             }
-            self.store_local(id, template);
+            let condition = self.stored_if(id, &subscripts);
+            self.store_local(id, template, condition);
         }
         let buffer = self.locals[id.0].buffer.expect("a local has a template or a buffer");
-        let element = self.read_buffer(buffer, subscripts.clone());
-        let Some(faults) = self.locals[id.0].faults else { return element };
-        let fault = self.read_buffer(faults, subscripts);
-        let raised = self.graph().apply(Operation::Raise, &[fault], Ty::Int);
-        self.graph().then(raised, element)
+        let mut element = self.read_buffer(buffer, subscripts.clone());
+        if let Some(faults) = self.locals[id.0].faults {
+            let fault = self.read_buffer(faults, subscripts.clone());
+            let raised = self.graph().apply(Operation::Raise, &[fault], Ty::Int);
+            element = self.graph().then(raised, element);
+        }
+        let only_if = self.program.buffer(buffer).temp().and_then(|temp| temp.only_if);
+        let Some((condition, template)) = only_if.zip(self.locals[id.0].template) else {
+            return element;
+        };
+        let inlined = self.inline(id, template, &subscripts);
+        self.graph().choose(condition, element, inlined)
+    }
+
+    /// The condition that storing a local takes neither more memory than the call's tensors, nor more work than
+    /// the reads at these subscripts.
+    fn stored_if(&mut self, id: LocalId, subscripts: &[NodeId]) -> NodeId {
+        let Self { program, locals, .. } = self;
+        let (shape, row) = (&locals[id.0].shape, program.batch);
+        let loops: BTreeSet<Var> =
+            subscripts.iter().flat_map(|&at| program.graph.free(at)).copied().collect();
+        let is_for_each_row =
+            locals[id.0].template.is_some_and(|template| program.varies_by_row(template));
+        let graph = &mut program.graph;
+        let steps =
+            loops.into_iter().filter(|&var| !(is_for_each_row && Some(var) == row)).map(|var| {
+                if Some(var) == row {
+                    return Some(graph.intern(Node::BatchSize, Ty::Int));
+                }
+                let steps = graph.has_static_range(var).then(|| graph.extent(var));
+                steps.filter(|&steps| !graph.traits(steps).may_fail)
+            });
+        let steps: Option<Vec<NodeId>> = steps.collect();
+        let [yes, no] = [true, false].map(|value| graph.bool(value));
+        let is_read_enough =
+            steps.as_ref().map_or(yes, |steps| read_enough_if(graph, shape, steps));
+        let fits = if steps.is_some() && program.is_affordable(shape) {
+            yes
+        } else {
+            program.affordable_if(shape)
+        };
+        program.graph.choose(is_read_enough, fits, no)
     }
 
     fn inline(&mut self, id: LocalId, template: NodeId, subscripts: &[NodeId]) -> NodeId {
@@ -73,10 +114,10 @@ impl Lowering<'_> {
             locals[id.0].vars.iter().any(|&var| graph.depends_on(node, var))
         });
         cost >= if is_reused { WORTH_STORING_IF_REUSED } else { WORTH_STORING }
-            && program.is_affordable(&locals[id.0].shape)
+            && locals[id.0].shape.iter().all(|&axis| !graph.traits(axis).may_fail)
     }
 
-    fn store_local(&mut self, id: LocalId, template: NodeId) {
+    fn store_local(&mut self, id: LocalId, template: NodeId, condition: NodeId) {
         let (ty, batched) = (self.program.graph.ty(template), self.program.varies_by_row(template));
         let buffer = self.give_buffer(id, ty, batched, Role::Shared);
         let mut nest = self.fill(id, buffer, template);
@@ -90,6 +131,8 @@ impl Lowering<'_> {
             nest = self.fill(id, faults, fault);
             self.locals[id.0].faults = Some(faults);
         }
+        let temps: Vec<BufferId> = self.locals[id.0].faults.into_iter().chain([buffer]).collect();
+        self.program.restrict(&mut nest, &temps, condition);
         self.nests.push(nest);
     }
 }

@@ -127,7 +127,7 @@ impl Costs<'_, '_> {
         match graph.node(id) {
             Node::Int(value) => *value as f64,
             Node::Rows => MIDDLING_AXIS,
-            Node::Size(_) if self.only_ends_weights(id) => MIDDLING_AXIS,
+            Node::Size(_) if self.only_ends_weights(id) || self.is_a_window(id) => MIDDLING_AXIS,
             Node::Size(_) => LONG_AXIS,
             Node::Index(var) => self.typical_steps(*var) / 2.0,
             Node::Apply(Operation::Prim(Prim::Mul | Prim::FloorDiv | Prim::Min | Prim::Max), _)
@@ -140,6 +140,16 @@ impl Costs<'_, '_> {
             }
             _ => SHORT_AXIS,
         }
+    }
+
+    /// Whether some axis shrinks as the size grows, as a filter's output does.
+    fn is_a_window(&self, size: NodeId) -> bool {
+        let graph = &self.program.graph;
+        let axes = self.program.buffers.iter().flat_map(|buffer| &buffer.shape).copied();
+        graph
+            .reachable(axes)
+            .into_iter()
+            .any(|part| graph.terms(part).0.iter().any(|term| term.0 == size && term.1 < 0))
     }
 
     fn only_ends_weights(&self, size: NodeId) -> bool {

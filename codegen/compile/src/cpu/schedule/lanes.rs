@@ -46,7 +46,7 @@ pub fn choose_lanes(program: &Program, stages: &mut [Stage], has_many_rows: bool
         let mut groupings = HashMap::new();
         let before = serial.len();
         for stage in stages.iter_mut() {
-            let loops = Loops::of(&program.graph, stage);
+            let loops = Loops::of(program, stage);
             let choices = choose(&costs, &loops, &serial);
             for (body, choice) in loops.0.iter().zip(&choices) {
                 for origin in regrouped(&program.graph, body) {
@@ -144,8 +144,10 @@ impl Search<'_> {
 
     fn step(&mut self, position: usize, lane: Option<Var>) -> f64 {
         let body = &self.loops.0[position];
+        let is_usual = |child: &&usize| self.loops.0[**child].is_fallback == body.is_fallback;
+        let children: Vec<usize> = body.children.iter().filter(is_usual).copied().collect();
         let inner =
-            body.children.iter().map(|&child| self.best(child, self.inherited(child, lane)).0);
+            children.into_iter().map(|child| self.best(child, self.inherited(child, lane)).0);
         inner.sum::<f64>() + self.costs.step(body, lane)
     }
 }
@@ -175,6 +177,11 @@ fn work(costs: &Costs, loops: &Loops, choices: &[Choice], position: usize) -> Wo
         typical_steps: counted.map_or(1.0, |var| costs.typical_steps(var)),
         share: if choice.takes_lanes { 1.0 / LANES } else { 1.0 },
         cycles_per_step: if is_counted { costs.step(body, choice.lane) + folding } else { 0.0 },
-        inner: body.children.iter().map(|&child| work(costs, loops, choices, child)).collect(),
+        inner: body
+            .children
+            .iter()
+            .filter(|&&child| !loops.0[child].is_fallback)
+            .map(|&child| work(costs, loops, choices, child))
+            .collect(),
     }
 }

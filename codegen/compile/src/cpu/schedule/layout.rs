@@ -13,7 +13,7 @@ use super::lanes::choose;
 use super::loops::Loops;
 use crate::cpu::access::Pattern;
 use crate::cpu::graph::{BufferId, Node, NodeId, Ty};
-use crate::cpu::program::{Clause, Nest, Program, Role, Storage, Write};
+use crate::cpu::program::{Nest, Program, Role, Storage, Write};
 
 pub fn choose_layouts(program: &mut Program, stages: &mut Vec<Stage>) {
     let mut votes: BTreeMap<BufferId, BTreeMap<usize, f64>> = BTreeMap::new();
@@ -64,9 +64,9 @@ struct Wish {
 
 fn wishes(program: &Program, stage: &Stage, open: Open) -> Vec<Wish> {
     let (costs, graph) = (Costs { program, open, has_many_rows: true }, &program.graph);
-    let (loops, mut wishes) = (Loops::of(graph, stage), Vec::new());
+    let (loops, mut wishes) = (Loops::of(program, stage), Vec::new());
     for (body, choice) in loops.0.iter().zip(choose(&costs, &loops, &BTreeSet::new())) {
-        for access in accesses(graph, body) {
+        for access in accesses(graph, body).into_iter().filter(|_| !body.is_fallback) {
             if let Some(Pattern::Along(innermost)) =
                 choice.lane.map(|lane| Pattern::of(graph, access.subscripts, lane))
                 && costs.cost_to_rearrange(&access, body).is_some()
@@ -100,8 +100,7 @@ fn transposed_copy(program: &mut Program, arg: BufferId, innermost: usize) -> Ne
     {
         let is_none = program.graph.intern(Node::IsNone(arg), Ty::Bool);
         let is_present = program.graph.prim(Prim::Not, &[is_none]);
-        program.temp_mut(copy).only_if = Some(is_present);
-        nest.clauses.insert(0, Clause::If(is_present));
+        program.restrict(&mut nest, &[copy], is_present);
     }
     nest
 }

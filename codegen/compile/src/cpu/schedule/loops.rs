@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::Stage;
 use crate::cpu::graph::{Graph, Node, NodeId, Var};
-use crate::cpu::program::{Clause, Write};
+use crate::cpu::program::{Clause, Program, Write};
 
 /// The first is the stage itself, which runs once. Each comes after its parent.
 pub struct Loops<'a>(pub Vec<Loop<'a>>);
@@ -17,6 +17,8 @@ pub struct Loop<'a> {
     /// The nests that run in it.
     pub nests: Vec<usize>,
     pub is_carried: bool,
+    /// Whether it runs only in the few calls that cannot afford a temporary.
+    pub is_fallback: bool,
     /// The variables of the loops around it, and its own.
     pub path: Vec<Var>,
     pub nodes: Vec<NodeId>,
@@ -25,8 +27,15 @@ pub struct Loop<'a> {
 }
 
 impl<'a> Loops<'a> {
-    pub fn of(graph: &Graph, stage: &'a Stage) -> Self {
-        let mut builder = Builder { graph, loops: vec![Loop::default()], seen: HashSet::new() };
+    pub fn of(program: &Program, stage: &'a Stage) -> Self {
+        let graph = &program.graph;
+        let mut builder = Builder {
+            program,
+            graph,
+            in_fallback: false,
+            loops: vec![Loop::default()],
+            seen: HashSet::new(),
+        };
         let mut chain = vec![0];
         for (number, nest) in stage.nests.iter().enumerate() {
             let (shared, own) = nest.clauses.split_at(nest.shared);
@@ -80,9 +89,11 @@ impl Loop<'_> {
 }
 
 struct Builder<'a, 'g> {
+    program: &'g Program<'g>,
     graph: &'g Graph,
+    in_fallback: bool,
     loops: Vec<Loop<'a>>,
-    seen: HashSet<(NodeId, usize)>,
+    seen: HashSet<(NodeId, usize, bool)>,
 }
 
 impl<'a> Builder<'a, '_> {
@@ -94,6 +105,7 @@ impl<'a> Builder<'a, '_> {
             var: Some(var),
             owners: owner.into_iter().collect(),
             path,
+            is_fallback: self.in_fallback,
             ..Loop::default()
         });
         chain.push(position);
@@ -109,7 +121,9 @@ impl<'a> Builder<'a, '_> {
                 && graph.free(id) == graph.free(other)
                 && !graph.contains(id.max(other), id.min(other))
         };
-        !owners.is_empty() && owners.iter().all(is_alike)
+        !owners.is_empty()
+            && self.loops[position].is_fallback == self.in_fallback
+            && owners.iter().all(is_alike)
     }
 
     fn place(&mut self, id: NodeId, chain: &[usize]) {
@@ -119,10 +133,12 @@ impl<'a> Builder<'a, '_> {
         };
         let mut chain = chain[..=chain.iter().rposition(is_needed).unwrap_or(0)].to_vec();
         let home = chain[chain.len() - 1];
-        if !self.seen.insert((id, home)) {
+        if !self.seen.insert((id, home, self.in_fallback)) {
             return;
         }
-        self.loops[home].nodes.push(id);
+        if self.loops[home].is_fallback == self.in_fallback {
+            self.loops[home].nodes.push(id);
+        }
         for &var in graph.node(id).binders() {
             graph.bounds(var).into_iter().for_each(|bound| self.place(bound, &chain));
             match self.loops[home].children.iter().copied().find(|&other| self.can_share(id, other))
@@ -134,6 +150,11 @@ impl<'a> Builder<'a, '_> {
                 None => drop(self.open(&mut chain, var, Some(id))),
             }
         }
-        graph.node(id).operands().into_iter().for_each(|operand| self.place(operand, &chain));
+        let (was_in_fallback, has_fallback) = (self.in_fallback, self.program.has_fallback(id));
+        for (position, operand) in graph.node(id).operands().into_iter().enumerate() {
+            self.in_fallback = was_in_fallback || (has_fallback && position == 2);
+            self.place(operand, &chain);
+        }
+        self.in_fallback = was_in_fallback;
     }
 }

@@ -23,12 +23,13 @@ use std::collections::BTreeSet;
 
 use opsmith_signature::Comparison;
 
-use super::graph::{BufferId, Graph, Node, NodeId, Ty};
-use super::program::{Nest, Program, Write};
+use super::graph::{BufferId, Graph, Node, NodeId, Ty, Var};
+use super::program::{Clause, Nest, Program, Write};
 use super::uses::Literal;
 
 /// With fewer rows than this, loops inside a vector of rows lose to plain ones.
 const ROWS_WORTH_A_VECTOR: i64 = 4;
+const MOST_COPIED_NODES: usize = 500;
 
 /// Nests that run together, in one function.
 #[derive(Clone, Default)]
@@ -37,7 +38,7 @@ pub struct Stage {
     /// Whether it runs for each tile of the batch, or once.
     pub per_tile: bool,
     pub demand: Demand,
-    /// What picks it from among the copies of one stage.
+    /// What a call must meet for it to run, whatever reads it.
     pub only_if: Vec<Literal>,
     pub plan: Plan,
     /// The ways in which threads can share it, best first.
@@ -60,12 +61,37 @@ pub fn schedule(program: &mut Program, nests: Vec<Nest>) -> Vec<Stage> {
     find_rereads(program, &mut stages);
     let mut stages = strides::specialise_strides(program, stages);
     layout::choose_layouts(program, &mut stages);
+    stages.iter_mut().for_each(|stage| skip_if_empty(program, stage));
     let for_many_rows = finish(program, stages.clone(), true);
-    if !for_many_rows.iter().any(|stage| stage.plan.across_rows) {
+    let mut across_rows = for_many_rows.iter().filter(|stage| stage.plan.across_rows).peekable();
+    if across_rows.peek().is_none()
+        || !across_rows.all(|stage| stage.is_worth_copying(&program.graph))
+    {
         return for_many_rows;
     }
     let for_few_rows = finish(program, stages, false);
     either(program, for_many_rows, for_few_rows)
+}
+
+/// An empty inner loop must not leave the outer ones to run for nothing, however long they are.
+fn skip_if_empty(program: &mut Program, stage: &mut Stage) {
+    let (graph, [nest]) = (&mut program.graph, &stage.nests[..]) else { return };
+    let can_fail = |graph: &Graph, clause: &Clause| {
+        clause.inputs(graph).into_iter().any(|input| graph.traits(input).may_fail)
+    };
+    let plain: Vec<Var> = nest
+        .clauses
+        .iter()
+        .take_while(|clause| !can_fail(graph, clause))
+        .filter_map(|clause| clause.var())
+        .collect();
+    for var in plain.into_iter().filter(|&var| Some(var) != program.batch).skip(1) {
+        let [start, stop] = graph.bounds(var);
+        let has_steps = graph.compare(Comparison::Less, start, stop);
+        if graph.has_static_range(var) && graph.as_bool(has_steps).is_none() {
+            stage.only_if.push((has_steps, true));
+        }
+    }
 }
 
 /// Picks the second stage that reads each batched argument.
@@ -120,6 +146,11 @@ impl Stage {
 
     pub fn roots(&self, graph: &Graph) -> Vec<NodeId> {
         self.nests.iter().flat_map(|nest| nest.roots(graph)).collect()
+    }
+
+    /// Whether it is small enough that a specialised copy costs little time to compile.
+    pub fn is_worth_copying(&self, graph: &Graph) -> bool {
+        graph.reachable(self.roots(graph)).len() <= MOST_COPIED_NODES
     }
 
     pub fn writes(&self) -> impl Iterator<Item = &Write> {

@@ -30,6 +30,9 @@ pub fn specialise_strides(program: &mut Program, stages: Vec<Stage>) -> Vec<Stag
 
 /// An attribute that multiplies an index in the last subscript of some access.
 fn stride_attribute(graph: &Graph, stage: &Stage) -> Option<NodeId> {
+    if !stage.is_worth_copying(graph) {
+        return None;
+    }
     let loads =
         graph.reachable(stage.roots(graph)).into_iter().filter_map(|id| match graph.node(id) {
             Node::Load(_, subscripts) => subscripts.last(),

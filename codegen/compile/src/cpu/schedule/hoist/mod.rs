@@ -120,7 +120,7 @@ impl Hoister<'_, '_> {
         let has_core_loop =
             |steps: &[Step]| steps.iter().any(|step| is_needed(step) && step.var() != row);
         if is_reduction && !has_core_loop(path) {
-            return self.store_ahead(id, path);
+            return self.store_ahead(id, path, false);
         }
         let home = self.home(id, path)?;
         let innermost = path[home].var()?;
@@ -134,24 +134,45 @@ impl Hoister<'_, '_> {
         {
             return None;
         }
+        let first_gap = places.first().copied();
         if is_shared(&self.loops_in_nest) {
             places.push(home);
         }
         let is_worth_a_nest = !places.is_empty() || is_shared(&self.loops_in_op);
         let prefers_nest = places.first().is_none_or(|&place| !has_core_loop(&path[..place]));
+        let reduces = graph.traits(id).reduces;
         if is_worth_a_nest
             && prefers_nest
-            && let Some(read) = self.store_ahead(id, path)
+            && let Some(read) = self.store_ahead(id, path, false)
         {
             return Some(read);
         }
-        places.into_iter().find_map(|place| self.store_in_table(id, path, place))
+        let mut places = places.into_iter();
+        if let Some(read) = places.next().and_then(|place| self.store_in_table(id, path, place)) {
+            return Some(read);
+        }
+        // Computing a reduction again for each step of a loop costs a power more, so memory is worth a try.
+        let stored = first_gap.filter(|_| reduces).and_then(|_| self.store_ahead(id, path, true));
+        let otherwise = places.find_map(|place| self.store_in_table(id, path, place));
+        let Some(stored) = stored else { return otherwise };
+        let Node::Load(buffer, _) = *self.program.graph.node(stored) else {
+            unreachable!("not a load")
+        };
+        let Some(condition) = self.program.temp_mut(buffer).only_if else { return Some(stored) };
+        let otherwise = otherwise.unwrap_or_else(|| self.descend(id, path));
+        Some(self.program.graph.choose(condition, stored, otherwise))
     }
 
-    /// Computes every element in a nest of its own.
-    fn store_ahead(&mut self, id: NodeId, path: &[Step]) -> Option<NodeId> {
+    /// Computes every element in a nest of its own. If `may_be_large`, only calls that can afford it do.
+    fn store_ahead(&mut self, id: NodeId, path: &[Step], may_be_large: bool) -> Option<NodeId> {
         let vars = self.needed_vars(id, path);
         let shape = self.shape_for(&vars)?;
+        let core = &shape[usize::from(self.program.varies_by_row(id))..];
+        let condition = match self.program.is_affordable(core) {
+            true => self.program.graph.bool(true),
+            false if may_be_large => self.program.affordable_if(core),
+            false => return None,
+        };
         let guards = self.guards(id, path, None)?;
         let reads = self.program.buffers_read(guards.iter().copied().chain([id]));
         if self.building.iter().any(|buffer| reads.contains(buffer)) {
@@ -165,7 +186,9 @@ impl Hoister<'_, '_> {
         let value = self.guarded(id, loops, &key.1);
         let buffer = self.add_temp(id, shape, Role::Shared);
         let subscripts = self.program.indices(&vars);
-        self.output.push(Nest::over(&vars, Write::store(buffer, subscripts.clone(), value)));
+        let mut nest = Nest::over(&vars, Write::store(buffer, subscripts.clone(), value));
+        self.program.restrict(&mut nest, &[buffer], condition);
+        self.output.push(nest);
         let read = self.program.load(buffer, subscripts);
         self.stored.insert(key, read);
         Some(read)
@@ -175,9 +198,9 @@ impl Hoister<'_, '_> {
     fn store_in_table(&mut self, id: NodeId, path: &[Step], place: usize) -> Option<NodeId> {
         let (outside, inside) = path.split_at(place);
         let vars = self.needed_vars(id, inside);
-        let shape = self
-            .shape_for(&vars)
-            .filter(|_| self.program.batch.is_none_or(|row| !vars.contains(&row)))?;
+        let has_rows = self.program.batch.is_some_and(|row| vars.contains(&row));
+        let shape =
+            self.shape_for(&vars).filter(|shape| !has_rows && self.program.is_affordable(shape))?;
         let key = (id, self.guards(id, path, Some(place))?, outside.to_vec());
         if let Some(&read) = self.tables.get(&key) {
             return Some(read);
@@ -203,19 +226,12 @@ impl Hoister<'_, '_> {
     }
 
     fn shape_for(&mut self, vars: &[Var]) -> Option<Vec<NodeId>> {
-        let (mut shape, mut core) = (Vec::new(), Vec::new());
-        for &var in vars {
-            if Some(var) == self.program.batch {
-                shape.push(self.program.graph.range(var).stop);
-            } else {
-                core.push(
-                    self.program
-                        .room_for(var)
-                        .filter(|_| self.program.is_safe_range(var, Prover::NOTHING))?,
-                );
-            }
-        }
-        self.program.is_affordable(&core).then(|| shape.into_iter().chain(core).collect())
+        let program = &mut *self.program;
+        let length = |&var: &Var| match program.batch {
+            Some(row) if row == var => Some(program.graph.range(row).stop),
+            _ => program.room_for(var).filter(|_| program.is_safe_range(var, Prover::NOTHING)),
+        };
+        vars.iter().map(length).collect()
     }
 
     fn add_temp(&mut self, id: NodeId, shape: Vec<NodeId>, role: Role) -> BufferId {
