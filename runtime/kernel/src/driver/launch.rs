@@ -125,7 +125,12 @@ impl<'a> Launch<'a> {
                 None => slot.data,
             };
             slots[ports + index] = Slot { data, ..slot };
-            Ok(Scratch { bytes, alias })
+            // A sum over the batch that nobody wants is never written, and gets no memory.
+            let is_unwanted =
+                |index| batch::tensor(kernel, call, kernel.return_slot(index)).is_none();
+            let is_absent =
+                matches!(temp.scope, Scope::Total { .. }) && temp.becomes.is_some_and(is_unwanted);
+            Ok(Scratch { bytes: if is_absent { 0 } else { bytes }, alias })
         })?;
         let is_long = work >= 2.0 * THREAD_WORK;
         let streams = is_long && stream_large_returns(kernel, call, slots);

@@ -109,7 +109,11 @@ impl Launch<'_> {
 
         for (position, &(temp, fold)) in folded.iter().enumerate().filter(|_| ranges > 1) {
             let target = slots[self.kernel.temp_slot(temp)];
-            let count = self.scratch[temp].bytes / target.dtype.bytes();
+            // A return that lends its memory has only this tile's rows, which may be fewer than the most.
+            let lent_rows = target.row_stride.filter(|_| self.scratch[temp].alias.is_some());
+            let bytes =
+                lent_rows.map_or(self.scratch[temp].bytes, |stride| (stride * rows) as usize);
+            let count = bytes / target.dtype.bytes();
             self.in_blocks(count, ranges, &|elements| {
                 for &copy in copies.iter().skip(position).step_by(folded.len()) {
                     let job = FoldInto {
