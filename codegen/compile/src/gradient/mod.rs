@@ -2,11 +2,13 @@
 //!
 //! [`sweep`] walks the statements backwards, and turns each read into an update of the gradient of
 //! what was read. [`adjoint`] turns a local's updates into a definition, [`invert`] solves their
-//! subscripts, and [`naming`] gives shared pieces locals of their own.
+//! subscripts, and [`naming`] gives shared pieces locals of their own. [`lookup`] finds the reads that
+//! are better passed on one by one.
 
 mod adjoint;
 mod invert;
 mod ir;
+mod lookup;
 mod naming;
 mod part;
 mod piece;

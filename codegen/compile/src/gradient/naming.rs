@@ -45,6 +45,12 @@ pub fn name_slopes<'u>(
     updates.for_each(|update| *update = namer.update(update));
 }
 
+/// Names `value`, a share of the gradient of `owner`, or else its large pieces.
+pub fn name_share(program: &mut Program, owner: LocalId, scope: &Scope, value: &Term) -> Term {
+    Namer { owner, is_in_owner: false, ..Namer::new(program, Mode::Outermost) }
+        .term(scope, value, 0)
+}
+
 /// Which large pieces a walk names, beside those that always get a name.
 #[derive(Clone, Copy, PartialEq)]
 enum Mode {
@@ -65,13 +71,15 @@ struct Namer<'a> {
     names: HashMap<Piece, Term>,
     /// The local whose statement is being walked.
     owner: LocalId,
+    /// False for a share of the owner's gradient, where a read of the owner is no recurrence.
+    is_in_owner: bool,
     nodes: usize,
 }
 
 impl<'a> Namer<'a> {
     fn new(program: &'a mut Program, mode: Mode) -> Self {
         let (axes, uses, names) = (Axes::of(program), HashMap::new(), HashMap::new());
-        Self { program, mode, axes, uses, names, owner: LocalId(0), nodes: 0 }
+        Self { program, mode, axes, uses, names, owner: LocalId(0), is_in_owner: true, nodes: 0 }
     }
 
     fn name(&mut self) -> Result<(), TooLarge> {
@@ -132,7 +140,7 @@ impl<'a> Namer<'a> {
             }
             _ => (term, false, false),
         };
-        let is_recurrent = term.reads().contains(&Tensor::Local(self.owner));
+        let is_recurrent = self.is_in_owner && term.reads().contains(&Tensor::Local(self.owner));
         let is_candidate = (is_required || is_costly) && !is_recurrent;
         let cut = is_candidate.then(|| Piece::cut(self.program, &self.axes, scope, value));
         let Some((piece, subscripts)) = cut.flatten() else {

@@ -9,6 +9,7 @@ use super::adjoint::{self, Adjoint};
 use super::invert::invert_groups;
 use super::ir::algebra::{add, add_all, float, is_given, is_zero, loops, not, read};
 use super::ir::{Body, Clause, Kind, Local, Program, Scope, Term, Update};
+use super::lookup::Batched;
 use super::part::{Part, group};
 use super::tidy::hoist_uniform_tests;
 use super::{naming, reductions, slopes};
@@ -32,6 +33,7 @@ struct Sweep<'a> {
     program: &'a mut Program,
     /// The float arguments, and the locals that read them.
     active: BTreeSet<Tensor>,
+    batched: Batched,
     /// What has been added to each tensor's gradient so far.
     updates: BTreeMap<Tensor, Vec<Update>>,
 }
@@ -55,7 +57,8 @@ impl<'a> Sweep<'a> {
                 updates.insert(Tensor::Local(*id), vec![Update { clauses, subscripts, value }]);
             }
         }
-        Self { program, active, updates }
+        let batched = Batched::of(program, order);
+        Self { program, active, batched, updates }
     }
 
     /// Passes a local's gradient, which is complete by now, on to what the local reads.
@@ -79,22 +82,28 @@ impl<'a> Sweep<'a> {
     }
 
     fn assignment(&mut self, id: LocalId, value: &Term, updates: Vec<Update>) {
-        let parts = Part::all(self.program, updates);
-        let element = self.program.element(id);
+        let mut parts = Part::all(self.program, updates);
+        for lookup in self.batched.take_lookups(self.program, id, &mut parts) {
+            self.share(id, value, &lookup);
+        }
         if adjoint::is_sparse(self.program, id, &parts) {
-            for part in parts {
-                let Update { clauses, subscripts, value: gradient } = &part.update;
-                let (mut scope, element) = (Scope::new(clauses), element.at(subscripts));
-                if scope.can_fail(self.program, &element) {
-                    scope = scope.given(&part.reached);
-                }
-                self.pull_known(&scope, &value.at(subscripts), &element, gradient);
-            }
+            parts.iter().for_each(|part| self.share(id, value, part));
         } else {
             let adjoint = adjoint::gather(self.program, id, parts);
             let gradient = adjoint.seed(self.program, id);
+            let element = self.program.element(id);
             self.pull_known(&self.scope(id, &adjoint), value, &element, &gradient);
         }
+    }
+
+    /// Passes one share through the local's statement, at the subscripts that were read.
+    fn share(&mut self, id: LocalId, value: &Term, part: &Part) {
+        let Update { clauses, subscripts, value: gradient } = &part.update;
+        let (mut scope, element) = (Scope::new(clauses), self.program.element(id).at(subscripts));
+        if scope.can_fail(self.program, &element) {
+            scope = scope.given(&part.reached);
+        }
+        self.pull_known(&scope, &value.at(subscripts), &element, gradient);
     }
 
     /// The gradient is a recurrence too: what later steps read of an element adds to its gradient.

@@ -1,6 +1,7 @@
 //! A gradient does work in proportion to its op, and is about as long.
 
-use opsmith_reference::{Array, Value, explore};
+use opsmith_reference::{Array, Data, Value, explore};
+use opsmith_signature::{DType, SizeId};
 use opsmith_spec::model::{Definition, Expr, ExprKind, Local, Op, Prim};
 use opsmith_spec::print;
 
@@ -86,5 +87,68 @@ fn long_and_deep_formulas_give_gradients_in_proportion() {
     for formula in [&deep as &dyn Fn(usize) -> String, &long] {
         let (small, large) = (printed_length(formula(15)), printed_length(formula(60)));
         assert!(large < 6 * small, "{small} then {large} bytes for\n{}", formula(2));
+    }
+}
+
+const TABLE_ARGS: &str = r#"w: "T[v, n]", q: "I[..., n]""#;
+
+/// How many expression nodes both derivatives evaluate, for two bags of 3 ids and `v` rows of 3.
+fn lookup_steps(library: &Library, v: usize) -> [u64; 2] {
+    let floats = |shape: &[usize]| {
+        Array::float64(shape, (0..shape.iter().product()).map(|i| (i as f64).sin()).collect())
+    };
+    let ids = Array::new(DType::Int64, &[2, 3], Data::Int(vec![0, 5, 2, 2, 7, 1]));
+    let (mut op, mut args) = (&library.ops[0], vec![floats(&[v, 3]).into(), ids.into()]);
+    [[2, 3], [v, 3]].map(|shape| {
+        (op, args) = library.gradient_call(op, &args, &[Some(floats(&shape))]).unwrap();
+        let length = |axis: &Expr| match *axis.kind {
+            ExprKind::Size(SizeId(0)) => v,
+            _ => 3,
+        };
+        // The interpreter counts these elements for each bag, though a kernel need not touch them.
+        let locals = op.formula.as_ref().unwrap().locals.iter().filter(|local| {
+            local.returned.is_some() || matches!(local.definition, Definition::Assign { .. })
+        });
+        let elements = locals.map(|local| local.shape.iter().map(length).product::<usize>());
+        explore(op, &args, u64::MAX).unwrap().observed.steps - 2 * elements.sum::<usize>() as u64
+    })
+}
+
+#[test]
+fn a_batched_lookup_costs_the_same_in_any_table() {
+    let formulas = [
+        "s[r] = rsqrt(sum(w[r, j] ** 2 for j in range(n)))\ny[j] = sum(w[q[a], j] * s[q[a]] for a in range(n))",
+        "e[r, j] = tanh(w[r, j])\ny[j] = sum(e[q[a], j] for a in range(n) if q[a] >= 0)",
+        "e[r, j] = tanh(w[r, j])\nf[r, k] = e[r, k] / sum(exp(e[r, j]) for j in range(n))\ny[j] = f[q[j], j] * f[q[0], j]",
+        "e[r] = exp(w[r, 0])\nat[a] = q[a] + 1\ny[a] = sum(e[at[a] + t] for t in range(2))",
+    ];
+    for formula in formulas {
+        let library = Library::of_formula(TABLE_ARGS, "T[..., n]", formula);
+        assert_eq!(lookup_steps(&library, 10), lookup_steps(&library, 100), "{formula}");
+    }
+}
+
+#[test]
+fn layers_of_lookups_give_gradients_in_proportion() {
+    let layers = [
+        "sin(PREVIOUS[r]) * PREVIOUS[r] + PREVIOUS[r]",
+        "PREVIOUS[(2 * r) % v] * PREVIOUS[(3 * r + 1) % v]",
+        "sin(PREVIOUS[(r * r + r) % v])",
+        "sin(sum(PREVIOUS[(r + t) % v] for t in range(3)))",
+    ];
+    for layer in layers {
+        let cost = |count: usize| {
+            let step =
+                |k| format!("e{}[r] = {}\n", k + 1, layer.replace("PREVIOUS", &format!("e{k}")));
+            let steps: String = (0..count).map(step).collect();
+            let formula = format!("e0[r] = w[r, 0]\n{steps}y[a] = e{count}[q[a]]");
+            let declared: String = (0..=count).map(|k| format!("e{k}: float[v]\n")).collect();
+            let library = Library::of_formula(TABLE_ARGS, "T[..., n]", &(declared + &formula));
+            let length = library.ops[1..].iter().map(|op| print::op(op).len() as u64).sum();
+            [length, lookup_steps(&library, 10)[1]]
+        };
+        for (small, large) in cost(8).into_iter().zip(cost(24)) {
+            assert!(large < 5 * small, "{small} then {large} for layers of {layer}");
+        }
     }
 }

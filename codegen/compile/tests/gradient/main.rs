@@ -5,4 +5,5 @@ mod cost;
 mod differences;
 mod exact;
 mod library;
+mod lookups;
 mod refusals;
