@@ -28,7 +28,7 @@ class Footprint:
 
 def footprint(plan: Plan, op: str, shape: Shape, which_pass: str) -> Footprint:
     context = multiprocessing.get_context("forkserver")
-    # PyTorch imports the second for its first gradient. The server finds the first only by PYTHONPATH.
+    # The server finds this module only by PYTHONPATH. Autograd imports the other, which is slow.
     context.set_forkserver_preload([__name__, "torch.fx.experimental.symbolic_shapes"])
     paths = filter(None, [str(Path(__file__).parent), os.environ.get("PYTHONPATH")])
     with (

@@ -6,6 +6,8 @@ from functools import partial
 from typing import Any
 
 import torch
+from ml_dtypes import bfloat16
+from numpy.typing import NDArray
 from torch import Tensor
 from workloads import WORKLOADS, is_float
 
@@ -42,6 +44,33 @@ def torch_side(name: str, function: Callable[..., Any], problem: Problem) -> Sid
         return *results, *torch.autograd.grad(results, leaves, upstream)
 
     return Side(name, run)
+
+
+def numpy_side(name: str, op: Callable[..., Any], problem: Problem) -> Side:
+    """An op of float tensors, on NumPy arrays, with its gradients from `opsmith.vjp`."""
+    import opsmith
+
+    args = [to_array(x) for x in problem.args]
+    if problem.upstream is None:
+        return Side(name, partial(op, *args), from_array)
+    upstream = [to_array(g) for g in problem.upstream]
+
+    def run() -> tuple[Any, ...]:
+        results, pull_back = opsmith.vjp(op, *args)
+        return *as_tuple(results), *pull_back(*upstream)
+
+    return Side(name, run, from_array)
+
+
+def to_array(x: Tensor) -> NDArray[Any]:
+    is_bfloat16 = x.dtype == torch.bfloat16
+    return x.view(torch.uint16).numpy().view(bfloat16) if is_bfloat16 else x.numpy()
+
+
+def from_array(x: NDArray[Any]) -> Tensor:
+    if x.dtype == bfloat16:
+        return torch.from_numpy(x.view("uint16")).view(torch.bfloat16)
+    return torch.from_numpy(x)
 
 
 def pose(op: str, args: tuple[Any, ...], results: Any, which_pass: str) -> Problem:

@@ -30,6 +30,7 @@ def sides(problem: Problem) -> Iterator[Side]:
 
 
 def to_numpy(x: torch.Tensor) -> Array:
+    """Numba has no bfloat16, so it gets the bits."""
     return (x.view(torch.uint16) if x.dtype == torch.bfloat16 else x).numpy()
 
 

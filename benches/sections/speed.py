@@ -9,13 +9,16 @@ from statistics import geometric_mean
 import peers
 from peers.torch_eager import PLAIN
 from plan import Plan
-from problem import Problem, Side, copy_side, least_traffic, pose, torch_side
+from problem import Problem, Side, copy_side, least_traffic, numpy_side, pose, torch_side
 from tables import PASS_TITLES, duration, progress, ratio, table
 from timing import foreign_seconds, interleave
 from torch import Tensor
 from workloads import WORKLOADS, arguments, is_float
 
 SIZE_TITLES = {"large": "Large", "cache": "In cache", "tiny": "Tiny"}
+
+# The sides of opsmith: on PyTorch tensors, and on NumPy arrays.
+OURS = ("opsmith", "arrays")
 
 # The worst error allowed, as a share of the largest element. Peers may round after each step.
 TOLERANCE = {"float32": 1e-4, "bfloat16": 2**-7}
@@ -38,8 +41,11 @@ class Row:
 
     def lead(self) -> float | None:
         """How many times faster opsmith is than its fastest peer."""
-        ours, theirs = self.fastest("opsmith"), self.fastest(*peers.TITLES)
-        return theirs / ours if ours and theirs else None
+        pairs = (
+            (self.fastest(peer), self.fastest("arrays" if peer == "numba" else "opsmith"))
+            for peer in peers.TITLES
+        )
+        return min((theirs / ours for theirs, ours in pairs if theirs and ours), default=None)
 
 
 def measure(plan: Plan) -> list[Row]:
@@ -75,10 +81,13 @@ def checked_sides(plan: Plan, problem: Problem, dtype: str, label: str) -> tuple
     expected = torch_side("float64", PLAIN[problem.op], wide).outputs()
     candidates = [] if plan.peers_only else [torch_side("opsmith", plan.op(problem.op), problem)]
     candidates += [side for peer in plan.peers for side in peers.sides(peer, problem)]
+    # Numba takes NumPy arrays and pays for no autograd engine, so it meets opsmith on arrays.
+    if not plan.peers_only and any(side.name.startswith("numba") for side in candidates):
+        candidates.append(numpy_side("arrays", plan.op(problem.op), problem))
 
     sides, traffic = [], 0
     for side in candidates:
-        tolerance = (TOLERANCE if side.name == "opsmith" else PEER_TOLERANCE)[dtype]
+        tolerance = (TOLERANCE if side.name in OURS else PEER_TOLERANCE)[dtype]
         outputs = side.outputs()
         traffic = least_traffic(problem, outputs)
         if complaint := disagreement(outputs, expected, tolerance):
@@ -151,7 +160,8 @@ def summary(groups: Sequence[Sequence[Row]]) -> str:
 
 
 def details(rows: Sequence[Row]) -> str:
-    shown = [peer for peer in peers.TITLES if any(row.fastest(peer) for row in rows)]
+    titles = peers.TITLES | {"arrays": "opsmith on arrays"}
+    shown = [side for side in titles if any(row.fastest(side) for row in rows)]
 
     def line(row: Row) -> list[str]:
         ours = row.fastest("opsmith")
@@ -160,7 +170,7 @@ def details(rows: Sequence[Row]) -> str:
         times = (duration(row.fastest(name)) for name in ["opsmith", *shown])
         return [f"`{row.op}`", *times, ratio(row.lead()), share, copy]
 
-    header = ["op", "opsmith", *(peers.TITLES[peer] for peer in shown), "speed-up"]
+    header = ["op", "opsmith", *(titles[side] for side in shown), "speed-up"]
     header += ["share of copy", "copy, GB/s"]
     columns = len(header) - 2 * (rows[0].size == "tiny")
     return table(title_of(rows[0]), header[:columns], (line(row)[:columns] for row in rows))
