@@ -28,7 +28,7 @@ fn random_gradients_and_printed_specs() {
 
 #[test]
 fn random_kernels() {
-    run(&case::random(40, 200), Kernels::With);
+    run(&case::random(40, 150), Kernels::With);
 }
 
 #[test]

@@ -12,6 +12,9 @@ use crate::cpu::graph::{BufferId, Node, NodeId, Operation, Ty};
 use crate::cpu::program::{Storage, Write};
 use crate::cpu::uses::Uses;
 
+/// Past this size, a stage's dense variants would cost much build time and save little.
+const MOST_DENSE_VALUES: usize = 400;
+
 pub struct View {
     name: Ident,
     /// Whether a vector lies along its last axis.
@@ -326,7 +329,7 @@ impl Emitter<'_, '_> {
         } else {
             vec![DType::Float32]
         };
-        let is_worth_it = self.stage.plan.has_lanes() && self.stage.is_worth_copying(self.graph());
+        let is_worth_it = self.stage.plan.has_lanes() && self.values_printed <= MOST_DENSE_VALUES;
         (needs.collect(), dtypes.into_iter().filter(|_| is_worth_it).map(dtype_path).collect())
     }
 }

@@ -41,7 +41,7 @@ struct Emitter<'a, 'p> {
     scopes: Vec<Scope>,
     names: Names,
     views: BTreeMap<BufferId, memory::View>,
-    /// How many more values may be printed.
+    values_printed: usize,
     budget: usize,
     /// Whether to leave out the checks of integer division, since a stage will make them.
     is_trusting: bool,
@@ -57,6 +57,7 @@ impl<'a, 'p> Emitter<'a, 'p> {
             scopes: vec![Scope::root()],
             names: RESERVED.into_iter().collect(),
             views: BTreeMap::new(),
+            values_printed: 0,
             budget,
             is_trusting: false,
         }
@@ -67,7 +68,7 @@ impl<'a, 'p> Emitter<'a, 'p> {
     }
 
     fn has_run_away(&self) -> bool {
-        self.budget == 0
+        self.values_printed > self.budget
     }
 
     /// A new variable, as close to `wanted` as plain lower-case Rust allows.

@@ -49,7 +49,7 @@ impl Emitter<'_, '_> {
         if let Some(value) = self.literal(id).or_else(|| self.known(id, level).cloned()) {
             return value;
         }
-        self.budget = self.budget.saturating_sub(1);
+        self.values_printed += 1;
         if self.has_run_away() {
             return Value::Scalar(quote!(too_large));
         }

@@ -29,7 +29,7 @@ use super::uses::Literal;
 
 /// With fewer rows than this, loops inside a vector of rows lose to plain ones.
 const ROWS_WORTH_A_VECTOR: i64 = 4;
-const MOST_COPIED_NODES: usize = 500;
+const MOST_COPIED_NODES: usize = 250;
 
 /// Nests that run together, in one function.
 #[derive(Clone, Default)]
@@ -149,7 +149,7 @@ impl Stage {
     }
 
     /// Whether it is small enough that a specialised copy costs little time to compile.
-    pub fn is_worth_copying(&self, graph: &Graph) -> bool {
+    fn is_worth_copying(&self, graph: &Graph) -> bool {
         graph.reachable(self.roots(graph)).len() <= MOST_COPIED_NODES
     }
 

@@ -8,9 +8,14 @@ use crate::cpu::graph::{Graph, Node, NodeId, Operation};
 use crate::cpu::program::Program;
 
 const USUAL_STRIDES: [i64; 2] = [1, 2];
+/// The copies would make a larger op slow to build.
+const MOST_NODES: usize = 500;
 
 pub fn specialise_strides(program: &mut Program, stages: Vec<Stage>) -> Vec<Stage> {
     let (graph, mut specialised) = (&mut program.graph, Vec::new());
+    if graph.reachable(stages.iter().flat_map(|stage| stage.roots(graph))).len() > MOST_NODES {
+        return stages;
+    }
     for mut stage in stages {
         for (attribute, stride) in stride_attribute(graph, &stage)
             .into_iter()
@@ -30,9 +35,6 @@ pub fn specialise_strides(program: &mut Program, stages: Vec<Stage>) -> Vec<Stag
 
 /// An attribute that multiplies an index in the last subscript of some access.
 fn stride_attribute(graph: &Graph, stage: &Stage) -> Option<NodeId> {
-    if !stage.is_worth_copying(graph) {
-        return None;
-    }
     let loads =
         graph.reachable(stage.roots(graph)).into_iter().filter_map(|id| match graph.node(id) {
             Node::Load(_, subscripts) => subscripts.last(),
