@@ -2,7 +2,7 @@
 
 import multiprocessing
 import os
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from unittest.mock import patch
@@ -50,7 +50,9 @@ def measure_here(plan: Plan, op: str, shape: Shape, which_pass: str) -> Footprin
 
 def opsmith_side(plan: Plan, op: str, shape: Shape, which_pass: str) -> tuple[Side, int]:
     args = arguments(op, shape)
-    results = None if which_pass == "forward" else plan.op(op)(*args)
+    # A thread keeps its scratch memory, which would hide that of the measured call.
+    with ThreadPoolExecutor(1) as other:
+        results = None if which_pass == "forward" else other.submit(plan.op(op), *args).result()
     return torch_side("opsmith", plan.op(op), pose(op, args, results, which_pass)), total_bytes(
         args
     )
