@@ -41,6 +41,15 @@ pub fn rule_op(prim: Prim) -> Option<RuleOp> {
     OPERATORS.iter().find(|(_, known)| *known == prim).map(|(op, _)| *op)
 }
 
+/// A literal stays one, since it prints as one.
+pub fn negated(rule: Rule) -> Rule {
+    match rule {
+        Rule::Int(value) if value != i64::MIN => Rule::Int(-value),
+        Rule::FloatBits(bits) => Rule::FloatBits((-f64::from_bits(bits)).to_bits()),
+        rule => Rule::Neg(Box::new(rule)),
+    }
+}
+
 pub fn binary(op: RuleOp, left: Rule, right: Rule) -> Rule {
     Rule::Binary(op, Box::new(left), Box::new(right))
 }

@@ -43,7 +43,7 @@ fn rule(expr: &Expr, header: &Header, errors: &mut Errors) -> Option<Rule> {
         Kind::Int(value) => int64(*value, expr.span, errors).map(Rule::Int),
         Kind::Name(name) => named(name, expr.span, header, errors),
         Kind::Plus(operand) => rule(operand, header, errors),
-        Kind::Minus(operand) => Some(Rule::Neg(Box::new(rule(operand, header, errors)?))),
+        Kind::Minus(operand) => Some(crate::size::negated(rule(operand, header, errors)?)),
         Kind::Arithmetic(Prim::Div, ..) => errors.fail(
             error!(expr.span, "`/` gives a float, and an axis is an integer").help("write `//`"),
         ),

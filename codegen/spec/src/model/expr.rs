@@ -154,6 +154,20 @@ impl Expr {
         Self { kind: Arc::new(kind), ty, span }
     }
 
+    /// An application. A sign, a `not` or a conversion of a literal is a literal, since it prints as one.
+    pub(crate) fn applied(prim: Prim, operands: Vec<Self>, ty: Scalar, span: Span) -> Self {
+        let kind = match (prim, operands.first().map(|operand| &*operand.kind)) {
+            (Prim::Not, Some(ExprKind::Bool(flag))) => ExprKind::Bool(!flag),
+            (Prim::Neg, Some(ExprKind::Int(number))) => ExprKind::Int(number.wrapping_neg()),
+            (Prim::Neg, Some(ExprKind::Float(number))) => ExprKind::Float(-number),
+            (Prim::ToInt, Some(ExprKind::Bool(flag))) => ExprKind::Int(i64::from(*flag)),
+            (Prim::ToFloat, Some(ExprKind::Bool(flag))) => ExprKind::Float(f64::from(*flag)),
+            (Prim::ToFloat, Some(ExprKind::Int(number))) => ExprKind::Float(*number as f64),
+            _ => ExprKind::Apply(prim, operands),
+        };
+        Self::new(kind, ty, span)
+    }
+
     /// The direct subexpressions, in the order of evaluation.
     pub fn children(&self) -> Vec<&Expr> {
         match &*self.kind {

@@ -20,7 +20,9 @@ pub(crate) trait Rewrite {
     fn children(&mut self, expr: &Expr) -> Expr {
         let kind = match &*expr.kind {
             ExprKind::Read(tensor, subscripts) => ExprKind::Read(*tensor, self.exprs(subscripts)),
-            ExprKind::Apply(prim, operands) => ExprKind::Apply(*prim, self.exprs(operands)),
+            ExprKind::Apply(prim, operands) => {
+                return Expr::applied(*prim, self.exprs(operands), expr.ty, expr.span);
+            }
             ExprKind::If { condition, then, otherwise } => ExprKind::If {
                 condition: self.expr(condition),
                 then: self.expr(then),

@@ -42,14 +42,11 @@ pub fn index(index: IndexId, span: Span) -> Expr {
 }
 
 pub fn apply(prim: Prim, operands: Vec<Expr>, ty: Scalar, span: Span) -> Expr {
-    Expr::new(ExprKind::Apply(prim, operands), ty, span)
+    Expr::applied(prim, operands, ty, span)
 }
 
 pub fn not(condition: Expr, span: Span) -> Expr {
-    match *condition.kind {
-        ExprKind::Bool(value) => boolean(!value, span),
-        _ => apply(Prim::Not, vec![condition], Scalar::Bool, span),
-    }
+    apply(Prim::Not, vec![condition], Scalar::Bool, span)
 }
 
 pub fn select(condition: Expr, then: Expr, otherwise: Expr, span: Span) -> Expr {
@@ -77,12 +74,9 @@ pub fn named(value: Expr) -> Expr {
 /// `value` as `ty`, which is `Bool` only if `value` is.
 pub fn convert(value: Expr, ty: Scalar) -> Expr {
     let span = value.span;
-    match (&*value.kind, ty) {
+    match ty {
         _ if value.ty == ty => value,
-        (ExprKind::Bool(flag), Scalar::Int) => int(i64::from(*flag), span),
-        (ExprKind::Bool(flag), Scalar::Float) => float(f64::from(*flag), span),
-        (ExprKind::Int(number), Scalar::Float) => float(*number as f64, span),
-        (_, Scalar::Float) => apply(Prim::ToFloat, vec![value], ty, span),
+        Scalar::Float => apply(Prim::ToFloat, vec![value], ty, span),
         _ => apply(Prim::ToInt, vec![value], ty, span),
     }
 }

@@ -267,11 +267,6 @@ impl Checker<'_> {
 }
 
 fn negate(operand: Expr, span: Span) -> Expr {
-    match *operand.kind {
-        ExprKind::Float(value) => build::float(-value, span),
-        _ => {
-            let ty = operand.ty;
-            build::apply(Prim::Neg, vec![operand], ty, span)
-        }
-    }
+    let ty = operand.ty;
+    build::apply(Prim::Neg, vec![operand], ty, span)
 }

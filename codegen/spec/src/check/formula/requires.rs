@@ -66,7 +66,7 @@ fn applied(prim: Prim, operands: &[Expr], whole: &Expr) -> Result<Rule, Diagnost
     let first = &operands[0];
     let boxed = |expr| rule(expr).map(Box::new);
     Ok(match prim {
-        Prim::Neg => Rule::Neg(boxed(first)?),
+        Prim::Neg => size::negated(rule(first)?),
         Prim::Not => Rule::Not(boxed(first)?),
         Prim::Compare(comparison) => Rule::Compare(comparison, boxed(first)?, boxed(&operands[1])?),
         Prim::ToInt | Prim::ToFloat if first.ty == Scalar::Bool => {
@@ -75,7 +75,7 @@ fn applied(prim: Prim, operands: &[Expr], whole: &Expr) -> Result<Rule, Diagnost
         Prim::ToFloat => rule(first)?,
         // The operand is written out twice, so nesting would double it at each level.
         Prim::Abs if !first.has_node(&|kind| matches!(kind, ExprKind::Apply(Prim::Abs, _))) => {
-            size::binary(RuleOp::Max, rule(first)?, Rule::Neg(boxed(first)?))
+            size::binary(RuleOp::Max, rule(first)?, size::negated(rule(first)?))
         }
         _ => {
             let op = size::rule_op(prim).ok_or_else(|| unfit(whole))?;
