@@ -8,7 +8,7 @@ import torch
 from support import bfloat16, f32, i64, library
 from support.cases import Random
 from support.compare import assert_all_same, assert_close, assert_same
-from support.frameworks import FRAMEWORKS
+from support.frameworks import by_name
 from support.layouts import LAYOUTS
 
 from opsmith import ops
@@ -154,7 +154,7 @@ def test_mixed_precision(framework, autocast):
     assert [value.dtype for value in (y, *gradients)] == [np.float32, bfloat16, np.float32]
 
     wide = x.astype(np.float64), weight.astype(np.float64)
-    expected = ops.rms_norm(*wide), *FRAMEWORKS["numpy"].gradients(ops.rms_norm, *wide)
+    expected = ops.rms_norm(*wide), *by_name("numpy").gradients(ops.rms_norm, *wide)
     for got, want in zip((y, *gradients), expected, strict=True):
         assert_close(got, want)
 

@@ -8,7 +8,7 @@ import pytest
 import torch
 from support import f32, library
 from support.compare import assert_all_same, assert_close, assert_same
-from support.frameworks import FRAMEWORKS
+from support.frameworks import by_name
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 compute_types = pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -118,11 +118,11 @@ def test_slopes(ops, name, dtype):
     x = np.linspace(-3.1, 2.9, 23).astype(dtype)
     op, args = (ops.unary, [x]) if name in UNARY else (ops.binary, [np.abs(x), x[::-1].copy()])
     upstream = [np.ones_like(x) if field == name else None for field in op(*args)._fields]
-    gradients = FRAMEWORKS["numpy"].gradients(op, *args, upstream=upstream)
+    gradients = by_name("numpy").gradients(op, *args, upstream=upstream)
 
     others = {"softplus": torch.nn.functional.softplus, "power": torch.pow}
     reference = others.get(name) or getattr(torch, name)
     wide = [arg.astype(np.float64) for arg in args]
-    defined = np.isfinite(FRAMEWORKS["torch"].call(reference, *wide))
-    for got, want in zip(gradients, FRAMEWORKS["torch"].gradients(reference, *wide), strict=True):
+    defined = np.isfinite(by_name("torch").call(reference, *wide))
+    for got, want in zip(gradients, by_name("torch").gradients(reference, *wide), strict=True):
         assert_close(got[defined], want[defined])

@@ -11,7 +11,7 @@ import torch
 from support import TESTS, as_tuple, bfloat16, f32, i64, is_float, library, load_text, quick
 from support.cases import CASES, DIFFERENTIABLE, Random
 from support.compare import assert_all_same, assert_close, assert_same
-from support.frameworks import FRAMEWORKS
+from support.frameworks import by_name
 
 import opsmith
 
@@ -152,6 +152,6 @@ def test_a_printed_gradient_runs_and_agrees(printed_gradients, name):
     seeds = dict(zip([key for key in wanted if key.startswith("grad_")], upstream, strict=True))
     gradients = as_tuple(printed(**{key: (given.arguments | seeds)[key] for key in wanted}))
 
-    expected = FRAMEWORKS["numpy"].gradients(case.op, *given.args, upstream=upstream)
+    expected = by_name("numpy").gradients(case.op, *given.args, upstream=upstream)
     for got, want in zip(filter(is_float, gradients), expected, strict=True):
         assert_close(got, want)

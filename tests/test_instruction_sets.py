@@ -8,7 +8,7 @@ import pytest
 from support import FULL, TESTS, quick
 from support.cases import CASES, STANDARD
 from support.compare import check_case
-from support.frameworks import FRAMEWORKS
+from support.frameworks import by_name
 
 from opsmith import _native
 
@@ -48,8 +48,8 @@ def with_dtypes(cases):
 def check_every_length(name, dtype):
     # Either axis may be the one that fills a vector.
     for length in range(71):
-        check_case(FRAMEWORKS["numpy"], CASES[name], dtype, b=3, n=length)
-        check_case(FRAMEWORKS["numpy"], CASES[name], dtype, b=length, n=5)
+        check_case(by_name("numpy"), CASES[name], dtype, b=3, n=length)
+        check_case(by_name("numpy"), CASES[name], dtype, b=length, n=5)
 
 
 @pytest.mark.parametrize(("name", "dtype"), quick(FEW, with_dtypes(STANDARD)))
@@ -60,7 +60,7 @@ def test_every_length(instruction_set, name, dtype):
 @pytest.mark.parametrize(("name", "dtype"), with_dtypes(STANDARD))
 def test_every_standard_op(instruction_set, name, dtype):
     for layout in ("dense", "sliced"):
-        check_case(FRAMEWORKS["numpy"], CASES[name], dtype, b=11, n=37, layouts=[layout])
+        check_case(by_name("numpy"), CASES[name], dtype, b=11, n=37, layouts=[layout])
 
 
 LOADED = with_dtypes(case for case in CASES.values() if case.library != "standard")

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from support import as_tuple, quick
 from support.cases import CASES, Random
-from support.frameworks import FRAMEWORKS
+from support.frameworks import by_name
 from support.layouts import lay_out
 
 import opsmith
@@ -82,10 +82,10 @@ def test_the_measure_sees_a_temporary(framework):
     assert extra_bytes(framework, "silu", arguments, backward=False, op=silu_twice) > 30 * MB
 
 
-@pytest.mark.parametrize("name", quick(["numpy"], FRAMEWORKS))
+@pytest.mark.parametrize("name", quick(["numpy"], ["numpy", "torch"]))
 def test_gaussian_sum_builds_no_matrix_of_pairs(name):
     arguments = sized("gaussian_sum", 50_000, 50_000)
-    assert extra_bytes(FRAMEWORKS[name], "gaussian_sum", arguments, backward=True) < 100 * MB
+    assert extra_bytes(by_name(name), "gaussian_sum", arguments, backward=True) < 100 * MB
 
 
 def test_selective_scan_keeps_no_history_in_its_forward_pass(framework):

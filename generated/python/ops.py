@@ -21,6 +21,7 @@ __all__ = [
     "gelu",
     "rms_norm",
     "add_rms_norm",
+    "add_rms_norm_",
     "layer_norm",
     "softmax",
     "quantize_rows",
@@ -45,6 +46,7 @@ _gelu = _library.op("gelu")
 _rms_norm = _library.op("rms_norm")
 AddRmsNormResult = _v0.named_tuple("AddRmsNormResult", ["y", "total"], __name__)
 _add_rms_norm = _library.op("add_rms_norm", AddRmsNormResult)
+_add_rms_norm_ = _library.op("add_rms_norm", AddRmsNormResult, in_place=True)
 _layer_norm = _library.op("layer_norm")
 _softmax = _library.op("softmax")
 QuantizeRowsResult = _v0.named_tuple("QuantizeRowsResult", ["q", "scale"], __name__)
@@ -136,6 +138,11 @@ def add_rms_norm(x, residual, weight, eps=1e-6):
     return _add_rms_norm(x, residual, weight, eps)
 
 
+def add_rms_norm_(x, residual, weight, eps=1e-6):
+    """The same as add_rms_norm, but writes y into x and total into residual."""
+    return _add_rms_norm_(x, residual, weight, eps)
+
+
 def layer_norm(x, weight, bias=None, eps=1e-5):
     """Gives each row zero mean and unit variance, then scales and shifts it."""
     return _layer_norm(x, weight, bias, eps)
@@ -149,3 +156,28 @@ def softmax(x):
 def quantize_rows(x):
     """Rounds each row to int8, with one scale a row."""
     return _quantize_rows(x)
+
+
+_v0.export(
+    (silu_and_mul, _silu_and_mul),
+    (rope, _rope),
+    (cross_entropy, _cross_entropy),
+    (causal_conv1d, _causal_conv1d),
+    (avg_pool1d, _avg_pool1d),
+    (box_iou, _box_iou),
+    (gaussian_sum, _gaussian_sum),
+    (segment_sum, _segment_sum),
+    (linear_scan, _linear_scan),
+    (selective_scan, _selective_scan),
+    (dtw, _dtw),
+    (muladd, _muladd),
+    (silu, _silu),
+    (swiglu, _swiglu),
+    (gelu, _gelu),
+    (rms_norm, _rms_norm),
+    (add_rms_norm, _add_rms_norm),
+    (add_rms_norm_, _add_rms_norm_),
+    (layer_norm, _layer_norm),
+    (softmax, _softmax),
+    (quantize_rows, _quantize_rows),
+)

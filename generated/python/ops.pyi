@@ -24,6 +24,7 @@ __all__ = [
     "gelu",
     "rms_norm",
     "add_rms_norm",
+    "add_rms_norm_",
     "layer_norm",
     "softmax",
     "quantize_rows",
@@ -233,6 +234,24 @@ def add_rms_norm(
     eps: _builtins.float = 1e-6,
 ) -> AddRmsNormResult[_Tensor]:
     """Adds a residual, then scales each row of the sum by its root mean square."""
+
+@_typing.overload
+def add_rms_norm_(
+    x: _NumPyLike,
+    residual: _NumPyLike,
+    weight: _NumPyLike,
+    eps: _builtins.float = 1e-6,
+) -> AddRmsNormResult[_NDArray]:
+    """The same as add_rms_norm, but writes y into x and total into residual."""
+
+@_typing.overload
+def add_rms_norm_(
+    x: _Tensor | _Numbers,
+    residual: _Tensor | _Numbers,
+    weight: _Tensor | _Numbers,
+    eps: _builtins.float = 1e-6,
+) -> AddRmsNormResult[_Tensor]:
+    """The same as add_rms_norm, but writes y into x and total into residual."""
 
 @_typing.overload
 def layer_norm(

@@ -92,6 +92,7 @@ pub static KERNEL: Kernel = Kernel {
             copies: None,
         },
     ],
+    overwrites: 3,
     measure,
 };
 

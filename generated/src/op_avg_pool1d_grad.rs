@@ -121,6 +121,7 @@ pub static KERNEL: Kernel = Kernel {
             copies: Some(0),
         },
     ],
+    overwrites: 0,
     measure,
 };
 

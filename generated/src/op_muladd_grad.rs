@@ -53,6 +53,7 @@ pub static KERNEL: Kernel = Kernel {
             copies: None,
         },
     ],
+    overwrites: 0,
     measure,
 };
 

@@ -85,6 +85,7 @@ pub static KERNEL: Kernel = Kernel {
             copies: None,
         },
     ],
+    overwrites: 0,
     measure,
 };
 

@@ -51,6 +51,7 @@ pub static KERNEL: Kernel = Kernel {
             copies: None,
         },
     ],
+    overwrites: 0,
     measure,
 };
 

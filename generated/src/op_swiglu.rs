@@ -42,6 +42,7 @@ pub static KERNEL: Kernel = Kernel {
             copies: None,
         },
     ],
+    overwrites: 0,
     measure,
 };
 

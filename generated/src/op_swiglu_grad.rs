@@ -55,6 +55,7 @@ pub static KERNEL: Kernel = Kernel {
             copies: None,
         },
     ],
+    overwrites: 0,
     measure,
 };
 

@@ -1,7 +1,7 @@
 """What the end-to-end tests share.
 
-Tests hold their data as NumPy arrays, and reach a framework only through `frameworks.py`. So a
-new framework needs one class there, and its name in the `framework` fixture.
+Tests hold their data as NumPy arrays, and reach a framework only through `frameworks/`. So a
+new framework needs one module there.
 """
 
 import importlib

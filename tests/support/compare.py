@@ -5,7 +5,7 @@ import numpy as np
 
 from support import FLOAT_DTYPES, as_tuple, is_float
 from support.cases import Random
-from support.frameworks import FRAMEWORKS
+from support.frameworks import by_name
 from support.layouts import lay_out
 
 
@@ -13,7 +13,7 @@ def check_case(framework, case, dtype, b=5, n=19, layouts=("dense",)):
     args = lay_out(case.arguments(b, n, FLOAT_DTYPES[dtype]), layouts)
     before = [x.copy() if isinstance(x, np.ndarray) else x for x in args]
     label = f"{case.name} in {dtype} at {b} by {n}"
-    expected, expected_pull_back = FRAMEWORKS["torch"].vjp(case.reference, list(map(widen, args)))
+    expected, expected_pull_back = by_name("torch").vjp(case.reference, list(map(widen, args)))
 
     results = as_tuple(framework.call(case.op, *args))
     for k, (got, want) in enumerate(zip(results, expected, strict=True)):

@@ -124,6 +124,24 @@ impl Op {
         &self.signature
     }
 
+    /// The signature as the library holds it.
+    pub fn signature_json(&self) -> &'static str {
+        // SAFETY: the text is the library's.
+        unsafe { text(self.table.signature) }
+    }
+
+    /// A hash of the op's spec, and of the specs that it depends on.
+    pub fn fingerprint(&self) -> &'static str {
+        // SAFETY: the text is the library's.
+        unsafe { text(self.table.fingerprint) }
+    }
+
+    /// The position of the argument that `inplace` pairs with a return.
+    #[inline]
+    pub fn destination_of(&self, result: usize) -> Option<usize> {
+        self.signature.inplace.iter().find(|pair| pair.0.0 == result).map(|pair| pair.1.0)
+    }
+
     /// The positions of the arguments that are tensors.
     #[inline]
     pub fn tensor_positions(&self) -> impl Iterator<Item = usize> {

@@ -124,8 +124,11 @@ pub struct Call {
     pub sizes: *const i64,
     /// One for each argument. An integer or bool tensor may stand for a float one.
     pub args: *const Value,
-    /// One for each return: row-major, uninitialised, and apart from every argument.
+    /// One for each return: row-major, uninitialised, and apart from every argument, but see `in_place`.
     pub returns: *const Value,
+    /// A bit for each return that is the very tensor that `inplace` pairs it with, strides and all. No
+    /// two of its elements coincide, and it shares none with any other tensor.
+    pub in_place: u64,
 }
 
 pub type Worker = unsafe extern "C" fn(data: *const c_void, worker: usize);

@@ -7,6 +7,7 @@ pub mod int;
 mod loops;
 pub mod real;
 pub mod simd;
+pub mod strided;
 mod sum;
 pub mod view;
 

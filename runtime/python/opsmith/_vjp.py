@@ -25,6 +25,8 @@ def vjp(
     import numpy as np
 
     native, args = _intercept(op, args, kwargs)
+    if native.in_place:
+        raise TypeError(f"vjp takes {native.name}, not {native.function_name}, which is in place")
     results, in_float64 = native.run(args)
     if not all(result is None or isinstance(result, np.ndarray) for result in results):
         raise TypeError(

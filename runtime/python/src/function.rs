@@ -17,7 +17,7 @@ use crate::op::Op;
 pub fn new<'py>(op: &Bound<'py, Op>) -> PyResult<Bound<'py, PyAny>> {
     // A function borrows its definition for ever. Like the library, that is never freed.
     let definition = Box::leak(Box::new(ffi::PyMethodDef {
-        ml_name: CString::new(op.get().name())?.into_raw(),
+        ml_name: CString::new(op.get().function_name())?.into_raw(),
         ml_meth: ffi::PyMethodDefPointer { PyCFunctionFast: call },
         ml_flags: ffi::METH_FASTCALL,
         ml_doc: std::ptr::null(),

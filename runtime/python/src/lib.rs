@@ -3,6 +3,7 @@
 mod adapters;
 mod errors;
 mod function;
+mod infer;
 mod op;
 mod run;
 mod settings;
@@ -19,6 +20,9 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<op::Library>()?;
     module.add_class::<op::Op>()?;
     module.add_class::<function::Intercept>()?;
+    module.add_class::<infer::Shaped>()?;
+    adapters::jax::register(module)?;
+    adapters::paddle::register(module)?;
     settings::register(module)?;
     toolchain::register(module)?;
     Ok(())

@@ -9,14 +9,16 @@ use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyTuple, PyType};
 
 use crate::errors::raise;
-use crate::run::{Inherited, Results};
-use crate::{adapters, function};
+use crate::infer::Inferred;
+use crate::run::{Binding, Results};
+use crate::{adapters, function, infer};
 
 /// A loaded library of ops.
 #[pyclass(frozen, module = "opsmith._native")]
+#[derive(Clone, Copy)]
 pub struct Library {
     #[pyo3(get)]
-    name: String,
+    name: &'static str,
     ops: &'static opsmith_core::Library,
 }
 
@@ -30,24 +32,34 @@ impl Library {
             Some(path) => unsafe { opsmith_core::Library::open(&path) },
             None => standard_library(),
         };
-        Ok(Self { name, ops: ops.map_err(raise)? })
+        // Like the library, its name is never freed.
+        Ok(Self { name: name.leak(), ops: ops.map_err(raise)? })
     }
 
-    /// A function that takes all of an op's arguments by position.
-    #[pyo3(signature = (name, result_type = None))]
+    /// A function that takes all of an op's arguments by position. Its `__self__` is the [`Op`].
+    #[pyo3(signature = (name, result_type = None, in_place = false))]
     fn op<'py>(
         &self,
         py: Python<'py>,
         name: &str,
         result_type: Option<Bound<'py, PyType>>,
+        in_place: bool,
     ) -> PyResult<Bound<'py, PyAny>> {
         if let Some(class) = &result_type
             && !class.is_subclass_of::<PyTuple>()?
         {
             return Err(PyTypeError::new_err("result_type must be a subclass of tuple"));
         }
-        let op = Op::new(self.ops, name, result_type.map(Bound::unbind))?;
-        function::new(&Bound::new(py, op)?)
+        let op = Op::new(*self, name, result_type.map(Bound::unbind))?;
+        if in_place && op.core.signature().inplace.is_empty() {
+            return Err(PyTypeError::new_err(format!("{name} has no `inplace`")));
+        }
+        function::new(&Bound::new(py, Op { in_place, ..op })?)
+    }
+
+    /// The names of all ops, helpers and gradients among them.
+    fn names(&self) -> Vec<&'static str> {
+        self.ops.names().collect()
     }
 }
 
@@ -66,21 +78,25 @@ fn standard_library() -> opsmith_core::Result<&'static opsmith_core::Library> {
 /// An op, as the Python halves of the adapters see it.
 #[pyclass(frozen, module = "opsmith._native")]
 pub struct Op {
-    library: &'static opsmith_core::Library,
+    library: Library,
     pub core: &'static opsmith_core::Op,
+    /// Whether this is `name_`, which writes into its arguments.
+    #[pyo3(get)]
+    pub in_place: bool,
     result_type: Option<Py<PyType>>,
     /// Calls the op and records it for PyTorch's autograd.
     pub torch_recorder: PyOnceLock<Py<PyAny>>,
 }
 
 impl Op {
-    fn new(
-        library: &'static opsmith_core::Library,
-        name: &str,
-        result_type: Option<Py<PyType>>,
-    ) -> PyResult<Self> {
-        let core = library.op(name).map_err(raise)?;
-        Ok(Self { library, core, result_type, torch_recorder: PyOnceLock::new() })
+    fn new(library: Library, name: &str, result_type: Option<Py<PyType>>) -> PyResult<Self> {
+        let core = library.ops.op(name).map_err(raise)?;
+        Ok(Self { library, core, in_place: false, result_type, torch_recorder: PyOnceLock::new() })
+    }
+
+    /// Whether `inplace` names the argument at `position`.
+    pub fn is_destination(&self, position: usize) -> bool {
+        self.core.signature().inplace.iter().any(|pair| pair.1.0 == position)
     }
 
     /// What a user gets: the one result, or a named tuple.
@@ -105,6 +121,35 @@ impl Op {
     #[getter]
     pub fn name(&self) -> &'static str {
         &self.core.signature().name
+    }
+
+    /// The name that users call: with an underscore after it, if it is in place.
+    #[getter]
+    pub fn function_name(&self) -> String {
+        format!("{}{}", self.name(), if self.in_place { "_" } else { "" })
+    }
+
+    #[getter]
+    pub fn library_name(&self) -> &'static str {
+        self.library.name
+    }
+
+    #[getter]
+    fn fingerprint(&self) -> &'static str {
+        self.core.fingerprint()
+    }
+
+    #[getter]
+    fn signature_json(&self) -> &'static str {
+        self.core.signature_json()
+    }
+
+    /// A new object for `name_` if this is `name`, and the other way round. None without `inplace`.
+    fn twin(&self, py: Python<'_>) -> PyResult<Option<Op>> {
+        let result_type = self.result_type.as_ref().map(|class| class.clone_ref(py));
+        let twin =
+            Op { in_place: !self.in_place, ..Op::new(self.library, self.name(), result_type)? };
+        Ok((!self.core.signature().inplace.is_empty()).then_some(twin))
     }
 
     #[getter]
@@ -150,18 +195,41 @@ impl Op {
     }
 
     /// Runs the kernel and records nothing. It gives all results, and whether it computed in float64.
-    /// A gradient op is told that of its forward call, and which results are wanted.
-    #[pyo3(signature = (args, inherited = None, /))]
+    /// A gradient op is told that of its forward call, and which results are wanted. `weak` has a bit
+    /// for each argument whose tensor stands for Python numbers.
+    #[pyo3(signature = (args, inherited = None, weak = 0))]
     fn run<'py>(
         &self,
         args: &Bound<'py, PyTuple>,
-        inherited: Option<Inherited>,
+        inherited: Option<(bool, Vec<bool>)>,
+        weak: u64,
     ) -> PyResult<(Bound<'py, PyTuple>, bool)> {
         let py = args.py();
         let args: Results<'py> = args.iter().collect();
         let mut results = Results::new();
-        let compute = adapters::run(py, self, &args, inherited.as_ref(), &mut results)?;
+        let binding = Binding { inherited, weak };
+        let compute = adapters::run(py, self, &args, binding.mode(), &mut results)?;
         Ok((PyTuple::new(py, results)?, compute == DType::Float64))
+    }
+
+    /// What `run` would give, as shapes and dtypes, for tensors that are `Shaped`.
+    fn infer(
+        &self,
+        args: Vec<Bound<'_, PyAny>>,
+        inherited: Option<(bool, Vec<bool>)>,
+        weak: u64,
+    ) -> PyResult<Inferred<(Vec<i64>, &'static str)>> {
+        infer::results(self, &args, Binding { inherited, weak }.mode())
+    }
+
+    /// The dtypes alone. It looks at no shape.
+    fn infer_dtypes(
+        &self,
+        args: Vec<Bound<'_, PyAny>>,
+        inherited: Option<(bool, Vec<bool>)>,
+        weak: u64,
+    ) -> PyResult<Inferred<&'static str>> {
+        infer::dtypes(self, &args, Binding { inherited, weak }.mode())
     }
 
     /// Turns all results into what a user gets.

@@ -1,6 +1,6 @@
 //! One call, in any framework: unwrap, bind, allocate, launch.
 
-use opsmith_core::{Call, Caller, Op};
+use opsmith_core::{Call, Caller, Inherited, Mode};
 use opsmith_signature::{ArgType, DType};
 use pyo3::ffi;
 use pyo3::prelude::*;
@@ -8,55 +8,59 @@ use smallvec::SmallVec;
 
 use crate::adapters::Adapter;
 use crate::errors::raise;
+use crate::op::Op;
 use crate::values;
 
 pub type Results<'py> = SmallVec<[Bound<'py, PyAny>; 8]>;
 
-/// What a gradient op takes from its forward call.
-#[derive(FromPyObject)]
-pub struct Inherited(
-    /// Whether that computed in float64.
-    bool,
-    /// Which gradients are wanted.
-    Vec<bool>,
-);
+/// A [`Mode`], as Python gives it.
+#[derive(Default)]
+pub struct Binding {
+    /// For a gradient op: whether its forward call computed in float64, and which gradients are wanted.
+    pub inherited: Option<(bool, Vec<bool>)>,
+    pub weak: u64,
+}
 
-/// Fills `results`, and returns the compute type.
+impl Binding {
+    #[inline]
+    pub fn mode(&self) -> Mode<'_> {
+        let gradient = self.inherited.as_ref().map(|(in_float64, wanted)| Inherited {
+            compute: if *in_float64 { DType::Float64 } else { DType::Float32 },
+            wanted,
+        });
+        Mode { weak: self.weak, gradient }
+    }
+}
+
+/// Fills `results`, and returns the compute type. The results of an in-place op are its destinations.
 #[inline]
 pub fn run<'py, A: Adapter>(
     py: Python<'py>,
     adapter: &A,
     op: &Op,
     args: &[Bound<'py, PyAny>],
-    inherited: Option<&Inherited>,
+    mode: Mode,
     results: &mut Results<'py>,
 ) -> PyResult<DType> {
-    let mut call = Call::new(op);
+    let mut call = Call::new(op.core);
     let mut temporaries = Vec::new();
-    for (arg, object) in op.signature().args.iter().zip(args) {
-        match &arg.ty {
-            _ if object.is_none() => call.push_none(),
-            ArgType::Tensor(_) => {
-                if !adapter.push(&mut call, object, &mut temporaries)? {
-                    values::push_weak(&mut call, object)?;
-                }
-            }
-            attribute => values::push_attribute(&mut call, attribute, object)?,
+    push_args(&mut call, op, args, |call, position, object| {
+        if op.in_place && op.is_destination(position) {
+            adapter.push_destination(call, op, position, object, &mut temporaries)
+        } else {
+            adapter.push(call, object, &mut temporaries)
         }
-    }
-
-    let bound = match inherited {
-        None => call.bind(),
-        Some(Inherited(true, wanted)) => call.bind_gradient(DType::Float64, wanted),
-        Some(Inherited(false, wanted)) => call.bind_gradient(DType::Float32, wanted),
-    };
+    })?;
+    // SAFETY: `args` and `temporaries` keep the arrays alive, and the adapter has checked destinations.
+    let bound = if op.in_place { unsafe { call.bind_in_place(mode) } } else { call.bind_as(mode) };
     let bound = bound.map_err(raise)?;
 
     let mut memory = SmallVec::<[*mut u8; 8]>::new();
-    for result in bound.results() {
-        let (object, data) = match result {
-            Some(result) => adapter.allocate(py, op, result)?,
-            None => (py.None().into_bound(py), std::ptr::null_mut()),
+    for (position, result) in bound.results().enumerate() {
+        let (object, data) = match (bound.destination_of(position), result) {
+            (Some(destination), _) => (args[destination].clone(), std::ptr::null_mut()),
+            (None, Some(result)) => adapter.allocate(py, op.core, result)?,
+            (None, None) => (py.None().into_bound(py), std::ptr::null_mut()),
         };
         results.push(object);
         memory.push(data);
@@ -66,6 +70,28 @@ pub fn run<'py, A: Adapter>(
     let outcome = unsafe { bound.run(&memory, &mut PythonCaller { adapter, detached: None }) };
     outcome.map_err(raise)?;
     Ok(bound.compute())
+}
+
+/// `push_tensor` gets each tensor argument with its position, and returns false for a plain value.
+#[inline(always)]
+pub fn push_args<'py>(
+    call: &mut Call,
+    op: &Op,
+    args: &[Bound<'py, PyAny>],
+    mut push_tensor: impl FnMut(&mut Call, usize, &Bound<'py, PyAny>) -> PyResult<bool>,
+) -> PyResult<()> {
+    for (position, (arg, object)) in op.core.signature().args.iter().zip(args).enumerate() {
+        match &arg.ty {
+            _ if object.is_none() => call.push_none(),
+            ArgType::Tensor(_) => {
+                if !push_tensor(call, position, object)? {
+                    values::push_weak(call, object)?;
+                }
+            }
+            attribute => values::push_attribute(call, attribute, object)?,
+        }
+    }
+    Ok(())
 }
 
 /// Lets go of the GIL for long work, until it is dropped.

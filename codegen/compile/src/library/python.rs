@@ -40,6 +40,7 @@ struct Module {
     binary: Option<String>,
     uses_math: bool,
     all: String,
+    export: String,
     functions: Vec<Function>,
 }
 
@@ -48,11 +49,13 @@ struct Function {
     name: String,
     /// The variable that holds the runtime's op.
     handle: String,
+    handle_definition: String,
     doc: Option<String>,
     definition: String,
     call: String,
     /// The typed definition, for each overload.
     stubs: Vec<String>,
+    /// The class to define before it. An in-place function uses that of its op.
     result: Option<ResultClass>,
 }
 
@@ -76,35 +79,52 @@ impl Module {
     fn new(library: &Library, ops: &[Op], banner: &str) -> Self {
         let exported: Vec<_> =
             ops.iter().map(|op| &op.signature).filter(|op| op.is_exported()).collect();
-        let op_names = || exported.iter().map(|op| &*op.name);
+        let twins = exported.iter().filter(|op| !op.inplace.is_empty());
+        let twin_names: Vec<_> = twins.map(|op| format!("{}_", op.name)).collect();
+        let op_names = exported.iter().map(|op| &op.name).chain(&twin_names).map(String::as_str);
         let args = || exported.iter().flat_map(|op| &op.args);
         // An argument would hide a global of the same name from its function's body.
-        let mut names =
-            op_names().chain(args().map(|arg| &*arg.name)).chain(PRIVATE_NAMES).collect();
-        let all: Vec<_> = op_names().map(string).collect();
+        let mut names = op_names.chain(args().map(|arg| &*arg.name)).chain(PRIVATE_NAMES).collect();
+        let mut functions = Vec::new();
+        for op in &exported {
+            let result = (op.returns.len() > 1).then(|| ResultClass::new(op, &mut names));
+            let class = result.as_ref().map(|class| class.name.clone());
+            let mut function = |in_place| Function::new(op, in_place, class.as_deref(), &mut names);
+            functions.push(Function { result, ..function(false) });
+            functions.extend((!op.inplace.is_empty()).then(|| function(true)));
+        }
+        let all: Vec<_> = functions.iter().map(|function| string(&function.name)).collect();
+        let pairs: Vec<_> = functions
+            .iter()
+            .map(|function| format!("({}, {})", function.name, function.handle))
+            .collect();
         Self {
             banner: banner.to_owned(),
             name: string(library.name),
             binary: library.binary.map(string),
             uses_math: args().filter_map(default).any(|value| value.contains("_math.")),
             all: bracketed("__all__ = [", &all, "]"),
-            functions: exported.iter().map(|op| Function::new(op, &mut names)).collect(),
+            export: bracketed("_v0.export(", &pairs, ")"),
+            functions,
         }
     }
 }
 
 impl Function {
-    fn new(op: &Signature, names: &mut Names) -> Self {
-        let handle = names.fresh(&format!("_{}", op.name));
-        let result = (op.returns.len() > 1).then(|| ResultClass::new(op, names));
-        let open = format!("def {}(", op.name);
+    fn new(op: &Signature, in_place: bool, class: Option<&str>, names: &mut Names) -> Self {
+        let name = format!("{}{}", op.name, if in_place { "_" } else { "" });
+        let handle = names.fresh(&format!("_{name}"));
+        let mut lookup = vec![string(&op.name)];
+        lookup.extend(class.map(str::to_owned));
+        lookup.extend(in_place.then(|| "in_place=True".to_owned()));
+        let open = format!("def {name}(");
         let parameters: Vec<_> = op.args.iter().map(parameter).collect();
         let arguments: Vec<_> = op.args.iter().map(|arg| arg.name.clone()).collect();
         let stub = |array: &str| {
             let parameters: Vec<_> =
                 op.args.iter().map(|arg| typed_parameter(arg, array)).collect();
-            let returned = match &result {
-                Some(class) => format!("{}[{array}]", class.name),
+            let returned = match class {
+                Some(class) => format!("{class}[{array}]"),
                 None => return_type(op, &op.returns[0], array),
             };
             bracketed(&open, &parameters, &format!(") -> {returned}:"))
@@ -113,16 +133,26 @@ impl Function {
         if op.args.iter().any(|arg| arg.tensor().is_some()) {
             stubs.push(stub(FRAMEWORK));
         }
+        let doc = if in_place { Some(in_place_doc(op)) } else { op.doc.clone() };
         Self {
-            name: string(&op.name),
-            doc: op.doc.as_deref().map(escaped),
+            name,
+            handle_definition: bracketed(&format!("{handle} = _library.op("), &lookup, ")"),
+            doc: doc.as_deref().map(escaped),
             definition: bracketed(&open, &parameters, "):"),
             call: bracketed(&format!("    return {handle}("), &arguments, ")"),
             handle,
             stubs,
-            result,
+            result: None,
         }
     }
+}
+
+fn in_place_doc(op: &Signature) -> String {
+    let pairs = op
+        .inplace
+        .iter()
+        .map(|(result, arg)| format!("{} into {}", op.returns[result.0].name, op.args[arg.0].name));
+    format!("The same as {}, but writes {}.", op.name, pairs.collect::<Vec<_>>().join(" and "))
 }
 
 impl ResultClass {

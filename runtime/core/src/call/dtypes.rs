@@ -23,7 +23,9 @@ impl Call<'_> {
         for arg in &self.op.tensor_args {
             let Some((Storage::Array(_), layout)) = self.tensor(arg.id) else { continue };
             let target = self.resolve(arg.element);
-            if layout.dtype != target {
+            if self.is_weak_array(arg.id) {
+                self.check_weak_kind(arg.id, layout.dtype, target)?;
+            } else if layout.dtype != target {
                 self.check_cast(arg.id, arg.element, layout.dtype, target)?;
             }
         }
@@ -53,22 +55,28 @@ impl Call<'_> {
     fn arrays_of(&self, var: TypeVarId) -> impl Iterator<Item = (ArgId, DType)> {
         let sharing =
             self.op.tensor_args.iter().filter(move |arg| arg.element == Element::Var(var));
-        sharing.filter_map(|arg| match self.tensor(arg.id)? {
-            (Storage::Array(_), layout) => Some((arg.id, layout.dtype)),
-            (Storage::Weak(_), _) => None,
-        })
+        sharing.filter_map(|arg| Some((arg.id, self.array(arg.id)?.1.dtype)))
     }
 
     fn has_float64(&self) -> bool {
         let is_wide =
             |element| element != Element::Compute && self.resolve(element) == DType::Float64;
-        let in_args = self.op.tensor_args.iter().any(|arg| match self.tensor(arg.id) {
-            Some((Storage::Array(_), layout)) if layout.dtype == DType::Float64 => true,
-            Some(_) => is_wide(arg.element),
-            None => false,
+        let in_args = self.op.tensor_args.iter().any(|arg| match self.array(arg.id) {
+            Some((_, layout)) if layout.dtype == DType::Float64 => true,
+            _ => self.tensor(arg.id).is_some() && is_wide(arg.element),
         });
         let mut returns = self.op.signature.returns.iter();
         in_args || returns.any(|result| result.like.is_none() && is_wide(result.ty.element))
+    }
+
+    #[inline(never)]
+    fn check_weak_kind(&self, id: ArgId, from: DType, to: DType) -> Result<()> {
+        let problem = match to {
+            DType::Bool if from != DType::Bool => "must hold bools, not numbers",
+            _ if from.is_float() && !to.is_float() => "must hold integers, not floats",
+            _ => return Ok(()),
+        };
+        Err(self.op.error(ErrorKind::Type, format_args!("{} {problem}", self.name(id))))
     }
 
     #[inline(never)]

@@ -10,7 +10,7 @@ use crate::library::text;
 use crate::{Error, ErrorKind, Result, settings};
 
 /// A call that agrees with its signature, and lacks only memory for its results.
-pub struct BoundCall<'a>(&'a Call<'a>);
+pub struct BoundCall<'a>(pub(super) &'a Call<'a>);
 
 impl<'a> BoundCall<'a> {
     pub(super) fn new(call: &'a Call<'a>) -> Self {
@@ -36,7 +36,14 @@ impl<'a> BoundCall<'a> {
         })
     }
 
-    /// Runs the kernel. `memory` has one pointer for each return, which is ignored if that is None.
+    /// The position of the argument that a return is written into, in a call that is bound in place.
+    #[inline]
+    pub fn destination_of(&self, result: usize) -> Option<usize> {
+        if self.0.in_place == 0 { None } else { self.0.op.destination_of(result) }
+    }
+
+    /// Runs the kernel. `memory` has one pointer for each return, which is ignored if that is None or
+    /// is written in place.
     ///
     /// # Safety
     ///
@@ -49,7 +56,11 @@ impl<'a> BoundCall<'a> {
         for value in &call.args {
             values.push(self.argument(value));
         }
-        for (layout, &data) in call.results.iter().zip(memory) {
+        for (position, (layout, &data)) in call.results.iter().zip(memory).enumerate() {
+            if let Some(destination) = self.destination_of(position) {
+                values.push(values[destination]);
+                continue;
+            }
             values.push(layout.map_or(ABSENT, |layout| {
                 let result =
                     ResultType { dtype: layout.dtype, shape: call.shape(layout), strides: &[] };
@@ -68,6 +79,7 @@ impl<'a> BoundCall<'a> {
             sizes: call.sizes.as_ptr(),
             args: args.as_ptr(),
             returns: returns.as_ptr(),
+            in_place: call.in_place,
         };
         let kernel = call.op.table;
         let mut fault = abi::Fault::new(FaultKind::Panic);

@@ -2,7 +2,9 @@
 
 mod batch;
 mod dtypes;
+mod in_place;
 mod launch;
+mod overlap;
 mod results;
 mod rules;
 mod sizes;
@@ -34,6 +36,37 @@ pub struct Call<'op> {
     /// By `SizeId`, and [`sizes::UNKNOWN`] until solved.
     sizes: SmallVec<[i64; 8]>,
     results: SmallVec<[Option<Layout>; 6]>,
+    /// See [`Mode::weak`].
+    weak_arrays: u64,
+    /// A bit for each return that is written into its argument.
+    in_place: u64,
+    /// Copies of the arguments that overlap a destination.
+    copies: Vec<Vec<u64>>,
+}
+
+/// What a call's arguments do not say of it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Mode<'a> {
+    /// A bit for each argument whose array stands for Python numbers, as a graph's constants do. It
+    /// takes no part in promotion.
+    pub weak: u64,
+    /// Set for a gradient op.
+    pub gradient: Option<Inherited<'a>>,
+}
+
+/// What a gradient op takes from its forward call, which has settled the dtypes.
+#[derive(Clone, Copy, Debug)]
+pub struct Inherited<'a> {
+    pub compute: DType,
+    /// A `like` return is left out if this is false at its position.
+    pub wanted: &'a [bool],
+}
+
+impl Mode<'_> {
+    #[inline]
+    fn wanted(&self) -> &[bool] {
+        self.gradient.map_or(&[], |gradient| gradient.wanted)
+    }
 }
 
 /// Its tag is a plain byte, which is quicker to match on than one packed into `Storage`.
@@ -76,30 +109,49 @@ impl<'op> Call<'op> {
             batch: SmallVec::new(),
             sizes: SmallVec::new(),
             results: SmallVec::new(),
+            weak_arrays: 0,
+            in_place: 0,
+            copies: Vec::new(),
         }
     }
 
     /// Checks the arguments, and finds the sizes and the results' types.
     pub fn bind(&mut self) -> Result<BoundCall<'_>> {
-        self.check_kinds()?;
-        self.promote()?;
-        self.bind_shapes(&[])
+        self.bind_as(Mode::default())
     }
 
     /// Binds the call of a gradient op. The forward call has settled the dtypes, and `compute` is its
     /// compute type. A `like` return is left out if `wanted` is false at its position.
     pub fn bind_gradient(&mut self, compute: DType, wanted: &[bool]) -> Result<BoundCall<'_>> {
-        self.check_kinds()?;
-        self.inherit_compute(compute);
-        self.bind_shapes(wanted)
+        self.bind_as(Mode { weak: 0, gradient: Some(Inherited { compute, wanted }) })
     }
 
-    fn bind_shapes(&mut self, wanted: &[bool]) -> Result<BoundCall<'_>> {
+    pub fn bind_as(&mut self, mode: Mode) -> Result<BoundCall<'_>> {
+        self.settle_dtypes(mode)?;
         self.narrow_weak_floats();
         self.broadcast()?;
         self.solve_sizes()?;
-        self.plan_results(wanted)?;
+        self.plan_results(mode.wanted())?;
         Ok(BoundCall::new(self))
+    }
+
+    /// Binds all but the shapes, for a caller that has only symbols for them. It gives the compute type,
+    /// and the dtype of each result that is not left out.
+    pub fn bind_dtypes(&mut self, mode: Mode) -> Result<(DType, Vec<Option<DType>>)> {
+        self.settle_dtypes(mode)?;
+        let positions = 0..self.op.signature.returns.len();
+        Ok((self.compute, positions.map(|at| self.result_dtype(at, mode.wanted())).collect()))
+    }
+
+    #[inline(always)]
+    fn settle_dtypes(&mut self, mode: Mode) -> Result<()> {
+        self.check_kinds()?;
+        self.weak_arrays = mode.weak;
+        match mode.gradient {
+            Some(gradient) => self.inherit_compute(gradient.compute),
+            None => self.promote()?,
+        }
+        Ok(())
     }
 
     #[inline]
@@ -243,6 +295,21 @@ impl<'op> Call<'op> {
             Value::Tensor(storage, layout) => Some((storage, layout)),
             _ => None,
         }
+    }
+
+    /// A tensor argument, unless it is None or stands for Python numbers.
+    #[inline]
+    fn array(&self, id: ArgId) -> Option<(*const u8, Layout)> {
+        match self.tensor(id)? {
+            (Storage::Array(data), layout) if !self.is_weak_array(id) => Some((data, layout)),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    fn is_weak_array(&self, id: ArgId) -> bool {
+        // A gradient op may have more than 64 arguments.
+        self.weak_arrays.unbounded_shr(id.0 as u32) & 1 == 1
     }
 
     #[inline]

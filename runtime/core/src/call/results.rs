@@ -26,32 +26,36 @@ impl ResultType<'_> {
 impl Call<'_> {
     pub(super) fn plan_results(&mut self, wanted: &[bool]) -> Result<()> {
         for (position, result) in self.op.signature.returns.iter().enumerate() {
+            let Some(dtype) = self.result_dtype(position, wanted) else {
+                self.results.push(None);
+                continue;
+            };
             let start = self.layouts.len();
-            let dtype = match result.like.map(|arg| self.tensor(arg)) {
-                None => {
-                    self.push_declared_shape(result)?;
-                    self.resolve(result.ty.element)
-                }
-                Some(Some((storage, layout))) if wanted.get(position) != Some(&false) => {
+            match result.like.and_then(|arg| self.tensor(arg)) {
+                None => self.push_declared_shape(result)?,
+                Some((_, layout)) => {
                     for axis in 0..layout.rank {
                         self.layouts.push(self.layouts[(layout.start + axis) as usize]);
                     }
-                    match storage {
-                        Storage::Array(_) => layout.dtype,
-                        Storage::Weak(_) => self.resolve(result.ty.element),
-                    }
                 }
-                Some(_) => {
-                    self.results.push(None);
-                    continue;
-                }
-            };
+            }
             let layout = self.push_strides(result, dtype, start)?;
             self.results.push(Some(layout));
         }
         // What is still unknown belongs to absent arguments. The ABI has 0 for it.
         self.sizes.iter_mut().for_each(|size| *size = (*size).max(0));
         Ok(())
+    }
+
+    /// None for a return that is left out.
+    #[inline(always)]
+    pub(super) fn result_dtype(&self, position: usize, wanted: &[bool]) -> Option<DType> {
+        let result = &self.op.signature.returns[position];
+        let Some(arg) = result.like else { return Some(self.resolve(result.ty.element)) };
+        match self.tensor(arg).filter(|_| wanted.get(position) != Some(&false))? {
+            (Storage::Array(_), layout) => Some(layout.dtype),
+            (Storage::Weak(_), _) => Some(self.resolve(result.ty.element)),
+        }
     }
 
     #[inline]

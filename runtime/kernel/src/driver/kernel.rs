@@ -12,6 +12,8 @@ pub struct Kernel {
     pub temps: &'static [Temp],
     /// In the order in which they run.
     pub stages: &'static [Stage],
+    /// A bit for each return that the stages can write straight over its `inplace` argument.
+    pub overwrites: u64,
     /// Reports each temporary's shape and each stage's extent.
     pub measure: fn(&Frame, &mut Measures) -> Outcome,
 }
@@ -106,6 +108,11 @@ impl Kernel {
 
     pub(super) fn temp_slot(&self, index: usize) -> usize {
         self.args.len() + self.returns.len() + index
+    }
+
+    /// The first of two slots that the driver keeps for a return, after the kernel's own.
+    pub(super) fn spare_slot(&self, index: usize) -> usize {
+        self.temp_slot(self.temps.len()) + 2 * index
     }
 }
 

@@ -5,6 +5,7 @@ use core::mem::MaybeUninit;
 use super::arena::Arena;
 use super::batch::{self, Batch};
 use super::checks::Postponed;
+use super::detours::Detours;
 use super::frame::{Extent, Share, Slot};
 use super::totals::Totals;
 use super::variants::Entry;
@@ -35,6 +36,7 @@ pub(super) struct Launch<'a> {
     /// The stages that this call needs.
     pub steps: &'a [Step<'a>],
     pub totals: Totals<'a>,
+    pub detours: Detours<'a>,
     pub tile: i64,
     pub row_work: f64,
     pub threads: usize,
@@ -69,7 +71,9 @@ pub(super) unsafe fn launch(kernel: &Kernel, call: &Call, host: &Host) -> Result
     if launch.streams {
         finish_streams();
     }
-    launch.finish_totals()
+    launch.finish_totals()?;
+    launch.detours.after_call();
+    Ok(())
 }
 
 impl<'a> Launch<'a> {
@@ -82,7 +86,7 @@ impl<'a> Launch<'a> {
     ) -> Result<Self, Fault> {
         let batch = Batch::new(kernel, call, arena)?;
         let ports = kernel.temp_slot(0);
-        let slots = arena.list(Totals::slot_count(kernel), |index| {
+        let slots = arena.list(kernel.spare_slot(kernel.returns.len()), |index| {
             Ok(if index < ports { batch.slot(kernel, call, index) } else { Slot::ABSENT })
         })?;
 
@@ -105,13 +109,20 @@ impl<'a> Launch<'a> {
         let tile_work = if tile_stages > 1 { STAGED_TILE_WORK } else { PLAIN_TILE_WORK };
         let tile = tile_rows(batch.row_count(), row_work, tile_work, across_rows);
         let tile = Totals::limit_rows(kernel, tile).max(1);
+        let detours = match call.in_place & !kernel.overwrites {
+            0 => Detours::default(),
+            _ => Detours::new(kernel, call, arena, slots, tile)?,
+        };
 
         let scratch = arena.list(kernel.temps.len(), |index| {
             let temp = &kernel.temps[index];
             let (shape, rest) = core::mem::take(&mut axes).split_at_mut(temp.core_rank());
             axes = rest;
             let (slot, bytes) = temp.lay_out(call, tile, shape);
-            let alias = temp.becomes.map(|index| kernel.return_slot(index)).filter(|&output| {
+            let overwritten = call.in_place & kernel.overwrites;
+            let is_fresh = |&index: &usize| overwritten.unbounded_shr(index as u32) & 1 == 0;
+            let output = temp.becomes.filter(is_fresh).map(|index| kernel.return_slot(index));
+            let alias = output.filter(|&output| {
                 let rows_match = temp.scope != Scope::Tile
                     || (batch.has_adjacent_rows()
                         && !Totals::is_broadcast(kernel, call, &batch, output));
@@ -133,7 +144,8 @@ impl<'a> Launch<'a> {
             Ok(Scratch { bytes: if is_absent { 0 } else { bytes }, alias })
         })?;
         let is_long = work >= 2.0 * THREAD_WORK;
-        let streams = is_long && stream_large_returns(kernel, call, slots);
+        // A destination is in the cache, since the call has just read it.
+        let streams = is_long && call.in_place == 0 && stream_large_returns(kernel, call, slots);
         let totals = Totals::new(kernel, call, arena, &batch, slots, tile, work)?;
 
         let steps = arena.select(kernel.stages.len(), |index| {
@@ -162,6 +174,7 @@ impl<'a> Launch<'a> {
             scratch,
             steps,
             totals,
+            detours,
             tile,
             row_work,
             threads,

@@ -7,6 +7,7 @@
 mod arena;
 mod batch;
 mod checks;
+mod detours;
 mod frame;
 mod kernel;
 mod launch;

@@ -80,6 +80,7 @@ impl<'a> Launch<'a> {
     #[inline]
     fn give_tile_memory(&self, slots: &mut [Slot]) -> Result<(), Fault> {
         self.give_memory(slots, Scope::Tile)?;
+        self.detours.give_memory(self.arena, slots)?;
         self.totals.give_staging(self.arena, slots)
     }
 
@@ -105,6 +106,7 @@ impl<'a> Launch<'a> {
         let mut sums = self.totals.begin(part, slots);
         for index in self.totals.tiles_of(part, tiles) {
             let rows = self.batch.seek(index, self.tile, self.slots, slots);
+            self.detours.before_tile(slots);
             for (temp, scratch) in self.scratch.iter().enumerate() {
                 if let Some(output) = scratch.alias {
                     slots[self.kernel.temp_slot(temp)].data = slots[output].data;
@@ -118,6 +120,7 @@ impl<'a> Launch<'a> {
                 }
             }
             sums.after_tile(rows, slots);
+            self.detours.after_tile(rows, slots);
         }
         Ok(())
     }

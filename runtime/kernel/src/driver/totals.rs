@@ -60,11 +60,6 @@ pub(super) struct Sums<'a> {
 }
 
 impl<'a> Totals<'a> {
-    /// The kernel's slots, and two more for each return.
-    pub fn slot_count(kernel: &Kernel) -> usize {
-        kernel.temp_slot(kernel.temps.len()) + 2 * kernel.returns.len()
-    }
-
     /// Shortens a tile that would run past a flush.
     #[inline]
     pub fn limit_rows(kernel: &Kernel, rows: i64) -> i64 {
@@ -193,7 +188,7 @@ impl Total {
                     strides: strides.as_ptr(),
                     ..output
                 };
-                let extra_slot = kernel.temp_slot(kernel.temps.len()) + 2 * index;
+                let extra_slot = kernel.spare_slot(index);
                 let bytes = row_bytes.saturating_mul(tile as usize);
                 (Source::Staged { extra_slot, row_elements: count(core), bytes }, dtype)
             }

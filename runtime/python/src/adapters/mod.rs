@@ -1,16 +1,18 @@
 //! Tells whose tensors a call holds, and hands it to that framework's adapter.
 
+pub mod jax;
 pub mod numpy;
+pub mod paddle;
 pub mod torch;
 
-use opsmith_core::{Call, ErrorKind, ResultType, settings};
+use opsmith_core::{Call, ErrorKind, Mode, ResultType, settings};
 use opsmith_signature::DType;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyFloat, PyInt, PyList, PyTuple};
 
 use crate::errors::raise;
 use crate::op::Op;
-use crate::run::{self, Inherited, Results};
+use crate::run::{self, Results};
 use numpy::NumPy;
 use torch::Torch;
 
@@ -21,10 +23,12 @@ pub fn call<'py>(op: &Bound<'py, Op>, args: &[Bound<'py, PyAny>]) -> PyResult<Bo
     match framework_of_call(op.get().core, args)? {
         Framework::NumPy => {
             let mut results = Results::new();
-            run::run(py, NumPy::get(py)?, op.get().core, args, None, &mut results)?;
+            run::run(py, NumPy::get(py)?, op.get(), args, Mode::default(), &mut results)?;
             op.get().present(py, &mut results)
         }
         Framework::Torch => Torch::get(py)?.call(op, args),
+        Framework::Jax => jax::call(op, args),
+        Framework::Paddle => paddle::call(op, args),
     }
 }
 
@@ -33,16 +37,21 @@ pub fn run<'py>(
     py: Python<'py>,
     op: &Op,
     args: &[Bound<'py, PyAny>],
-    inherited: Option<&Inherited>,
+    mode: Mode,
     results: &mut Results<'py>,
 ) -> PyResult<DType> {
     match framework_of_call(op.core, args)? {
-        Framework::NumPy => run::run(py, NumPy::get(py)?, op.core, args, inherited, results),
+        Framework::NumPy => run::run(py, NumPy::get(py)?, op, args, mode, results),
         Framework::Torch => {
             let torch = Torch::get(py)?;
             torch.check_state(py, op, args)?;
-            run::run(py, torch, op.core, args, inherited, results)
+            run::run(py, torch, op, args, mode, results)
         }
+        Framework::Jax => {
+            let message = "JAX arrays have JAX's own gradients, such as jax.vjp";
+            Err(raise(op.core.error(ErrorKind::Type, message)))
+        }
+        Framework::Paddle => paddle::run(py, op, args, mode, results),
     }
 }
 
@@ -53,6 +62,17 @@ pub trait Adapter {
     fn push<'py>(
         &self,
         call: &mut Call,
+        object: &Bound<'py, PyAny>,
+        temporaries: &mut Vec<Bound<'py, PyAny>>,
+    ) -> PyResult<bool>;
+
+    /// The same for the argument at `position`, which the call will write into. It must pass the
+    /// object's own memory, or refuse with [`opsmith_core::Op::refuse_destination`].
+    fn push_destination<'py>(
+        &self,
+        call: &mut Call,
+        op: &Op,
+        position: usize,
         object: &Bound<'py, PyAny>,
         temporaries: &mut Vec<Bound<'py, PyAny>>,
     ) -> PyResult<bool>;
@@ -85,6 +105,8 @@ fn no_memory(op: &opsmith_core::Op, result: ResultType) -> PyErr {
 enum Framework {
     NumPy,
     Torch,
+    Jax,
+    Paddle,
 }
 
 impl Framework {
@@ -92,6 +114,8 @@ impl Framework {
         match self {
             Self::NumPy => "a NumPy array",
             Self::Torch => "a PyTorch tensor",
+            Self::Jax => "a JAX array",
+            Self::Paddle => "a Paddle tensor",
         }
     }
 }
@@ -128,6 +152,12 @@ fn framework_of(object: &Bound<'_, PyAny>) -> PyResult<Option<Framework>> {
     if Torch::loaded(py).is_some_and(|torch| torch.is_plain_tensor(object)) {
         return Ok(Some(Framework::Torch));
     }
+    if paddle::is_known(object) {
+        return Ok(Some(Framework::Paddle));
+    }
+    if jax::is_known(object) {
+        return Ok(Some(Framework::Jax));
+    }
     let is_plain_value = object.is_none()
         || object.is_exact_instance_of::<PyFloat>()
         || object.is_exact_instance_of::<PyInt>()
@@ -143,6 +173,10 @@ fn framework_by_ancestry(object: &Bound<'_, PyAny>) -> PyResult<Option<Framework
         Some(Framework::NumPy)
     } else if descends_from(object, "torch", "Tensor")? {
         Some(Framework::Torch)
+    } else if paddle::recognises(object)? {
+        Some(Framework::Paddle)
+    } else if jax::recognises(object)? {
+        Some(Framework::Jax)
     } else {
         None
     })

@@ -8,7 +8,7 @@ use super::Emitter;
 use super::value::{float, int};
 use crate::cpu::graph::{BufferId, NodeId, Ty};
 use crate::cpu::program::{Buffer, Program, Role};
-use crate::cpu::schedule::{Split, Stage, Work};
+use crate::cpu::schedule::{Split, Stage, Work, overwriting_returns};
 
 /// None if the code grows too large.
 pub fn module(program: &mut Program, stages: &[Stage], formula: &str) -> Option<String> {
@@ -22,6 +22,8 @@ pub fn module(program: &mut Program, stages: &[Stage], formula: &str) -> Option<
     let args = signature.args.iter().map(|arg| arg.tensor().map_or(quote!(Port::Attribute), port));
     let returns = signature.returns.iter().map(|output| port(&output.ty));
     let temps: Vec<TokenStream> = program.buffers.iter().filter_map(temp).collect();
+    let overwrites = overwriting_returns(program, stages).into_iter().map(|output| 1 << output.0);
+    let overwrites = Literal::u64_unsuffixed(overwrites.sum());
     let measure = measure(program, stages)?;
     let lines = doc_lines(formula);
     let items = [
@@ -38,6 +40,7 @@ pub fn module(program: &mut Program, stages: &[Stage], formula: &str) -> Option<
                 returns: &[#(#returns),*],
                 temps: &[#(#temps),*],
                 stages: &[#(#entries),*],
+                overwrites: #overwrites,
                 measure,
             };
         },

@@ -9,6 +9,7 @@ mod keep;
 mod lanes;
 mod layout;
 mod loops;
+mod overwrite;
 mod reshape;
 mod ring;
 mod simplify;
@@ -17,6 +18,7 @@ mod strides;
 
 pub use demand::Demand;
 pub use lanes::{Plan, Work};
+pub use overwrite::overwriting_returns;
 pub use split::Split;
 
 use std::collections::BTreeSet;

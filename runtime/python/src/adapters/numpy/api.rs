@@ -17,7 +17,10 @@ pub struct Array {
     pub strides: *const isize,
     base: *mut PyObject,
     pub dtype: *mut PyObject,
+    pub flags: c_int,
 }
+
+pub const WRITEABLE: c_int = 0x400;
 
 /// The start of `PyArray_Descr`.
 #[repr(C)]

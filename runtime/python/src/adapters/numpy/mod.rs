@@ -13,7 +13,7 @@ use pyo3::types::{PyFloat, PyType};
 
 use super::{Adapter, descends_from, no_memory};
 use crate::errors::{raise, type_name};
-use api::{Api, Array, Descriptor};
+use api::{Api, Array, Descriptor, WRITEABLE};
 
 /// From this size on, the few hundred nanoseconds that it takes to switch allocators pay off.
 const ALIGNED_FROM_BYTES: usize = 32 << 10;
@@ -60,6 +60,29 @@ impl Adapter for NumPy {
             call.push_array(data, dtype, axes).map_err(raise)?;
         }
         Ok(true)
+    }
+
+    fn push_destination<'py>(
+        &self,
+        call: &mut Call,
+        op: &crate::op::Op,
+        position: usize,
+        object: &Bound<'py, PyAny>,
+        temporaries: &mut Vec<Bound<'py, PyAny>>,
+    ) -> PyResult<bool> {
+        if !self.push(call, object, temporaries)? {
+            return Ok(false);
+        }
+        let (kind, problem) =
+            if !object.get_type().is_subclass(self.array_type.bind(object.py()))? {
+                (ErrorKind::Type, "is a NumPy scalar, and not an array")
+            // SAFETY: the object is an array.
+            } else if unsafe { (*object.as_ptr().cast::<Array>()).flags } & WRITEABLE == 0 {
+                (ErrorKind::Value, "is read-only")
+            } else {
+                return Ok(true);
+            };
+        Err(raise(op.core.refuse_destination(position, kind, problem)))
     }
 
     #[inline]

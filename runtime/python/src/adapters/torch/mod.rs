@@ -6,7 +6,7 @@ mod shim;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use opsmith_core::{Call, ErrorKind, ResultType, settings};
+use opsmith_core::{Call, ErrorKind, Mode, ResultType, settings};
 use opsmith_signature::DType;
 use pyo3::intern;
 use pyo3::prelude::*;
@@ -64,7 +64,7 @@ impl Torch {
             }
         }
         let mut results = Results::new();
-        run(py, self, inner.core, args, None, &mut results)?;
+        run(py, self, inner, args, Mode::default(), &mut results)?;
         inner.present(py, &mut results)
     }
 
@@ -183,6 +183,17 @@ impl Adapter for Torch {
         }
         temporaries.push(self.push_by_python(call, object)?);
         Ok(true)
+    }
+
+    fn push_destination<'py>(
+        &self,
+        _call: &mut Call,
+        op: &Op,
+        position: usize,
+        _object: &Bound<'py, PyAny>,
+        _temporaries: &mut Vec<Bound<'py, PyAny>>,
+    ) -> PyResult<bool> {
+        Err(raise(op.core.refuse_destination(position, ErrorKind::Type, "is a PyTorch tensor")))
     }
 
     #[inline]

@@ -1,0 +1,67 @@
+//! Copies between layouts of one shape and dtype.
+
+/// Where a tensor's first element is, and its strides in bytes.
+#[derive(Clone, Copy)]
+pub struct Strided<'a> {
+    pub data: *mut u8,
+    pub strides: &'a [i64],
+}
+
+/// Copies elements of `width` bytes.
+///
+/// # Safety
+/// Every element of `shape` must be readable in `from` and writable in `to`, and the two must be apart.
+pub unsafe fn copy(shape: &[i64], width: usize, from: Strided, to: Strided) {
+    if shape.contains(&0) {
+        return;
+    }
+    // Inner axes that are dense on both sides make one wider element.
+    let (mut rank, mut width) = (shape.len(), width);
+    while let Some(last) = rank.checked_sub(1)
+        && (shape[last] == 1 || [from.strides[last], to.strides[last]] == [width as i64; 2])
+    {
+        (rank, width) = (last, width * shape[last] as usize);
+    }
+    // SAFETY: the caller's promise.
+    unsafe { copy_runs(&shape[..rank], width, from, to) }
+}
+
+unsafe fn copy_runs(shape: &[i64], width: usize, from: Strided, to: Strided) {
+    // SAFETY: each branch visits only elements of the shape.
+    unsafe {
+        match (shape, width) {
+            ([], _) => to.data.copy_from_nonoverlapping(from.data, width),
+            (&[length], 2) => copy_line::<u16>(length, from, to),
+            (&[length], 4) => copy_line::<u32>(length, from, to),
+            (&[length], 8) => copy_line::<u64>(length, from, to),
+            ([length, inner @ ..], _) => {
+                (0..*length).for_each(|at| copy_runs(inner, width, from.at(at), to.at(at)));
+            }
+        }
+    }
+}
+
+unsafe fn copy_line<T>(length: i64, from: Strided, to: Strided) {
+    for at in 0..length {
+        let (from, to) = (from.at(at).data.cast::<T>(), to.at(at).data.cast::<T>());
+        // SAFETY: both are elements of the line.
+        unsafe { to.write_unaligned(from.read_unaligned()) };
+    }
+}
+
+/// Fills in the strides of a row-major tensor, and gives its size in bytes, which saturates.
+pub fn row_major(shape: &[i64], width: usize, strides: &mut [i64]) -> usize {
+    let axes = strides.iter_mut().zip(shape).rev();
+    axes.fold(width as i64, |bytes, (stride, &length)| {
+        *stride = bytes;
+        bytes.saturating_mul(length)
+    }) as usize
+}
+
+impl Strided<'_> {
+    #[inline(always)]
+    fn at(self, index: i64) -> Self {
+        let data = self.data.wrapping_offset((index * self.strides[0]) as isize);
+        Self { data, strides: &self.strides[1..] }
+    }
+}

@@ -1,0 +1,138 @@
+"""An op's signature, as Python data. It mirrors the crate `opsmith-signature`."""
+
+import json
+import struct
+from functools import cache
+from typing import Any, Literal, NamedTuple
+
+from opsmith._native import Op
+
+Rule = dict[str, Any]
+"""An expression in sizes and attributes, such as `{"Binary": ["Mul", {"Int": 2}, {"Size": 0}]}`."""
+
+
+def signature(op: Op) -> "Signature":
+    return _parse(op.signature_json)
+
+
+class TensorType(NamedTuple):
+    dtypes: tuple[str, ...]
+    """Those of its type variable, its one fixed dtype, or the two compute types."""
+    type_var: str | None
+    batched: bool
+    axes: tuple[Rule, ...]
+    """The core axes."""
+
+    @property
+    def is_float(self) -> bool:
+        return "float" in self.dtypes[0]
+
+
+class Arg(NamedTuple):
+    name: str
+    kind: Literal["tensor", "int", "float", "bool", "literal"]
+    tensor: TensorType | None
+    choices: tuple[str, ...]
+    optional: bool
+    has_default: bool
+    default: Any
+
+
+class Return(NamedTuple):
+    name: str
+    tensor: TensorType
+    """For `like(x)`, the type of `x`. For an axis `k <= n`, the bound."""
+    like: int | None
+    found_axes: tuple[int, ...]
+    """The core axes whose size a kernel finds from the data."""
+
+
+class Solve(NamedTuple):
+    """Finds a size from a core axis of an argument, whose length is `scale * size + offset`."""
+
+    size: int
+    arg: int
+    axis: int
+    scale: Rule
+    offset: Rule
+
+
+class Condition(NamedTuple):
+    rule: Rule
+    text: str
+
+
+class Signature(NamedTuple):
+    name: str
+    doc: str | None
+    sizes: tuple[str, ...]
+    args: tuple[Arg, ...]
+    returns: tuple[Return, ...]
+    solve: tuple[Solve, ...]
+    requires: tuple[Condition, ...]
+    grad_order: int
+    inplace: tuple[tuple[int, int], ...]
+    """Each pair is the position of a return, and of the argument that it is written into."""
+    unified: bool
+    skip_transform: tuple[int, ...]
+
+
+@cache
+def _parse(text: str) -> Signature:
+    data = json.loads(text)
+    type_vars = data["type_vars"]
+    return Signature(
+        name=data["name"],
+        doc=data["doc"],
+        sizes=tuple(data["sizes"]),
+        args=tuple(_arg(arg, type_vars) for arg in data["args"]),
+        returns=tuple(_return(result, type_vars) for result in data["returns"]),
+        solve=tuple(Solve(**step) for step in data["solve"]),
+        requires=tuple(Condition(**condition) for condition in data["requires"]),
+        grad_order=data["grad_order"],
+        inplace=tuple((result, arg) for result, arg in data["inplace"]),
+        unified=data["unified"],
+        skip_transform=tuple(data["skip_transform"]),
+    )
+
+
+def _arg(data: dict[str, Any], type_vars: list[Any]) -> Arg:
+    kind, details = _variant(data["ty"])
+    choices = tuple(details) if kind == "Literal" else ()
+    match data["default"]:
+        case {"FloatBits": bits}:
+            default: Any = float_from_bits(bits)
+        case {"Choice": position}:
+            default = choices[position]
+        case other:
+            default = None if other is None else _variant(other)[1]
+    tensor = _tensor(details, type_vars) if kind == "Tensor" else None
+    has_default = data["default"] is not None
+    return Arg(data["name"], kind.lower(), tensor, choices, data["optional"], has_default, default)
+
+
+def _return(data: dict[str, Any], type_vars: list[Any]) -> Return:
+    found = tuple(axis for axis, _ in data["found_axes"])
+    return Return(data["name"], _tensor(data["ty"], type_vars), data["like"], found)
+
+
+def _tensor(data: dict[str, Any], type_vars: list[Any]) -> TensorType:
+    name = None
+    match data["element"]:
+        case {"Var": position}:
+            name, dtypes = type_vars[position]["name"], type_vars[position]["dtypes"]
+        case {"Fixed": dtype}:
+            dtypes = [dtype]
+        case _:
+            dtypes = ["float32", "float64"]
+    return TensorType(tuple(dtypes), name, data["batched"], tuple(data["axes"]))
+
+
+def _variant(value: Any) -> tuple[Any, Any]:
+    """The name and contents of a Rust enum's variant."""
+    return (value, None) if isinstance(value, str) else next(iter(value.items()))
+
+
+def float_from_bits(bits: int) -> float:
+    value: float = struct.unpack("<d", struct.pack("<Q", bits))[0]
+    return value
