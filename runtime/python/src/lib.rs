@@ -5,6 +5,7 @@ mod errors;
 mod function;
 mod infer;
 mod op;
+mod reference;
 mod run;
 mod settings;
 mod toolchain;
@@ -23,6 +24,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<infer::Shaped>()?;
     adapters::jax::register(module)?;
     adapters::paddle::register(module)?;
+    module.add_class::<reference::Reference>()?;
     settings::register(module)?;
     toolchain::register(module)?;
     Ok(())
