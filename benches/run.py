@@ -9,7 +9,7 @@ from pathlib import Path
 
 import environment
 
-SECTIONS = ("speed", "overhead", "memory", "scaling", "loading")
+SECTIONS = sorted(path.stem for path in Path(__file__).parent.glob("sections/[!_]*.py"))
 FILTERS = {
     "size": ("large", "cache", "tiny"),
     "dtype": ("float32", "bfloat16"),

@@ -1,15 +1,11 @@
-from pathlib import Path
-
 import pytest
 
 pytest.register_assert_rewrite("support")
 
-FRAMEWORKS = sorted(path.stem for path in Path(__file__).parent.glob("support/frameworks/[!_]*.py"))
+from support.frameworks import NAMES, by_name  # noqa: E402
 
 
-@pytest.fixture(params=FRAMEWORKS)
+@pytest.fixture(params=NAMES)
 def framework(request):
     """Runs a test once in each framework."""
-    from support.frameworks import by_name
-
     return by_name(request.param)

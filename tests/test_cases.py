@@ -18,7 +18,7 @@ def with_dtypes(names, dtypes=None):
 def test_every_standard_op_has_a_case():
     ops = library("standard")
     exported = {name for name in ops.__all__ if not isinstance(getattr(ops, name), type)}
-    assert exported == {case.op.__name__ for case in STANDARD}
+    assert {name.removesuffix("_") for name in exported} == {case.op.__name__ for case in STANDARD}
 
 
 @pytest.mark.parametrize(("name", "dtype"), with_dtypes(CASES))

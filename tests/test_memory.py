@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import as_tuple, quick
+from support import as_tuple, library, quick
 from support.cases import CASES, Random
 from support.frameworks import by_name
 from support.layouts import lay_out
@@ -23,13 +23,23 @@ MB = 10**6
 ROW_OPS = ["muladd", "silu", "swiglu", "gelu", "add_rms_norm", "layer_norm", "softmax", "rms_norm"]
 
 
+@pytest.fixture(params=["numpy", "torch"])
+def framework(request):
+    """The others copy the arrays that a test gives them."""
+    return by_name(request.param)
+
+
 def extra_bytes(framework, name, make_arguments, backward, op=None):
+    op, small = op or CASES[name].op, CASES[name].arguments(2, 8, np.float32)
+    return in_child(measure, framework, op, small, make_arguments, backward)
+
+
+def in_child(function, *args):
     context = multiprocessing.get_context("forkserver")
     # Autograd imports the last of these on first use, which is slow.
     context.set_forkserver_preload(["pytest", "torch", "torch.fx.experimental.symbolic_shapes"])
-    op, small = op or CASES[name].op, CASES[name].arguments(2, 8, np.float32)
     with ProcessPoolExecutor(1, context) as child:
-        return child.submit(measure, framework, op, small, make_arguments, backward).result()
+        return child.submit(function, *args).result()
 
 
 def measure(framework, op, small, make_arguments, backward):
@@ -103,6 +113,21 @@ def test_cross_entropy_allocates_nothing_of_the_logits_size_but_their_gradient(f
 def test_row_ops_make_no_temporary_as_large_as_an_input(framework, name, layout):
     # An input takes 34 MB.
     assert extra_bytes(framework, name, sized(name, 2048, 4096, layout), backward=True) < 8 * MB
+
+
+def written_over(name, shape):
+    """The rise in peak memory over an in-place call. Its arguments take 34 MB each."""
+    opsmith.set_num_threads(2)
+    op, x = getattr(library("in_place"), name), np.ones(shape, np.float32)
+    args = [x.copy() for _ in range(op.__code__.co_argcount - len(op.__defaults__ or ()))]
+    return rise(by_name("numpy"), op, args, backward=False) + x.nbytes
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"), [("axpy_", 2**23), ("swap_halves_", (2048, 4096)), ("normalize_", 2**23)]
+)
+def test_an_in_place_call_makes_no_copy(name, shape):
+    assert in_child(written_over, name, shape) < 1 * MB
 
 
 def test_a_broadcast_arguments_gradient_is_never_held_at_full_size(framework):

@@ -1,4 +1,4 @@
-"""How long `opsmith.load` and a first call take, each time in a new process."""
+"""How long an import takes, and `opsmith.load` with a first call, each time in a new process."""
 
 import os
 import subprocess
@@ -29,6 +29,13 @@ y = opsmith.load(sys.argv[1]).scaled_norm(x, x)
 print(time.perf_counter() - start, y[0])
 """
 
+IMPORT = """\
+import time, numpy
+start = time.perf_counter()
+import opsmith.ops
+print(time.perf_counter() - start)
+"""
+
 
 @dataclass
 class Row:
@@ -51,8 +58,12 @@ def measure(plan: Plan) -> list[Row]:
                 plan.failures.append(f"the loaded op gave {value}, and its spec says {factor}")
             return seconds
 
+        def time_import() -> float:
+            return float(subprocess.check_output([sys.executable, "-c", IMPORT], env=variables))
+
         return [
-            Row("the first load, with an empty cache", load(2)),
+            Row("`import opsmith.ops`, after NumPy", median(time_import() for _ in range(5))),
+            Row("load and call one op, with an empty cache", load(2)),
             Row("after an edit", median(load(factor) for factor in (3, 4, 5))),
             Row("with no edit", median(load(5) for _ in range(5))),
         ]
@@ -60,4 +71,4 @@ def measure(plan: Plan) -> list[Row]:
 
 def markdown(rows: Sequence[Row]) -> str:
     lines = ([row.step, duration(row.seconds)] for row in rows)
-    return table("Loading a one-op file and calling it", ["", "time"], lines)
+    return table("Loading", ["", "time"], lines)

@@ -79,7 +79,10 @@ fn test(full: bool) -> Result<()> {
         rust.args(["--exclude", package]);
     }
     let mut python = venv.python();
-    python.args(["-m", "pytest"]);
+    // Much of a test's time goes to imports and compilers that use one core. With several workers,
+    // OpenMP's threads must not spin while they wait.
+    python.args(["-m", "pytest", "--numprocesses=2", "--dist=loadfile"]);
+    python.env("OMP_WAIT_POLICY", "passive");
     if full {
         rust.args(["--", "--include-ignored"]).env("OPSMITH_FULL", "1");
         python.env("OPSMITH_FULL", "1");

@@ -28,7 +28,7 @@ pub fn random(quick: u64, full: u64) -> Vec<Case> {
     let case = |seed| {
         let name = format!("random_{seed}");
         let source = Source { path: format!("{name}.yaml"), text: generate::spec(seed) };
-        Case { name, sources: vec![source], seed }
+        Case { name, sources: with_destinations(vec![source]), seed }
     };
     seeds.into_iter().map(case).collect()
 }
@@ -42,7 +42,7 @@ pub fn corpus() -> Vec<Case> {
             path: path.display().to_string(),
             text: fs::read_to_string(path).expect("a spec is readable"),
         };
-        Case { name, sources: files.iter().map(source).collect(), seed }
+        Case { name, sources: with_destinations(files.iter().map(source).collect()), seed }
     };
     let files = yaml_files(&repository().join("tests/random/corpus"));
     let mut cases: Vec<_> = files.chunks(1).map(|file| case(&file[0], file)).collect();
@@ -55,6 +55,32 @@ pub fn corpus() -> Vec<Case> {
         cases.retain(|case| names.contains(&case.name));
     }
     cases
+}
+
+/// Every second case, unless the whole suite or some cases were asked for.
+pub fn half_unless_full(cases: Vec<Case>) -> Vec<Case> {
+    if is_full() || only().is_some() {
+        cases
+    } else {
+        cases.into_iter().skip(1).step_by(2).collect()
+    }
+}
+
+/// Gives each op without `inplace` as many pairs as its types allow.
+fn with_destinations(mut sources: Vec<Source>) -> Vec<Source> {
+    // Errors are reported when the case runs.
+    let mut ops = opsmith_spec::check(&sources).unwrap_or_default();
+    ops.sort_by_key(|op| std::cmp::Reverse(op.span));
+    for op in ops.iter().filter(|op| op.signature.inplace.is_empty()) {
+        let mut free: Vec<_> = op.signature.args.iter().filter(|arg| !arg.optional).collect();
+        let pairs = op.signature.returns.iter().filter_map(|result| {
+            let at = free.iter().position(|arg| arg.tensor() == Some(&result.ty))?;
+            Some(format!("{}: {}", result.name, free.remove(at).name))
+        });
+        let line = format!("\n  inplace: {{{}}}", pairs.collect::<Vec<_>>().join(", "));
+        sources[op.span.file as usize].text.insert_str(op.span.end as usize, &line);
+    }
+    sources
 }
 
 impl Case {

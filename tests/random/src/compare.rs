@@ -8,6 +8,7 @@ use opsmith_signature::Signature;
 pub struct Tally {
     pub calls: u64,
     pub threaded_calls: u64,
+    pub in_place_calls: u64,
     errors: u64,
     /// The sum over results of the share of elements that had a tight bound, and of those that had not.
     tight: f64,
@@ -145,6 +146,7 @@ impl Tally {
         if with_kernels {
             assert!(self.threaded_calls > 0, "no call used threads: {self:?}");
             assert!(self.errors > 0, "no call raised an error: {self:?}");
+            assert!(self.in_place_calls > 0, "no call was in place: {self:?}");
         } else {
             assert!(self.slopes > 4 * self.inconclusive_slopes, "too few slopes: {self:?}");
         }

@@ -28,7 +28,7 @@ fn random_gradients_and_printed_specs() {
 
 #[test]
 fn random_kernels() {
-    run(&case::random(40, 150), Kernels::With);
+    run(&case::random(20, 150), Kernels::With);
 }
 
 #[test]
@@ -38,7 +38,7 @@ fn corpus_gradients_and_printed_specs() {
 
 #[test]
 fn corpus_kernels() {
-    run(&case::corpus(), Kernels::With);
+    run(&case::half_unless_full(case::corpus()), Kernels::With);
 }
 
 #[derive(Clone, Copy, PartialEq)]

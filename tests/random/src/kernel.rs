@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use fastrand::Rng;
-use opsmith_core::{BoundCall, Call, Caller, Op, run_on_pool};
+use opsmith_core::{BoundCall, Call, Caller, Mode, Op, run_on_pool};
 use opsmith_reference::{Array, Data, Value};
 use opsmith_signature::{ArgType, DType, Signature};
 
@@ -26,6 +26,7 @@ pub struct Results {
     /// The returns, or what the call raised on one thread and on three.
     pub returns: Result<Vec<Option<Array>>, Vec<opsmith_core::Error>>,
     pub used_threads: bool,
+    pub ran_in_place: bool,
 }
 
 impl<'a> Launch<'a> {
@@ -57,6 +58,7 @@ impl<'a> Launch<'a> {
         if self.buffers != before {
             return Err("the call changed an argument".into());
         }
+        let mut ran_in_place = false;
         let returns = match (alone, shared) {
             (Ok(alone), Ok(shared)) => {
                 let returns = arrays(&bound, &alone);
@@ -66,6 +68,7 @@ impl<'a> Launch<'a> {
                         first_difference(self.op.signature(), &returns, &arrays(&bound, &shared))
                     ));
                 }
+                ran_in_place = self.inherited.is_none() && self.run_in_place(&alone)?;
                 Ok(returns)
             }
             (Err(alone), Err(shared)) => Err(vec![alone, shared]),
@@ -73,7 +76,37 @@ impl<'a> Launch<'a> {
                 return Err(format!("only with some numbers of threads, it raises: {error}"));
             }
         };
-        Ok(Results { compute: bound.compute(), returns, used_threads: three.used })
+        Ok(Results { compute: bound.compute(), returns, used_threads: three.used, ran_in_place })
+    }
+
+    /// Demands the bits of the plain call, and no change to any other byte. False if the op has no
+    /// `inplace`, or a destination is broadcast or of another dtype.
+    fn run_in_place(&self, expected: &[Vec<u8>]) -> Result<bool, String> {
+        let mut twin = Self { buffers: self.buffers.clone(), wanted: Vec::new(), ..*self };
+        let mut call = twin.call().map_err(|error| error.to_string())?;
+        let pairs = &self.op.signature().inplace;
+        // SAFETY: the buffers are this function's own, and outlive the call.
+        let bound = unsafe { call.bind_in_place(Mode::default()) };
+        let Some(bound) = bound.ok().filter(|_| !pairs.is_empty()) else { return Ok(false) };
+        let fresh = self.run_once(&bound, &mut Threads { count: 3, used: false }, 0xa5)?;
+        let fresh = fresh.map_err(|error| format!("only in place, it raises: {error}"))?;
+
+        let mut wanted = self.buffers.clone();
+        for (position, bytes) in expected.iter().enumerate() {
+            let Some(at) = bound.destination_of(position) else {
+                if *bytes != fresh[position] {
+                    return Err(format!("in place, return {position} differs"));
+                }
+                continue;
+            };
+            let (array, buffer) =
+                self.args[at].tensor().zip(wanted[at].as_mut()).expect("a tensor");
+            buffer.store(&array.shape, bytes.chunks(array.dtype.bytes()));
+        }
+        match twin.buffers.iter().zip(&wanted).position(|(got, wanted)| got != wanted) {
+            Some(at) => Err(format!("in place, argument {at} ends up with the wrong bytes")),
+            None => Ok(true),
+        }
     }
 
     fn call(&mut self) -> opsmith_core::Result<Call<'a>> {

@@ -47,15 +47,20 @@ impl Buffer {
             span = stride * (shape[axis].max(1) + usize::from(pad));
         }
         let mut buffer = Self::filled(before + span, 0xff, start, strides);
-        for (at, element) in elements.iter().enumerate() {
-            let (mut place, mut rest) = (start as i64, at);
-            for (&length, stride) in shape.iter().zip(&buffer.strides).rev() {
+        buffer.store(shape, elements.iter().map(|element| &element[..width]));
+        buffer
+    }
+
+    /// Writes the bytes of each element, which come in row-major order.
+    pub fn store<'a>(&mut self, shape: &[usize], elements: impl Iterator<Item = &'a [u8]>) {
+        for (at, element) in elements.enumerate() {
+            let (mut place, mut rest) = (self.start as i64, at);
+            for (&length, stride) in shape.iter().zip(&self.strides).rev() {
                 place += (rest % length) as i64 * stride;
                 rest /= length;
             }
-            buffer.bytes_mut()[place as usize..][..width].copy_from_slice(&element[..width]);
+            self.bytes_mut()[place as usize..][..element.len()].copy_from_slice(element);
         }
-        buffer
     }
 
     /// Memory for a result, full of `garbage`, and `offset` bytes off a cache line.

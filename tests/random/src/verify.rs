@@ -121,6 +121,7 @@ impl Verifier<'_> {
     ) -> Result<Option<Compiled>, String> {
         let results = launch.run()?;
         self.tally.threaded_calls += u64::from(results.used_threads);
+        self.tally.in_place_calls += u64::from(results.ran_in_place);
         let all_wanted = !launch.wanted.contains(&false);
         match results.returns {
             Err(errors) => {

@@ -1,12 +1,15 @@
 """Calls an op in a framework, with NumPy arrays in and out. Arguments keep their memory layout."""
 
 import importlib
+import pkgutil
 from functools import cache
 
 import numpy as np
 
 from support import as_tuple, is_float
 from support.layouts import LAYOUTS
+
+NAMES = sorted(module.name for module in pkgutil.iter_modules(__path__))
 
 
 @cache
