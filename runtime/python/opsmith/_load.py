@@ -5,33 +5,31 @@ from pathlib import Path
 from types import ModuleType
 
 from opsmith import _cache, _loaded, _native
-from opsmith._sources import Specs, printable, read_specs
+from opsmith._recipe import Recipe
 
 
 def load(path: str | os.PathLike[str], name: str | None = None) -> ModuleType:
-    """Gives a module with a function for each op in a YAML file, or in a folder of them.
+    """Gives a module with a function for each op in a YAML file, a folder of them, or a project.
 
     The first call builds the ops with cargo. Later calls, in any process, find them in the cache
-    until the spec changes. `name` names the library, and is by default the path's stem.
+    until the spec or a kernel changes. `name` names the library, and is by default a project's
+    package, or else the path's stem.
 
     Raises `SpecError` if the spec is wrong, and `RuntimeError` if it cannot be built.
     """
-    path = Path(path).expanduser()
-    specs = read_specs(path)
-    if name is None:
-        name = Path(os.path.abspath(path)).stem or "ops"
-    elif not isinstance(name, str):
+    if name is not None and not isinstance(name, str):
         raise TypeError(f"load: name must be a str, not {type(name).__name__}")
-    elif not name:
+    if name == "":
         raise ValueError("load: name must not be empty")
-    entry = _cache.Entry(printable(name), [text for _, text in specs], _native.host_rustflags())
-    if not entry.is_intact():
-        _build(entry, specs)
-    return _loaded.import_library(entry.folder)
+    recipe = Recipe.read(Path(path).expanduser(), name, _native.host_rustflags())
+    return _loaded.import_library(built(recipe))
 
 
-def _build(entry: _cache.Entry, specs: Specs) -> None:
+def built(recipe: Recipe) -> Path:
+    """Gives the library's folder in the cache."""
+    if folder := _cache.find(recipe):
+        return folder
     # A cached load should not pay for importing what only a build needs.
-    from opsmith._build import build
+    from opsmith._toolchain.build import build
 
-    build(entry, _native.compile_specs(specs, entry.name, _cache.BINARY))
+    return build(recipe)

@@ -1,4 +1,4 @@
-"""Reads a library's YAML files."""
+"""Finds and reads a library's YAML files."""
 
 import json
 import os
@@ -9,9 +9,13 @@ from opsmith._native import SpecError
 Specs = list[tuple[str, str]]
 """Each file's path, as errors show it, and its text."""
 
+OP_DEFS = "op-defs"
+"""The folder of a project's specs."""
+
 
 def read_specs(path: Path) -> Specs:
-    """Reads a file, or the YAML files directly in a folder."""
+    """Reads a file, or the YAML files directly in a folder or in a project's op-defs."""
+    path = spec_path(path)
     files = sorted(filter(_is_spec, path.iterdir())) if path.is_dir() else [path]
     if not files:
         raise FileNotFoundError(f"there is no .yaml or .yml file in {printable(path)}")
@@ -24,6 +28,18 @@ def read_specs(path: Path) -> Specs:
     if errors:
         raise SpecError("\n\n".join(errors))
     return specs
+
+
+def spec_path(path: Path) -> Path:
+    return path / OP_DEFS if (path / OP_DEFS).is_dir() else path
+
+
+def project_root(path: Path) -> Path:
+    """The folder that the paths of kernels start from."""
+    # The specs may be links to files elsewhere, so only the root itself is resolved.
+    specs = Path(os.path.abspath(spec_path(path)))
+    folder = specs if specs.is_dir() else specs.parent
+    return (folder.parent if folder.name == OP_DEFS else folder).resolve()
 
 
 def printable(path: str | Path) -> str:

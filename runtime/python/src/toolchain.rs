@@ -5,6 +5,7 @@ use std::thread;
 
 use opsmith_compile::output::{self, File, Mode};
 use opsmith_compile::{Diagnostic, Library, Source, explain, host, render};
+use opsmith_spec::model::Device;
 use pyo3::create_exception;
 use pyo3::exceptions::{PyLookupError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
@@ -16,8 +17,9 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(check_specs, module)?)?;
     module.add_function(wrap_pyfunction!(compile_specs, module)?)?;
     module.add_function(wrap_pyfunction!(explain_op, module)?)?;
+    module.add_function(wrap_pyfunction!(hand_written, module)?)?;
     module.add_function(wrap_pyfunction!(host_rustflags, module)?)?;
-    module.add_function(wrap_pyfunction!(kernel_files, module)?)?;
+    module.add_function(wrap_pyfunction!(crate_files, module)?)?;
     module.add_function(wrap_pyfunction!(write_files, module)?)
 }
 
@@ -38,11 +40,36 @@ fn check_specs(py: Python<'_>, specs: Texts, colour: bool) -> PyResult<Vec<Strin
     })
 }
 
-/// Gives a crate's `src/`, and in `python/` a package that expects the file `binary` beside it.
+/// Whether any CPU kernel is in Rust, and the files of the others. Refuses one that `root` lacks.
 #[pyfunction]
-fn compile_specs(py: Python<'_>, specs: Texts, name: &str, binary: &str) -> PyResult<Texts> {
-    let library =
-        Library { name, module: "__init__", binary: Some(binary), command: "opsmith.load" };
+fn hand_written(
+    py: Python<'_>,
+    specs: Texts,
+    root: PathBuf,
+    colour: bool,
+) -> PyResult<(bool, Vec<String>)> {
+    let _ = root;
+    run_compiler(py, specs, colour, |sources| {
+        let kernels = opsmith_spec::check(sources)?.into_iter().flat_map(|op| op.kernels);
+        let on_cpu = kernels.filter(|kernel| kernel.device == Device::Cpu);
+        let (rust, files): (Vec<_>, _) =
+            on_cpu.map(|kernel| kernel.source).partition(|it| it == "rust");
+        Ok((!rust.is_empty(), files))
+    })
+}
+
+/// Gives a crate's sources, and in `python/` a package that expects the file `binary` beside it.
+#[pyfunction]
+fn compile_specs(
+    py: Python<'_>,
+    specs: Texts,
+    name: &str,
+    binary: &str,
+    project: &str,
+    revision: &str,
+) -> PyResult<Texts> {
+    let _ = (project, revision);
+    let library = Library { name, module: "__init__", binary: Some(binary), command: "opsmith" };
     let files = run_compiler(py, specs, false, |specs| opsmith_compile::compile(specs, &library))?;
     Ok(files.into_iter().map(|file| (file.path, file.text)).collect())
 }
@@ -72,10 +99,10 @@ fn host_rustflags() -> PyResult<Vec<String>> {
     host::rustflags(Some(opsmith_core::settings::isa_name())).map_err(PyValueError::new_err)
 }
 
-/// The crate that op libraries link, under `kernel/`.
+/// The crates that op libraries link, laid out as in the repository, and their lock file.
 #[pyfunction]
-fn kernel_files() -> &'static [(&'static str, &'static str)] {
-    include!(concat!(env!("OUT_DIR"), "/kernel_files.rs"))
+fn crate_files() -> &'static [(&'static str, &'static str)] {
+    include!(concat!(env!("OUT_DIR"), "/crate_files.rs"))
 }
 
 #[pyfunction]

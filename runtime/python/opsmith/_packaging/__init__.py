@@ -1,0 +1,1 @@
+"""Users' projects: making them, and turning them into wheels, sdists and kept sources."""
