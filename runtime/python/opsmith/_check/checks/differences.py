@@ -1,0 +1,64 @@
+"""Finite differences of a kernel with no formula, which tells nothing of its kinks or noise."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from opsmith._check.arrays import EPSILON, Array, Values, coarsest, replaced, wide
+from opsmith._check.formula import Slope
+from opsmith._check.subject import Subject
+
+_STEPS = {"float64": [1e-3 / 8**k for k in range(5)], "float32": [0.04 / 4**k for k in range(4)]}
+_HALF_STEPS = [0.25, 0.125]
+
+
+def slopes(
+    subject: Subject, args: Values, upstream: Values, position: int, along: Array
+) -> Iterator[Slope]:
+    """Estimates of the slope of `sum(upstream * results)`, from ever shorter steps."""
+    start = subject.call(args)
+    precision = coarsest([args[position], *start])
+    weighted = [at for at, weights in enumerate(upstream) if weights is not None]
+
+    def change(distance: float) -> tuple[float, float]:
+        """In the sum, and the size of the terms that changed, which says how it was rounded."""
+        moved = np.asarray(wide(args[position]) + distance * along).astype(args[position].dtype)
+        results = subject.call(replaced(args, position, moved))
+        total = size = 0.0
+        for at in weighted:
+            if results[at].shape != start[at].shape:
+                raise ValueError("a found size has changed")
+            used = (upstream[at] != 0) & (results[at] != start[at])
+            weights, new, old = (wide(it[at])[used] for it in (upstream, results, start))
+            total += float(np.sum(weights * (new - old)))
+            size += float(np.sum(np.abs(weights * new)))
+        return total, size
+
+    for step in _STEPS.get(precision, _HALF_STEPS):
+        try:
+            changes = [change(step * part) for part in (1, -1, 0.5, -0.5)]
+        except (ArithmeticError, IndexError, RuntimeError, ValueError):
+            # The step has left the op's domain.
+            continue
+        ahead, behind, near_ahead, near_behind = (total for total, _ in changes)
+        long, short = (ahead - behind) / (2 * step), (near_ahead - near_behind) / step
+        # This vanishes for a smooth function. It shows a kink, which central differences average.
+        bend = (ahead + behind - 4 * (near_ahead + near_behind)) / step
+        value = (4 * short - long) / 3
+        rounding = EPSILON[precision] * (max(size for _, size in changes) + abs(value)) / step
+        slope = Slope(value, abs(long - short) / 3 + abs(bend) + rounding)
+        if np.isfinite(slope).all():
+            yield slope
+
+
+def most_precise(estimates: list[Slope]) -> Slope | None:
+    """A short step can look exact just because it is lost in a solver's tolerance or in rounding.
+
+    So an estimate counts only if it is within the errors of all those from longer steps.
+    """
+    credible = [
+        slope
+        for at, slope in enumerate(estimates)
+        if all(abs(slope.value - it.value) <= 4 * (it.error + slope.error) for it in estimates[:at])
+    ]
+    return min(credible, key=lambda slope: slope.error, default=None)

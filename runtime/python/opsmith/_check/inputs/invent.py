@@ -1,0 +1,171 @@
+"""Makes up cases from an op's signature."""
+
+from collections.abc import Iterator
+from itertools import cycle, product
+from typing import Any
+
+from numpy.random import Generator
+
+from opsmith._check.arrays import usable
+from opsmith._check.inputs.case import MOST_STEPS, Case, Cases, Invalid, Panicked, try_case
+from opsmith._check.inputs.domains import FLOATS
+from opsmith._check.inputs.draft import Draft, Wish
+from opsmith._check.inputs.rules import Name
+from opsmith._check.inputs.search import Domains, find_domains
+from opsmith._check.inputs.sizes import pick
+from opsmith._check.subject import Subject
+from opsmith._signature import Signature
+
+_ATTEMPTS = 8
+_MOST_UNCOUNTED = 200_000
+"""The elements of a long call, where no formula says how much work it is."""
+
+
+def ordinary(subject: Subject) -> Cases:
+    rng = subject.random("ordinary")
+    domains, first, notes = find_domains(subject, rng)
+    cases = [first]
+    for label, wish in _ordinary_wishes(subject.signature):
+        try:
+            cases.append(_make(subject, wish, domains, first.finite, rng))
+        except Invalid as reason:
+            if label and not _is_ruled_out(subject, wish, rng):
+                notes.append(f"no valid input has {label} ({reason})")
+    return Cases(cases, notes + missing_dtypes(subject.signature), domains)
+
+
+def sized(subject: Subject, domains: Domains) -> Cases:
+    rng = subject.random("sizes")
+    cases, notes = [], []
+    for label, wish in _size_wishes(subject.signature):
+        try:
+            cases.append(_make(subject, wish, domains, 1.0, rng))
+        except Invalid as reason:
+            if label and not _is_ruled_out(subject, wish, rng):
+                notes.append(f"no valid input has {label} ({reason})")
+    return Cases(cases, notes, domains)
+
+
+def dtype_choices(signature: Signature) -> list[dict[str | int, str]]:
+    """Each dtype of each type variable: with the others at their widest, and in step with them."""
+    tensors = [arg.tensor for arg in signature.args if arg.tensor and arg.tensor.type_var]
+    variables = {str(tensor.type_var): usable(tensor.dtypes) for tensor in tensors}
+    variables = {name: dtypes for name, dtypes in variables.items() if dtypes}
+    choices: list[dict[str | int, str]] = []
+    for step in range(1, max(map(len, variables.values()), default=0)):
+        choices.append({name: it[min(step, len(it) - 1)] for name, it in variables.items()})
+    if len(variables) > 1:
+        choices += [{name: dtype} for name, dtypes in variables.items() for dtype in dtypes[1:]]
+    return choices
+
+
+def missing_dtypes(signature: Signature) -> list[str]:
+    if any(
+        arg.tensor and len(usable(arg.tensor.dtypes)) < len(arg.tensor.dtypes)
+        for arg in signature.args
+    ):
+        return ["bfloat16 was left out: install ml_dtypes"]
+    return []
+
+
+def _ordinary_wishes(signature: Signature) -> Iterator[tuple[str, Wish]]:
+    """A wish with a label is worth a note if it cannot be met."""
+    yield "", Wish(batch=(), defaults=True)
+    for style, batch in zip(FLOATS, cycle([(3,), (2, 2), (5,)]), strict=False):
+        yield "", Wish(style=style, batch=batch)
+    for _ in range(3):
+        yield "", Wish(batch=(2, 3), broadcast=True)
+
+    options: dict[Name, list[Any]] = {}
+    for at, arg in enumerate(signature.args):
+        values = (False, True) if arg.kind == "bool" else arg.choices
+        options["Attr", at] = [*values, *[None] * arg.optional]
+        for value in options["Attr", at]:
+            yield f"{arg.name}={value!r}", Wish(pinned={("Attr", at): value})
+            yield "", Wish(pinned={("Attr", at): value}, batch=(2, 3))
+    options = {name: values for name, values in options.items() if values}
+    if 1 < len(options) <= 4:
+        for mixture in list(product(*options.values()))[:24]:
+            yield "", Wish(pinned=dict(zip(options, mixture, strict=True)))
+
+    choices = dtype_choices(signature)
+    for dtypes in choices:
+        yield " and ".join(dict.fromkeys(dtypes.values())), Wish(dtypes=dtypes, batch=(2, 2))
+    for at, arg in enumerate(signature.args[:3]):
+        if arg.tensor and arg.tensor.type_var and len(mixed := usable(arg.tensor.dtypes)) > 1:
+            yield "", Wish(dtypes={at: mixed[1]})
+
+    for dtypes in [{}, *choices[:1]]:
+        yield "", Wish("scaled", scale=40, dtypes=dtypes, style="normal", batch=(5,))
+    yield "", Wish("scaled", scale=4, style="normal", batch=(7,))
+    yield "", Wish("scaled", scale=1 / 32, style="normal", defaults=True)
+    for _ in range(2):
+        yield "", Wish("ties", style="normal", batch=(7,))
+
+
+def _size_wishes(signature: Signature) -> Iterator[tuple[str, Wish]]:
+    narrower = next(iter(dtype_choices(signature)), {})
+    names = [("Size", at) for at in range(len(signature.sizes))]
+    for name, text in zip(names, signature.sizes, strict=True):
+        yield f"{text} = 0", Wish("empty", pinned={name: 0})
+        yield "", Wish("sized", pinned={name: 1})
+        for length, dtypes in ((17, {}), (64, {}), (67, narrower), (263, {}), (1031, {})):
+            yield "", Wish("sized", near={name: length}, dtypes=dtypes, batch=(2,))
+    if len(names) > 1:
+        yield "", Wish("empty", pinned=dict.fromkeys(names, 0))
+        yield "", Wish("sized", near=dict(zip(names, cycle((9, 11, 13)))), batch=(1,))
+    if any(arg.tensor and arg.tensor.batched for arg in signature.args):
+        yield "an empty batch", Wish("empty", batch=(0,))
+        yield "", Wish("empty", batch=(2, 0, 3))
+        for batch, dtypes in (((1,), {}), ((67,), narrower), ((3, 347), {}), ((40_009,), {})):
+            yield "", Wish("sized", batch=batch, dtypes=dtypes)
+
+
+def _make(subject: Subject, wish: Wish, domains: Domains, finite: float, rng: Generator) -> Case:
+    """About the share `finite` of its results is finite, unless it is there for its size."""
+    is_ordinary = wish.kind not in ("empty", "sized")
+    is_written = subject.has_kernel or subject.signature.grad_order == 0
+    max_steps = MOST_STEPS if is_ordinary else MOST_STEPS // (4 if is_written else 40)
+    best, reason = None, Invalid("its results are not finite")
+    draft = Draft(subject, wish, rng)
+    if not is_ordinary and draft.elements > (
+        max_steps // 8 if subject.formula else _MOST_UNCOUNTED
+    ):
+        raise Invalid("the call is too large")
+    if subject.formula is None and draft.lacks_subscripts():
+        raise Invalid("its integers could not be subscripts")
+    for attempt in range(_ATTEMPTS if is_ordinary or wish.kind == "empty" else 3):
+        is_sure = attempt >= (_ATTEMPTS // 2 if is_ordinary else 1)
+        chosen = {}
+        for at, suited in domains.items():
+            wanted = [it for it in suited if it.style == wish.style]
+            is_free = suited[0].style not in FLOATS and not is_sure
+            chosen[at] = (
+                pick(suited, rng) if is_free else (suited if is_sure else wanted + suited)[0]
+            )
+        args = draft.fill(chosen, wish.scale)
+        try:
+            case = try_case(subject, args, wish.kind, max_steps)
+        except Invalid as error:
+            if isinstance(error, Panicked) and is_sure and wish.kind not in ("scaled", "ties"):
+                # Such values suited the kernel in another call, so the check is to report this.
+                return Case(args, wish.kind, None, 0.0)
+            reason = error
+            if is_sure and is_ordinary:
+                draft = Draft(subject, wish, rng)
+            continue
+        if case.finite >= (finite if finite == 1 else finite / 2):
+            return case
+        best = max(best or case, case, key=lambda it: it.finite)
+    if best is None or is_ordinary:
+        raise reason
+    return best
+
+
+def _is_ruled_out(subject: Subject, wish: Wish, rng: Generator) -> bool:
+    """Whether the signature itself forbids such a call."""
+    try:
+        Draft(subject, wish, rng)
+    except Invalid:
+        return True
+    return False

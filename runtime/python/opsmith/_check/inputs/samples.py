@@ -1,0 +1,164 @@
+"""Cases from the user's samples: a Python file with a function for each op that needs them."""
+
+import inspect
+import runpy
+import traceback
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from difflib import get_close_matches
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from opsmith._check.arrays import Array, Values, abstract, arrays_in, usable
+from opsmith._check.inputs.case import Case, Cases, Invalid, Kind, Panicked, try_case
+from opsmith._check.inputs.draft import choose_dtypes
+from opsmith._check.inputs.invent import dtype_choices, missing_dtypes
+from opsmith._check.subject import Subject
+from opsmith._check.verdict import Failure, Unchecked, describe
+from opsmith._infer import infer
+from opsmith._signature import Arg
+from opsmith._sources import Specs
+
+
+def find_samples(path: Path, specs: Specs) -> Path | None:
+    """Beside the specs, or in the project's root."""
+    folders = [Path(specs[0][0]).parent, *[path] * path.is_dir()]
+    return next((it / "samples.py" for it in folders if (it / "samples.py").is_file()), None)
+
+
+def validate_samples(file: Path, ops: Sequence[str]) -> None:
+    """Finds the file's errors before any op is tested. A misspelt name must not go unnoticed."""
+    functions = _functions(file)
+    for name in functions.keys() - set(ops):
+        for close in get_close_matches(name, set(ops) - functions.keys(), 1, 0.85):
+            raise LookupError(f"{file}: there is no op `{name}`. Did you mean `{close}`?")
+
+
+def samples_of(subject: Subject) -> list[Values]:
+    file = subject.target.samples
+    function = _functions(file).get(subject.op.name) if file else None
+    if function is None:
+        return []
+    try:
+        given = function(
+            *[subject.random("samples")][: len(inspect.signature(function).parameters)]
+        )
+        calls = [given] if isinstance(given, Mapping | tuple) else list(given)
+        samples = [_bind(subject, call) for call in calls]
+    except Exception as error:
+        raise Failure(f"its function in {file} is wrong: {describe(error)}") from None
+    if not samples:
+        raise Failure(f"its function in {file} gives no samples")
+    return samples
+
+
+def ordinary_cases(subject: Subject, samples: list[Values]) -> Cases:
+    """Each sample as it is, and in the op's other dtypes."""
+    cases, notes = [], []
+    for args in samples:
+        subject.announce(subject.script(args, "op(*args)"))
+        try:
+            infer(subject.op, abstract(args))
+            cases.append(try_case(subject, args, "empty" if _is_empty(args) else "plain"))
+        except (Invalid, TypeError, ValueError) as error:
+            raise Failure(f"a sample was refused: {error}") from None
+    if not any(case.finite and case.kind == "plain" for case in cases):
+        raise Unchecked("no sample gave a finite result")
+    for wished in [{}, *dtype_choices(subject.signature)]:
+        dtypes = choose_dtypes(subject.signature, wished)
+        casts = [_cast(args, dtypes) for args in samples]
+        found = _valid(subject, [it for it in casts if it], "plain")
+        cases += [case for case in found if case.finite]
+        if all(casts) and not found:
+            notes.append(f"no sample is valid in {' and '.join(dict.fromkeys(dtypes.values()))}")
+    return Cases(cases, notes + missing_dtypes(subject.signature))
+
+
+def size_cases(subject: Subject, ordinary: list[Case]) -> Cases:
+    """The samples' core axes must stay as they are, but their batch can shrink and grow."""
+    cases = [case for case in ordinary if case.kind == "empty"]
+    args = next(case.args for case in ordinary if case.kind == "plain")
+    tensors = [arg.tensor for arg in subject.signature.args]
+    ranks = {
+        at: args[at].ndim - len(tensor.axes)
+        for at, tensor in enumerate(tensors)
+        if tensor and tensor.batched and args[at] is not None
+    }
+    for count in (0, 1, 67) if ranks else ():
+        grown = list(args)
+        for at, rank in ranks.items():
+            shape = (count, *[1] * (max(ranks.values()) - rank), *args[at].shape)
+            grown[at] = np.broadcast_to(args[at], shape).copy()
+        if count * sum(array.size for array in arrays_in(args)) < 1 << 22:
+            cases += _valid(subject, [tuple(grown)], "sized" if count else "empty")
+    if not cases:
+        raise Unchecked("the op has no batch axes, and no sample has an empty tensor")
+    return Cases(cases, [])
+
+
+@cache
+def _functions(file: Path) -> dict[str, Callable[..., Any]]:
+    file.stat()
+    try:
+        names = runpy.run_path(str(file), run_name="samples")
+    except Exception as error:
+        lines = [
+            it.lineno
+            for it in traceback.extract_tb(error.__traceback__)
+            if it.filename == str(file)
+        ]
+        place = f"{file}:{lines[-1]}" if lines else file
+        raise RuntimeError(f"{place}: {describe(error)}") from None
+    own = {name: it for name, it in names.items() if getattr(it, "__module__", None) == "samples"}
+    return {name: it for name, it in own.items() if inspect.isfunction(it)}
+
+
+def _bind(subject: Subject, call: Any) -> Values:
+    parameters = inspect.signature(subject.function())
+    if isinstance(call, Mapping):
+        bound = parameters.bind(**call)
+    elif isinstance(call, tuple):
+        bound = parameters.bind(*call)
+    else:
+        raise TypeError(f"a sample is a dict or a tuple of arguments, not {type(call).__name__}")
+    bound.apply_defaults()
+    return tuple(map(_plain, subject.signature.args, bound.args))
+
+
+def _plain(arg: Arg, value: Any) -> Any:
+    if value is None or arg.tensor is None:
+        return value.item() if isinstance(value, np.generic) else value
+    if hasattr(value, "dtype"):
+        return np.asarray(value).copy()
+    return np.array(value, usable(arg.tensor.dtypes)[0])
+
+
+def _is_empty(args: Values) -> bool:
+    return any(array.size == 0 for array in arrays_in(args))
+
+
+def _cast(args: Values, dtypes: dict[int, str]) -> Values | None:
+    """None if that changes nothing, or if an integer does not fit."""
+    cast: list[Any] = list(args)
+    for at, dtype in dtypes.items():
+        array: Array | None = args[at]
+        if array is not None:
+            cast[at] = array.astype(dtype)
+            if "int" in dtype and not np.array_equal(cast[at], array):
+                return None
+    is_same = all(a.dtype == b.dtype for a, b in zip(arrays_in(cast), arrays_in(args), strict=True))
+    return None if is_same or _is_empty(args) else tuple(cast)
+
+
+def _valid(subject: Subject, calls: Iterable[Values], kind: Kind) -> list[Case]:
+    cases = []
+    for args in calls:
+        try:
+            cases.append(try_case(subject, args, kind))
+        except Panicked as error:
+            raise Failure(str(error)) from None
+        except Invalid:
+            continue
+    return cases

@@ -1,0 +1,143 @@
+"""Plans the checks of each op, and hands them to the workers."""
+
+import argparse
+import unicodedata
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from opsmith._check import CHECKS, FRAMEWORKS, checks, inputs
+from opsmith._check.inputs.samples import find_samples, validate_samples
+from opsmith._check.report import Report
+from opsmith._check.subject import Target, library_of, native_op
+from opsmith._check.verdict import NOT_APPLICABLE, Verdict
+from opsmith._check.worker import Worker
+from opsmith._native import Op, Reference
+from opsmith._sources import read_specs
+
+Row = dict[str, Verdict]
+
+_COMPILE_TIMEOUTS = 5
+"""How many times longer a framework may take, since it compiles."""
+
+
+def run_session(args: argparse.Namespace) -> int:
+    path = Path(args.path).expanduser().absolute()
+    specs = read_specs(path)
+    samples = args.samples.absolute() if args.samples else find_samples(path, specs)
+    target = Target(path, specs, args.module, samples, args.seed, args.rtol)
+    reference = Reference(specs)
+    frameworks = _choose_frameworks(args.framework)
+    try:
+        module = target.load()
+    except ImportError as error:
+        raise LookupError(f"cannot import the ops: {error}") from None
+    exported = [name for name in library_of(module).names() if not name.startswith("_")]
+    names = _choose("op", args.op, exported)
+    if not names:
+        raise LookupError(f"{path} exports no op")
+    if samples:
+        validate_samples(samples, exported)
+    columns = [*CHECKS, *(check for name in frameworks for check in (name, FRAMEWORKS[name]))]
+    skipped = _skipped_cells(args.skip or [], exported)
+
+    report = Report(target, names, columns)
+    with ExitStack() as stack:
+        workers = {}
+        for name in ("numpy", *frameworks):
+            timeout = args.timeout * (1 if name == "numpy" else _COMPILE_TIMEOUTS)
+            workers[name] = stack.enter_context(closing(Worker(target, timeout, args.verbose)))
+        for name in names:
+            row = {column: Verdict("skipped") for column in columns if (name, column) in skipped}
+            row |= dict.fromkeys(_needless(native_op(module, name), reference), NOT_APPLICABLE)
+            _fill_row(row, name, columns, workers)
+            report.add(name, row)
+    return report.finish(args.strict)
+
+
+def _fill_row(row: Row, op: str, columns: list[str], workers: dict[str, Worker]) -> None:
+    def check(worker: str, column: str, job: Callable[..., Verdict], *args: Any) -> None:
+        if column not in row:
+            row[column] = workers[worker].run(job, op, *args)
+
+    def give_up(reason: str) -> None:
+        for column in columns:
+            row.setdefault(column, Verdict("unchecked", reason))
+
+    if all(column in row for column in columns):
+        return
+    found = workers["numpy"].run(inputs.ordinary_cases, op)
+    if isinstance(found, Verdict):
+        row["calls"] = found
+        return give_up(found.detail if found.status == "unchecked" else "`calls` failed")
+    check("numpy", "calls", checks.check_calls, found)
+    if row["calls"].status in ("FAIL", "unchecked"):
+        return give_up("`calls` failed" if row["calls"].status == "FAIL" else row["calls"].detail)
+    check("numpy", "formula", checks.check_formula, found.cases)
+
+    sized = []
+    if "sizes" not in row:
+        made = workers["numpy"].run(inputs.size_cases, op, found)
+        if isinstance(made, Verdict):
+            row["sizes"] = made
+        else:
+            check("numpy", "sizes", checks.check_sizes, made)
+            sized = made.cases if row["sizes"].status == "ok" else []
+    check("numpy", "layouts", checks.check_layouts, found.cases)
+    check("numpy", "inplace", checks.check_in_place, found.cases + sized)
+    check("numpy", "grad", checks.check_gradient, found.cases + sized)
+    check("numpy", "grad2", checks.check_second_order, found.cases)
+
+    def check_framework(name: str) -> None:
+        empty = [case for case in sized if case.kind == "empty"]
+        for column, traced in ((name, False), (FRAMEWORKS[name], True)):
+            check(name, column, checks.check_framework, found.cases + empty, name, traced)
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(check_framework, FRAMEWORKS.keys() & workers.keys()))
+
+
+def _needless(op: Op, reference: Reference) -> Iterable[str]:
+    if reference.formula(op.name) is None:
+        yield "formula"
+    if op.twin() is None:
+        yield "inplace"
+    gradient = op.gradient()
+    if gradient is None:
+        yield "grad"
+    if gradient is None or op.grad_order < 2 or gradient[0].gradient() is None:
+        yield "grad2"
+
+
+def _choose_frameworks(wanted: list[str] | None) -> list[str]:
+    installed = [name for name in FRAMEWORKS if find_spec(name)]
+    if wanted is None:
+        return installed
+    chosen = [it for it in _choose("framework", wanted, ["numpy", *FRAMEWORKS]) if it != "numpy"]
+    for name in chosen:
+        if name not in installed:
+            raise LookupError(f"{name} is not installed")
+    return chosen
+
+
+def _skipped_cells(cells: list[str], ops: list[str]) -> set[tuple[str, str]]:
+    columns = [*CHECKS, *FRAMEWORKS, *FRAMEWORKS.values()]
+    skipped = set()
+    for cell in cells:
+        op, _, column = cell.rpartition(":")
+        _choose("check", [column], columns)
+        skipped |= {(name, column) for name in _choose("op", [op] if op else None, ops)}
+    return skipped
+
+
+def _choose(noun: str, wanted: list[str] | None, known: list[str]) -> list[str]:
+    """All of them, if none is named."""
+    # Python compares identifiers in this form.
+    names = [unicodedata.normalize("NFKC", name) for name in wanted or known]
+    for name in names:
+        if name not in known:
+            raise LookupError(f"there is no {noun} `{name}`. The {noun}s are: {', '.join(known)}")
+    return [name for name in known if name in names]
