@@ -1,0 +1,156 @@
+"""Calls on arrays that are not traced. They wait for the result, so as to raise the op's own errors."""
+
+import builtins
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import NamedSharding, PartitionSpec, SingleDeviceSharding
+
+from opsmith._jax.kernel import Kernel
+from opsmith._jax.lowering import wrong_platform
+from opsmith._jax.node import Node
+from opsmith._jax.primitive import call_p
+
+Values = tuple[Any, ...]
+
+# Each set of attribute values costs a compilation. An op that is given more than this many is run
+# without XLA, since its values probably change with every call.
+MOST_PROGRAMS = 16
+
+_PLAIN = {int, float, bool, str, type(None)}
+_OURS = re.compile(r"\b(Type|Value|Index|ZeroDivision|Memory|Import|Runtime)Error: (.*)", re.S)
+
+_programs: dict[Kernel, dict[tuple[Node, int], Any]] = {}
+
+
+def register() -> None:
+    call_p.def_impl(_run)
+
+
+class Shortcut:
+    """Goes straight to a compiled program, when a call has only arrays and plain attributes."""
+
+    def __init__(self, kernel: Kernel, general: Callable[[Values], Any]) -> None:
+        self._kernel, self._general = kernel, general
+        self._tensors = kernel.op.tensor_positions
+        self._attributes = [at for at, arg in enumerate(kernel.signature.args) if not arg.tensor]
+        self._suits: dict[tuple[type, ...], bool] = {}
+        self._programs: dict[str, Any] = {}
+
+    def call(self, args: Values) -> Any:
+        types = tuple(map(type, args))
+        suits = self._suits.get(types)
+        if suits is None:
+            suits = self._suits[types] = self._is_plain(args)
+        if not suits:
+            return self._general(args)
+
+        # Unlike the values, their text tells 1 from 1.0, and 0.0 from -0.0.
+        key = repr([args[at] for at in self._attributes])
+        program = self._programs.get(key)
+        if program is None:
+            if len(self._programs) >= MOST_PROGRAMS:
+                return self._general(args)
+            program = self._programs[key] = self._program(args)
+        return _finish(self._kernel, program, [args[at] for at in self._tensors])
+
+    def _is_plain(self, args: Values) -> bool:
+        tensors = (args[at] for at in self._tensors if args[at] is not None)
+        return all(map(_is_concrete, tensors)) and all(
+            type(args[at]) in _PLAIN for at in self._attributes
+        )
+
+    def _program(self, args: Values) -> Any:
+        attributes = {at: args[at] for at in self._attributes}
+
+        def apply(*tensors: Any) -> Any:
+            values = attributes | dict(zip(self._tensors, tensors, strict=True))
+            return self._general(tuple(values[at] for at in sorted(values)))
+
+        return _jit(self._kernel, apply)
+
+
+def _run(*operands: Any, node: Node, mapped: int) -> Any:
+    kernel = node.kernel
+    programs = _programs.setdefault(kernel, {})
+    program = programs.get((node, mapped))
+    if program is None:
+        is_crowded = len(programs) >= MOST_PROGRAMS and not mapped
+        if kernel.obstacle or (is_crowded and len(_devices(operands)) <= 1):
+            return _run_directly(node, operands)
+        apply = partial(call_p.bind, node=node, mapped=mapped)
+        program = programs[node, mapped] = _jit(kernel, apply)
+    with jax.disable_jit(False):
+        return _finish(kernel, program, operands)
+
+
+def _jit(kernel: Kernel, function: Any) -> Any:
+    function.__name__ = kernel.op.name
+    return jax.jit(function, inline=True)
+
+
+def _finish(kernel: Kernel, program: Any, operands: Sequence[Any]) -> Any:
+    try:
+        results = program(*operands)
+        for result in results if isinstance(results, tuple | list) else (results,):
+            # Under `jit`, even a call on constants gives tracers.
+            if result is not None and not isinstance(result, jax.core.Tracer):
+                result.block_until_ready()
+    except (jax.errors.JaxRuntimeError, ValueError) as error:
+        if found := _OURS.search(str(error)):
+            raise getattr(builtins, f"{found[1]}Error")(found[2]) from None
+        _check_devices(kernel, operands)
+        raise
+    return results
+
+
+def _run_directly(node: Node, operands: Sequence[Any]) -> list[Any]:
+    """Runs the kernel on NumPy's views of the arrays."""
+    _check_devices(node.kernel, operands)
+    for device in _devices(operands):
+        if device.platform != "cpu":
+            raise wrong_platform(node.kernel, device.platform)
+    args = tuple(node.with_operands(map(np.asarray, operands)))
+    results, _ = node.kernel.op.run(args, node.inherited, node.weak)
+    place = next((_whole(it.sharding) for it in operands if _is_committed(it)), None)
+    return [jax.device_put(_narrow(result), place) for result in results if result is not None]
+
+
+def _narrow(array: Any) -> Any:
+    dtype = jax.dtypes.canonicalize_dtype(array.dtype)
+    if array.dtype == np.int64 and dtype == np.int32:
+        array = np.clip(array, -(2**31), 2**31 - 1)
+    with np.errstate(over="ignore"):
+        return np.asarray(array, dtype)
+
+
+def _whole(sharding: Any) -> Any:
+    if isinstance(sharding, NamedSharding):
+        return NamedSharding(sharding.mesh, PartitionSpec())
+    return SingleDeviceSharding(min(sharding.device_set, key=lambda device: device.id))
+
+
+def _check_devices(kernel: Kernel, operands: Sequence[Any]) -> None:
+    places = {frozenset(it.devices()) for it in operands if _is_committed(it)}
+    if len(places) > 1:
+        shown = sorted(", ".join(sorted(map(str, place))) for place in places)
+        raise TypeError(
+            f"{kernel.op.name}: one array is on {shown[0]}, but another is on {shown[1]}: "
+            "a call cannot mix devices"
+        ) from None
+
+
+def _devices(operands: Sequence[Any]) -> set[Any]:
+    return {device for it in operands if _is_concrete(it) for device in it.devices()}
+
+
+def _is_concrete(value: Any) -> bool:
+    return isinstance(value, jax.Array) and not isinstance(value, jax.core.Tracer)
+
+
+def _is_committed(value: Any) -> bool:
+    return _is_concrete(value) and value.committed

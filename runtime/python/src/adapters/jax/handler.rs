@@ -1,0 +1,60 @@
+//! The functions that XLA calls. They know no op, and let no panic out.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use opsmith_core::{Error, ErrorKind, Result};
+use opsmith_signature::DType;
+
+use super::request::{Request, malformed};
+use super::xla::{Frame, Status};
+use super::{denormals, launch, tickets};
+
+/// Runs the op that the attributes name.
+///
+/// # Safety
+///
+/// Only XLA may call it.
+pub unsafe extern "C" fn run_op(frame: *mut Frame) -> Status {
+    // SAFETY: the frame is XLA's.
+    unsafe { serve(frame, run) }
+}
+
+/// Fails if its first argument is an error's ticket. XLA passes the others on, as its results.
+///
+/// # Safety
+///
+/// Only XLA may call it.
+pub unsafe extern "C" fn raise_ticket(frame: *mut Frame) -> Status {
+    let redeem = |frame: &Frame| {
+        tickets::redeem(frame.args().first().and_then(|it| it.integer()).ok_or_else(malformed)?)
+    };
+    // SAFETY: the frame is XLA's.
+    unsafe { serve(frame, redeem) }
+}
+
+/// # Safety
+///
+/// `frame` must be what XLA passed to the handler.
+unsafe fn serve(frame: *mut Frame, work: impl FnOnce(&Frame) -> Result<()>) -> Status {
+    // SAFETY: as the caller says.
+    let Some(frame) = (unsafe { Frame::open(frame) }) else { return std::ptr::null_mut() };
+    let outcome = catch_unwind(AssertUnwindSafe(|| work(frame))).unwrap_or_else(|_| {
+        let message = "opsmith: the runtime panicked, which is a bug in opsmith".to_owned();
+        Err(Error::new(ErrorKind::Runtime, message))
+    });
+    outcome.map_or_else(|error| frame.fail(&error), |()| std::ptr::null_mut())
+}
+
+fn run(frame: &Frame) -> Result<()> {
+    let request = Request::read(frame)?;
+    let outcome = denormals::kept(|| launch::run(&request, frame));
+    match request.ticket {
+        None => outcome,
+        Some(buffer) if buffer.dtype() == Some(DType::Int64) && buffer.shape().is_empty() => {
+            // SAFETY: this result holds one int64.
+            unsafe { buffer.data().cast::<i64>().write_unaligned(tickets::issue(outcome)) };
+            Ok(())
+        }
+        Some(_) => Err(malformed()),
+    }
+}
