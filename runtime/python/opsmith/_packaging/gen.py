@@ -8,8 +8,8 @@ from opsmith._packaging import kept, templates
 from opsmith._packaging.contents import GENERATED, default_files
 from opsmith._packaging.project import is_importable, package_name
 from opsmith._recipe import Recipe
-from opsmith._sources import OP_DEFS, read_specs
-from opsmith._toolchain import crate, settings, shipped, user_crate
+from opsmith._sources import OP_DEFS
+from opsmith._toolchain import crate, shipped
 
 _SHIPPED = "opsmith"
 
@@ -45,12 +45,6 @@ def _files(recipe: Recipe, out: Path) -> crate.Files:
     files |= {f"{_SHIPPED}/{path}": text for path, text in shipped.files(bool(kernels))}
     banner = templates.fill("kept.toml", binary=f"python/{package}/{_cache.BINARY}")
     files["Cargo.toml"] = f"{banner}\n{files['Cargo.toml']}"
-    if kernels.has_rust:
-        # With no variable to guide it, the macro looks beside its crate's manifest.
-        folder = f"{user_crate.FOLDER}/{OP_DEFS}"
-        files.pop(folder, None)
-        for path, text in read_specs(settings.all_specs(recipe)):
-            files[f"{folder}/{Path(path).stem}.yaml"] = text
     return files
 
 

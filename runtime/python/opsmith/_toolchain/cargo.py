@@ -17,13 +17,17 @@ _INSTALL = f"Install Rust {OLDEST_RUST} or later from https://rustup.rs"
 
 # Where the tools and the registries are, and how many cores to use, are the user's to say.
 _KEPT = re.compile(r"CARGO_(HOME|BUILD_JOBS|(HTTP|NET|REGISTRY|REGISTRIES)_.*|.*_LINKER)")
-_DROPPED = ("CARGO_", "RUSTFLAGS", "MAKEFLAGS")
+_DROPPED = ("CARGO_", "RUSTFLAGS", "MAKEFLAGS", "OPSMITH_OP_DEFS")
 
 _DAMAGE = re.compile(
     r"\[E0(460|463|786)\]|extern location for|failed to (map|open|parse|build) .*(archive|rlib)"
     r"|file too short|invalid ELF header|could not execute process|SIGBUS|\.rlib\b.*malformed"
 )
-_NOISE = re.compile(r"\s*(Compiling|Locking|Adding|Updating|Download(ing|ed)|Blocking) .*")
+# Progress, and what a failed build script had told cargo.
+_NOISE = re.compile(
+    r"\s*((Compiling|Locking|Adding|Updating|Download(ing|ed)|Blocking) |cargo::?r(erun|ustc)-).*"
+    r"|  [\w-]+ = (None|Some\(.*\))"
+)
 
 
 class Settings(NamedTuple):
@@ -71,6 +75,7 @@ class Cargo:
         variables = settings.variables | {
             "CARGO_ENCODED_RUSTFLAGS": "\x1f".join(["--cap-lints=allow", *settings.rustflags]),
             "CARGO_TARGET_DIR": str(target),
+            "CARGO_BUILD_BUILD_DIR": str(target),
             "CARGO_INCREMENTAL": "0",
             "RUSTC_WRAPPER": "",
             "RUSTC_WORKSPACE_WRAPPER": "",

@@ -64,7 +64,7 @@ def manifests(recipe: Recipe, kernels: Kernels, layout: Layout) -> Files:
         manifest["dependencies"]["opsmith-custom"] = ours(shipped.DRIVER)
         result["Cargo.lock"] = shipped.lock({})
     if kernels.has_rust:
-        result |= user_crate.attach(manifest, recipe.root, layout)
+        result |= user_crate.attach(manifest, recipe, layout)
     inherits = "" if layout.profile == "release" else 'inherits = "release"\n'
     settings = Path(__file__).with_name("profile.toml").read_text()
     profile = f"[profile.{layout.profile}]\n{inherits}{settings}"

@@ -8,12 +8,8 @@ from tempfile import TemporaryDirectory
 
 from opsmith import _toml
 from opsmith._recipe import Recipe
-from opsmith._sources import OP_DEFS
 from opsmith._toolchain import cargo
 from opsmith._toolchain.crate import Kernels
-
-SPECS_VARIABLE = "OPSMITH_OP_DEFS"
-"""Tells `#[custom_op]` where the specs are."""
 
 # The tables that say where crates come from. The others say how to build, which opsmith decides.
 _TABLES = ("credential-alias", "http", "net", "patch", "registries", "registry", "source")
@@ -28,7 +24,6 @@ def of_build(recipe: Recipe, kernels: Kernels) -> Iterator[cargo.Settings]:
         return
     # The C compiler then lists the headers that it reads.
     variables = {name: f"{os.environ.get(name, '')} -MMD" for name in ("CFLAGS", "CXXFLAGS")}
-    variables[SPECS_VARIABLE] = str(all_specs(recipe))
     # A registry's token may be among the settings, and only its owner can read this folder.
     with TemporaryDirectory() as folder:
         copies = []
@@ -36,12 +31,6 @@ def of_build(recipe: Recipe, kernels: Kernels) -> Iterator[cargo.Settings]:
             copies.append(Path(folder, f"{position}.toml"))
             copies[-1].write_text(_registry_settings(file), encoding="utf-8")
         yield cargo.Settings(rustflags, variables, copies)
-
-
-def all_specs(recipe: Recipe) -> Path:
-    """A project's crate has the kernels of all its specs, even when only one file is loaded."""
-    is_in_project = (recipe.path / OP_DEFS).is_dir() or recipe.path.parent.name == OP_DEFS
-    return recipe.root / OP_DEFS if is_in_project else recipe.path
 
 
 def config_files(root: Path) -> list[Path]:

@@ -8,23 +8,25 @@ from typing import Any
 
 from opsmith._inputs import Inputs
 from opsmith._recipe import Recipe
+from opsmith._sources import OP_DEFS
 from opsmith._toolchain import settings, user_crate
 from opsmith._toolchain.cargo import Outcome
 from opsmith._toolchain.crate import Kernels
 
 _C_VARIABLES = ["AR", "CC", "CXX", "CFLAGS", "CXXFLAGS", "CPATH"]
 _HEADERS = (".h", ".hh", ".hpp", ".hxx", ".inc", ".inl", ".cuh")
-_SET_BY_BUILD = ("CARGO_", "OUT_DIR", settings.SPECS_VARIABLE)
+_SET_BY_BUILD = ("CARGO_", "OUT_DIR", "OPSMITH_OP_DEFS")
 
 
 def likely_inputs(root: Path, kernels: Kernels) -> Inputs:
     """Ops' fingerprints cover the inputs, so a build that reads any others must run twice."""
     paths = [root / ".cargo/config.toml", *settings.config_files(root)] if kernels else []
-    for file in kernels.c_files:
-        folder = (root / file).parent
+    paths += [root / file for file in kernels.c_files]
+    folders = {(root / file).parent for file in kernels.c_files}
+    for folder in folders and {*folders, root, root / "include"}:
         # The root may be any folder, however large.
-        near = folder.iterdir() if root.is_relative_to(folder.resolve()) else folder.rglob("*")
-        paths += [root / file, *(path for path in near if path.suffix in _HEADERS)]
+        near = folder.glob("*") if root.is_relative_to(folder.resolve()) else folder.rglob("*")
+        paths += [path for path in near if path.suffix in _HEADERS]
     for crate in user_crate.local_crates(root) if kernels.has_rust else ():
         paths += [*_manifests(crate), *(crate / "src").rglob("*.rs")]
     return Inputs(_from_root(paths, root), _C_VARIABLES if kernels.c_files else [])
@@ -40,14 +42,11 @@ def inputs(recipe: Recipe, outcome: Outcome, crate: Path) -> Inputs:
             traces.add_step(message, package, crate)
 
     def original(path: Path) -> Path:
-        return recipe.root / path.relative_to(stand_in) if path.is_relative_to(stand_in) else path
+        is_linked = path.is_relative_to(stand_in) and not path.is_relative_to(stand_in / OP_DEFS)
+        return recipe.root / path.relative_to(stand_in) if is_linked else path
 
-    def follows_from_specs(path: Path) -> bool:
-        specs = settings.all_specs(recipe)
-        is_spec = path.parent == specs and path.suffix.lower() in (".yaml", ".yml")
-        return is_spec or path == specs or path.is_relative_to(crate.parent)
-
-    paths = [path for path in map(original, traces.paths) if not follows_from_specs(path)]
+    # All else in the build's own folder follows from the specs.
+    paths = [path for path in map(original, traces.paths) if not path.is_relative_to(crate.parent)]
     variables = {name for name in traces.variables if not name.startswith(_SET_BY_BUILD)}
     return Inputs(_from_root(paths, recipe.root), sorted(variables))
 
@@ -63,11 +62,15 @@ class _Traces:
         elif message["reason"] == "compiler-artifact" and package != crate:
             # Rustc runs in the workspace for its members, and else in the package.
             start = crate if package.is_relative_to(crate) else package
-            for record in _rustc_records(message):
+            records = [file for file in _rustc_records(message) if file.is_file()]
+            for record in records:
                 self._add_record(record, start)
+            # A later cargo may keep its records elsewhere. Any of the package's files may count.
+            self.paths += [] if records else [package]
 
     def _add_script(self, out: Path, package: Path, is_generated: bool) -> None:
-        printed = (out.parent / "output").read_text(errors="replace")
+        log = out.parent / "output"
+        printed = log.read_text(errors="replace") if log.is_file() else ""
         variables = re.findall(r"^cargo::?rerun-if-env-changed=(.+)", printed, re.M)
         paths = re.findall(r"^cargo::?rerun-if-changed=(.+)", printed, re.M)
         self.variables += variables

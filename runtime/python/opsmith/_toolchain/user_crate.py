@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from opsmith import _toml
+from opsmith._recipe import Recipe
+from opsmith._sources import OP_DEFS, read_specs
 from opsmith._toml import Table
 from opsmith._toolchain import shipped
 
@@ -21,12 +23,12 @@ FOLDER = "kernels"
 _DEPENDENCIES = ("dependencies", "build-dependencies", "build_dependencies")
 _NOT_BUILT = dict.fromkeys(["autobins", "autoexamples", "autotests", "autobenches"], False)
 _NOT_IN_STAND_IN = ("workspace", "readme", "license-file", "default-run", "resolver", "build")
-_NOT_LINKED = ("Cargo.toml", "Cargo.lock", "target")
+_NOT_LINKED = ("Cargo.toml", "Cargo.lock", "target", OP_DEFS)
 
 
-def attach(library: Table, root: Path, layout: "Layout") -> "Files":
+def attach(library: Table, recipe: Recipe, layout: "Layout") -> "Files":
     """Adds the crate to the library's manifest, and gives the files that it needs."""
-    manifest = _stand_in(root, layout)
+    root, manifest = recipe.root, _stand_in(recipe.root, layout)
     library["dependencies"]["kernels"] = {"package": manifest["package"]["name"], "path": FOLDER}
     _share_workspace(library, workspace_root(root), layout)
 
@@ -35,6 +37,12 @@ def attach(library: Table, root: Path, layout: "Layout") -> "Files":
         "Cargo.lock": shipped.lock(_toml.read(lock) if lock.is_file() else {}),
         f"{FOLDER}/Cargo.toml": _toml.dumps(manifest),
     }
+    # `#[custom_op]` reads these. The crate has the kernels of a whole project, even if only one of
+    # its files is loaded.
+    is_part = recipe.path.is_file() and recipe.path.parent.name == OP_DEFS
+    for file, text in read_specs(recipe.path.parent) if is_part else recipe.specs:
+        name = Path(file).name.lstrip(".")
+        files[f"{FOLDER}/{OP_DEFS}/{name.removesuffix('.yaml')}.yaml"] = text
     # A build script looks for files beside its manifest.
     if manifest["package"]["build"] or not layout.is_kept:
         for path in sorted(root.iterdir()):
