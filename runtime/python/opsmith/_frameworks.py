@@ -18,6 +18,8 @@ class Export(NamedTuple):
 
     function: Callable[..., Any]
     op: Op
+    builtin: Callable[..., Any]
+    """What the function calls, with all arguments by position."""
 
 
 def announce(exports: Sequence[Export]) -> None:

@@ -1,7 +1,6 @@
 """The class of an op's result, when it has several returns."""
 
 from collections import namedtuple
-from operator import itemgetter
 from typing import Any, cast
 
 
@@ -14,11 +13,16 @@ def named_tuple(name: str, fields: list[str], module: str) -> type[tuple[Any, ..
     for position, field in enumerate(fields):
         is_placeholder = field in cls._fields
         if field.startswith("_") and (is_placeholder or not hasattr(cls, field)):
-            setattr(cls, field, property(itemgetter(position)))
+            setattr(cls, field, _field(position))
     if cls._fields != tuple(fields):
         cls._fields = tuple(fields)
         cls.__repr__ = _represent
     return cast(type[tuple[Any, ...]], cls)
+
+
+def _field(position: int) -> property:
+    # `torch.compile` cannot trace an `itemgetter` here.
+    return property(lambda result: result[position])
 
 
 def _represent(result: Any) -> str:

@@ -18,4 +18,4 @@ def load(name: str, path: str | PathLike[str] | None) -> Library:
 
 def export(*pairs: tuple[Callable[..., Any], Any]) -> None:
     """Takes each function of a library with its builtin, and makes them known to the frameworks."""
-    announce([Export(function, builtin.__self__) for function, builtin in pairs])
+    announce([Export(function, builtin.__self__, builtin) for function, builtin in pairs])

@@ -25,6 +25,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     adapters::jax::register(module)?;
     adapters::paddle::register(module)?;
     module.add_class::<reference::Reference>()?;
+    adapters::torch::register(module)?;
     settings::register(module)?;
     toolchain::register(module)?;
     Ok(())

@@ -181,7 +181,7 @@ impl Op {
     /// The gradient op; where each of its arguments is in `(*args, *results, *upstreams)`; and the
     /// argument whose gradient each of its returns is.
     #[allow(clippy::type_complexity)]
-    fn gradient(&self) -> PyResult<Option<(Op, Vec<usize>, Vec<usize>)>> {
+    pub fn gradient(&self) -> PyResult<Option<(Op, Vec<usize>, Vec<usize>)>> {
         let signature = self.core.signature();
         let Some(gradient) = &signature.gradient else { return Ok(None) };
         let (args, returns) = (signature.args.len(), signature.returns.len());

@@ -2,10 +2,7 @@ import weakref
 
 import pytest
 import torch
-from torch._subclasses import FakeTensorMode
 from torch.autograd import forward_ad
-from torch.fx.experimental.proxy_tensor import make_fx
-from torch.testing._internal.two_tensor import TwoTensor
 from torch.utils.flop_counter import FlopCounterMode
 
 pytestmark = pytest.mark.usefixtures("torch_path")
@@ -42,15 +39,11 @@ def without_memory():
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: torch.ones(2, device="meta"), "is on the device meta"),
         (lambda: torch.ones(2).to_sparse(), "has the layout torch.sparse_coo"),
         (lambda: torch.ones(2, 2).to_sparse_csr(), "has the layout torch.sparse_csr"),
         (lambda: torch.nested.nested_tensor([torch.ones(2)]), "is a nested tensor"),
         (lambda: torch.ones(2, dtype=torch.complex64), "is complex64, which"),
         (lambda: torch.ones(2, dtype=torch.uint16), "is uint16, which"),
-        (lambda: TwoTensor(torch.ones(2), torch.ones(2)), "is a TwoTensor, which"),
-        (lambda: FakeTensorMode().from_tensor(torch.ones(2)), "is a FakeTensor, which"),
-        (lambda: torch._to_functional_tensor(torch.ones(2)), "belongs to a transform"),
         (without_memory, "has lost its memory"),
     ],
 )
@@ -77,9 +70,10 @@ def test_a_subclass_may_take_over_the_call(ops):
     class Spy(torch.Tensor):
         @classmethod
         def __torch_function__(cls, function, types, args=(), kwargs=None):
-            return function.__name__, args[1]
+            return function, args[1]
 
-    assert ops.product(torch.ones(1).as_subclass(Spy), 5) == ("product", 5)
+    b = torch.ones(1)
+    assert ops.product(torch.ones(1).as_subclass(Spy), b) == (torch.ops.calls.product.default, b)
 
 
 @pytest.mark.parametrize(
@@ -97,27 +91,6 @@ def test_modes_that_change_nothing(ops, mode):
     with mode():
         y = ops.product(x, x)
     assert (y.dtype, y.tolist()) == (torch.float32, [9])
-
-
-def with_tangent(function, x):
-    with forward_ad.dual_level():
-        return function(forward_ad.make_dual(x, x))
-
-
-@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
-@pytest.mark.parametrize(
-    ("transform", "feature"),
-    [
-        (lambda f, x: torch.vmap(f)(x), "torch.func transforms"),
-        (lambda f, x: torch.func.jvp(f, (x,), (x,)), "torch.func transforms"),
-        (torch.jit._get_trace_graph, "TorchScript tracing"),
-        (lambda f, x: make_fx(f)(x), "fake tensors, make_fx or torch.export"),
-        (with_tangent, "forward-mode differentiation"),
-    ],
-)
-def test_a_tracer_that_would_miss_the_kernel_is_refused(ops, transform, feature):
-    with pytest.raises(NotImplementedError, match=f"^product: .* {feature} yet"):
-        transform(lambda x: ops.product(x, x), torch.ones(2))
 
 
 def test_a_call_keeps_no_tensor_alive(ops):

@@ -42,11 +42,7 @@ pub fn run<'py>(
 ) -> PyResult<DType> {
     match framework_of_call(op.core, args)? {
         Framework::NumPy => run::run(py, NumPy::get(py)?, op, args, mode, results),
-        Framework::Torch => {
-            let torch = Torch::get(py)?;
-            torch.check_state(py, op, args)?;
-            run::run(py, torch, op, args, mode, results)
-        }
+        Framework::Torch => run::run(py, Torch::get(py)?, op, args, mode, results),
         Framework::Jax => {
             let message = "JAX arrays have JAX's own gradients, such as jax.vjp";
             Err(raise(op.core.error(ErrorKind::Type, message)))
@@ -171,7 +167,9 @@ fn framework_of(object: &Bound<'_, PyAny>) -> PyResult<Option<Framework>> {
 fn framework_by_ancestry(object: &Bound<'_, PyAny>) -> PyResult<Option<Framework>> {
     Ok(if descends_from(object, "numpy", "ndarray")? {
         Some(Framework::NumPy)
-    } else if descends_from(object, "torch", "Tensor")? {
+    } else if descends_from(object, "torch", "Tensor")?
+        || descends_from(object, "torch.fx.proxy", "Proxy")?
+    {
         Some(Framework::Torch)
     } else if paddle::recognises(object)? {
         Some(Framework::Paddle)

@@ -1,26 +1,29 @@
-//! PyTorch tensors. Plain ones go through the C shim, and `opsmith._torch` deals with the rest.
+//! PyTorch tensors. A plain call runs here, and `opsmith._torch` sends the rest through the dispatcher.
 
+mod kernels;
+mod memory;
 mod pool;
 mod property;
+mod recorder;
 mod shim;
+mod state;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use opsmith_core::{Call, ErrorKind, Mode, ResultType, settings};
-use opsmith_signature::DType;
+use opsmith_core::Mode;
+use pyo3::exceptions::PyTypeError;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyDict, PyString, PyTuple, PyType};
+use pyo3::types::{PyTuple, PyType};
 
-use super::{Adapter, no_memory};
-use crate::errors::raise;
 use crate::op::Op;
 use crate::run::{Results, run};
-use crate::values::is_true;
+pub use kernels::register;
 use pool::Pool;
 use property::Property;
 use shim::Shim;
+use state::{Probes, State};
 
 static TORCH: PyOnceLock<Torch> = PyOnceLock::new();
 static SHIM_ALLOWED: AtomicBool = AtomicBool::new(true);
@@ -29,72 +32,142 @@ pub struct Torch {
     python_half: Py<PyModule>,
     tensor_type: Py<PyType>,
     parameter_type: Py<PyType>,
-    /// Each is true in some state, such as tracing, in which just running a kernel may be wrong.
-    state_probes: Vec<Py<PyAny>>,
-    /// The globals of `torch.autograd.forward_ad`.
-    forward_ad: Py<PyDict>,
+    proxy_type: Py<PyType>,
+    increment_version: Py<PyAny>,
     requires_grad: Property,
+    probes: Probes,
     shim: Option<Shim>,
     pool: Option<Pool>,
 }
 
+/// Who has to know of a call.
+#[derive(Clone, Copy, PartialEq)]
+enum Route {
+    Kernel,
+    Autograd,
+    Dispatcher,
+}
+
 impl Torch {
     /// A user's call.
+    #[inline]
     pub fn call<'py>(
         &self,
         op: &Bound<'py, Op>,
         args: &[Bound<'py, PyAny>],
     ) -> PyResult<Bound<'py, PyAny>> {
         let (py, inner) = (op.py(), op.get());
-        self.check_state(py, inner, args)?;
-        let tensors = || inner.core.tensor_positions().map(|position| &args[position]);
-        if tensors().any(|object| !self.is_plain_tensor(object) && self.is_tensor(object)) {
-            let args = PyTuple::new(py, args)?;
-            return self
-                .python_half
-                .bind(py)
-                .call_method1(intern!(py, "call_subclass"), (op, args));
-        }
-        if inner.core.signature().gradient.is_some() && self.is_grad_enabled(py)? {
-            for tensor in tensors().filter(|object| self.is_plain_tensor(object)) {
-                if self.requires_grad.is_true(tensor)? {
-                    let results = self.recorder(op)?.call1(PyTuple::new(py, args)?)?;
-                    return inner.pack(results.cast_into()?);
-                }
+        let outcome = match self.route(py, inner, args)? {
+            Route::Kernel if inner.in_place => self.run_in_place(py, inner, args),
+            Route::Dispatcher => return self.dispatch(op, args),
+            Route::Autograd if inner.in_place => return self.dispatch(op, args),
+            Route::Autograd if inner.core.signature().gradient.is_some() => self.record(op, args),
+            Route::Kernel | Route::Autograd => {
+                let mut results = Results::new();
+                run(py, self, inner, args, Mode::default(), &mut results)
+                    .and_then(|_| inner.present(py, &mut results))
             }
+        };
+        match outcome {
+            Err(error) if self.needs_dispatcher(py, &error, args)? => self.dispatch(op, args),
+            outcome => outcome,
         }
-        let mut results = Results::new();
-        run(py, self, inner, args, Mode::default(), &mut results)?;
-        inner.present(py, &mut results)
     }
 
-    /// Raises if a tracer or a transform is at work that would miss what the kernel does.
-    #[inline]
-    pub fn check_state(&self, py: Python<'_>, op: &Op, args: &[Bound<'_, PyAny>]) -> PyResult<()> {
-        let mut unusual = match self.forward_ad.bind(py).get_item(intern!(py, "_current_level"))? {
-            Some(dual_level) => dual_level.extract::<i64>()? >= 0,
-            None => true,
-        };
-        for probe in &self.state_probes {
-            unusual = unusual || is_true(&probe.bind(py).call0()?)?;
+    #[inline(always)]
+    fn route(&self, py: Python<'_>, op: &Op, args: &[Bound<'_, PyAny>]) -> PyResult<Route> {
+        let state = self.probes.state(py, SHIM_ALLOWED.load(Relaxed))?;
+        if state == State::Watched {
+            return Ok(Route::Dispatcher);
         }
-        if unusual {
-            let arguments = (op.name(), PyTuple::new(py, args)?);
-            self.python_half.bind(py).call_method1(intern!(py, "check_state"), arguments)?;
+        let mut route = Route::Kernel;
+        for object in op.core.tensor_positions().map(|position| &args[position]) {
+            if self.is_plain_tensor(object) {
+                if state == State::Recording
+                    && route == Route::Kernel
+                    && self.requires_grad.is_true(object)?
+                {
+                    route = Route::Autograd;
+                }
+            } else if self.is_tensor(object) || is_instance(object, &self.proxy_type) {
+                return Ok(Route::Dispatcher);
+            }
         }
-        Ok(())
+        Ok(route)
+    }
+
+    #[inline(never)]
+    fn dispatch<'py>(
+        &self,
+        op: &Bound<'py, Op>,
+        args: &[Bound<'py, PyAny>],
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let py = op.py();
+        self.python_half.bind(py).call_method1(intern!(py, "call"), (op, PyTuple::new(py, args)?))
+    }
+
+    /// Meta tensors and wrappers have the plain type. Looking for them only now costs others nothing.
+    #[cold]
+    fn needs_dispatcher(
+        &self,
+        py: Python<'_>,
+        error: &PyErr,
+        args: &[Bound<'_, PyAny>],
+    ) -> PyResult<bool> {
+        if !error.is_instance_of::<PyTypeError>(py) {
+            return Ok(false);
+        }
+        let args = PyTuple::new(py, args)?;
+        self.python_half.bind(py).call_method1("needs_dispatcher", (args,))?.is_truthy()
+    }
+
+    #[inline(never)]
+    fn record<'py>(
+        &self,
+        op: &Bound<'py, Op>,
+        args: &[Bound<'py, PyAny>],
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (py, inner) = (op.py(), op.get());
+        let make = || self.python_half.call_method1(py, "recorder", (op,));
+        let recorder = inner.torch_recorder.get_or_try_init(py, make)?.bind(py);
+        let returned = recorder.call1(PyTuple::new(py, args)?)?;
+        match inner.core.signature().returns.len() {
+            1 => Ok(returned),
+            _ => inner.pack(returned.cast_into()?),
+        }
+    }
+
+    #[inline(never)]
+    fn run_in_place<'py>(
+        &self,
+        py: Python<'py>,
+        op: &Op,
+        args: &[Bound<'py, PyAny>],
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let mut results = Results::new();
+        let outcome = run(py, self, op, args, Mode::default(), &mut results);
+        // A call that is refused has written nothing, but one that fails may have.
+        if outcome.is_ok() || self.check_destinations(op, args, Mode::default()).is_ok() {
+            let destinations = op.core.signature().inplace.iter().map(|pair| &args[pair.1.0]);
+            self.increment_version.call1(py, (PyTuple::new(py, destinations)?,))?;
+        }
+        outcome?;
+        op.present(py, &mut results)
     }
 
     #[inline]
     pub fn get(py: Python<'_>) -> PyResult<&'static Self> {
         TORCH.get_or_try_init(py, || {
             let half = py.import("opsmith._torch")?;
+            let state = py.import("opsmith._torch.state")?;
+            let class = |name| PyResult::Ok(state.getattr(name)?.cast_into::<PyType>()?.unbind());
             Ok(Self {
-                tensor_type: half.getattr("Tensor")?.cast_into()?.unbind(),
-                parameter_type: half.getattr("Parameter")?.cast_into()?.unbind(),
-                state_probes: half.getattr("STATE_PROBES")?.extract()?,
-                forward_ad: half.getattr("forward_ad")?.getattr("__dict__")?.cast_into()?.unbind(),
-                requires_grad: Property::find(&half.getattr("Tensor")?, "requires_grad")?,
+                tensor_type: class("Tensor")?,
+                parameter_type: class("Parameter")?,
+                proxy_type: class("Proxy")?,
+                increment_version: state.getattr("increment_version")?.unbind(),
+                requires_grad: Property::find(&state.getattr("Tensor")?, "requires_grad")?,
+                probes: Probes::find(&state)?,
                 python_half: half.unbind(),
                 shim: Shim::find(),
                 pool: Pool::find(),
@@ -114,129 +187,21 @@ impl Torch {
     }
 
     fn is_tensor(&self, object: &Bound<'_, PyAny>) -> bool {
-        // SAFETY: both are types.
-        unsafe {
-            pyo3::ffi::PyType_IsSubtype(object.get_type_ptr(), self.tensor_type.as_ptr().cast())
-                != 0
-        }
+        is_instance(object, &self.tensor_type)
     }
 
     #[inline]
     fn shim(&self) -> Option<&Shim> {
         self.shim.as_ref().filter(|_| SHIM_ALLOWED.load(Relaxed))
     }
-
-    #[inline]
-    fn is_grad_enabled(&self, py: Python<'_>) -> PyResult<bool> {
-        match self.shim() {
-            Some(shim) => Ok(shim.is_grad_enabled()),
-            None => {
-                self.python_half.bind(py).call_method0(intern!(py, "is_grad_enabled"))?.is_truthy()
-            }
-        }
-    }
-
-    fn recorder<'a, 'py>(&self, op: &'a Bound<'py, Op>) -> PyResult<&'a Bound<'py, PyAny>> {
-        let py = op.py();
-        let make = || self.python_half.call_method1(py, "recorder", (op,));
-        Ok(op.get().torch_recorder.get_or_try_init(py, make)?.bind(py))
-    }
-
-    fn push_by_python<'py>(
-        &self,
-        call: &mut Call,
-        object: &Bound<'py, PyAny>,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        let py = object.py();
-        let described =
-            self.python_half.bind(py).call_method1(intern!(py, "describe"), (object,))?;
-        if let Ok(problem) = described.cast::<PyString>() {
-            return Err(raise(call.refuse(ErrorKind::Type, problem)));
-        }
-        let (owner, address, dtype, shape, strides): (_, usize, String, Vec<i64>, Vec<i64>) =
-            described.extract()?;
-        let Some(dtype) = DType::from_name(&dtype) else {
-            let problem = format!("is {dtype}, which opsmith does not support");
-            return Err(raise(call.refuse(ErrorKind::Type, problem)));
-        };
-        let strides = strides.iter().map(|stride| stride.wrapping_mul(dtype.bytes() as i64));
-        let data = std::ptr::with_exposed_provenance(address);
-        call.push_array(data, dtype, shape.iter().copied().zip(strides)).map_err(raise)?;
-        Ok(owner)
-    }
 }
 
-impl Adapter for Torch {
-    #[inline]
-    fn push<'py>(
-        &self,
-        call: &mut Call,
-        object: &Bound<'py, PyAny>,
-        temporaries: &mut Vec<Bound<'py, PyAny>>,
-    ) -> PyResult<bool> {
-        if !self.is_plain_tensor(object) {
-            if !self.is_tensor(object) {
-                return Ok(false);
-            }
-        } else if let Some(pushed) = self.shim().and_then(|shim| shim.push(call, object)) {
-            return pushed.map(|()| true).map_err(raise);
-        }
-        temporaries.push(self.push_by_python(call, object)?);
-        Ok(true)
-    }
-
-    fn push_destination<'py>(
-        &self,
-        _call: &mut Call,
-        op: &Op,
-        position: usize,
-        _object: &Bound<'py, PyAny>,
-        _temporaries: &mut Vec<Bound<'py, PyAny>>,
-    ) -> PyResult<bool> {
-        Err(raise(op.core.refuse_destination(position, ErrorKind::Type, "is a PyTorch tensor")))
-    }
-
-    #[inline]
-    fn allocate<'py>(
-        &self,
-        py: Python<'py>,
-        op: &opsmith_core::Op,
-        result: ResultType,
-    ) -> PyResult<(Bound<'py, PyAny>, *mut u8)> {
-        let allocated = match self.shim() {
-            Some(shim) => shim.empty(py, result),
-            None => {
-                let arguments = (result.shape, result.dtype.name());
-                let allocated =
-                    self.python_half.bind(py).call_method1(intern!(py, "empty"), arguments)?;
-                let allocated: Option<(_, usize)> = allocated.extract()?;
-                allocated.map(|(tensor, address)| {
-                    (tensor, std::ptr::with_exposed_provenance_mut(address))
-                })
-            }
-        };
-        allocated.ok_or_else(|| no_memory(op, result))
-    }
-
-    /// Until the user chooses a number for opsmith, PyTorch's limit holds too.
-    fn threads(&self) -> usize {
-        match (settings::chosen_threads(), &self.pool) {
-            (None, Some(pool)) => settings::threads().min(pool.threads()),
-            _ => settings::threads(),
-        }
-    }
-
-    fn run_workers(&self, count: usize, work: &(dyn Fn(usize) + Sync)) {
-        match &self.pool {
-            // In a forked child, OpenMP waits for ever for the parent's threads.
-            Some(pool) if !opsmith_core::has_forked() && count <= pool.threads() => {
-                pool.run(count, work)
-            }
-            _ => opsmith_core::run_on_pool(count, work),
-        }
-    }
+fn is_instance(object: &Bound<'_, PyAny>, class: &Py<PyType>) -> bool {
+    // SAFETY: both are types.
+    unsafe { pyo3::ffi::PyType_IsSubtype(object.get_type_ptr(), class.as_ptr().cast()) != 0 }
 }
 
+/// Without the shim and the other symbols of its libraries, PyTorch is reached through Python alone.
 pub fn allow_shim(allowed: bool) {
     SHIM_ALLOWED.store(allowed, Relaxed);
 }

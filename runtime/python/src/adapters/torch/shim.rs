@@ -31,7 +31,6 @@ pub struct Shim {
     storage_bytes: Getter<i64>,
     data: Getter<*const u8>,
     mutable_data: Getter<*mut u8>,
-    is_grad_enabled: unsafe extern "C" fn() -> bool,
     cpu: i32,
     /// PyTorch's code for each `DType`.
     dtype_codes: [i32; DType::ALL.len()],
@@ -64,17 +63,10 @@ impl Shim {
                 storage_bytes: symbol("aoti_torch_get_storage_size")?,
                 data: symbol("torch_get_const_data_ptr")?,
                 mutable_data: symbol("torch_get_mutable_data_ptr")?,
-                is_grad_enabled: symbol("aoti_torch_grad_mode_is_enabled")?,
                 cpu: symbol::<Constant>("aoti_torch_device_type_cpu")?(),
                 dtype_codes,
             })
         }
-    }
-
-    #[inline]
-    pub fn is_grad_enabled(&self) -> bool {
-        // SAFETY: it only reads a thread-local flag.
-        unsafe { (self.is_grad_enabled)() }
     }
 
     /// Adds a tensor to the call. None if its values are not simply those in its CPU memory.
@@ -169,9 +161,11 @@ fn succeeded(status: Status) -> Option<()> {
     (status == 0).then_some(())
 }
 
+/// Looks in PyTorch's main library, and in those that it links.
+///
 /// # Safety
 ///
-/// `F` must be the type of a pointer to that function.
+/// `F` must be the type of a pointer to that symbol.
 #[cfg(unix)]
 pub unsafe fn symbol<F: Copy>(name: &str) -> Option<F> {
     use libloading::os::unix::{Library, RTLD_NOW};

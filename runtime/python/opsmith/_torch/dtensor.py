@@ -1,0 +1,89 @@
+"""Sharding rules for `DTensor`: any batch axis may be split between ranks."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from opsmith._signature import TensorType
+from opsmith._torch.derivative import Derivative
+from opsmith._torch.mode import PLAIN, Mode, Values
+
+Strategy = tuple[list[Any], list[Any]]
+"""The placement of each result and of each argument, on one axis of a mesh."""
+
+
+def register(roots: Sequence[Derivative]) -> None:
+    from torch.distributed.tensor import DTensor
+    from torch.distributed.tensor._op_schema import RuntimeSchemaInfo
+    from torch.distributed.tensor.experimental import register_sharding
+
+    propagator = DTensor._op_dispatcher.sharding_propagator
+    for derivative in (derivative for root in roots for derivative in root.chain()):
+        for overload in filter(None, (derivative.plain, derivative.general)):
+            register_sharding(overload)(partial(_strategies, derivative))
+            # Its cache would not tell which optional tensor is None.
+            propagator.op_to_schema_info[overload] = RuntimeSchemaInfo(0, needs_pytree=True)
+
+
+def _strategies(derivative: Derivative, *given: Any) -> list[Strategy]:
+    from torch.distributed.tensor import Partial, Replicate, Shard
+
+    own = derivative.signature
+    count = len(own.args)
+    args = (*given[:count], *[None] * (count - len(given)))
+    mode = Mode(*given[count:]) if len(given) > count else PLAIN
+    batches = _batch_shapes(derivative, args, mode)
+    rank = max(map(len, batches.values()), default=0)
+    computed = [
+        result.like is None or (args[result.like] is not None and mode.wanted >> k & 1)
+        for k, result in enumerate(own.returns)
+    ]
+
+    def strategy(axes: dict[int, int], result_axis: int | None) -> Strategy:
+        """`axes` has the axis on which each split argument is split."""
+        results: list[Any] = []
+        for result, is_computed in zip(own.returns, computed, strict=True):
+            axis = result_axis if result.like is None else axes.get(result.like)
+            is_summed = result.like is None and not result.tensor.batched
+            if not is_computed or not axes:
+                results.append(Replicate() if is_computed else None)
+            elif axis is None or (is_summed and axis >= mode.loops):
+                results.append(Partial())
+            else:
+                results.append(Shard(axis))
+        return results, [
+            None
+            if not arg.tensor or value is None
+            else Shard(axes[at])
+            if at in axes
+            else Replicate()
+            for at, (arg, value) in enumerate(zip(own.args, args, strict=True))
+        ]
+
+    tensors = [at for at, arg in enumerate(own.args) if arg.tensor and args[at] is not None]
+    strategies = [strategy({}, None)]
+    strategies += [strategy(dict.fromkeys(tensors, loop), loop) for loop in range(mode.loops)]
+    for back in range(rank, 0, -1):
+        axes = {
+            at: mode.loops + len(batch) - back
+            for at, batch in batches.items()
+            if len(batch) >= back and batch[-back] != 1
+        }
+        results, operands = strategy(axes, mode.loops + rank - back)
+        pairs = zip(results, own.returns, strict=True)
+        if axes and all(_adds_exactly(it.tensor) for place, it in pairs if place == Partial()):
+            strategies.append((results, operands))
+    return strategies
+
+
+def _batch_shapes(derivative: Derivative, args: Values, mode: Mode) -> dict[int, Values]:
+    return {
+        at: tuple(args[at].shape[mode.loops : len(args[at].shape) - len(arg.tensor.axes)])
+        for at, arg in enumerate(derivative.signature.args)
+        if arg.tensor and arg.tensor.batched and args[at] is not None
+    }
+
+
+def _adds_exactly(ty: TensorType) -> bool:
+    """A sum that is written to a narrow integer saturates, which a sum of parts would not."""
+    return ty.is_float or ty.dtypes == ("int64",)

@@ -1,0 +1,109 @@
+"""The fake kernel: results with no values, for fake and meta tensors and symbolic sizes."""
+
+from typing import Any
+
+import torch
+from torch import SymBool, SymFloat, SymInt, Tensor
+
+from opsmith._infer import Abstract, Sizes, infer
+from opsmith._native import Op, Shaped
+from opsmith._torch.derivative import Derivative
+from opsmith._torch.memory import dtype_name
+from opsmith._torch.mode import Mode, Values
+
+SYMBOLS = (SymInt, SymFloat, SymBool)
+
+
+def allocate(derivative: Derivative, args: Values, mode: Mode, op: Op | None = None) -> Values:
+    """`op` is the derivative's own, or its twin that works in place."""
+    own = derivative.signature
+    if not own.unified and torch._guards.active_fake_mode():
+        raise not_unified(derivative.root)
+    device = _device(derivative, args, mode)
+    lead = next((arg.shape[: mode.loops] for arg in args if isinstance(arg, Tensor)), ())
+    results: list[Tensor | None] = []
+    for declared, result in zip(own.returns, types(derivative, args, mode, op)[0], strict=True):
+        if result is None:
+            results.append(None)
+            continue
+        shape = list(result.shape)
+        for axis in declared.found_axes:
+            shape[axis] = _found_size(shape[axis])
+        dtype = getattr(torch, result.dtype)
+        results.append(torch.empty((*lead, *shape), dtype=dtype, device=device))
+    return tuple(results)
+
+
+def types(
+    derivative: Derivative, args: Values, mode: Mode, op: Op | None = None
+) -> tuple[list[Abstract | None], bool]:
+    """Checks a call, and gives what `infer` does for one turn of its loops."""
+    abstract = [
+        Abstract(tuple(arg.shape[mode.loops :]), dtype_name(arg))
+        if isinstance(arg, Tensor)
+        else arg
+        for arg in args
+    ]
+    return infer(op or derivative.op, abstract, derivative.inherited(mode), mode.weak, _SIZES)
+
+
+def computes_in_float64(derivative: Derivative, args: Values, mode: Mode) -> bool:
+    known = list(map(stand_in, args))
+    return derivative.op.infer_dtypes(known, derivative.inherited(mode), mode.weak)[1]
+
+
+def stand_in(value: Any) -> Any:
+    """What `Op.infer_dtypes` takes for an argument. Every kind of number accepts a bool."""
+    if isinstance(value, Tensor):
+        return Shaped([], dtype_name(value))
+    if isinstance(value, list | tuple):
+        return [item if isinstance(item, Tensor) else stand_in(item) for item in value]
+    return True if isinstance(value, SYMBOLS) else value
+
+
+def not_unified(op: Op) -> RuntimeError:
+    return RuntimeError(
+        f"{op.name}: its spec says unified: false, so it must run on every call, and cannot be a "
+        "node of a graph"
+    )
+
+
+def _device(derivative: Derivative, args: Values, mode: Mode) -> torch.device:
+    own = derivative.signature
+    tensors = [at for at, arg in enumerate(args) if isinstance(arg, Tensor)]
+    # Constants and `skip_transform` arguments may be on the CPU in any call.
+    bound = [at for at in tensors if not mode.weak >> at & 1 and at not in own.skip_transform]
+    for at in bound[1:]:
+        if args[at].device != args[bound[0]].device:
+            first, other = (f"{own.args[k].name} is on {args[k].device}" for k in (bound[0], at))
+            raise TypeError(f"{own.name}: {first}, but {other}: a call cannot mix devices")
+    return next((args[at].device for at in bound + tensors), torch.device("cpu"))
+
+
+def _found_size(bound: Any) -> Any:
+    size = torch.library.get_ctx().new_dynamic_size()
+    torch._check(size <= bound)
+    return size
+
+
+class _SymbolicSizes(Sizes):
+    def is_symbol(self, value: Any) -> bool:
+        return isinstance(value, SYMBOLS)
+
+    def hint(self, symbol: Any) -> Any:
+        return symbol.node.hint
+
+    def broadcast(self, a: Any, b: Any) -> Any:
+        return torch.broadcast_shapes((a,), (b,))[0]  # type: ignore[no-untyped-call]
+
+    def expect_equal(self, length: Any, expected: Any) -> None:
+        torch._check(length == expected)
+
+    def minimum(self, a: Any, b: Any) -> Any:
+        return torch.sym_min(a, b)
+
+    def maximum(self, a: Any, b: Any) -> Any:
+        return torch.sym_max(a, b)
+
+
+_SIZES = _SymbolicSizes()

@@ -1,0 +1,123 @@
+"""DTensor and DDP on two gloo processes. test_torch_processes.py runs it."""
+
+import itertools
+import os
+import sys
+from datetime import timedelta
+
+import torch
+import torch.distributed as dist
+from torch.distributed.tensor import Partial, Replicate, Shard, distribute_tensor
+from torch.distributed.tensor.debug import CommDebugMode
+from torch.testing import assert_close
+
+import opsmith
+from opsmith import ops
+
+own = opsmith.load(sys.argv[1], name="kinds")
+WHOLE = Replicate()
+
+
+def randn(*shape):
+    return torch.randn(shape, dtype=torch.float64)
+
+
+def spread(value, placement):
+    if placement is None:
+        return value
+    tensor = distribute_tensor(value.detach(), mesh, [placement], src_data_rank=None)
+    return tensor.requires_grad_(value.requires_grad)
+
+
+def check(function, args, placements, results_on=None, gradients_on=None):
+    """With placements for the results, there must be no communication in either pass."""
+    args = [x.requires_grad_() if torch.is_tensor(x) and x.is_floating_point() else x for x in args]
+    sharded = list(map(spread, args, placements))
+
+    def run(args, upstreams=None):
+        results = function(*args)
+        results = tuple(results) if isinstance(results, tuple) else (results,)
+        used = [y for y in results if y.requires_grad]
+        leaves = [x for x in args if getattr(x, "requires_grad", False)]
+        if upstreams:
+            places = (WHOLE if y.placements[0].is_partial() else y.placements[0] for y in used)
+            upstreams = list(map(spread, upstreams, places))
+        upstreams = upstreams or [randn(*y.shape) for y in used]
+        return results, torch.autograd.grad(used, leaves, upstreams), upstreams
+
+    *expected, upstreams = run(args)
+    with CommDebugMode() as traffic:
+        *got, _ = run(sharded, upstreams)
+    assert_close([[it.full_tensor() for it in group] for group in got], expected)
+    if results_on:
+        assert traffic.get_total_counts() == 0
+        assert [[it.placements[0] for it in group] for group in got] == [results_on, gradients_on]
+
+
+def test_dtensor():
+    first, second = Shard(0), Shard(1)
+    for rows, at in itertools.product([4, 5], [first, second]):
+        args = randn(rows, rows, 6), randn(6)
+        check(ops.rms_norm, args, [at, WHOLE], [at], [at, Partial()])
+    check(ops.rms_norm, (randn(4, 6), randn(6)), [second, first])
+    check(ops.rms_norm, (randn(1, 6), randn(6)), [first, WHOLE])
+    check(ops.rms_norm, (randn(4, 3), [1.0, 2.0, 3.0]), [first, None], [first], [first])
+    check(ops.swiglu, (randn(4, 6), randn(6)), [second, first], [second], [second, first])
+    check(ops.swiglu, (randn(4, 6), randn(1, 6)), [first, WHOLE], [first], [first, Partial()])
+    check(ops.cross_entropy, (randn(4, 3), torch.tensor([0, 2, -100, 1])), [first, first])
+    check(ops.segment_sum, (randn(4, 3), torch.tensor([0, 2, 2, 1]), 3), [first, first, None])
+    check(
+        own.moments,
+        (randn(4, 2, 3), randn(2)),
+        [first, WHOLE],
+        [first, Partial(), Partial(), first],
+        [first, Partial()],
+    )
+    check(own.options, (randn(4, 4), randn(4), None), [first, WHOLE, None])
+    check(own.options, (randn(4, 4), None, randn(4)), [first, None, WHOLE])
+    check(lambda x, rate: own.growth(x, rate).y, (randn(4, 3), randn(3)), [first, WHOLE])
+    check(lambda x, state: own.update_(x, state * 1), (randn(3), randn(4, 3)), [WHOLE, first])
+
+    x, weight = randn(4, 6), randn(6)
+    y = ops.add_rms_norm_(*(spread(x.clone(), first) for _ in range(2)), spread(weight, WHOLE)).y
+    assert_close(y.full_tensor(), ops.add_rms_norm(x, x, weight).y)
+
+
+def test_compiled_dtensor():
+    function = torch.compile(
+        lambda x, w: ops.muladd(ops.rms_norm(x, w), 2, 1), backend="aot_eager", fullgraph=True
+    )
+    check(function, (randn(4, 6), randn(6)), [Shard(0), WHOLE])
+
+
+class Norm(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weight = torch.nn.Parameter(torch.ones(6, dtype=torch.float64))
+
+    def forward(self, x):
+        return ops.rms_norm(x, self.weight).sin().mean()
+
+
+def test_ddp():
+    x, alone, model = randn(4, 6), Norm(), Norm()
+    alone(x).backward()
+    parallel = torch.nn.parallel.DistributedDataParallel(model)
+    parallel(x.chunk(2)[rank]).backward()
+    assert_close(model.weight.grad, alone.weight.grad)
+
+
+child = os.fork()
+rank = int(child == 0)
+store, timeout = dist.FileStore(sys.argv[2], 2), timedelta(minutes=3)
+dist.init_process_group("gloo", store=store, rank=rank, world_size=2, timeout=timeout)
+mesh = dist.init_device_mesh("cpu", (2,))
+torch.manual_seed(0)
+test_dtensor()
+test_ddp()
+if os.environ.get("OPSMITH_FULL") == "1":
+    test_compiled_dtensor()
+dist.destroy_process_group()
+print("done", flush=True)
+if child:
+    os.waitpid(child, 0)
