@@ -33,8 +33,9 @@ class Script:
         body = [library, f"op = ops.{op}", "args = ["]
         body += [f"    {literals.of(value)},  # {name}" for value, name in args]
         body += ["]", *(f"{name} = {literals.of(value)}" for name, value in self.data.items())]
-        body += self.lines
-        head = ["import numpy as np", "import opsmith"]
+        imports = [line for line in self.lines if line.startswith("from ")]
+        body += [line for line in self.lines if line not in imports]
+        head = ["import numpy as np", "import opsmith", *imports]
         if any("bfloat16" in line for line in body):
             head.insert(0, "import ml_dtypes")
         if literals.large:

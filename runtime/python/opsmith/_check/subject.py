@@ -18,6 +18,9 @@ from opsmith._native import Library, Op, Reference
 from opsmith._signature import signature
 from opsmith._sources import Specs
 
+KERNEL_ERRORS = (ArithmeticError, IndexError, RuntimeError, ValueError)
+"""What a call raises if the values of its arguments do not suit it."""
+
 
 class Target(NamedTuple):
     """What to test, in a form that can be sent to another process."""

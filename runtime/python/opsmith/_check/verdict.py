@@ -28,4 +28,5 @@ class Unchecked(Exception):
 
 
 def describe(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}"
+    """The first paragraph, as a framework's error can fill a page."""
+    return f"{type(error).__name__}: " + str(error).strip().split("\n\n")[0]

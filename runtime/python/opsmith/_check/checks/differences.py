@@ -6,7 +6,7 @@ import numpy as np
 
 from opsmith._check.arrays import EPSILON, Array, Values, coarsest, replaced, wide
 from opsmith._check.formula import Slope
-from opsmith._check.subject import Subject
+from opsmith._check.subject import KERNEL_ERRORS, Subject
 
 _STEPS = {"float64": [1e-3 / 8**k for k in range(5)], "float32": [0.04 / 4**k for k in range(4)]}
 _HALF_STEPS = [0.25, 0.125]
@@ -37,7 +37,7 @@ def slopes(
     for step in _STEPS.get(precision, _HALF_STEPS):
         try:
             changes = [change(step * part) for part in (1, -1, 0.5, -0.5)]
-        except (ArithmeticError, IndexError, RuntimeError, ValueError):
+        except KERNEL_ERRORS:
             # The step has left the op's domain.
             continue
         ahead, behind, near_ahead, near_behind = (total for total, _ in changes)

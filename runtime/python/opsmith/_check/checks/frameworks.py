@@ -1,5 +1,6 @@
 """Each framework's eager and traced calls must give what NumPy's do, values and gradients."""
 
+import re
 from itertools import islice
 from typing import Any
 
@@ -16,6 +17,9 @@ from opsmith._check.inputs import Case
 from opsmith._check.subject import Subject, pull_back
 from opsmith._check.verdict import Failure, Unchecked, Verdict
 
+_REFUSAL = re.compile(r"\w: ((?:its spec says `?unified: false|JAX cannot trace this op).*)")
+_NO_COMPILER = re.compile(r"opsmith needs a C\+\+ compiler.*")
+
 
 def check_framework(subject: Subject, cases: list[Case], name: str, traced: bool) -> Verdict:
     driver = load_driver(name)
@@ -26,12 +30,12 @@ def check_framework(subject: Subject, cases: list[Case], name: str, traced: bool
             for case in chosen:
                 compared += _check_case(subject, driver, case, mode)
             if subject.signature.inplace and driver.writes_in_place:
-                for case in islice((it for it in chosen if is_writable(subject, it)), 1):
+                for case in islice((it for it in chosen + cases if is_writable(subject, it)), 1):
                     compared += _check_case(subject, driver, case, mode, "_")
     except Failure:
         raise
     except Exception as error:
-        if refusal := _refusal(subject, error, traced):
+        if traced and (refusal := _refusal(error)):
             return Verdict("refused", refusal)
         raise
     require_evidence(subject, compared)
@@ -74,10 +78,12 @@ def _check_case(
 
 
 def _choose(cases: list[Case], traced: bool) -> list[Case]:
-    """Tracing is slow, so it gets the two most unlike cases in the usual precision."""
+    """Tracing is slow, so it gets only a small case in float32, and a larger one."""
     plain = [case for case in cases if case.kind == "plain"]
-    usual = [case for case in plain if coarsest(case.args) == "float32"] or plain
-    ends = [usual[0], plain[-1]] if usual[0] is not plain[-1] else usual[:1]
+    by_dtypes = {name: [it for it in plain if _floats(it) == {name}] for name in EPSILON}
+    first = (by_dtypes["float32"] or plain)[0]
+    last = (by_dtypes["float64"] or by_dtypes["float32"] or plain)[-1]
+    ends = [first] if first is last else [first, last]
     if traced:
         return ends
     unlike: dict[Any, Case] = {}
@@ -86,22 +92,23 @@ def _choose(cases: list[Case], traced: bool) -> list[Case]:
     return ends + list(unlike.values())[:8] + [it for it in cases if it.kind == "empty"][:2]
 
 
+def _floats(case: Case) -> set[str]:
+    return {arg.dtype.name for arg in case.args if is_float(arg)}
+
+
 def _nature(arg: Any) -> Any:
     """Leaves out shapes and numbers."""
     return arg if arg is None or isinstance(arg, str | bool) else getattr(arg, "dtype", "number")
 
 
-def _refusal(subject: Subject, error: BaseException, traced: bool) -> str | None:
-    """The message, if the docs say that a framework cannot express what the op needs."""
-    signature = subject.signature
-    is_special = not signature.unified or any(result.found_axes for result in signature.returns)
+def _refusal(error: BaseException) -> str | None:
+    """The message with which an adapter says that a tracer cannot express the op."""
     cause: BaseException | None = error
     while cause is not None:
-        for line in str(cause).splitlines():
-            if traced and "C++ compiler" in line:
-                raise Unchecked(line.strip())
-            # A tracer may quote the message, inside an error of its own.
-            if is_special and (start := line.find(f"{signature.name}: ")) >= 0:
-                return line[start:].strip()
+        # A tracer may quote it, inside an error of its own.
+        if found := _NO_COMPILER.search(str(cause)):
+            raise Unchecked(found[0])
+        if found := _REFUSAL.search(str(cause)):
+            return found[1]
         cause = cause.__cause__ or cause.__context__
     return None

@@ -16,7 +16,7 @@ from opsmith._check.checks.values import leaves_alone
 from opsmith._check.inputs import Case
 from opsmith._check.inputs.case import Invalid, try_case
 from opsmith._check.script import Script
-from opsmith._check.subject import Subject, gradient_args, pull_back
+from opsmith._check.subject import KERNEL_ERRORS, Subject, gradient_args, pull_back
 from opsmith._check.verdict import OK, Failure, Unchecked, Verdict
 
 _MOST_STEPS = 400_000
@@ -140,7 +140,7 @@ def _is_wrong_nearby(point: Point, position: int, along: Array, rng: Generator) 
         try:
             nearby = Point(point.subject, args, point.upstream, point.by_formula, rng)
             statuses.append(nearby.probe(position, along).status)
-        except (ArithmeticError, IndexError, RuntimeError, ValueError):
+        except KERNEL_ERRORS:
             continue
     return statuses.count("wrong") * 2 >= len(statuses)
 

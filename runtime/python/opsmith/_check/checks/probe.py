@@ -9,7 +9,7 @@ from numpy.random import Generator
 from opsmith._check.arrays import EPSILON, Array, Values, coarsest, is_float, map_arrays, wide
 from opsmith._check.checks.differences import most_precise, slopes
 from opsmith._check.formula import Slope
-from opsmith._check.subject import Subject, pull_back
+from opsmith._check.subject import KERNEL_ERRORS, Subject, pull_back
 
 _LEEWAY = {"float64": 2e-6, "float32": 1e-3, "float16": 0.03, "bfloat16": 0.1}
 """The relative error of a right gradient."""
@@ -46,7 +46,7 @@ class Point:
         try:
             nudged = shaken(args, 4 * EPSILON[self._precision], rng)
             self._nudged = pull_back(subject.op, nudged, upstream)
-        except (ArithmeticError, IndexError, RuntimeError, ValueError):
+        except KERNEL_ERRORS:
             self._nudged = self.gradients
         self._exact = args if by_formula else _in_float64(subject, args)
 

@@ -8,10 +8,9 @@ import numpy as np
 from opsmith._check.arrays import Values, element, is_same, map_arrays
 from opsmith._check.checks.compare import Comparison, allowance
 from opsmith._check.inputs import Case, Cases
-from opsmith._check.inputs.case import is_panic
 from opsmith._check.script import Script
-from opsmith._check.subject import Subject
-from opsmith._check.verdict import OK, Failure, Unchecked, Verdict
+from opsmith._check.subject import KERNEL_ERRORS, Subject
+from opsmith._check.verdict import OK, Failure, Unchecked, Verdict, describe
 
 
 def check_calls(subject: Subject, found: Cases) -> Verdict:
@@ -39,18 +38,9 @@ def check_sizes(subject: Subject, found: Cases) -> Verdict:
         if subject.signature.sizes or any(it.tensor.batched for it in subject.signature.returns):
             raise Unchecked("no valid input of another size was found")
         return Verdict("-")
-    notes = dict.fromkeys(found.notes)
     for case in found.cases:
-        try:
-            results = _call_twice(subject, case)
-        except (IndexError, RuntimeError, ValueError) as error:
-            # Where the formula has no number to offer, a kernel may as well refuse.
-            if case.expected is None or case.finite == 1 or is_panic(error):
-                raise
-            notes[f"the kernel refuses a call whose results are not finite ({error})"] = None
-            continue
-        _compare_with_formula(subject, case, results)
-    return Verdict("ok", "; ".join(notes))
+        _compare_with_formula(subject, case, _call_twice(subject, case))
+    return Verdict("ok", "; ".join(found.notes))
 
 
 def leaves_alone(
@@ -73,7 +63,11 @@ def leaves_alone(
 def _call_twice(subject: Subject, case: Case) -> Values:
     args = map_arrays(np.copy, case.args)
     script = subject.script(case.args, "results = op(*args)")
-    first = leaves_alone(subject, args, script, lambda: subject.call(args))
+    try:
+        first = leaves_alone(subject, args, script, lambda: subject.call(args))
+    except KERNEL_ERRORS as error:
+        advice = "If the op is not meant for such calls, say so in `requires`, or give it samples"
+        raise Failure(f"{describe(error)}\n{advice}") from None
     if not subject.signature.unified:
         return first
     for at, (one, other) in enumerate(zip(first, subject.call(args), strict=True)):

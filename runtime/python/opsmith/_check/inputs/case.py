@@ -7,7 +7,7 @@ import numpy as np
 from opsmith._check.arrays import Array, Values, arrays_in, map_arrays, wide
 from opsmith._check.formula import Interpreted
 from opsmith._check.inputs.domains import Domain
-from opsmith._check.subject import Subject
+from opsmith._check.subject import KERNEL_ERRORS, Subject
 
 Kind = Literal["plain", "scaled", "ties", "empty", "sized"]
 
@@ -40,32 +40,53 @@ class Invalid(Exception):
     """The op does not take these arguments."""
 
 
-class Panicked(Invalid):
-    """That is so, or the kernel has a bug."""
+class OutOfReach(Invalid):
+    """No such call exists, or it would take too long. The user has nothing to mend."""
+
+
+class Declined(Invalid):
+    """The kernel did not take them."""
+
+    def __init__(self, error: Exception, case: Case) -> None:
+        super().__init__(str(error))
+        self.case = case
+        self.is_panic = "the kernel panicked" in str(error)
+
+    @property
+    def may_be_a_bug(self) -> bool:
+        """An error that is returned on purpose is none, unless the formula has an answer."""
+        return self.is_panic or (self.case.expected is not None and self.case.finite == 1)
 
 
 def try_case(subject: Subject, args: Values, kind: Kind, max_steps: int = MOST_STEPS) -> Case:
-    """The formula decides, where there is one, so that a kernel cannot excuse itself."""
-    if subject.formula is not None:
-        try:
-            expected = subject.formula.run(args, max_steps)
-        except ValueError as error:
-            raise Invalid(str(error)) from None
-        if expected is not None:
-            values = [result.values for result in expected.results if result]
-            return Case(args, kind, expected, _finite_share(values))
-        if max_steps < MOST_STEPS:
-            raise Invalid("the call is too large to interpret")
+    """Raises `Invalid` if the formula raises, or if a hand-written kernel does."""
+    case = _interpret(subject, args, kind, max_steps)
+    if case.expected and not subject.has_kernel:
+        return case
     subject.announce(subject.script(args, "op(*args)"))
     try:
         results = subject.call(map_arrays(np.copy, args))
-    except (ArithmeticError, IndexError, RuntimeError, ValueError) as error:
-        raise (Panicked if is_panic(error) else Invalid)(str(error)) from None
-    return Case(args, kind, None, _finite_share(arrays_in(results)))
+    except KERNEL_ERRORS as error:
+        declined = Declined(error, case)
+        # A panic where the formula has an answer is surely a bug, for a check to report.
+        if declined.is_panic and case.finite == 1:
+            return case
+        raise declined from None
+    return case if case.expected else case._replace(finite=_finite_share(arrays_in(results)))
 
 
-def is_panic(error: Exception) -> bool:
-    return "panicked" in str(error)
+def _interpret(subject: Subject, args: Values, kind: Kind, max_steps: int) -> Case:
+    if subject.formula is None:
+        return Case(args, kind, None, 0.0)
+    try:
+        expected = subject.formula.run(args, max_steps)
+    except ValueError as error:
+        raise (OutOfReach if kind in ("empty", "sized") else Invalid)(str(error)) from None
+    if expected is None and max_steps < MOST_STEPS:
+        raise OutOfReach("the call is too large to interpret")
+    if expected is None:
+        return Case(args, kind, None, 0.0)
+    return Case(args, kind, expected, _finite_share([it.values for it in expected.results if it]))
 
 
 def _finite_share(results: list[Array]) -> float:

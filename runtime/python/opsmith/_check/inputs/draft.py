@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from opsmith._check.arrays import EPSILON, Array, Values, usable
-from opsmith._check.inputs.case import Invalid, Kind
+from opsmith._check.inputs.case import Kind, OutOfReach
 from opsmith._check.inputs.domains import Domain, Shape, fill_floats, fill_integers
 from opsmith._check.inputs.rules import Name, Settings, evaluate
 from opsmith._check.inputs.sizes import axes_of, pick, solve
@@ -49,7 +49,7 @@ class Draft:
         for least in (0,) if wish.kind == "empty" else (1, 0):
             settings = settings or solve(self._signature, wished, wish.pinned, least, rng)
         if settings is None:
-            raise Invalid("no sizes and attributes were found that meet `requires`")
+            raise OutOfReach("no sizes and attributes were found that meet `requires`")
         self._settings = settings
         dtypes = choose_dtypes(self._signature, wish.dtypes)
         try:
@@ -57,11 +57,11 @@ class Draft:
             self._args = [self._describe(at, arg, dtypes.get(at)) for at, arg in args]
             results, _ = infer(subject.op, self._args)
         except (TypeError, ValueError) as error:
-            raise Invalid(str(error)) from None
+            raise OutOfReach(str(error)) from None
         shapes = [it.shape for it in (*self._args, *results) if isinstance(it, Abstract)]
         self.elements = sum(map(math.prod, shapes))
         if self.elements > _MOST_ELEMENTS:
-            raise Invalid("the sizes that meet `requires` are too large")
+            raise OutOfReach("the sizes that meet `requires` are too large")
 
     def fill(self, domains: Mapping[int, Domain], scale: float = 1.0) -> Values:
         return tuple(
@@ -81,7 +81,7 @@ class Draft:
         if arg.tensor is None or value is None:
             return value
         if dtype is None:
-            raise Invalid("NumPy has bfloat16 only with the package ml_dtypes")
+            raise OutOfReach("NumPy has bfloat16 only with the package ml_dtypes")
         batch = self._wish.batch if arg.tensor.batched else ()
         if self._wish.broadcast:
             batch = tuple(pick((length, length, 1), self._rng) for length in batch)

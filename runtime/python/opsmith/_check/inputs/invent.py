@@ -7,8 +7,16 @@ from typing import Any
 from numpy.random import Generator
 
 from opsmith._check.arrays import usable
-from opsmith._check.inputs.case import MOST_STEPS, Case, Cases, Invalid, Panicked, try_case
-from opsmith._check.inputs.domains import FLOATS
+from opsmith._check.inputs.case import (
+    MOST_STEPS,
+    Case,
+    Cases,
+    Declined,
+    Invalid,
+    OutOfReach,
+    try_case,
+)
+from opsmith._check.inputs.domains import FLOATS, Domain
 from opsmith._check.inputs.draft import Draft, Wish
 from opsmith._check.inputs.rules import Name
 from opsmith._check.inputs.search import Domains, find_domains
@@ -16,7 +24,10 @@ from opsmith._check.inputs.sizes import pick
 from opsmith._check.subject import Subject
 from opsmith._signature import Signature
 
-_ATTEMPTS = 8
+Wishes = Iterator[tuple[str, Wish]]
+"""One with a label is worth a note if it cannot be met."""
+
+_ATTEMPTS = 9
 _MOST_UNCOUNTED = 200_000
 """The elements of a long call, where no formula says how much work it is."""
 
@@ -24,26 +35,14 @@ _MOST_UNCOUNTED = 200_000
 def ordinary(subject: Subject) -> Cases:
     rng = subject.random("ordinary")
     domains, first, notes = find_domains(subject, rng)
-    cases = [first]
-    for label, wish in _ordinary_wishes(subject.signature):
-        try:
-            cases.append(_make(subject, wish, domains, first.finite, rng))
-        except Invalid as reason:
-            if label and not _is_ruled_out(subject, wish, rng):
-                notes.append(f"no valid input has {label} ({reason})")
-    return Cases(cases, notes + missing_dtypes(subject.signature), domains)
+    made = _make_all(subject, _ordinary_wishes(subject.signature), domains, first.finite, rng)
+    notes += made.notes + missing_dtypes(subject.signature)
+    return Cases([first, *made.cases], notes, domains)
 
 
 def sized(subject: Subject, domains: Domains) -> Cases:
-    rng = subject.random("sizes")
-    cases, notes = [], []
-    for label, wish in _size_wishes(subject.signature):
-        try:
-            cases.append(_make(subject, wish, domains, 1.0, rng))
-        except Invalid as reason:
-            if label and not _is_ruled_out(subject, wish, rng):
-                notes.append(f"no valid input has {label} ({reason})")
-    return Cases(cases, notes, domains)
+    wishes = _size_wishes(subject.signature)
+    return _make_all(subject, wishes, domains, 1.0, subject.random("sizes"))
 
 
 def dtype_choices(signature: Signature) -> list[dict[str | int, str]]:
@@ -68,8 +67,7 @@ def missing_dtypes(signature: Signature) -> list[str]:
     return []
 
 
-def _ordinary_wishes(signature: Signature) -> Iterator[tuple[str, Wish]]:
-    """A wish with a label is worth a note if it cannot be met."""
+def _ordinary_wishes(signature: Signature) -> Wishes:
     yield "", Wish(batch=(), defaults=True)
     for style, batch in zip(FLOATS, cycle([(3,), (2, 2), (5,)]), strict=False):
         yield "", Wish(style=style, batch=batch)
@@ -103,14 +101,15 @@ def _ordinary_wishes(signature: Signature) -> Iterator[tuple[str, Wish]]:
         yield "", Wish("ties", style="normal", batch=(7,))
 
 
-def _size_wishes(signature: Signature) -> Iterator[tuple[str, Wish]]:
+def _size_wishes(signature: Signature) -> Wishes:
     narrower = next(iter(dtype_choices(signature)), {})
     names = [("Size", at) for at in range(len(signature.sizes))]
     for name, text in zip(names, signature.sizes, strict=True):
         yield f"{text} = 0", Wish("empty", pinned={name: 0})
-        yield "", Wish("sized", pinned={name: 1})
+        yield f"{text} = 1", Wish("sized", pinned={name: 1})
         for length, dtypes in ((17, {}), (64, {}), (67, narrower), (263, {}), (1031, {})):
-            yield "", Wish("sized", near={name: length}, dtypes=dtypes, batch=(2,))
+            wish = Wish("sized", near={name: length}, dtypes=dtypes, batch=(2,))
+            yield f"{text} near {length}", wish
     if len(names) > 1:
         yield "", Wish("empty", pinned=dict.fromkeys(names, 0))
         yield "", Wish("sized", near=dict(zip(names, cycle((9, 11, 13)))), batch=(1,))
@@ -121,51 +120,66 @@ def _size_wishes(signature: Signature) -> Iterator[tuple[str, Wish]]:
             yield "", Wish("sized", batch=batch, dtypes=dtypes)
 
 
+def _make_all(
+    subject: Subject, wishes: Wishes, domains: Domains, finite: float, rng: Generator
+) -> Cases:
+    cases = []
+    unmet: dict[str, list[str]] = {}
+    for label, wish in wishes:
+        try:
+            cases.append(_make(subject, wish, domains, finite, rng))
+        except Invalid as reason:
+            if label and not isinstance(reason, OutOfReach):
+                unmet.setdefault(str(reason), []).append(label)
+    notes = [f"no valid input has {' or '.join(labels)} ({why})" for why, labels in unmet.items()]
+    return Cases(cases, notes, domains)
+
+
 def _make(subject: Subject, wish: Wish, domains: Domains, finite: float, rng: Generator) -> Case:
-    """About the share `finite` of its results is finite, unless it is there for its size."""
+    """It tries for the share `finite` of finite results: with varied values, then the surest."""
     is_ordinary = wish.kind not in ("empty", "sized")
-    is_written = subject.has_kernel or subject.signature.grad_order == 0
-    max_steps = MOST_STEPS if is_ordinary else MOST_STEPS // (4 if is_written else 40)
-    best, reason = None, Invalid("its results are not finite")
-    draft = Draft(subject, wish, rng)
-    if not is_ordinary and draft.elements > (
-        max_steps // 8 if subject.formula else _MOST_UNCOUNTED
-    ):
-        raise Invalid("the call is too large")
+    draft, max_steps = Draft(subject, wish, rng), MOST_STEPS
+    if not is_ordinary:
+        # Generated kernels have tests of their own on long calls.
+        max_steps //= 4 if subject.has_kernel else 40
+        if draft.elements > (max_steps // 8 if subject.formula else _MOST_UNCOUNTED):
+            raise OutOfReach("the call is too large")
     if subject.formula is None and draft.lacks_subscripts():
-        raise Invalid("its integers could not be subscripts")
-    for attempt in range(_ATTEMPTS if is_ordinary or wish.kind == "empty" else 3):
-        is_sure = attempt >= (_ATTEMPTS // 2 if is_ordinary else 1)
-        chosen = {}
-        for at, suited in domains.items():
-            wanted = [it for it in suited if it.style == wish.style]
-            is_free = suited[0].style not in FLOATS and not is_sure
-            chosen[at] = (
-                pick(suited, rng) if is_free else (suited if is_sure else wanted + suited)[0]
-            )
-        args = draft.fill(chosen, wish.scale)
+        raise OutOfReach("its integers could not be subscripts")
+
+    best, reason = None, Invalid()
+    attempts = _ATTEMPTS if is_ordinary else 3
+    for attempt in range(attempts):
+        is_sure = attempt >= attempts // 3
+        args = draft.fill(_choose(domains, wish.style, is_sure, rng), wish.scale)
         try:
             case = try_case(subject, args, wish.kind, max_steps)
-        except Invalid as error:
-            if isinstance(error, Panicked) and is_sure and wish.kind not in ("scaled", "ties"):
+            if case.finite >= finite:
+                return case
+            best = max(best or case, case, key=lambda it: it.finite)
+        except Declined as error:
+            if is_sure and error.may_be_a_bug and wish.kind not in ("scaled", "ties"):
                 # Such values suited the kernel in another call, so the check is to report this.
-                return Case(args, wish.kind, None, 0.0)
+                return error.case
             reason = error
-            if is_sure and is_ordinary:
-                draft = Draft(subject, wish, rng)
-            continue
-        if case.finite >= (finite if finite == 1 else finite / 2):
-            return case
-        best = max(best or case, case, key=lambda it: it.finite)
-    if best is None or is_ordinary:
+        except Invalid as error:
+            reason = error
+        if is_sure and is_ordinary:
+            draft = Draft(subject, wish, rng)
+    if best is None:
         raise reason
+    if wish.kind in ("scaled", "ties") or (is_ordinary and best.finite == 0):
+        raise Invalid("its results are not finite")
     return best
 
 
-def _is_ruled_out(subject: Subject, wish: Wish, rng: Generator) -> bool:
-    """Whether the signature itself forbids such a call."""
-    try:
-        Draft(subject, wish, rng)
-    except Invalid:
-        return True
-    return False
+def _choose(
+    domains: Domains, style: str | None, is_sure: bool, rng: Generator
+) -> dict[int, Domain]:
+    chosen = {at: suited[0] for at, suited in domains.items()}
+    for at, suited in {} if is_sure else domains.items():
+        if suited[0].style not in FLOATS:
+            chosen[at] = pick(suited, rng)
+        elif style and Domain(style) in suited:
+            chosen[at] = Domain(style)
+    return chosen

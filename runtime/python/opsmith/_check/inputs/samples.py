@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from opsmith._check.arrays import Array, Values, abstract, arrays_in, usable
-from opsmith._check.inputs.case import Case, Cases, Invalid, Kind, Panicked, try_case
+from opsmith._check.inputs.case import Case, Cases, Declined, Invalid, Kind, try_case
 from opsmith._check.inputs.draft import choose_dtypes
 from opsmith._check.inputs.invent import dtype_choices, missing_dtypes
 from opsmith._check.subject import Subject
@@ -70,7 +70,7 @@ def ordinary_cases(subject: Subject, samples: list[Values]) -> Cases:
         dtypes = choose_dtypes(subject.signature, wished)
         casts = [_cast(args, dtypes) for args in samples]
         found = _valid(subject, [it for it in casts if it], "plain")
-        cases += [case for case in found if case.finite]
+        cases += [case for case in found if case.finite or not case.expected]
         if all(casts) and not found:
             notes.append(f"no sample is valid in {' and '.join(dict.fromkeys(dtypes.values()))}")
     return Cases(cases, notes + missing_dtypes(subject.signature))
@@ -157,8 +157,7 @@ def _valid(subject: Subject, calls: Iterable[Values], kind: Kind) -> list[Case]:
     for args in calls:
         try:
             cases.append(try_case(subject, args, kind))
-        except Panicked as error:
-            raise Failure(str(error)) from None
-        except Invalid:
-            continue
+        except Invalid as error:
+            if isinstance(error, Declined) and error.is_panic:
+                cases.append(error.case)
     return cases

@@ -5,7 +5,7 @@ from itertools import islice
 
 from numpy.random import Generator
 
-from opsmith._check.inputs.case import Case, Invalid, Panicked, try_case
+from opsmith._check.inputs.case import Case, Declined, Invalid, try_case
 from opsmith._check.inputs.domains import FLOATS, INTEGERS, SAFE_INTEGERS, Domain
 from opsmith._check.inputs.draft import Draft, Wish
 from opsmith._check.inputs.sizes import axes_of, pick
@@ -40,7 +40,7 @@ def find_domains(subject: Subject, rng: Generator) -> tuple[Domains, Case, list[
         refusals = [None if it == base[at] else refusal(at, it) for it in candidates]
         suited = [it for it, error in zip(candidates, refusals, strict=True) if error is None]
         domains[at] = sorted(suited, key=lambda it: it != base[at])
-        if refusals[0] and subject.formula is None:
+        if isinstance(refusals[0], Declined) or (refusals[0] and subject.formula is None):
             name = subject.signature.args[at].name
             notes.append(f"{name} was kept {base[at].style}, since otherwise: {refusals[0]}")
         elif refusals[0] is None and suited[0].style in FLOATS:
@@ -87,7 +87,7 @@ def _find_base(
         return best
     if len(errors) < _MOST_TRIALS:
         raise Unchecked(f"no result was finite. {_ADVICE}")
-    if all(isinstance(error, Panicked) for error in errors):
+    if all(isinstance(error, Declined) and error.is_panic for error in errors):
         raise Failure(f"{errors[-1]}\nIt did so for every input that was tried. {_ADVICE}")
     raise Unchecked(f"no valid input was found ({errors[0]}). {_ADVICE}")
 
