@@ -1,5 +1,7 @@
 """How to call an op's gradient, in any framework."""
 
+from collections.abc import Callable
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from opsmith._native import Op
@@ -46,3 +48,10 @@ def snapshot(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [snapshot(item) for item in value]
     return value
+
+
+def picker(positions: list[int]) -> Callable[[tuple[Any, ...]], tuple[Any, ...]]:
+    """An `itemgetter` that gives a tuple for any number of positions."""
+    if len(positions) > 1:
+        return itemgetter(*positions)
+    return itemgetter(slice(positions[0], positions[0] + 1) if positions else slice(0))

@@ -91,6 +91,24 @@ def torch_run_if_plain(
 def torch_check_destinations(op: Op, args: tuple[Any, ...], weak: int) -> None: ...
 def torch_has_dual_level() -> bool | None: ...
 
+# Paddle.
+
+@final
+class PaddleKernel:
+    def __new__(
+        cls,
+        op: Op,
+        sources: list[tuple[str, int]],
+        outputs: list[int],
+        inherited: tuple[bool, Sequence[bool]] | None,
+    ) -> PaddleKernel: ...
+    @property
+    def address(self) -> int: ...
+
+def paddle_pattern(op: Op, args: Sequence[Any]) -> bytes: ...
+def paddle_restore_contexts(contexts: list[Any], to_node: int, to_context: int) -> None: ...
+def paddle_versions(values: tuple[Any, ...]) -> int: ...
+
 # The toolchain. A file is a path and its text.
 
 TOOLCHAIN_HASH: str

@@ -1,0 +1,207 @@
+//! Runs a node of a static graph. Paddle's executor calls this through `opsmith/_paddle/shim.cc`,
+//! on any thread and without the GIL. The structs here mirror those of that file.
+
+use std::ffi::c_void;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::slice;
+
+use opsmith_core::{Call, ErrorKind, Number, Op, Result, ResultType, Standalone};
+use opsmith_signature::{ArgType, DType};
+use pyo3::prelude::*;
+use smallvec::SmallVec;
+
+use crate::run::Binding;
+
+/// How one kind of node calls its op.
+#[pyclass(frozen, module = "opsmith._native")]
+pub struct PaddleKernel(&'static Kernel);
+
+#[repr(C)]
+struct Kernel {
+    /// The shim sees only this field.
+    run: unsafe extern "C" fn(&Kernel, &Node) -> bool,
+    op: &'static Op,
+    binding: Binding,
+    sources: Vec<Source>,
+    /// The return that goes to each output of the node.
+    outputs: Vec<usize>,
+}
+
+/// Where an argument comes from: its letter, as in `opsmith._paddle.nodes`, and
+/// a position among the node's inputs or words.
+#[derive(FromPyObject)]
+struct Source(char, usize);
+
+#[repr(C)]
+struct Node {
+    context: *mut c_void,
+    inputs: *const Tensor,
+    input_count: usize,
+    /// The attributes, as `opsmith._paddle.words` encodes them.
+    words: *const i64,
+    word_count: usize,
+    /// Gives an output its memory.
+    allocate: unsafe extern "C" fn(*mut c_void, usize, &mut Tensor) -> bool,
+    fail: unsafe extern "C" fn(*mut c_void, Failure, *const u8, usize),
+}
+
+/// It is row-major.
+#[repr(C)]
+struct Tensor {
+    data: *mut u8,
+    /// A position in `DType::ALL`.
+    dtype: usize,
+    rank: usize,
+    shape: *const i64,
+}
+
+#[repr(C)]
+enum Failure {
+    Type,
+    Value,
+    Index,
+    Other,
+}
+
+#[pymethods]
+impl PaddleKernel {
+    #[new]
+    fn new(
+        op: &crate::op::Op,
+        sources: Vec<Source>,
+        outputs: Vec<usize>,
+        inherited: Option<(bool, Vec<bool>)>,
+    ) -> Self {
+        let binding = Binding { inherited, weak: 0 };
+        // Paddle never forgets an op.
+        Self(Box::leak(Box::new(Kernel { run, op: op.core, binding, sources, outputs })))
+    }
+
+    #[getter]
+    fn address(&self) -> usize {
+        std::ptr::from_ref(self.0).expose_provenance()
+    }
+}
+
+/// # Safety
+///
+/// The node's pointers must be good for their counts, and its tensors readable.
+unsafe extern "C" fn run(kernel: &Kernel, node: &Node) -> bool {
+    // SAFETY: the caller vouches for the node.
+    let outcome = catch_unwind(AssertUnwindSafe(|| unsafe { kernel.call(node) }));
+    let outcome = outcome.unwrap_or_else(|_| {
+        Err(kernel.op.error(ErrorKind::Runtime, "the runtime panicked, which is a bug in opsmith"))
+    });
+    let Err(error) = outcome else { return true };
+    let failure = match error.kind() {
+        ErrorKind::Type => Failure::Type,
+        ErrorKind::Value => Failure::Value,
+        ErrorKind::Index => Failure::Index,
+        _ => Failure::Other,
+    };
+    let message = error.to_string();
+    // SAFETY: the shim copies the text.
+    unsafe { (node.fail)(node.context, failure, message.as_ptr(), message.len()) };
+    false
+}
+
+impl Kernel {
+    unsafe fn call(&self, node: &Node) -> Result<()> {
+        // SAFETY: the caller vouches for the node.
+        let (inputs, words) =
+            unsafe { (items(node.inputs, node.input_count), items(node.words, node.word_count)) };
+        let mut call = Call::new(self.op);
+        for (&Source(letter, at), arg) in self.sources.iter().zip(&self.op.signature().args) {
+            match letter {
+                'n' => call.push_none(),
+                'a' => push_attribute(&mut call, &arg.ty, words[at])?,
+                'w' => push_numbers(&mut call, &words[words[at] as usize..])?,
+                // SAFETY: the caller vouches for the tensor.
+                _ => unsafe { inputs[at].push(&mut call, letter) }?,
+            }
+        }
+        let bound = call.bind_as(self.binding.mode())?;
+        let mut memory = SmallVec::<[*mut u8; 8]>::new();
+        for (position, result) in bound.results().enumerate() {
+            // SAFETY: the caller vouches for the node.
+            let allocated = result.map(|result| unsafe { self.allocate(node, position, result) });
+            memory.push(allocated.transpose()?.unwrap_or_default());
+        }
+        // SAFETY: the executor keeps the inputs alive, and the results are fresh.
+        unsafe { bound.run(&memory, &mut Standalone) }
+    }
+
+    unsafe fn allocate(&self, node: &Node, position: usize, result: ResultType) -> Result<*mut u8> {
+        let output = self.outputs.iter().position(|&output| output == position);
+        let output = output.expect("each result that is computed has an output");
+        let mut tensor = Tensor {
+            data: std::ptr::null_mut(),
+            dtype: result.dtype as usize,
+            rank: result.shape.len(),
+            shape: result.shape.as_ptr(),
+        };
+        // SAFETY: the shim reads the shape, and writes the pointer.
+        if unsafe { (node.allocate)(node.context, output, &mut tensor) } {
+            return Ok(tensor.data);
+        }
+        let message = format!("cannot allocate {} bytes for a result", result.bytes());
+        Err(self.op.error(ErrorKind::Memory, message))
+    }
+}
+
+impl Tensor {
+    /// The letter is `i` for an `int` attribute, and else `t`.
+    unsafe fn push(&self, call: &mut Call, letter: char) -> Result<()> {
+        let Some(&dtype) = DType::ALL.get(self.dtype) else {
+            let problem = "is not a CPU tensor of a dtype that opsmith supports";
+            return Err(call.refuse(ErrorKind::Type, problem));
+        };
+        // SAFETY: the caller vouches for the tensor.
+        let shape = unsafe { items(self.shape, self.rank) };
+        if letter == 'i' {
+            if dtype != DType::Int64 || shape.iter().any(|&length| length != 1) {
+                return Err(call.refuse(ErrorKind::Value, "must be a single integer"));
+            }
+            // SAFETY: it has one element, which is an int64.
+            call.push_int(unsafe { self.data.cast::<i64>().read_unaligned() });
+            return Ok(());
+        }
+        let mut axes: SmallVec<[(i64, i64); 9]> = shape.iter().map(|&length| (length, 0)).collect();
+        let mut next_stride = dtype.bytes() as i64;
+        for (length, stride) in axes.iter_mut().rev() {
+            *stride = next_stride;
+            next_stride = next_stride.wrapping_mul(*length);
+        }
+        call.push_array(self.data, dtype, axes.iter().copied())
+    }
+}
+
+fn push_attribute(call: &mut Call, ty: &ArgType, word: i64) -> Result<()> {
+    match ty {
+        ArgType::Literal(choices) => return call.push_text(&choices[word as usize]),
+        ArgType::Float => call.push_float(f64::from_bits(word as u64)),
+        ArgType::Bool => call.push_bool(word != 0),
+        _ => call.push_int(word),
+    }
+    Ok(())
+}
+
+/// The words are a rank, a shape, and then a kind and a value for each element.
+fn push_numbers(call: &mut Call, words: &[i64]) -> Result<()> {
+    let (shape, rest) = words[1..].split_at(words[0] as usize);
+    let count = shape.iter().product::<i64>() as usize;
+    let numbers = rest[..2 * count].chunks_exact(2).map(|pair| match pair[0] {
+        0 => Number::Bool(pair[1] != 0),
+        1 => Number::Int(pair[1]),
+        _ => Number::Float(f64::from_bits(pair[1] as u64)),
+    });
+    call.push_weak(shape, &numbers.collect::<Vec<_>>())
+}
+
+/// # Safety
+///
+/// Unless `count` is 0, the pointer must be to that many items.
+unsafe fn items<'a, T>(first: *const T, count: usize) -> &'a [T] {
+    // SAFETY: the caller vouches for them.
+    if count == 0 { &[] } else { unsafe { slice::from_raw_parts(first, count) } }
+}

@@ -1,0 +1,83 @@
+//! Reads and allocates the tensors of dynamic mode.
+
+use opsmith_core::{Call, ErrorKind, ResultType};
+use pyo3::intern;
+use pyo3::prelude::*;
+
+use super::dlpack::Exchange;
+use super::{Paddle, is_instance};
+use crate::adapters::{Adapter, no_memory};
+use crate::errors::raise;
+use crate::op::Op;
+use crate::values::is_true;
+
+/// Paddle's own limit.
+const MAX_RANK: usize = 9;
+
+impl Adapter for Paddle {
+    #[inline]
+    fn push<'py>(
+        &self,
+        call: &mut Call,
+        object: &Bound<'py, PyAny>,
+        _: &mut Vec<Bound<'py, PyAny>>,
+    ) -> PyResult<bool> {
+        if !is_instance(object, &self.tensor_type) {
+            return Ok(false);
+        }
+        let exchange = self.exchange(call)?;
+        // The exchange API takes any tensor for a dense one, and crashes on some that are not.
+        if is_true(&object.call_method0(intern!(object.py(), "is_dense"))?)?
+            && let Some(pushed) = exchange.push(call, object)
+        {
+            return pushed.map(|()| true).map_err(raise);
+        }
+        let problem = self.python_half.bind(object.py()).call_method1("problem_with", (object,))?;
+        Err(raise(call.refuse(ErrorKind::Type, problem)))
+    }
+
+    /// Paddle has no read-only tensors.
+    fn push_destination<'py>(
+        &self,
+        call: &mut Call,
+        _: &Op,
+        _: usize,
+        object: &Bound<'py, PyAny>,
+        temporaries: &mut Vec<Bound<'py, PyAny>>,
+    ) -> PyResult<bool> {
+        self.push(call, object, temporaries)
+    }
+
+    #[inline]
+    fn allocate<'py>(
+        &self,
+        py: Python<'py>,
+        op: &opsmith_core::Op,
+        result: ResultType,
+    ) -> PyResult<(Bound<'py, PyAny>, *mut u8)> {
+        let rank = result.shape.len();
+        if rank > MAX_RANK {
+            let message = format!("a result has {rank} axes, but Paddle's limit is {MAX_RANK}");
+            return Err(raise(op.error(ErrorKind::Value, message)));
+        }
+        match self.exchange {
+            Some(exchange) if result.bytes() > 0 => {
+                exchange.empty(py, result)?.ok_or_else(|| no_memory(op, result))
+            }
+            // An empty tensor that comes through DLPack counts as uninitialised, and autograd drops it.
+            _ => {
+                let arguments = (result.shape, result.dtype.name());
+                let tensor = self.python_half.bind(py).call_method1("empty", arguments)?;
+                Ok((tensor, std::ptr::dangling_mut::<u64>().cast()))
+            }
+        }
+    }
+}
+
+impl Paddle {
+    #[inline]
+    fn exchange(&self, call: &Call) -> PyResult<&'static Exchange> {
+        let problem = "is a tensor of a Paddle that is too old: opsmith needs 3.3 or later";
+        self.exchange.ok_or_else(|| raise(call.refuse(ErrorKind::Type, problem)))
+    }
+}

@@ -1,0 +1,44 @@
+import numpy as np
+import paddle
+
+from support import as_tuple, bfloat16, is_float
+from support.frameworks import Framework
+
+
+class Paddle(Framework):
+    layouts = Framework.layouts - {"read-only", "packed"}
+
+    def wrap(self, value):
+        if not isinstance(value, np.ndarray):
+            return value
+        if value.size == 0:
+            return paddle.empty(value.shape, value.dtype.name)
+        if value.dtype == bfloat16:
+            return self.wrap(value.view(np.int16)).view(paddle.bfloat16)
+        return paddle.from_dlpack(value)
+
+    def unwrap(self, tensor):
+        assert type(tensor) is paddle.Tensor
+        values = tensor.detach().contiguous().numpy()
+        return values.view(bfloat16) if tensor.dtype == paddle.bfloat16 else values
+
+    def vjp(self, op, args):
+        tensors = list(map(self.wrap, args))
+        leaves = [tensor for tensor, x in zip(tensors, args, strict=True) if is_float(x)]
+        for leaf in leaves:
+            leaf.stop_gradient = False
+        results = as_tuple(op(*tensors))
+
+        def pull_back(upstream):
+            pairs = zip(results, upstream, strict=True)
+            used, seeds = zip(*((y, self.wrap(g)) for y, g in pairs if g is not None), strict=True)
+            gradients = paddle.grad(used, leaves, seeds, allow_unused=True)
+            return [
+                self.unwrap(paddle.zeros_like(leaf) if gradient is None else gradient)
+                for leaf, gradient in zip(leaves, gradients, strict=True)
+            ]
+
+        return tuple(map(self.unwrap, results)), pull_back
+
+
+FRAMEWORK = Paddle()
