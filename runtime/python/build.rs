@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 /// From the repository's root. The crates inherit from the workspace, so its manifest goes too.
-const SHIPPED: [&str; 17] = [
+const SHIPPED: [&str; 16] = [
     "Cargo.toml",
     "Cargo.lock",
     "codegen/signature/Cargo.toml",
@@ -17,7 +17,6 @@ const SHIPPED: [&str; 17] = [
     "macros/Cargo.toml",
     "macros/src",
     "runtime/cc/Cargo.toml",
-    "runtime/cc/include",
     "runtime/cc/src",
     "runtime/custom/Cargo.toml",
     "runtime/custom/src",
@@ -52,7 +51,6 @@ fn main() -> io::Result<()> {
 
 /// The files at or under `paths`, in order. A change to any runs this script again.
 fn watch(root: &Path, paths: &[&str]) -> io::Result<Vec<PathBuf>> {
-    let paths: Vec<_> = paths.iter().filter(|path| root.join(path).exists()).collect();
     let mut pending: Vec<_> = paths.iter().map(|path| root.join(path)).collect();
     for path in paths {
         println!("cargo::rerun-if-changed=../../{path}");

@@ -8,8 +8,14 @@ use opsmith_compile::{Library, Source, compile, render};
 
 use crate::shell::root;
 
-const STANDARD: Library =
-    Library { name: "opsmith", module: "ops", binary: None, command: "cargo xtask gen" };
+const STANDARD: Library = Library {
+    name: "opsmith",
+    module: "ops",
+    binary: None,
+    command: "cargo xtask gen",
+    project: "",
+    revision: "",
+};
 
 /// Brings `generated/` in line with `op-defs/`, or checks that it is.
 pub fn generate(mode: Mode) -> Result<()> {

@@ -3,13 +3,19 @@
 use opsmith_spec::model::Op;
 use opsmith_spec::{Diagnostic, print};
 
-use crate::cpu;
+use crate::{cpu, custom};
 
 /// The titled stages of `op`, which is one of `library`, as [`crate::check`] gives it.
 pub fn stages(op: &Op, library: &[Op]) -> Result<Vec<(&'static str, String)>, Diagnostic> {
     let mut stages = vec![("checked", print::op(op)), ("gradient", gradients(op, library))];
-    stages.extend(cpu::explain(op)?);
-    stages.push(("rust", cpu::emit(op)?));
+    if let Some(kernel) = custom::cpu_kernel(op) {
+        let note = format!("# The kernel is hand-written: {}\n", kernel.source);
+        stages.extend(["loops", "schedule"].map(|title| (title, note.clone())));
+        stages.push(("rust", custom::prototypes(op, kernel).join("\n") + "\n"));
+    } else if op.formula.is_some() {
+        stages.extend(cpu::explain(op)?);
+        stages.push(("rust", cpu::emit(op)?));
+    }
     Ok(stages)
 }
 

@@ -1,56 +1,58 @@
 //! Gradients, schedules and emitters for checked ops. Only [`output`] touches the disk.
 
 pub mod cpu;
+mod custom;
 pub mod explain;
 pub mod gradient;
 pub mod host;
 mod library;
 pub mod output;
 
+pub use custom::{Kernels, missing_kernels};
 pub use library::Library;
 pub use opsmith_spec::{Diagnostic, Source, render};
 
+use library::Module;
 use opsmith_spec::model::Op;
 use output::File;
 
 /// Turns specs into a Rust crate's `src/` and a Python module in `python/`, or finds all their errors.
+/// Kernels in C or C++ add `build.rs`, `include/` and `shims/`.
 pub fn compile(sources: &[Source], library: &Library) -> Result<Vec<File>, Vec<Diagnostic>> {
-    let (ops, kernels) = lower(sources)?;
-    Ok(library.files(&ops, &kernels))
+    let (ops, modules) = lower(sources, library.name)?;
+    Ok(library.files(&ops, &modules, sources))
 }
 
 /// Finds every error that [`compile`] would. Gives the ops, with their derived gradients.
 pub fn check(sources: &[Source]) -> Result<Vec<Op>, Vec<Diagnostic>> {
-    lower(sources).map(|(ops, _)| ops)
+    lower(sources, "").map(|(ops, _)| ops)
 }
 
 /// Gives the ops, and the Rust module of each.
-fn lower(sources: &[Source]) -> Result<(Vec<Op>, Vec<String>), Vec<Diagnostic>> {
+fn lower(sources: &[Source], library: &str) -> Result<(Vec<Op>, Vec<Module>), Vec<Diagnostic>> {
     let written = opsmith_spec::check(sources)?;
     // A refused gradient must not hide the back end's errors in the ops as written.
     let (ops, mut errors) = match gradient::differentiate(written.clone()) {
         Ok(ops) => (ops, Vec::new()),
         Err(errors) => (written, errors),
     };
-    let mut kernels = Vec::new();
+    let mut modules = Vec::new();
     for op in &ops {
-        match kernel(op) {
-            Ok(module) => kernels.push(module),
+        match module(op, library, sources) {
+            Ok(module) => modules.push(module),
             // An op and its gradient share spans, so they can fail alike.
             Err(error) if errors.contains(&error) => {}
             Err(error) => errors.push(error),
         }
     }
     errors.sort_by_key(|error| error.span);
-    if errors.is_empty() { Ok((ops, kernels)) } else { Err(errors) }
+    if errors.is_empty() { Ok((ops, modules)) } else { Err(errors) }
 }
 
-fn kernel(op: &Op) -> Result<String, Diagnostic> {
-    let Some(hand_written) = op.kernels.first() else { return cpu::emit(op) };
-    let help = match op.formula {
-        Some(_) => "remove `kernel`, and the op runs from its formula",
-        None => "give the op a `formula` in place of `kernel`",
-    };
-    Err(Diagnostic::error(hand_written.span, "hand-written kernels are not supported yet")
-        .help(help))
+fn module(op: &Op, library: &str, sources: &[Source]) -> Result<Module, Diagnostic> {
+    Ok(match (custom::cpu_kernel(op), &op.formula) {
+        (Some(kernel), _) => Module::HandWritten(custom::module(op, kernel, library, sources)),
+        (None, Some(_)) => Module::Generated(cpu::emit(op)?),
+        (None, None) => Module::None,
+    })
 }

@@ -3,9 +3,16 @@
 use std::collections::BTreeSet;
 
 use opsmith_compile::output::File;
-use opsmith_compile::{Library, Source, check, compile, host};
+use opsmith_compile::{Kernels, Library, Source, check, compile, host, missing_kernels};
 
-const LIBRARY: Library = Library { name: "test", module: "ops", binary: None, command: "a test" };
+const LIBRARY: Library = Library {
+    name: "test",
+    module: "ops",
+    binary: None,
+    command: "a test",
+    project: "..",
+    revision: "",
+};
 
 fn sources(text: &str) -> [Source; 1] {
     [Source { path: "test.yaml".into(), text: text.into() }]
@@ -68,17 +75,34 @@ fn a_fingerprint_follows_the_backward_op() {
 }
 
 #[test]
-fn every_hand_written_kernel_is_refused_where_it_is_named() {
-    let spec =
-        unary("f", "kernel: {cpu: rust}") + &unary("g", "formula: y = x, kernel: {cpu: rust}");
-    let errors = check(&sources(&spec)).unwrap_err();
-    assert_eq!(errors.len(), 2, "{errors:?}");
-    for (line, error) in errors.iter().enumerate() {
-        assert_eq!(error.message, "hand-written kernels are not supported yet");
-        let before = &spec[..error.span.end as usize];
-        assert_eq!(before.matches('\n').count(), line);
-        assert!(before.lines().last().unwrap().contains("kernel"), "{before}");
-    }
+fn a_missing_kernel_is_reported_where_it_is_named() {
+    let keys = ["{cpu: rust}", "{cpu: gone.cc}", "{cpu: ./here.c}", "{cuda: gone.cu}"];
+    let spec: String =
+        (0..4).map(|at| unary(&format!("f{at}"), &format!("kernel: {}", keys[at]))).collect();
+    let ops = check(&sources(&spec)).unwrap();
+    assert_eq!(
+        Kernels::of(&ops),
+        Kernels { rust: true, files: vec!["gone.cc".into(), "here.c".into()] }
+    );
+    let errors = missing_kernels(&ops, |path| path == "here.c");
+    let places =
+        errors.iter().map(|error| &spec[error.span.start as usize..error.span.end as usize]);
+    assert_eq!(places.collect::<Vec<_>>(), ["rust", "gone.cc"]);
+}
+
+#[test]
+fn a_formula_with_a_cuda_kernel_needs_no_more_than_a_formula() {
+    let paths = |keys| files(&unary("f", keys)).into_iter().map(|it| it.path).collect::<Vec<_>>();
+    assert_eq!(paths("formula: y = x, kernel: {cuda: f.cu}"), paths("formula: y = x"));
+}
+
+#[test]
+fn a_fingerprint_follows_the_code_of_a_kernel() {
+    let root = |keys, revision| {
+        compile(&sources(&unary("f", keys)), &Library { revision, ..LIBRARY }).unwrap().remove(0)
+    };
+    assert_ne!(root("kernel: {cpu: rust}", "old"), root("kernel: {cpu: rust}", "new"));
+    assert_eq!(root("formula: y = x", "old"), root("formula: y = x", "new"));
 }
 
 #[test]

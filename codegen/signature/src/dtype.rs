@@ -1,6 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 /// A storage type. The discriminants are the codes of the C ABI.
+#[repr(u32)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum DType {

@@ -6,6 +6,7 @@
 mod builtin;
 mod check;
 mod diagnostic;
+pub mod kernel;
 mod limits;
 pub mod model;
 pub mod print;
@@ -28,7 +29,7 @@ pub fn check(sources: &[Source]) -> Result<Vec<model::Op>, Vec<Diagnostic>> {
 }
 
 /// One file of a library. A [`model::Span`] names it by its position in the list given to [`check`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Source {
     /// As it should appear in errors.
     pub path: String,

@@ -27,6 +27,7 @@ pub struct Op {
     pub(crate) table: &'static abi::Op,
     pub(crate) signature: Signature,
     pub(crate) tensor_args: Vec<TensorArg>,
+    finds_sizes: bool,
 }
 
 /// What binding needs of a tensor argument, laid out flat.
@@ -69,9 +70,10 @@ impl Library {
     /// If the table has this runtime's version, it and its kernels must keep to the ABI.
     pub unsafe fn from_table(table: &'static abi::Library) -> Result<&'static Self> {
         if table.version != abi::VERSION {
+            let advice = if table.version > abi::VERSION { "upgrade opsmith, or " } else { "" };
             let message = format!(
                 "the library was built for version {} of opsmith's ABI, but this opsmith has \
-                 version {}: rebuild it",
+                 version {}: {advice}rebuild the library",
                 table.version,
                 abi::VERSION
             );
@@ -116,7 +118,14 @@ impl Op {
                 core_rank: ty.axes.len(),
             })
         });
-        Self { table, tensor_args: tensor_args.collect(), signature }
+        let finds_sizes = signature.returns.iter().any(|result| !result.found_axes.is_empty());
+        Self { table, tensor_args: tensor_args.collect(), finds_sizes, signature }
+    }
+
+    /// Whether a return has an axis `k <= n`, so that a call needs [`crate::BoundCall::run_finding`].
+    #[inline]
+    pub fn finds_sizes(&self) -> bool {
+        self.finds_sizes
     }
 
     #[inline]

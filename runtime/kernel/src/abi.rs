@@ -129,7 +129,21 @@ pub struct Call {
     /// A bit for each return that is the very tensor that `inplace` pairs it with, strides and all. No
     /// two of its elements coincide, and it shares none with any other tensor.
     pub in_place: u64,
+    /// The dtype that each type variable stands for.
+    pub type_vars: *const DType,
+    /// Whether the call inherits its compute type from a forward call. Its float variables are then that
+    /// type, its others are int64, and no tensor was checked against them.
+    pub is_gradient: bool,
+    /// A return with a size found from the data has its bound for a shape in `returns`, and no memory.
+    /// The kernel gets that from here, once it knows the shape.
+    pub allocate_found: AllocateFound,
+    pub found_context: *mut c_void,
 }
+
+/// Gives uninitialised, unaligned, row-major memory for the return at `position`, or null. `shape` must be
+/// within the return's bounds. It is called on the calling thread, once for each such return.
+pub type AllocateFound =
+    unsafe extern "C" fn(context: *mut c_void, position: usize, shape: *const i64) -> *mut u8;
 
 pub type Worker = unsafe extern "C" fn(data: *const c_void, worker: usize);
 
@@ -147,7 +161,7 @@ pub struct Host {
         worker: Worker,
         data: *const c_void,
     ),
-    /// Gives uninitialised memory, aligned to 64 bytes, that lasts until the kernel returns, or null.
+    /// Gives uninitialised memory, aligned to 64 bytes, that lasts as long as this table, or null.
     pub allocate: unsafe extern "C" fn(context: *mut c_void, bytes: usize) -> *mut u8,
     /// Says that the call will take a while, so that the caller can let go of a lock. It comes at
     /// most once, and before any use of `threads` or `run_workers`.
@@ -170,6 +184,12 @@ pub enum FaultKind {
     UnsupportedIsa = 5,
     /// A bug in opsmith: the kernel panicked.
     Panic = 6,
+    /// A hand-written kernel failed, as `message` says.
+    Failed = 7,
+    /// The same, because of an argument's value.
+    BadValue = 8,
+    /// The same, because of an index.
+    BadIndex = 9,
 }
 
 /// Why a kernel stopped. Fields that its kind does not name are zero or empty.
@@ -181,6 +201,22 @@ pub struct Fault {
     pub tensor: Text,
     pub value: i64,
     pub size: i64,
+    /// Unlike other text, this may be in memory from [`Host::allocate`].
+    pub message: Text,
+}
+
+impl Op {
+    pub const fn new(
+        name: &'static str,
+        signature: &'static str,
+        fingerprint: &'static str,
+        cpu: CpuKernel,
+        cpu_context: *const c_void,
+    ) -> Self {
+        let [name, signature, fingerprint] =
+            [Text::new(name), Text::new(signature), Text::new(fingerprint)];
+        Self { struct_size: size_of::<Self>(), name, signature, fingerprint, cpu, cpu_context }
+    }
 }
 
 impl Text {
@@ -202,7 +238,7 @@ impl DType {
 
 impl Fault {
     pub const fn new(kind: FaultKind) -> Self {
-        Self { kind, axis: 0, tensor: Text::new(""), value: 0, size: 0 }
+        Self { kind, axis: 0, tensor: Text::new(""), value: 0, size: 0, message: Text::new("") }
     }
 }
 

@@ -12,7 +12,7 @@ mod sum;
 pub mod view;
 
 pub use divisor::Divisor;
-pub use driver::{library, op};
+pub use driver::{library, op, op_without_kernel};
 pub use sum::Sum;
 
 /// Everything that a generated module names.

@@ -1,6 +1,6 @@
 //! One call, in any framework: unwrap, bind, allocate, launch.
 
-use opsmith_core::{Call, Caller, Inherited, Mode};
+use opsmith_core::{BoundCall, Call, Caller, Inherited, Mode};
 use opsmith_signature::{ArgType, DType};
 use pyo3::ffi;
 use pyo3::prelude::*;
@@ -55,21 +55,57 @@ pub fn run<'py, A: Adapter>(
     let bound = if op.in_place { unsafe { call.bind_in_place(mode) } } else { call.bind_as(mode) };
     let bound = bound.map_err(raise)?;
 
+    let finds_sizes = op.core.finds_sizes();
     let mut memory = SmallVec::<[*mut u8; 8]>::new();
     for (position, result) in bound.results().enumerate() {
         let (object, data) = match (bound.destination_of(position), result) {
             (Some(destination), _) => (args[destination].clone(), std::ptr::null_mut()),
-            (None, Some(result)) => adapter.allocate(py, op.core, result)?,
-            (None, None) => (py.None().into_bound(py), std::ptr::null_mut()),
+            (None, Some(result)) if !(finds_sizes && bound.is_found(position)) => {
+                adapter.allocate(py, op.core, result)?
+            }
+            (None, _) => (py.None().into_bound(py), std::ptr::null_mut()),
         };
         results.push(object);
         memory.push(data);
     }
 
+    if finds_sizes {
+        // SAFETY: as below.
+        unsafe { run_finding(py, adapter, op, &bound, &memory, results) }?;
+        return Ok(bound.compute());
+    }
     // SAFETY: `args` and `temporaries` keep the arrays alive, and the results are fresh.
     let outcome = unsafe { bound.run(&memory, &mut PythonCaller { adapter, detached: None }) };
     outcome.map_err(raise)?;
     Ok(bound.compute())
+}
+
+/// Runs an op that finds sizes from the data, and fills in the results that have them.
+///
+/// # Safety
+///
+/// As for [`BoundCall::run`].
+#[inline(never)]
+unsafe fn run_finding<'py, A: Adapter>(
+    py: Python<'py>,
+    adapter: &A,
+    op: &Op,
+    bound: &BoundCall,
+    memory: &[*mut u8],
+    results: &mut Results<'py>,
+) -> PyResult<()> {
+    // SAFETY: the caller's promise.
+    let outcome =
+        unsafe { bound.run_finding(memory, &mut PythonCaller { adapter, detached: None }) };
+    for found in outcome.map_err(raise)? {
+        let (object, data) = adapter.allocate(py, op.core, found.ty())?;
+        if !found.bytes.is_empty() {
+            // SAFETY: the tensor is fresh and row-major, and has the type of these bytes.
+            unsafe { data.copy_from_nonoverlapping(found.bytes.as_ptr(), found.bytes.len()) };
+        }
+        results[found.position] = object;
+    }
+    Ok(())
 }
 
 /// `push_tensor` gets each tensor argument with its position, and returns false for a plain value.

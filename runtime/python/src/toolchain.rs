@@ -4,8 +4,9 @@ use std::path::PathBuf;
 use std::thread;
 
 use opsmith_compile::output::{self, File, Mode};
-use opsmith_compile::{Diagnostic, Library, Source, explain, host, render};
-use opsmith_spec::model::Device;
+use opsmith_compile::{
+    Diagnostic, Kernels, Library, Source, explain, host, missing_kernels, render,
+};
 use pyo3::create_exception;
 use pyo3::exceptions::{PyLookupError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
@@ -48,13 +49,11 @@ fn hand_written(
     root: PathBuf,
     colour: bool,
 ) -> PyResult<(bool, Vec<String>)> {
-    let _ = root;
     run_compiler(py, specs, colour, |sources| {
-        let kernels = opsmith_spec::check(sources)?.into_iter().flat_map(|op| op.kernels);
-        let on_cpu = kernels.filter(|kernel| kernel.device == Device::Cpu);
-        let (rust, files): (Vec<_>, _) =
-            on_cpu.map(|kernel| kernel.source).partition(|it| it == "rust");
-        Ok((!rust.is_empty(), files))
+        let ops = opsmith_spec::check(sources)?;
+        let missing = missing_kernels(&ops, |path| root.join(path).is_file());
+        let Kernels { rust, files } = Kernels::of(&ops);
+        if missing.is_empty() { Ok((rust, files)) } else { Err(missing) }
     })
 }
 
@@ -68,8 +67,14 @@ fn compile_specs(
     project: &str,
     revision: &str,
 ) -> PyResult<Texts> {
-    let _ = (project, revision);
-    let library = Library { name, module: "__init__", binary: Some(binary), command: "opsmith" };
+    let library = Library {
+        name,
+        module: "__init__",
+        binary: Some(binary),
+        command: "opsmith",
+        project,
+        revision,
+    };
     let files = run_compiler(py, specs, false, |specs| opsmith_compile::compile(specs, &library))?;
     Ok(files.into_iter().map(|file| (file.path, file.text)).collect())
 }

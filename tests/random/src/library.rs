@@ -32,7 +32,14 @@ fn build_together(cases: &[Case], splits: bool) -> Build {
     let name = format!("{}_to_{}", cases[0].name, cases[cases.len() - 1].name).replace('-', "_");
     let sources: Vec<_> = cases.iter().flat_map(|case| case.sources.clone()).collect();
     let command = "cargo test -p opsmith-random";
-    let library = opsmith_compile::Library { name: &name, module: &name, binary: None, command };
+    let library = opsmith_compile::Library {
+        name: &name,
+        module: &name,
+        binary: None,
+        command,
+        project: "",
+        revision: "",
+    };
     let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("random");
     let mut files =
         compile(&sources, &library).map_err(|errors| render(&errors, &sources, false))?;

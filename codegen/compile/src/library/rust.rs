@@ -5,28 +5,34 @@ use opsmith_spec::model::Op;
 use proc_macro2::{Literal, TokenStream};
 use quote::{format_ident, quote};
 
+use super::Module;
 use super::fingerprint::fingerprints;
 use super::names::Names;
+use crate::Kernels;
 use crate::output::File;
 
 /// Well within every file system's limit on a name.
 const LONGEST_MODULE_NAME: usize = 64;
 
-pub fn files(ops: &[Op], kernels: &[String], banner: &str) -> Vec<File> {
+pub fn files(ops: &[Op], modules: &[Module], revision: &str, banner: &str) -> Vec<File> {
     let mut names = Names::default();
-    let modules: Vec<_> = ops.iter().map(|op| names.fresh(&module(&op.signature.name))).collect();
+    let stems: Vec<_> = ops.iter().map(|op| names.fresh(&stem(&op.signature.name))).collect();
     let file = |stem: &str, code: &str| File {
         path: format!("src/{stem}.rs"),
         text: format!("// {banner}\n\n{code}"),
     };
-    let mut files = vec![file("lib", &root(ops, &modules))];
-    files.extend(modules.iter().zip(kernels).map(|(module, kernel)| file(module, kernel)));
+    let mut files = vec![file("lib", &root(ops, modules, &stems, revision))];
+    for (stem, module) in stems.iter().zip(modules) {
+        if let Module::Generated(code) | Module::HandWritten(code) = module {
+            files.push(file(stem, code));
+        }
+    }
     files
 }
 
 /// Lower-case ASCII, since file systems may fold case and accents. The prefix keeps it apart from
 /// keywords, crates and Windows' device names.
-fn module(op: &str) -> String {
+fn stem(op: &str) -> String {
     let mut name = String::from("op");
     for word in op.split('_').filter(|word| !word.is_empty()) {
         name.push('_');
@@ -42,13 +48,19 @@ fn module(op: &str) -> String {
     name.trim_end_matches('_').to_owned()
 }
 
-fn root(ops: &[Op], modules: &[String]) -> String {
+fn root(ops: &[Op], modules: &[Module], stems: &[String], revision: &str) -> String {
     let mut items = vec![quote! {
         #![doc = " A library of ops, as the table that the opsmith runtime reads."]
         use opsmith_kernel::abi;
     }];
-    let statics: Vec<_> =
-        modules.iter().map(|module| format_ident!("{}", module.to_uppercase())).collect();
+    if Kernels::of(ops).rust {
+        items.push(quote! {
+            /// Links the crate that holds the `#[custom_op]` functions.
+            #[allow(unused_imports)]
+            use kernels as _;
+        });
+    }
+    let statics: Vec<_> = stems.iter().map(|it| format_ident!("{}", it.to_uppercase())).collect();
     items.extend([
         quote! {
             pub fn library() -> &'static abi::Library {
@@ -67,15 +79,26 @@ fn root(ops: &[Op], modules: &[String]) -> String {
             static LIBRARY: abi::Library = opsmith_kernel::library(&[#(&#statics),*]);
         },
     ]);
-    for (position, fingerprint) in fingerprints(ops).iter().enumerate() {
+    for (position, fingerprint) in fingerprints(ops, revision).iter().enumerate() {
         let signature = &ops[position].signature;
         let (name, json) = (&signature.name, json_literal(signature));
-        let (module, entry) = (format_ident!("{}", modules[position]), &statics[position]);
+        let (module, entry) = (format_ident!("{}", stems[position]), &statics[position]);
+        let driver = match modules[position] {
+            Module::Generated(_) => quote!(opsmith_kernel),
+            Module::HandWritten(_) => quote!(opsmith_custom),
+            Module::None => {
+                items.push(quote! {
+                    #[rustfmt::skip]
+                    static #entry: abi::Op = opsmith_kernel::op_without_kernel(#name, #json, #fingerprint);
+                });
+                continue;
+            }
+        };
         items.push(quote! {
             #[rustfmt::skip]
             mod #module;
             #[rustfmt::skip]
-            static #entry: abi::Op = opsmith_kernel::op(#name, #json, #fingerprint, &#module::KERNEL);
+            static #entry: abi::Op = #driver::op(#name, #json, #fingerprint, &#module::KERNEL);
         });
     }
     items.into_iter().map(formatted).collect::<Vec<_>>().join("\n")

@@ -71,7 +71,14 @@ fn kernel(device: &Text, source: &Node, errors: &mut Errors) -> Option<Kernel> {
     if value.starts_with(['/', '\\']) || value.get(1..2) == Some(":") {
         return errors.fail(error!(*span, "a kernel's path must be relative to its library"));
     }
-    Some(Kernel { device, source: value.clone(), span: *span })
+    // The path goes into an `#include`, which has no escapes.
+    if value.contains(|letter: char| letter.is_control() || "\"\\".contains(letter)) {
+        let error =
+            error!(*span, "a kernel's path cannot hold a quote, a backslash or a line break");
+        return errors.fail(error.help("separate its folders with `/`"));
+    }
+    let parts: Vec<_> = value.split('/').filter(|part| !["", "."].contains(part)).collect();
+    Some(Kernel { device, source: parts.join("/"), span: *span })
 }
 
 fn grad_order(entry: &Entry, errors: &mut Errors) -> Option<u8> {

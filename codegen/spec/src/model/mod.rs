@@ -44,6 +44,12 @@ pub struct Kernel {
     pub span: Span,
 }
 
+impl Kernel {
+    pub fn is_rust(&self) -> bool {
+        self.source == "rust"
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Device {
     Cpu,

@@ -7,8 +7,8 @@ mod signature;
 mod statement;
 mod yaml;
 
-pub use signature::rule;
-pub(crate) use signature::{arg_type, return_type, tensor_type};
+pub(crate) use signature::tensor_type;
+pub use signature::{arg_type, return_type, rule};
 
 use opsmith_signature::Signature;
 

@@ -35,7 +35,7 @@ impl Call<'_> {
     /// A gradient op may see only some of the forward call's tensors, so promoting those again could
     /// give a narrower type, or none.
     pub(super) fn inherit_compute(&mut self, compute: DType) {
-        self.compute = compute;
+        (self.compute, self.is_gradient) = (compute, true);
         for var in &self.op.signature.type_vars {
             self.type_vars.push(if var.dtypes[0].is_float() { compute } else { DType::Int64 });
         }

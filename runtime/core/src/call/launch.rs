@@ -1,10 +1,12 @@
 //! Runs a bound call through the C ABI.
 
+use std::ffi::c_void;
+
 use opsmith_kernel::abi::{self, FaultKind};
 use opsmith_signature::DType;
 use smallvec::SmallVec;
 
-use super::{Call, Layout, ResultType, Storage, Value};
+use super::{Call, Layout, ResultType, Storage, Value, found};
 use crate::host::{self, Caller};
 use crate::library::text;
 use crate::{Error, ErrorKind, Result, settings};
@@ -49,7 +51,26 @@ impl<'a> BoundCall<'a> {
     ///
     /// Every array that was pushed must still be readable at all its elements. Each pointer must be to
     /// [`ResultType::bytes`] writable bytes, aligned for the dtype, and apart from all other tensors.
+    #[inline]
     pub unsafe fn run(&self, memory: &[*mut u8], caller: &mut dyn Caller) -> Result<()> {
+        if self.0.op.finds_sizes() {
+            let problem =
+                "it finds its results' sizes from the data, so they cannot be given memory";
+            return Err(self.0.op.error(ErrorKind::Runtime, problem));
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.launch(memory, caller, std::ptr::null_mut()) }
+    }
+
+    /// # Safety
+    ///
+    /// As for `run`. If the op finds sizes, `finds` must be the context of [`found::allocate`].
+    pub(super) unsafe fn launch(
+        &self,
+        memory: &[*mut u8],
+        caller: &mut dyn Caller,
+        finds: *mut c_void,
+    ) -> Result<()> {
         let call = self.0;
         assert_eq!(memory.len(), call.results.len(), "each return needs a pointer");
         let mut values = SmallVec::<[abi::Value; 16]>::new();
@@ -64,7 +85,9 @@ impl<'a> BoundCall<'a> {
             values.push(layout.map_or(ABSENT, |layout| {
                 let result =
                     ResultType { dtype: layout.dtype, shape: call.shape(layout), strides: &[] };
-                host::advise_huge_pages(data, result.bytes());
+                if !data.is_null() {
+                    host::advise_huge_pages(data, result.bytes());
+                }
                 self.tensor(data, layout)
             }));
         }
@@ -80,14 +103,18 @@ impl<'a> BoundCall<'a> {
             args: args.as_ptr(),
             returns: returns.as_ptr(),
             in_place: call.in_place,
+            type_vars: call.type_vars.as_ptr().cast(),
+            is_gradient: call.is_gradient,
+            allocate_found: found::allocate,
+            found_context: finds,
         };
         let kernel = call.op.table;
         let mut fault = abi::Fault::new(FaultKind::Panic);
-        // SAFETY: binding checked every shape against the signature, and the caller vouches for the memory.
-        let succeeded = host::lend(caller, |host| unsafe {
-            (kernel.cpu)(kernel.cpu_context, &record, host, &mut fault)
-        });
-        if succeeded { Ok(()) } else { Err(self.explain(&fault)) }
+        host::lend(caller, |host| {
+            // SAFETY: binding checked every shape against the signature, and the caller vouches for the memory.
+            let succeeded = unsafe { (kernel.cpu)(kernel.cpu_context, &record, host, &mut fault) };
+            if succeeded { Ok(()) } else { Err(self.explain(&fault)) }
+        })
     }
 
     #[inline]
@@ -121,8 +148,8 @@ impl<'a> BoundCall<'a> {
     #[cold]
     fn explain(&self, fault: &abi::Fault) -> Error {
         let abi::Fault { axis, value, size, .. } = *fault;
-        // SAFETY: the kernel's library holds the text.
-        let tensor = unsafe { text(fault.tensor) };
+        // SAFETY: the kernel's library holds the name, and the host, which is still lent, the message.
+        let (tensor, message) = unsafe { (text(fault.tensor), text(fault.message).to_owned()) };
         let (kind, message) = match fault.kind {
             FaultKind::Index => {
                 let axis = axis as usize + self.batch_rank_of(tensor);
@@ -152,6 +179,9 @@ impl<'a> BoundCall<'a> {
             FaultKind::Panic => {
                 (ErrorKind::Runtime, "the kernel panicked, which is a bug in opsmith".to_owned())
             }
+            FaultKind::Failed => (ErrorKind::Runtime, message),
+            FaultKind::BadValue => (ErrorKind::Value, message),
+            FaultKind::BadIndex => (ErrorKind::Index, message),
         };
         self.0.op.error(kind, message)
     }

@@ -2,6 +2,7 @@
 
 mod batch;
 mod dtypes;
+mod found;
 mod in_place;
 mod launch;
 mod overlap;
@@ -16,6 +17,7 @@ use smallvec::SmallVec;
 
 use crate::error::list;
 use crate::{Error, ErrorKind, Op, Result};
+pub use found::Found;
 pub use launch::BoundCall;
 pub use results::ResultType;
 pub use weak::Number;
@@ -32,6 +34,8 @@ pub struct Call<'op> {
     /// What each type variable stands for.
     type_vars: SmallVec<[DType; 8]>,
     compute: DType,
+    /// Whether the compute type is a forward call's.
+    is_gradient: bool,
     batch: SmallVec<[i64; 8]>,
     /// By `SizeId`, and [`sizes::UNKNOWN`] until solved.
     sizes: SmallVec<[i64; 8]>,
@@ -106,6 +110,7 @@ impl<'op> Call<'op> {
             weak_words: SmallVec::new(),
             type_vars: SmallVec::new(),
             compute: DType::Float32,
+            is_gradient: false,
             batch: SmallVec::new(),
             sizes: SmallVec::new(),
             results: SmallVec::new(),

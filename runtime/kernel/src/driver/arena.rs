@@ -10,9 +10,9 @@ const LINE: usize = 64;
 const BLOCK: usize = 8192;
 
 #[repr(C, align(64))]
-pub(super) struct StackBlock([MaybeUninit<u8>; BLOCK]);
+pub struct StackBlock([MaybeUninit<u8>; BLOCK]);
 
-pub(super) struct Arena<'a> {
+pub struct Arena<'a> {
     host: &'a Host,
     next: Cell<*mut u8>,
     left: Cell<usize>,
@@ -20,6 +20,7 @@ pub(super) struct Arena<'a> {
 }
 
 impl<'a> Arena<'a> {
+    #[inline]
     pub fn new(host: &'a Host, stack: &'a mut MaybeUninit<StackBlock>) -> Self {
         let next = Cell::new(stack.as_mut_ptr().cast());
         Self { host, next, left: Cell::new(BLOCK), stack: PhantomData }

@@ -187,7 +187,8 @@ impl Frame<'_> {
     #[cold]
     #[inline(never)]
     fn outside(&self, value: i64, size: i64, tensor: &'static str, axis: u32) -> Failed {
-        self.fail(Fault { kind: FaultKind::Index, axis, tensor: Text::new(tensor), value, size })
+        let tensor = Text::new(tensor);
+        self.fail(Fault { axis, tensor, value, size, ..Fault::new(FaultKind::Index) })
     }
 
     #[cold]

@@ -21,8 +21,10 @@ mod variants;
 use core::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+pub use arena::{Arena, StackBlock};
 pub use frame::{Failed, Frame, Measures, Outcome};
 pub use kernel::{Fold, Kernel, Kind, Need, Port, Scope, Split, Stage, Temp};
+pub use tasks::{share, share_tasks};
 pub use variants::{Body, Variants};
 
 use crate::abi::{self, Call, Fault, FaultKind, Host, Text};
@@ -34,14 +36,27 @@ pub const fn op(
     fingerprint: &'static str,
     kernel: &'static Kernel,
 ) -> abi::Op {
-    abi::Op {
-        struct_size: size_of::<abi::Op>(),
-        name: Text::new(name),
-        signature: Text::new(signature),
-        fingerprint: Text::new(fingerprint),
-        cpu: run,
-        cpu_context: (&raw const *kernel).cast(),
+    abi::Op::new(name, signature, fingerprint, run, (&raw const *kernel).cast())
+}
+
+/// The entry of an op that has kernels only for other devices.
+pub const fn op_without_kernel(
+    name: &'static str,
+    signature: &'static str,
+    fingerprint: &'static str,
+) -> abi::Op {
+    unsafe extern "C" fn refuse(
+        _: *const c_void,
+        _: *const Call,
+        _: *const Host,
+        fault: *mut Fault,
+    ) -> bool {
+        let message = Text::new("it has no kernel for the CPU, and no formula");
+        // SAFETY: the ABI promises room for a fault.
+        unsafe { fault.write(Fault { message, ..Fault::new(FaultKind::Failed) }) };
+        false
     }
+    abi::Op::new(name, signature, fingerprint, refuse, core::ptr::null())
 }
 
 /// A library's table.

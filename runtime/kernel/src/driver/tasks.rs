@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 
 use super::launch::Launch;
 use super::without_panic;
-use crate::abi::Fault;
+use crate::abi::{Fault, Host};
 
 type Task<'a> = dyn Fn(usize, usize) -> Result<(), Fault> + 'a;
 
@@ -43,30 +43,35 @@ impl Launch<'_> {
             return (0..count).try_for_each(|index| task(0, index));
         }
         // SAFETY: the caller's promise.
-        unsafe { self.share_tasks(workers, count, task) }
-    }
-
-    /// # Safety
-    /// As for `run_tasks`.
-    #[inline(never)]
-    unsafe fn share_tasks(&self, workers: usize, count: usize, task: &Task) -> Result<(), Fault> {
-        let queue = |worker| {
-            let tasks = share(count, workers, worker);
-            Queue { next: AtomicUsize::new(tasks.start), end: tasks.end }
-        };
-        let queues: Vec<Queue> = (0..workers).map(queue).collect();
-        let first_failed = AtomicUsize::new(usize::MAX);
-        let shared = Shared { task, queues: &queues, first_failed, fault: Mutex::new(None) };
-        // SAFETY: this is the calling thread, and the host waits for the workers that borrow `shared`.
-        unsafe {
-            (self.host.run_workers)(self.host.context, workers, work, (&raw const shared).cast())
-        };
-        shared.fault.into_inner().unwrap_or_else(PoisonError::into_inner).map_or(Ok(()), Err)
+        unsafe { share_tasks(self.host, workers, count, task) }
     }
 }
 
+/// Calls `task(worker, index)` for each index below `count`, on `workers` of the host's threads.
+///
+/// # Safety
+/// This must be the calling thread, and tasks with different workers must be able to run at once.
+#[inline(never)]
+pub unsafe fn share_tasks(
+    host: &Host,
+    workers: usize,
+    count: usize,
+    task: &Task,
+) -> Result<(), Fault> {
+    let queue = |worker| {
+        let tasks = share(count, workers, worker);
+        Queue { next: AtomicUsize::new(tasks.start), end: tasks.end }
+    };
+    let queues: Vec<Queue> = (0..workers).map(queue).collect();
+    let first_failed = AtomicUsize::new(usize::MAX);
+    let shared = Shared { task, queues: &queues, first_failed, fault: Mutex::new(None) };
+    // SAFETY: this is the calling thread, and the host waits for the workers that borrow `shared`.
+    unsafe { (host.run_workers)(host.context, workers, work, (&raw const shared).cast()) };
+    shared.fault.into_inner().unwrap_or_else(PoisonError::into_inner).map_or(Ok(()), Err)
+}
+
 /// One of `parts` nearly equal ranges of `0..count`.
-pub(super) fn share(count: usize, parts: usize, part: usize) -> core::ops::Range<usize> {
+pub fn share(count: usize, parts: usize, part: usize) -> core::ops::Range<usize> {
     let edge = |part: usize| count / parts * part + (count % parts).min(part);
     edge(part)..edge(part + 1)
 }

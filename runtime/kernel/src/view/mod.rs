@@ -15,7 +15,7 @@ pub(crate) mod block;
 mod buffer;
 mod cache;
 pub(crate) mod general;
-pub(crate) mod half;
+pub mod half;
 mod place;
 pub(crate) mod single;
 mod window;

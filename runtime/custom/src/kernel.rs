@@ -1,0 +1,156 @@
+//! What the spec says of an op with a hand-written kernel.
+
+use opsmith_kernel::abi::{Call, DType, Tensor, Value};
+
+use crate::pace::Pace;
+use crate::{Code, Instance};
+
+pub struct Kernel {
+    pub(crate) args: &'static [Port],
+    pub(crate) returns: &'static [Port],
+    /// Whether it has side effects, so that its batch must run in order.
+    pub(crate) is_ordered: bool,
+    pub(crate) code: &'static Code,
+    pub(crate) pace: Pace,
+}
+
+/// An argument or a return.
+pub struct Port {
+    pub name: &'static str,
+    pub role: Role,
+    pub element: Element,
+    pub core_rank: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Attribute,
+    Input,
+    /// An argument that is listed in `skip_transform`.
+    Untouched,
+    /// The argument of an `inplace` pair, which the kernel reaches through the pair's return.
+    Destination,
+    Output,
+    /// A return `like` an argument, which the caller may not want.
+    Like {
+        arg: usize,
+    },
+    /// The return of an `inplace` pair.
+    Updated {
+        arg: usize,
+        is_untouched: bool,
+    },
+    /// A return with an axis `k <= n`. For each axis, this holds the name `k`, or nothing.
+    Found(&'static [&'static str]),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Element {
+    Fixed(DType),
+    /// A type variable. Its position is the same in the signature and in an [`Instance`].
+    Variable(usize),
+    /// `float`, with its position in an [`Instance`].
+    Compute(usize),
+}
+
+impl Kernel {
+    pub const fn new(
+        args: &'static [Port],
+        returns: &'static [Port],
+        is_ordered: bool,
+        code: &'static Code,
+    ) -> Self {
+        Self { args, returns, is_ordered, code, pace: Pace::new() }
+    }
+
+    pub(crate) fn port_count(&self) -> usize {
+        self.args.len() + self.returns.len()
+    }
+
+    /// The returns are numbered after the arguments.
+    #[inline]
+    pub(crate) fn port(&self, position: usize) -> &'static Port {
+        self.args.get(position).unwrap_or_else(|| &self.returns[position - self.args.len()])
+    }
+
+    /// # Safety
+    /// `call` must be bound to this kernel's op.
+    #[inline]
+    pub(crate) unsafe fn value<'a>(&self, call: &'a Call, position: usize) -> &'a Value {
+        // SAFETY: a bound call has a value for each port.
+        unsafe {
+            match position.checked_sub(self.args.len()) {
+                None => &*call.args.add(position),
+                Some(result) => &*call.returns.add(result),
+            }
+        }
+    }
+
+    /// The narrowest instance that holds the call's dtypes.
+    ///
+    /// # Safety
+    /// As for `value`.
+    #[inline]
+    pub(crate) unsafe fn instance(&self, call: &Call) -> &'static Instance {
+        let instances = self.code.instances;
+        let widest = instances.last().expect("code has an instance");
+        // A gradient's call can ask for more than the op's dtypes, since it inherits its compute type.
+        let holds = |instance: &&Instance| {
+            (0..self.port_count()).all(|position| {
+                let port = self.port(position);
+                let (variable, settled) = match port.element {
+                    Element::Fixed(_) => return true,
+                    // SAFETY: a bound call has a dtype for each type variable.
+                    Element::Variable(at) => (at, unsafe { *call.type_vars.add(at) }),
+                    Element::Compute(at) => (at, call.compute),
+                };
+                let needed = (settled as u32).min(widest.dtypes[variable] as u32);
+                instance.dtypes[variable] as u32 >= needed
+            })
+        };
+        let narrowest = instances.iter().find(holds).unwrap_or(widest);
+        // SAFETY: the caller's promise.
+        let sees_memory = |instance: &&Instance| unsafe { self.sees_memory(call, instance) };
+        if !call.is_gradient || sees_memory(&narrowest) {
+            return narrowest;
+        }
+        // The tensors that are never cast keep their forward dtypes, whatever the compute type.
+        let changes = |instance: &&Instance| {
+            instance.dtypes.iter().zip(narrowest.dtypes).filter(|(a, b)| a != b).count()
+        };
+        instances.iter().filter(sees_memory).min_by_key(changes).unwrap_or(narrowest)
+    }
+
+    /// Whether `instance` takes every `skip_transform` argument in the dtype that it has.
+    unsafe fn sees_memory(&self, call: &Call, instance: &Instance) -> bool {
+        self.args.iter().enumerate().filter(|(_, port)| port.role == Role::Untouched).all(
+            // SAFETY: the caller's promise, and the port is a tensor.
+            |(position, port)| unsafe {
+                tensor(self.value(call, position)).is_none_or(|it| it.dtype == port.dtype(instance))
+            },
+        )
+    }
+}
+
+impl Port {
+    pub const fn attribute(name: &'static str) -> Self {
+        Self { name, role: Role::Attribute, element: Element::Fixed(DType::Int64), core_rank: 0 }
+    }
+
+    /// The dtype in which `instance` takes this tensor.
+    #[inline]
+    pub(crate) fn dtype(&self, instance: &Instance) -> DType {
+        match self.element {
+            Element::Fixed(dtype) => dtype,
+            Element::Variable(at) | Element::Compute(at) => instance.dtypes[at],
+        }
+    }
+}
+
+/// # Safety
+/// The value's port must be a tensor.
+#[inline]
+pub(crate) unsafe fn tensor(value: &Value) -> Option<&Tensor> {
+    // SAFETY: the caller's promise.
+    value.present.then_some(unsafe { &value.payload.tensor })
+}

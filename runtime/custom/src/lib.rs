@@ -1,0 +1,58 @@
+//! Runs a hand-written kernel: everything that is the same for Rust, C and C++.
+//!
+//! A kernel's [`Code`] loops over a [`Block`] of batch elements, whose tensors have the dtypes and the
+//! layouts that it was compiled for. This crate cuts a call into such blocks, converts what does not
+//! fit, shares the blocks between threads, and adds up the returns that are sums over the batch.
+
+mod batch;
+mod block;
+mod code;
+mod convert;
+mod found;
+mod kernel;
+mod lane;
+mod launch;
+mod messages;
+mod pace;
+mod sums;
+mod walk;
+mod worker;
+
+use core::ffi::c_void;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+pub use block::{Block, Slot};
+pub use code::{Code, Entry, Instance, Key, Provides};
+pub use kernel::{Element, Kernel, Port, Role};
+use messages::Messages;
+use opsmith_kernel::abi::{self, Call, Fault, FaultKind, Host};
+pub use opsmith_kernel::abi::{DType, FaultKind as Failure, Isa};
+pub use opsmith_kernel::view::half::round_to_odd;
+
+/// An entry of a library's table.
+pub const fn op(
+    name: &'static str,
+    signature: &'static str,
+    fingerprint: &'static str,
+    kernel: &'static Kernel,
+) -> abi::Op {
+    abi::Op::new(name, signature, fingerprint, run, (&raw const *kernel).cast())
+}
+
+unsafe extern "C" fn run(
+    kernel: *const c_void,
+    call: *const Call,
+    host: *const Host,
+    fault: *mut Fault,
+) -> bool {
+    // SAFETY: `op` pairs this function with a kernel, and the ABI promises a call and a live host.
+    let (kernel, call, host) = unsafe { (&*kernel.cast(), &*call, &*host) };
+    let messages = Messages::default();
+    // SAFETY: the ABI promises that the call is bound.
+    let launch = || unsafe { launch::launch(kernel, call, host, &messages) };
+    let outcome = catch_unwind(AssertUnwindSafe(launch));
+    let Err(found) = outcome.unwrap_or(Err(Fault::new(FaultKind::Panic))) else { return true };
+    // SAFETY: the message is still in `messages`, and the ABI promises room for a fault.
+    unsafe { fault.write(messages::hand_over(found, host)) };
+    false
+}
