@@ -167,6 +167,11 @@ def test_static_attributes_constants_and_disabled_jit():
         assert_alike(ops.muladd(x, x, 2.0), x * x + 2)
 
 
+def test_debug_nans_names_the_op():
+    with jax.debug_nans(), pytest.raises(FloatingPointError, match="rms_norm"):
+        ops.rms_norm(jnp.zeros(2), jnp.ones(2), 0.0)
+
+
 def test_more_large_calls_at_once_than_xla_has_threads():
     xs = [normal(512, 1024 + k) for k in range(8)]
     program = jax.jit(lambda xs: [ops.softmax(x) for x in xs])

@@ -104,6 +104,19 @@ def test_results_that_are_summed_over_the_batch(extra, kind):
     assert (counts.tolist(), collectives) == ([3, 3, 2], {"all-reduce"})
 
 
+def test_a_reduced_weight_gets_an_unreduced_gradient():
+    args = normal(8, 6), normal(6)
+    mesh = make_mesh(AxisType.Explicit, a=4)
+    x, w = place(mesh, args, [P("a"), P(reduced={"a"})])
+    with jax.set_mesh(mesh):
+        partial = jax.jit(gradient(ops.rms_norm))(x, w)[1]
+        assert jax.typeof(partial).sharding.spec.unreduced == {"a"}
+        with pytest.raises(TypeError, match="silu: x is unreduced"):
+            ops.silu(partial)
+        total = jax.sharding.reshard(partial, P())
+    assert_alike(total, jax.jit(gradient(ref.rms_norm))(*args)[1])
+
+
 def test_devices_in_another_order_and_half_precision():
     mesh = jax.sharding.Mesh(np.array(jax.devices())[[2, 0, 3, 1]].reshape(2, 2), ("a", "b"))
     args = normal(4, 6, 8, dtype=jnp.bfloat16), normal(8, dtype=jnp.bfloat16)

@@ -56,7 +56,7 @@ def _folds(node: Node, axes: Axes, batch_rank: int) -> bool:
 def _fold(
     axis_data: Any, pairs: list[tuple[Any, int | None]], node: Node, mapped: int, batch_rank: int
 ) -> list[Any]:
-    """Puts the new axis before all batch axes. Those that an operand lacks come in with length 1."""
+    """Puts the new axis before all batch axes. Those that an operand lacks get length 1."""
     # The `like` of an operand that lacked the new axis would be summed along it.
     models = {result.like for result in node.returns}
     operands, added = [], {}

@@ -77,7 +77,7 @@ def _pull_back(
         pull_back = partial(slope.pull_back, [slope.moving[at] for at in linear])
         present = [None if _is_zero(upstream) else upstream for upstream in upstreams]
         for at, gradient in zip(linear, _mapped(pull_back, batches)(saved, present), strict=True):
-            gradients[len(saved) + at] = _sharded_as(gradient, tangents[at].aval.to_ct_aval())
+            gradients[len(saved) + at] = _sharded_as(gradient, tangents[at].aval)
     return gradients
 
 

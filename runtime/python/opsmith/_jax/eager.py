@@ -1,4 +1,4 @@
-"""Calls on arrays that are not traced. They wait for the result, so as to raise the op's own errors."""
+"""Calls on arrays that are not traced. They wait, so as to raise the op's own errors."""
 
 import builtins
 import re
@@ -10,6 +10,7 @@ import jax
 import numpy as np
 from jax.sharding import NamedSharding, PartitionSpec, SingleDeviceSharding
 
+from opsmith._gradient import picker
 from opsmith._jax.kernel import Kernel
 from opsmith._jax.lowering import wrong_platform
 from opsmith._jax.node import Node
@@ -22,6 +23,7 @@ Values = tuple[Any, ...]
 MOST_PROGRAMS = 16
 
 _PLAIN = {int, float, bool, str, type(None)}
+_SEVERAL = (tuple, list)
 _OURS = re.compile(r"\b(Type|Value|Index|ZeroDivision|Memory|Import|Runtime)Error: (.*)", re.S)
 
 _programs: dict[Kernel, dict[tuple[Node, int], Any]] = {}
@@ -38,6 +40,7 @@ class Shortcut:
         self._kernel, self._general = kernel, general
         self._tensors = kernel.op.tensor_positions
         self._attributes = [at for at, arg in enumerate(kernel.signature.args) if not arg.tensor]
+        self._pick_tensors, self._pick_attributes = picker(self._tensors), picker(self._attributes)
         self._suits: dict[tuple[type, ...], bool] = {}
         self._programs: dict[str, Any] = {}
 
@@ -50,13 +53,13 @@ class Shortcut:
             return self._general(args)
 
         # Unlike the values, their text tells 1 from 1.0, and 0.0 from -0.0.
-        key = repr([args[at] for at in self._attributes])
+        key = repr(self._pick_attributes(args))
         program = self._programs.get(key)
         if program is None:
             if len(self._programs) >= MOST_PROGRAMS:
                 return self._general(args)
             program = self._programs[key] = self._program(args)
-        return _finish(self._kernel, program, [args[at] for at in self._tensors])
+        return _finish(self._kernel, program, self._pick_tensors(args))
 
     def _is_plain(self, args: Values) -> bool:
         tensors = (args[at] for at in self._tensors if args[at] is not None)
@@ -82,24 +85,27 @@ def _run(*operands: Any, node: Node, mapped: int) -> Any:
         is_crowded = len(programs) >= MOST_PROGRAMS and not mapped
         if kernel.obstacle or (is_crowded and len(_devices(operands)) <= 1):
             return _run_directly(node, operands)
-        apply = partial(call_p.bind, node=node, mapped=mapped)
+        apply: Any = partial(call_p.bind, node=node, mapped=mapped)
+        # Or `jax_debug_nans` would look inside for the source of a NaN, and come back here.
+        apply._apply_primitive = True
         program = programs[node, mapped] = _jit(kernel, apply)
     with jax.disable_jit(False):
         return _finish(kernel, program, operands)
 
 
 def _jit(kernel: Kernel, function: Any) -> Any:
-    function.__name__ = kernel.op.name
+    function.__name__ = function.__qualname__ = kernel.op.name
     return jax.jit(function, inline=True)
 
 
 def _finish(kernel: Kernel, program: Any, operands: Sequence[Any]) -> Any:
     try:
         results = program(*operands)
-        for result in results if isinstance(results, tuple | list) else (results,):
-            # Under `jit`, even a call on constants gives tracers.
-            if result is not None and not isinstance(result, jax.core.Tracer):
-                result.block_until_ready()
+        for result in results if isinstance(results, _SEVERAL) else (results,):
+            # A tracer lacks this. Under `jit`, even a call on constants gives those.
+            if wait := getattr(result, "block_until_ready", None):
+                wait()
+                break
     except (jax.errors.JaxRuntimeError, ValueError) as error:
         if found := _OURS.search(str(error)):
             raise getattr(builtins, f"{found[1]}Error")(found[2]) from None

@@ -94,10 +94,8 @@ def _narrow(value: Any, wide: Any, narrow: Any) -> Any:
     if wide == narrow:
         return value
     if wide == np.int64:
-        low, high = (
-            stablehlo.constant(ir.DenseElementsAttr.get(np.array(limit, np.int64)))
-            for limit in (-(2**31), 2**31 - 1)
-        )
+        limits: list[Any] = [np.array(limit, np.int64) for limit in (-(2**31), 2**31 - 1)]
+        low, high = (stablehlo.constant(ir.DenseElementsAttr.get(limit)) for limit in limits)
         value = stablehlo.clamp(low, value, high)
     shape = ir.RankedTensorType(value.type).shape
     return stablehlo.convert(ir.RankedTensorType.get(shape, mlir.dtype_to_ir_type(narrow)), value)

@@ -44,7 +44,7 @@ class Shard:
         self._lines: list[str] = []
 
     def run(self, results: list[Tensor], agreeing: Groups | None) -> list[Value]:
-        """If one of the devices `agreeing` fails, they all do: see `src/adapters/jax/tickets.rs`."""
+        """If one of the devices `agreeing` fails, all do: see `src/adapters/jax/tickets.rs`."""
         if agreeing is None:
             return self._custom_call(TARGET, self._config, self._operands, results)
         config = self._config.replace("{", '{ticket = "1", ', 1)
