@@ -121,10 +121,9 @@ def _sharding(
 
     of_operands, of_results = factors(node, shapes[0], shapes[1], mapped)
     shared = {factor for own in of_operands for factor in own} - {None}
-    for aval, own in zip(ctx.avals_out, of_results, strict=True):
-        # Parts of a narrow integer sum may have saturated. And where some mesh axes are manual,
-        # the partitioner does not learn the devices' numbers, which a sum over them needs.
-        if is_manual or (aval.dtype.kind in "biu" and aval.dtype.itemsize < 4):
+    for at, aval, own in zip(node.result_positions, ctx.avals_out, of_results, strict=True):
+        # Where some mesh axes are manual, the partitioner does not learn the devices' numbers.
+        if is_manual or not _adds_up(node, at, aval.dtype):
             shared &= set(own)
     if not shared:
         return None
@@ -132,6 +131,15 @@ def _sharding(
             for tensors in (of_operands, of_results)]  # fmt: skip
     may_fail = not is_manual and any(not tensor.is_float for tensor in node.operand_types)
     return kept[0], kept[1], may_fail
+
+
+def _adds_up(node: Node, position: int, dtype: Any) -> bool:
+    """Whether a return that lacks a batch axis is the sum of what each part of that axis gives.
+
+    A narrow integer may have saturated. A hand-written kernel starts a pair from its argument.
+    """
+    is_narrow = dtype.kind in "biu" and dtype.itemsize < 4
+    return not is_narrow and position not in dict(node.kernel.signature.inplace)
 
 
 def _shardy_rule(ctx: Any, of_operands: list[Factors], of_results: list[Factors]) -> Any:
