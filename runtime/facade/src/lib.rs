@@ -12,6 +12,8 @@
 //! }
 //! ```
 
+#[cfg(feature = "call")]
+pub mod call;
 mod error;
 #[doc(hidden)]
 pub mod glue;
@@ -20,6 +22,8 @@ mod numbers;
 pub use error::Error;
 pub use half::{self, bf16, f16};
 pub use numbers::{Element, Float, Int};
+#[cfg(feature = "build")]
+pub use opsmith_build::build;
 pub use opsmith_macros::custom_op;
 pub use {ndarray, num_traits};
 

@@ -1,0 +1,3 @@
+fn main() {
+    opsmith::build("op-defs");
+}

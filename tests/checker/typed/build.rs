@@ -1,0 +1,4 @@
+fn main() {
+    opsmith::build("op-defs");
+    opsmith::build("names.yaml");
+}

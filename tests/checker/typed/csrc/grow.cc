@@ -1,0 +1,5 @@
+#include <cmath>
+
+#include "opsmith_ops.h"
+
+template <typename T> T grow(T x) { return std::exp(x); }

@@ -1,0 +1,46 @@
+# Most are hand-written, since those compile fastest. The typed functions are the same for both kinds.
+- op: shift
+  args:
+    x: T[..., n]
+    bias: T[n] | None = None
+    mode: Literal["add", "take away"] = "add"
+    scale: float = 0.5
+  returns:
+    y: T[..., n]
+    total: float[...]
+  inplace: {y: x}
+  kernel: {cpu: rust}
+  backward: _shift_backward
+
+- op: _shift_backward
+  args:
+    x: T[..., n]
+    bias: T[n] | None
+    mode: Literal["add", "take away"]
+    scale: float
+    grad_y: T[..., n]
+    grad_total: float[...] | None
+  returns: {grad_x: like(x), grad_bias: like(bias)}
+  kernel: {cpu: rust}
+
+- op: gather
+  dtypes: {T: [float32]}
+  args: {table: "T[n]", ids: "I[...]"}
+  returns: {out: "T[...]"}
+  formula: out = table[ids]
+
+- op: grow
+  args: {x: "T[...]"}
+  returns: {y: "T[...]"}
+  kernel: {cpu: csrc/grow.cc}
+  backward: _grow_backward
+
+- op: _grow_backward
+  args: {x: "T[...]", y: "T[...]", grad_y: "T[...]"}
+  returns: {grad_x: like(x)}
+  kernel: {cpu: rust}
+
+- op: positives
+  args: {x: "T[n]", most: "int | None = None"}
+  returns: {values: "T[k <= n]", is_positive: "bool[n]"}
+  kernel: {cpu: rust}
