@@ -79,7 +79,7 @@ class Subject:
         return self.signature.unified or all(map(is_same, self.call(args), self.call(args)))
 
     def script(self, args: Values, *lines: str) -> Script:
-        if self.op.name.startswith("_"):
+        if self.op.name.startswith("_") and lines:
             finding = f"op = library_of(ops).op({self.op.name!r})"
             lines = ("from opsmith._check.subject import library_of", finding, *lines)
         return Script(args, self.op.arg_names, lines)

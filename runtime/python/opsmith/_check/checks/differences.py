@@ -11,6 +11,11 @@ from opsmith._check.subject import KERNEL_ERRORS, Subject
 _STEPS = {"float64": [1e-3 / 8**k for k in range(5)], "float32": [0.04 / 4**k for k in range(4)]}
 _HALF_STEPS = [0.25, 0.125]
 
+_PARTS = np.array([1, -1, 0.73, -0.73, 0.44, -0.44, 0.19, -0.19])
+"""Of a step. They are uneven, since even ones could each land on an edge of a staircase."""
+_POWERS = _PARTS[:, None] ** [1, 2, 3]
+_FIT = np.linalg.pinv(_POWERS)
+
 
 def slopes(
     subject: Subject, args: Values, upstream: Values, position: int, along: Array
@@ -36,17 +41,16 @@ def slopes(
 
     for step in _STEPS.get(precision, _HALF_STEPS):
         try:
-            changes = [change(step * part) for part in (1, -1, 0.5, -0.5)]
+            changes = [change(step * part) for part in _PARTS]
         except KERNEL_ERRORS:
             # The step has left the op's domain.
             continue
-        ahead, behind, near_ahead, near_behind = (total for total, _ in changes)
-        long, short = (ahead - behind) / (2 * step), (near_ahead - near_behind) / step
-        # This vanishes for a smooth function. It shows a kink, which central differences average.
-        bend = (ahead + behind - 4 * (near_ahead + near_behind)) / step
-        value = (4 * short - long) / 3
-        rounding = EPSILON[precision] * (max(size for _, size in changes) + abs(value)) / step
-        slope = Slope(value, abs(long - short) / 3 + abs(bend) + rounding)
+        totals, sizes = np.array(changes).T
+        cubic = _FIT @ totals / step
+        # A kink, a jump and a solver's noise all show in what a cubic cannot follow.
+        misfit = np.abs(totals / step - _POWERS @ cubic).max()
+        rounding = EPSILON[precision] * (sizes.max() + abs(cubic[0])) / step
+        slope = Slope(float(cubic[0]), float(4 * misfit + rounding))
         if np.isfinite(slope).all():
             yield slope
 

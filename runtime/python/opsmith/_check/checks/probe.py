@@ -14,7 +14,7 @@ from opsmith._check.subject import KERNEL_ERRORS, Subject, pull_back
 _LEEWAY = {"float64": 2e-6, "float32": 1e-3, "float16": 0.03, "bfloat16": 0.1}
 """The relative error of a right gradient."""
 
-_MARGIN = 10
+_MARGIN = 5
 """How many times its estimated error a slope must be off, for that to be the gradient's fault."""
 
 
@@ -73,7 +73,7 @@ class Point:
         limit = allowed + best.error * (2 if self.by_formula else _MARGIN)
         if not abs(found - best.value) <= limit:
             return Outcome("wrong", found, best.value, limit)
-        is_sharp = best.error <= max(_MARGIN * allowed, 1e-9 * float(np.linalg.norm(along)))
+        is_sharp = best.error <= max(10 * allowed, 1e-9 * float(np.linalg.norm(along)))
         return Outcome("right" if is_sharp and limit <= 0.05 * abs(found) + 1e-8 else "unclear")
 
     def _slopes(self, position: int, along: Array) -> Iterator[Slope]:
