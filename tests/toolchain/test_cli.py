@@ -16,7 +16,7 @@ CUBE = """\
   grad_order: 2
 """
 
-REFUSED = """\
+NO_KERNELS = """\
 - op: chase
   args: {x: "T[n]", parent: "I[n]"}
   returns: {y: "T[n]"}
@@ -52,10 +52,10 @@ def test_check_reports_every_error_at_its_place(command):
     assert "\x1b" not in result.stderr
 
 
-def test_check_reports_what_cannot_be_built(command):
-    result = command(REFUSED, "check")
+def test_check_reports_every_missing_kernel(command):
+    result = command(NO_KERNELS, "check")
     assert result.returncode == 1
-    assert result.stderr.count("not supported yet") == 2
+    assert result.stderr.count("there is no src/lib.rs") == 2
     assert "ops.yaml:5:" in result.stderr and "ops.yaml:9:" in result.stderr
 
 

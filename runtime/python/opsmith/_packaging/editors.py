@@ -17,9 +17,7 @@ def sync(recipe: Recipe) -> Path | None:
     files = shipped.files(hand_written=True) if has_crate else []
     if kernels.c_files:
         made = _native.compile_specs(recipe.specs, recipe.name, _cache.BINARY, "", "")
-        for path, text in made + shipped.files(hand_written=True):
-            if (name := path.removeprefix(f"{shipped.C_BUILDER}/")).startswith("include/"):
-                files.append((name, text))
+        files += [(path, text) for path, text in made if path.startswith("include/")]
     if not files:
         return None
     _native.write_files(recipe.root / FOLDER, [*files, (".gitignore", "*\n")])

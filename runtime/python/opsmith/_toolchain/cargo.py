@@ -12,6 +12,8 @@ from opsmith._native import OLDEST_RUST
 
 PROFILE = "opsmith"
 """A profile of its own, which no `[profile.release]` in ~/.cargo/config.toml can change."""
+PACKAGE = "opsmith-library"
+"""The generated crate."""
 
 _INSTALL = f"Install Rust {OLDEST_RUST} or later from https://rustup.rs"
 
@@ -53,6 +55,12 @@ class BuildFailure(Exception):
         self.advice = None
         if re.search(r"linker `.*` not found", log):
             self.advice = "Rust needs a C linker: install gcc or clang (build-essential on Debian)"
+        elif tool := re.search(r'failed to find tool "(.*?)"', log):
+            self.advice = f"there is no `{tool[1]}`: install gcc and g++, or set CC and CXX"
+        elif f"custom build command for `{PACKAGE} " in log:
+            # Cargo says the C compiler's errors twice, among much else.
+            said = re.findall(r"^  cargo::?warning=(.*)", log, re.M)
+            self.log = "\n".join(said) or self.log
 
 
 class Cargo:
@@ -75,11 +83,13 @@ class Cargo:
         variables = settings.variables | {
             "CARGO_ENCODED_RUSTFLAGS": "\x1f".join(["--cap-lints=allow", *settings.rustflags]),
             "CARGO_TARGET_DIR": str(target),
-            "CARGO_BUILD_BUILD_DIR": str(target),
             "CARGO_INCREMENTAL": "0",
             "RUSTC_WRAPPER": "",
             "RUSTC_WORKSPACE_WRAPPER": "",
         }
+        # Cargo would read braces in this one as a template.
+        if not {"{", "}"} & set(str(target)):
+            variables["CARGO_BUILD_BUILD_DIR"] = str(target)
         common = ["--color=never", f"--manifest-path={crate}/Cargo.toml"]
         common += [f"--config={file}" for file in settings.config_files]
 

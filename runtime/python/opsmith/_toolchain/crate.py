@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from opsmith import _cache, _native, _toml
 from opsmith._recipe import Recipe
-from opsmith._toolchain import shipped, user_crate
+from opsmith._toolchain import cargo, shipped, user_crate
 
 Files = dict[str, str | Path]
 """Each file's text, or for a symbolic link its target."""
@@ -50,7 +50,7 @@ def manifests(recipe: Recipe, kernels: Kernels, layout: Layout) -> Files:
 
     features = {} if recipe.rustflags is None else {"features": ["host-only"]}
     manifest: _toml.Table = {
-        "package": {"name": "opsmith-library", "edition": "2024"},
+        "package": {"name": cargo.PACKAGE, "edition": "2024"},
         "lib": {"crate-type": ["cdylib"]},
         "features": {"default": ["cdylib"], "cdylib": []},
         "dependencies": {"opsmith-kernel": ours(shipped.KERNEL) | features},

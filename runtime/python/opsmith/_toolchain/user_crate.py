@@ -75,7 +75,7 @@ def local_crates(root: Path) -> list[Path]:
 
 def _stand_in(root: Path, layout: "Layout") -> Table:
     own = _read(root) or {"package": {"name": "kernels", "edition": "2024"}}
-    if not isinstance(own.get("package"), dict) or "name" not in own["package"]:
+    if "name" not in own.get("package", {}):
         raise RuntimeError(f"{root / 'Cargo.toml'} needs a [package] with a name, for the kernels")
     package = {k: v for k, v in own["package"].items() if k not in _NOT_IN_STAND_IN}
     script = own["package"].get("build", (root / "build.rs").is_file())
@@ -131,4 +131,8 @@ def _is_opsmith(name: str, entry: object) -> bool:
 
 def _read(crate: Path) -> Table:
     file = crate / "Cargo.toml"
-    return _toml.read(file) if file.is_file() else {}
+    manifest = _toml.read(file) if file.is_file() else {}
+    for key in ("package", "lib", "workspace", "patch", "target", *_DEPENDENCIES):
+        if not isinstance(manifest.get(key, {}), dict):
+            raise RuntimeError(f"{file}: `{key}` must be a table, as in [{key}]")
+    return manifest
