@@ -1,5 +1,7 @@
 """Arguments, dtypes and errors, at once and under `jit`."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import jax_support as ref
@@ -178,3 +180,11 @@ def test_more_large_calls_at_once_than_xla_has_threads():
     runs = [program(jax.device_put(xs, device)) for device in jax.devices()]
     for results in runs:
         assert_alike(results, [ops.softmax(np.asarray(x)) for x in xs], 0)
+
+
+def test_a_program_that_takes_a_freed_ones_place_is_bound_afresh():
+    for k in range(24):
+        x = np.ones(1 + k // 2 % 2, [np.float32, np.float16][k // 4 % 2])
+        program = jax.jit(partial(ops.muladd, c=k // 8)).lower(x, x).compile()
+        assert_alike(program(x, x), x + k // 8, 0)
+        del program

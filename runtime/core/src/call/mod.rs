@@ -140,6 +140,21 @@ impl<'op> Call<'op> {
         Ok(BoundCall::new(self))
     }
 
+    /// Moves the call's arrays to `data`, in their order, for a caller that repeats a call.
+    ///
+    /// # Safety
+    ///
+    /// [`Self::bind_as`] must have accepted this call, and nothing may have been pushed since.
+    #[inline]
+    pub unsafe fn rebind(&mut self, mut data: impl Iterator<Item = *const u8>) -> BoundCall<'_> {
+        for value in &mut self.args {
+            if let Value::Tensor(Storage::Array(pointer), _) = value {
+                *pointer = data.next().expect("each array needs a pointer");
+            }
+        }
+        BoundCall::new(self)
+    }
+
     /// Binds all but the shapes, for a caller that has only symbols for them. It gives the compute type,
     /// and the dtype of each result that is not left out.
     pub fn bind_dtypes(&mut self, mode: Mode) -> Result<(DType, Vec<Option<DType>>)> {

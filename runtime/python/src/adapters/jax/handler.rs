@@ -5,8 +5,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use opsmith_core::{Error, ErrorKind, Result};
 use opsmith_signature::DType;
 
-use super::request::{Request, malformed};
-use super::xla::{Frame, Status};
+use super::request::malformed;
+use super::xla::{Buffer, Frame, Status};
 use super::{denormals, launch, tickets};
 
 /// Runs the op that the attributes name.
@@ -46,15 +46,13 @@ unsafe fn serve(frame: *mut Frame, work: impl FnOnce(&Frame) -> Result<()>) -> S
 }
 
 fn run(frame: &Frame) -> Result<()> {
-    let request = Request::read(frame)?;
-    let outcome = denormals::kept(|| launch::run(&request, frame));
-    match request.ticket {
-        None => outcome,
-        Some(buffer) if buffer.dtype() == Some(DType::Int64) && buffer.shape().is_empty() => {
-            // SAFETY: this result holds one int64.
-            unsafe { buffer.data().cast::<i64>().write_unaligned(tickets::issue(outcome)) };
-            Ok(())
-        }
-        Some(_) => Err(malformed()),
+    let outcome = denormals::kept(|| launch::run(frame));
+    if frame.attribute("ticket").is_none() {
+        return outcome;
     }
+    let is_int64 = |it: &&&Buffer| it.dtype() == Some(DType::Int64) && it.shape().is_empty();
+    let buffer = frame.results().last().filter(is_int64).ok_or_else(malformed)?;
+    // SAFETY: this result holds one int64.
+    unsafe { buffer.data().cast::<i64>().write_unaligned(tickets::issue(outcome)) };
+    Ok(())
 }

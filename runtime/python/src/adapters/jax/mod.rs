@@ -6,6 +6,7 @@ mod handler;
 mod launch;
 mod registry;
 mod request;
+mod site;
 mod threads;
 mod tickets;
 mod xla;

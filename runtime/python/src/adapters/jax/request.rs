@@ -9,72 +9,64 @@
 
 use opsmith_core::{Error, ErrorKind, Inherited, Mode, Op, Result};
 use opsmith_signature::{ArgType, DType};
-use smallvec::SmallVec;
 
 use super::registry;
 use super::xla::{Buffer, Frame};
 
-pub struct Request<'a> {
+pub struct Request {
     pub op: &'static Op,
-    pub args: SmallVec<[Argument<'a>; 10]>,
-    /// Those of the returns that are not left out.
-    pub results: &'a [&'a Buffer],
-    pub ticket: Option<&'a Buffer>,
+    pub args: Vec<Argument>,
+    /// The position and value of each operand that is an attribute.
+    pub sizes: Vec<(usize, i64)>,
     pub mapped: usize,
     weak: u64,
     compute: Option<DType>,
-    wanted: SmallVec<[bool; 16]>,
+    wanted: Vec<bool>,
 }
 
 #[derive(Clone, Copy)]
-pub enum Argument<'a> {
+pub enum Argument {
     None,
-    Tensor(&'a Buffer),
+    /// A position among the operands.
+    Tensor(usize),
     Int(i64),
     Float(f64),
     Bool(bool),
     Text(&'static str),
 }
 
-impl<'a> Request<'a> {
-    pub fn read(frame: &'a Frame) -> Result<Self> {
-        const NAMES: [&str; 6] = ["op", "args", "mapped", "compute", "wanted", "ticket"];
-        let mut texts = [""; NAMES.len()];
-        for (name, value) in frame.attributes() {
-            if let Some(at) = NAMES.iter().position(|known| known.as_bytes() == name) {
-                texts[at] = str::from_utf8(value).map_err(|_| malformed())?;
-            }
-        }
-        let [op, args, mapped, compute, wanted, ticket] = texts;
-        let (ticket, results) = match frame.results().split_last() {
-            Some((&last, others)) if !ticket.is_empty() => (Some(last), others),
-            _ => (None, frame.results()),
-        };
+impl Request {
+    pub fn read(frame: &Frame) -> Result<Self> {
+        let text = |name| String::from_utf8_lossy(frame.attribute(name).unwrap_or_default());
         let mut request = Self {
-            op: registry::find(op)?,
-            args: SmallVec::new(),
-            results,
-            ticket,
-            mapped: mapped.parse().map_err(|_| malformed())?,
+            op: registry::find(&text("op"))?,
+            args: Vec::new(),
+            sizes: Vec::new(),
+            mapped: text("mapped").parse().map_err(|_| malformed())?,
             weak: 0,
-            compute: [DType::Float32, DType::Float64].into_iter().find(|it| it.name() == compute),
-            wanted: wanted.bytes().map(|digit| digit == b'1').collect(),
+            compute: DType::from_name(&text("compute")).filter(|it| *it >= DType::Float32),
+            wanted: text("wanted").bytes().map(|digit| digit == b'1').collect(),
         };
-        request.read_args(args, frame.args()).ok_or_else(malformed)?;
+        request.read_args(&text("args"), frame.args()).ok_or_else(malformed)?;
         Ok(request)
     }
 
-    fn read_args(&mut self, words: &str, operands: &[&'a Buffer]) -> Option<()> {
-        let mut operands = operands.iter().copied();
+    fn read_args(&mut self, words: &str, operands: &[&Buffer]) -> Option<()> {
+        let mut unread = 0..operands.len();
         for (position, word) in words.split_ascii_whitespace().enumerate() {
+            let mut size = || {
+                let at = unread.next()?;
+                self.sizes.push((at, operands[at].integer()?));
+                operands[at].integer()
+            };
             self.args.push(match (&self.op.signature().args.get(position)?.ty, word) {
                 (_, "none") => Argument::None,
                 (ArgType::Tensor(_), _) => {
                     self.weak |= u64::from(word == "numbers").unbounded_shl(position as u32);
-                    Argument::Tensor(operands.next()?)
+                    Argument::Tensor(unread.next()?)
                 }
-                (ArgType::Int, "size") => Argument::Int(operands.next()?.integer()?),
-                (ArgType::Float, "size") => Argument::Float(operands.next()?.integer()? as f64),
+                (ArgType::Int, "size") => Argument::Int(size()?),
+                (ArgType::Float, "size") => Argument::Float(size()? as f64),
                 (ArgType::Int, _) => Argument::Int(word.parse().ok()?),
                 (ArgType::Float, _) => Argument::Float(word.parse().ok()?),
                 (ArgType::Bool, _) => Argument::Bool(word == "1"),
@@ -83,7 +75,7 @@ impl<'a> Request<'a> {
                 }
             });
         }
-        operands.next().is_none().then_some(())
+        unread.is_empty().then_some(())
     }
 
     pub fn mode(&self) -> Mode<'_> {

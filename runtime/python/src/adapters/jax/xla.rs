@@ -109,8 +109,8 @@ pub struct Buffer {
     shape: *const i64,
 }
 
-// SAFETY: its own fields are only read, and `data` is a pointer whose user must vouch for each use.
-unsafe impl Sync for Buffer {}
+// SAFETY: its methods only read, or call XLA's pool, which any thread may do.
+unsafe impl Sync for Frame {}
 
 impl Frame {
     /// Answers XLA if it is asking for the handler's version, in which case the rest is unset.
@@ -149,6 +149,16 @@ impl Frame {
             (*kinds.add(at) == STRING_ATTRIBUTE)
                 .then(|| (bytes(*names.add(at)), bytes((*values.add(at)).cast())))
         })
+    }
+
+    #[inline]
+    pub fn attribute(&self, name: &str) -> Option<&[u8]> {
+        self.attributes().find(|(found, _)| *found == name.as_bytes()).map(|(_, value)| value)
+    }
+
+    /// It stays the same from one run of a custom call to the next.
+    pub fn address(&self) -> usize {
+        self.attributes.fields.values.addr()
     }
 
     /// XLA raises one class for all errors, so the message starts with the class that is meant.
@@ -214,6 +224,10 @@ impl Buffer {
     pub fn shape(&self) -> &[i64] {
         // SAFETY: the shape has `rank` lengths.
         unsafe { items(self.shape, self.rank) }
+    }
+
+    pub fn dtype_code(&self) -> c_int {
+        self.dtype
     }
 
     pub fn dtype(&self) -> Option<DType> {

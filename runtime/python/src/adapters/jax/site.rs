@@ -1,0 +1,175 @@
+//! A custom call, bound once and run many times. Under `jit`, binding would be a fifth of a small call.
+
+use std::cell::Cell;
+
+use opsmith_core::{Call, Caller, Result};
+use opsmith_signature::DType;
+use smallvec::SmallVec;
+
+use super::request::{Argument, Request, malformed};
+use super::xla::{Buffer, Frame};
+
+const SLOTS: usize = 256;
+
+thread_local! {
+    static RECENT: [Cell<Option<Box<Site>>>; SLOTS] = const { [const { Cell::new(None) }; SLOTS] };
+}
+
+pub struct Site {
+    call: Call<'static>,
+    /// The lengths of the mapped axes.
+    mapped: Vec<i64>,
+    arrays: Vec<Part>,
+    /// One for each return.
+    results: Vec<Option<Part>>,
+    /// All that binding read of the frame: its attributes, its types, and the operands that are sizes.
+    attributes: Vec<(Vec<u8>, Vec<u8>)>,
+    types: [Vec<(i32, Vec<i64>)>; 2],
+    sizes: Vec<(usize, i64)>,
+}
+
+/// What one call sees of a buffer.
+struct Part {
+    /// Among the frame's arguments, or its results.
+    position: usize,
+    /// In bytes, along each mapped axis. It is 0 where all calls share the buffer.
+    strides: Vec<i64>,
+}
+
+impl Site {
+    /// Lends `work` a site that suits the frame: this thread's last one there, if it still does.
+    #[inline]
+    pub fn with(frame: &Frame, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        // An address may pass to another program, so it only says where to look.
+        let slot = (frame.address() as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56;
+        RECENT.with(|recent| {
+            let slot = &recent[slot as usize % SLOTS];
+            let mut site = match slot.take() {
+                Some(site) if site.suits(frame) => site,
+                _ => Self::bind(frame)?,
+            };
+            let outcome = work(&mut site);
+            slot.set(Some(site));
+            outcome
+        })
+    }
+
+    /// How many calls the mapped axes stand for.
+    pub fn count(&self) -> i64 {
+        self.mapped.iter().product()
+    }
+
+    /// Runs the call at a row-major `index` of the mapped axes.
+    ///
+    /// # Safety
+    ///
+    /// The site must be the frame's, from [`Self::with`]. The index must be below [`Self::count`], and
+    /// no other thread may be running it.
+    pub unsafe fn run(&mut self, frame: &Frame, index: i64, caller: &mut dyn Caller) -> Result<()> {
+        let find = |part: &Part, buffers: &[&Buffer]| {
+            let (mut offset, mut index) = (0, index);
+            for (stride, length) in part.strides.iter().zip(&self.mapped).rev() {
+                offset += index % length * stride;
+                index /= length;
+            }
+            buffers[part.position].data().wrapping_add(offset as usize)
+        };
+        let mut memory = SmallVec::<[*mut u8; 8]>::new();
+        for part in &self.results {
+            memory.push(part.as_ref().map_or(std::ptr::null_mut(), |it| find(it, frame.results())));
+        }
+        let arrays = self.arrays.iter().map(|part| find(part, frame.args()).cast_const());
+        // SAFETY: the call was bound to buffers of these types. XLA's are dense, aligned and apart, and
+        // live until the handler returns. Each result's part belongs to this index alone.
+        unsafe { self.call.rebind(arrays).run(&memory, caller) }
+    }
+
+    #[inline]
+    fn suits(&self, frame: &Frame) -> bool {
+        let same_types = |(known, buffers): (&Vec<(i32, Vec<i64>)>, &[&Buffer])| {
+            known.len() == buffers.len()
+                && known.iter().zip(buffers).all(|((code, shape), buffer)| {
+                    *code == buffer.dtype_code() && shape.iter().eq(buffer.shape())
+                })
+        };
+        frame.attributes().eq(self.attributes.iter().map(|(name, value)| (&**name, &**value)))
+            && self.types.iter().zip([frame.args(), frame.results()]).all(same_types)
+            && self.sizes.iter().all(|&(at, size)| frame.args()[at].integer() == Some(size))
+    }
+
+    #[cold]
+    fn bind(frame: &Frame) -> Result<Box<Self>> {
+        let request = Request::read(frame)?;
+        let first = frame.results().first().and_then(|it| it.shape().get(..request.mapped));
+        let mapped = first.ok_or_else(malformed)?;
+
+        let (mut call, mut arrays) = (Call::new(request.op), Vec::new());
+        for &argument in &request.args {
+            match argument {
+                Argument::None => call.push_none(),
+                Argument::Int(value) => call.push_int(value),
+                Argument::Float(value) => call.push_float(value),
+                Argument::Bool(value) => call.push_bool(value),
+                Argument::Text(text) => call.push_text(text)?,
+                Argument::Tensor(position) => {
+                    let (part, dtype, axes) = split(frame.args(), position, mapped)?;
+                    call.push_array(std::ptr::null(), dtype, axes.into_iter())?;
+                    arrays.push(part);
+                }
+            }
+        }
+
+        let (mut results, mut position) = (Vec::new(), 0);
+        for result in call.bind_as(request.mode())?.results() {
+            let Some(result) = result else {
+                results.push(None);
+                continue;
+            };
+            let (part, dtype, _) = split(frame.results(), position, mapped)?;
+            if dtype != result.dtype
+                || frame.results()[position].shape() != [mapped, result.shape].concat()
+            {
+                return Err(malformed());
+            }
+            results.push(Some(part));
+            position += 1;
+        }
+        if position + usize::from(frame.attribute("ticket").is_some()) != frame.results().len() {
+            return Err(malformed());
+        }
+
+        let types = |buffers: &[&Buffer]| {
+            buffers.iter().map(|buffer| (buffer.dtype_code(), buffer.shape().to_vec())).collect()
+        };
+        Ok(Box::new(Self {
+            call,
+            mapped: mapped.to_vec(),
+            arrays,
+            results,
+            attributes: frame.attributes().map(|(name, text)| (name.into(), text.into())).collect(),
+            types: [frame.args(), frame.results()].map(types),
+            sizes: request.sizes,
+        }))
+    }
+}
+
+/// A length and a stride in bytes, for each axis.
+type Axes = Vec<(i64, i64)>;
+
+/// Takes the mapped axes off a buffer.
+fn split(buffers: &[&Buffer], position: usize, mapped: &[i64]) -> Result<(Part, DType, Axes)> {
+    let buffer = buffers.get(position).ok_or_else(malformed)?;
+    let dtype = buffer.dtype().ok_or_else(malformed)?;
+    let mut axes: Axes = buffer.shape().iter().map(|&length| (length, 0)).collect();
+    axes.iter_mut().rfold(dtype.bytes() as i64, |next, (length, stride)| {
+        *stride = next;
+        next.saturating_mul((*length).max(1))
+    });
+    let (own, inner) = axes.split_at_checked(mapped.len()).ok_or_else(malformed)?;
+    let strides = own.iter().zip(mapped).map(|(&(own, stride), &length)| match own {
+        1 => Ok(0),
+        _ if own == length => Ok(stride),
+        _ => Err(malformed()),
+    });
+    Ok((Part { position, strides: strides.collect::<Result<_>>()? }, dtype, inner.to_vec()))
+}
