@@ -12,6 +12,7 @@ from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd.forward_ad import _set_fwd_grad_enabled
 from torch.autograd.function import _SingleLevelFunction
 
+from opsmith._native import torch_is_unwatched
 from opsmith._torch import recording, shapes
 from opsmith._torch.derivative import Derivative
 from opsmith._torch.forward_mode import push_forward
@@ -19,20 +20,26 @@ from opsmith._torch.mode import Mode, Values, as_tuple
 from opsmith._torch.state import entry_point, may_have_tangents, needs_gradient
 
 _C: Any = torch._C
+_PLAIN_KEYS = _C.DispatchKeySet(_C.DispatchKey.CPU).add(_C.DispatchKey.AutogradCPU)
 
 
 class Kernel:
     def __init__(self, derivative: Derivative, overload: Any, is_plain: bool) -> None:
         self._derivative, self._overload, self._is_plain = derivative, overload, is_plain
         self._function: Any = None
+        self._direct: Any = None
         # The last order is recorded too, so that the next is an error, and not zero.
         self._is_recorded = bool(derivative.gradient or derivative.order)
 
     def __call__(self, keys: Any, args: Values, mode: Mode) -> Values:
-        if results := self._derivative.run_if_plain(args, mode):
+        derivative = self._derivative
+        if results := derivative.run_if_plain(args, mode):
             return results
         if not (self._is_recorded and (needs_gradient(args) or may_have_tangents())):
             return self._redispatch(keys, args, mode)
+        if self._is_plain and keys == _PLAIN_KEYS and torch_is_unwatched(derivative.op, args):
+            self._direct = self._direct or recording.direct(derivative.op, derivative)
+            return as_tuple(self._direct(*args), derivative.result_count)
         self._function = self._function or self._make_function()
         call = _Call(keys, mode, torch.is_grad_enabled(), _C._is_fwd_grad_enabled())
         with enable_single_level_autograd_function():

@@ -16,6 +16,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<TorchRecorder>()?;
     module.add_function(wrap_pyfunction!(torch_run, module)?)?;
     module.add_function(wrap_pyfunction!(torch_run_if_plain, module)?)?;
+    module.add_function(wrap_pyfunction!(torch_is_unwatched, module)?)?;
     module.add_function(wrap_pyfunction!(torch_check_destinations, module)?)?;
     module.add_function(wrap_pyfunction!(torch_has_dual_level, module)?)
 }
@@ -47,6 +48,13 @@ fn torch_run_if_plain<'py>(
     let ran =
         Torch::get(py)?.run_if_plain(py, op, &all_of(op, args)?, binding.mode(), &mut results)?;
     ran.then(|| PyTuple::new(py, results)).transpose()
+}
+
+/// Whether only autograd, if anything, has to know of the call.
+#[pyfunction]
+fn torch_is_unwatched(op: &Op, args: &Bound<'_, PyTuple>) -> PyResult<bool> {
+    let py = args.py();
+    Ok(Torch::get(py)?.route(py, op, &all_of(op, args)?)? != Route::Dispatcher)
 }
 
 /// Raises whatever would refuse the in-place call, and writes nothing.

@@ -103,7 +103,9 @@ impl Torch {
             if !self.is_tensor(object) {
                 return Ok(false);
             }
-        } else if let Some(pushed) = self.shim().and_then(|shim| shim.push(call, object)) {
+        // SAFETY: the object is a tensor.
+        } else if let Some(pushed) = self.shim().and_then(|shim| unsafe { shim.push(call, object) })
+        {
             return pushed.map(|()| true).map_err(raise);
         }
         temporaries.push(self.push_by_python(call, object, is_destination)?);

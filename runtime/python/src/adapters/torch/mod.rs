@@ -2,8 +2,8 @@
 
 mod kernels;
 mod memory;
+mod object;
 mod pool;
-mod property;
 mod recorder;
 mod shim;
 mod state;
@@ -21,7 +21,6 @@ use crate::op::Op;
 use crate::run::{Results, run};
 pub use kernels::register;
 use pool::Pool;
-use property::Property;
 use shim::Shim;
 use state::{Probes, State};
 
@@ -34,7 +33,6 @@ pub struct Torch {
     parameter_type: Py<PyType>,
     proxy_type: Py<PyType>,
     increment_version: Py<PyAny>,
-    requires_grad: Property,
     probes: Probes,
     shim: Option<Shim>,
     pool: Option<Pool>,
@@ -85,7 +83,7 @@ impl Torch {
             if self.is_plain_tensor(object) {
                 if state == State::Recording
                     && route == Route::Kernel
-                    && self.requires_grad.is_true(object)?
+                    && self.requires_grad(object)?
                 {
                     route = Route::Autograd;
                 }
@@ -166,10 +164,9 @@ impl Torch {
                 parameter_type: class("Parameter")?,
                 proxy_type: class("Proxy")?,
                 increment_version: state.getattr("increment_version")?.unbind(),
-                requires_grad: Property::find(&state.getattr("Tensor")?, "requires_grad")?,
                 probes: Probes::find(&state)?,
                 python_half: half.unbind(),
-                shim: Shim::find(),
+                shim: Shim::find(py),
                 pool: Pool::find(),
             })
         })
@@ -184,6 +181,17 @@ impl Torch {
     pub fn is_plain_tensor(&self, object: &Bound<'_, PyAny>) -> bool {
         let class = object.get_type_ptr().cast();
         class == self.tensor_type.as_ptr() || class == self.parameter_type.as_ptr()
+    }
+
+    #[inline(always)]
+    fn requires_grad(&self, object: &Bound<'_, PyAny>) -> PyResult<bool> {
+        match self.shim().and_then(|shim| shim.objects.as_ref()) {
+            // SAFETY: the object is a tensor.
+            Some(objects) if self.is_plain_tensor(object) => {
+                Ok(unsafe { objects.requires_grad(object) })
+            }
+            _ => object.getattr(intern!(object.py(), "requires_grad"))?.is_truthy(),
+        }
     }
 
     fn is_tensor(&self, object: &Bound<'_, PyAny>) -> bool {

@@ -1,6 +1,7 @@
 //! PyTorch's stable C shim, found at run time in the copy of PyTorch that is already loaded.
 
 use std::ffi::c_void;
+use std::mem::ManuallyDrop;
 use std::ptr::null_mut;
 
 use opsmith_core::{Call, ResultType};
@@ -8,7 +9,9 @@ use opsmith_signature::DType;
 use pyo3::prelude::*;
 use smallvec::SmallVec;
 
-type Handle = *mut c_void;
+use super::object::Objects;
+
+pub type Handle = *mut c_void;
 /// 0 is success.
 type Status = i32;
 type Getter<T> = unsafe extern "C" fn(Handle, *mut T) -> Status;
@@ -34,13 +37,23 @@ pub struct Shim {
     cpu: i32,
     /// PyTorch's code for each `DType`.
     dtype_codes: [i32; DType::ALL.len()],
+    pub objects: Option<Objects>,
 }
 
 /// A reference to a tensor.
 struct Tensor<'a>(&'a Shim, Handle);
 
 impl Shim {
-    pub fn find() -> Option<Self> {
+    pub fn find(py: Python<'_>) -> Option<Self> {
+        let shim = Self::find_symbols()?;
+        let (sample, _) =
+            shim.empty(py, ResultType { dtype: DType::Bool, shape: &[1], strides: &[1] })?;
+        // SAFETY: the sample is a tensor, and this is its handle.
+        let objects = unsafe { Objects::find(&sample, shim.convert(&sample)?.1) };
+        Some(Self { objects, ..shim })
+    }
+
+    fn find_symbols() -> Option<Self> {
         // SAFETY: each symbol has the type of its declaration in the shim's headers, which is frozen.
         unsafe {
             let mut dtype_codes = [0; DType::ALL.len()];
@@ -65,21 +78,39 @@ impl Shim {
                 mutable_data: symbol("torch_get_mutable_data_ptr")?,
                 cpu: symbol::<Constant>("aoti_torch_device_type_cpu")?(),
                 dtype_codes,
+                objects: None,
             })
         }
     }
 
     /// Adds a tensor to the call. None if its values are not simply those in its CPU memory.
+    ///
+    /// # Safety
+    ///
+    /// `object` must be a tensor.
     #[inline]
-    pub fn push(
+    pub unsafe fn push(
         &self,
         call: &mut Call,
         object: &Bound<'_, PyAny>,
     ) -> Option<opsmith_core::Result<()>> {
+        let Some(objects) = &self.objects else {
+            return self.push_tensor(call, &self.convert(object)?);
+        };
+        // SAFETY: the caller vouches for the object, and the handle is not deleted.
+        let tensor = ManuallyDrop::new(Tensor(self, unsafe { objects.borrow(object) }));
+        self.push_tensor(call, &tensor)
+    }
+
+    fn convert(&self, object: &Bound<'_, PyAny>) -> Option<Tensor<'_>> {
         let mut handle = null_mut();
         // SAFETY: the GIL is held, and this checks that the object is a tensor.
         succeeded(unsafe { (self.from_python)(object.as_ptr().cast(), &mut handle) })?;
-        let tensor = Tensor(self, handle);
+        Some(Tensor(self, handle))
+    }
+
+    #[inline]
+    fn push_tensor(&self, call: &mut Call, tensor: &Tensor) -> Option<opsmith_core::Result<()>> {
         if !tensor.get(self.has_storage)?
             || tensor.get(self.device_type)? != self.cpu
             || tensor.get(self.is_negated)?
@@ -130,6 +161,10 @@ impl Shim {
         })?;
         let tensor = Tensor(self, handle);
         let data = tensor.get(self.mutable_data)?;
+        if let Some(objects) = &self.objects {
+            // SAFETY: `tensor` owns the handle, and only deletes it after this.
+            return Some((unsafe { objects.wrap(py, tensor.1) }?, data));
+        }
         let mut object = null_mut();
         // SAFETY: the GIL is held, and success gives a new reference.
         unsafe {
@@ -166,10 +201,18 @@ fn succeeded(status: Status) -> Option<()> {
 /// # Safety
 ///
 /// `F` must be the type of a pointer to that symbol.
-#[cfg(unix)]
 pub unsafe fn symbol<F: Copy>(name: &str) -> Option<F> {
+    // SAFETY: the caller vouches for the type.
+    unsafe { symbol_in("libtorch_cpu", name) }
+}
+
+/// # Safety
+///
+/// As for [`symbol`].
+#[cfg(unix)]
+pub unsafe fn symbol_in<F: Copy>(library: &str, name: &str) -> Option<F> {
     use libloading::os::unix::{Library, RTLD_NOW};
-    let file = format!("libtorch_cpu{}", std::env::consts::DLL_SUFFIX);
+    let file = format!("{library}{}", std::env::consts::DLL_SUFFIX);
     // SAFETY: `RTLD_NOLOAD` runs no code, and Python never unloads PyTorch.
     unsafe {
         let library = Library::open(Some(file.as_str()), RTLD_NOW | libc::RTLD_NOLOAD).ok()?;
@@ -178,6 +221,6 @@ pub unsafe fn symbol<F: Copy>(name: &str) -> Option<F> {
 }
 
 #[cfg(not(unix))]
-pub unsafe fn symbol<F: Copy>(_name: &str) -> Option<F> {
+pub unsafe fn symbol_in<F: Copy>(_library: &str, _name: &str) -> Option<F> {
     None
 }
