@@ -1,7 +1,5 @@
 """`torch.compile` and `torch.export`."""
 
-import io
-
 import numpy as np
 import pytest
 import torch
@@ -13,7 +11,15 @@ from torch.export import Dim, export
 from torch.func import grad, vmap
 from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
-from torch_support import assert_like, case_arguments, compiled, own, randn
+from torch_support import (
+    Module,
+    assert_like,
+    case_arguments,
+    compiled,
+    own,
+    randn,
+    saved_and_loaded,
+)
 
 from opsmith import ops
 
@@ -81,12 +87,13 @@ def test_inductor_keeps_the_strides_of_eager_mode():
 
 
 def test_inductor_writes_in_place_with_no_copy():
-    x, residual, weight = randn(4, 5), randn(4, 5) + 1, randn(5)
-    expected = ops.add_rms_norm(x, residual, weight)
-    function = compiled(lambda *args: ops.add_rms_norm_(*args), "inductor")
-    results, (code,) = run_and_get_code(function, x, residual, weight)
-    assert_close((x, residual), tuple(expected))
-    assert results.y is x and results.total is residual
+    x, table, weight = randn(4, 5), randn(3, 4, 5), randn(5)
+    expected = ops.add_rms_norm(x, table[1], weight)
+    # The second destination is a view, at an offset that is a product of symbols.
+    function = compiled(lambda x, table: ops.add_rms_norm_(x, table[1], weight).y, "inductor")
+    y, (code,) = run_and_get_code(function, x, table)
+    assert_close((x, table[1], table[::2]), (*expected, randn(3, 4, 5)[::2]))
+    assert y is x
     assert "empty_strided_cpu(" not in code and "copy_(" not in code
 
 
@@ -156,22 +163,6 @@ def test_an_op_that_is_not_unified_breaks_the_graph():
     for refuse in (compiled(own_ops.noisy), lambda x: export(Module(own_ops.noisy), (x,))):
         with pytest.raises(RuntimeError, match="noisy: its spec says unified: false"):
             refuse(x)
-
-
-class Module(torch.nn.Module):
-    def __init__(self, function):
-        super().__init__()
-        self.function = function
-
-    def forward(self, *args):
-        return self.function(*args)
-
-
-def saved_and_loaded(program):
-    saved = io.BytesIO()
-    torch.export.save(program, saved)
-    saved.seek(0)
-    return torch.export.load(saved).module()
 
 
 @pytest.mark.parametrize("strict", [False, True])

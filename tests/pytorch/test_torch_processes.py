@@ -9,7 +9,7 @@ import torch
 from support import FULL, load_text
 from torch.testing import assert_close
 from torch.utils.data import DataLoader
-from torch_support import SPEC, compiled, own, randn, run_script, values_and_gradients
+from torch_support import SPEC, Module, compiled, own, randn, run_script, values_and_gradients
 
 import opsmith
 from opsmith import ops
@@ -20,15 +20,6 @@ args: {x: "float32[...]"}
 returns: {y: "float32[...]"}
 formula: y = %d * x * x
 """
-
-
-class Scale(torch.nn.Module):
-    def __init__(self, op):
-        super().__init__()
-        self.op = op
-
-    def forward(self, x):
-        return self.op(x)
 
 
 def value_and_slope(function):
@@ -44,10 +35,10 @@ def test_an_edited_op_beside_the_old_one():
     assert value_and_slope(torch.ops.edited.scale) == (3, 6)
     assert value_and_slope(compiled(lambda x: old(x) + 10 * new(x))) == (32, 64)
 
-    module = Scale(old)
+    module = Module(old)
     function = compiled(module)
     assert value_and_slope(function) == (2, 4)
-    module.op = new
+    module.function = new
     assert value_and_slope(function) == (3, 6)
 
 
@@ -77,7 +68,8 @@ with contextlib.suppress(RuntimeError):
 def test_an_edit_reaches_the_compile_cache_and_saved_graphs(tmp_path):
     spec, saved = tmp_path / "edited.yaml", tmp_path / "old.pt2"
     spec.write_text(SCALE % 2)
-    torch.export.save(torch.export.export(Scale(opsmith.load(spec).scale), (torch.ones(2),)), saved)
+    program = torch.export.export(Module(opsmith.load(spec).scale), (torch.ones(2),))
+    torch.export.save(program, saved)
 
     def run():
         cache = str(tmp_path / "cache")
@@ -92,9 +84,9 @@ def test_an_edit_reaches_the_compile_cache_and_saved_graphs(tmp_path):
 
 
 def test_a_module_that_holds_an_op_pickles():
-    module, x = Scale(ops.silu), randn(3, grad=True)
+    module, x = Module(ops.silu), randn(3, grad=True)
     for same in (copy.deepcopy(module), pickle.loads(pickle.dumps(module))):
-        assert same.op is ops.silu
+        assert same.function is ops.silu
         assert_close(values_and_gradients(same, x), values_and_gradients(module, x))
 
 

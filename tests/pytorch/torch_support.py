@@ -1,5 +1,6 @@
 """What the tests of PyTorch share."""
 
+import io
 import os
 import subprocess
 import sys
@@ -54,6 +55,22 @@ def assert_like(function, reference, *args):
 def compiled(function, backend="aot_eager"):
     torch.compiler.reset()
     return torch.compile(function, backend=backend, fullgraph=True, dynamic=True)
+
+
+class Module(torch.nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, *args):
+        return self.function(*args)
+
+
+def saved_and_loaded(program):
+    saved = io.BytesIO()
+    torch.export.save(program, saved)
+    saved.seek(0)
+    return torch.export.load(saved).module()
 
 
 def run_script(script, *args, **variables):

@@ -45,6 +45,8 @@ class Return(NamedTuple):
     like: int | None
     found_axes: tuple[int, ...]
     """The core axes whose size a kernel finds from the data."""
+    found_names: tuple[str, ...]
+    """The name of each of those. One name is one size."""
 
 
 class Solve(NamedTuple):
@@ -113,7 +115,8 @@ def _arg(data: dict[str, Any], type_vars: list[Any]) -> Arg:
 
 def _return(data: dict[str, Any], type_vars: list[Any]) -> Return:
     found = tuple(axis for axis, _ in data["found_axes"])
-    return Return(data["name"], _tensor(data["ty"], type_vars), data["like"], found)
+    names = tuple(name for _, name in data["found_axes"])
+    return Return(data["name"], _tensor(data["ty"], type_vars), data["like"], found, names)
 
 
 def _tensor(data: dict[str, Any], type_vars: list[Any]) -> TensorType:

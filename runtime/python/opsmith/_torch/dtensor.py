@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from opsmith._signature import TensorType
+from opsmith._signature import Signature
 from opsmith._torch.derivative import Derivative
 from opsmith._torch.mode import PLAIN, Mode, Values
 
@@ -70,8 +70,7 @@ def _strategies(derivative: Derivative, *given: Any) -> list[Strategy]:
             if len(batch) >= back and batch[-back] != 1
         }
         results, operands = strategy(axes, mode.loops + rank - back)
-        pairs = zip(results, own.returns, strict=True)
-        if axes and all(_adds_exactly(it.tensor) for place, it in pairs if place == Partial()):
+        if axes and all(_adds_up(own, k) for k, place in enumerate(results) if place == Partial()):
             strategies.append((results, operands))
     return strategies
 
@@ -84,6 +83,10 @@ def _batch_shapes(derivative: Derivative, args: Values, mode: Mode) -> dict[int,
     }
 
 
-def _adds_exactly(ty: TensorType) -> bool:
-    """A sum that is written to a narrow integer saturates, which a sum of parts would not."""
-    return ty.is_float or ty.dtypes == ("int64",)
+def _adds_up(own: Signature, position: int) -> bool:
+    """Whether a sum over the batch is the sum of its parts.
+
+    A narrow integer saturates, and a hand-written kernel starts a pair from its argument.
+    """
+    ty = own.returns[position].tensor
+    return (ty.is_float or ty.dtypes == ("int64",)) and position not in dict(own.inplace)

@@ -40,7 +40,10 @@ class Writer:
         if self._must_copy(args):
             others = iter(self._call_and_copy(args, mode))
         else:
-            others = iter(as_tuple(self.write(*args, *mode), len(self._others)))
+            operands = list(args)
+            for at in self._destinations.values():
+                operands[at] = _with_computed_offset(args[at])
+            others = iter(as_tuple(self.write(*operands, *mode), len(self._others)))
         return tuple(
             args[self._destinations[k]] if k in self._destinations else next(others)
             for k in range(self.root.result_count)
@@ -70,8 +73,12 @@ class Writer:
 
     def _must_copy(self, args: Values) -> bool:
         tensors = [arg for arg in args if isinstance(arg, Tensor)]
+        # Constant results matter to autograd only where they replace something that it tracks.
+        tracked = (
+            tensors if self.root.gradient else [args[at] for at in self._destinations.values()]
+        )
         return (
-            needs_gradient(tensors)
+            needs_gradient(tracked)
             or transforms_active()
             or may_have_tangents()
             or any(hasattr(it, "__tensor_flatten__") or it.is_neg() for it in tensors)
@@ -121,6 +128,18 @@ class Writer:
     def _refusal(self, kind: type[Exception], at: int, problem: str) -> Exception:
         name = self.root.signature.args[at].name
         return kind(f"{self._op.function_name}: cannot write into {name}: it {problem}")
+
+
+def _with_computed_offset(tensor: Any) -> Any:
+    """The same view. Inductor 2.16 reads a view's symbolic offset as 0, and would write elsewhere.
+
+    It gets the offset right where that is the result of arithmetic.
+    """
+    if tensor is None or isinstance(tensor.storage_offset(), int):
+        return tensor
+    if tensor._base is None and getattr(tensor, "_inference_mode_base", None) is None:
+        return tensor
+    return tensor.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset() + 1 - 1)
 
 
 def _has_values(tensor: Tensor) -> bool:

@@ -17,18 +17,22 @@ SYMBOLS = (SymInt, SymFloat, SymBool)
 def allocate(derivative: Derivative, args: Values, mode: Mode, op: Op | None = None) -> Values:
     """`op` is the derivative's own, or its twin that works in place."""
     own = derivative.signature
-    if not own.unified and torch._guards.active_fake_mode():
-        raise not_unified(derivative.root)
+    # A fake mode with no symbols, such as DTensor's, only asks for shapes.
+    if not own.unified and getattr(torch._guards.active_fake_mode(), "shape_env", None):
+        raise not_unified(derivative.op)
     device = _device(derivative, args, mode)
     lead = next((arg.shape[: mode.loops] for arg in args if isinstance(arg, Tensor)), ())
     results: list[Tensor | None] = []
+    found: dict[str, Any] = {}
     for declared, result in zip(own.returns, types(derivative, args, mode, op)[0], strict=True):
         if result is None:
             results.append(None)
             continue
         shape = list(result.shape)
-        for axis in declared.found_axes:
-            shape[axis] = _found_size(shape[axis])
+        for axis, name in zip(declared.found_axes, declared.found_names, strict=True):
+            if name not in found:
+                found[name] = _found_size(own.name, shape[axis])
+            shape[axis] = found[name]
         dtype = getattr(torch, result.dtype)
         results.append(torch.empty((*lead, *shape), dtype=dtype, device=device))
     return tuple(results)
@@ -80,7 +84,9 @@ def _device(derivative: Derivative, args: Values, mode: Mode) -> torch.device:
     return next((args[at].device for at in bound + tensors), torch.device("cpu"))
 
 
-def _found_size(bound: Any) -> Any:
+def _found_size(name: str, bound: Any) -> Any:
+    if not torch._guards.active_fake_mode():
+        raise RuntimeError(f"{name}: a result's size depends on the data, which meta tensors lack")
     size = torch.library.get_ctx().new_dynamic_size()
     torch._check(size <= bound)
     return size

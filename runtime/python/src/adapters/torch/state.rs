@@ -128,7 +128,7 @@ fn keys() -> [u64; 2] {
 /// For a thread-local variable, the loader gives the address of the caller's copy.
 #[cold]
 fn find_keys() -> Option<*const [u64; 2]> {
+    cfg!(target_os = "linux").then_some(())?;
     // SAFETY: this is a variable of that layout, which `check_keys` confirms.
-    cfg!(target_os = "linux")
-        .then(|| unsafe { symbol("_ZN3c104impl26raw_local_dispatch_key_setE") })?
+    unsafe { symbol("_ZN3c104impl26raw_local_dispatch_key_setE") }
 }
