@@ -1,6 +1,7 @@
 """Plans the checks of each op, and hands them to the workers."""
 
 import argparse
+import signal
 import unicodedata
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -46,6 +47,8 @@ def run_session(args: argparse.Namespace) -> int:
 
     report = Report(target, names, columns)
     with ExitStack() as stack:
+        # A worker that has crashed must not take this process along, when it is sent a job.
+        stack.callback(signal.signal, signal.SIGPIPE, signal.signal(signal.SIGPIPE, signal.SIG_IGN))
         workers = {}
         for name in ("numpy", *frameworks):
             timeout = args.timeout * (1 if name == "numpy" else _COMPILE_TIMEOUTS)
@@ -54,7 +57,10 @@ def run_session(args: argparse.Namespace) -> int:
             row = {column: Verdict("skipped") for column in columns if (name, column) in skipped}
             row |= dict.fromkeys(_needless(native_op(module, name), reference), NOT_APPLICABLE)
             _fill_row(row, name, columns, workers)
-            report.add(name, row)
+            try:
+                report.add(name, row)
+            except BrokenPipeError:
+                return 1
     return report.finish(args.strict)
 
 

@@ -28,5 +28,6 @@ class Unchecked(Exception):
 
 
 def describe(error: BaseException) -> str:
-    """The first paragraph, as a framework's error can fill a page."""
-    return f"{type(error).__name__}: " + str(error).strip().split("\n\n")[0]
+    """Its start and its end, as a framework's error can fill a page."""
+    lines = [line for line in f"{type(error).__name__}: {error}".splitlines() if line.strip()]
+    return "\n".join(lines if len(lines) <= 7 else [*lines[:3], "...", *lines[-3:]])

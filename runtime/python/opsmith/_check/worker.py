@@ -32,6 +32,7 @@ class Worker:
     def __init__(self, target: Target, timeout: float, verbose: bool) -> None:
         self._target, self._timeout, self._verbose = target, timeout, verbose
         self._running: tuple[BaseProcess, Connection] | None = None
+        self._served: set[str] = set()
         self._folder = tempfile.TemporaryDirectory(prefix="opsmith-")
         self._log = Path(self._folder.name, "output")
 
@@ -39,6 +40,7 @@ class Worker:
         """Gives `job(subject, *args)`, or says why that did not return."""
         process, pipe = self._running or self._start()
         self._log.write_bytes(b"")
+        self._served.add(op)
         script: Script | None = None
         try:
             pipe.send((job, op, args))
@@ -54,6 +56,8 @@ class Worker:
         except (EOFError, OSError):
             process.join()
             problem = _describe_exit(process.exitcode or 0)
+            if len(self._served) > 1:
+                problem += f". If `--op {op}` passes, an earlier op has damaged its memory"
         self._stop()
         last_words = self._log.read_text(errors="replace").strip().splitlines()[-5:]
         return Verdict("FAIL", "\n".join([problem, *last_words]), script)
@@ -70,7 +74,7 @@ class Worker:
         process = context.Process(target=_serve, args=(theirs, self._target, log))
         process.start()
         theirs.close()
-        self._running = process, ours
+        self._running, self._served = (process, ours), set()
         return self._running
 
     def _stop(self) -> None:

@@ -43,6 +43,7 @@
   grad_order: 0
 
 - {op: assumes_dense, args: *row, returns: *y, kernel: *rust, skip_transform: [x]}
+- {op: reads_past_end, dtypes: {T: [float64]}, args: {x: "T[3]"}, returns: {y: "T[()]"}, kernel: *rust}
 - {op: changes_argument, args: *row, returns: *y, kernel: *rust}
 - {op: keeps_state, args: *scalar, returns: *y, kernel: *rust}
 - {op: panics_when_empty, args: *row, returns: *y, kernel: *rust}

@@ -39,6 +39,13 @@ fn assumes_dense<T: Float>(x: ArrayView1<T>) -> T {
 }
 
 #[custom_op]
+fn reads_past_end(x: &[f64]) -> f64 {
+    // Not sound, as a C kernel with a wrong bound is not.
+    let beyond = unsafe { x.as_ptr().add(3).read_volatile() };
+    x[0] + f64::from(beyond == 77.0)
+}
+
+#[custom_op]
 fn changes_argument(x: &[f64]) -> f64 {
     if !x.is_empty() {
         // Not sound, as a C kernel that sorts its argument is not.

@@ -1,7 +1,7 @@
 """Each framework's eager and traced calls must give what NumPy's do, values and gradients."""
 
 import re
-from itertools import islice
+from collections.abc import Sequence
 from typing import Any
 
 from opsmith._check.arrays import EPSILON, arrays_in, coarsest, is_float
@@ -15,38 +15,55 @@ from opsmith._check.checks.layouts import is_writable
 from opsmith._check.drivers import Driver, load_driver
 from opsmith._check.inputs import Case
 from opsmith._check.subject import Subject, pull_back
-from opsmith._check.verdict import Failure, Unchecked, Verdict
+from opsmith._check.verdict import NOT_APPLICABLE, OK, Unchecked, Verdict
 
-_REFUSAL = re.compile(r"\w: ((?:its spec says `?unified: false|JAX cannot trace this op).*)")
+_REFUSAL = re.compile(
+    r"\w: ((?:its spec says `?unified: false|JAX cannot trace|Paddle's static graphs would lose)"
+    r"(?:[^()\n]|\(.*?\))*)"
+)
 _NO_COMPILER = re.compile(r"opsmith needs a C\+\+ compiler.*")
 
 
 def check_framework(subject: Subject, cases: list[Case], name: str, traced: bool) -> Verdict:
+    # With no tensor to tell, a call gives NumPy's arrays.
+    cases = [case for case in cases if arrays_in(case.args)]
+    if not any(case.kind == "plain" for case in cases):
+        return NOT_APPLICABLE
     driver = load_driver(name)
-    compared = 0
+    modes = driver.traced_modes if traced else [None]
     chosen = _choose(cases, traced)
-    try:
-        for mode in driver.traced_modes if traced else [None]:
-            for case in chosen:
-                compared += _check_case(subject, driver, case, mode)
-            if subject.signature.inplace and driver.writes_in_place:
-                for case in islice((it for it in chosen + cases if is_writable(subject, it)), 1):
-                    compared += _check_case(subject, driver, case, mode, "_")
-    except Failure:
-        raise
-    except Exception as error:
-        if traced and (refusal := _refusal(error)):
-            return Verdict("refused", refusal)
-        raise
+    compared, refusal = _check_cases(subject, driver, chosen, modes, "")
+    if refusal:
+        return Verdict("refused", refusal)
     require_evidence(subject, compared)
-    if subject.signature.inplace and not driver.writes_in_place:
-        return Verdict("ok", f"{name} has no {subject.op.name}_, as its arrays cannot be changed")
-    return Verdict("ok")
+    if not subject.signature.inplace:
+        return OK
+
+    twin = f"{subject.op.name}_"
+    if not driver.writes_in_place:
+        return Verdict("ok", f"{twin} is refused, as {name}'s arrays cannot be changed")
+    writable = [case for case in chosen + cases if is_writable(subject, case)][:1]
+    if not writable:
+        return Verdict("ok", f"no input suited {twin}")
+    _, refusal = _check_cases(subject, driver, writable, modes, "_")
+    return Verdict("ok", f"{twin} is refused: {refusal}" if refusal else "")
 
 
-def _check_case(
-    subject: Subject, driver: Driver, case: Case, mode: str | None, suffix: str = ""
-) -> int:
+def _check_cases(
+    subject: Subject, driver: Driver, cases: list[Case], modes: Sequence[str | None], suffix: str
+) -> tuple[int, str | None]:
+    """Gives how many numbers were compared, and why a mode refused the op, if one did."""
+    compared, refusal = 0, None
+    for mode in modes:
+        try:
+            compared += sum(_check_case(subject, driver, case, mode, suffix) for case in cases)
+        except Exception as error:
+            if mode is None or not (refusal := _refusal(error)):
+                raise
+    return compared, refusal
+
+
+def _check_case(subject: Subject, driver: Driver, case: Case, mode: str | None, suffix: str) -> int:
     subject.announce(subject.script(case.args, "op(*args)"))
     expected = subject.call(case.args)
     upstream = None

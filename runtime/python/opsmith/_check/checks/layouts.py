@@ -24,6 +24,8 @@ _LAYOUTS = {
     "transposed": "np.asfortranarray(x)",
     "strided": "np.stack([x, np.zeros_like(x)], -1)[..., 0]",
     "padded": "np.concatenate([np.zeros_like(x), x], -1)[..., x.shape[-1] :]",
+    # It is dense, so it is not copied, and a kernel that reads past its end meets other values.
+    "fenced": "np.stack([np.full_like(x, 77), x, np.full_like(x, 77)])[1]",
     "reversed": "np.flip(np.flip(x).copy())",
     "unaligned": "np.frombuffer(bytearray(1) + x.tobytes(), x.dtype, offset=1).reshape(x.shape)",
     "read-only": "np.frombuffer(x.tobytes(), x.dtype).reshape(x.shape)",
@@ -84,7 +86,7 @@ def _check_layout(subject: Subject, case: Case, layout: str, moved: list[int]) -
             return 0
     expected = subject.call(case.args)
     names = " and ".join(subject.op.arg_names[at] for at in moved)
-    source = f"with {names} dense, not {layout}, it is"
+    source = f"with {names} plain, not {layout}, it is"
     called = script.then("results = op(*args)")
     results = leaves_alone(subject, args, called, lambda: subject.call(args))
     compared = require_same_results(subject, case, results, expected, source, called)

@@ -11,7 +11,7 @@ from opsmith._check.arrays import Array, Values, is_float, map_arrays
 from opsmith._check.subject import as_tuple
 from opsmith._check.verdict import Unchecked, describe
 
-Function = Callable[..., Values]
+Function = Callable[[list[Any]], Values]
 """An op with its attributes filled in: from the tensor arguments to all the results."""
 
 
@@ -32,7 +32,7 @@ class Driver(ABC):
             function = self.trace(function, mode)
         gradients: list[Any] = [None] * len(args)
         if upstream is None:
-            results = function(*tensors)
+            results = function(tensors)
         else:
             results, found = self.differentiate(
                 function, tensors, moving, map_arrays(self.wrap, upstream)
@@ -70,7 +70,7 @@ def load_driver(name: str) -> Driver:
 
 
 def _with_attributes(op: Callable[..., Any], others: Values, positions: list[int]) -> Function:
-    def function(*tensors: Any) -> Values:
+    def function(tensors: list[Any]) -> Values:
         args = list(others)
         for n in range(len(positions)):
             args[positions[n]] = tensors[n]

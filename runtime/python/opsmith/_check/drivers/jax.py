@@ -34,7 +34,7 @@ class Jax(Driver):
 
         def of_leaves(*leaves: Any) -> tuple[list[Any], Values]:
             moved = dict(zip(moving, leaves, strict=True))
-            results = function(*(moved.get(at, tensor) for at, tensor in enumerate(tensors)))
+            results = function([moved.get(at, tensor) for at, tensor in enumerate(tensors)])
             return [results[at] for at in used], results
 
         _, pullback, results = jax.vjp(of_leaves, *(tensors[at] for at in moving), has_aux=True)

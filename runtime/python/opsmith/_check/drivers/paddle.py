@@ -39,7 +39,7 @@ class Paddle(Driver):
     ) -> tuple[Values, Sequence[Any]]:
         for at in moving:
             tensors[at].stop_gradient = False
-        results = function(*tensors)
+        results = function(tensors)
         used = [at for at, weights in enumerate(upstream) if weights is not None]
         paddle.autograd.backward([results[at] for at in used], [upstream[at] for at in used])
         return results, [tensors[at].grad for at in moving]

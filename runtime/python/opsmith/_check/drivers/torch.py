@@ -30,7 +30,7 @@ class PyTorch(Driver):
         self, function: Function, tensors: list[Any], moving: list[int], upstream: Values
     ) -> tuple[Values, Sequence[Any]]:
         leaves = [tensors[at].requires_grad_() for at in moving]
-        results = function(*tensors)
+        results = function(tensors)
         used = [at for at, weights in enumerate(upstream) if weights is not None]
         outputs, weights = ([values[at] for at in used] for values in (results, upstream))
         return results, torch.autograd.grad(outputs, leaves, weights, allow_unused=True)

@@ -77,7 +77,7 @@ def ordinary_cases(subject: Subject, samples: list[Values]) -> Cases:
 
 
 def size_cases(subject: Subject, ordinary: list[Case]) -> Cases:
-    """The samples' core axes must stay as they are, but their batch can shrink and grow."""
+    """The samples' core axes can only be emptied, but their batch can also grow."""
     cases = [case for case in ordinary if case.kind == "empty"]
     args = next(case.args for case in ordinary if case.kind == "plain")
     tensors = [arg.tensor for arg in subject.signature.args]
@@ -93,9 +93,29 @@ def size_cases(subject: Subject, ordinary: list[Case]) -> Cases:
             grown[at] = np.broadcast_to(args[at], shape).copy()
         if count * sum(array.size for array in arrays_in(args)) < 1 << 22:
             cases += _valid(subject, [tuple(grown)], "sized" if count else "empty")
+    emptied = (_emptied(subject, args, size) for size in range(len(subject.signature.sizes)))
+    cases += _valid(subject, filter(None, emptied), "empty")
     if not cases:
-        raise Unchecked("the op has no batch axes, and no sample has an empty tensor")
-    return Cases(cases, [])
+        raise Unchecked("the samples have no batch to grow, and no axis that can be empty")
+    return Cases(
+        cases, ["the core axes had only the samples' sizes, and 0"] * bool(subject.signature.sizes)
+    )
+
+
+def _emptied(subject: Subject, args: Values, size: int) -> Values | None:
+    """With one size at 0, unless that leaves integers, which might be subscripts into nothing."""
+    cut = list(args)
+    for at, arg in enumerate(subject.signature.args):
+        if arg.tensor and args[at] is not None:
+            axes = [slice(0 if axis == {"Size": size} else None) for axis in arg.tensor.axes]
+            cut[at] = args[at][(..., *axes)].copy()
+            if "int" in cut[at].dtype.name and cut[at].size:
+                return None
+    try:
+        infer(subject.op, abstract(tuple(cut)))
+    except ValueError:
+        return None
+    return tuple(cut)
 
 
 @cache
