@@ -46,16 +46,19 @@ impl<'a> Typing<'a> {
         let name = variable.name;
         let refusal = match (self.choices[at], choice) {
             (Some(earlier), _) if earlier == choice => None,
-            (Some(earlier), _) => {
-                Some(format!("an earlier parameter has `{}` for `{name}`", self.spelling(earlier)))
-            }
+            (Some(earlier), _) => Some(format!(
+                "the tensors of `{name}` share one type, and an earlier one has `{}`",
+                self.spelling(earlier)
+            )),
             (None, Choice::Concrete(dtype)) => (!self.holds_all(variable, dtype)).then(|| {
                 let dtypes: Vec<_> = variable.dtypes.iter().map(|dtype| dtype.name()).collect();
                 format!("`{name}` can be {}, so it cannot be `{written}` here", dtypes.join(", "))
             }),
-            (None, Choice::Generic(_)) => (self.users(choice))
-                .find(|other| !self.may_share(variable, other))
-                .map(|other| format!("`{written}` already stands for `{}`", other.name)),
+            (None, Choice::Generic(_)) => {
+                (self.users(choice)).find(|other| !self.may_share(variable, other)).map(|other| {
+                    format!("`{name}` and `{}` may differ, so each needs its own type", other.name)
+                })
+            }
         };
         if refusal.is_some() {
             return Err(refusal);
