@@ -1,4 +1,4 @@
-"""Building and loading hand-written kernels: what is missing, what disagrees, and what is edited."""
+"""Building and loading hand-written kernels that are missing, disagree or are edited."""
 
 import subprocess
 

@@ -79,6 +79,8 @@ def test_numbers_lists_and_integers_are_cast():
     assert_same(kernels().axpy(i64([1, 2]), f32([1, 1])), [3, 5])
     assert_all_same(kernels().divide(np.int32([7, 8]), 2), [[3, 4], [1, 0], [False, True]])
     assert kernels().divide(np.int32([7]), 2).quotient.dtype == np.int32
+    with pytest.raises(ValueError, match="divide: b holds 4294967296, which does not fit in int32"):
+        kernels().divide(np.int32([7]), [2, 2**32])
 
 
 def test_each_variable_gets_its_narrowest_type():
@@ -93,6 +95,11 @@ def test_each_variable_gets_its_narrowest_type():
 @pytest.mark.parametrize(("dtype", "step"), [(np.float16, 2**-10), (bfloat16, 2**-7)])
 def test_keep_half_gives_the_kernel_the_half_type(framework, dtype, step):
     assert_all_same(framework.call(kernels().half_step, np.ones(1, dtype)), [[1 + step], [2]])
+
+
+def test_a_gradient_with_only_half_types_keeps_its_own(framework):
+    gradients = framework.gradients(kernels().half_square, np.float16([1 + 2**-10]))
+    assert_all_same(gradients, [[2 + 2**-9]])
 
 
 def test_a_concrete_type_serves_every_dtype(framework):
@@ -113,6 +120,18 @@ def test_what_a_kernel_does_not_write_is_zero(dtype):
         kernels().scale_rows(np.ones((300, 40), dtype), np.ones(40, dtype))
         y, z = kernels().untouched_result(np.ones((300, 40), dtype))
         assert not y.any() and not z.any()
+
+
+@every_language
+@pytest.mark.parametrize("shapes", [[(3,), (3,)], [(2, 1, 3), (3,)], [(2, 1, 3), (1, 2, 3)]])
+def test_a_call_that_has_become_quick_gives_the_same(language, shapes):
+    """Once the driver knows that a kernel is quick, it has a shorter way for plain tensors."""
+    x, w = random(shapes[0]), random(shapes[1], seed=1)
+    for _ in range(40):
+        assert_same(kernel(language, "scale_rows")(x, w), x * w)
+        assert_same(kernel(language, "axpy")(x, w), 2 * x + w)
+        assert_same(kernel(language, "axpy")(x[..., ::-1], x), 2 * x[..., ::-1] + x)
+        assert not kernels().untouched_result(x).y.any()
 
 
 def test_names_may_be_keywords_of_rust():

@@ -3,10 +3,10 @@
 use core::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use opsmith_kernel::abi::{Fault, FaultKind, Isa};
+use opsmith_kernel::abi::{Fault, FaultKind, Isa, Value};
 
+use crate::Job;
 use crate::found::Finder;
-use crate::launch::Launch;
 
 /// Some batch elements, called rows. C sees the fields up to `deliver`.
 #[repr(C)]
@@ -15,7 +15,7 @@ pub struct Block<'a> {
     slots: *const Slot,
     fail: unsafe extern "C" fn(&Block, FaultKind, *const u8, usize),
     deliver: unsafe extern "C" fn(&Block, usize, *const u8, *const i64, *const i64),
-    launch: &'a Launch<'a>,
+    job: &'a Job<'a>,
     finder: Option<&'a Finder<'a>>,
     fault: Cell<Option<Fault>>,
 }
@@ -51,6 +51,15 @@ impl Slot {
         present: false,
         wanted: false,
     };
+
+    /// # Safety
+    /// The value must be an attribute's.
+    #[inline]
+    pub(crate) unsafe fn attribute(value: &Value) -> Self {
+        // SAFETY: an attribute's payload has eight bytes, whatever its type.
+        let bits = if value.present { unsafe { value.payload.int } } else { 0 };
+        Self { value: bits, present: value.present, ..Self::ABSENT }
+    }
 }
 
 impl<'a> Block<'a> {
@@ -58,16 +67,16 @@ impl<'a> Block<'a> {
     /// `slots` must hold `rows` rows for each port, as [`Slot`] says.
     #[inline]
     pub(crate) unsafe fn run(
-        launch: &'a Launch<'a>,
+        job: &'a Job<'a>,
         finder: Option<&'a Finder<'a>>,
         slots: &[Slot],
         rows: usize,
     ) -> Result<(), Fault> {
         let (slots, fault) = (slots.as_ptr(), Cell::new(None));
-        let block = Self { rows, slots, fail, deliver, launch, finder, fault };
-        // SAFETY: the caller's promise, and the launch chose the instance for this call.
-        let outcome = catch_unwind(AssertUnwindSafe(|| unsafe { (launch.instance.entry)(&block) }));
-        outcome.map_err(|payload| launch.messages.panic(&*payload))?;
+        let block = Self { rows, slots, fail, deliver, job, finder, fault };
+        // SAFETY: the caller's promise, and the instance was chosen for this call.
+        let outcome = catch_unwind(AssertUnwindSafe(|| unsafe { (job.instance.entry)(&block) }));
+        outcome.map_err(|payload| job.messages.panic(&*payload))?;
         block.fault.get().map_or(Ok(()), Err)
     }
 
@@ -79,7 +88,7 @@ impl<'a> Block<'a> {
     /// The best instruction set that the code may use.
     #[inline(always)]
     pub fn isa(&self) -> Isa {
-        self.launch.call.isa
+        self.job.call.isa
     }
 
     /// # Safety
@@ -93,13 +102,13 @@ impl<'a> Block<'a> {
     /// Makes the call fail, unless it has already.
     #[cold]
     pub fn fail(&self, kind: FaultKind, message: String) {
-        self.report(self.launch.messages.fault(kind, message));
+        self.report(self.job.messages.fault(kind, message));
     }
 
     /// Fails because the code gave a return of another shape than its slot's.
     #[cold]
     pub fn refuse_shape(&self, port: usize, given: &[usize], expected: &[usize]) {
-        let name = self.launch.kernel.port(port).name;
+        let name = self.job.kernel.port(port).name;
         let message = format!("the kernel gave {name} the shape {given:?}, and not {expected:?}");
         self.fail(FaultKind::Failed, message);
     }
@@ -135,7 +144,7 @@ unsafe extern "C" fn deliver(
     shape: *const i64,
     strides: *const i64,
 ) {
-    let rank = block.launch.kernel.port(port).core_rank;
+    let rank = block.job.kernel.port(port).core_rank;
     // SAFETY: the shim passes a view of the port's rank.
     unsafe {
         let [shape, strides] = [shape, strides].map(|list| core::slice::from_raw_parts(list, rank));

@@ -6,22 +6,22 @@ use std::alloc::{self, Layout as Allocation};
 use opsmith_kernel::abi::{Fault, FaultKind};
 use opsmith_kernel::strided::{Strided, row_major};
 
+use crate::Job;
 use crate::convert::convert;
 use crate::kernel::{Role, tensor};
 use crate::lane::Layout;
-use crate::launch::Launch;
 
 /// Checks what a kernel hands over, and passes it on to the caller. Such an op has no batch, so
 /// this stays on the calling thread.
 pub struct Finder<'a> {
-    launch: &'a Launch<'a>,
+    job: &'a Job<'a>,
     /// Each size so far, with its name and the return that gave it.
     sizes: RefCell<Vec<(&'static str, i64, &'static str)>>,
 }
 
 impl<'a> Finder<'a> {
-    pub fn new(launch: &'a Launch<'a>) -> Self {
-        Self { launch, sizes: RefCell::default() }
+    pub fn new(job: &'a Job<'a>) -> Self {
+        Self { job, sizes: RefCell::default() }
     }
 
     /// # Safety
@@ -33,14 +33,14 @@ impl<'a> Finder<'a> {
         shape: &[i64],
         strides: &[i64],
     ) -> Result<(), Fault> {
-        let Launch { kernel, call, instance, .. } = *self.launch;
+        let Job { kernel, call, instance, .. } = *self.job;
         let port = kernel.port(position);
         // SAFETY: the port is a return of the bound call. Its tensor has the bounds for a shape.
         let bound = unsafe {
             let value = tensor(kernel.value(call, position));
             Layout::new(value.expect("only a `like` return can be absent"), port.core_rank)
         };
-        let refuse = |problem| self.launch.messages.fault(FaultKind::Failed, problem);
+        let refuse = |problem| self.job.messages.fault(FaultKind::Failed, problem);
         self.check(position, shape, bound.shape).map_err(refuse)?;
 
         let taken = port.dtype(instance);
@@ -61,7 +61,7 @@ impl<'a> Finder<'a> {
     }
 
     fn check(&self, position: usize, shape: &[i64], bounds: &[i64]) -> Result<(), String> {
-        let port = self.launch.kernel.port(position);
+        let port = self.job.kernel.port(position);
         let (Role::Found(names), result) = (port.role, port.name) else {
             unreachable!("only a return with a found size is delivered")
         };

@@ -3,7 +3,7 @@
 use opsmith_kernel::abi::{Call, DType, Tensor, Value};
 
 use crate::pace::Pace;
-use crate::{Code, Instance};
+use crate::{Code, Instance, Slot};
 
 pub struct Kernel {
     pub(crate) args: &'static [Port],
@@ -67,6 +67,14 @@ impl Kernel {
         self.args.len() + self.returns.len()
     }
 
+    /// `slots` has one for each port.
+    #[inline]
+    pub(crate) fn hash_attributes(&self, slots: &[Slot]) -> u64 {
+        let attributes =
+            self.args.iter().zip(slots).filter(|it| matches!(it.0.role, Role::Attribute));
+        attributes.fold(0, |hash, (_, slot)| hash.rotate_left(21) ^ slot.value as u64)
+    }
+
     /// The returns are numbered after the arguments.
     #[inline]
     pub(crate) fn port(&self, position: usize) -> &'static Port {
@@ -84,51 +92,6 @@ impl Kernel {
                 Some(result) => &*call.returns.add(result),
             }
         }
-    }
-
-    /// The narrowest instance that holds the call's dtypes.
-    ///
-    /// # Safety
-    /// As for `value`.
-    #[inline]
-    pub(crate) unsafe fn instance(&self, call: &Call) -> &'static Instance {
-        let instances = self.code.instances;
-        let widest = instances.last().expect("code has an instance");
-        // A gradient's call can ask for more than the op's dtypes, since it inherits its compute type.
-        let holds = |instance: &&Instance| {
-            (0..self.port_count()).all(|position| {
-                let port = self.port(position);
-                let (variable, settled) = match port.element {
-                    Element::Fixed(_) => return true,
-                    // SAFETY: a bound call has a dtype for each type variable.
-                    Element::Variable(at) => (at, unsafe { *call.type_vars.add(at) }),
-                    Element::Compute(at) => (at, call.compute),
-                };
-                let needed = (settled as u32).min(widest.dtypes[variable] as u32);
-                instance.dtypes[variable] as u32 >= needed
-            })
-        };
-        let narrowest = instances.iter().find(holds).unwrap_or(widest);
-        // SAFETY: the caller's promise.
-        let sees_memory = |instance: &&Instance| unsafe { self.sees_memory(call, instance) };
-        if !call.is_gradient || sees_memory(&narrowest) {
-            return narrowest;
-        }
-        // The tensors that are never cast keep their forward dtypes, whatever the compute type.
-        let changes = |instance: &&Instance| {
-            instance.dtypes.iter().zip(narrowest.dtypes).filter(|(a, b)| a != b).count()
-        };
-        instances.iter().filter(sees_memory).min_by_key(changes).unwrap_or(narrowest)
-    }
-
-    /// Whether `instance` takes every `skip_transform` argument in the dtype that it has.
-    unsafe fn sees_memory(&self, call: &Call, instance: &Instance) -> bool {
-        self.args.iter().enumerate().filter(|(_, port)| port.role == Role::Untouched).all(
-            // SAFETY: the caller's promise, and the port is a tensor.
-            |(position, port)| unsafe {
-                tensor(self.value(call, position)).is_none_or(|it| it.dtype == port.dtype(instance))
-            },
-        )
     }
 }
 

@@ -5,16 +5,15 @@ use core::mem::MaybeUninit;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
-use opsmith_kernel::abi::{Call, DType, Fault, Host};
+use opsmith_kernel::abi::{DType, Fault, Host};
 use opsmith_kernel::driver::{Arena, share_tasks};
 
 use crate::batch::Batch;
 use crate::found::Zeros;
 use crate::lane::{Detour, Lane, Layout, Route, count};
-use crate::messages::Messages;
 use crate::sums::{self, Sum};
 use crate::worker::Worker;
-use crate::{Instance, Kernel, Role, Slot};
+use crate::{Job, Slot};
 
 /// What a block's buffers and cleared rows take, so that they stay in the first cache.
 const BLOCK_BYTES: usize = 16 << 10;
@@ -24,10 +23,7 @@ const LONG_COPY_ELEMENTS: usize = 1 << 16;
 
 /// What the calling thread knows while it plans.
 pub struct Setup<'a, 'arena> {
-    pub kernel: &'a Kernel,
-    pub call: &'a Call,
-    pub instance: &'a Instance,
-    pub messages: &'a Messages,
+    pub job: &'a Job<'a>,
     pub arena: &'arena Arena<'a>,
     pub rows: usize,
     pub detours: Vec<Detour<'a>>,
@@ -38,10 +34,7 @@ pub struct Setup<'a, 'arena> {
 
 /// The plan, which all threads read.
 pub struct Launch<'a> {
-    pub kernel: &'a Kernel,
-    pub call: &'a Call,
-    pub instance: &'a Instance,
-    pub messages: &'a Messages,
+    pub job: &'a Job<'a>,
     pub batch: Batch<'a>,
     pub lanes: &'a [Lane<'a>],
     pub sums: &'a [Sum<'a>],
@@ -50,24 +43,17 @@ pub struct Launch<'a> {
 }
 
 /// # Safety
-/// `call` must be bound to the kernel's op, and `host` must keep to the ABI.
-#[inline]
-pub unsafe fn launch(
-    kernel: &Kernel,
-    call: &Call,
-    host: &Host,
-    messages: &Messages,
-) -> Result<(), Fault> {
-    // SAFETY: the caller's promise.
-    let instance = unsafe { kernel.instance(call) };
+/// The job's call must be bound to its kernel's op, and `host` must keep to the ABI.
+#[inline(never)]
+pub unsafe fn launch(job: &Job, host: &Host) -> Result<(), Fault> {
+    let Job { kernel, call, .. } = *job;
     let mut stack = MaybeUninit::uninit();
     let arena = &Arena::new(host, &mut stack);
     // SAFETY: a bound call has a length for each batch axis.
     let length = |axis: usize| unsafe { *call.batch_shape.add(axis) };
     let shape = arena.list(call.batch_rank + 2, |at| Ok(at.checked_sub(2).map_or(1, length)))?;
     let (rows, detours, zeros, is_long) = (count(shape), Vec::new(), Vec::new(), Cell::new(false));
-    let mut setup =
-        Setup { kernel, call, instance, messages, arena, rows, detours, zeros, host, is_long };
+    let mut setup = Setup { job, arena, rows, detours, zeros, host, is_long };
 
     let slots = arena.filled(kernel.port_count(), Slot::ABSENT)?;
     // SAFETY: the caller's promise.
@@ -89,7 +75,7 @@ pub unsafe fn launch(
         })?,
     };
     let block_rows = block_rows(&batch, lanes);
-    let launch = Launch { kernel, call, instance, messages, batch, lanes, sums, block_rows };
+    let launch = Launch { job, batch, lanes, sums, block_rows };
 
     // SAFETY: the plan covers the call's tensors. Once it has run, every part is finished.
     unsafe {
@@ -127,15 +113,13 @@ impl<'a> Launch<'a> {
         fixed_parts: Option<usize>,
         work: f32,
     ) -> Result<(), Fault> {
-        let (arena, host, pace) = (setup.arena, setup.host, &self.kernel.pace);
+        let (arena, host, pace) = (setup.arena, setup.host, &self.job.kernel.pace);
         if self.batch.rows == 0 {
             // SAFETY: an empty batch has one part.
             self.sums.iter().for_each(|sum| unsafe { sum.clear(0) });
             return Ok(());
         }
-        let attributes = (self.kernel.args.iter().zip(&*slots))
-            .filter(|(port, _)| port.role == Role::Attribute)
-            .fold(0u64, |hash, (_, slot)| hash.rotate_left(21) ^ slot.value as u64);
+        let attributes = self.job.kernel.hash_attributes(slots);
         let forecast = pace.forecast(work, attributes);
         if !forecast.is_timed {
             let (mut worker, parts) = (Worker::new(self, arena, slots)?, fixed_parts.unwrap_or(1));
@@ -147,7 +131,7 @@ impl<'a> Launch<'a> {
             setup.begin_long_work();
         }
         let takes_turns =
-            self.kernel.is_ordered || self.lanes.iter().any(|lane| lane.route == Route::Shared);
+            self.job.kernel.is_ordered || self.lanes.iter().any(|lane| lane.route == Route::Shared);
         let most_parts = fixed_parts.unwrap_or(self.batch.most_parts());
         let threads = match forecast.threads.min(most_parts) {
             // SAFETY: this is the calling thread, and a call that is worth threads is long.

@@ -6,6 +6,7 @@
 
 mod batch;
 mod block;
+mod choose;
 mod code;
 mod convert;
 mod found;
@@ -14,6 +15,7 @@ mod lane;
 mod launch;
 mod messages;
 mod pace;
+mod shortcut;
 mod sums;
 mod walk;
 mod worker;
@@ -39,6 +41,14 @@ pub const fn op(
     abi::Op::new(name, signature, fingerprint, run, (&raw const *kernel).cast())
 }
 
+/// A call, and the code that was chosen for it.
+struct Job<'a> {
+    kernel: &'a Kernel,
+    call: &'a Call,
+    instance: &'a Instance,
+    messages: &'a Messages,
+}
+
 unsafe extern "C" fn run(
     kernel: *const c_void,
     call: *const Call,
@@ -49,7 +59,11 @@ unsafe extern "C" fn run(
     let (kernel, call, host) = unsafe { (&*kernel.cast(), &*call, &*host) };
     let messages = Messages::default();
     // SAFETY: the ABI promises that the call is bound.
-    let launch = || unsafe { launch::launch(kernel, call, host, &messages) };
+    let launch = || unsafe {
+        let job =
+            Job { kernel, call, instance: choose::instance(kernel, call), messages: &messages };
+        shortcut::run(&job).unwrap_or_else(|| launch::launch(&job, host))
+    };
     let outcome = catch_unwind(AssertUnwindSafe(launch));
     let Err(found) = outcome.unwrap_or(Err(Fault::new(FaultKind::Panic))) else { return true };
     // SAFETY: the message is still in `messages`, and the ABI promises room for a fault.

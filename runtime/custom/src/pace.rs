@@ -42,7 +42,9 @@ impl Pace {
             || attributes != self.attributes.load(Relaxed);
         let untimed = self.untimed_calls.load(Relaxed);
         let is_timed = is_long || untimed >= TIMED_EVERY;
-        self.untimed_calls.store(if is_timed { 0 } else { untimed + 1 }, Relaxed);
+        if !is_timed {
+            self.untimed_calls.store(untimed + 1, Relaxed);
+        }
         Forecast { is_long, is_timed, threads: (nanos / THREAD_NANOS) as usize }
     }
 
@@ -50,5 +52,6 @@ impl Pace {
     pub fn record(&self, elements: f32, attributes: u64, nanos: u64) {
         self.nanos_per_element.store((nanos as f32 / elements).to_bits(), Relaxed);
         self.attributes.store(attributes, Relaxed);
+        self.untimed_calls.store(0, Relaxed);
     }
 }

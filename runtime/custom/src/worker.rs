@@ -41,15 +41,16 @@ impl<'a> Worker<'a> {
     pub unsafe fn run(&mut self, launch: &Launch, parts: usize, part: usize) -> Result<(), Fault> {
         // SAFETY: the caller's promise.
         launch.sums.iter().for_each(|sum| unsafe { sum.clear(part) });
-        let finds = launch.kernel.returns.iter().any(|port| matches!(port.role, Role::Found(_)));
-        let finder = finds.then(|| Finder::new(launch));
+        let finds =
+            launch.job.kernel.returns.iter().any(|port| matches!(port.role, Role::Found(_)));
+        let finder = finds.then(|| Finder::new(launch.job));
         let mut rows = launch.batch.part(parts, part);
         while !rows.is_empty() {
             let patch = launch.batch.patch(&rows, launch.block_rows);
             // SAFETY: the patch is within the batch, and the buffers have room for it.
             unsafe {
                 self.load(launch, patch);
-                Block::run(launch, finder.as_ref(), self.slots, patch.rows())?;
+                Block::run(launch.job, finder.as_ref(), self.slots, patch.rows())?;
                 self.store(launch, patch, part);
             }
             rows.start += patch.rows();

@@ -4,7 +4,7 @@ use core::cell::Cell;
 
 use opsmith_kernel::abi::{DType, Fault, Tensor};
 use opsmith_kernel::driver::Arena;
-use opsmith_kernel::strided::row_major;
+use opsmith_kernel::strided::{Strided, row_major};
 
 use crate::convert::convert;
 use crate::walk::{MOST_AXES, walk};
@@ -187,6 +187,12 @@ impl<'a> Layout<'a> {
             row_major(shape, 1, seen);
         }
         Ok(seen)
+    }
+}
+
+impl<'a> From<Layout<'a>> for Strided<'a> {
+    fn from(layout: Layout<'a>) -> Self {
+        Self { data: layout.data, strides: layout.strides }
     }
 }
 

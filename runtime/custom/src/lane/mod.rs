@@ -1,10 +1,10 @@
 //! One tensor of a call, and the route by which its rows reach the kernel.
 
+mod checks;
 mod layout;
 mod update;
 
-use opsmith_kernel::abi::{DType, Fault, FaultKind};
-use opsmith_kernel::strided::Strided;
+use opsmith_kernel::abi::{DType, Fault};
 
 use crate::batch::Batch;
 use crate::kernel::{Role, tensor};
@@ -58,14 +58,13 @@ impl<'a> Lane<'a> {
         position: usize,
         slot: &mut Slot,
     ) -> Result<Option<Self>, Fault> {
-        let (kernel, call) = (setup.kernel, setup.call);
+        let (kernel, call) = (setup.job.kernel, setup.job.call);
         let port = kernel.port(position);
         // SAFETY: the caller's promise.
         let value = unsafe { kernel.value(call, position) };
         if port.role == Role::Attribute {
-            // SAFETY: an attribute's payload has eight bytes, whatever its type.
-            let bits = if value.present { unsafe { value.payload.int } } else { 0 };
-            *slot = Slot { value: bits, present: value.present, ..Slot::ABSENT };
+            // SAFETY: the port is an attribute.
+            *slot = unsafe { Slot::attribute(value) };
             return Ok(None);
         }
         let result = position.wrapping_sub(kernel.args.len());
@@ -85,7 +84,11 @@ impl<'a> Lane<'a> {
         let Some(given) = given else { return Ok(None) };
         // SAFETY: the tensor is part of a bound call.
         let mut layout = unsafe { Layout::new(given, port.core_rank) };
-        let taken = port.dtype(setup.instance);
+        let taken = port.dtype(setup.job.instance);
+        if position < kernel.args.len() {
+            // SAFETY: an argument is readable.
+            unsafe { checks::narrowing(setup, port, &layout, taken) }?;
+        }
 
         // SAFETY: the call's arguments are readable, and its returns writable.
         let route = unsafe {
@@ -151,7 +154,7 @@ impl<'a> Lane<'a> {
         let is_untouched = port.role == Role::Untouched && port.core_rank > 0;
         if is_untouched && layout.dtype == taken {
             // SAFETY: the caller's promise.
-            return unsafe { check_untouched(setup, port, layout) }.map(|()| Route::Direct);
+            return unsafe { checks::untouched(setup, port, layout) }.map(|()| Route::Direct);
         }
         // SAFETY: as above.
         if layout.dtype == taken && layout.has_dense_rows() && unsafe { layout.is_valid() } {
@@ -201,24 +204,5 @@ impl<'a> Lane<'a> {
     #[inline]
     pub fn row_bytes(&self) -> usize {
         self.elements.saturating_mul(self.taken.bytes())
-    }
-}
-
-/// Refuses memory that cannot be viewed as it is.
-#[inline]
-unsafe fn check_untouched(setup: &Setup, port: &Port, layout: &Layout) -> Result<(), Fault> {
-    // SAFETY: the caller's tensor is readable.
-    if unsafe { layout.is_valid() } {
-        return Ok(());
-    }
-    let problem =
-        if layout.is_aligned() { "holds a bool that is not 0 or 1" } else { "is unaligned" };
-    let message = format!("{} {problem}, and skip_transform forbids a copy", port.name);
-    Err(setup.messages.fault(FaultKind::BadValue, message))
-}
-
-impl<'a> From<Layout<'a>> for Strided<'a> {
-    fn from(layout: Layout<'a>) -> Self {
-        Self { data: layout.data, strides: layout.strides }
     }
 }

@@ -2,7 +2,7 @@
 
 use opsmith_kernel::abi::{DType, Fault};
 
-use super::{Layout, Route, check_untouched};
+use super::{Layout, Route, checks};
 use crate::kernel::{Role, tensor};
 use crate::launch::Setup;
 
@@ -23,7 +23,7 @@ pub unsafe fn prepare<'a>(
     layout: &mut Layout<'a>,
     taken: DType,
 ) -> Result<Route, Fault> {
-    let (kernel, call) = (setup.kernel, setup.call);
+    let (kernel, call) = (setup.job.kernel, setup.job.call);
     let port = kernel.port(position);
     let Role::Updated { arg, is_untouched } = port.role else { unreachable!("this is a pair") };
     let home = *layout;
@@ -37,12 +37,13 @@ pub unsafe fn prepare<'a>(
     // SAFETY: the argument is readable. The return is writable, and either is it or is apart from it.
     unsafe {
         if is_in_place && is_untouched && port.core_rank > 0 && home.dtype == taken {
-            check_untouched(setup, &kernel.args[arg], &home)?;
+            checks::untouched(setup, &kernel.args[arg], &home)?;
         } else if is_in_place {
             if home.dtype != taken || !has_layout || !home.is_valid() {
                 *layout = take_detour(setup, home, home, taken)?;
             }
         } else {
+            checks::narrowing(setup, &kernel.args[arg], &source, taken)?;
             setup.begin_copy(&home);
             let source = source.broadcast(setup.arena, home.shape)?;
             if home.dtype == taken && home.is_aligned() {

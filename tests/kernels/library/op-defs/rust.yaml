@@ -45,6 +45,19 @@
   returns: {y: "T[...]", width: "uint8[...]"}
   kernel: {cpu: rust}
 
+- op: half_square
+  dtypes: &halves {T: [float16, bfloat16]}
+  args: {x: "T[...]"}
+  returns: {y: "T[...]"}
+  kernel: {cpu: rust}
+  backward: _half_square_grad
+
+- op: _half_square_grad
+  dtypes: *halves
+  args: {x: "T[...]", grad_y: "T[...]"}
+  returns: {grad_x: like(x)}
+  kernel: {cpu: rust}
+
 # Rows
 
 - op: scale_rows

@@ -36,3 +36,13 @@ fn widths<I, A, W>(_x: A, _: W, _ids: I) -> (i64, i64, i64) {
 fn half_step<T: Float>(x: T) -> (T, u8) {
     (x + x * T::epsilon(), size_of::<T>() as u8)
 }
+
+#[custom_op]
+fn half_square(x: f32) -> f32 {
+    x * x
+}
+
+#[custom_op(keep_half)]
+fn _half_square_grad<T: Float>(x: T, grad_y: T) -> T {
+    (x + x) * grad_y
+}

@@ -1,0 +1,67 @@
+//! Chooses the instance of a kernel's code for a call's dtypes.
+
+use opsmith_kernel::abi::{Call, DType};
+
+use crate::kernel::tensor;
+use crate::{Element, Instance, Kernel, Role};
+
+/// The narrowest that loses nothing. A later dtype of a variable holds an earlier one, or else the
+/// earlier one has an instance too, which comes first.
+///
+/// # Safety
+/// `call` must be bound to the kernel's op.
+#[inline]
+pub unsafe fn instance(kernel: &Kernel, call: &Call) -> &'static Instance {
+    let instances = kernel.code.instances;
+    let (widest, others) = instances.split_last().expect("code has an instance");
+    let holds = |instance: &&Instance| {
+        // SAFETY: the caller's promise.
+        let need = |position| unsafe { need(kernel, call, widest, position) };
+        let mut needs = (0..kernel.port_count()).filter_map(need);
+        needs.all(|(variable, dtype)| instance.dtypes[variable] as u32 >= dtype)
+    };
+    let narrowest = others.iter().find(holds).unwrap_or(widest);
+    // SAFETY: as above.
+    let sees_memory = |instance: &&Instance| unsafe { sees_memory(kernel, call, instance) };
+    if !call.is_gradient || sees_memory(&narrowest) {
+        return narrowest;
+    }
+    // The tensors that are never cast keep their forward dtypes, whatever the compute type.
+    let changes = |instance: &&Instance| {
+        instance.dtypes.iter().zip(narrowest.dtypes).filter(|(a, b)| a != b).count()
+    };
+    instances.iter().filter(sees_memory).min_by_key(changes).unwrap_or(narrowest)
+}
+
+/// The variable of a port, and the code of the narrowest dtype that will do for it.
+#[inline]
+unsafe fn need(
+    kernel: &Kernel,
+    call: &Call,
+    widest: &Instance,
+    position: usize,
+) -> Option<(usize, u32)> {
+    let (variable, mut dtype) = match kernel.port(position).element {
+        Element::Fixed(_) => return None,
+        // SAFETY: a bound call has a dtype for each type variable.
+        Element::Variable(at) => (at, unsafe { *call.type_vars.add(at) }),
+        Element::Compute(at) => (at, call.compute),
+    };
+    let most = widest.dtypes[variable] as u32;
+    // A gradient's variables are only stand-ins: int64, or a compute type that the op may not have.
+    if call.is_gradient && (dtype == DType::Int64 || dtype as u32 > most) {
+        // SAFETY: a port with a variable is a tensor.
+        dtype = unsafe { tensor(kernel.value(call, position)) }?.dtype;
+    }
+    Some((variable, (dtype as u32).min(most)))
+}
+
+/// Whether `instance` takes every `skip_transform` argument in the dtype that it has.
+unsafe fn sees_memory(kernel: &Kernel, call: &Call, instance: &Instance) -> bool {
+    let mut untouched = kernel.args.iter().enumerate().filter(|it| it.1.role == Role::Untouched);
+    untouched.all(|(position, port)| {
+        // SAFETY: the port is a tensor of the bound call.
+        let given = unsafe { tensor(kernel.value(call, position)) };
+        given.is_none_or(|given| given.dtype == port.dtype(instance))
+    })
+}
