@@ -1,0 +1,3 @@
+#include "opsmith_ops.h"
+
+float cpp_muladd(float a, float b, double c) { return a * b + float(c); }
