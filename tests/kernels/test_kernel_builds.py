@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from support import f32
+from support import f32, projects
 from support.compare import assert_same
 from support.projects import replace, write
 
@@ -47,6 +47,19 @@ def test_a_missing_file_is_an_error_at_its_line(tmp_path, source):
 def test_a_missing_function_is_an_error_at_its_line(tmp_path, source, code, hint):
     with pytest.raises(RuntimeError, match=rf"(?s)ops\.yaml:5:.*{hint}"):
         opsmith.load(project(tmp_path, source, code))
+
+
+@pytest.mark.parametrize(
+    ("source", "shown"),
+    [
+        ("rust", "fn scale<T: Float>(x: T, by: f64) -> T"),
+        ("a.cc", "template <typename T> T scale(T x, double by)"),
+        ("a.c", "const char* scale(float x, double by, float* y)"),
+    ],
+)
+def test_explain_shows_the_function_to_write(tmp_path, source, shown):
+    result = projects.opsmith("explain", project(tmp_path, source, None), "scale", "--stage=rust")
+    assert result.stdout.strip() == shown, result.stderr
 
 
 def test_editing_the_yaml_checks_the_function_again(tmp_path):

@@ -4,7 +4,7 @@ import resource
 
 import numpy as np
 import pytest
-from support import FLOAT_DTYPES, f32, f64, i64
+from support import FLOAT_DTYPES, bfloat16, f32, f64, i64
 from support.compare import assert_all_same, assert_same
 from support.kernels import kernel, kernels
 from support.layouts import LAYOUTS
@@ -34,6 +34,15 @@ def test_an_update_in_place(language, layout):
     x = LAYOUTS[layout](counting(200, 3, dtype=np.float16))
     kernel(language, "decay_")(x, [1, 2, 0.5])
     assert_same(x, counting(200, 3) * [1, 2, 0.5])
+
+
+@both_languages
+@pytest.mark.parametrize("dtype", [np.float16, bfloat16])
+@pytest.mark.parametrize("rate", [0.75, 1.5])
+def test_the_half_types_round_every_value_to_nearest(language, dtype, rate):
+    x = np.arange(1 << 16, dtype=np.uint16).view(dtype)
+    with np.errstate(all="ignore"):
+        assert_same(kernel(language, "decay")(x, rate), (x.astype(np.float32) * rate).astype(dtype))
 
 
 @both_languages

@@ -15,6 +15,9 @@ pub fn stages(op: &Op, library: &[Op]) -> Result<Vec<(&'static str, String)>, Di
     } else if op.formula.is_some() {
         stages.extend(cpu::explain(op)?);
         stages.push(("rust", cpu::emit(op)?));
+    } else {
+        let note = "# There is no kernel for the CPU, and no formula.\n";
+        stages.extend(["loops", "schedule", "rust"].map(|title| (title, note.to_owned())));
     }
     Ok(stages)
 }

@@ -98,8 +98,8 @@ impl<'a> Layout<'a> {
     /// The tensor must be readable.
     #[inline]
     pub unsafe fn is_valid(&self) -> bool {
-        // SAFETY: the caller's promise.
         if self.dtype == DType::Bool {
+            // SAFETY: the caller's promise.
             unsafe { self.has_plain_bools() }
         } else {
             self.is_aligned()
