@@ -57,6 +57,18 @@ def test_only_wanted_gradients():
     assert paddle.grad(ops.muladd(leaf([5, 6]), x, 0.0), x)[0].tolist() == [5, 6]
 
 
+def test_an_empty_batch_gives_a_weight_zeros():
+    x, weight = leaf(np.ones((3, 0, 2))), leaf([1, 2])
+    ops.rms_norm(x, weight).sum().backward()
+    assert (x.grad.shape, weight.grad.tolist()) == ([3, 0, 2], [0, 0])
+
+
+def test_an_unused_result():
+    x, residual, weight = leaf([np.inf, 1]), leaf([1, 2]), leaf([1, 2])
+    ops.add_rms_norm(x, residual, weight).total.sum().backward()
+    assert x.grad.tolist() == residual.grad.tolist() == [1, 1]
+
+
 def test_a_parameter_trains():
     paddle.seed(0)
     x, weight = paddle.randn([16, 4]), paddle.create_parameter([4], "float32")
@@ -125,6 +137,11 @@ def test_what_was_saved_is_freed():
     del x, y
     gc.collect()
     assert saved() is None
+
+
+def test_a_result_outlives_a_round_trip_through_dlpack():
+    y = paddle.from_dlpack(ops.muladd(paddle.ones([2]), 2, 1.0))
+    assert y.tolist() == [3, 3]
 
 
 def test_a_write_to_a_saved_tensor_is_noticed():

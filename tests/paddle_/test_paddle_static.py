@@ -9,6 +9,7 @@ from paddle_support import MODES, in_ast, in_sot, leaf, own_ops
 from support import f32, f64, i64, quick
 from support.cases import CASES
 from support.compare import assert_all_same, assert_close, assert_same, check_case
+from support.kernels import kernels
 
 from opsmith import ops
 
@@ -82,6 +83,37 @@ def test_an_op_that_is_not_unified_stays_out_of_graphs():
         in_ast(function)(x)
     with pytest.raises(RuntimeError, match="triple: its spec says `unified: false`"):
         MODES["executor"].call(function, f32([1]))
+
+
+def test_a_kernel_with_side_effects_runs_on_every_call():
+    ticket = kernels().ticket
+
+    def function(x):
+        ticket(x)
+        return ticket(x) + 0
+
+    static = paddle.jit.to_static(function, full_graph=False)
+    with min_graph_size_guard(0):
+        first, second, third = (static(paddle.ones([1])).item() for _ in range(3))
+    assert (second - first, third - second) == (2, 2)
+
+
+def test_sizes_found_from_data(mode):
+    def function(x, threshold):
+        return above(x, threshold).values * 2
+
+    above, x = kernels().above, f32([1, 5, 2, 7])
+    assert_all_same(mode.call(above, x, 3.0), [[5, 7], [1, 3]])
+    assert_same(mode.call(function, x, 9.0), [])
+    assert_all_same(mode.gradients(function, x, 3.0, upstream=[f32([1, 2])]), [[0, 2, 0, 4]])
+
+
+def test_hand_written_kernels(mode):
+    fragile, inspect = kernels().fragile, kernels().inspect
+    with pytest.raises(RuntimeError, match="fragile: "):
+        mode.call(fragile, f32([-1]), "panic")
+    with pytest.raises(Exception, match="inspect: raw .*skip_transform"):
+        mode.call(inspect, f32([[1]]), f64([[1]]))
 
 
 def test_sot_follows_changing_sizes_and_attributes():

@@ -6,12 +6,14 @@ import paddle
 from paddle import Tensor, in_dynamic_mode
 from paddle.pir import Value
 
-from opsmith._paddle.autograd import is_grad_enabled, recorders
+from opsmith._paddle.autograd import is_grad_enabled, layers
 from opsmith._paddle.graph import add_to_graph
 from opsmith._paddle.in_place import record_in_place
 from opsmith._paddle.words import DTYPES, dtype_name
 
 __all__ = [
+    "CPU",
+    "PADDLE_DTYPES",
     "Tensor",
     "Value",
     "add_to_graph",
@@ -20,8 +22,12 @@ __all__ = [
     "is_grad_enabled",
     "problem_with",
     "record_in_place",
-    "recorders",
+    "layers",
 ]
+
+CPU = paddle.CPUPlace()
+PADDLE_DTYPES = [getattr(paddle, name) for name in DTYPES]
+empty = paddle.framework.core.eager.ops.empty
 
 
 def problem_with(tensor: Any) -> str:
@@ -38,7 +44,3 @@ def problem_with(tensor: Any) -> str:
         if dtype_name(tensor) not in DTYPES:
             return f"is {dtype_name(tensor)}, which opsmith does not support"
     return "has lost its memory, or has too little for its shape"
-
-
-def empty(shape: list[int], dtype: str) -> Any:
-    return paddle._C_ops.empty(shape, getattr(paddle, dtype), paddle.CPUPlace())

@@ -32,20 +32,16 @@ def record_in_place(op: Op, args: Values) -> Any:
 
     destinations = [args[at] for _, at in pairs]
     copies = tuple(arg.clone() if _shares_memory(arg, destinations) else arg for arg in args)
-    results = list(record(_plain(op), copies, op, args, run=_write))
-    for position, at in pairs:
-        _take_history(args[at], results[position])
-        results[position] = args[at]
-    return op.pack(tuple(results))
-
-
-def _write(copies: Values, op: Op, args: Values) -> tuple[Values, bool]:
     results, in_float64 = op.run(args)
-    # The layer gets other objects for the same memory.
+    # The layer gets aliases, since Paddle may take a destination for a leaf.
     aliases = list(results)
-    for position, at in signature(op).inplace:
+    for position, at in pairs:
         aliases[position] = args[at].detach()
-    return tuple(aliases), in_float64
+    plain = _plain(op)
+    record(plain, copies, (tuple(aliases), in_float64), plain, 0)
+    for position, at in pairs:
+        _take_history(args[at], aliases[position])
+    return op.pack(results)
 
 
 def _take_history(tensor: Any, alias: Any) -> None:

@@ -5,52 +5,19 @@ retained, and crashes when it next meets that node. So opsmith puts its own cont
 """
 
 import ctypes
-import threading
-from collections.abc import Callable
-from functools import cache, wraps
+from functools import cache
 from typing import Any
 
 import paddle
 
-from opsmith._native import paddle_restore_contexts
-
-
-class _Current(threading.local):
-    contexts: list[Any] | None = None
-    """Those that have run in this `backward()`. It is None in `paddle.grad`, which runs copies."""
-    retains_graph = True
-
-
-current = _Current()
+from opsmith._native import PaddlePass
 
 
 @cache
 def watch() -> None:
     eager, offsets = paddle.framework.core.eager, _offsets()
-    run_backward: Callable[..., Any] = eager.run_backward
-    run_partial_grad: Callable[..., Any] = eager.run_partial_grad
-
-    @wraps(run_backward)
-    def backward(tensors: Any, gradients: Any, retain_graph: bool, *rest: Any) -> Any:
-        outer = current.contexts, current.retains_graph
-        contexts: list[Any] = []
-        current.contexts, current.retains_graph = contexts, retain_graph
-        try:
-            return run_backward(tensors, gradients, retain_graph, *rest)
-        finally:
-            current.contexts, current.retains_graph = outer
-            if offsets:
-                paddle_restore_contexts(contexts, *offsets)
-
-    @wraps(run_partial_grad)
-    def grad(*args: Any) -> Any:
-        outer, current.contexts = current.contexts, None
-        try:
-            return run_partial_grad(*args)
-        finally:
-            current.contexts = outer
-
-    eager.run_backward, eager.run_partial_grad = backward, grad
+    eager.run_backward = PaddlePass(eager.run_backward, False, offsets)
+    eager.run_partial_grad = PaddlePass(eager.run_partial_grad, True, offsets)
 
 
 def _offsets() -> tuple[int, int] | None:

@@ -1,10 +1,9 @@
 //! DLPack's exchange API, version 1: a table of C functions on the class of Paddle's tensors.
 
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::{c_int, c_void};
 use std::mem::MaybeUninit;
-use std::ptr::{null, null_mut};
 
-use opsmith_core::{Call, ResultType};
+use opsmith_core::Call;
 use opsmith_signature::DType;
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
@@ -16,16 +15,13 @@ const CPU: i32 = 1;
 pub struct Exchange {
     version: [u32; 2],
     older: *const Exchange,
-    allocate: unsafe extern "C" fn(*mut Tensor, *mut *mut Managed, *mut c_void, OnError) -> c_int,
-    managed_from_python: *const c_void,
-    to_python: unsafe extern "C" fn(*mut Managed, *mut *mut PyObject) -> c_int,
+    /// Functions that pass ownership.
+    unused: [*const c_void; 3],
     view: Option<unsafe extern "C" fn(*mut PyObject, *mut Tensor) -> c_int>,
 }
 
 // SAFETY: the table is constant.
 unsafe impl Sync for Exchange {}
-
-type OnError = extern "C" fn(context: *mut c_void, kind: *const c_char, message: *const c_char);
 
 #[repr(C)]
 struct Tensor {
@@ -45,15 +41,6 @@ struct Element {
     code: u8,
     bits: u8,
     lanes: u16,
-}
-
-#[repr(C)]
-struct Managed {
-    version: [u32; 2],
-    context: *mut c_void,
-    delete: *const c_void,
-    flags: u64,
-    tensor: Tensor,
 }
 
 impl Exchange {
@@ -76,15 +63,7 @@ impl Exchange {
         call: &mut Call,
         object: &Bound<'_, PyAny>,
     ) -> Option<opsmith_core::Result<()>> {
-        let mut tensor = MaybeUninit::uninit();
-        // SAFETY: the GIL is held, and success fills the struct.
-        let tensor = unsafe {
-            if self.view?(object.as_ptr(), tensor.as_mut_ptr()) != 0 {
-                drop(PyErr::take(object.py()));
-                return None;
-            }
-            tensor.assume_init()
-        };
+        let tensor = self.view(object)?;
         let dtype = *DType::ALL.iter().rfind(|&&dtype| element(dtype) == tensor.dtype)?;
         let rank = usize::try_from(tensor.rank).ok()?;
         if tensor.device[0] != CPU || (rank > 0 && tensor.strides.is_null()) {
@@ -98,37 +77,32 @@ impl Exchange {
         if tensor.data.is_null() && axes.clone().all(|(length, _)| length != 0) {
             return None;
         }
-        Some(call.push_array(tensor.data.wrapping_add(tensor.byte_offset as usize), dtype, axes))
+        Some(call.push_array(tensor.first(), dtype, axes))
     }
 
-    /// A fresh tensor from Paddle's allocator, and its memory, unless there is too little.
+    /// Where a dense tensor's first element is.
     #[inline]
-    pub fn empty<'py>(
-        &self,
-        py: Python<'py>,
-        result: ResultType,
-    ) -> PyResult<Option<(Bound<'py, PyAny>, *mut u8)>> {
-        extern "C" fn ignore(_: *mut c_void, _: *const c_char, _: *const c_char) {}
-        let mut prototype = Tensor {
-            data: null_mut(),
-            device: [CPU, 0],
-            rank: result.shape.len() as i32,
-            dtype: element(result.dtype),
-            shape: result.shape.as_ptr(),
-            strides: null(),
-            byte_offset: 0,
-        };
-        let (mut managed, mut object) = (null_mut(), null_mut());
-        // SAFETY: the GIL is held. `to_python` takes over the tensor, and gives a new reference or
-        // sets an exception.
+    pub fn data(&self, object: &Bound<'_, PyAny>) -> Option<*mut u8> {
+        self.view(object).map(|tensor| tensor.first())
+    }
+
+    #[inline]
+    fn view(&self, object: &Bound<'_, PyAny>) -> Option<Tensor> {
+        let mut tensor = MaybeUninit::uninit();
+        // SAFETY: the GIL is held, and success fills the struct.
         unsafe {
-            if (self.allocate)(&mut prototype, &mut managed, null_mut(), ignore) != 0 {
-                return Ok(None);
+            if self.view?(object.as_ptr(), tensor.as_mut_ptr()) == 0 {
+                return Some(tensor.assume_init());
             }
-            let data = (*managed).tensor.data.add((*managed).tensor.byte_offset as usize);
-            (self.to_python)(managed, &mut object);
-            Ok(Some((Bound::from_owned_ptr_or_err(py, object)?, data)))
         }
+        drop(PyErr::take(object.py()));
+        None
+    }
+}
+
+impl Tensor {
+    fn first(&self) -> *mut u8 {
+        self.data.wrapping_add(self.byte_offset as usize)
     }
 }
 

@@ -123,12 +123,24 @@ impl Kernel {
         let bound = call.bind_as(self.binding.mode())?;
         let mut memory = SmallVec::<[*mut u8; 8]>::new();
         for (position, result) in bound.results().enumerate() {
+            let result = result.filter(|_| !bound.is_found(position));
             // SAFETY: the caller vouches for the node.
             let allocated = result.map(|result| unsafe { self.allocate(node, position, result) });
             memory.push(allocated.transpose()?.unwrap_or_default());
         }
-        // SAFETY: the executor keeps the inputs alive, and the results are fresh.
-        unsafe { bound.run(&memory, &mut Standalone) }
+        // SAFETY: the executor keeps the inputs alive, and each result is fresh and of its size.
+        unsafe {
+            if !self.op.finds_sizes() {
+                return bound.run(&memory, &mut Standalone);
+            }
+            for found in bound.run_finding(&memory, &mut Standalone)? {
+                let data = self.allocate(node, found.position, found.ty())?;
+                if !found.bytes.is_empty() {
+                    data.copy_from_nonoverlapping(found.bytes.as_ptr(), found.bytes.len());
+                }
+            }
+        }
+        Ok(())
     }
 
     unsafe fn allocate(&self, node: &Node, position: usize, result: ResultType) -> Result<*mut u8> {

@@ -1,8 +1,10 @@
 //! Reads and allocates the tensors of dynamic mode.
 
 use opsmith_core::{Call, ErrorKind, ResultType};
+use pyo3::exceptions::PyMemoryError;
 use pyo3::intern;
 use pyo3::prelude::*;
+use pyo3::types::PyList;
 
 use super::dlpack::Exchange;
 use super::{Paddle, is_instance};
@@ -60,17 +62,18 @@ impl Adapter for Paddle {
             let message = format!("a result has {rank} axes, but Paddle's limit is {MAX_RANK}");
             return Err(raise(op.error(ErrorKind::Value, message)));
         }
-        match self.exchange {
-            Some(exchange) if result.bytes() > 0 => {
-                exchange.empty(py, result)?.ok_or_else(|| no_memory(op, result))
-            }
-            // An empty tensor that comes through DLPack counts as uninitialised, and autograd drops it.
-            _ => {
-                let arguments = (result.shape, result.dtype.name());
-                let tensor = self.python_half.bind(py).call_method1("empty", arguments)?;
-                Ok((tensor, std::ptr::dangling_mut::<u64>().cast()))
-            }
-        }
+        // A tensor made through DLPack would be quicker. But Paddle hangs when it frees one that has
+        // been through `paddle.from_dlpack` a second time.
+        let arguments =
+            (PyList::new(py, result.shape)?, &self.dtypes[result.dtype as usize], &self.cpu);
+        let tensor = self.empty.bind(py).call1(arguments).map_err(|error| {
+            if error.is_instance_of::<PyMemoryError>(py) { no_memory(op, result) } else { error }
+        })?;
+        let data = match result.bytes() {
+            0 => Some(std::ptr::dangling_mut::<u64>().cast()),
+            _ => self.exchange.and_then(|exchange| exchange.data(&tensor)),
+        };
+        Ok((tensor, data.ok_or_else(|| no_memory(op, result))?))
     }
 }
 

@@ -1,9 +1,10 @@
-//! Paddle tensors. Plain calls run here, and `opsmith._paddle` records gradients and builds graphs.
+//! Paddle tensors. Dynamic calls run here, and `opsmith._paddle` builds static graphs.
 
-mod contexts;
+mod autograd;
 mod dlpack;
 mod graph;
 mod memory;
+mod passes;
 
 use opsmith_core::Mode;
 use opsmith_signature::DType;
@@ -28,8 +29,12 @@ struct Paddle {
     value_type: Py<PyType>,
     in_dynamic_mode: Py<PyAny>,
     is_grad_enabled: Py<PyAny>,
-    /// From an op and its pattern to the `apply` of a `PyLayer`.
-    recorders: Py<PyAny>,
+    /// Takes a shape, one of `dtypes`, and `cpu`.
+    empty: Py<PyAny>,
+    dtypes: Vec<Py<PyAny>>,
+    cpu: Py<PyAny>,
+    /// From an op and its pattern to a `PaddleLayer`.
+    layers: Py<PyAny>,
     /// None for a Paddle that is older than DLPack's exchange API.
     exchange: Option<&'static Exchange>,
 }
@@ -45,22 +50,21 @@ pub fn call<'py>(op: &Bound<'py, Op>, args: &[Bound<'py, PyAny>]) -> PyResult<Bo
     {
         return in_python(intern!(py, "add_to_graph"));
     }
+    let mut layer = None;
     if inner.in_place || inner.core.signature().gradient.is_some() {
-        let pattern = paddle.pattern(inner, args)?;
-        if pattern.contains(&NEEDS_GRADIENT) && is_true(&paddle.is_grad_enabled.bind(py).call0()?)?
-        {
+        let pattern = paddle.pattern(args)?;
+        if pattern.contains(&1) && is_true(&paddle.is_grad_enabled.bind(py).call0()?)? {
             if inner.in_place {
                 return in_python(intern!(py, "record_in_place"));
             }
-            let recorder = paddle.recorders.bind(py).get_item((op, PyBytes::new(py, &pattern)))?;
-            let needing = args.iter().zip(&pattern).filter(|pair| *pair.1 == NEEDS_GRADIENT);
-            let tensors: SmallVec<[_; 8]> = needing.map(|pair| pair.0).collect();
-            let inputs = (PyTuple::new(py, tensors)?, (PyTuple::new(py, args)?,));
-            return inner.pack(recorder.call1(inputs)?.cast_into()?);
+            layer = Some(paddle.layers.bind(py).get_item((op, PyBytes::new(py, &pattern)))?);
         }
     }
     let mut results = Results::new();
-    run(py, inner, args, Mode::default(), &mut results)?;
+    let compute = run(py, inner, args, Mode::default(), &mut results)?;
+    if let Some(layer) = layer {
+        autograd::record(layer.cast()?, args, &results, compute)?;
+    }
     inner.present(py, &mut results)
 }
 
@@ -95,28 +99,9 @@ pub fn recognises(object: &Bound<'_, PyAny>) -> PyResult<bool> {
 
 /// Adds what the Python half needs to `opsmith._native`.
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(paddle_pattern, module)?)?;
-    module.add_function(wrap_pyfunction!(paddle_versions, module)?)?;
-    module.add_function(wrap_pyfunction!(contexts::paddle_restore_contexts, module)?)?;
-    module.add_class::<graph::PaddleKernel>()
-}
-
-// The letters of a pattern, which says what each argument is to autograd.
-const PLAIN: u8 = b'-';
-const NUMBERS: u8 = b'n';
-const NEEDS_GRADIENT: u8 = b'g';
-
-#[pyfunction]
-fn paddle_pattern(py: Python<'_>, op: &Op, args: Vec<Bound<'_, PyAny>>) -> PyResult<Vec<u8>> {
-    Ok(Paddle::get(py)?.pattern(op, &args)?.into_vec())
-}
-
-/// A number that grows whenever one of the tensors among `values` is changed in place.
-#[pyfunction]
-fn paddle_versions(values: &Bound<'_, PyTuple>) -> PyResult<u64> {
-    let name = intern!(values.py(), "inplace_version");
-    let tensors = values.iter_borrowed().filter(|value| is_known(value));
-    tensors.map(|tensor| tensor.getattr(name)?.extract::<u64>()).sum()
+    module.add_class::<autograd::PaddleLayer>()?;
+    module.add_class::<graph::PaddleKernel>()?;
+    module.add_class::<passes::PaddlePass>()
 }
 
 impl Paddle {
@@ -129,26 +114,24 @@ impl Paddle {
                 value_type: half.getattr("Value")?.cast_into()?.unbind(),
                 in_dynamic_mode: half.getattr("in_dynamic_mode")?.unbind(),
                 is_grad_enabled: half.getattr("is_grad_enabled")?.unbind(),
-                recorders: half.getattr("recorders")?.unbind(),
+                empty: half.getattr("empty")?.unbind(),
+                dtypes: half.getattr("PADDLE_DTYPES")?.extract()?,
+                cpu: half.getattr("CPU")?.unbind(),
+                layers: half.getattr("layers")?.unbind(),
                 exchange: Exchange::find(&half.getattr("Tensor")?),
                 python_half: half.unbind(),
             })
         })
     }
 
+    /// 1 for each tensor that needs a gradient, and 0 for any other argument.
     #[inline]
-    fn pattern(&self, op: &Op, args: &[Bound<'_, PyAny>]) -> PyResult<SmallVec<[u8; 16]>> {
-        let letters = op.core.signature().args.iter().zip(args).map(|(arg, object)| {
-            Ok(if is_instance(object, &self.tensor_type) {
-                let is_constant = is_true(&object.getattr(intern!(object.py(), "stop_gradient"))?)?;
-                if is_constant { PLAIN } else { NEEDS_GRADIENT }
-            } else if arg.tensor().is_some() && !object.is_none() {
-                NUMBERS
-            } else {
-                PLAIN
-            })
-        });
-        letters.collect()
+    fn pattern(&self, args: &[Bound<'_, PyAny>]) -> PyResult<SmallVec<[u8; 16]>> {
+        let needs_gradient = |arg: &Bound<'_, PyAny>| {
+            Ok(is_instance(arg, &self.tensor_type)
+                && !is_true(&arg.getattr(intern!(arg.py(), "stop_gradient"))?)?)
+        };
+        args.iter().map(|arg| needs_gradient(arg).map(u8::from)).collect()
     }
 }
 
