@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+from support import FULL, quick
 
 RIGHT = ["log_sum", "rounded", "cube_root", "ramp", "put", "positives", "ticket", "narrow"]
 
@@ -28,6 +29,12 @@ WRONG = {
     "loses_repeats": ("grad", "but finite differences give"),
     "second_order": ("grad2", "in the gradient of _first, grad_x"),
 }
+
+WRONG_SAMPLES = [
+    ("{'x': [5.0]}", "a sample was refused: narrow: x must be from 100 to 101"),
+    ("{'z': [100.5]}", "missing a required argument: 'x'"),
+    ("[]", "gives no samples"),
+]
 
 
 @pytest.fixture(scope="module")
@@ -85,11 +92,7 @@ def test_an_op_that_was_never_tried_does_not_pass(command, planted, tmp_path):
 
 @pytest.mark.parametrize(
     ("sample", "words"),
-    [
-        ("{'x': [5.0]}", "a sample was refused: narrow: x must be from 100 to 101"),
-        ("{'z': [100.5]}", "missing a required argument: 'x'"),
-        ("[]", "gives no samples"),
-    ],
+    quick(WRONG_SAMPLES[:1], WRONG_SAMPLES),
 )
 def test_a_wrong_sample_fails(command, planted, tmp_path, sample, words):
     (file := tmp_path / "mine.py").write_text(f"def narrow():\n    return {sample}\n")
@@ -105,15 +108,19 @@ def test_an_approximation_or_an_estimator_can_be_allowed(command, planted):
     assert outcome.table["wrong_below_zero"]["grad"] == "skipped"
 
 
-def test_the_seed_fixes_the_inputs(command, planted):
-    first, again, other = (command(planted, "--op=fixed_eps", f"--seed={n}") for n in (5, 5, 6))
-    assert first.failure("fixed_eps", "formula") == again.failure("fixed_eps", "formula")
-    assert first.failure("fixed_eps", "formula") != other.failure("fixed_eps", "formula")
+@pytest.mark.parametrize("seed", quick([0], [0, 1]))
+def test_the_seed_alone_fixes_an_ops_inputs(command, planted, wrong, seed):
+    alone = command(planted, "--op=fixed_eps", "--skip=sizes,layouts", f"--seed={seed}")
+    is_same = alone.failure("fixed_eps", "formula") == wrong.failure("fixed_eps", "formula")
+    assert is_same == (seed == 0)
 
 
 def test_what_a_framework_cannot_express_is_shown_as_refused(command, planted):
-    outcome = command(planted, "--op=positives,ticket", "--framework", "jax")
+    frameworks = "torch,jax,paddle" if FULL else "jax"
+    flags = "--op=positives,ticket", "--skip=sizes,layouts"
+    outcome = command(planted, *flags, "--framework", frameworks)
     assert outcome.status == 0, outcome.text
     assert [outcome.table["positives"][check] for check in ("jax", "jax.jit")] == ["ok", "refused"]
-    assert outcome.table["ticket"]["jax.jit"] == "refused"
+    traced = ["torch.compile", "jax.jit", "to_static"] if FULL else ["jax.jit"]
+    assert outcome.cells("ticket", "refused") == traced
     assert "the size of values depends on the data" in outcome.text

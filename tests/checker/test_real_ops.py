@@ -30,6 +30,7 @@ def test_frameworks_agree_with_numpy(command, standard):
     assert {"torch", "jax", "jax.jit", "paddle", *traced} <= {*outcome.cells("add_rms_norm", "ok")}
 
 
+@pytest.mark.skipif(not FULL, reason="imports JAX twice")
 def test_a_framework_that_disagrees_fails(command, standard, tmp_path, monkeypatch):
     (tmp_path / "skewed.py").write_text(
         "import numpy as np\n"
@@ -105,10 +106,9 @@ def test_it_needs_only_numpy(standard, tmp_path):
     assert "bfloat16 was left out" in result.stdout
 
 
-if FULL:
-
-    def test_ops_that_it_was_not_written_for_pass(command, tmp_path):
-        for name in ("bilinear_sample", "csr_spmv", "ctc_loss", "group_norm", "l2_normalize"):
-            shutil.copy(TESTS / "random" / "corpus" / f"{name}.yaml", tmp_path)
-        outcome = command(tmp_path)
-        assert (outcome.status, statuses(outcome)) == (0, {"ok", "-"}), outcome.text
+@pytest.mark.skipif(not FULL, reason="builds a library")
+def test_ops_that_it_was_not_written_for_pass(command, tmp_path):
+    for name in ("bilinear_sample", "csr_spmv", "ctc_loss", "group_norm", "l2_normalize"):
+        shutil.copy(TESTS / "random" / "corpus" / f"{name}.yaml", tmp_path)
+    outcome = command(tmp_path)
+    assert (outcome.status, statuses(outcome)) == (0, {"ok", "-"}), outcome.text

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import opsmith
-from opsmith._check.arrays import Values, is_float, is_same
+from opsmith._check.arrays import Values, is_float
 from opsmith._check.formula import Formula
 from opsmith._check.script import Script
 from opsmith._gradient import gradient_plan
@@ -73,10 +73,6 @@ class Subject:
         if self.op.name.startswith("_"):
             return self.op.run(args)[0]
         return as_tuple(self.function()(*args))
-
-    def is_steady(self, args: Values) -> bool:
-        """Whether a call gives the same again, which `unified: false` does not promise."""
-        return self.signature.unified or all(map(is_same, self.call(args), self.call(args)))
 
     def script(self, args: Values, *lines: str) -> Script:
         if self.op.name.startswith("_") and lines:

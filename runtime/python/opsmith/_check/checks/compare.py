@@ -91,12 +91,12 @@ def require_same_results(
     subject: Subject, case: Case, actual: Values, expected: Values, source: str, script: Script
 ) -> int:
     """Two ways to make one call must agree. The script has put the first one's in `results`."""
-    compared, is_steady = 0, subject.is_steady(case.args)
+    compared = 0
     for at, (result, found, wanted) in enumerate(
         zip(subject.signature.returns, actual, expected, strict=True)
     ):
         sides = Comparison(result.name, source, script, subject.result_in("results", at))
-        if require_same_type(sides, found, wanted) and is_steady:
+        if require_same_type(sides, found, wanted) and case.is_steady:
             allowed = allowance(subject, case, at, wanted, wanted.dtype.name)
             compared += sides.require(found, wanted, allowed)
     return compared

@@ -67,10 +67,9 @@ def _check_case(subject: Subject, driver: Driver, case: Case, mode: str | None, 
     subject.announce(subject.script(case.args, "op(*args)"))
     expected = subject.call(case.args)
     upstream = None
-    is_steady = subject.is_steady(case.args)
     if (
         subject.gradient()
-        and is_steady
+        and case.is_steady
         and not suffix
         and EPSILON[coarsest(case.args)] <= EPSILON["float32"]
     ):

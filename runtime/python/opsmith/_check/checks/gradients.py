@@ -32,7 +32,7 @@ def check_gradient(subject: Subject, cases: list[Case]) -> Verdict:
         if case.finite < 1 and case.kind in ("empty", "sized"):
             continue
         subject.announce(subject.script(case.args, "op(*args)"))
-        if not subject.is_steady(case.args):
+        if not case.is_steady:
             raise Unchecked(UNSTEADY)
         upstream = random_upstream(subject.call(case.args), rng, drop_some=number % 4 == 3)
         script = gradient_script(subject, case.args, upstream)
@@ -62,7 +62,7 @@ def check_second_order(subject: Subject, cases: list[Case]) -> Verdict:
             upstream = random_upstream(subject.call(case.args), rng)
             args, _ = gradient_args(subject.op, case.args, upstream)
             try:
-                own.append(try_case(gradient, args, case.kind))
+                own.append(try_case(gradient, args, case.kind)._replace(is_steady=case.is_steady))
             except Invalid:
                 continue
     if not own:

@@ -79,11 +79,12 @@ def _check_layout(subject: Subject, case: Case, layout: str, moved: list[int]) -
     if layout == "broadcast":
         # This changes the values, and they may no longer be valid.
         try:
-            case = try_case(subject, map_arrays(lambda it: it.copy(), args), "ties")
+            dense = try_case(subject, map_arrays(lambda it: it.copy(), args), "ties")
         except Invalid:
             return 0
-        if case.finite < 1:
+        if dense.finite < 1:
             return 0
+        case = dense._replace(is_steady=case.is_steady)
     expected = subject.call(case.args)
     names = " and ".join(subject.op.arg_names[at] for at in moved)
     source = f"with {names} plain, not {layout}, it is"
@@ -100,9 +101,9 @@ def _check_layout(subject: Subject, case: Case, layout: str, moved: list[int]) -
         )
         script = script.then(relaid, *subject.pull_back_lines(), upstream=upstream)
         subject.announce(script)
-        dense = pull_back(subject.op, case.args, upstream)
+        wanted = pull_back(subject.op, case.args, upstream)
         found = leaves_alone(subject, args, script, lambda: pull_back(subject.op, args, odd))
-        require_same_gradients(subject, case, found, dense, source, script)
+        require_same_gradients(subject, case, found, wanted, source, script)
     return compared
 
 

@@ -22,6 +22,8 @@ class Case(NamedTuple):
     """None with no formula, or if the call is too large to interpret."""
     finite: float
     """The share of the results that are finite."""
+    is_steady: bool = True
+    """Whether the op gives the same results again, which `unified: false` does not promise."""
 
     @property
     def elements(self) -> int:
@@ -50,12 +52,13 @@ class Declined(Invalid):
     def __init__(self, error: Exception, case: Case) -> None:
         super().__init__(str(error))
         self.case = case
-        self.is_panic = "the kernel panicked" in str(error)
+        self.is_fault = any(f": the kernel {it}" in str(error) for it in ("panicked", "gave"))
+        """Whether it panicked or gave a wrong shape, as against returning an error."""
 
     @property
     def may_be_a_bug(self) -> bool:
         """An error that is returned on purpose is none, unless the formula has an answer."""
-        return self.is_panic or (self.case.expected is not None and self.case.finite == 1)
+        return self.is_fault or (self.case.expected is not None and self.case.finite == 1)
 
 
 def try_case(subject: Subject, args: Values, kind: Kind, max_steps: int = MOST_STEPS) -> Case:
@@ -68,8 +71,8 @@ def try_case(subject: Subject, args: Values, kind: Kind, max_steps: int = MOST_S
         results = subject.call(map_arrays(np.copy, args))
     except KERNEL_ERRORS as error:
         declined = Declined(error, case)
-        # A panic where the formula has an answer is surely a bug, for a check to report.
-        if declined.is_panic and case.finite == 1:
+        # A fault where the formula has an answer is surely a bug, for a check to report.
+        if declined.is_fault and case.finite == 1:
             return case
         raise declined from None
     return case if case.expected else case._replace(finite=_finite_share(arrays_in(results)))

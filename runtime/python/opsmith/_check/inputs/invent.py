@@ -124,14 +124,14 @@ def _make_all(
     subject: Subject, wishes: Wishes, domains: Domains, finite: float, rng: Generator
 ) -> Cases:
     cases = []
-    unmet: dict[str, list[str]] = {}
+    unmet: dict[str, Invalid] = {}
     for label, wish in wishes:
         try:
             cases.append(_make(subject, wish, domains, finite, rng))
         except Invalid as reason:
             if label and not isinstance(reason, OutOfReach):
-                unmet.setdefault(str(reason), []).append(label)
-    notes = [f"no valid input has {' or '.join(labels)} ({why})" for why, labels in unmet.items()]
+                unmet[label] = reason
+    notes = [f"no valid input has {' or '.join(unmet)} ({why})" for why in [*unmet.values()][:1]]
     return Cases(cases, notes, domains)
 
 

@@ -178,6 +178,6 @@ def _valid(subject: Subject, calls: Iterable[Values], kind: Kind) -> list[Case]:
         try:
             cases.append(try_case(subject, args, kind))
         except Invalid as error:
-            if isinstance(error, Declined) and error.is_panic:
+            if isinstance(error, Declined) and error.is_fault:
                 cases.append(error.case)
     return cases

@@ -87,7 +87,7 @@ def _find_base(
         return best
     if len(errors) < _MOST_TRIALS:
         raise Unchecked(f"no result was finite. {_ADVICE}")
-    if all(isinstance(error, Declined) and error.is_panic for error in errors):
+    if all(isinstance(error, Declined) and error.is_fault for error in errors):
         raise Failure(f"{errors[-1]}\nIt did so for every input that was tried. {_ADVICE}")
     raise Unchecked(f"no valid input was found ({errors[0]}). {_ADVICE}")
 
