@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from support import f32, projects
+from support import f32, projects, quick
 from support.compare import assert_same
 from support.projects import replace, write
 
@@ -34,16 +34,16 @@ def test_a_missing_file_is_an_error_at_its_line(tmp_path, source):
         opsmith.load(project(tmp_path, source, None))
 
 
-@pytest.mark.parametrize(
-    ("source", "code", "hint"),
-    [
-        ("rust", "pub fn scale() {}", r"fn scale<T: Float>\(x: T, by: f64\) -> T"),
-        ("csrc/a.cc", HEADER + "float other(float x, double) { return x; }", "not declared"),
-        ("csrc/a.cc", HEADER + "float scale(float x, int) { return x; }", r"float, ?double"),
-        ("csrc/a.c", HEADER, "undeclared"),
-        ("csrc/a.c", HEADER + "float scale(float x) { return x; }", "incompatible"),
-    ],
-)
+UNFIT = [
+    ("rust", "pub fn scale() {}", r"fn scale<T: Float>\(x: T, by: f64\) -> T"),
+    ("csrc/a.cc", HEADER + "float other(float x, double) { return x; }", "not declared"),
+    ("csrc/a.c", HEADER + "float scale(float x) { return x; }", "incompatible"),
+    ("csrc/a.cc", HEADER + "float scale(float x, int) { return x; }", r"float, ?double"),
+    ("csrc/a.c", HEADER, "undeclared"),
+]
+
+
+@pytest.mark.parametrize(("source", "code", "hint"), quick(UNFIT[:3], UNFIT))
 def test_a_missing_function_is_an_error_at_its_line(tmp_path, source, code, hint):
     with pytest.raises(RuntimeError, match=rf"(?s)ops\.yaml:5:.*{hint}"):
         opsmith.load(project(tmp_path, source, code))
@@ -69,7 +69,7 @@ def test_editing_the_yaml_checks_the_function_again(tmp_path):
         opsmith.load(tmp_path)
 
 
-@pytest.mark.parametrize("source", ["scale.c", "scale.cc"])
+@pytest.mark.parametrize("source", quick(["scale.c"], ["scale.c", "scale.cc"]))
 def test_libraries_with_the_same_names_load_together(tmp_path, source):
     functions = {
         "scale.c": "const char* scale(float x, double by, float* y) "
