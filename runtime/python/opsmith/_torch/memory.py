@@ -5,9 +5,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from opsmith._torch.state import entry_point
+
 _C: Any = torch._C
 
 
+@entry_point
 def describe(
     tensor: Tensor, is_destination: bool
 ) -> tuple[Tensor, int, str, torch.Size, tuple[int, ...]] | str:
@@ -41,6 +44,7 @@ def _resolved(tensor: Tensor) -> Tensor:
     return torch.zeros((), dtype=tensor.dtype, device="cpu").expand(tensor.shape)
 
 
+@entry_point
 def why_read_only(tensor: Tensor) -> str | None:
     if tensor.is_inference() and not torch.is_inference_mode_enabled():
         return "is an inference tensor, which only inference mode may change"
@@ -56,6 +60,7 @@ def dtype_name(tensor: Tensor) -> str:
     return str(tensor.dtype).removeprefix("torch.")
 
 
+@entry_point
 def empty(shape: list[int], dtype: str) -> tuple[Tensor, int] | None:
     """A fresh tensor and its address, unless there is too little memory."""
     try:

@@ -5,6 +5,7 @@ backward pass to this file if something must see that or record it.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -21,30 +22,31 @@ def direct(op: Op, root: Derivative) -> Callable[..., Any]:
     """The `apply` of a function of the old style, which costs a fraction of the new one."""
     backward = Backward(root)
     native = TorchRecorder(op, snapshot, backward.from_saved)
-    run_backward = native.backward
-
-    @entry_point
-    def forward(ctx: Any, *args: Any) -> Any:
-        results, in_float64 = torch_run(op, args, None, 0)
-        remember(ctx, root, args, results, Mode(in_float64=in_float64))
-        return as_returned(results)
-
-    @entry_point
-    def apply(ctx: Any, *upstreams: Any) -> Values:
-        return run_backward(ctx, upstreams)
-
     # The native notes have no blanks. An only result has a gradient if there is anything to do.
     needs_blanks = root.required and root.result_count > 1
     methods = {
-        "forward": staticmethod(forward if needs_blanks else native.forward),
+        "forward": staticmethod(partial(_forward, op, root) if needs_blanks else native.forward),
         "backward": staticmethod(backward.backward),
     }
     function: Any = type(op.name, (torch.autograd.Function,), methods)
     if not needs_blanks:
-        # The engine calls this, whose default only looks for `backward`.
-        function._backward_cls.apply = apply
+        # The engine calls `apply`, whose default only looks for `backward`.
+        function._backward_cls.apply = _apply
+        function._backward_cls.opsmith_backward = native.backward
     record: Callable[..., Any] = super(torch.autograd.Function, function).apply
     return record
+
+
+@entry_point
+def _forward(op: Op, root: Derivative, ctx: Any, *args: Any) -> Any:
+    results, in_float64 = torch_run(op, args, None, 0)
+    remember(ctx, root, args, results, Mode(in_float64=in_float64))
+    return as_returned(results)
+
+
+@entry_point
+def _apply(ctx: Any, *upstreams: Any) -> Any:
+    return ctx.opsmith_backward(ctx, upstreams)
 
 
 def remember(ctx: Any, derivative: Derivative, args: Values, results: Values, mode: Mode) -> None:

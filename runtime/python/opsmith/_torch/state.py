@@ -25,7 +25,20 @@ INFERENCE_KEY: int = _C.DispatchKeySet(Key.ADInplaceOrView).raw_repr()
 AUTOGRAD_KEY: int = _C.DispatchKeySet(Key.AutogradFunctionality).raw_repr()
 _DEFAULT_KEYS: int = _C.DispatchKeySet(Key.BackendSelect).raw_repr() | INFERENCE_KEY
 
+ENTRY_POINTS: list[CodeType] = []
+Function = TypeVar("Function", bound=Callable[..., Any])
 
+
+def entry_point(function: Function) -> Function:
+    """Marks a function that native code calls, which Dynamo would trace as the user's.
+
+    It must be defined when its module is imported, since `dynamo.register` reads the list then.
+    """
+    ENTRY_POINTS.append(function.__code__)
+    return function
+
+
+@entry_point
 def is_watched() -> bool:
     """Whether a tracer, a transform, a mode or the profiler must see each operator."""
     return bool(
@@ -36,10 +49,12 @@ def is_watched() -> bool:
     )
 
 
+@entry_point
 def is_recording() -> bool:
     return is_grad_enabled() and not _excluded().raw_repr() & AUTOGRAD_KEY
 
 
+@entry_point
 def check_keys(read: Callable[[], tuple[int, int]]) -> bool:
     """Whether `read` gives this thread's included and excluded keys, less their defaults."""
     python = _C.DispatchKeySet(Key.Python)
@@ -56,13 +71,3 @@ def may_have_tangents() -> bool:
     """Whether a dual level is open. A compiled graph opens one without telling `forward_ad`."""
     is_open = _native.torch_has_dual_level()
     return forward_ad._current_level >= 0 or transforms_active() if is_open is None else is_open
-
-
-ENTRY_POINTS: list[CodeType] = []
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-def entry_point(function: Function) -> Function:
-    """Marks a function that native code calls. Dynamo would trace it as the user's."""
-    ENTRY_POINTS.append(function.__code__)
-    return function
