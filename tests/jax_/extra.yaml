@@ -37,3 +37,8 @@
   grad_order: 0
   formula: |
     y = (-x if flip else x) * (2 if mode == "a b" else 3) + (0 if shift is None else 1 / shift)
+
+- op: sample
+  args: {table: "T[n]", place: "T[...]"}
+  returns: {y: "T[...]"}
+  formula: y = table[int(place)]

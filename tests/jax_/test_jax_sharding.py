@@ -199,3 +199,10 @@ def test_an_index_error_on_one_device_stops_them_all(kind):
     results, collectives = run(step, logits, good)
     assert collectives == {"all-reduce"}
     assert_alike(results, step(normal(8, 3), jnp.arange(8) % 3))
+
+
+def test_an_index_error_from_a_float_argument_stops_every_device(extra):
+    places = np.where(np.arange(8) == 5, 7, 1).astype(np.float32)
+    args = place(make_mesh(AxisType.Auto, a=4), [normal(3), places], [P(), P("a")])
+    with pytest.raises(jax.errors.JaxRuntimeError, match="sample: index 7 is out of range"):
+        jax.block_until_ready(jax.jit(lambda *args: extra.sample(*args).mean())(*args))

@@ -32,14 +32,18 @@ pub fn check(sources: &[Source]) -> Result<Vec<Op>, Vec<Diagnostic>> {
 fn lower(sources: &[Source], library: &str) -> Result<(Vec<Op>, Vec<Module>), Vec<Diagnostic>> {
     let written = opsmith_spec::check(sources)?;
     // A refused gradient must not hide the back end's errors in the ops as written.
-    let (ops, mut errors) = match gradient::differentiate(written.clone()) {
+    let (mut ops, mut errors) = match gradient::differentiate(written.clone()) {
         Ok(ops) => (ops, Vec::new()),
         Err(errors) => (written, errors),
     };
     let mut modules = Vec::new();
-    for op in &ops {
+    for op in &mut ops {
         match module(op, library, sources) {
-            Ok(module) => modules.push(module),
+            Ok(module) => {
+                op.signature.may_fail =
+                    !matches!(&module, Module::Generated(source) if !cpu::may_fail(source));
+                modules.push(module);
+            }
             // An op and its gradient share spans, so they can fail alike.
             Err(error) if errors.contains(&error) => {}
             Err(error) => errors.push(error),

@@ -64,6 +64,8 @@ pub struct Signature {
     pub inplace: Vec<(ReturnId, ArgId)>,
     pub unified: bool,
     pub skip_transform: Vec<ArgId>,
+    /// Whether a bound call can still fail, as on a subscript out of range. Only the back end can rule it out.
+    pub may_fail: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -138,6 +140,8 @@ pub struct Gradient {
     pub args: Vec<GradientSource>,
     /// For each of its returns, the argument whose gradient it is.
     pub returns: Vec<ArgId>,
+    /// False for a spec's `backward`, which need not be a true derivative.
+    pub derived: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

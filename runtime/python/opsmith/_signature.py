@@ -77,6 +77,9 @@ class Signature(NamedTuple):
     """Each pair is the position of a return, and of the argument that it is written into."""
     unified: bool
     skip_transform: tuple[int, ...]
+    may_fail: bool
+    """Whether a call whose shapes and dtypes fit can still raise."""
+    has_derived_gradient: bool
 
 
 @cache
@@ -95,6 +98,8 @@ def _parse(text: str) -> Signature:
         inplace=tuple((result, arg) for result, arg in data["inplace"]),
         unified=data["unified"],
         skip_transform=tuple(data["skip_transform"]),
+        may_fail=data["may_fail"],
+        has_derived_gradient=bool(data["gradient"] and data["gradient"]["derived"]),
     )
 
 

@@ -29,6 +29,12 @@ pub fn emit(op: &Op) -> Result<String, Diagnostic> {
     })
 }
 
+/// Whether a module from [`emit`] has a check that the prover could not drop.
+pub fn may_fail(module: &str) -> bool {
+    // The frame's methods that can stop a kernel.
+    [".check", ".raise"].iter().any(|method| module.contains(method))
+}
+
 /// Each stage of the back end, with its title.
 pub fn explain(op: &Op) -> Result<Vec<(&'static str, String)>, Diagnostic> {
     with_deep_stack(|| {

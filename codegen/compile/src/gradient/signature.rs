@@ -58,6 +58,7 @@ pub fn derive(forward: &Signature, op_names: &mut Names) -> Option<(Signature, G
         op: signature.name.clone(),
         args: own.chain(outputs.iter().map(|(id, _)| GradientSource::Upstream(*id))).collect(),
         returns: inputs.iter().map(|(id, ..)| *id).collect(),
+        derived: true,
     };
     Some((signature, link))
 }

@@ -53,7 +53,7 @@ pub fn link(
         let error = error!(name.span, "`{}` returns no gradient for `{arg}`", name.text);
         errors.report(error.help(format!("add the return `grad_{arg}: like({arg})`")));
     }
-    Some(Gradient { op: name.text.clone(), args: args?, returns })
+    Some(Gradient { op: name.text.clone(), args: args?, returns, derived: false })
 }
 
 struct Link<'a> {

@@ -96,6 +96,7 @@ impl Header {
             inplace: Vec::new(),
             unified: true,
             skip_transform: Vec::new(),
+            may_fail: true,
         };
         Self {
             signature,

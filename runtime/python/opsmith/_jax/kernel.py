@@ -31,14 +31,7 @@ class Kernel:
     @property
     def is_derived(self) -> bool:
         """Whether the compiler wrote this gradient. A `backward` op need not be a true one."""
-        if self.parent is None or self.parent.plan is None:
-            return False
-        own = list(range(len(self.parent.signature.args)))
-        return (
-            self.parent.plan.sources[: len(own)] == own
-            and self.op.name.startswith("_")
-            and self.signature.doc == f"The gradient of {self.parent.op.name}."
-        )
+        return self.parent is not None and self.parent.signature.has_derived_gradient
 
     @cached_property
     def obstacle(self) -> str | None:

@@ -129,8 +129,7 @@ def _sharding(
         return None
     kept = [[[it if it in shared else None for it in own] for own in tensors]
             for tensors in (of_operands, of_results)]  # fmt: skip
-    may_fail = not is_manual and any(not tensor.is_float for tensor in node.operand_types)
-    return kept[0], kept[1], may_fail
+    return kept[0], kept[1], node.kernel.signature.may_fail and not is_manual
 
 
 def _adds_up(node: Node, position: int, dtype: Any) -> bool:
