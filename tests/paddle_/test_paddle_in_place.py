@@ -77,6 +77,26 @@ def test_a_view_is_refused_when_a_gradient_is_recorded(view):
     assert not base.numpy().any()
 
 
+def test_so_is_a_view_that_has_no_history_yet():
+    rows = paddle.zeros([2, 2])
+    with pytest.raises(ValueError, match="cannot write into x: it is a view"):
+        ops.add_rms_norm_(rows[0], paddle.ones([2]), leaf([1, 2]))
+
+
+def test_sot_keeps_the_gradient_of_a_write():
+    def function(x):
+        y = x * 2
+        [total] = [ops.add_rms_norm_(it, x + 1, [1, 2]).total for it in [y]]
+        return y * total
+
+    def gradient(call):
+        x = leaf([1, 2])
+        return paddle.grad(call(x), x)[0].tolist()
+
+    with min_graph_size_guard(0):
+        assert gradient(paddle.jit.to_static(function, full_graph=False)) == gradient(function)
+
+
 def test_sot_keeps_writes_through_views():
     bump_ = own_ops().bump_
 

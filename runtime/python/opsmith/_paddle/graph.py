@@ -54,11 +54,20 @@ def _check_mode(op: Op) -> None:
             f"Call {op.name}, or use to_static(full_graph=False)"
         )
         if _is_sot_simulating():
-            # A mere break would turn the views that were taken before it into copies.
-            from paddle.jit.sot.utils import ConditionalFallbackError
-
-            raise ConditionalFallbackError(message, disable_eval_frame=True)
+            raise _whole_function_fallback(message)
         raise RuntimeError(message)
+
+
+def _whole_function_fallback(message: str) -> Exception:
+    """A mere break would turn the views that were taken before it into copies."""
+    from paddle.jit.sot.opcode_translator.executor.opcode_executor import OpcodeExecutorBase
+    from paddle.jit.sot.utils import ConditionalFallbackError
+
+    # Only this kind passes through inlined calls. It needs a guard, so it gets one that holds.
+    executor = OpcodeExecutorBase.call_stack[0]
+    executor._graph.add_global_guarded_variable(executor.vframe.builtins["len"])
+    error: Exception = ConditionalFallbackError(message, disable_eval_frame=True)
+    return error
 
 
 def _is_sot_simulating() -> bool:

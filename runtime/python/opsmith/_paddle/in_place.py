@@ -77,6 +77,6 @@ def _check_destination(op: Op, at: int, tensor: Any, has_gradient: bool) -> None
 def _is_view(tensor: Any) -> bool:
     if not tensor.is_dense() or 0 in tensor.shape:
         return False
-    if not tensor.is_contiguous() or tensor._offset():
+    if not tensor.is_contiguous() or tensor._holder_size() > tensor.size * tensor.element_size():
         return True
     return not tensor.stop_gradient and tensor.grad_fn.name() in _VIEW_NODES
