@@ -179,7 +179,8 @@ impl<'a> BoundCall<'a> {
             FaultKind::Panic => {
                 (ErrorKind::Runtime, "the kernel panicked, which is a bug in opsmith".to_owned())
             }
-            FaultKind::Failed => (ErrorKind::Runtime, message),
+            FaultKind::BadType => (ErrorKind::Type, message),
+            FaultKind::Failed | FaultKind::Device => (ErrorKind::Runtime, message),
             FaultKind::BadValue => (ErrorKind::Value, message),
             FaultKind::BadIndex => (ErrorKind::Index, message),
         };

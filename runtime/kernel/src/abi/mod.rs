@@ -3,6 +3,8 @@
 //! A library exports one function, [`ENTRY_POINT`]. A struct that may grow starts with its size, and
 //! lists of such structs hold pointers, so that either side can be the newer one.
 
+pub mod cuda;
+
 use core::ffi::c_void;
 
 pub const VERSION: u32 = 0;
@@ -40,6 +42,8 @@ pub struct Op {
     pub cpu: CpuKernel,
     /// Passed back to `cpu`.
     pub cpu_context: *const c_void,
+    /// A library whose `struct_size` ends before this field has none either.
+    pub cuda: Option<&'static cuda::Entry>,
 }
 
 /// Runs a call. It returns false if it failed, and has then written `fault`.
@@ -190,6 +194,10 @@ pub enum FaultKind {
     BadValue = 8,
     /// The same, because of an index.
     BadIndex = 9,
+    /// A function of [`cuda::Device`] failed, and the runtime knows why.
+    Device = 10,
+    /// The call is not one that the device can run, as `message` says.
+    BadType = 11,
 }
 
 /// Why a kernel stopped. Fields that its kind does not name are zero or empty.
@@ -201,7 +209,8 @@ pub struct Fault {
     pub tensor: Text,
     pub value: i64,
     pub size: i64,
-    /// Unlike other text, this may be in memory from [`Host::allocate`].
+    /// Unlike other text, this may be in memory from [`Host::allocate`], or last only until the
+    /// thread's next call.
     pub message: Text,
 }
 
@@ -215,7 +224,12 @@ impl Op {
     ) -> Self {
         let [name, signature, fingerprint] =
             [Text::new(name), Text::new(signature), Text::new(fingerprint)];
-        Self { struct_size: size_of::<Self>(), name, signature, fingerprint, cpu, cpu_context }
+        let struct_size = size_of::<Self>();
+        Self { struct_size, name, signature, fingerprint, cpu, cpu_context, cuda: None }
+    }
+
+    pub const fn with_cuda(self, entry: &'static cuda::Entry) -> Self {
+        Self { cuda: Some(entry), ..self }
     }
 }
 
