@@ -1,7 +1,8 @@
 //! Loads op libraries, binds calls, and lends kernels threads and memory. It knows no Python.
 //!
 //! A call goes: [`Library::op`], [`Call::new`], one `push_*` for each argument, [`Call::bind`], allocate
-//! each of [`BoundCall::results`], and [`BoundCall::run`].
+//! each of [`BoundCall::results`], and [`BoundCall::run`]. For a CUDA device, the last step is
+//! `opsmith-cuda`'s.
 
 mod call;
 mod error;
@@ -9,7 +10,7 @@ mod host;
 mod library;
 pub mod settings;
 
-pub use call::{BoundCall, Call, Found, Inherited, Mode, Number, ResultType};
+pub use call::{AllocateFound, BoundCall, Call, Found, Inherited, Mode, Number, ResultType};
 pub use error::{Error, ErrorKind, Result};
 pub use host::{Caller, Standalone, has_forked, run_on_pool, watch_for_fork};
 pub use library::{Library, Op};

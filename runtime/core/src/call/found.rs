@@ -78,9 +78,7 @@ pub(super) unsafe extern "C" fn allocate(
     let Some(Some(bound)) = finds.call.results().nth(position) else { return std::ptr::null_mut() };
     // SAFETY: the shape has the return's rank.
     let shape = unsafe { std::slice::from_raw_parts(shape, bound.shape.len()) }.to_vec();
-    let (dtype, mut strides, mut bytes) = (bound.dtype, vec![0; shape.len()], Vec::new());
-    let lengths: Vec<_> = shape.iter().map(|&length| length.max(1)).collect();
-    row_major(&lengths, dtype.bytes(), &mut strides);
+    let (dtype, strides, mut bytes) = (bound.dtype, strides(&shape, bound.dtype), Vec::new());
     let size = ResultType { shape: &shape, ..bound }.bytes();
     if bytes.try_reserve_exact(size).is_err() {
         return std::ptr::null_mut();
@@ -89,4 +87,11 @@ pub(super) unsafe extern "C" fn allocate(
     let data = bytes.as_mut_ptr();
     finds.found.push(Found { position, dtype, shape, strides, bytes });
     data
+}
+
+pub(super) fn strides(shape: &[i64], dtype: DType) -> Vec<i64> {
+    let lengths: Vec<_> = shape.iter().map(|&length| length.max(1)).collect();
+    let mut strides = vec![0; shape.len()];
+    row_major(&lengths, dtype.bytes(), &mut strides);
+    strides
 }

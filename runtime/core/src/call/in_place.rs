@@ -15,6 +15,24 @@ impl Call<'_> {
     ///
     /// Every array that was pushed must be readable at all its elements, and the destinations writable.
     pub unsafe fn bind_in_place(&mut self, mode: Mode) -> Result<BoundCall<'_>> {
+        self.bind_destinations(mode)?;
+        for arg in &self.op.tensor_args {
+            if self.overlaps_destination(arg.id) {
+                // SAFETY: the caller vouches for the array.
+                unsafe { self.replace_with_copy(arg.id) }?;
+            }
+        }
+        Ok(BoundCall::new(self))
+    }
+
+    /// The same for [`BoundCall::run_on_device`], which leaves any copying to the op's launcher.
+    pub fn bind_in_place_on_device(&mut self, mode: Mode) -> Result<BoundCall<'_>> {
+        self.bind_destinations(mode)?;
+        self.overlaps = self.op.tensor_args.iter().any(|arg| self.overlaps_destination(arg.id));
+        Ok(BoundCall::new(self))
+    }
+
+    fn bind_destinations(&mut self, mode: Mode) -> Result<()> {
         self.bind_as(mode)?.check_destinations()?;
         let pairs = &self.op.signature.inplace;
         for (position, &(result, id)) in pairs.iter().enumerate() {
@@ -28,14 +46,11 @@ impl Call<'_> {
                 return Err(self.op.refuse_destination(id.0, ErrorKind::Value, &problem));
             }
         }
-        for arg in &self.op.tensor_args {
-            let mut destinations = pairs.iter().map(|pair| pair.1);
-            if destinations.any(|id| id != arg.id && self.overlap(id, arg.id)) {
-                // SAFETY: the caller vouches for the array.
-                unsafe { self.replace_with_copy(arg.id) }?;
-            }
-        }
-        Ok(BoundCall::new(self))
+        Ok(())
+    }
+
+    fn overlaps_destination(&self, arg: ArgId) -> bool {
+        self.op.signature.inplace.iter().any(|&(_, id)| id != arg && self.overlap(id, arg))
     }
 
     fn overlap(&self, a: ArgId, b: ArgId) -> bool {

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::{Call, Layout, ResultType, Storage, Value, found};
 use crate::host::{self, Caller};
 use crate::library::text;
-use crate::{Error, ErrorKind, Result, settings};
+use crate::{Error, ErrorKind, Op, Result, settings};
 
 /// A call that agrees with its signature, and lacks only memory for its results.
 pub struct BoundCall<'a>(pub(super) &'a Call<'a>);
@@ -17,6 +17,11 @@ pub struct BoundCall<'a>(pub(super) &'a Call<'a>);
 impl<'a> BoundCall<'a> {
     pub(super) fn new(call: &'a Call<'a>) -> Self {
         Self(call)
+    }
+
+    #[inline]
+    pub fn op(&self) -> &'a Op {
+        self.0.op
     }
 
     /// Float32 or float64.
@@ -71,6 +76,28 @@ impl<'a> BoundCall<'a> {
         caller: &mut dyn Caller,
         finds: *mut c_void,
     ) -> Result<()> {
+        let kernel = self.0.op.table;
+        self.with_record(memory, host::advise_huge_pages, found::allocate, finds, |record| {
+            let mut fault = abi::Fault::new(FaultKind::Panic);
+            host::lend(caller, |host| {
+                // SAFETY: binding checked every shape against the signature, and the caller vouches for the memory.
+                let succeeded =
+                    unsafe { (kernel.cpu)(kernel.cpu_context, record, host, &mut fault) };
+                if succeeded { Ok(()) } else { Err(self.explain(&fault)) }
+            })
+        })
+    }
+
+    /// Gives `run` the call as the ABI has it. `prepare` first gets the memory of each fresh result.
+    #[inline(always)]
+    pub(super) fn with_record<R>(
+        &self,
+        memory: &[*mut u8],
+        prepare: impl Fn(*mut u8, usize),
+        allocate_found: abi::AllocateFound,
+        found_context: *mut c_void,
+        run: impl FnOnce(&abi::Call) -> R,
+    ) -> R {
         let call = self.0;
         assert_eq!(memory.len(), call.results.len(), "each return needs a pointer");
         let mut values = SmallVec::<[abi::Value; 16]>::new();
@@ -86,13 +113,13 @@ impl<'a> BoundCall<'a> {
                 let result =
                     ResultType { dtype: layout.dtype, shape: call.shape(layout), strides: &[] };
                 if !data.is_null() {
-                    host::advise_huge_pages(data, result.bytes());
+                    prepare(data, result.bytes());
                 }
                 self.tensor(data, layout)
             }));
         }
         let (args, returns) = values.split_at(call.args.len());
-        let record = abi::Call {
+        run(&abi::Call {
             struct_size: size_of::<abi::Call>(),
             compute: abi_dtype(call.compute),
             isa: settings::isa(),
@@ -105,15 +132,8 @@ impl<'a> BoundCall<'a> {
             in_place: call.in_place,
             type_vars: call.type_vars.as_ptr().cast(),
             is_gradient: call.is_gradient,
-            allocate_found: found::allocate,
-            found_context: finds,
-        };
-        let kernel = call.op.table;
-        let mut fault = abi::Fault::new(FaultKind::Panic);
-        host::lend(caller, |host| {
-            // SAFETY: binding checked every shape against the signature, and the caller vouches for the memory.
-            let succeeded = unsafe { (kernel.cpu)(kernel.cpu_context, &record, host, &mut fault) };
-            if succeeded { Ok(()) } else { Err(self.explain(&fault)) }
+            allocate_found,
+            found_context,
         })
     }
 
@@ -146,45 +166,13 @@ impl<'a> BoundCall<'a> {
     }
 
     #[cold]
-    fn explain(&self, fault: &abi::Fault) -> Error {
-        let abi::Fault { axis, value, size, .. } = *fault;
+    pub(super) fn explain(&self, fault: &abi::Fault) -> Error {
         // SAFETY: the kernel's library holds the name, and the host, which is still lent, the message.
-        let (tensor, message) = unsafe { (text(fault.tensor), text(fault.message).to_owned()) };
-        let (kind, message) = match fault.kind {
-            FaultKind::Index => {
-                let axis = axis as usize + self.batch_rank_of(tensor);
-                let place = format!("{tensor}, which has size {size} on axis {axis}");
-                (ErrorKind::Index, format!("index {value} is out of range for {place}"))
-            }
-            FaultKind::ZeroDivision => {
-                (ErrorKind::ZeroDivision, "integer division or modulo by zero".to_owned())
-            }
-            FaultKind::NegativeExponent => {
-                (ErrorKind::Value, format!("an int cannot be raised to the negative power {value}"))
-            }
-            FaultKind::OutOfMemory => {
-                (ErrorKind::Memory, format!("cannot allocate {size} bytes of scratch memory"))
-            }
-            FaultKind::LocalSize => (
-                ErrorKind::Value,
-                format!("the local {tensor} cannot have size {value} on axis {axis}"),
-            ),
-            FaultKind::UnsupportedIsa => {
-                let isa = settings::isa_name();
-                (
-                    ErrorKind::Runtime,
-                    format!("its library was not built for the instruction set {isa}"),
-                )
-            }
-            FaultKind::Panic => {
-                (ErrorKind::Runtime, "the kernel panicked, which is a bug in opsmith".to_owned())
-            }
-            FaultKind::BadType => (ErrorKind::Type, message),
-            FaultKind::Failed | FaultKind::Device => (ErrorKind::Runtime, message),
-            FaultKind::BadValue => (ErrorKind::Value, message),
-            FaultKind::BadIndex => (ErrorKind::Index, message),
-        };
-        self.0.op.error(kind, message)
+        let (tensor, message) = unsafe { (text(fault.tensor), text(fault.message)) };
+        let batch_rank =
+            if fault.kind == FaultKind::Index { self.batch_rank_of(tensor) } else { 0 };
+        let axis = fault.axis + batch_rank as u32;
+        self.0.op.explain(&abi::Fault { axis, ..*fault }, tensor, message)
     }
 
     /// A kernel counts core axes, and a caller counts all of them. A local has no batch axes.

@@ -1,7 +1,9 @@
 //! One call of an op: its arguments, checked against the signature.
 
 mod batch;
+mod device;
 mod dtypes;
+mod faults;
 mod found;
 mod in_place;
 mod launch;
@@ -17,6 +19,7 @@ use smallvec::SmallVec;
 
 use crate::error::list;
 use crate::{Error, ErrorKind, Op, Result};
+pub use device::AllocateFound;
 pub use found::Found;
 pub use launch::BoundCall;
 pub use results::ResultType;
@@ -46,6 +49,8 @@ pub struct Call<'op> {
     in_place: u64,
     /// Copies of the arguments that overlap a destination.
     copies: Vec<Vec<u64>>,
+    /// Whether there is such an argument on a device, where it is not copied.
+    overlaps: bool,
 }
 
 /// What a call's arguments do not say of it.
@@ -117,6 +122,7 @@ impl<'op> Call<'op> {
             weak_arrays: 0,
             in_place: 0,
             copies: Vec::new(),
+            overlaps: false,
         }
     }
 

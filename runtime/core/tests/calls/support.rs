@@ -99,6 +99,7 @@ pub fn library(version: u32, signature: &'static str, kernel: Kernel) -> Result<
         fingerprint: abi::Text::new(""),
         cpu: enter,
         cpu_context: Box::into_raw(Box::new(kernel)).cast(),
+        cuda: None,
     }));
     let table = Box::leak(Box::new(abi::Library {
         version,
