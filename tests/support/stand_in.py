@@ -1,4 +1,4 @@
-"""The stand-in for the CUDA driver and NVRTC, which runs kernels on the host: see docs/testing.md."""
+"""The stand-in for the CUDA driver and NVRTC, which runs kernels on the host."""
 
 import ctypes
 import subprocess

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use opsmith_spec::Source;
 
 use crate::generate;
+use crate::verify::Device;
 
 /// Specs that are checked together.
 pub struct Case {
@@ -63,6 +64,17 @@ pub fn half_unless_full(cases: Vec<Case>) -> Vec<Case> {
         cases
     } else {
         cases.into_iter().skip(1).step_by(2).collect()
+    }
+}
+
+/// Whether the case at `position` in its batch runs on a device. The stand-in compiles each kernel that
+/// a call needs, so by default it takes only the first of a batch.
+pub fn runs_on(device: Device, position: usize) -> bool {
+    match std::env::var("OPSMITH_DEVICE").as_deref() {
+        Ok("cpu") => device == Device::Cpu,
+        Ok("cuda") => device == Device::Cuda,
+        Ok(other) => panic!("OPSMITH_DEVICE is {other:?}, not cpu or cuda"),
+        Err(_) => device == Device::Cpu || position == 0 || is_full() || only().is_some(),
     }
 }
 

@@ -17,6 +17,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use case::Case;
 use compare::Tally;
 use library::Build;
+use verify::Device;
 
 /// How many cases share a library. Batches share the cost of starting rustc and linking.
 const BATCH: usize = 10;
@@ -48,7 +49,7 @@ enum Kernels {
 }
 
 fn run(cases: &[Case], kernels: Kernels) {
-    let mut tally = Tally::default();
+    let mut tallies = [Device::Cpu, Device::Cuda].map(|device| (device, 0, Tally::default()));
     let mut failed = Vec::new();
     let splits = std::env::var_os("OPSMITH_USUAL_SPLITS").is_none();
     for batch in cases.chunks(BATCH) {
@@ -56,22 +57,31 @@ fn run(cases: &[Case], kernels: Kernels) {
             Kernels::With => library::build(batch, splits).into_iter().map(Some).collect(),
             Kernels::Without => vec![None; batch.len()],
         };
-        for (case, build) in batch.iter().zip(builds) {
-            if build.is_some() {
-                announce(&format!("running {}", case.name));
-            }
-            let verdict = build
-                .transpose()
-                .and_then(|library| unless_it_panics(|| verify::case(case, library, &mut tally)));
-            if let Err(problem) = verdict {
-                announce(&case.report(&problem));
-                failed.push(case.name.as_str());
+        for (position, (case, build)) in batch.iter().zip(builds).enumerate() {
+            for (device, count, tally) in &mut tallies {
+                match build {
+                    None if *device == Device::Cpu => {}
+                    Some(_) if case::runs_on(*device, position) => {
+                        announce(&format!("running {} on {device:?}", case.name));
+                    }
+                    _ => continue,
+                }
+                *count += 1;
+                let verify =
+                    |library| unless_it_panics(|| verify::case(case, library, *device, tally));
+                if let Err(problem) = build.clone().transpose().and_then(verify) {
+                    announce(&case.report(&format!("on {device:?}: {problem}")));
+                    failed.push(case.name.as_str());
+                    break;
+                }
             }
         }
     }
-    announce(&format!("{} cases: {tally:?}", cases.len()));
+    for (device, count, tally) in tallies.iter().filter(|(_, count, _)| *count > 0) {
+        announce(&format!("{count} cases on {device:?}: {tally:?}"));
+    }
     assert!(failed.is_empty(), "{} of {} cases failed: {failed:?}", failed.len(), cases.len());
-    if cases.len() >= BATCH {
+    for (.., tally) in tallies.iter().filter(|(_, count, _)| *count >= BATCH) {
         tally.assert_thorough(kernels == Kernels::With);
     }
 }

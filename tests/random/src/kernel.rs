@@ -1,6 +1,9 @@
 //! Calls a compiled op through the runtime, and checks what holds for every call.
 
+mod cuda;
+
 use std::fmt::Write;
+use std::ops::Range;
 
 use fastrand::Rng;
 use opsmith_core::{BoundCall, Call, Caller, Mode, Op, run_on_pool};
@@ -45,13 +48,8 @@ impl<'a> Launch<'a> {
     /// Runs on one thread and on three, over different garbage, and demands the same bits.
     pub fn run(&mut self) -> Result<Results, String> {
         let before = self.buffers.clone();
-        let refused = |error| format!("the runtime refused the call: {error}");
         let mut call = self.call().map_err(refused)?;
-        let bound = match self.inherited {
-            Some(compute) => call.bind_gradient(compute, &self.wanted),
-            None => call.bind(),
-        };
-        let bound = bound.map_err(refused)?;
+        let bound = self.bind(&mut call)?;
         let mut three = Threads { count: 3, used: false };
         let alone = self.run_once(&bound, &mut Threads { count: 1, used: false }, 0xa5)?;
         let shared = self.run_once(&bound, &mut three, 0x7f)?;
@@ -109,6 +107,14 @@ impl<'a> Launch<'a> {
         }
     }
 
+    fn bind<'c>(&self, call: &'c mut Call) -> Result<BoundCall<'c>, String> {
+        let bound = match self.inherited {
+            Some(compute) => call.bind_gradient(compute, &self.wanted),
+            None => call.bind(),
+        };
+        bound.map_err(refused)
+    }
+
     fn call(&mut self) -> opsmith_core::Result<Call<'a>> {
         let mut call = Call::new(self.op);
         for (at, value) in self.args.iter().enumerate() {
@@ -139,14 +145,25 @@ impl<'a> Launch<'a> {
         threads: &mut Threads,
         garbage: u8,
     ) -> Result<opsmith_core::Result<Vec<Vec<u8>>>, String> {
+        // SAFETY: the arguments' buffers outlive the call, and each result has its own, of its size.
+        self.with_results(bound, garbage, |memory, _| Ok(unsafe { bound.run(memory, threads) }))
+    }
+
+    /// Gives `run` a pointer and a region for each result, and returns the bytes that it wrote.
+    fn with_results(
+        &self,
+        bound: &BoundCall,
+        garbage: u8,
+        run: impl FnOnce(&[*mut u8], Vec<Range<*mut u8>>) -> Result<opsmith_core::Result<()>, String>,
+    ) -> Result<opsmith_core::Result<Vec<Vec<u8>>>, String> {
         let sizes =
             bound.results().map(|ty| ty.map_or((0, 0), |ty| (ty.bytes(), ty.dtype.bytes())));
         let allocate =
             |(bytes, width)| (Buffer::for_result(bytes, self.offset * width, garbage), bytes);
         let mut results: Vec<_> = sizes.map(allocate).collect();
         let memory: Vec<_> = results.iter_mut().map(|(buffer, _)| buffer.data()).collect();
-        // SAFETY: the arguments' buffers outlive the call, and each result has its own, of its size.
-        let outcome = unsafe { bound.run(&memory, threads) };
+        let outcome =
+            run(&memory, results.iter_mut().map(|(buffer, _)| buffer.region()).collect())?;
         let results = results.iter_mut().map(|(buffer, bytes)| buffer.result(*bytes, garbage));
         let results: Vec<_> = results.collect::<Option<_>>().ok_or("it wrote outside a result")?;
         Ok(outcome.map(|()| results))
@@ -184,6 +201,10 @@ pub fn describe(signature: &Signature, args: &[Value]) -> String {
         _ = write!(text, "\n  {} = {value}", arg.name);
     }
     text
+}
+
+fn refused(error: opsmith_core::Error) -> String {
+    format!("the runtime refused the call: {error}")
 }
 
 fn arrays(bound: &BoundCall, results: &[Vec<u8>]) -> Vec<Option<Array>> {

@@ -1,5 +1,7 @@
 //! Puts arrays into memory with all manner of strides, and reads results back.
 
+use std::ops::Range;
+
 use fastrand::Rng;
 use half::{bf16, f16};
 use opsmith_reference::{Array, Data};
@@ -12,6 +14,8 @@ const MARGIN: usize = 256;
 #[derive(Clone, PartialEq)]
 pub struct Buffer {
     memory: Vec<Line>,
+    /// The bytes between the margins.
+    extent: Range<usize>,
     /// Where the first element is.
     pub start: usize,
     /// In bytes.
@@ -46,7 +50,7 @@ impl Buffer {
             start += if reverse { stride * shape[axis].saturating_sub(1) } else { 0 };
             span = stride * (shape[axis].max(1) + usize::from(pad));
         }
-        let mut buffer = Self::filled(before + span, 0xff, start, strides);
+        let mut buffer = Self::filled(before..before + span, 0xff, start, strides);
         buffer.store(shape, elements.iter().map(|element| &element[..width]));
         buffer
     }
@@ -54,22 +58,45 @@ impl Buffer {
     /// Writes the bytes of each element, which come in row-major order.
     pub fn store<'a>(&mut self, shape: &[usize], elements: impl Iterator<Item = &'a [u8]>) {
         for (at, element) in elements.enumerate() {
-            let (mut place, mut rest) = (self.start as i64, at);
-            for (&length, stride) in shape.iter().zip(&self.strides).rev() {
-                place += (rest % length) as i64 * stride;
-                rest /= length;
-            }
-            self.bytes_mut()[place as usize..][..element.len()].copy_from_slice(element);
+            let place = self.place(shape, at);
+            self.bytes_mut()[place..][..element.len()].copy_from_slice(element);
         }
+    }
+
+    /// The bytes of each element, in row-major order.
+    pub fn load(&mut self, shape: &[usize], width: usize) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        for at in 0..shape.iter().product() {
+            let place = self.place(shape, at);
+            bytes.extend_from_slice(&self.bytes_mut()[place..][..width]);
+        }
+        bytes
+    }
+
+    fn place(&self, shape: &[usize], position: usize) -> usize {
+        let (mut place, mut rest) = (self.start as i64, position);
+        for (&length, stride) in shape.iter().zip(&self.strides).rev() {
+            place += (rest % length) as i64 * stride;
+            rest /= length;
+        }
+        place as usize
     }
 
     /// Memory for a result, full of `garbage`, and `offset` bytes off a cache line.
     pub fn for_result(bytes: usize, offset: usize, garbage: u8) -> Self {
-        Self::filled(MARGIN + offset + bytes, garbage, MARGIN + offset, Vec::new())
+        let start = MARGIN + offset;
+        Self::filled(start..start + bytes, garbage, start, Vec::new())
     }
 
-    fn filled(end: usize, byte: u8, start: usize, strides: Vec<i64>) -> Self {
-        Self { memory: vec![Line([byte; 64]); (end + MARGIN).div_ceil(64)], start, strides }
+    fn filled(extent: Range<usize>, byte: u8, start: usize, strides: Vec<i64>) -> Self {
+        let memory = vec![Line([byte; 64]); (extent.end + MARGIN).div_ceil(64)];
+        Self { memory, extent, start, strides }
+    }
+
+    /// All that a kernel may touch.
+    pub fn region(&mut self) -> Range<*mut u8> {
+        let base = self.memory.as_mut_ptr().cast::<u8>();
+        base.wrapping_add(self.extent.start)..base.wrapping_add(self.extent.end)
     }
 
     pub fn data(&mut self) -> *mut u8 {

@@ -13,7 +13,7 @@ use opsmith_spec::{Source, print, render};
 use crate::calls::{self, Scale, Trial};
 use crate::case::Case;
 use crate::compare::Tally;
-use crate::kernel::{Launch, describe};
+use crate::kernel::{Launch, Results, describe};
 
 /// The calls of a compiled op, smallest first, so that a failure shows a small one.
 const KERNEL_CALLS: [(Scale, &[DType]); 4] = [
@@ -30,8 +30,20 @@ const INTERPRETER_CALLS: [(Scale, &[DType]); 1] = [(Scale::Tiny, &[Float64; 12])
 
 const MAX_GRADIENT_STEPS: u64 = 20_000_000;
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Device {
+    Cpu,
+    /// The stand-in for a CUDA device.
+    Cuda,
+}
+
 /// Checks the kernels in `library`. Without one, checks the derived gradients and the printed specs.
-pub fn case(case: &Case, library: Option<&Library>, tally: &mut Tally) -> Result<(), String> {
+pub fn case(
+    case: &Case,
+    library: Option<&Library>,
+    device: Device,
+    tally: &mut Tally,
+) -> Result<(), String> {
     let written = check(&case.sources)?;
     let count = written.len();
     let ops = differentiate(written).map_err(|errors| render(&errors, &case.sources, false))?;
@@ -41,7 +53,8 @@ pub fn case(case: &Case, library: Option<&Library>, tally: &mut Tally) -> Result
     };
     for op in ops[..count].iter().filter(|op| op.signature.is_exported()) {
         let rng = Rng::with_seed(case.seed).fork();
-        let mut verifier = Verifier { ops: &ops, reprinted: &reprinted, library, tally, rng };
+        let mut verifier =
+            Verifier { ops: &ops, reprinted: &reprinted, library, device, tally, rng };
         let calls_before = verifier.tally.calls;
         for &(scale, dtypes) in schedule {
             let has_batch = scale != Scale::ManyElements || op.signature.is_batched();
@@ -73,6 +86,7 @@ struct Verifier<'a> {
     ops: &'a [Op],
     reprinted: &'a [Op],
     library: Option<&'a Library>,
+    device: Device,
     tally: &'a mut Tally,
     rng: Rng,
 }
@@ -119,7 +133,25 @@ impl Verifier<'_> {
         expected: &Outcome,
         launch: &mut Launch,
     ) -> Result<Option<Compiled>, String> {
-        let results = launch.run()?;
+        if self.device == Device::Cpu {
+            let results = launch.run()?;
+            return self.judge(op, expected, launch, results);
+        }
+        let mut verdicts = Vec::new();
+        for (run, results) in launch.run_on_stand_in(&mut self.rng)? {
+            let verdict = self.judge(op, expected, launch, results);
+            verdicts.push(verdict.map_err(|problem| format!("{run}: {problem}"))?);
+        }
+        Ok(verdicts.swap_remove(0))
+    }
+
+    fn judge(
+        &mut self,
+        op: &Op,
+        expected: &Outcome,
+        launch: &Launch,
+        results: Results,
+    ) -> Result<Option<Compiled>, String> {
         self.tally.threaded_calls += u64::from(results.used_threads);
         self.tally.in_place_calls += u64::from(results.ran_in_place);
         let all_wanted = !launch.wanted.contains(&false);
