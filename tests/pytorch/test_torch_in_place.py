@@ -104,6 +104,13 @@ def test_a_destination_with_the_negative_bit():
     assert_close(z.imag.resolve_neg(), randn(3) ** 2 + 1)
 
 
+def test_a_write_to_a_lazy_clone_leaves_its_source():
+    source = randn(3)
+    clone = torch._lazy_clone(source)
+    own().update_(1.0, clone)
+    assert_close((source, clone), (randn(3), randn(3) ** 2 + 1))
+
+
 def test_a_meta_destination():
     state = torch.ones(3, device="meta")
     old, new = own().update_(1.0, state)
@@ -118,6 +125,8 @@ def test_a_meta_destination():
         functionalize,
         lambda f: grad(lambda x: f(x).sum()),
         lambda f: lambda x: jvp(f, (x,), (x,)),
+        lambda f: grad(lambda x: vmap(f)(x).sum()),
+        lambda f: lambda x: torch.autograd.grad(vmap(f)(x.requires_grad_()).sum(), x),
     ],
 )
 def test_transforms(transform):

@@ -92,6 +92,8 @@ class Writer:
             for at in self._destinations.values():
                 if problem := _why_untracked(args[at]):
                     raise self._refusal(RuntimeError, at, problem)
+        # Under `vmap`, only the tensor inside says that it requires a gradient.
+        if needs_gradient([layer for arg in args for layer in _layers(arg)]):
             for at, arg in enumerate(args):
                 is_saved = at in self.root.read and isinstance(arg, Tensor)
                 if is_saved and any(_may_alias(arg, other) for other in written):
@@ -163,8 +165,16 @@ def _why_untracked(tensor: Tensor) -> str | None:
     return None
 
 
+def _layers(value: Any) -> list[Any]:
+    """A value, and what each `torch.func` transform has wrapped in it."""
+    layers = [value]
+    while isinstance(value, Tensor) and _C._functorch.is_functorch_wrapped_tensor(value):
+        layers.append(value := _C._functorch.get_unwrapped(value))
+    return layers
+
+
 def _may_alias(a: Tensor, b: Tensor) -> bool:
-    if a is b:
+    if a is b or transforms_active():
         return True
     try:
         return bool(_C._is_alias_of(a, b)) or _root(a) is _root(b)

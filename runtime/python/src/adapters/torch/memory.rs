@@ -103,10 +103,11 @@ impl Torch {
             if !self.is_tensor(object) {
                 return Ok(false);
             }
-        // SAFETY: the object is a tensor.
-        } else if let Some(pushed) = self.shim().and_then(|shim| unsafe { shim.push(call, object) })
-        {
-            return pushed.map(|()| true).map_err(raise);
+        } else if let Some(shim) = self.shim() {
+            // SAFETY: the object is a tensor.
+            if let Some(pushed) = unsafe { shim.push(call, object, is_destination) } {
+                return pushed.map(|()| true).map_err(raise);
+            }
         }
         temporaries.push(self.push_by_python(call, object, is_destination)?);
         Ok(true)

@@ -186,8 +186,8 @@ impl Torch {
     #[inline(always)]
     fn requires_grad(&self, object: &Bound<'_, PyAny>) -> PyResult<bool> {
         match self.shim().and_then(|shim| shim.objects.as_ref()) {
-            // SAFETY: the object is a tensor.
             Some(objects) if self.is_plain_tensor(object) => {
+                // SAFETY: the object is a tensor.
                 Ok(unsafe { objects.requires_grad(object) })
             }
             _ => object.getattr(intern!(object.py(), "requires_grad"))?.is_truthy(),

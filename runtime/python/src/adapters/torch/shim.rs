@@ -93,13 +93,14 @@ impl Shim {
         &self,
         call: &mut Call,
         object: &Bound<'_, PyAny>,
+        is_destination: bool,
     ) -> Option<opsmith_core::Result<()>> {
         let Some(objects) = &self.objects else {
-            return self.push_tensor(call, &self.convert(object)?);
+            return self.push_tensor(call, &self.convert(object)?, is_destination);
         };
         // SAFETY: the caller vouches for the object, and the handle is not deleted.
         let tensor = ManuallyDrop::new(Tensor(self, unsafe { objects.borrow(object) }));
-        self.push_tensor(call, &tensor)
+        self.push_tensor(call, &tensor, is_destination)
     }
 
     fn convert(&self, object: &Bound<'_, PyAny>) -> Option<Tensor<'_>> {
@@ -110,7 +111,12 @@ impl Shim {
     }
 
     #[inline]
-    fn push_tensor(&self, call: &mut Call, tensor: &Tensor) -> Option<opsmith_core::Result<()>> {
+    fn push_tensor(
+        &self,
+        call: &mut Call,
+        tensor: &Tensor,
+        is_destination: bool,
+    ) -> Option<opsmith_core::Result<()>> {
         if !tensor.get(self.has_storage)?
             || tensor.get(self.device_type)? != self.cpu
             || tensor.get(self.is_negated)?
@@ -135,6 +141,8 @@ impl Shim {
                 return None;
             }
         }
+        // A lazy clone shares its source's memory until it is asked for a pointer to write through.
+        let data = if is_destination { tensor.get(self.mutable_data)?.cast_const() } else { data };
         Some(call.push_array(
             data,
             dtype,
