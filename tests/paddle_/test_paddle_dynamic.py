@@ -2,6 +2,7 @@
 
 import gc
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import paddle
@@ -122,6 +123,18 @@ def test_a_retained_graph_runs_again():
     for again in y.backward, lambda: paddle.grad(y, a):
         with pytest.raises(Exception, match="muladd: an earlier backward.* retain_graph=True"):
             again()
+
+
+def test_backward_passes_on_several_threads():
+    def slope(k):
+        x, weight = paddle.full([100, 1000], float(k)), leaf([1])
+        y = ops.muladd(x, weight, 0.0)
+        y.backward(retain_graph=True)
+        y.backward()
+        return weight.grad.item()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(slope, range(40))) == [200_000 * k for k in range(40)]
 
 
 def test_what_was_saved_is_freed():

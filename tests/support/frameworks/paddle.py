@@ -1,8 +1,13 @@
+import threading
+
 import numpy as np
 import paddle
 
 from support import as_tuple, bfloat16, is_float
 from support.frameworks import Framework
+
+# Two calls of `paddle.grad` at once crash Paddle 3.3, with its own ops too. `backward()` is safe.
+ONE_GRAD = threading.Lock()
 
 
 class Paddle(Framework):
@@ -32,7 +37,8 @@ class Paddle(Framework):
         def pull_back(upstream):
             pairs = zip(results, upstream, strict=True)
             used, seeds = zip(*((y, self.wrap(g)) for y, g in pairs if g is not None), strict=True)
-            gradients = paddle.grad(used, leaves, seeds, allow_unused=True)
+            with ONE_GRAD:
+                gradients = paddle.grad(used, leaves, seeds, allow_unused=True)
             return [
                 self.unwrap(paddle.zeros_like(leaf) if gradient is None else gradient)
                 for leaf, gradient in zip(leaves, gradients, strict=True)
