@@ -9,6 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
+from opsmith import _native
+
 BUILD = Path(__file__).resolve().parents[1] / "stand_in" / "build"
 
 
@@ -29,6 +31,20 @@ def driver():
     library.stand_in_count.restype = c_longlong
     library.cuInit(0)
     return library
+
+
+@contextmanager
+def in_use():
+    """Has opsmith compile with the stand-in. Whatever that catches in this block is an error."""
+    driver()
+    _native.set_cuda_tools(path(), path().with_name("cubins"))
+    try:
+        yield
+    finally:
+        _native.set_cuda_tools(None, None)
+        _native.set_cuda_sync(False)
+        failure = take_failure()
+    assert failure is None
 
 
 def call(name, *args):

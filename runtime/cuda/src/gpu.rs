@@ -22,6 +22,7 @@ pub(crate) struct Gpu {
     pub properties: Properties,
     pub report: PinnedReport,
     context: sys::CUcontext,
+    process: u32,
     /// By their programs' digests. They are never unloaded, since a captured graph may hold them.
     functions: Mutex<HashMap<String, &'static Function>>,
 }
@@ -54,16 +55,31 @@ impl Gpu {
     #[inline]
     pub fn get(ordinal: u32) -> Result<&'static Self> {
         let known = GPUS.get().and_then(|gpus| gpus.get(ordinal as usize)?.get());
-        known.map_or_else(|| Self::open(ordinal), Ok)
+        match known {
+            Some(gpu) if gpu.is_inherited() => Err(failure(
+                "CUDA cannot be used in a process that was forked after its first use: start the \
+                 process with `spawn`"
+                    .to_owned(),
+            )),
+            Some(gpu) => Ok(gpu),
+            None => Self::open(ordinal),
+        }
     }
 
     /// The devices that calls have used.
     pub fn used() -> impl Iterator<Item = &'static Self> {
-        GPUS.get().into_iter().flatten().filter_map(OnceLock::get)
+        GPUS.get().into_iter().flatten().filter_map(OnceLock::get).filter(|gpu| !gpu.is_inherited())
+    }
+
+    /// A forked child has neither the context nor the report's memory.
+    #[inline]
+    fn is_inherited(&self) -> bool {
+        opsmith_core::has_forked() && self.process != std::process::id()
     }
 
     #[cold]
     fn open(ordinal: u32) -> Result<&'static Self> {
+        opsmith_core::watch_for_fork();
         let driver = Driver::get()?;
         let (device, properties) = (driver.device(ordinal)?, driver.properties(ordinal)?);
         let mut context = null_mut();
@@ -74,8 +90,8 @@ impl Gpu {
             PinnedReport::new()
         })?;
         let gpus = GPUS.get_or_init(|| (0..driver.device_count).map(|_| OnceLock::new()).collect());
-        let functions = Mutex::default();
-        let gpu = Self { ordinal, driver, properties, report, context, functions };
+        let (process, functions) = (std::process::id(), Mutex::default());
+        let gpu = Self { ordinal, driver, properties, report, context, process, functions };
         Ok(gpus[ordinal as usize].get_or_init(|| gpu))
     }
 

@@ -1,14 +1,27 @@
 """Fast custom tensor ops, with gradients, from a few lines of YAML."""
 
+import atexit
 from typing import TYPE_CHECKING, Any
 
-from opsmith._native import SpecError, __version__, get_num_threads, set_num_threads
+from opsmith import _native
+from opsmith._native import SpecError, __version__, get_num_threads, set_num_threads, synchronize
 from opsmith._vjp import vjp
 
 if TYPE_CHECKING:
     from opsmith._load import load
 
-__all__ = ["SpecError", "__version__", "get_num_threads", "load", "set_num_threads", "vjp"]
+__all__ = [
+    "SpecError",
+    "__version__",
+    "get_num_threads",
+    "load",
+    "set_num_threads",
+    "synchronize",
+    "vjp",
+]
+
+# No later call will raise what the last CUDA kernels met, so Python prints it.
+atexit.register(_native.raise_cuda_error)
 
 
 def __getattr__(name: str) -> Any:

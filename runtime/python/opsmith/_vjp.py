@@ -1,9 +1,10 @@
-"""Gradients for NumPy arrays."""
+"""Gradients for arrays that have no autograd: NumPy's, and CUDA arrays such as CuPy's."""
 
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any, TypeVar
 
+from opsmith._dlpack import LIBRARIES
 from opsmith._gradient import beyond_order, gradient_plan, snapshot
 from opsmith._native import Intercept, Op
 
@@ -13,7 +14,7 @@ Results = TypeVar("Results")
 def vjp(
     op: Callable[..., Results], /, *args: Any, **kwargs: Any
 ) -> tuple[Results, Callable[..., tuple[Any, ...]]]:
-    """Calls `op` on NumPy arrays, and returns its results and their pullback.
+    """Calls `op` on NumPy or CuPy arrays, and returns its results and their pullback.
 
     The pullback takes one gradient for each result, with None for zeros. It returns a tuple with
     one gradient for each tensor argument, which is None for an integer or absent one. It reads the
@@ -28,9 +29,10 @@ def vjp(
     if native.in_place:
         raise TypeError(f"vjp takes {native.name}, not {native.function_name}, which is in place")
     results, in_float64 = native.run(args)
-    if not all(result is None or isinstance(result, np.ndarray) for result in results):
+    if not all(y is None or isinstance(y, np.ndarray) or type(y) in LIBRARIES for y in results):
         raise TypeError(
-            f"{native.name}: vjp takes NumPy arrays. Other tensors have their framework's autograd"
+            f"{native.name}: vjp takes NumPy arrays, and CUDA arrays such as CuPy's. "
+            "Other tensors have their framework's autograd"
         )
     plan = gradient_plan(native)
     args = tuple(map(snapshot, args))
@@ -43,7 +45,7 @@ def vjp(
         if plan is not None:
             for at in plan.required:
                 if upstreams[at] is None and (result := results[at]) is not None:
-                    upstreams[at] = np.broadcast_to(np.zeros((), result.dtype), result.shape)
+                    upstreams[at] = _zeros_like(result)
             wanted = [not _holds_integers(args[at]) for at in plan.targets]
             values = (*args, *results, *upstreams)
             operands = tuple(values[at] for at in plan.sources)
@@ -91,22 +93,37 @@ def _check_upstreams(op: Op, results: tuple[Any, ...], gradients: tuple[Any, ...
     for name, result, gradient in zip(op.return_names, results, gradients, strict=True):
         if gradient is None or result is None or _holds_integers(result):
             upstreams.append(None)
-        elif not isinstance(gradient, np.ndarray | np.generic | int | float | list | tuple):
-            found = type(gradient).__name__
-            raise TypeError(f"{op.name}: the gradient of {name} must be a NumPy array, not {found}")
-        # To NumPy, bfloat16 is of the kind "V".
-        elif (array := np.asanyarray(gradient)).dtype.kind not in "biufV":
-            raise TypeError(f"{op.name}: the gradient of {name} must be real, not {array.dtype}")
-        elif array.shape != result.shape:
-            raise ValueError(
-                f"{op.name}: the gradient of {name} has shape {array.shape}, "
-                f"but {name} has shape {result.shape}"
-            )
+            continue
+        subject = f"{op.name}: the gradient of {name}"
+        library = LIBRARIES.get(type(result))
+        if isinstance(gradient, np.generic | int | float | list | tuple):
+            array = np.asanyarray(gradient)
+        elif isinstance(gradient, type(result) if library else np.ndarray):
+            array = gradient
         else:
-            upstreams.append(gradient)
+            wanted = f"an array of {library.namespace.__name__}" if library else "a NumPy array"
+            raise TypeError(f"{subject} must be {wanted}, not {type(gradient).__name__}")
+        # To NumPy, bfloat16 is of the kind "V".
+        if getattr(array.dtype, "kind", "f") not in "biufV":
+            raise TypeError(f"{subject} must be real, not {array.dtype}")
+        if array.shape != result.shape:
+            raise ValueError(
+                f"{subject} has shape {array.shape}, but {name} has shape {result.shape}"
+            )
+        upstreams.append(gradient)
     return upstreams
+
+
+def _zeros_like(result: Any) -> Any:
+    import numpy as np
+
+    if library := LIBRARIES.get(type(result)):
+        return library.zeros_like(result)
+    return np.broadcast_to(np.zeros((), result.dtype), result.shape)
 
 
 def _holds_integers(value: Any) -> bool:
     """A list of ints that stands for a float tensor does not."""
+    if library := LIBRARIES.get(type(value)):
+        return library.holds_integers(value)
     return hasattr(value, "dtype") and value.dtype.kind in "biu"

@@ -1,6 +1,7 @@
 //! The Python module `opsmith._native`.
 
 mod adapters;
+mod cuda;
 mod errors;
 mod function;
 mod infer;
@@ -26,6 +27,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     adapters::paddle::register(module)?;
     module.add_class::<reference::Reference>()?;
     adapters::torch::register(module)?;
+    cuda::register(module)?;
     settings::register(module)?;
     toolchain::register(module)?;
     Ok(())

@@ -44,17 +44,50 @@ pub fn run<'py, A: Adapter>(
 ) -> PyResult<DType> {
     let mut call = Call::new(op.core);
     let mut temporaries = Vec::new();
-    push_args(&mut call, op, args, |call, position, object| {
-        if op.in_place && op.is_destination(position) {
-            adapter.push_destination(call, op, position, object, &mut temporaries)
-        } else {
-            adapter.push(call, object, &mut temporaries)
-        }
-    })?;
+    push_tensors(&mut call, adapter, op, args, &mut temporaries)?;
     // SAFETY: `args` and `temporaries` keep the arrays alive, and the adapter has checked destinations.
     let bound = if op.in_place { unsafe { call.bind_in_place(mode) } } else { call.bind_as(mode) };
     let bound = bound.map_err(raise)?;
 
+    let memory = allocate_results(py, adapter, op, args, &bound, results)?;
+    if op.core.finds_sizes() {
+        // SAFETY: as below.
+        unsafe { run_finding(py, adapter, op, &bound, &memory, results) }?;
+        return Ok(bound.compute());
+    }
+    // SAFETY: `args` and `temporaries` keep the arrays alive, and the results are fresh.
+    let outcome = unsafe { bound.run(&memory, &mut PythonCaller { adapter, detached: None }) };
+    outcome.map_err(raise)?;
+    Ok(bound.compute())
+}
+
+#[inline(always)]
+pub fn push_tensors<'py, A: Adapter>(
+    call: &mut Call,
+    adapter: &A,
+    op: &Op,
+    args: &[Bound<'py, PyAny>],
+    temporaries: &mut Vec<Bound<'py, PyAny>>,
+) -> PyResult<()> {
+    push_args(call, op, args, |call, position, object| {
+        if op.in_place && op.is_destination(position) {
+            adapter.push_destination(call, op, position, object, temporaries)
+        } else {
+            adapter.push(call, object, temporaries)
+        }
+    })
+}
+
+/// Fills `results`, with None for those whose sizes are yet to be found, and gives their memory.
+#[inline(always)]
+pub fn allocate_results<'py, A: Adapter>(
+    py: Python<'py>,
+    adapter: &A,
+    op: &Op,
+    args: &[Bound<'py, PyAny>],
+    bound: &BoundCall,
+    results: &mut Results<'py>,
+) -> PyResult<SmallVec<[*mut u8; 8]>> {
     let finds_sizes = op.core.finds_sizes();
     let mut memory = SmallVec::<[*mut u8; 8]>::new();
     for (position, result) in bound.results().enumerate() {
@@ -68,16 +101,7 @@ pub fn run<'py, A: Adapter>(
         results.push(object);
         memory.push(data);
     }
-
-    if finds_sizes {
-        // SAFETY: as below.
-        unsafe { run_finding(py, adapter, op, &bound, &memory, results) }?;
-        return Ok(bound.compute());
-    }
-    // SAFETY: `args` and `temporaries` keep the arrays alive, and the results are fresh.
-    let outcome = unsafe { bound.run(&memory, &mut PythonCaller { adapter, detached: None }) };
-    outcome.map_err(raise)?;
-    Ok(bound.compute())
+    Ok(memory)
 }
 
 /// Runs an op that finds sizes from the data, and fills in the results that have them.

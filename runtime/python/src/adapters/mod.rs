@@ -1,5 +1,6 @@
 //! Tells whose tensors a call holds, and hands it to that framework's adapter.
 
+pub mod dlpack;
 pub mod jax;
 pub mod numpy;
 pub mod paddle;
@@ -29,6 +30,11 @@ pub fn call<'py>(op: &Bound<'py, Op>, args: &[Bound<'py, PyAny>]) -> PyResult<Bo
         Framework::Torch => Torch::get(py)?.call(op, args),
         Framework::Jax => jax::call(op, args),
         Framework::Paddle => paddle::call(op, args),
+        Framework::DLPack => {
+            let mut results = Results::new();
+            dlpack::run(py, op.get(), args, Mode::default(), &mut results)?;
+            op.get().present(py, &mut results)
+        }
     }
 }
 
@@ -48,6 +54,7 @@ pub fn run<'py>(
             Err(raise(op.core.error(ErrorKind::Type, message)))
         }
         Framework::Paddle => paddle::run(py, op, args, mode, results),
+        Framework::DLPack => dlpack::run(py, op, args, mode, results),
     }
 }
 
@@ -103,6 +110,7 @@ enum Framework {
     Torch,
     Jax,
     Paddle,
+    DLPack,
 }
 
 impl Framework {
@@ -112,6 +120,7 @@ impl Framework {
             Self::Torch => "a PyTorch tensor",
             Self::Jax => "a JAX array",
             Self::Paddle => "a Paddle tensor",
+            Self::DLPack => "another library's CUDA array",
         }
     }
 }
@@ -124,22 +133,28 @@ fn framework_of_call(op: &opsmith_core::Op, args: &[Bound<'_, PyAny>]) -> PyResu
         let Some(framework) = framework_of(&args[position])? else { continue };
         let (first_position, first_framework) = *first.get_or_insert((position, framework));
         if framework != first_framework {
-            return Err(mixed(op, [(first_position, first_framework), (position, framework)]));
+            first = Some(mix(op, [(first_position, first_framework), (position, framework)])?);
         }
     }
     Ok(first.map_or(Framework::NumPy, |(_, framework)| framework))
 }
 
+/// A library such as CuPy has NumPy's arrays for its CPU tensors, and its adapter judges those.
 #[cold]
-fn mixed(op: &opsmith_core::Op, culprits: [(usize, Framework); 2]) -> PyErr {
+fn mix(op: &opsmith_core::Op, culprits: [(usize, Framework); 2]) -> PyResult<(usize, Framework)> {
+    if let [own @ (_, Framework::DLPack), (_, Framework::NumPy)]
+    | [(_, Framework::NumPy), own @ (_, Framework::DLPack)] = culprits
+    {
+        return Ok(own);
+    }
     let [first, second] = culprits.map(|(position, framework)| {
         format!("{} is {}", op.signature().args[position].name, framework.noun())
     });
     let message = format!("{first}, but {second}: a call cannot mix frameworks");
-    raise(op.error(ErrorKind::Type, message))
+    Err(raise(op.error(ErrorKind::Type, message)))
 }
 
-#[inline]
+#[inline(always)]
 fn framework_of(object: &Bound<'_, PyAny>) -> PyResult<Option<Framework>> {
     let py = object.py();
     if NumPy::loaded(py).is_some_and(|numpy| numpy.is_plain_array(object)) {
@@ -165,7 +180,9 @@ fn framework_of(object: &Bound<'_, PyAny>) -> PyResult<Option<Framework>> {
 
 #[cold]
 fn framework_by_ancestry(object: &Bound<'_, PyAny>) -> PyResult<Option<Framework>> {
-    Ok(if descends_from(object, "numpy", "ndarray")? {
+    Ok(if dlpack::is_known(object) {
+        Some(Framework::DLPack)
+    } else if descends_from(object, "numpy", "ndarray")? {
         Some(Framework::NumPy)
     } else if descends_from(object, "torch", "Tensor")?
         || descends_from(object, "torch.fx.proxy", "Proxy")?
@@ -175,6 +192,8 @@ fn framework_by_ancestry(object: &Bound<'_, PyAny>) -> PyResult<Option<Framework
         Some(Framework::Paddle)
     } else if jax::recognises(object)? {
         Some(Framework::Jax)
+    } else if dlpack::recognises(object)? {
+        Some(Framework::DLPack)
     } else {
         None
     })

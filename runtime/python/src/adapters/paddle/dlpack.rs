@@ -4,11 +4,10 @@ use std::ffi::{c_int, c_void};
 use std::mem::MaybeUninit;
 
 use opsmith_core::Call;
-use opsmith_signature::DType;
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 
-const CPU: i32 = 1;
+use crate::adapters::dlpack::{CPU, Tensor};
 
 /// Each function returns 0 on success.
 #[repr(C)]
@@ -22,26 +21,6 @@ pub struct Exchange {
 
 // SAFETY: the table is constant.
 unsafe impl Sync for Exchange {}
-
-#[repr(C)]
-struct Tensor {
-    data: *mut u8,
-    device: [i32; 2],
-    rank: i32,
-    dtype: Element,
-    shape: *const i64,
-    /// In elements.
-    strides: *const i64,
-    byte_offset: u64,
-}
-
-#[repr(C)]
-#[derive(PartialEq)]
-struct Element {
-    code: u8,
-    bits: u8,
-    lanes: u16,
-}
 
 impl Exchange {
     pub fn find(class: &Bound<'_, PyAny>) -> Option<&'static Self> {
@@ -64,7 +43,7 @@ impl Exchange {
         object: &Bound<'_, PyAny>,
     ) -> Option<opsmith_core::Result<()>> {
         let tensor = self.view(object)?;
-        let dtype = *DType::ALL.iter().rfind(|&&dtype| element(dtype) == tensor.dtype)?;
+        let dtype = tensor.dtype()?;
         let rank = usize::try_from(tensor.rank).ok()?;
         if tensor.device[0] != CPU || (rank > 0 && tensor.strides.is_null()) {
             return None;
@@ -98,22 +77,4 @@ impl Exchange {
         drop(PyErr::take(object.py()));
         None
     }
-}
-
-impl Tensor {
-    fn first(&self) -> *mut u8 {
-        self.data.wrapping_add(self.byte_offset as usize)
-    }
-}
-
-#[inline]
-fn element(dtype: DType) -> Element {
-    let code = match dtype {
-        DType::Int8 | DType::Int16 | DType::Int32 | DType::Int64 => 0,
-        DType::UInt8 => 1,
-        DType::Float16 | DType::Float32 | DType::Float64 => 2,
-        DType::BFloat16 => 4,
-        DType::Bool => 6,
-    };
-    Element { code, bits: 8 * dtype.bytes() as u8, lanes: 1 }
 }
