@@ -44,9 +44,12 @@ def register_targets() -> None:
         raise ImportError(f"opsmith needs JAX {oldest} or later, but this is {jax.__version__}")
     from opsmith._jax import partitioner
 
-    run_op, raise_ticket = _native.xla_handlers()
-    for name, handler in (TARGET, run_op), (SHARDED_TARGET, run_op), (RAISE_TARGET, raise_ticket):
-        jax.ffi.register_ffi_target(name, handler, platform="cpu")
+    on_cpu, on_cuda, raise_ticket = _native.xla_handlers()
+    for name in TARGET, SHARDED_TARGET:
+        jax.ffi.register_ffi_target(name, on_cpu, platform="cpu")
+        # JAX keeps this until its CUDA plugin starts, if it has one.
+        jax.ffi.register_ffi_target(name, on_cuda, platform="CUDA")
+    jax.ffi.register_ffi_target(RAISE_TARGET, raise_ticket, platform="cpu")
     partitioner.register()
     _allow_export()
 

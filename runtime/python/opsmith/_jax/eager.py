@@ -1,4 +1,4 @@
-"""Calls on arrays that are not traced. They wait, so as to raise the op's own errors."""
+"""Calls on arrays that are not traced. On the CPU they wait, to raise the op's own errors."""
 
 import builtins
 import re
@@ -12,14 +12,13 @@ from jax.sharding import NamedSharding, PartitionSpec, SingleDeviceSharding
 
 from opsmith._gradient import picker
 from opsmith._jax.kernel import Kernel
-from opsmith._jax.lowering import wrong_platform
 from opsmith._jax.node import Node
 from opsmith._jax.primitive import call_p
 
 Values = tuple[Any, ...]
 
 # Each set of attribute values costs a compilation. An op that is given more than this many is run
-# without XLA, since its values probably change with every call.
+# on the CPU without XLA, since its values probably change with every call.
 MOST_PROGRAMS = 16
 
 _PLAIN = {int, float, bool, str, type(None)}
@@ -83,7 +82,7 @@ def _run(*operands: Any, node: Node, mapped: int) -> Any:
     program = programs.get((node, mapped))
     if program is None:
         is_crowded = len(programs) >= MOST_PROGRAMS and not mapped
-        if kernel.obstacle or (is_crowded and len(_devices(operands)) <= 1):
+        if kernel.obstacle or (is_crowded and _is_one_cpu(_devices(operands))):
             return _run_directly(node, operands)
         apply: Any = partial(call_p.bind, node=node, mapped=mapped)
         # Or `jax_debug_nans` would look inside for the source of a NaN, and come back here.
@@ -104,7 +103,8 @@ def _finish(kernel: Kernel, program: Any, operands: Sequence[Any]) -> Any:
         for result in results if isinstance(results, _SEVERAL) else (results,):
             # A tracer lacks this. Under `jit`, even a call on constants gives those.
             if wait := getattr(result, "block_until_ready", None):
-                wait()
+                if result.platform() == "cpu":
+                    wait()
                 break
     except (jax.errors.JaxRuntimeError, ValueError) as error:
         if found := _OURS.search(str(error)):
@@ -119,7 +119,11 @@ def _run_directly(node: Node, operands: Sequence[Any]) -> list[Any]:
     _check_devices(node.kernel, operands)
     for device in _devices(operands):
         if device.platform != "cpu":
-            raise wrong_platform(node.kernel, device.platform)
+            raise TypeError(
+                f"{node.kernel.op.name}: in JAX it runs only on the CPU, since "
+                f"{node.kernel.obstacle}. Move its arrays from {device} with "
+                'jax.device_put(x, jax.devices("cpu")[0])'
+            )
     args = tuple(node.with_operands(map(np.asarray, operands)))
     results, _ = node.kernel.op.run(args, node.inherited, node.weak)
     place = next((_whole(it.sharding) for it in operands if _is_committed(it)), None)
@@ -152,6 +156,10 @@ def _check_devices(kernel: Kernel, operands: Sequence[Any]) -> None:
 
 def _devices(operands: Sequence[Any]) -> set[Any]:
     return {device for it in operands if _is_concrete(it) for device in it.devices()}
+
+
+def _is_one_cpu(devices: set[Any]) -> bool:
+    return len(devices) <= 1 and all(device.platform == "cpu" for device in devices)
 
 
 def _is_concrete(value: Any) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import jax
@@ -12,7 +13,6 @@ from jax.extend.mlir.dialects import sdy, stablehlo
 from jax.interpreters import mlir
 
 from opsmith._jax import SHARDED_TARGET, TARGET
-from opsmith._jax.kernel import Kernel
 from opsmith._jax.node import SIZES, Node, Operand
 from opsmith._jax.primitive import Factors, call_p, factors
 from opsmith._signature import Arg
@@ -22,17 +22,12 @@ def register() -> None:
     mlir.register_lowering(call_p, _lower)
 
 
-def wrong_platform(kernel: Kernel, platform: str) -> TypeError:
-    return TypeError(
-        f"{kernel.root.name}: it runs only on the CPU, and not on {platform}. "
-        'Move its arrays there with jax.device_put(x, jax.devices("cpu")[0])'
-    )
-
-
 def _lower(ctx: Any, *operands: Any, node: Node, mapped: int) -> list[Any]:
-    for platform in ctx.platforms or ctx.module_context.platforms:
-        if platform != "cpu":
-            raise wrong_platform(node.kernel, platform)
+    for platform in _platforms(ctx) - {"cpu", "cuda"}:
+        raise TypeError(
+            f"{node.kernel.root.name}: it runs only on the CPU and on CUDA, and not on {platform}. "
+            'Move its arrays with jax.device_put(x, jax.devices("cpu")[0])'
+        )
     if not ctx.avals_out:
         return []
 
@@ -57,6 +52,10 @@ def _lower(ctx: Any, *operands: Any, node: Node, mapped: int) -> list[Any]:
     ]
 
 
+def _platforms(ctx: Any) -> set[str]:
+    return set(ctx.platforms or ctx.module_context.platforms)
+
+
 def _attributes(node: Node, mapped: int) -> dict[str, str]:
     words = map(_word, node.kernel.signature.args, node.args)
     attributes = {"op": node.kernel.name, "args": " ".join(words), "mapped": str(mapped)}
@@ -79,12 +78,13 @@ def _word(arg: Arg, value: Any) -> str:
 
 
 def _with_sizes(ctx: Any, operands: Sequence[Any], node: Node) -> tuple[Any, tuple[Any, ...]]:
-    """Makes an operand of each attribute that is a symbolic size."""
+    """Makes an operand of each attribute that is a symbolic size. Its shape holds the value."""
     given = dict(zip(node.positions, zip(ctx.avals_in, operands, strict=True), strict=True))
-    aval = jax.typeof(0)
     for at, arg in enumerate(node.args):
         if SIZES.is_symbol(arg):
-            rule = mlir.lower_fun(lambda size=arg: jnp.asarray(size), multiple_results=False)
+            shape = SIZES.maximum(arg, 0), SIZES.maximum(-arg, 0), 0
+            aval = jax.core.ShapedArray(shape, np.dtype(np.int8))
+            rule = mlir.lower_fun(partial(jnp.zeros, shape, aval.dtype), multiple_results=False)
             given[at] = aval, rule(ctx.replace(avals_in=[], avals_out=[aval], tokens_out=None))[0]
     avals, values = zip(*(given[at] for at in sorted(given)), strict=True)
     return ctx.replace(avals_in=avals), values
@@ -129,7 +129,9 @@ def _sharding(
         return None
     kept = [[[it if it in shared else None for it in own] for own in tensors]
             for tensors in (of_operands, of_results)]  # fmt: skip
-    return kept[0], kept[1], node.kernel.signature.may_fail and not is_manual
+    # A CUDA kernel's error comes after its handler has returned, too late for a ticket.
+    agrees = not is_manual and _platforms(ctx) == {"cpu"}
+    return kept[0], kept[1], node.kernel.signature.may_fail and agrees
 
 
 def _adds_up(node: Node, position: int, dtype: Any) -> bool:

@@ -8,9 +8,11 @@ import json
 import math
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
+from jax._src import xla_bridge
 from jaxlib import xla_client
 
 from opsmith._jax import SHARDED_TARGET
@@ -21,7 +23,12 @@ HloSharding: Any = xla_client.HloSharding
 
 
 def register() -> None:
-    xla_client.register_custom_call_partitioner(SHARDED_TARGET, _keep, _partition, _propagate)
+    add = partial(
+        xla_client.register_custom_call_partitioner, SHARDED_TARGET, _keep, _partition, _propagate
+    )
+    add()
+    # A plugin, such as CUDA's, has a compiler of its own.
+    xla_bridge.register_plugin_callbacks(add)
 
 
 def _partition(

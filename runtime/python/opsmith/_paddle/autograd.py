@@ -111,8 +111,9 @@ class Plan:
 def _complete(upstreams: Values, types: Types, required: list[int]) -> Values:
     """Paddle leaves out those of absent results, and gives None for unused ones."""
     given = iter(upstreams)
+    place = next(upstream.place for upstream in upstreams if upstream is not None)
     complete = [kind and next(given) for kind in types]
     for at in required:
         if complete[at] is None and (kind := types[at]):
-            complete[at] = paddle._C_ops.full(kind[0], 0, kind[1], paddle.CPUPlace())
+            complete[at] = paddle._C_ops.full(kind[0], 0, kind[1], place)
     return tuple(complete)

@@ -1,5 +1,6 @@
 """What the native module needs of Paddle. It imports this when it first meets a tensor."""
 
+from functools import cache
 from typing import Any
 
 import paddle
@@ -17,6 +18,7 @@ __all__ = [
     "Tensor",
     "Value",
     "add_to_graph",
+    "cuda_state",
     "empty",
     "in_dynamic_mode",
     "is_grad_enabled",
@@ -30,6 +32,20 @@ PADDLE_DTYPES = [getattr(paddle, name) for name in DTYPES]
 empty = paddle.framework.core.eager.ops.empty
 
 
+def cuda_state(ordinal: int) -> tuple[Any, int, bool]:
+    """A device's place and current stream, and whether results must be deterministic."""
+    stream = paddle.base.libpaddle._get_current_raw_stream(ordinal)
+    return _cuda_place(ordinal), stream, paddle.get_flags(_DETERMINISTIC)[_DETERMINISTIC]
+
+
+_DETERMINISTIC = "FLAGS_cudnn_deterministic"
+
+
+@cache
+def _cuda_place(ordinal: int) -> Any:
+    return paddle.CUDAPlace(ordinal)
+
+
 def problem_with(tensor: Any) -> str:
     """Why the native module cannot read a tensor."""
     if tensor.is_dist():
@@ -39,8 +55,8 @@ def problem_with(tensor: Any) -> str:
     if tensor.is_selected_rows():
         return "is a sparse gradient, which opsmith does not support"
     if tensor.is_dense() and tensor._is_initialized():
-        if not tensor.place.is_cpu_place():
-            return f"is on the device {tensor.place}, but opsmith runs only on the CPU"
+        if not (tensor.place.is_cpu_place() or tensor.place.is_gpu_place()):
+            return f"is on the device {tensor.place}, but opsmith runs only on the CPU and on CUDA"
         if dtype_name(tensor) not in DTYPES:
             return f"is {dtype_name(tensor)}, which opsmith does not support"
     return "has lost its memory, or has too little for its shape"

@@ -16,6 +16,8 @@ _VIEWS = (
     "ViewSlice"
 )
 _VIEW_NODES = frozenset(f"{name}GradNode" for name in _VIEWS.split())
+# Paddle rounds each allocation on a CUDA device up to a multiple of this many bytes.
+_CUDA_BLOCK = 256
 
 
 def record_in_place(op: Op, args: Values) -> Any:
@@ -77,6 +79,9 @@ def _check_destination(op: Op, at: int, tensor: Any, has_gradient: bool) -> None
 def _is_view(tensor: Any) -> bool:
     if not tensor.is_dense() or 0 in tensor.shape:
         return False
-    if not tensor.is_contiguous() or tensor._holder_size() > tensor.size * tensor.element_size():
+    size = tensor.size * tensor.element_size()
+    if tensor.place.is_gpu_place():
+        size += -size % _CUDA_BLOCK
+    if not tensor.is_contiguous() or tensor._offset() or tensor._holder_size() > size:
         return True
     return not tensor.stop_gradient and tensor.grad_fn.name() in _VIEW_NODES

@@ -5,14 +5,20 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <list>
 #include <mutex>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
 #include "paddle/common/enforce.h"
+#include "paddle/common/flags.h"
 #include "paddle/phi/api/ext/op_meta_info.h"
 #include "paddle/phi/api/include/api.h"
+
+// This is `Tensor::stream`, which Paddle's header declares only beside those of a CUDA toolkit.
+extern "C" void* CurrentStream(const paddle::Tensor*) asm("_ZNK6paddle6Tensor6streamEv")
+    __attribute__((weak));
 
 namespace {
 
@@ -23,6 +29,7 @@ struct Tensor {
   size_t dtype;
   size_t rank;
   const int64_t* shape;
+  int64_t device;
 };
 
 enum class Failure { Type, Value, Index, Other };
@@ -33,13 +40,19 @@ struct Node {
   size_t input_count;
   const int64_t* words;
   size_t word_count;
+  void* stream;
+  bool deterministic;
   bool (*allocate)(void* context, size_t output, Tensor* tensor);
   void (*fail)(void* context, Failure failure, const char* message, size_t length);
 };
 
 struct Kernel {
   bool (*run)(const Kernel* kernel, const Node* node);
+  uint64_t attributes;
 };
+
+constexpr size_t kScratch = SIZE_MAX;
+constexpr int64_t kOnCpu = -1;
 
 using phi::DataType;
 using Words = std::vector<int64_t>;
@@ -70,14 +83,30 @@ struct Context {
   paddle::CustomOpKernelContext* call;
   Failure failure;
   std::string message;
+  std::vector<paddle::Tensor> scratch;
 };
+
+bool IsDeterministic() {
+  const auto& flags = phi::GetExportedFlagInfoMap();
+  auto flag = flags.find("cudnn_deterministic");
+  return flag != flags.end() && *static_cast<bool*>(flag->second.value_ptr);
+}
 
 bool Allocate(void* context, size_t output, Tensor* tensor) noexcept {
   try {
+    auto& own = *static_cast<Context*>(context);
+    phi::Place place = phi::CPUPlace();
+    if (tensor->device != kOnCpu) place = phi::GPUPlace(tensor->device);
     auto result = paddle::experimental::empty(Words(tensor->shape, tensor->shape + tensor->rank),
-                                              kDTypes[tensor->dtype], phi::CPUPlace());
+                                              kDTypes[tensor->dtype], place);
+    // Paddle allocates on the executor's device, and the stream is that device's too.
+    if (tensor->device != kOnCpu && result.numel() && result.place() != place) return false;
     tensor->data = result.numel() ? result.data() : nullptr;
-    paddle::AssignTensorImpl(result, static_cast<Context*>(context)->call->MutableOutputAt(output));
+    if (output == kScratch) {
+      own.scratch.push_back(result);
+    } else {
+      paddle::AssignTensorImpl(result, own.call->MutableOutputAt(output));
+    }
     return true;
   } catch (...) {
     return false;
@@ -90,24 +119,42 @@ void Fail(void* context, Failure failure, const char* message, size_t length) no
 }
 
 void Run(paddle::CustomOpKernelContext* call) {
+  const Kernel* kernel = KernelOf(call->Attrs());
   std::vector<paddle::Tensor>& operands = *call->AllMutableInput();
+  std::list<paddle::Tensor> copies;
   std::vector<Words> shapes(operands.size());
   std::vector<Tensor> inputs;
+  const paddle::Tensor* on_cuda = nullptr;
   for (size_t at = 0; at < operands.size(); ++at) {
-    paddle::Tensor& operand = operands[at];
+    bool must_move = at < 64 && (kernel->attributes >> at & 1) && !operands[at].is_cpu();
+    if (must_move) copies.push_back(operands[at].copy_to(phi::CPUPlace(), /*blocking=*/true));
+    paddle::Tensor& operand = must_move ? copies.back() : operands[at];
     shapes[at] = operand.shape();
     bool is_empty = operand.numel() == 0;
+    bool is_cuda = operand.has_allocation() && operand.is_gpu() && CurrentStream;
+    if (is_cuda) on_cuda = &operand;
     // The runtime refuses a dtype past the end of the list, and names the argument.
     size_t dtype = std::find(kDTypes.begin(), kDTypes.end(), operand.dtype()) - kDTypes.begin();
-    if (!is_empty && !operand.is_cpu()) dtype = kDTypes.size();
-    inputs.push_back(
-        {is_empty ? nullptr : operand.data(), dtype, shapes[at].size(), shapes[at].data()});
+    if (!is_empty && !is_cuda && !operand.is_cpu()) dtype = kDTypes.size();
+    inputs.push_back({is_empty ? nullptr : operand.data(), dtype, shapes[at].size(),
+                      shapes[at].data(), is_cuda ? operand.place().GetDeviceId() : kOnCpu});
+  }
+  // Paddle may leave an empty tensor with no place.
+  for (Tensor& input : inputs) {
+    if (on_cuda && !input.data) input.device = on_cuda->place().GetDeviceId();
   }
 
   const Words& words = paddle::any_cast<const Words&>(call->Attrs()[1]);
   Context context{call};
-  Node node{&context, inputs.data(), inputs.size(), words.data(), words.size(), Allocate, Fail};
-  const Kernel* kernel = KernelOf(call->Attrs());
+  Node node{&context,
+            inputs.data(),
+            inputs.size(),
+            words.data(),
+            words.size(),
+            on_cuda ? CurrentStream(on_cuda) : nullptr,
+            on_cuda && IsDeterministic(),
+            Allocate,
+            Fail};
   if (!kernel->run(kernel, &node)) Throw(context.failure, context.message);
 }
 

@@ -10,10 +10,20 @@ from functools import partial
 from opsmith._frameworks import Export, when_imported
 from opsmith._torch import dtensor, dynamo
 from opsmith._torch.dispatch import call, needs_dispatcher, recorder
-from opsmith._torch.memory import describe, empty, why_read_only
+from opsmith._torch.memory import cuda_state, describe, empty, empty_on_cuda, why_read_only
 from opsmith._torch.operators import operator_of, publish
 
-__all__ = ["call", "describe", "empty", "needs_dispatcher", "recorder", "register", "why_read_only"]
+__all__ = [
+    "call",
+    "cuda_state",
+    "describe",
+    "empty",
+    "empty_on_cuda",
+    "needs_dispatcher",
+    "recorder",
+    "register",
+    "why_read_only",
+]
 
 
 def register(exports: Sequence[Export]) -> None:

@@ -20,7 +20,10 @@ from opsmith._torch.mode import Mode, Values, as_tuple
 from opsmith._torch.state import entry_point, may_have_tangents, needs_gradient
 
 _C: Any = torch._C
-_PLAIN_KEYS = _C.DispatchKeySet(_C.DispatchKey.CPU).add(_C.DispatchKey.AutogradCPU)
+_PLAIN_KEYS = (
+    _C.DispatchKeySet(_C.DispatchKey.CPU).add(_C.DispatchKey.AutogradCPU),
+    _C.DispatchKeySet(_C.DispatchKey.CUDA).add(_C.DispatchKey.AutogradCUDA),
+)
 
 
 class Kernel:
@@ -37,7 +40,7 @@ class Kernel:
             return results
         if not (self._is_recorded and (needs_gradient(args) or may_have_tangents())):
             return self._redispatch(keys, args, mode)
-        if self._is_plain and keys == _PLAIN_KEYS and torch_is_unwatched(derivative.op, args):
+        if self._is_plain and keys in _PLAIN_KEYS and torch_is_unwatched(derivative.op, args):
             self._direct = self._direct or recording.direct(derivative.op, derivative)
             return as_tuple(self._direct(*args), derivative.result_count)
         self._function = self._function or self._make_function()

@@ -17,8 +17,8 @@ def describe(
     """The owner, address, dtype, shape and strides of a tensor's values, or why it has none."""
     if type(tensor).__torch_dispatch__ is not Tensor.__torch_dispatch__:
         return f"is a {type(tensor).__name__}, whose values are not in its memory"
-    if not tensor.is_cpu:
-        return f"is on the device {tensor.device}, but opsmith runs only on the CPU"
+    if not (tensor.is_cpu or tensor.is_cuda):
+        return f"is on the device {tensor.device}, but opsmith runs only on the CPU and on CUDA"
     if tensor.is_nested:
         return "is a nested tensor, which opsmith does not support"
     if tensor.layout != torch.strided:
@@ -41,7 +41,7 @@ def describe(
 def _resolved(tensor: Tensor) -> Tensor:
     if tensor.is_neg():
         return tensor.detach().resolve_neg()
-    return torch.zeros((), dtype=tensor.dtype, device="cpu").expand(tensor.shape)
+    return torch.zeros((), dtype=tensor.dtype, device=tensor.device).expand(tensor.shape)
 
 
 @entry_point
@@ -68,3 +68,15 @@ def empty(shape: list[int], dtype: str) -> tuple[Tensor, int] | None:
     except RuntimeError:
         return None
     return tensor, tensor.data_ptr()
+
+
+@entry_point
+def empty_on_cuda(shape: list[int], dtype: str, ordinal: int) -> tuple[Tensor, int]:
+    tensor = torch.empty(shape, dtype=getattr(torch, dtype), device=torch.device("cuda", ordinal))
+    return tensor, tensor.data_ptr()
+
+
+@entry_point
+def cuda_state(ordinal: int) -> tuple[int, bool]:
+    """This thread's current stream on a device, and whether results must be deterministic."""
+    return _C._cuda_getCurrentRawStream(ordinal), _C._get_deterministic_algorithms()

@@ -21,9 +21,12 @@ def constant(value: Any, dtype: str, beside: Sequence[Any]) -> Tensor:
     """It keeps every bit, for an argument of the same kind as `dtype` in a call on `beside`."""
     wide = torch.float64 if "float" in dtype else torch.bool if dtype == "bool" else torch.int64
     if isinstance(value, (list, tuple)):
+        # A copy to a CUDA device would wait for it. The op's launcher needs no wait.
         tensor = torch.tensor(value, dtype=wide, device="cpu")
     else:
-        tensor = torch.scalar_tensor(value, dtype=wide, device="cpu")
+        # A CPU tensor would keep the op out of Inductor's CUDA graphs.
+        devices = [it.device for it in beside if isinstance(it, Tensor) and it.is_cuda]
+        tensor = torch.scalar_tensor(value, dtype=wide, device=devices[0] if devices else "cpu")
     for other in beside:
         if type(other).__name__ == "DTensor":
             replicated: Tensor = type(other).from_local(tensor, other.device_mesh)

@@ -106,7 +106,8 @@ class _Definition:
     ) -> None:
         tags = [torch.Tag.pt2_compliant_tag] if own.unified else []
         if any(result.found_axes for result in own.returns):
-            tags.append(torch.Tag.dynamic_output_shape)
+            # On a CUDA device it waits for the size, which no graph can capture.
+            tags += [torch.Tag.dynamic_output_shape, torch.Tag.cudagraph_unsafe]
         self.overload = space.define(name, text, tags)
         self._library, self._name, self._is_plain = space.library, name, is_plain
         self._count = len(own.args)

@@ -74,14 +74,17 @@ def not_unified(op: Op) -> RuntimeError:
 
 def _device(derivative: Derivative, args: Values, mode: Mode) -> torch.device:
     own = derivative.signature
-    tensors = [at for at, arg in enumerate(args) if isinstance(arg, Tensor)]
-    # Constants and `skip_transform` arguments may be on the CPU in any call.
-    bound = [at for at in tensors if not mode.weak >> at & 1 and at not in own.skip_transform]
-    for at in bound[1:]:
-        if args[at].device != args[bound[0]].device:
-            first, other = (f"{own.args[k].name} is on {args[k].device}" for k in (bound[0], at))
-            raise TypeError(f"{own.name}: {first}, but {other}: a call cannot mix devices")
-    return next((args[at].device for at in bound + tensors), torch.device("cpu"))
+    devices = {at: arg.device for at, arg in enumerate(args) if isinstance(arg, Tensor)}
+    first = next((at for at, device in devices.items() if device.type != "cpu"), None)
+    if first is None:
+        return torch.device("cpu")
+    for at, device in devices.items():
+        # Constants and `skip_transform` arguments may be on the CPU in any call.
+        may_stay = mode.weak >> at & 1 or at in own.skip_transform
+        if device != devices[first] and not (device.type == "cpu" and may_stay):
+            a, b = (f"{own.args[k].name} is on {devices[k]}" for k in sorted((first, at)))
+            raise TypeError(f"{own.name}: {a}, but {b}: a call cannot mix devices")
+    return devices[first]
 
 
 def _found_size(name: str, bound: Any) -> Any:

@@ -4,6 +4,7 @@ pub mod dlpack;
 pub mod jax;
 pub mod numpy;
 pub mod paddle;
+mod placement;
 pub mod torch;
 
 use opsmith_core::{Call, ErrorKind, Mode, ResultType, settings};
@@ -48,7 +49,7 @@ pub fn run<'py>(
 ) -> PyResult<DType> {
     match framework_of_call(op.core, args)? {
         Framework::NumPy => run::run(py, NumPy::get(py)?, op, args, mode, results),
-        Framework::Torch => run::run(py, Torch::get(py)?, op, args, mode, results),
+        Framework::Torch => Torch::get(py)?.run(py, op, args, mode, results),
         Framework::Jax => {
             let message = "JAX arrays have JAX's own gradients, such as jax.vjp";
             Err(raise(op.core.error(ErrorKind::Type, message)))

@@ -7,7 +7,7 @@ use opsmith_signature::DType;
 
 use super::request::malformed;
 use super::xla::{Buffer, Frame, Status};
-use super::{denormals, launch, tickets};
+use super::{cuda, denormals, launch, tickets};
 
 /// Runs the op that the attributes name.
 ///
@@ -19,6 +19,16 @@ pub unsafe extern "C" fn run_op(frame: *mut Frame) -> Status {
     unsafe { serve(frame, run) }
 }
 
+/// The same for XLA's CUDA platform. It only queues the work.
+///
+/// # Safety
+///
+/// Only XLA may call it.
+pub unsafe extern "C" fn run_op_on_cuda(frame: *mut Frame) -> Status {
+    // SAFETY: the frame is XLA's.
+    unsafe { serve(frame, cuda::run) }
+}
+
 /// Fails if its first argument is an error's ticket. XLA passes the others on, as its results.
 ///
 /// # Safety
@@ -26,7 +36,9 @@ pub unsafe extern "C" fn run_op(frame: *mut Frame) -> Status {
 /// Only XLA may call it.
 pub unsafe extern "C" fn raise_ticket(frame: *mut Frame) -> Status {
     let redeem = |frame: &Frame| {
-        tickets::redeem(frame.args().first().and_then(|it| it.integer()).ok_or_else(malformed)?)
+        // SAFETY: this handler is registered only for the CPU.
+        let ticket = frame.args().first().and_then(|it| unsafe { it.integer() });
+        tickets::redeem(ticket.ok_or_else(malformed)?)
     };
     // SAFETY: the frame is XLA's.
     unsafe { serve(frame, redeem) }

@@ -1,6 +1,7 @@
 //! JAX. A call goes to `opsmith._jax`, which builds a custom call. XLA then runs that through
 //! [`handler`], with no Python.
 
+mod cuda;
 mod denormals;
 mod handler;
 mod launch;
@@ -60,9 +61,10 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(xla_name, module)?)
 }
 
-/// Capsules of the handler that runs an op, and of the one that raises an error which was put off.
+/// Capsules of the handlers that run an op on the CPU, run one on CUDA, and raise an error which was
+/// put off.
 #[pyfunction]
-fn xla_handlers(py: Python<'_>) -> PyResult<(Bound<'_, PyAny>, Bound<'_, PyAny>)> {
+fn xla_handlers(py: Python<'_>) -> PyResult<[Bound<'_, PyAny>; 3]> {
     let capsule = |handler: xla::Handler| {
         // SAFETY: the pointer is not null, and the result is a new reference or null.
         unsafe {
@@ -70,7 +72,11 @@ fn xla_handlers(py: Python<'_>) -> PyResult<(Bound<'_, PyAny>, Bound<'_, PyAny>)
             Bound::from_owned_ptr_or_err(py, capsule)
         }
     };
-    Ok((capsule(handler::run_op)?, capsule(handler::raise_ticket)?))
+    Ok([
+        capsule(handler::run_op)?,
+        capsule(handler::run_op_on_cuda)?,
+        capsule(handler::raise_ticket)?,
+    ])
 }
 
 /// The name by which a custom call finds the op from now on.

@@ -2,7 +2,8 @@
 //!
 //! - `op`: the name that [`registry`] gave.
 //! - `args`: a word for each argument. It is `none`; `array`, `numbers` or `size` for the next operand;
-//!   or an attribute's value, where a `Literal` goes by its position.
+//!   or an attribute's value, where a `Literal` goes by its position. A `size` is an empty operand
+//!   whose first length less its second is the value, so that no handler has to read a device's memory.
 //! - `mapped`: how many axes of `vmap` each tensor starts with.
 //! - `compute` and `wanted`, for a gradient op: a dtype, and a digit for each return.
 //! - `ticket`, if the last result takes the place of an error: see [`super::tickets`].
@@ -16,8 +17,6 @@ use super::xla::{Buffer, Frame};
 pub struct Request {
     pub op: &'static Op,
     pub args: Vec<Argument>,
-    /// The position and value of each operand that is an attribute.
-    pub sizes: Vec<(usize, i64)>,
     pub mapped: usize,
     weak: u64,
     compute: Option<DType>,
@@ -41,7 +40,6 @@ impl Request {
         let mut request = Self {
             op: registry::find(&text("op"))?,
             args: Vec::new(),
-            sizes: Vec::new(),
             mapped: text("mapped").parse().map_err(|_| malformed())?,
             weak: 0,
             compute: DType::from_name(&text("compute")).filter(|it| *it >= DType::Float32),
@@ -54,10 +52,9 @@ impl Request {
     fn read_args(&mut self, words: &str, operands: &[&Buffer]) -> Option<()> {
         let mut unread = 0..operands.len();
         for (position, word) in words.split_ascii_whitespace().enumerate() {
-            let mut size = || {
-                let at = unread.next()?;
-                self.sizes.push((at, operands[at].integer()?));
-                operands[at].integer()
+            let mut size = || match operands[unread.next()?].shape() {
+                [positive, negative, 0] => Some(positive - negative),
+                _ => None,
             };
             self.args.push(match (&self.op.signature().args.get(position)?.ty, word) {
                 (_, "none") => Argument::None,

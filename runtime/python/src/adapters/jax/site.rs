@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use opsmith_core::{Call, Caller, Result};
+use opsmith_core::{BoundCall, Call, Caller, Op, Result};
 use opsmith_signature::DType;
 use smallvec::SmallVec;
 
@@ -16,16 +16,16 @@ thread_local! {
 }
 
 pub struct Site {
+    op: &'static Op,
     call: Call<'static>,
     /// The lengths of the mapped axes.
     mapped: Vec<i64>,
     arrays: Vec<Part>,
     /// One for each return.
     results: Vec<Option<Part>>,
-    /// All that binding read of the frame: its attributes, its types, and the operands that are sizes.
+    /// All that binding read of the frame: its attributes and its types.
     attributes: Vec<(Vec<u8>, Vec<u8>)>,
     types: [Vec<(i32, Vec<i64>)>; 2],
-    sizes: Vec<(usize, i64)>,
 }
 
 /// What one call sees of a buffer.
@@ -54,18 +54,39 @@ impl Site {
         })
     }
 
+    pub fn op(&self) -> &'static Op {
+        self.op
+    }
+
     /// How many calls the mapped axes stand for.
     pub fn count(&self) -> i64 {
         self.mapped.iter().product()
     }
 
-    /// Runs the call at a row-major `index` of the mapped axes.
+    /// Runs the call at a row-major `index` of the mapped axes, on the CPU.
     ///
     /// # Safety
     ///
     /// The site must be the frame's, from [`Self::with`]. The index must be below [`Self::count`], and
     /// no other thread may be running it.
     pub unsafe fn run(&mut self, frame: &Frame, index: i64, caller: &mut dyn Caller) -> Result<()> {
+        // SAFETY: XLA's buffers are dense, aligned and apart, and live until the handler returns. Each
+        // result's part belongs to this index alone.
+        unsafe { self.bound_at(frame, index, |call, memory| call.run(memory, caller)) }
+    }
+
+    /// Gives `run` the call at `index`, and the memory of its results.
+    ///
+    /// # Safety
+    ///
+    /// The site must be the frame's, and the index below [`Self::count`].
+    #[inline(always)]
+    pub unsafe fn bound_at(
+        &mut self,
+        frame: &Frame,
+        index: i64,
+        run: impl FnOnce(&BoundCall, &[*mut u8]) -> Result<()>,
+    ) -> Result<()> {
         let find = |part: &Part, buffers: &[&Buffer]| {
             let (mut offset, mut index) = (0, index);
             for (stride, length) in part.strides.iter().zip(&self.mapped).rev() {
@@ -79,9 +100,8 @@ impl Site {
             memory.push(part.as_ref().map_or(std::ptr::null_mut(), |it| find(it, frame.results())));
         }
         let arrays = self.arrays.iter().map(|part| find(part, frame.args()).cast_const());
-        // SAFETY: the call was bound to buffers of these types. XLA's are dense, aligned and apart, and
-        // live until the handler returns. Each result's part belongs to this index alone.
-        unsafe { self.call.rebind(arrays).run(&memory, caller) }
+        // SAFETY: the call was bound to buffers of these types.
+        run(&unsafe { self.call.rebind(arrays) }, &memory)
     }
 
     #[inline]
@@ -94,7 +114,6 @@ impl Site {
         };
         frame.attributes().eq(self.attributes.iter().map(|(name, value)| (&**name, &**value)))
             && self.types.iter().zip([frame.args(), frame.results()]).all(same_types)
-            && self.sizes.iter().all(|&(at, size)| frame.args()[at].integer() == Some(size))
     }
 
     #[cold]
@@ -142,13 +161,13 @@ impl Site {
             buffers.iter().map(|buffer| (buffer.dtype_code(), buffer.shape().to_vec())).collect()
         };
         Ok(Box::new(Self {
+            op: request.op,
             call,
             mapped: mapped.to_vec(),
             arrays,
             results,
             attributes: frame.attributes().map(|(name, text)| (name.into(), text.into())).collect(),
             types: [frame.args(), frame.results()].map(types),
-            sizes: request.sizes,
         }))
     }
 }

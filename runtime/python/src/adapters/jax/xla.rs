@@ -58,15 +58,36 @@ struct Pair<A, B>(A, B);
 struct Schedule(*mut c_void, Task, *mut c_void);
 
 #[repr(C)]
+struct Allocate {
+    context: *mut c_void,
+    bytes: usize,
+    alignment: usize,
+    address: usize,
+}
+
+#[repr(C)]
+struct Free {
+    context: *mut c_void,
+    bytes: usize,
+    address: usize,
+}
+
+#[repr(C)]
 struct Api {
     version: Versioned<[c_int; 2]>,
     internal: *const c_void,
     create_error: Function<Pair<*const c_char, c_int>>,
     error_message: *const c_void,
     destroy_error: unsafe extern "C" fn(args: *mut Versioned<Status>),
-    unused: [*const c_void; 8],
+    register_handler: *const c_void,
+    stream: Function<Pair<*mut c_void, usize>>,
+    types_and_state: [*const c_void; 4],
+    allocate: Function<Allocate>,
+    free: Function<Free>,
     schedule: Function<Schedule>,
     thread_count: Function<Pair<*mut c_void, *mut i64>>,
+    futures_and_run_id: [*const c_void; 4],
+    device_ordinal: Function<Pair<*mut c_void, i32>>,
 }
 
 #[repr(C)]
@@ -195,6 +216,37 @@ impl Frame {
         self.succeeded(unsafe { (self.api().schedule)(&mut args) })
     }
 
+    /// The ordinal and the stream of the device that runs the program, if that is a GPU.
+    pub fn device(&self) -> Option<(u32, usize)> {
+        let mut ordinal = Versioned::new(Pair(self.context, -1));
+        let mut stream = Versioned::new(Pair(self.context, 0));
+        // SAFETY: each only writes its last field.
+        let found = unsafe {
+            self.succeeded((self.api().device_ordinal)(&mut ordinal))
+                && self.succeeded((self.api().stream)(&mut stream))
+        };
+        Some((ordinal.fields.1.try_into().ok().filter(|_| found)?, stream.fields.1))
+    }
+
+    /// The address of some of the GPU's memory, aligned to 16 bytes.
+    pub fn allocate(&self, bytes: usize) -> Option<usize> {
+        let context = self.context;
+        let mut args = Versioned::new(Allocate { context, bytes, alignment: 16, address: 0 });
+        // SAFETY: it only writes the address.
+        self.succeeded(unsafe { (self.api().allocate)(&mut args) }).then_some(args.fields.address)
+    }
+
+    /// Work that is queued on the stream may still use the memory.
+    ///
+    /// # Safety
+    ///
+    /// It must come from [`Self::allocate`], and be freed once.
+    pub unsafe fn free(&self, address: usize, bytes: usize) {
+        let mut args = Versioned::new(Free { context: self.context, bytes, address });
+        // SAFETY: the caller vouches for the memory.
+        self.succeeded(unsafe { (self.api().free)(&mut args) });
+    }
+
     fn succeeded(&self, status: Status) -> bool {
         if !status.is_null() {
             // SAFETY: the error is ours.
@@ -246,16 +298,15 @@ impl Buffer {
         })
     }
 
-    /// The value of an integer that has no axes.
-    pub fn integer(&self) -> Option<i64> {
+    /// The value of an int64 that has no axes.
+    ///
+    /// # Safety
+    ///
+    /// It must be an argument of a handler on the CPU.
+    pub unsafe fn integer(&self) -> Option<i64> {
+        let is_int64 = self.dtype() == Some(DType::Int64) && self.rank == 0;
         // SAFETY: an argument with no axes holds one value of its dtype.
-        unsafe {
-            match (self.dtype()?, self.rank) {
-                (DType::Int32, 0) => Some(self.data.cast::<i32>().read_unaligned().into()),
-                (DType::Int64, 0) => Some(self.data.cast::<i64>().read_unaligned()),
-                _ => None,
-            }
-        }
+        is_int64.then(|| unsafe { self.data.cast::<i64>().read_unaligned() })
     }
 }
 

@@ -7,7 +7,8 @@ use opsmith_core::Call;
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 
-use crate::adapters::dlpack::{CPU, Tensor};
+use crate::adapters::dlpack::{CPU, CUDA, Tensor};
+use crate::adapters::placement::Place;
 
 /// Each function returns 0 on success.
 #[repr(C)]
@@ -35,17 +36,20 @@ impl Exchange {
         }
     }
 
-    /// Adds a dense tensor to the call. None if it has no CPU memory, or has another dtype than ours.
+    /// Adds a dense tensor to the call. None if it has no memory on the CPU or at the call's `place`,
+    /// or has another dtype than ours.
     #[inline]
     pub fn push(
         &self,
         call: &mut Call,
         object: &Bound<'_, PyAny>,
+        place: Place,
     ) -> Option<opsmith_core::Result<()>> {
         let tensor = self.view(object)?;
         let dtype = tensor.dtype()?;
         let rank = usize::try_from(tensor.rank).ok()?;
-        if tensor.device[0] != CPU || (rank > 0 && tensor.strides.is_null()) {
+        let is_in_reach = [Place::Host, place].contains(&place_of(&tensor)?);
+        if !is_in_reach || (rank > 0 && tensor.strides.is_null()) {
             return None;
         }
         let width = dtype.bytes() as i64;
@@ -61,8 +65,9 @@ impl Exchange {
 
     /// Where a dense tensor's first element is.
     #[inline]
-    pub fn data(&self, object: &Bound<'_, PyAny>) -> Option<*mut u8> {
-        self.view(object).map(|tensor| tensor.first())
+    pub fn locate(&self, object: &Bound<'_, PyAny>) -> Option<(Place, *mut u8)> {
+        let tensor = self.view(object)?;
+        Some((place_of(&tensor)?, tensor.first()))
     }
 
     #[inline]
@@ -76,5 +81,14 @@ impl Exchange {
         }
         drop(PyErr::take(object.py()));
         None
+    }
+}
+
+#[inline]
+fn place_of(tensor: &Tensor) -> Option<Place> {
+    match tensor.device {
+        [CPU, _] => Some(Place::Host),
+        [CUDA, ordinal] => ordinal.try_into().ok().map(Place::Cuda),
+        _ => None,
     }
 }

@@ -6,6 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::slice;
 
 use opsmith_core::{Call, ErrorKind, Number, Op, Result, ResultType, Standalone};
+use opsmith_cuda::{Lender, Target};
 use opsmith_signature::{ArgType, DType};
 use pyo3::prelude::*;
 use smallvec::SmallVec;
@@ -18,8 +19,10 @@ pub struct PaddleKernel(&'static Kernel);
 
 #[repr(C)]
 struct Kernel {
-    /// The shim sees only this field.
+    /// The shim sees only the first two fields.
     run: unsafe extern "C" fn(&Kernel, &Node) -> bool,
+    /// A bit for each input that is an `int` attribute, which must be on the CPU.
+    attributes: u64,
     op: &'static Op,
     binding: Binding,
     sources: Vec<Source>,
@@ -40,10 +43,16 @@ struct Node {
     /// The attributes, as `opsmith._paddle.words` encodes them.
     words: *const i64,
     word_count: usize,
-    /// Gives an output its memory.
+    /// Paddle's stream, if an input is on a CUDA device.
+    stream: usize,
+    deterministic: bool,
+    /// Gives memory to an output, or to [`SCRATCH`], on the device that the tensor names.
     allocate: unsafe extern "C" fn(*mut c_void, usize, &mut Tensor) -> bool,
     fail: unsafe extern "C" fn(*mut c_void, Failure, *const u8, usize),
 }
+
+/// In place of an output's position: memory that the shim frees when the node has been queued.
+const SCRATCH: usize = usize::MAX;
 
 /// It is row-major.
 #[repr(C)]
@@ -53,6 +62,8 @@ struct Tensor {
     dtype: usize,
     rank: usize,
     shape: *const i64,
+    /// A CUDA device's ordinal, or -1 for the CPU.
+    device: i64,
 }
 
 #[repr(C)]
@@ -73,8 +84,18 @@ impl PaddleKernel {
         inherited: Option<(bool, Vec<bool>)>,
     ) -> Self {
         let binding = Binding { inherited, weak: 0 };
+        let attributes = sources.iter().filter(|source| source.0 == 'i');
+        let attributes =
+            attributes.fold(0, |bits, source| bits | 1_u64.unbounded_shl(source.1 as u32));
         // Paddle never forgets an op.
-        Self(Box::leak(Box::new(Kernel { run, op: op.core, binding, sources, outputs })))
+        Self(Box::leak(Box::new(Kernel {
+            run,
+            attributes,
+            op: op.core,
+            binding,
+            sources,
+            outputs,
+        })))
     }
 
     #[getter]
@@ -120,13 +141,24 @@ impl Kernel {
                 _ => unsafe { inputs[at].push(&mut call, letter) }?,
             }
         }
+        let places = self.sources.iter().enumerate().filter(|(_, source)| source.0 == 't');
+        let places = places.map(|(at, source)| (at, u32::try_from(inputs[source.1].device).ok()));
+        let device = self.op.device_of_call(places.clone())?;
+        let mut allocator = Allocator { kernel: self, node, device };
+
         let bound = call.bind_as(self.binding.mode())?;
         let mut memory = SmallVec::<[*mut u8; 8]>::new();
         for (position, result) in bound.results().enumerate() {
             let result = result.filter(|_| !bound.is_found(position));
-            // SAFETY: the caller vouches for the node.
-            let allocated = result.map(|result| unsafe { self.allocate(node, position, result) });
+            let allocated = result.map(|result| allocator.result(position, result));
             memory.push(allocated.transpose()?.unwrap_or_default());
+        }
+        if let Some(device) = device {
+            let on_host: Vec<_> = places.filter(|it| it.1.is_none()).map(|it| it.0).collect();
+            let Node { stream, deterministic, .. } = *node;
+            let target = Target { device, stream, deterministic, on_host: &on_host };
+            // SAFETY: the tensors are where the target says, and Paddle frees in its stream's order.
+            return unsafe { opsmith_cuda::run(&bound, &memory, &target, &mut allocator) };
         }
         // SAFETY: the executor keeps the inputs alive, and each result is fresh and of its size.
         unsafe {
@@ -134,7 +166,7 @@ impl Kernel {
                 return bound.run(&memory, &mut Standalone);
             }
             for found in bound.run_finding(&memory, &mut Standalone)? {
-                let data = self.allocate(node, found.position, found.ty())?;
+                let data = allocator.result(found.position, found.ty())?;
                 if !found.bytes.is_empty() {
                     data.copy_from_nonoverlapping(found.bytes.as_ptr(), found.bytes.len());
                 }
@@ -142,22 +174,47 @@ impl Kernel {
         }
         Ok(())
     }
+}
 
-    unsafe fn allocate(&self, node: &Node, position: usize, result: ResultType) -> Result<*mut u8> {
-        let output = self.outputs.iter().position(|&output| output == position);
+/// Paddle's allocator, through a node that is running.
+struct Allocator<'a> {
+    kernel: &'a Kernel,
+    node: &'a Node,
+    device: Option<u32>,
+}
+
+impl Allocator<'_> {
+    fn result(&self, position: usize, result: ResultType) -> Result<*mut u8> {
+        let output = self.kernel.outputs.iter().position(|&output| output == position);
         let output = output.expect("each result that is computed has an output");
+        self.allocate(output, result.dtype, result.shape).ok_or_else(|| {
+            let message = format!("cannot allocate {} bytes for a result", result.bytes());
+            self.kernel.op.error(ErrorKind::Memory, message)
+        })
+    }
+
+    fn allocate(&self, output: usize, dtype: DType, shape: &[i64]) -> Option<*mut u8> {
         let mut tensor = Tensor {
             data: std::ptr::null_mut(),
-            dtype: result.dtype as usize,
-            rank: result.shape.len(),
-            shape: result.shape.as_ptr(),
+            dtype: dtype as usize,
+            rank: shape.len(),
+            shape: shape.as_ptr(),
+            device: self.device.map_or(-1, i64::from),
         };
-        // SAFETY: the shim reads the shape, and writes the pointer.
-        if unsafe { (node.allocate)(node.context, output, &mut tensor) } {
-            return Ok(tensor.data);
-        }
-        let message = format!("cannot allocate {} bytes for a result", result.bytes());
-        Err(self.op.error(ErrorKind::Memory, message))
+        // SAFETY: the node is running. The shim reads the shape, and writes the pointer.
+        unsafe { (self.node.allocate)(self.node.context, output, &mut tensor) }
+            .then_some(tensor.data)
+    }
+}
+
+impl Lender for Allocator<'_> {
+    fn scratch(&mut self, bytes: usize) -> Option<u64> {
+        let data = self.allocate(SCRATCH, DType::UInt8, &[bytes.try_into().ok()?])?;
+        Some(data.expose_provenance() as u64)
+    }
+
+    fn found(&mut self, position: usize, ty: ResultType) -> Option<u64> {
+        Some(self.result(position, ty).ok()?.expose_provenance() as u64)
     }
 }
 
@@ -165,16 +222,17 @@ impl Tensor {
     /// The letter is `i` for an `int` attribute, and else `t`.
     unsafe fn push(&self, call: &mut Call, letter: char) -> Result<()> {
         let Some(&dtype) = DType::ALL.get(self.dtype) else {
-            let problem = "is not a CPU tensor of a dtype that opsmith supports";
+            let problem = "is on a device, or of a dtype, that opsmith does not support";
             return Err(call.refuse(ErrorKind::Type, problem));
         };
         // SAFETY: the caller vouches for the tensor.
         let shape = unsafe { items(self.shape, self.rank) };
         if letter == 'i' {
-            if dtype != DType::Int64 || shape.iter().any(|&length| length != 1) {
+            if dtype != DType::Int64 || self.device >= 0 || shape.iter().any(|&length| length != 1)
+            {
                 return Err(call.refuse(ErrorKind::Value, "must be a single integer"));
             }
-            // SAFETY: it has one element, which is an int64.
+            // SAFETY: it has one element, which is an int64 on the CPU.
             call.push_int(unsafe { self.data.cast::<i64>().read_unaligned() });
             return Ok(());
         }

@@ -8,6 +8,7 @@ use pyo3::types::PyList;
 
 use super::dlpack::Exchange;
 use super::{Paddle, is_instance};
+use crate::adapters::placement::Place;
 use crate::adapters::{Adapter, no_memory};
 use crate::errors::raise;
 use crate::op::Op;
@@ -24,18 +25,7 @@ impl Adapter for Paddle {
         object: &Bound<'py, PyAny>,
         _: &mut Vec<Bound<'py, PyAny>>,
     ) -> PyResult<bool> {
-        if !is_instance(object, &self.tensor_type) {
-            return Ok(false);
-        }
-        let exchange = self.exchange(call)?;
-        // The exchange API takes any tensor for a dense one, and crashes on some that are not.
-        if is_true(&object.call_method0(intern!(object.py(), "is_dense"))?)?
-            && let Some(pushed) = exchange.push(call, object)
-        {
-            return pushed.map(|()| true).map_err(raise);
-        }
-        let problem = self.python_half.bind(object.py()).call_method1("problem_with", (object,))?;
-        Err(raise(call.refuse(ErrorKind::Type, problem)))
+        self.push_tensor(call, object, Place::Host)
     }
 
     /// Paddle has no read-only tensors.
@@ -57,7 +47,42 @@ impl Adapter for Paddle {
         op: &opsmith_core::Op,
         result: ResultType,
     ) -> PyResult<(Bound<'py, PyAny>, *mut u8)> {
-        let rank = result.shape.len();
+        self.allocate_with(self.empty.bind(py), op, result, (Place::Host, &self.cpu))
+    }
+}
+
+impl Paddle {
+    /// For a call at `place`.
+    #[inline]
+    pub(super) fn push_tensor(
+        &self,
+        call: &mut Call,
+        object: &Bound<'_, PyAny>,
+        place: Place,
+    ) -> PyResult<bool> {
+        if !is_instance(object, &self.tensor_type) {
+            return Ok(false);
+        }
+        let exchange = self.exchange(call)?;
+        // The exchange API takes any tensor for a dense one, and crashes on some that are not.
+        if is_true(&object.call_method0(intern!(object.py(), "is_dense"))?)?
+            && let Some(pushed) = exchange.push(call, object, place)
+        {
+            return pushed.map(|()| true).map_err(raise);
+        }
+        let problem = self.python_half.bind(object.py()).call_method1("problem_with", (object,))?;
+        Err(raise(call.refuse(ErrorKind::Type, problem)))
+    }
+
+    #[inline]
+    pub(super) fn allocate_with<'py>(
+        &self,
+        empty: &Bound<'py, PyAny>,
+        op: &opsmith_core::Op,
+        result: ResultType,
+        (place, paddle_place): (Place, &Py<PyAny>),
+    ) -> PyResult<(Bound<'py, PyAny>, *mut u8)> {
+        let (py, rank) = (empty.py(), result.shape.len());
         if rank > MAX_RANK {
             let message = format!("a result has {rank} axes, but Paddle's limit is {MAX_RANK}");
             return Err(raise(op.error(ErrorKind::Value, message)));
@@ -65,19 +90,20 @@ impl Adapter for Paddle {
         // A tensor made through DLPack would be quicker. But Paddle hangs when it frees one that has
         // been through `paddle.from_dlpack` a second time.
         let arguments =
-            (PyList::new(py, result.shape)?, &self.dtypes[result.dtype as usize], &self.cpu);
-        let tensor = self.empty.bind(py).call1(arguments).map_err(|error| {
+            (PyList::new(py, result.shape)?, &self.dtypes[result.dtype as usize], paddle_place);
+        let tensor = empty.call1(arguments).map_err(|error| {
             if error.is_instance_of::<PyMemoryError>(py) { no_memory(op, result) } else { error }
         })?;
         let data = match result.bytes() {
             0 => Some(std::ptr::dangling_mut::<u64>().cast()),
-            _ => self.exchange.and_then(|exchange| exchange.data(&tensor)),
+            _ => {
+                let found = self.exchange.and_then(|exchange| exchange.locate(&tensor));
+                found.filter(|found| found.0 == place).map(|found| found.1)
+            }
         };
         Ok((tensor, data.ok_or_else(|| no_memory(op, result))?))
     }
-}
 
-impl Paddle {
     #[inline]
     fn exchange(&self, call: &Call) -> PyResult<&'static Exchange> {
         let problem = "is a tensor of a Paddle that is too old: opsmith needs 3.3 or later";

@@ -1,6 +1,7 @@
 //! Paddle tensors. Dynamic calls run here, and `opsmith._paddle` builds static graphs.
 
 mod autograd;
+mod device;
 mod dlpack;
 mod graph;
 mod memory;
@@ -76,7 +77,7 @@ pub fn run<'py>(
     mode: Mode,
     results: &mut Results<'py>,
 ) -> PyResult<DType> {
-    let outcome = crate::run::run(py, Paddle::get(py)?, op, args, mode, results);
+    let outcome = Paddle::get(py)?.run(py, op, args, mode, results);
     // A refused call has no results yet. One that fails later may have written.
     if op.in_place && !results.is_empty() {
         for (_, destination) in &op.core.signature().inplace {

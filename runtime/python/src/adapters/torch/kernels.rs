@@ -10,7 +10,7 @@ use super::{Route, Torch};
 use crate::adapters::Adapter;
 use crate::errors::raise;
 use crate::op::Op;
-use crate::run::{Binding, Results, push_args, run};
+use crate::run::{Binding, Results, push_args};
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<TorchRecorder>()?;
@@ -31,7 +31,7 @@ fn torch_run<'py>(
 ) -> PyResult<(Bound<'py, PyTuple>, bool)> {
     let (py, mut results) = (args.py(), Results::new());
     let binding = Binding { inherited, weak };
-    let compute = run(py, Torch::get(py)?, op, &all_of(op, args)?, binding.mode(), &mut results)?;
+    let compute = Torch::get(py)?.run(py, op, &all_of(op, args)?, binding.mode(), &mut results)?;
     Ok((PyTuple::new(py, results)?, compute == DType::Float64))
 }
 
@@ -87,7 +87,7 @@ impl Torch {
         if self.route(py, op, args)? != Route::Kernel {
             return Ok(false);
         }
-        match run(py, self, op, args, mode, results) {
+        match self.run(py, op, args, mode, results) {
             Err(error) if self.needs_dispatcher(py, &error, args)? => Ok(false),
             outcome => outcome.map(|_| true),
         }
@@ -99,6 +99,9 @@ impl Torch {
         args: &[Bound<'_, PyAny>],
         mode: Mode,
     ) -> PyResult<()> {
+        let on_cuda = self.has_cuda_tensor(op, args)?.then(|| self.place_on_cuda(op, args, mode));
+        let on_cuda = on_cuda.transpose()?;
+        let args = on_cuda.as_ref().map_or(args, |(args, _)| args);
         let (mut call, mut temporaries) = (Call::new(op.core), Vec::new());
         push_args(&mut call, op, args, |call, position, object| {
             if op.is_destination(position) {
@@ -107,7 +110,7 @@ impl Torch {
                 self.push(call, object, &mut temporaries)
             }
         })?;
-        // SAFETY: `args` and `temporaries` keep the tensors alive, and the call never runs.
-        unsafe { call.bind_in_place(mode) }.map(drop).map_err(raise)
+        // This makes the same checks as binding for the CPU, and reads no element.
+        call.bind_in_place_on_device(mode).map(drop).map_err(raise)
     }
 }

@@ -7,11 +7,13 @@ use pyo3::prelude::*;
 use pyo3::types::PyString;
 
 use super::Torch;
+use crate::adapters::placement::Place;
 use crate::adapters::{Adapter, no_memory};
 use crate::errors::raise;
 use crate::op::Op;
 use crate::values::is_true;
 
+/// Only [`Torch::run`] may use it, since it takes CUDA tensors too, and allocates on the CPU.
 impl Adapter for Torch {
     #[inline]
     fn push<'py>(
@@ -57,7 +59,7 @@ impl Adapter for Torch {
         result: ResultType,
     ) -> PyResult<(Bound<'py, PyAny>, *mut u8)> {
         let allocated = match self.shim() {
-            Some(shim) => shim.empty(py, result),
+            Some(shim) => shim.empty(py, result, Place::Host),
             None => {
                 let arguments = (result.shape, result.dtype.name());
                 let allocated =

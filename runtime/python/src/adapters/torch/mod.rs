@@ -1,5 +1,6 @@
 //! PyTorch tensors. A plain call runs here, and `opsmith._torch` sends the rest through the dispatcher.
 
+mod device;
 mod kernels;
 mod memory;
 mod object;
@@ -18,7 +19,7 @@ use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyTuple, PyType};
 
 use crate::op::Op;
-use crate::run::{Results, run};
+use crate::run::Results;
 pub use kernels::register;
 use pool::Pool;
 use shim::Shim;
@@ -62,7 +63,7 @@ impl Torch {
             Route::Autograd if inner.core.signature().gradient.is_some() => self.record(op, args),
             Route::Kernel | Route::Autograd => {
                 let mut results = Results::new();
-                run(py, self, inner, args, Mode::default(), &mut results)
+                self.run(py, inner, args, Mode::default(), &mut results)
                     .and_then(|_| inner.present(py, &mut results))
             }
         };
@@ -143,7 +144,7 @@ impl Torch {
         args: &[Bound<'py, PyAny>],
     ) -> PyResult<Bound<'py, PyAny>> {
         let mut results = Results::new();
-        let outcome = run(py, self, op, args, Mode::default(), &mut results);
+        let outcome = self.run(py, op, args, Mode::default(), &mut results);
         // A call that is refused has written nothing, but one that fails may have.
         if outcome.is_ok() || self.check_destinations(op, args, Mode::default()).is_ok() {
             let destinations = op.core.signature().inplace.iter().map(|pair| &args[pair.1.0]);

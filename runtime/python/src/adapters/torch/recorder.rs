@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 use super::Torch;
 use super::kernels::all_of;
 use crate::op::Op;
-use crate::run::{Results, run};
+use crate::run::Results;
 use crate::values::is_true;
 
 #[pyclass(frozen, module = "opsmith._native")]
@@ -51,7 +51,7 @@ impl TorchRecorder {
     ) -> PyResult<Bound<'py, PyAny>> {
         let (py, op) = (ctx.py(), self.op.get());
         let (torch, args, mut results) = (Torch::get(py)?, all_of(op, args)?, Results::new());
-        let compute = run(py, torch, op, &args, Mode::default(), &mut results)?;
+        let compute = torch.run(py, op, &args, Mode::default(), &mut results)?;
 
         let (mut saved, mut read) = (SmallVec::<[_; 8]>::new(), Results::new());
         for &source in self.sources.iter().filter(|&&source| source < self.first_upstream) {

@@ -10,6 +10,7 @@ use pyo3::prelude::*;
 use smallvec::SmallVec;
 
 use super::object::Objects;
+use crate::adapters::placement::Place;
 
 pub type Handle = *mut c_void;
 /// 0 is success.
@@ -26,6 +27,7 @@ pub struct Shim {
     has_storage: Getter<bool>,
     is_negated: Getter<bool>,
     device_type: Getter<i32>,
+    device_index: Getter<i32>,
     dtype: Getter<i32>,
     rank: Getter<i64>,
     shape: Getter<*const i64>,
@@ -35,6 +37,7 @@ pub struct Shim {
     data: Getter<*const u8>,
     mutable_data: Getter<*mut u8>,
     cpu: i32,
+    cuda: i32,
     /// PyTorch's code for each `DType`.
     dtype_codes: [i32; DType::ALL.len()],
     pub objects: Option<Objects>,
@@ -46,8 +49,8 @@ struct Tensor<'a>(&'a Shim, Handle);
 impl Shim {
     pub fn find(py: Python<'_>) -> Option<Self> {
         let shim = Self::find_symbols()?;
-        let (sample, _) =
-            shim.empty(py, ResultType { dtype: DType::Bool, shape: &[1], strides: &[1] })?;
+        let one_bool = ResultType { dtype: DType::Bool, shape: &[1], strides: &[1] };
+        let (sample, _) = shim.empty(py, one_bool, Place::Host)?;
         // SAFETY: the sample is a tensor, and this is its handle.
         let objects = unsafe { Objects::find(&sample, shim.convert(&sample)?.1) };
         Some(Self { objects, ..shim })
@@ -68,6 +71,7 @@ impl Shim {
                 has_storage: symbol("torch_has_storage")?,
                 is_negated: symbol("torch_is_neg")?,
                 device_type: symbol("aoti_torch_get_device_type")?,
+                device_index: symbol("aoti_torch_get_device_index")?,
                 dtype: symbol("aoti_torch_get_dtype")?,
                 rank: symbol("aoti_torch_get_dim")?,
                 shape: symbol("aoti_torch_get_sizes")?,
@@ -77,13 +81,28 @@ impl Shim {
                 data: symbol("torch_get_const_data_ptr")?,
                 mutable_data: symbol("torch_get_mutable_data_ptr")?,
                 cpu: symbol::<Constant>("aoti_torch_device_type_cpu")?(),
+                cuda: symbol::<Constant>("aoti_torch_device_type_cuda")?(),
                 dtype_codes,
                 objects: None,
             })
         }
     }
 
-    /// Adds a tensor to the call. None if its values are not simply those in its CPU memory.
+    /// # Safety
+    ///
+    /// `object` must be a tensor.
+    #[inline]
+    pub unsafe fn place(&self, object: &Bound<'_, PyAny>) -> Option<Place> {
+        // SAFETY: the caller vouches for the object, and the handle is not deleted.
+        let handle = unsafe { self.objects.as_ref()?.borrow(object) };
+        let tensor = ManuallyDrop::new(Tensor(self, handle));
+        if tensor.get(self.device_type)? != self.cuda {
+            return Some(Place::Host);
+        }
+        tensor.get(self.device_index)?.try_into().ok().map(Place::Cuda)
+    }
+
+    /// Adds a tensor to the call. None if its values are not simply those in CPU or CUDA memory.
     ///
     /// # Safety
     ///
@@ -118,7 +137,7 @@ impl Shim {
         is_destination: bool,
     ) -> Option<opsmith_core::Result<()>> {
         if !tensor.get(self.has_storage)?
-            || tensor.get(self.device_type)? != self.cpu
+            || ![self.cpu, self.cuda].contains(&tensor.get(self.device_type)?)
             || tensor.get(self.is_negated)?
         {
             return None;
@@ -156,16 +175,21 @@ impl Shim {
         &self,
         py: Python<'py>,
         result: ResultType,
+        place: Place,
     ) -> Option<(Bound<'py, PyAny>, *mut u8)> {
         let shift = result.dtype.bytes().trailing_zeros();
         let strides: SmallVec<[i64; 8]> =
             result.strides.iter().map(|bytes| bytes >> shift).collect();
         let (rank, shape) = (result.shape.len() as i64, result.shape.as_ptr());
         let dtype = self.dtype_codes[result.dtype as usize];
+        let (device, index) = match place {
+            Place::Host => (self.cpu, -1),
+            Place::Cuda(ordinal) => (self.cuda, ordinal as i32),
+        };
         let mut handle = null_mut();
         // SAFETY: there are `rank` lengths and strides.
         succeeded(unsafe {
-            (self.empty)(rank, shape, strides.as_ptr(), dtype, self.cpu, -1, &mut handle)
+            (self.empty)(rank, shape, strides.as_ptr(), dtype, device, index, &mut handle)
         })?;
         let tensor = Tensor(self, handle);
         let data = tensor.get(self.mutable_data)?;
