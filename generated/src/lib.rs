@@ -60,401 +60,561 @@ static LIBRARY: abi::Library = opsmith_kernel::library(
 );
 
 #[rustfmt::skip]
+mod op_silu_and_mul_cuda;
+
+#[rustfmt::skip]
 mod op_silu_and_mul;
 #[rustfmt::skip]
 static OP_SILU_AND_MUL: abi::Op = opsmith_kernel::op(
-    "silu_and_mul",
-    r#"{"name":"silu_and_mul","doc":"Gates the second half of each row by the first.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["h"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Int":2},{"Size":0}]}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":2},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_silu_and_mul_grad","args":[{"Arg":0},{"Upstream":0}],"returns":[0],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "b3d880a6558477bb",
-    &op_silu_and_mul::KERNEL,
-);
+        "silu_and_mul",
+        r#"{"name":"silu_and_mul","doc":"Gates the second half of each row by the first.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["h"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Int":2},{"Size":0}]}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":2},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_silu_and_mul_grad","args":[{"Arg":0},{"Upstream":0}],"returns":[0],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "b3d880a6558477bb",
+        &op_silu_and_mul::KERNEL,
+    )
+    .with_cuda(&op_silu_and_mul_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_rope_cuda;
 
 #[rustfmt::skip]
 mod op_rope;
 #[rustfmt::skip]
 static OP_ROPE: abi::Op = opsmith_kernel::op(
-    "rope",
-    r#"{"name":"rope","doc":"Rotates element i of each row with element h + i, by the given angles.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["h"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Int":2},{"Size":0}]}]}},"optional":false,"default":null},{"name":"angle_cos","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"angle_sin","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Int":2},{"Size":0}]}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":2},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_rope_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Upstream":0}],"returns":[0,1,2],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "e286f2fb5965389e",
-    &op_rope::KERNEL,
-);
+        "rope",
+        r#"{"name":"rope","doc":"Rotates element i of each row with element h + i, by the given angles.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["h"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Int":2},{"Size":0}]}]}},"optional":false,"default":null},{"name":"angle_cos","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"angle_sin","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Int":2},{"Size":0}]}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":2},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_rope_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Upstream":0}],"returns":[0,1,2],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "e286f2fb5965389e",
+        &op_rope::KERNEL,
+    )
+    .with_cuda(&op_rope_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_cross_entropy_cuda;
 
 #[rustfmt::skip]
 mod op_cross_entropy;
 #[rustfmt::skip]
 static OP_CROSS_ENTROPY: abi::Op = opsmith_kernel::op(
-    "cross_entropy",
-    r#"{"name":"cross_entropy","doc":"The negative log probability of each row's target class.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]},{"name":"I","dtypes":["int32","int64"]}],"sizes":["v"],"args":[{"name":"logits","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"target","ty":{"Tensor":{"element":{"Var":1},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"ignore_index","ty":"Int","optional":false,"default":{"Int":-100}}],"returns":[{"name":"loss","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_cross_entropy_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Upstream":0}],"returns":[0],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
-    "44929e6612159709",
-    &op_cross_entropy::KERNEL,
-);
+        "cross_entropy",
+        r#"{"name":"cross_entropy","doc":"The negative log probability of each row's target class.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]},{"name":"I","dtypes":["int32","int64"]}],"sizes":["v"],"args":[{"name":"logits","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"target","ty":{"Tensor":{"element":{"Var":1},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"ignore_index","ty":"Int","optional":false,"default":{"Int":-100}}],"returns":[{"name":"loss","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_cross_entropy_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Upstream":0}],"returns":[0],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
+        "44929e6612159709",
+        &op_cross_entropy::KERNEL,
+    )
+    .with_cuda(&op_cross_entropy_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_causal_conv1d_cuda;
 
 #[rustfmt::skip]
 mod op_causal_conv1d;
 #[rustfmt::skip]
 static OP_CAUSAL_CONV1D: abi::Op = opsmith_kernel::op(
-    "causal_conv1d",
-    r#"{"name":"causal_conv1d","doc":"Filters each channel over its own past.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["channels","steps","width"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":2}]}},"optional":false,"default":null},{"name":"bias","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}},{"size":2,"arg":1,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_causal_conv1d_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Upstream":0}],"returns":[0,1,2],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "2f7c19928036d301",
-    &op_causal_conv1d::KERNEL,
-);
+        "causal_conv1d",
+        r#"{"name":"causal_conv1d","doc":"Filters each channel over its own past.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["channels","steps","width"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":2}]}},"optional":false,"default":null},{"name":"bias","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}},{"size":2,"arg":1,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_causal_conv1d_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Upstream":0}],"returns":[0,1,2],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "2f7c19928036d301",
+        &op_causal_conv1d::KERNEL,
+    )
+    .with_cuda(&op_causal_conv1d_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_avg_pool1d_cuda;
 
 #[rustfmt::skip]
 mod op_avg_pool1d;
 #[rustfmt::skip]
 static OP_AVG_POOL1D: abi::Op = opsmith_kernel::op(
-    "avg_pool1d",
-    r#"{"name":"avg_pool1d","doc":"Averages windows along the last axis.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"size","ty":"Int","optional":false,"default":null},{"name":"stride","ty":"Int","optional":false,"default":{"Int":1}}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Add",{"Binary":["FloorDiv",{"Binary":["Sub",{"Size":0},{"Attr":1}]},{"Attr":2}]},{"Int":1}]}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[{"rule":{"Compare":["Greater",{"Attr":2},{"Int":0}]},"text":"stride > 0"},{"rule":{"Binary":["And",{"Compare":["Less",{"Int":0},{"Attr":1}]},{"Compare":["LessEqual",{"Attr":1},{"Size":0}]}]},"text":"0 < size <= n"}],"grad_order":1,"gradient":{"op":"_avg_pool1d_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Upstream":0}],"returns":[0],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
-    "842d1151078118c9",
-    &op_avg_pool1d::KERNEL,
-);
+        "avg_pool1d",
+        r#"{"name":"avg_pool1d","doc":"Averages windows along the last axis.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"size","ty":"Int","optional":false,"default":null},{"name":"stride","ty":"Int","optional":false,"default":{"Int":1}}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Add",{"Binary":["FloorDiv",{"Binary":["Sub",{"Size":0},{"Attr":1}]},{"Attr":2}]},{"Int":1}]}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[{"rule":{"Compare":["Greater",{"Attr":2},{"Int":0}]},"text":"stride > 0"},{"rule":{"Binary":["And",{"Compare":["Less",{"Int":0},{"Attr":1}]},{"Compare":["LessEqual",{"Attr":1},{"Size":0}]}]},"text":"0 < size <= n"}],"grad_order":1,"gradient":{"op":"_avg_pool1d_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Upstream":0}],"returns":[0],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
+        "842d1151078118c9",
+        &op_avg_pool1d::KERNEL,
+    )
+    .with_cuda(&op_avg_pool1d_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_box_iou_cuda;
 
 #[rustfmt::skip]
 mod op_box_iou;
 #[rustfmt::skip]
 static OP_BOX_IOU: abi::Op = opsmith_kernel::op(
-    "box_iou",
-    r#"{"name":"box_iou","doc":"Intersection over union of every pair of (x1, y1, x2, y2) boxes.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n","m"],"args":[{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Int":4}]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":1},{"Int":4}]}},"optional":false,"default":null}],"returns":[{"name":"iou","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":1,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_box_iou_grad","args":[{"Arg":0},{"Arg":1},{"Upstream":0}],"returns":[0,1],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "36ace482782cc3ee",
-    &op_box_iou::KERNEL,
-);
+        "box_iou",
+        r#"{"name":"box_iou","doc":"Intersection over union of every pair of (x1, y1, x2, y2) boxes.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n","m"],"args":[{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Int":4}]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":1},{"Int":4}]}},"optional":false,"default":null}],"returns":[{"name":"iou","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":1,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_box_iou_grad","args":[{"Arg":0},{"Arg":1},{"Upstream":0}],"returns":[0,1],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "36ace482782cc3ee",
+        &op_box_iou::KERNEL,
+    )
+    .with_cuda(&op_box_iou_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_gaussian_sum_cuda;
 
 #[rustfmt::skip]
 mod op_gaussian_sum;
 #[rustfmt::skip]
 static OP_GAUSSIAN_SUM: abi::Op = opsmith_kernel::op(
-    "gaussian_sum",
-    r#"{"name":"gaussian_sum","doc":"Sums weighted Gaussians at each query point, without the n-by-m matrix.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n","d","m"],"args":[{"name":"query","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"centre","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":2},{"Size":1}]}},"optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":2}]}},"optional":false,"default":null},{"name":"sigma","ty":"Float","optional":false,"default":{"FloatBits":4607182418800017408}}],"returns":[{"name":"out","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}},{"size":2,"arg":1,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_gaussian_sum_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Arg":3},{"Upstream":0}],"returns":[0,1,2],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "25200c230d0fdf5b",
-    &op_gaussian_sum::KERNEL,
-);
+        "gaussian_sum",
+        r#"{"name":"gaussian_sum","doc":"Sums weighted Gaussians at each query point, without the n-by-m matrix.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n","d","m"],"args":[{"name":"query","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"centre","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":2},{"Size":1}]}},"optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":2}]}},"optional":false,"default":null},{"name":"sigma","ty":"Float","optional":false,"default":{"FloatBits":4607182418800017408}}],"returns":[{"name":"out","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}},{"size":2,"arg":1,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_gaussian_sum_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Arg":3},{"Upstream":0}],"returns":[0,1,2],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "25200c230d0fdf5b",
+        &op_gaussian_sum::KERNEL,
+    )
+    .with_cuda(&op_gaussian_sum_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_segment_sum_cuda;
 
 #[rustfmt::skip]
 mod op_segment_sum;
 #[rustfmt::skip]
 static OP_SEGMENT_SUM: abi::Op = opsmith_kernel::op(
-    "segment_sum",
-    r#"{"name":"segment_sum","doc":"Adds each row into the segment that its id names.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]},{"name":"I","dtypes":["int32","int64"]}],"sizes":["n","d"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"ids","ty":{"Tensor":{"element":{"Var":1},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"segments","ty":"Int","optional":false,"default":null}],"returns":[{"name":"out","ty":{"element":{"Var":0},"batched":false,"axes":[{"Attr":2},{"Size":1}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_segment_sum_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Upstream":0}],"returns":[0],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
-    "70c43f747a56ce93",
-    &op_segment_sum::KERNEL,
-);
+        "segment_sum",
+        r#"{"name":"segment_sum","doc":"Adds each row into the segment that its id names.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]},{"name":"I","dtypes":["int32","int64"]}],"sizes":["n","d"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"ids","ty":{"Tensor":{"element":{"Var":1},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"segments","ty":"Int","optional":false,"default":null}],"returns":[{"name":"out","ty":{"element":{"Var":0},"batched":false,"axes":[{"Attr":2},{"Size":1}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_segment_sum_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Upstream":0}],"returns":[0],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
+        "70c43f747a56ce93",
+        &op_segment_sum::KERNEL,
+    )
+    .with_cuda(&op_segment_sum_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_linear_scan_cuda;
 
 #[rustfmt::skip]
 mod op_linear_scan;
 #[rustfmt::skip]
 static OP_LINEAR_SCAN: abi::Op = opsmith_kernel::op(
-    "linear_scan",
-    r#"{"name":"linear_scan","doc":"The gated running sum h[t] = a[t] * h[t - 1] + b[t], for each channel.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["steps","channels"],"args":[{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"h","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_linear_scan_grad","args":[{"Arg":0},{"Arg":1},{"Upstream":0}],"returns":[0,1],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "0788438c6c1c8a40",
-    &op_linear_scan::KERNEL,
-);
+        "linear_scan",
+        r#"{"name":"linear_scan","doc":"The gated running sum h[t] = a[t] * h[t - 1] + b[t], for each channel.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["steps","channels"],"args":[{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"h","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_linear_scan_grad","args":[{"Arg":0},{"Arg":1},{"Upstream":0}],"returns":[0,1],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "0788438c6c1c8a40",
+        &op_linear_scan::KERNEL,
+    )
+    .with_cuda(&op_linear_scan_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_selective_scan_cuda;
 
 #[rustfmt::skip]
 mod op_selective_scan;
 #[rustfmt::skip]
 static OP_SELECTIVE_SCAN: abi::Op = opsmith_kernel::op(
-    "selective_scan",
-    r#"{"name":"selective_scan","doc":"Mamba's state-space recurrence.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["steps","channels","states"],"args":[{"name":"u","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"delta","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":1},{"Size":2}]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":2}]}},"optional":false,"default":null},{"name":"c","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":2}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}},{"size":2,"arg":2,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_selective_scan_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Arg":3},{"Arg":4},{"Upstream":0}],"returns":[0,1,2,3,4],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "23656177a4c1068b",
-    &op_selective_scan::KERNEL,
-);
+        "selective_scan",
+        r#"{"name":"selective_scan","doc":"Mamba's state-space recurrence.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["steps","channels","states"],"args":[{"name":"u","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"delta","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":1},{"Size":2}]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":2}]}},"optional":false,"default":null},{"name":"c","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":2}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}},{"size":2,"arg":2,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_selective_scan_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Arg":3},{"Arg":4},{"Upstream":0}],"returns":[0,1,2,3,4],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "23656177a4c1068b",
+        &op_selective_scan::KERNEL,
+    )
+    .with_cuda(&op_selective_scan_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_dtw_cuda;
 
 #[rustfmt::skip]
 mod op_dtw;
 #[rustfmt::skip]
 static OP_DTW: abi::Op = opsmith_kernel::op(
-    "dtw",
-    r#"{"name":"dtw","doc":"The cost of the cheapest monotone path through a cost matrix.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n","m"],"args":[{"name":"cost","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"total","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[{"rule":{"Compare":["Greater",{"Size":0},{"Int":0}]},"text":"n > 0"},{"rule":{"Compare":["Greater",{"Size":1},{"Int":0}]},"text":"m > 0"}],"grad_order":1,"gradient":{"op":"_dtw_grad","args":[{"Arg":0},{"Upstream":0}],"returns":[0],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
-    "70d1c5031ded872f",
-    &op_dtw::KERNEL,
-);
+        "dtw",
+        r#"{"name":"dtw","doc":"The cost of the cheapest monotone path through a cost matrix.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n","m"],"args":[{"name":"cost","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"total","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[{"rule":{"Compare":["Greater",{"Size":0},{"Int":0}]},"text":"n > 0"},{"rule":{"Compare":["Greater",{"Size":1},{"Int":0}]},"text":"m > 0"}],"grad_order":1,"gradient":{"op":"_dtw_grad","args":[{"Arg":0},{"Upstream":0}],"returns":[0],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
+        "70d1c5031ded872f",
+        &op_dtw::KERNEL,
+    )
+    .with_cuda(&op_dtw_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_muladd_cuda;
 
 #[rustfmt::skip]
 mod op_muladd;
 #[rustfmt::skip]
 static OP_MULADD: abi::Op = opsmith_kernel::op(
-    "muladd",
-    r#"{"name":"muladd","doc":"Multiplies two tensors and adds a number.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":[],"args":[{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"c","ty":"Float","optional":false,"default":null}],"returns":[{"name":"out","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":1,"gradient":{"op":"_muladd_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Upstream":0}],"returns":[0,1],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "f6c5cf09c66099a9",
-    &op_muladd::KERNEL,
-);
+        "muladd",
+        r#"{"name":"muladd","doc":"Multiplies two tensors and adds a number.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":[],"args":[{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"c","ty":"Float","optional":false,"default":null}],"returns":[{"name":"out","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":1,"gradient":{"op":"_muladd_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Upstream":0}],"returns":[0,1],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "f6c5cf09c66099a9",
+        &op_muladd::KERNEL,
+    )
+    .with_cuda(&op_muladd_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_silu_cuda;
 
 #[rustfmt::skip]
 mod op_silu;
 #[rustfmt::skip]
 static OP_SILU: abi::Op = opsmith_kernel::op(
-    "silu",
-    r#"{"name":"silu","doc":"The input times its own sigmoid.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":2,"gradient":{"op":"_silu_grad","args":[{"Arg":0},{"Upstream":0}],"returns":[0],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "9624203880a400ff",
-    &op_silu::KERNEL,
-);
+        "silu",
+        r#"{"name":"silu","doc":"The input times its own sigmoid.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":2,"gradient":{"op":"_silu_grad","args":[{"Arg":0},{"Upstream":0}],"returns":[0],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "9624203880a400ff",
+        &op_silu::KERNEL,
+    )
+    .with_cuda(&op_silu_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_swiglu_cuda;
 
 #[rustfmt::skip]
 mod op_swiglu;
 #[rustfmt::skip]
 static OP_SWIGLU: abi::Op = opsmith_kernel::op(
-    "swiglu",
-    r#"{"name":"swiglu","doc":"The gated activation of Llama's feed-forward block.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":[],"args":[{"name":"gate","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"up","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":1,"gradient":{"op":"_swiglu_grad","args":[{"Arg":0},{"Arg":1},{"Upstream":0}],"returns":[0,1],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "fc9eb8f41a231e72",
-    &op_swiglu::KERNEL,
-);
+        "swiglu",
+        r#"{"name":"swiglu","doc":"The gated activation of Llama's feed-forward block.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":[],"args":[{"name":"gate","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"up","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":1,"gradient":{"op":"_swiglu_grad","args":[{"Arg":0},{"Arg":1},{"Upstream":0}],"returns":[0,1],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "fc9eb8f41a231e72",
+        &op_swiglu::KERNEL,
+    )
+    .with_cuda(&op_swiglu_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_gelu_cuda;
 
 #[rustfmt::skip]
 mod op_gelu;
 #[rustfmt::skip]
 static OP_GELU: abi::Op = opsmith_kernel::op(
-    "gelu",
-    r#"{"name":"gelu","doc":"The Gaussian error linear unit.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"approximate","ty":{"Literal":["none","tanh"]},"optional":false,"default":{"Choice":0}}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":1,"gradient":{"op":"_gelu_grad","args":[{"Arg":0},{"Arg":1},{"Upstream":0}],"returns":[0],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "1b4595d4074aabdc",
-    &op_gelu::KERNEL,
-);
+        "gelu",
+        r#"{"name":"gelu","doc":"The Gaussian error linear unit.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"approximate","ty":{"Literal":["none","tanh"]},"optional":false,"default":{"Choice":0}}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":1,"gradient":{"op":"_gelu_grad","args":[{"Arg":0},{"Arg":1},{"Upstream":0}],"returns":[0],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "1b4595d4074aabdc",
+        &op_gelu::KERNEL,
+    )
+    .with_cuda(&op_gelu_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_rms_norm_cuda;
 
 #[rustfmt::skip]
 mod op_rms_norm;
 #[rustfmt::skip]
 static OP_RMS_NORM: abi::Op = opsmith_kernel::op(
-    "rms_norm",
-    r#"{"name":"rms_norm","doc":"Scales each row by its root mean square.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"eps","ty":"Float","optional":false,"default":{"FloatBits":4517329193108106637}}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_rms_norm_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Upstream":0}],"returns":[0,1],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "2de8d0175f098f54",
-    &op_rms_norm::KERNEL,
-);
+        "rms_norm",
+        r#"{"name":"rms_norm","doc":"Scales each row by its root mean square.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"eps","ty":"Float","optional":false,"default":{"FloatBits":4517329193108106637}}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_rms_norm_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Upstream":0}],"returns":[0,1],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "2de8d0175f098f54",
+        &op_rms_norm::KERNEL,
+    )
+    .with_cuda(&op_rms_norm_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_add_rms_norm_cuda;
 
 #[rustfmt::skip]
 mod op_add_rms_norm;
 #[rustfmt::skip]
 static OP_ADD_RMS_NORM: abi::Op = opsmith_kernel::op(
-    "add_rms_norm",
-    r#"{"name":"add_rms_norm","doc":"Adds a residual, then scales each row of the sum by its root mean square.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"residual","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"eps","ty":"Float","optional":false,"default":{"FloatBits":4517329193108106637}}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":null,"found_axes":[]},{"name":"total","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_add_rms_norm_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Arg":3},{"Upstream":0},{"Upstream":1}],"returns":[0,1,2],"derived":true},"inplace":[[0,0],[1,1]],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "fd531a7951c1e0f2",
-    &op_add_rms_norm::KERNEL,
-);
+        "add_rms_norm",
+        r#"{"name":"add_rms_norm","doc":"Adds a residual, then scales each row of the sum by its root mean square.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"residual","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"eps","ty":"Float","optional":false,"default":{"FloatBits":4517329193108106637}}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":null,"found_axes":[]},{"name":"total","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_add_rms_norm_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Arg":3},{"Upstream":0},{"Upstream":1}],"returns":[0,1,2],"derived":true},"inplace":[[0,0],[1,1]],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "fd531a7951c1e0f2",
+        &op_add_rms_norm::KERNEL,
+    )
+    .with_cuda(&op_add_rms_norm_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_layer_norm_cuda;
 
 #[rustfmt::skip]
 mod op_layer_norm;
 #[rustfmt::skip]
 static OP_LAYER_NORM: abi::Op = opsmith_kernel::op(
-    "layer_norm",
-    r#"{"name":"layer_norm","doc":"Gives each row zero mean and unit variance, then scales and shifts it.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"bias","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]}},"optional":true,"default":"None"},{"name":"eps","ty":"Float","optional":false,"default":{"FloatBits":4532020583610935537}}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_layer_norm_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Arg":3},{"Upstream":0}],"returns":[0,1,2],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "b597055ee5a880cb",
-    &op_layer_norm::KERNEL,
-);
+        "layer_norm",
+        r#"{"name":"layer_norm","doc":"Gives each row zero mean and unit variance, then scales and shifts it.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"bias","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]}},"optional":true,"default":"None"},{"name":"eps","ty":"Float","optional":false,"default":{"FloatBits":4532020583610935537}}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_layer_norm_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Arg":3},{"Upstream":0}],"returns":[0,1,2],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "b597055ee5a880cb",
+        &op_layer_norm::KERNEL,
+    )
+    .with_cuda(&op_layer_norm_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_softmax_cuda;
 
 #[rustfmt::skip]
 mod op_softmax;
 #[rustfmt::skip]
 static OP_SOFTMAX: abi::Op = opsmith_kernel::op(
-    "softmax",
-    r#"{"name":"softmax","doc":"Turns each row into probabilities.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_softmax_grad","args":[{"Arg":0},{"Upstream":0}],"returns":[0],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "720de4617e7a4099",
-    &op_softmax::KERNEL,
-);
+        "softmax",
+        r#"{"name":"softmax","doc":"Turns each row into probabilities.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_softmax_grad","args":[{"Arg":0},{"Upstream":0}],"returns":[0],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "720de4617e7a4099",
+        &op_softmax::KERNEL,
+    )
+    .with_cuda(&op_softmax_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_quantize_rows_cuda;
 
 #[rustfmt::skip]
 mod op_quantize_rows;
 #[rustfmt::skip]
 static OP_QUANTIZE_ROWS: abi::Op = opsmith_kernel::op(
-    "quantize_rows",
-    r#"{"name":"quantize_rows","doc":"Rounds each row to int8, with one scale a row.","type_vars":[{"name":"T","dtypes":["float32","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"q","ty":{"element":{"Fixed":"int8"},"batched":true,"axes":[{"Size":0}]},"like":null,"found_axes":[]},{"name":"scale","ty":{"element":{"Fixed":"float32"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "fc3b2d9cdcbb0c08",
-    &op_quantize_rows::KERNEL,
-);
+        "quantize_rows",
+        r#"{"name":"quantize_rows","doc":"Rounds each row to int8, with one scale a row.","type_vars":[{"name":"T","dtypes":["float32","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"q","ty":{"element":{"Fixed":"int8"},"batched":true,"axes":[{"Size":0}]},"like":null,"found_axes":[]},{"name":"scale","ty":{"element":{"Fixed":"float32"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "fc3b2d9cdcbb0c08",
+        &op_quantize_rows::KERNEL,
+    )
+    .with_cuda(&op_quantize_rows_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_silu_and_mul_grad_cuda;
 
 #[rustfmt::skip]
 mod op_silu_and_mul_grad;
 #[rustfmt::skip]
 static OP_SILU_AND_MUL_GRAD: abi::Op = opsmith_kernel::op(
-    "_silu_and_mul_grad",
-    r#"{"name":"_silu_and_mul_grad","doc":"The gradient of silu_and_mul.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["h"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Int":2},{"Size":0}]}]}},"optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Int":2},{"Size":0}]}]},"like":0,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":2},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "439a47173ad41389",
-    &op_silu_and_mul_grad::KERNEL,
-);
+        "_silu_and_mul_grad",
+        r#"{"name":"_silu_and_mul_grad","doc":"The gradient of silu_and_mul.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["h"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Int":2},{"Size":0}]}]}},"optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Int":2},{"Size":0}]}]},"like":0,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":2},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "439a47173ad41389",
+        &op_silu_and_mul_grad::KERNEL,
+    )
+    .with_cuda(&op_silu_and_mul_grad_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_rope_grad_cuda;
 
 #[rustfmt::skip]
 mod op_rope_grad;
 #[rustfmt::skip]
 static OP_ROPE_GRAD: abi::Op = opsmith_kernel::op(
-    "_rope_grad",
-    r#"{"name":"_rope_grad","doc":"The gradient of rope.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["h"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Int":2},{"Size":0}]}]}},"optional":false,"default":null},{"name":"angle_cos","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"angle_sin","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Int":2},{"Size":0}]}]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Int":2},{"Size":0}]}]},"like":0,"found_axes":[]},{"name":"grad_angle_cos","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":1,"found_axes":[]},{"name":"grad_angle_sin","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":2,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":2},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "4f091ed50a9127fe",
-    &op_rope_grad::KERNEL,
-);
+        "_rope_grad",
+        r#"{"name":"_rope_grad","doc":"The gradient of rope.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["h"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Int":2},{"Size":0}]}]}},"optional":false,"default":null},{"name":"angle_cos","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"angle_sin","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Int":2},{"Size":0}]}]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Int":2},{"Size":0}]}]},"like":0,"found_axes":[]},{"name":"grad_angle_cos","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":1,"found_axes":[]},{"name":"grad_angle_sin","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":2,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":2},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "4f091ed50a9127fe",
+        &op_rope_grad::KERNEL,
+    )
+    .with_cuda(&op_rope_grad_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_cross_entropy_grad_cuda;
 
 #[rustfmt::skip]
 mod op_cross_entropy_grad;
 #[rustfmt::skip]
 static OP_CROSS_ENTROPY_GRAD: abi::Op = opsmith_kernel::op(
-    "_cross_entropy_grad",
-    r#"{"name":"_cross_entropy_grad","doc":"The gradient of cross_entropy.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]},{"name":"I","dtypes":["int32","int64"]}],"sizes":["v"],"args":[{"name":"logits","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"target","ty":{"Tensor":{"element":{"Var":1},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"ignore_index","ty":"Int","optional":false,"default":null},{"name":"grad_loss","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"grad_logits","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":0,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
-    "fc08b7c1dd64df4e",
-    &op_cross_entropy_grad::KERNEL,
-);
+        "_cross_entropy_grad",
+        r#"{"name":"_cross_entropy_grad","doc":"The gradient of cross_entropy.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]},{"name":"I","dtypes":["int32","int64"]}],"sizes":["v"],"args":[{"name":"logits","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"target","ty":{"Tensor":{"element":{"Var":1},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"ignore_index","ty":"Int","optional":false,"default":null},{"name":"grad_loss","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"grad_logits","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":0,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
+        "fc08b7c1dd64df4e",
+        &op_cross_entropy_grad::KERNEL,
+    )
+    .with_cuda(&op_cross_entropy_grad_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_causal_conv1d_grad_cuda;
 
 #[rustfmt::skip]
 mod op_causal_conv1d_grad;
 #[rustfmt::skip]
 static OP_CAUSAL_CONV1D_GRAD: abi::Op = opsmith_kernel::op(
-    "_causal_conv1d_grad",
-    r#"{"name":"_causal_conv1d_grad","doc":"The gradient of causal_conv1d.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["channels","steps","width"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":2}]}},"optional":false,"default":null},{"name":"bias","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]},"like":0,"found_axes":[]},{"name":"grad_weight","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":2}]},"like":1,"found_axes":[]},{"name":"grad_bias","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]},"like":2,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}},{"size":2,"arg":1,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "f2a4ec766b5b56e2",
-    &op_causal_conv1d_grad::KERNEL,
-);
+        "_causal_conv1d_grad",
+        r#"{"name":"_causal_conv1d_grad","doc":"The gradient of causal_conv1d.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["channels","steps","width"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":2}]}},"optional":false,"default":null},{"name":"bias","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]},"like":0,"found_axes":[]},{"name":"grad_weight","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":2}]},"like":1,"found_axes":[]},{"name":"grad_bias","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]},"like":2,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}},{"size":2,"arg":1,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "f2a4ec766b5b56e2",
+        &op_causal_conv1d_grad::KERNEL,
+    )
+    .with_cuda(&op_causal_conv1d_grad_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_avg_pool1d_grad_cuda;
 
 #[rustfmt::skip]
 mod op_avg_pool1d_grad;
 #[rustfmt::skip]
 static OP_AVG_POOL1D_GRAD: abi::Op = opsmith_kernel::op(
-    "_avg_pool1d_grad",
-    r#"{"name":"_avg_pool1d_grad","doc":"The gradient of avg_pool1d.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"size","ty":"Int","optional":false,"default":null},{"name":"stride","ty":"Int","optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Add",{"Binary":["FloorDiv",{"Binary":["Sub",{"Size":0},{"Attr":1}]},{"Attr":2}]},{"Int":1}]}]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":0,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[{"rule":{"Compare":["Greater",{"Attr":2},{"Int":0}]},"text":"stride > 0"},{"rule":{"Binary":["And",{"Compare":["Less",{"Int":0},{"Attr":1}]},{"Compare":["LessEqual",{"Attr":1},{"Size":0}]}]},"text":"0 < size <= n"}],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
-    "de620184101c80dc",
-    &op_avg_pool1d_grad::KERNEL,
-);
+        "_avg_pool1d_grad",
+        r#"{"name":"_avg_pool1d_grad","doc":"The gradient of avg_pool1d.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"size","ty":"Int","optional":false,"default":null},{"name":"stride","ty":"Int","optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Add",{"Binary":["FloorDiv",{"Binary":["Sub",{"Size":0},{"Attr":1}]},{"Attr":2}]},{"Int":1}]}]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":0,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[{"rule":{"Compare":["Greater",{"Attr":2},{"Int":0}]},"text":"stride > 0"},{"rule":{"Binary":["And",{"Compare":["Less",{"Int":0},{"Attr":1}]},{"Compare":["LessEqual",{"Attr":1},{"Size":0}]}]},"text":"0 < size <= n"}],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
+        "de620184101c80dc",
+        &op_avg_pool1d_grad::KERNEL,
+    )
+    .with_cuda(&op_avg_pool1d_grad_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_box_iou_grad_cuda;
 
 #[rustfmt::skip]
 mod op_box_iou_grad;
 #[rustfmt::skip]
 static OP_BOX_IOU_GRAD: abi::Op = opsmith_kernel::op(
-    "_box_iou_grad",
-    r#"{"name":"_box_iou_grad","doc":"The gradient of box_iou.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n","m"],"args":[{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Int":4}]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":1},{"Int":4}]}},"optional":false,"default":null},{"name":"grad_iou","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"grad_a","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Int":4}]},"like":0,"found_axes":[]},{"name":"grad_b","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":1},{"Int":4}]},"like":1,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":1,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "2b616fa97364b9c4",
-    &op_box_iou_grad::KERNEL,
-);
+        "_box_iou_grad",
+        r#"{"name":"_box_iou_grad","doc":"The gradient of box_iou.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n","m"],"args":[{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Int":4}]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":1},{"Int":4}]}},"optional":false,"default":null},{"name":"grad_iou","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"grad_a","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Int":4}]},"like":0,"found_axes":[]},{"name":"grad_b","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":1},{"Int":4}]},"like":1,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":1,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "2b616fa97364b9c4",
+        &op_box_iou_grad::KERNEL,
+    )
+    .with_cuda(&op_box_iou_grad_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_gaussian_sum_grad_cuda;
 
 #[rustfmt::skip]
 mod op_gaussian_sum_grad;
 #[rustfmt::skip]
 static OP_GAUSSIAN_SUM_GRAD: abi::Op = opsmith_kernel::op(
-    "_gaussian_sum_grad",
-    r#"{"name":"_gaussian_sum_grad","doc":"The gradient of gaussian_sum.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n","d","m"],"args":[{"name":"query","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"centre","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":2},{"Size":1}]}},"optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":2}]}},"optional":false,"default":null},{"name":"sigma","ty":"Float","optional":false,"default":null},{"name":"grad_out","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"grad_query","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]},"like":0,"found_axes":[]},{"name":"grad_centre","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":2},{"Size":1}]},"like":1,"found_axes":[]},{"name":"grad_weight","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":2}]},"like":2,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}},{"size":2,"arg":1,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "8ff18710adbc3193",
-    &op_gaussian_sum_grad::KERNEL,
-);
+        "_gaussian_sum_grad",
+        r#"{"name":"_gaussian_sum_grad","doc":"The gradient of gaussian_sum.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n","d","m"],"args":[{"name":"query","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"centre","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":2},{"Size":1}]}},"optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":2}]}},"optional":false,"default":null},{"name":"sigma","ty":"Float","optional":false,"default":null},{"name":"grad_out","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"grad_query","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]},"like":0,"found_axes":[]},{"name":"grad_centre","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":2},{"Size":1}]},"like":1,"found_axes":[]},{"name":"grad_weight","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":2}]},"like":2,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}},{"size":2,"arg":1,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "8ff18710adbc3193",
+        &op_gaussian_sum_grad::KERNEL,
+    )
+    .with_cuda(&op_gaussian_sum_grad_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_segment_sum_grad_cuda;
 
 #[rustfmt::skip]
 mod op_segment_sum_grad;
 #[rustfmt::skip]
 static OP_SEGMENT_SUM_GRAD: abi::Op = opsmith_kernel::op(
-    "_segment_sum_grad",
-    r#"{"name":"_segment_sum_grad","doc":"The gradient of segment_sum.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]},{"name":"I","dtypes":["int32","int64"]}],"sizes":["n","d"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"ids","ty":{"Tensor":{"element":{"Var":1},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"segments","ty":"Int","optional":false,"default":null},{"name":"grad_out","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Attr":2},{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]},"like":0,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
-    "74403776d2cf00c8",
-    &op_segment_sum_grad::KERNEL,
-);
+        "_segment_sum_grad",
+        r#"{"name":"_segment_sum_grad","doc":"The gradient of segment_sum.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]},{"name":"I","dtypes":["int32","int64"]}],"sizes":["n","d"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"ids","ty":{"Tensor":{"element":{"Var":1},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"segments","ty":"Int","optional":false,"default":null},{"name":"grad_out","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Attr":2},{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]},"like":0,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
+        "74403776d2cf00c8",
+        &op_segment_sum_grad::KERNEL,
+    )
+    .with_cuda(&op_segment_sum_grad_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_linear_scan_grad_cuda;
 
 #[rustfmt::skip]
 mod op_linear_scan_grad;
 #[rustfmt::skip]
 static OP_LINEAR_SCAN_GRAD: abi::Op = opsmith_kernel::op(
-    "_linear_scan_grad",
-    r#"{"name":"_linear_scan_grad","doc":"The gradient of linear_scan.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["steps","channels"],"args":[{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"grad_h","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"grad_a","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]},"like":0,"found_axes":[]},{"name":"grad_b","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]},"like":1,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "bd76fd666d92a6f5",
-    &op_linear_scan_grad::KERNEL,
-);
+        "_linear_scan_grad",
+        r#"{"name":"_linear_scan_grad","doc":"The gradient of linear_scan.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["steps","channels"],"args":[{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"grad_h","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"grad_a","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]},"like":0,"found_axes":[]},{"name":"grad_b","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]},"like":1,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "bd76fd666d92a6f5",
+        &op_linear_scan_grad::KERNEL,
+    )
+    .with_cuda(&op_linear_scan_grad_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_selective_scan_grad_cuda;
 
 #[rustfmt::skip]
 mod op_selective_scan_grad;
 #[rustfmt::skip]
 static OP_SELECTIVE_SCAN_GRAD: abi::Op = opsmith_kernel::op(
-    "_selective_scan_grad",
-    r#"{"name":"_selective_scan_grad","doc":"The gradient of selective_scan.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["steps","channels","states"],"args":[{"name":"u","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"delta","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":1},{"Size":2}]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":2}]}},"optional":false,"default":null},{"name":"c","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":2}]}},"optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"grad_u","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]},"like":0,"found_axes":[]},{"name":"grad_delta","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]},"like":1,"found_axes":[]},{"name":"grad_a","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":1},{"Size":2}]},"like":2,"found_axes":[]},{"name":"grad_b","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":2}]},"like":3,"found_axes":[]},{"name":"grad_c","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":2}]},"like":4,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}},{"size":2,"arg":2,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "34cbda79944b0092",
-    &op_selective_scan_grad::KERNEL,
-);
+        "_selective_scan_grad",
+        r#"{"name":"_selective_scan_grad","doc":"The gradient of selective_scan.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["steps","channels","states"],"args":[{"name":"u","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"delta","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":1},{"Size":2}]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":2}]}},"optional":false,"default":null},{"name":"c","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":2}]}},"optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"grad_u","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]},"like":0,"found_axes":[]},{"name":"grad_delta","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]},"like":1,"found_axes":[]},{"name":"grad_a","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":1},{"Size":2}]},"like":2,"found_axes":[]},{"name":"grad_b","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":2}]},"like":3,"found_axes":[]},{"name":"grad_c","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":2}]},"like":4,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}},{"size":2,"arg":2,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "34cbda79944b0092",
+        &op_selective_scan_grad::KERNEL,
+    )
+    .with_cuda(&op_selective_scan_grad_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_dtw_grad_cuda;
 
 #[rustfmt::skip]
 mod op_dtw_grad;
 #[rustfmt::skip]
 static OP_DTW_GRAD: abi::Op = opsmith_kernel::op(
-    "_dtw_grad",
-    r#"{"name":"_dtw_grad","doc":"The gradient of dtw.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n","m"],"args":[{"name":"cost","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"grad_total","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"grad_cost","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]},"like":0,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[{"rule":{"Compare":["Greater",{"Size":0},{"Int":0}]},"text":"n > 0"},{"rule":{"Compare":["Greater",{"Size":1},{"Int":0}]},"text":"m > 0"}],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "0e746fe7a612a1ba",
-    &op_dtw_grad::KERNEL,
-);
+        "_dtw_grad",
+        r#"{"name":"_dtw_grad","doc":"The gradient of dtw.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n","m"],"args":[{"name":"cost","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"grad_total","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"grad_cost","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]},"like":0,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[{"rule":{"Compare":["Greater",{"Size":0},{"Int":0}]},"text":"n > 0"},{"rule":{"Compare":["Greater",{"Size":1},{"Int":0}]},"text":"m > 0"}],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "0e746fe7a612a1ba",
+        &op_dtw_grad::KERNEL,
+    )
+    .with_cuda(&op_dtw_grad_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_muladd_grad_cuda;
 
 #[rustfmt::skip]
 mod op_muladd_grad;
 #[rustfmt::skip]
 static OP_MULADD_GRAD: abi::Op = opsmith_kernel::op(
-    "_muladd_grad",
-    r#"{"name":"_muladd_grad","doc":"The gradient of muladd.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":[],"args":[{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"c","ty":"Float","optional":false,"default":null},{"name":"grad_out","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"grad_a","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":0,"found_axes":[]},{"name":"grad_b","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":1,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "ad91f11a7dd3c1f4",
-    &op_muladd_grad::KERNEL,
-);
+        "_muladd_grad",
+        r#"{"name":"_muladd_grad","doc":"The gradient of muladd.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":[],"args":[{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"c","ty":"Float","optional":false,"default":null},{"name":"grad_out","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"grad_a","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":0,"found_axes":[]},{"name":"grad_b","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":1,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "ad91f11a7dd3c1f4",
+        &op_muladd_grad::KERNEL,
+    )
+    .with_cuda(&op_muladd_grad_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_silu_grad_cuda;
 
 #[rustfmt::skip]
 mod op_silu_grad;
 #[rustfmt::skip]
 static OP_SILU_GRAD: abi::Op = opsmith_kernel::op(
-    "_silu_grad",
-    r#"{"name":"_silu_grad","doc":"The gradient of silu.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":0,"found_axes":[]}],"solve":[],"requires":[],"grad_order":1,"gradient":{"op":"_silu_grad_grad","args":[{"Arg":0},{"Arg":1},{"Upstream":0}],"returns":[0,1],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "97ff9a1b5f10c6ce",
-    &op_silu_grad::KERNEL,
-);
+        "_silu_grad",
+        r#"{"name":"_silu_grad","doc":"The gradient of silu.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":0,"found_axes":[]}],"solve":[],"requires":[],"grad_order":1,"gradient":{"op":"_silu_grad_grad","args":[{"Arg":0},{"Arg":1},{"Upstream":0}],"returns":[0,1],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "97ff9a1b5f10c6ce",
+        &op_silu_grad::KERNEL,
+    )
+    .with_cuda(&op_silu_grad_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_swiglu_grad_cuda;
 
 #[rustfmt::skip]
 mod op_swiglu_grad;
 #[rustfmt::skip]
 static OP_SWIGLU_GRAD: abi::Op = opsmith_kernel::op(
-    "_swiglu_grad",
-    r#"{"name":"_swiglu_grad","doc":"The gradient of swiglu.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":[],"args":[{"name":"gate","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"up","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"grad_gate","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":0,"found_axes":[]},{"name":"grad_up","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":1,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "9b1276eea1b6f1c5",
-    &op_swiglu_grad::KERNEL,
-);
+        "_swiglu_grad",
+        r#"{"name":"_swiglu_grad","doc":"The gradient of swiglu.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":[],"args":[{"name":"gate","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"up","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"grad_gate","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":0,"found_axes":[]},{"name":"grad_up","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":1,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "9b1276eea1b6f1c5",
+        &op_swiglu_grad::KERNEL,
+    )
+    .with_cuda(&op_swiglu_grad_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_gelu_grad_cuda;
 
 #[rustfmt::skip]
 mod op_gelu_grad;
 #[rustfmt::skip]
 static OP_GELU_GRAD: abi::Op = opsmith_kernel::op(
-    "_gelu_grad",
-    r#"{"name":"_gelu_grad","doc":"The gradient of gelu.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"approximate","ty":{"Literal":["none","tanh"]},"optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":0,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "ba1aad5b3d87130c",
-    &op_gelu_grad::KERNEL,
-);
+        "_gelu_grad",
+        r#"{"name":"_gelu_grad","doc":"The gradient of gelu.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"approximate","ty":{"Literal":["none","tanh"]},"optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":0,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "ba1aad5b3d87130c",
+        &op_gelu_grad::KERNEL,
+    )
+    .with_cuda(&op_gelu_grad_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_rms_norm_grad_cuda;
 
 #[rustfmt::skip]
 mod op_rms_norm_grad;
 #[rustfmt::skip]
 static OP_RMS_NORM_GRAD: abi::Op = opsmith_kernel::op(
-    "_rms_norm_grad",
-    r#"{"name":"_rms_norm_grad","doc":"The gradient of rms_norm.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"eps","ty":"Float","optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":0,"found_axes":[]},{"name":"grad_weight","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]},"like":1,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "a95b68f341fab6cc",
-    &op_rms_norm_grad::KERNEL,
-);
+        "_rms_norm_grad",
+        r#"{"name":"_rms_norm_grad","doc":"The gradient of rms_norm.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"eps","ty":"Float","optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":0,"found_axes":[]},{"name":"grad_weight","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]},"like":1,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "a95b68f341fab6cc",
+        &op_rms_norm_grad::KERNEL,
+    )
+    .with_cuda(&op_rms_norm_grad_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_add_rms_norm_grad_cuda;
 
 #[rustfmt::skip]
 mod op_add_rms_norm_grad;
 #[rustfmt::skip]
 static OP_ADD_RMS_NORM_GRAD: abi::Op = opsmith_kernel::op(
-    "_add_rms_norm_grad",
-    r#"{"name":"_add_rms_norm_grad","doc":"The gradient of add_rms_norm.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"residual","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"eps","ty":"Float","optional":false,"default":{"FloatBits":4517329193108106637}},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":true,"default":"None"},{"name":"grad_total","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":true,"default":"None"}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":0,"found_axes":[]},{"name":"grad_residual","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":1,"found_axes":[]},{"name":"grad_weight","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]},"like":2,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "18fed571b03a580a",
-    &op_add_rms_norm_grad::KERNEL,
-);
+        "_add_rms_norm_grad",
+        r#"{"name":"_add_rms_norm_grad","doc":"The gradient of add_rms_norm.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"residual","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"eps","ty":"Float","optional":false,"default":{"FloatBits":4517329193108106637}},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":true,"default":"None"},{"name":"grad_total","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":true,"default":"None"}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":0,"found_axes":[]},{"name":"grad_residual","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":1,"found_axes":[]},{"name":"grad_weight","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]},"like":2,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "18fed571b03a580a",
+        &op_add_rms_norm_grad::KERNEL,
+    )
+    .with_cuda(&op_add_rms_norm_grad_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_layer_norm_grad_cuda;
 
 #[rustfmt::skip]
 mod op_layer_norm_grad;
 #[rustfmt::skip]
 static OP_LAYER_NORM_GRAD: abi::Op = opsmith_kernel::op(
-    "_layer_norm_grad",
-    r#"{"name":"_layer_norm_grad","doc":"The gradient of layer_norm.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"bias","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]}},"optional":true,"default":null},{"name":"eps","ty":"Float","optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":0,"found_axes":[]},{"name":"grad_weight","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]},"like":1,"found_axes":[]},{"name":"grad_bias","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]},"like":2,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "8df727b5b63b4ceb",
-    &op_layer_norm_grad::KERNEL,
-);
+        "_layer_norm_grad",
+        r#"{"name":"_layer_norm_grad","doc":"The gradient of layer_norm.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"bias","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]}},"optional":true,"default":null},{"name":"eps","ty":"Float","optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":0,"found_axes":[]},{"name":"grad_weight","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]},"like":1,"found_axes":[]},{"name":"grad_bias","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]},"like":2,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "8df727b5b63b4ceb",
+        &op_layer_norm_grad::KERNEL,
+    )
+    .with_cuda(&op_layer_norm_grad_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_softmax_grad_cuda;
 
 #[rustfmt::skip]
 mod op_softmax_grad;
 #[rustfmt::skip]
 static OP_SOFTMAX_GRAD: abi::Op = opsmith_kernel::op(
-    "_softmax_grad",
-    r#"{"name":"_softmax_grad","doc":"The gradient of softmax.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":0,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "7eaa0e2a45bd1c49",
-    &op_softmax_grad::KERNEL,
-);
+        "_softmax_grad",
+        r#"{"name":"_softmax_grad","doc":"The gradient of softmax.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":0,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "7eaa0e2a45bd1c49",
+        &op_softmax_grad::KERNEL,
+    )
+    .with_cuda(&op_softmax_grad_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_silu_grad_grad_cuda;
 
 #[rustfmt::skip]
 mod op_silu_grad_grad;
 #[rustfmt::skip]
 static OP_SILU_GRAD_GRAD: abi::Op = opsmith_kernel::op(
-    "_silu_grad_grad",
-    r#"{"name":"_silu_grad_grad","doc":"The gradient of _silu_grad.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"grad_grad_x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":0,"found_axes":[]},{"name":"grad_grad_y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":1,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "d536c36e23edaf84",
-    &op_silu_grad_grad::KERNEL,
-);
+        "_silu_grad_grad",
+        r#"{"name":"_silu_grad_grad","doc":"The gradient of _silu_grad.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"grad_grad_x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":0,"found_axes":[]},{"name":"grad_grad_y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":1,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "d536c36e23edaf84",
+        &op_silu_grad_grad::KERNEL,
+    )
+    .with_cuda(&op_silu_grad_grad_cuda::ENTRY);

@@ -3,7 +3,7 @@
 use opsmith_spec::model::Op;
 use opsmith_spec::{Diagnostic, print};
 
-use crate::{cpu, custom};
+use crate::{cpu, cuda, custom};
 
 /// The titled stages of `op`, which is one of `library`, as [`crate::check`] gives it.
 pub fn stages(op: &Op, library: &[Op]) -> Result<Vec<(&'static str, String)>, Diagnostic> {
@@ -19,6 +19,8 @@ pub fn stages(op: &Op, library: &[Op]) -> Result<Vec<(&'static str, String)>, Di
         let note = "# There is no kernel for the CPU, and no formula.\n";
         stages.extend(["loops", "schedule", "rust"].map(|title| (title, note.to_owned())));
     }
+    let on_cuda = cuda::emit(op, "op").map(|emitted| emitted.source);
+    stages.push(("cuda", on_cuda.unwrap_or_else(|error| format!("// {}\n", error.message))));
     Ok(stages)
 }
 

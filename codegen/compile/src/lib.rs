@@ -1,11 +1,13 @@
 //! Gradients, schedules and emitters for checked ops. Only [`output`] touches the disk.
 
 pub mod cpu;
+pub mod cuda;
 mod custom;
 pub mod explain;
 pub mod gradient;
 pub mod host;
 mod library;
+mod loops;
 pub mod output;
 
 pub use custom::{Kernels, missing_kernels};

@@ -1,6 +1,7 @@
 //! What generated code links: the ABI, vectors, maths and the stage driver.
 
 pub mod abi;
+pub mod cuda;
 mod divisor;
 pub mod driver;
 pub mod int;

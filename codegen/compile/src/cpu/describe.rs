@@ -6,9 +6,9 @@ use std::fmt::Write as _;
 use opsmith_signature::Comparison;
 use opsmith_spec::model::{Direction, Prim};
 
-use super::graph::{BufferId, Node, NodeId, Operation, Var};
-use super::program::{Clause, Nest, Program, Role};
 use super::schedule::Stage;
+use crate::loops::graph::{BufferId, Node, NodeId, Operation, Var};
+use crate::loops::program::{Clause, Nest, Program, Role};
 
 pub fn nests(program: &Program, nests: &[Nest]) -> String {
     let stage = Stage::default();

@@ -12,7 +12,7 @@ use opsmith_spec::model::Op;
 use crate::custom;
 use crate::output::File;
 pub(crate) use names::Names;
-pub(crate) use rust::formatted;
+pub(crate) use rust::{comment_lines, formatted};
 
 /// What the specs do not say about a library.
 #[derive(Clone, Copy, Debug)]

@@ -8,8 +8,8 @@ use quote::{format_ident, quote};
 use super::Module;
 use super::fingerprint::fingerprints;
 use super::names::Names;
-use crate::Kernels;
 use crate::output::File;
+use crate::{Kernels, cuda};
 
 /// Well within every file system's limit on a name.
 const LONGEST_MODULE_NAME: usize = 64;
@@ -21,7 +21,18 @@ pub fn files(ops: &[Op], modules: &[Module], revision: &str, banner: &str) -> Ve
         path: format!("src/{stem}.rs"),
         text: format!("// {banner}\n\n{code}"),
     };
-    let mut files = vec![file("lib", &root(ops, modules, &stems, revision))];
+    let (mut files, mut on_cuda) = (Vec::new(), Vec::new());
+    for (op, stem) in ops.iter().zip(&stems) {
+        let stem = names.fresh(&format!("{stem}_cuda"));
+        // An op that is too large for this back end still runs on the CPU.
+        let emitted = cuda::emit(op, &stem).ok();
+        if let Some(cuda::Emitted { source, launcher }) = &emitted {
+            let text = format!("// {banner}\n//\n{source}");
+            files.extend([file(&stem, launcher), File { path: format!("src/{stem}.cu"), text }]);
+        }
+        on_cuda.push(emitted.map(|_| stem));
+    }
+    files.push(file("lib", &root(ops, modules, &stems, &on_cuda, revision)));
     for (stem, module) in stems.iter().zip(modules) {
         if let Module::Generated(code) | Module::HandWritten(code) = module {
             files.push(file(stem, code));
@@ -48,7 +59,13 @@ fn stem(op: &str) -> String {
     name.trim_end_matches('_').to_owned()
 }
 
-fn root(ops: &[Op], modules: &[Module], stems: &[String], revision: &str) -> String {
+fn root(
+    ops: &[Op],
+    modules: &[Module],
+    stems: &[String],
+    on_cuda: &[Option<String>],
+    revision: &str,
+) -> String {
     let mut items = vec![quote! {
         #![doc = " A library of ops, as the table that the opsmith runtime reads."]
         use opsmith_kernel::abi;
@@ -83,13 +100,16 @@ fn root(ops: &[Op], modules: &[Module], stems: &[String], revision: &str) -> Str
         let signature = &ops[position].signature;
         let (name, json) = (&signature.name, json_literal(signature));
         let (module, entry) = (format_ident!("{}", stems[position]), &statics[position]);
+        let launcher = on_cuda[position].as_ref().map(|stem| format_ident!("{stem}"));
+        let with_cuda = launcher.as_ref().map(|launcher| quote!(.with_cuda(&#launcher::ENTRY)));
+        items.extend(launcher.map(|launcher| quote!(#[rustfmt::skip] mod #launcher;)));
         let driver = match modules[position] {
             Module::Generated(_) => quote!(opsmith_kernel),
             Module::HandWritten(_) => quote!(opsmith_custom),
             Module::None => {
                 items.push(quote! {
                     #[rustfmt::skip]
-                    static #entry: abi::Op = opsmith_kernel::op_without_kernel(#name, #json, #fingerprint);
+                    static #entry: abi::Op = opsmith_kernel::op_without_kernel(#name, #json, #fingerprint) #with_cuda;
                 });
                 continue;
             }
@@ -98,7 +118,7 @@ fn root(ops: &[Op], modules: &[Module], stems: &[String], revision: &str) -> Str
             #[rustfmt::skip]
             mod #module;
             #[rustfmt::skip]
-            static #entry: abi::Op = #driver::op(#name, #json, #fingerprint, &#module::KERNEL);
+            static #entry: abi::Op = #driver::op(#name, #json, #fingerprint, &#module::KERNEL) #with_cuda;
         });
     }
     items.into_iter().map(formatted).collect::<Vec<_>>().join("\n")
@@ -106,6 +126,19 @@ fn root(ops: &[Op], modules: &[Module], stems: &[String], revision: &str) -> Str
 
 pub fn formatted(tokens: TokenStream) -> String {
     prettyplease::unparse(&syn::parse2(tokens).expect("the quoted items are valid Rust"))
+}
+
+/// The formula in a fence that it cannot close, and without the characters that rustc refuses in a comment
+/// or that could join a C++ one to the next line.
+pub fn comment_lines(formula: &str) -> Vec<String> {
+    let plain = |letter: char| match letter {
+        ' '..='~' if !matches!(letter, '`' | '\\' | '?') => letter.to_string(),
+        _ if letter.is_alphanumeric() => letter.to_string(),
+        _ => letter.escape_unicode().to_string(),
+    };
+    let lines = formula.lines().map(|line| line.chars().map(plain).collect::<String>());
+    let fenced = ["```text".to_owned()].into_iter().chain(lines).chain(["```".to_owned()]);
+    fenced.map(|line| format!(" {line}").trim_end().to_owned()).collect()
 }
 
 /// A raw string. JSON's own escapes stand for `#`, which could end it, and for all that is not

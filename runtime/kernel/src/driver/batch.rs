@@ -37,7 +37,7 @@ pub(super) fn tensor<'a>(
 }
 
 #[inline]
-pub(super) fn shape_and_strides(tensor: &Tensor) -> (&[i64], &[i64]) {
+pub fn shape_and_strides(tensor: &Tensor) -> (&[i64], &[i64]) {
     let rank = tensor.rank as usize;
     if rank == 0 {
         return (&[], &[]);

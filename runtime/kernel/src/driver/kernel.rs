@@ -117,7 +117,7 @@ impl Kernel {
 }
 
 impl Kind {
-    pub(super) fn dtype(self, compute: DType) -> DType {
+    pub(crate) fn dtype(self, compute: DType) -> DType {
         match self {
             Self::Bool => DType::Bool,
             Self::Int => DType::Int64,

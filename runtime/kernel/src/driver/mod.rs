@@ -22,6 +22,7 @@ use core::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pub use arena::{Arena, StackBlock};
+pub use batch::shape_and_strides;
 pub use frame::{Failed, Frame, Measures, Outcome};
 pub use kernel::{Fold, Kernel, Kind, Need, Port, Scope, Split, Stage, Temp};
 pub use tasks::{share, share_tasks};
@@ -83,6 +84,6 @@ unsafe extern "C" fn run(
     false
 }
 
-fn without_panic(work: impl FnOnce() -> Result<(), Fault>) -> Result<(), Fault> {
+pub fn without_panic(work: impl FnOnce() -> Result<(), Fault>) -> Result<(), Fault> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or(Err(Fault::new(FaultKind::Panic)))
 }

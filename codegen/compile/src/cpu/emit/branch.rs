@@ -6,11 +6,11 @@ use proc_macro2::TokenStream;
 use quote::quote;
 
 use super::Emitter;
-use super::place::{Given, Guard};
 use super::scope::{Lane, Opening, Scope};
 use super::value::{Value, constant, select};
-use crate::cpu::graph::{NodeId, Ty};
-use crate::cpu::uses::Uses;
+use crate::loops::graph::{NodeId, Ty};
+use crate::loops::place::{Given, Guard, Placer};
+use crate::loops::uses::Uses;
 
 /// A condition on indices mostly takes one branch for a whole vector, so work this costly is skipped.
 const WORTH_SKIPPING: f64 = 8.0;

@@ -1,6 +1,6 @@
 //! Prints one node, given a way to get its operands.
 
-use opsmith_signature::{ArgType, Comparison};
+use opsmith_signature::ArgType;
 use opsmith_spec::model::Prim;
 use proc_macro2::{Literal, TokenStream};
 use quote::{format_ident, quote};
@@ -8,9 +8,11 @@ use quote::{format_ident, quote};
 use super::Emitter;
 use super::block::grouped;
 use super::value::{Value, constant, int, real_type, select};
-use crate::cpu::access::Stride;
-use crate::cpu::graph::{Node, NodeId, Operation, Ty};
-use crate::cpu::prove::Prover;
+use crate::loops::access::Stride;
+use crate::loops::functions::function;
+use crate::loops::graph::{Node, NodeId, Operation, Ty};
+use crate::loops::place::Placer;
+use crate::loops::prove::Prover;
 
 impl Emitter<'_, '_> {
     /// A value that needs no variable.
@@ -251,23 +253,4 @@ fn sum(mut terms: Vec<(TokenStream, i64)>, constant: i64, wraps: bool) -> TokenS
         })
     });
     grouped(total.unwrap_or_else(|| int(0)))
-}
-
-/// The name of a function in the kernel crate's `real` and `int` modules.
-fn function(prim: Prim) -> String {
-    let name = match prim {
-        Prim::Compare(Comparison::Less) => "lt",
-        Prim::Compare(Comparison::LessEqual) => "le",
-        Prim::Compare(Comparison::Greater) => "gt",
-        Prim::Compare(Comparison::GreaterEqual) => "ge",
-        Prim::Compare(Comparison::Equal) => "eq",
-        Prim::Compare(Comparison::NotEqual) => "ne",
-        Prim::FloorDiv => "floor_div",
-        Prim::Mod => "floor_mod",
-        Prim::IsNan => "is_nan",
-        Prim::IsInf => "is_inf",
-        Prim::ToInt => "to_int",
-        _ => return format!("{prim:?}").to_lowercase(),
-    };
-    name.to_owned()
 }

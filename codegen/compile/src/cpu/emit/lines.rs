@@ -10,8 +10,9 @@ use quote::quote;
 use super::Emitter;
 use super::scope::Interior;
 use super::value::Value;
-use crate::cpu::access::Stride;
-use crate::cpu::graph::{NodeId, Var, compare_ints};
+use crate::loops::access::Stride;
+use crate::loops::graph::{NodeId, Var, compare_ints};
+use crate::loops::place::Placer;
 
 impl Emitter<'_, '_> {
     pub(super) fn apply_to_lines(

@@ -7,10 +7,11 @@ use quote::{format_ident, quote};
 
 use super::Emitter;
 use super::value::{Value, constant, int, real_type, select};
-use crate::cpu::access::{Pattern, Stride};
-use crate::cpu::graph::{BufferId, Node, NodeId, Operation, Ty};
-use crate::cpu::program::{Storage, Write};
-use crate::cpu::uses::Uses;
+use crate::loops::access::{Pattern, Stride};
+use crate::loops::graph::{BufferId, Node, NodeId, Operation, Ty};
+use crate::loops::place::Placer;
+use crate::loops::program::{Storage, Write};
+use crate::loops::uses::Uses;
 
 /// Past this size, a stage's dense variants would cost much build time and save little.
 const MOST_DENSE_VALUES: usize = 400;

@@ -21,15 +21,13 @@ pub use module::module;
 use proc_macro2::{Ident, TokenStream};
 use quote::format_ident;
 
-use super::graph::{BufferId, Graph, NodeId};
-use super::program::Program;
 use super::schedule::Stage;
 use crate::library::Names;
+use crate::loops::graph::{BufferId, NodeId};
+use crate::loops::place::{Placer, budget};
+use crate::loops::program::Program;
 use scope::Scope;
 
-/// Lazy branches cannot always share their work. Past this many copies of each node, that has run away.
-const MOST_COPIES: usize = 20;
-const SPARE_VALUES: usize = 5_000;
 /// Names that generated functions use for other things.
 const RESERVED: [&str; 6] = ["frame", "measures", "measure", "vectors", "range", "gen"];
 
@@ -49,8 +47,7 @@ struct Emitter<'a, 'p> {
 
 impl<'a, 'p> Emitter<'a, 'p> {
     fn new(program: &'a mut Program<'p>, stage: &'a Stage) -> Self {
-        let budget =
-            SPARE_VALUES + MOST_COPIES * program.graph.reachable(stage.roots(&program.graph)).len();
+        let budget = budget(&program.graph, stage.roots(&program.graph));
         Self {
             program,
             stage,
@@ -61,10 +58,6 @@ impl<'a, 'p> Emitter<'a, 'p> {
             budget,
             is_trusting: false,
         }
-    }
-
-    fn graph(&self) -> &Graph {
-        &self.program.graph
     }
 
     fn has_run_away(&self) -> bool {

@@ -6,9 +6,10 @@ use quote::{format_ident, quote};
 
 use super::Emitter;
 use super::value::{float, int};
-use crate::cpu::graph::{BufferId, NodeId, Ty};
-use crate::cpu::program::{Buffer, Program, Role};
 use crate::cpu::schedule::{Split, Stage, Work, overwriting_returns};
+use crate::loops::graph::{BufferId, NodeId, Ty};
+use crate::loops::place::Placer;
+use crate::loops::program::{Buffer, Program, Role};
 
 /// None if the code grows too large.
 pub fn module(program: &mut Program, stages: &[Stage], formula: &str) -> Option<String> {
@@ -25,7 +26,7 @@ pub fn module(program: &mut Program, stages: &[Stage], formula: &str) -> Option<
     let overwrites = overwriting_returns(program, stages).into_iter().map(|output| 1 << output.0);
     let overwrites = Literal::u64_unsuffixed(overwrites.sum());
     let measure = measure(program, stages)?;
-    let lines = doc_lines(formula);
+    let lines = crate::library::comment_lines(formula);
     let items = [
         quote! {
             #(#![doc = #lines])*
@@ -54,18 +55,6 @@ pub fn module(program: &mut Program, stages: &[Stage], formula: &str) -> Option<
             .collect::<Vec<_>>()
             .join("\n"),
     )
-}
-
-/// The formula in a fence that it cannot close, and without the characters that rustc refuses in a comment.
-fn doc_lines(formula: &str) -> Vec<String> {
-    let plain = |letter: char| match letter {
-        ' '..='~' if letter != '`' => letter.to_string(),
-        _ if letter.is_alphanumeric() => letter.to_string(),
-        _ => letter.escape_unicode().to_string(),
-    };
-    let lines = formula.lines().map(|line| line.chars().map(plain).collect::<String>());
-    let fenced = ["```text".to_owned()].into_iter().chain(lines).chain(["```".to_owned()]);
-    fenced.map(|line| format!(" {line}").trim_end().to_owned()).collect()
 }
 
 fn port(tensor: &TensorType) -> TokenStream {

@@ -1,47 +1,13 @@
-//! Decides where each node is printed: outside the loops that it does not depend on, and ahead of the
-//! branches that share it, as far as that adds no error.
+//! Prints each node in its place.
 
-use std::collections::{BTreeSet, HashMap};
-
-use opsmith_spec::model::Prim;
 use quote::quote;
 
 use super::Emitter;
 use super::scope::Scope;
 use super::value::{Value, constant, select};
-use crate::cpu::graph::{Node, NodeId, Operation, Ty};
-use crate::cpu::prove::{Assumption, Facts};
-use crate::cpu::uses::{Literal, Uses, Walk};
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Placement {
-    Here,
-    /// In the scope at this level.
-    Outside(usize),
-    /// At its first use, into a variable of the scope at this level.
-    Deferred(usize),
-}
-
-/// The conditions to compute a shared node under.
-#[derive(Default)]
-pub struct Guard {
-    pub tests: Vec<Literal>,
-    /// Where all of one of these lists hold, the tests do too.
-    pub ways: Vec<Vec<Literal>>,
-}
-
-impl Guard {
-    fn all(tests: Vec<Literal>) -> Self {
-        Self { ways: vec![tests.clone()], tests }
-    }
-}
-
-/// What may be taken for granted when asking whether a node is harmless.
-pub struct Given<'a> {
-    pub level: usize,
-    pub facts: Facts,
-    pub evaluated: &'a BTreeSet<NodeId>,
-}
+use crate::loops::graph::{Node, NodeId};
+use crate::loops::place::{Placement, Placer};
+use crate::loops::uses::Uses;
 
 impl Emitter<'_, '_> {
     pub(super) fn value(&mut self, id: NodeId) -> Value {
@@ -73,8 +39,7 @@ impl Emitter<'_, '_> {
         if self.has_run_away() {
             return;
         }
-        let certain = self.plan(roots, None).into_iter().map(|step| step.0).collect();
-        let steps = self.plan(roots, Some(&certain));
+        let steps = self.steps(roots);
         let plain = || steps.iter().filter(|step| step.1.tests.is_empty()).map(|step| step.0);
         // A read of a local is checked before anything in its value can fail.
         for id in plain() {
@@ -106,176 +71,6 @@ impl Emitter<'_, '_> {
                 _ => drop(self.value(*id)),
             }
         }
-    }
-
-    /// The nodes to print now, newest first, each with the conditions to print it under. Given those that
-    /// are certain, it adds those that branches share.
-    fn plan(
-        &mut self,
-        roots: &[(NodeId, Uses)],
-        certain: Option<&BTreeSet<NodeId>>,
-    ) -> Vec<(NodeId, Guard)> {
-        let (mut walk, mut steps) = (Walk::new(roots), Vec::new());
-        while let Some((id, mut uses)) = walk.next() {
-            if self.literal(id).is_some() || self.known(id, self.scopes.len() - 1).is_some() {
-                continue;
-            }
-            let is_here = self.placement(id) == Placement::Here;
-            let guard = match certain {
-                _ if uses.is_certain() => Some(Guard::default()),
-                Some(certain) if uses.is_spread() && is_here && !self.is_index_arithmetic(id) => {
-                    self.guards_to_share(id, &uses.common, certain)
-                        .map(Guard::all)
-                        .or_else(|| self.exact_guard(id, &uses))
-                }
-                _ => None,
-            };
-            if let Some(guard) = guard {
-                uses = guard.tests.iter().fold(Uses::always(), |uses, &test| uses.under(id, test));
-                steps.push((id, guard));
-            }
-            if is_here {
-                walk.descend(&self.program.graph, id, uses, false);
-            }
-        }
-        steps
-    }
-
-    /// The compiler shares this by itself, and a guard would turn a line into a vector.
-    fn is_index_arithmetic(&self, id: NodeId) -> bool {
-        let traits = self.graph().traits(id);
-        self.graph().ty(id) == Ty::Int && !traits.loads && !traits.reduces
-    }
-
-    /// A test that holds just where some use needs the node, so that even one that may fail can be shared.
-    fn exact_guard(&mut self, id: NodeId, uses: &Uses) -> Option<Guard> {
-        let graph = &mut self.program.graph;
-        let is_plain = graph.ty(id) != Ty::Divisor
-            && !matches!(graph.node(id), Node::Table { .. } | Node::Linear(..));
-        let needs_it = |&(condition, _): &Literal| graph.contains(condition, id);
-        let mut ways = uses
-            .all_ways()
-            .filter(|ways| is_plain && !ways.iter().flatten().any(needs_it))?
-            .to_vec();
-        let [yes, no] = [true, false].map(|value| graph.bool(value));
-        let test = ways.iter().rev().fold(no, |others, way| {
-            let all = way.iter().rev().fold(yes, |rest, &(condition, holds)| {
-                if holds {
-                    graph.choose(condition, rest, no)
-                } else {
-                    graph.choose(condition, no, rest)
-                }
-            });
-            graph.or(all, others)
-        });
-        ways.push(vec![(test, true)]);
-        Some(Guard { tests: vec![(test, true)], ways })
-    }
-
-    /// The conditions, out of those that hold at every use, under which a node can be computed once for all.
-    fn guards_to_share(
-        &mut self,
-        id: NodeId,
-        common: &[Literal],
-        evaluated: &BTreeSet<NodeId>,
-    ) -> Option<Vec<Literal>> {
-        let (graph, level) = (self.graph(), self.scopes.len() - 1);
-        let traits = graph.traits(id);
-        for takes_masks in [false, true] {
-            let (mut given, mut guards) =
-                (Given { level, facts: self.scope().facts, evaluated }, Vec::new());
-            if !traits.is_heavy && self.is_harmless(id, &given) {
-                return Some(guards);
-            }
-            for &(condition, holds) in common {
-                let fits = !self.varies(condition) || (takes_masks && self.varies(id));
-                if fits && self.is_harmless(condition, &given) {
-                    given.facts = self.program.prover.assume(
-                        &self.program.graph,
-                        given.facts,
-                        Assumption::Is(condition, holds),
-                    );
-                    guards.push((condition, holds));
-                }
-            }
-            if self.is_harmless(id, &given) {
-                return (guards.is_empty() || self.graph().ty(id) != Ty::Divisor).then_some(guards);
-            }
-        }
-        None
-    }
-
-    fn placement(&mut self, id: NodeId) -> Placement {
-        let (traits, home) = (self.graph().traits(id), self.home(id));
-        if self.scopes[home + 1..].iter().all(|scope| scope.var.is_none()) {
-            return Placement::Here;
-        }
-        for inner in home + 1..self.scopes.len() {
-            if self.scopes[inner].var.is_none() {
-                continue;
-            }
-            let level = inner - 1;
-            let given =
-                Given { level, facts: self.scopes[level].facts, evaluated: &BTreeSet::new() };
-            let may_be_skipped = self.scopes[inner..].iter().any(|scope| scope.var.is_none());
-            if self.is_harmless(id, &given) && !(may_be_skipped && self.needs_a_loop(id, level)) {
-                return Placement::Outside(level);
-            }
-            if traits.is_heavy && matches!(self.graph().ty(id), Ty::Bool | Ty::Int | Ty::Real) {
-                return Placement::Deferred(level);
-            }
-        }
-        Placement::Here
-    }
-
-    /// Whether computing a node in the scope at `level` would run a reduction.
-    pub(super) fn needs_a_loop(&self, id: NodeId, level: usize) -> bool {
-        let graph = self.graph();
-        let is_open = |part| graph.traits(part).reduces && self.known(part, level).is_none();
-        graph
-            .reachable_through([id], is_open)
-            .into_iter()
-            .any(|part| !graph.node(part).binders().is_empty())
-    }
-
-    /// Whether a node is safe, given that what has been evaluated did not fail.
-    pub(super) fn is_harmless(&mut self, id: NodeId, given: &Given) -> bool {
-        self.search_for_harm(id, given, &mut HashMap::new())
-    }
-
-    fn search_for_harm(
-        &mut self,
-        id: NodeId,
-        given: &Given,
-        done: &mut HashMap<NodeId, bool>,
-    ) -> bool {
-        if given.evaluated.contains(&id)
-            || self.known(id, given.level).is_some()
-            || self.program.is_safe(id, given.facts)
-        {
-            return true;
-        }
-        if let Some(&known) = done.get(&id) {
-            return known;
-        }
-        let node = self.graph().node(id);
-        let cannot_fail_itself = match node {
-            Node::Apply(Operation::Prim(Prim::FloorDiv | Prim::Mod | Prim::Pow), _) => {
-                self.graph().ty(id) != Ty::Int
-            }
-            Node::Apply(Operation::Raise, _) => false,
-            Node::Apply(..) | Node::Linear(..) | Node::If(..) | Node::Then(..) | Node::At(..) => {
-                true
-            }
-            _ => false,
-        };
-        let is_harmless = cannot_fail_itself
-            && node
-                .operands()
-                .into_iter()
-                .all(|operand| self.search_for_harm(operand, given, done));
-        done.insert(id, is_harmless);
-        is_harmless
     }
 
     /// Computes a node at its first use in the loops inside `level`, for the lanes that lack it.

@@ -6,9 +6,10 @@ use quote::quote;
 
 use super::Emitter;
 use super::value::Value;
-use crate::cpu::access::{Pattern, Stride};
-use crate::cpu::graph::{BufferId, NodeId, Substitution, Var};
-use crate::cpu::program::{Clause, Role, Storage};
+use crate::loops::access::{Pattern, Stride};
+use crate::loops::graph::{BufferId, NodeId, Substitution, Var};
+use crate::loops::place::Placer;
+use crate::loops::program::{Clause, Role, Storage};
 
 /// How many steps ahead to look, in a loop that jumps from row to row.
 const STEPS_AHEAD: i64 = 8;

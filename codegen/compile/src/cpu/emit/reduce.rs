@@ -5,9 +5,10 @@ use quote::{format_ident, quote};
 
 use super::Emitter;
 use super::value::{Value, constant, int, real_type, select};
-use crate::cpu::graph::{BufferId, Fold, Node, NodeId, Operation, Ty, Var};
-use crate::cpu::program::{Clause, Write};
-use crate::cpu::uses::Uses;
+use crate::loops::graph::{BufferId, Fold, Node, NodeId, Operation, Ty, Var};
+use crate::loops::place::Placer;
+use crate::loops::program::{Clause, Write};
+use crate::loops::uses::Uses;
 
 /// How a reduction's loop runs. Reductions that agree on it can share one.
 #[derive(Clone, Copy, PartialEq, Eq)]

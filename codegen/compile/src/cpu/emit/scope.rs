@@ -9,10 +9,11 @@ use quote::quote;
 use super::Emitter;
 use super::block::Block;
 use super::value::Value;
-use crate::cpu::graph::{BufferId, NodeId, Ty, Var};
-use crate::cpu::program::Clause;
-use crate::cpu::prove::{Assumption, Facts, Prover};
-use crate::cpu::uses::Literal;
+use crate::loops::graph::{BufferId, Graph, NodeId, Ty, Var};
+use crate::loops::place::Placer;
+use crate::loops::program::{Clause, Program};
+use crate::loops::prove::{Facts, Prover};
+use crate::loops::uses::Literal;
 
 pub struct Scope {
     /// Its variable, if it is a loop.
@@ -74,6 +75,38 @@ impl Scope {
     }
 }
 
+impl<'p> Placer<'p> for Emitter<'_, 'p> {
+    fn program_mut(&mut self) -> &mut Program<'p> {
+        self.program
+    }
+
+    fn graph(&self) -> &Graph {
+        &self.program.graph
+    }
+
+    fn level(&self) -> usize {
+        self.scopes.len() - 1
+    }
+
+    fn loop_at(&self, level: usize) -> Option<Var> {
+        self.scopes[level].var
+    }
+
+    fn facts_at(&self, level: usize) -> Facts {
+        self.scopes[level].facts
+    }
+
+    fn is_known(&self, id: NodeId, level: usize) -> bool {
+        self.known(id, level).is_some()
+    }
+
+    fn varies(&self, id: NodeId) -> bool {
+        let graph = self.graph();
+        graph.ty(id) != Ty::Wide
+            && self.scope().lane.as_ref().is_some_and(|lane| graph.depends_on(id, lane.var))
+    }
+}
+
 impl Emitter<'_, '_> {
     pub(super) fn scope(&self) -> &Scope {
         &self.scopes[self.scopes.len() - 1]
@@ -98,33 +131,12 @@ impl Emitter<'_, '_> {
         self.scope().lane.as_ref().expect("a vector is inside a loop over lanes").active.clone()
     }
 
-    pub(super) fn varies(&self, id: NodeId) -> bool {
-        let graph = self.graph();
-        graph.ty(id) != Ty::Wide
-            && self.scope().lane.as_ref().is_some_and(|lane| graph.depends_on(id, lane.var))
-    }
-
-    /// The position of the innermost loop that a node depends on.
-    pub(super) fn home(&self, id: NodeId) -> usize {
-        let is_needed =
-            |scope: &Scope| scope.var.is_some_and(|var| self.graph().depends_on(id, var));
-        self.scopes.iter().rposition(is_needed).unwrap_or(0)
-    }
-
     /// What a node was printed as, if the scope at `level` can see that.
     pub(super) fn known(&self, id: NodeId, level: usize) -> Option<&Value> {
-        let Self { program, scopes, .. } = self;
-        let holds = |&(condition, holds): &Literal| {
-            program.prover.decide(&program.graph, scopes[level].facts, condition) == Some(holds)
-        };
-        let visible = scopes
-            .get(self.home(id)..=level)?
-            .iter()
-            .rev()
-            .filter_map(|scope| scope.values.get(&id));
-        let is_good =
-            |ways: &[Vec<Literal>]| ways.is_empty() || ways.iter().any(|way| way.iter().all(holds));
-        visible.filter(|(_, ways)| is_good(ways)).map(|(value, _)| value).next()
+        let scopes = self.scopes.get(self.home(id)..=level)?.iter().rev();
+        let mut visible = scopes.filter_map(|scope| scope.values.get(&id));
+        let good = visible.find(|(_, ways)| self.program.is_on_a_way(self.facts_at(level), ways));
+        good.map(|(value, _)| value)
     }
 
     /// Prints in an outer scope, ahead of the blocks that are open inside it.
@@ -191,12 +203,7 @@ impl Emitter<'_, '_> {
                 quote!(#active.any())
             }
         };
-        let facts = self.scope().facts;
-        let facts = self.program.prover.assume(
-            &self.program.graph,
-            facts,
-            Assumption::Is(condition, holds),
-        );
+        let facts = self.program.assume_literal(self.scope().facts, (condition, holds));
         self.scopes.push(Scope::new(None, lane, facts));
         Opening::If(test)
     }

@@ -2,9 +2,10 @@
 
 use super::Emitter;
 use super::scope::Opening;
-use crate::cpu::graph::{Node, Ty};
-use crate::cpu::program::{Clause, Write};
-use crate::cpu::uses::Literal;
+use crate::loops::graph::{Node, Ty};
+use crate::loops::place::Placer;
+use crate::loops::program::{Clause, Write};
+use crate::loops::uses::Literal;
 
 impl Emitter<'_, '_> {
     pub(super) fn nests(&mut self) {

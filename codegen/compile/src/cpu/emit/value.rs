@@ -4,7 +4,7 @@ use proc_macro2::{Literal, TokenStream};
 use quote::quote;
 
 use super::block::grouped;
-use crate::cpu::graph::Ty;
+use crate::loops::graph::Ty;
 
 #[derive(Clone)]
 pub enum Value {

@@ -5,9 +5,9 @@
 use opsmith_spec::model::Prim;
 
 use super::loops::Loop;
-use crate::cpu::access::Pattern;
-use crate::cpu::graph::{BufferId, Graph, Node, NodeId, Operation, Ty, Var};
-use crate::cpu::program::{Program, Role, Storage};
+use crate::loops::access::Pattern;
+use crate::loops::graph::{BufferId, Graph, Node, NodeId, Operation, Ty, Var};
+use crate::loops::program::{Program, Role, Storage};
 
 /// The lanes of the widest vector.
 pub const LANES: f64 = 32.0;

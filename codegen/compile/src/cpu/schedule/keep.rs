@@ -6,10 +6,10 @@ use std::collections::{BTreeSet, HashMap};
 use opsmith_signature::Comparison;
 
 use super::Stage;
-use crate::cpu::graph::{Node, NodeId, Operation, Ty, Var};
-use crate::cpu::program::{Program, Role};
-use crate::cpu::prove::Prover;
-use crate::cpu::uses::{Uses, trace};
+use crate::loops::graph::{Node, NodeId, Operation, Ty, Var};
+use crate::loops::program::{Program, Role};
+use crate::loops::prove::Prover;
+use crate::loops::uses::{Uses, trace};
 
 const WORTH_KEEPING: f64 = 12.0;
 const LONGEST_ROW: i64 = 1 << 16;

@@ -5,8 +5,8 @@ use std::collections::{BTreeSet, HashMap};
 use super::Stage;
 use super::cost::{Costs, HORIZONTAL, LANES, Open};
 use super::loops::{Loop, Loops};
-use crate::cpu::graph::{Fold, Graph, Node, NodeId, Origin, Ty, Var};
-use crate::cpu::program::Program;
+use crate::loops::graph::{Fold, Graph, Node, NodeId, Origin, Ty, Var};
+use crate::loops::program::Program;
 
 #[derive(Clone, Default)]
 pub struct Plan {

@@ -11,9 +11,10 @@ use super::Stage;
 use super::cost::{Costs, Open, accesses};
 use super::lanes::choose;
 use super::loops::Loops;
-use crate::cpu::access::Pattern;
-use crate::cpu::graph::{BufferId, Node, NodeId, Ty};
-use crate::cpu::program::{Nest, Program, Role, Storage, Write};
+use crate::loops::access::Pattern;
+use crate::loops::graph::{BufferId, Node, NodeId, Ty};
+use crate::loops::passes;
+use crate::loops::program::{Nest, Program, Role, Storage, Write};
 
 pub fn choose_layouts(program: &mut Program, stages: &mut Vec<Stage>) {
     let mut votes: BTreeMap<BufferId, BTreeMap<usize, f64>> = BTreeMap::new();
@@ -41,7 +42,7 @@ pub fn choose_layouts(program: &mut Program, stages: &mut Vec<Stage>) {
             let copy = *copies.entry((arg, axis)).or_insert_with(|| {
                 let nest = transposed_copy(program, arg, axis);
                 let copy = nest.writes[0].buffer;
-                copying.push(Stage::new(program, nest));
+                copying.push(Stage::from(passes::Stage::new(program, nest)));
                 copy
             });
             replacements.push((

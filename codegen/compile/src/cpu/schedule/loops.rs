@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use super::Stage;
-use crate::cpu::graph::{Graph, Node, NodeId, Var};
-use crate::cpu::program::{Clause, Program, Write};
+use crate::loops::graph::{Graph, Node, NodeId, Var};
+use crate::loops::program::{Clause, Program, Write};
 
 /// The first is the stage itself, which runs once. Each comes after its parent.
 pub struct Loops<'a>(pub Vec<Loop<'a>>);

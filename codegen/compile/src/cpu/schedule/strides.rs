@@ -4,8 +4,8 @@ use opsmith_signature::Comparison;
 use opsmith_spec::model::Prim;
 
 use super::Stage;
-use crate::cpu::graph::{Graph, Node, NodeId, Operation};
-use crate::cpu::program::Program;
+use crate::loops::graph::{Graph, Node, NodeId, Operation};
+use crate::loops::program::Program;
 
 const USUAL_STRIDES: [i64; 2] = [1, 2];
 /// The copies would make a larger op slow to build.

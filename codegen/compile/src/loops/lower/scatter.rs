@@ -1,0 +1,180 @@
+//! Lowers `+=`: as one value for each element where the subscripts invert, and else as adds to a buffer.
+
+use opsmith_spec::model::{self, LocalId};
+
+use super::invert::{Update, invert};
+use super::{Lowering, ty_of};
+use crate::loops::graph::{BufferId, Fold, Node, NodeId, Origin, Ty};
+use crate::loops::program::{Clause, Nest, Role, Write};
+use crate::loops::prove::Prover;
+
+/// As many as a reduction adds up before it guards against rounding.
+const MOST_ROUNDED_TERMS: f64 = 64.0;
+
+impl Lowering<'_> {
+    pub(super) fn define_scatter(&mut self, id: LocalId, updates: &[model::Update]) {
+        let local = &self.formula.locals[id.0];
+        let is_total = self.program.batch.is_some()
+            && local
+                .returned
+                .is_some_and(|output| !self.program.signature.returns[output.0].ty.batched);
+        let mut gathered = self.graph().zero(ty_of(local.ty));
+        let mut scattered = Vec::new();
+        for update in updates {
+            let update = self.update(update);
+            // Searching a whole total for one row's place would cost its size for each row.
+            let searches =
+                update.subscripts.iter().any(|&subscript| self.program.varies_by_row(subscript));
+            let vars = self.locals[id.0].vars.clone();
+            match invert(&mut self.program, &update, &vars).filter(|_| !(is_total && searches)) {
+                Some(received) => {
+                    self.check_fixed_subscripts(id, &update);
+                    gathered = self.graph().accumulate(gathered, received);
+                }
+                None => scattered.push(update),
+            }
+        }
+        self.graph().suggest_name(gathered, &local.name);
+        if is_total {
+            return self.define_total(id, gathered, &scattered);
+        }
+        let is_cheap = !self.program.graph.traits(gathered).reduces
+            && self.program.is_safe(gathered, Prover::NOTHING);
+        let is_only_returned =
+            self.only_for(id).is_some() || (local.returned.is_some() && !self.exact.is_read(id));
+        if scattered.is_empty() && (is_cheap || is_only_returned) {
+            self.locals[id.0].template = Some(gathered);
+            return self.write_return(id);
+        }
+
+        let role =
+            local.returned.filter(|_| !scattered.is_empty()).map_or(Role::Shared, Role::Draft);
+        let varies = |update: &Update| {
+            let clauses =
+                update.clauses.iter().flat_map(|clause| clause.inputs(&self.program.graph));
+            clauses
+                .chain(update.subscripts.clone())
+                .chain([update.value])
+                .any(|id| self.program.varies_by_row(id))
+        };
+        let batched = self.program.varies_by_row(gathered)
+            || scattered.iter().any(varies)
+            || (role != Role::Shared && self.program.batch.is_some());
+        let buffer = self.give_buffer(id, self.sum_type(id, &scattered, 1.0), batched, role);
+        let mut start = self.fill(id, buffer, gathered);
+        start.writes[0].only_for = self.only_for(id);
+        self.push_whole(start);
+        self.push_adds(id, buffer, &scattered);
+        self.write_return(id);
+    }
+
+    fn update(&mut self, update: &model::Update) -> Update {
+        let (clauses, (subscripts, value)) = self.under(&update.clauses, |this| {
+            let subscripts =
+                update.subscripts.iter().map(|subscript| this.expr(subscript)).collect();
+            (subscripts, this.term(&update.value, true))
+        });
+        Update { clauses, subscripts, value }
+    }
+
+    /// Only the terms that data directs may round at each step, unless few can meet in one element.
+    fn sum_type(&self, id: LocalId, scattered: &[Update], rows: f64) -> Ty {
+        let graph = &self.program.graph;
+
+        let terms: f64 = scattered
+            .iter()
+            .filter(|update| !update.is_from_data(graph))
+            .map(|update| rows * update.most_terms(graph))
+            .sum();
+        match ty_of(self.formula.locals[id.0].ty) {
+            Ty::Real if terms > MOST_ROUNDED_TERMS => Ty::Wide,
+            ty => ty,
+        }
+    }
+
+    fn define_total(&mut self, id: LocalId, gathered: NodeId, scattered: &[Update]) {
+        let output = self.formula.locals[id.0].returned.expect("a total is a return");
+        let row = self.program.batch.expect("a total has a batch");
+        let flushed = !self.program.graph.is_zero(gathered);
+        let buffer = self.give_buffer(
+            id,
+            self.sum_type(id, scattered, f64::INFINITY),
+            false,
+            Role::Total { output, flushed },
+        );
+        if flushed {
+            let mut nest = self.fill(id, buffer, gathered);
+            nest.writes[0] =
+                Write { adds: true, only_for: self.only_for(id), ..nest.writes[0].clone() };
+            if nest.clauses.is_empty() {
+                for write in &mut nest.writes {
+                    let sum = Node::Reduce {
+                        fold: Fold::Sum,
+                        var: row,
+                        term: write.value,
+                        origin: Origin::ANY_ORDER,
+                    };
+                    write.value = self.program.graph.intern(sum, self.program.graph.ty(gathered));
+                }
+            } else {
+                nest.clauses.insert(0, Clause::For(row, None));
+            }
+            self.nests.push(nest);
+        }
+        self.push_adds(id, buffer, scattered);
+    }
+
+    fn push_adds(&mut self, id: LocalId, buffer: BufferId, updates: &[Update]) {
+        let target = self.program.buffer(buffer);
+        let is_total = target.temp().is_some_and(|temp| matches!(temp.role, Role::Total { .. }));
+        let (batched, only_for) = (target.batched, self.only_for(id));
+        let row = self.program.batch.filter(|_| batched || is_total);
+        let first = self.nests.len();
+        for update in updates {
+            let leading = row.filter(|_| batched).map(|row| self.graph().index(row));
+            let subscripts = leading.into_iter().chain(update.subscripts.iter().copied()).collect();
+            let clauses = row
+                .map(|row| Clause::For(row, None))
+                .into_iter()
+                .chain(update.clauses.iter().copied());
+            let write = Write { buffer, subscripts, value: update.value, adds: true, only_for };
+            let nest = self.program.canonical(Nest::new(clauses.collect(), write));
+            self.push_whole(nest);
+            if let [.., earlier, last] = &mut self.nests[first..]
+                && earlier.clauses == last.clauses
+            {
+                earlier.writes.append(&mut last.writes);
+                earlier.is_forced |= last.is_forced;
+                self.nests.pop();
+            }
+        }
+    }
+
+    /// No element matches a subscript that is out of range, so it needs a check of its own.
+    fn check_fixed_subscripts(&mut self, id: LocalId, update: &Update) {
+        let facts = self.program.assume_all(&update.clauses);
+        let graph = &mut self.program.graph;
+        let mut checks = graph.bool(true);
+        for (axis, (&value, &size)) in
+            update.subscripts.iter().zip(&self.locals[id.0].shape).enumerate().rev()
+        {
+            if !self.program.prover.is_in_range(graph, facts, value, size)
+                || graph.traits(value).may_fail
+            {
+                let tensor = self.formula.locals[id.0].name.clone();
+                let check = graph.intern(Node::Check { tensor, axis, value, size }, Ty::Bool);
+                checks = graph.then(check, checks);
+            }
+        }
+        if graph.as_bool(checks).is_some() {
+            return;
+        }
+        let checked = super::reduce::any(graph, &update.clauses, checks);
+        let row = self.program.batch.filter(|_| self.program.varies_by_row(checked));
+        let rows = row.map(|row| self.program.graph.range(row).stop);
+        let buffer =
+            self.program.add_temp("checked", Ty::Bool, rows.into_iter().collect(), Role::Shared);
+        let write = Write::store(buffer, self.program.indices(row.as_slice()), checked);
+        self.nests.push(Nest { is_forced: true, ..Nest::over(row.as_slice(), write) });
+    }
+}
