@@ -19,13 +19,12 @@ struct Call {
   Batch batch;
   i64 rows_1;
   i64 n_4;
-  i64 no_grad_y_18;
   Tensor<LAYOUTS[0], 2, true, true> x_11;
   Tensor<LAYOUTS[1], 2, true, true> residual_14;
-  Tensor<LAYOUTS[2], 1, false, true> weight_34;
-  Tensor<LAYOUTS[3], 2, true, true> grad_y_31;
-  Tensor<LAYOUTS[4], 1, true, false> sum_40;
-  Tensor<LAYOUTS[5], 1, true, false> d_rstd_41;
+  Tensor<LAYOUTS[2], 1, false, true> weight_33;
+  Tensor<LAYOUTS[3], 2, true, true> grad_y_30;
+  Tensor<LAYOUTS[4], 1, true, false> sum_38;
+  Tensor<LAYOUTS[5], 1, true, false> d_rstd_39;
 };
 
 extern "C" __global__ void __launch_bounds__(512) op_add_rms_norm_grad_cuda_0(const Call call) {
@@ -58,44 +57,38 @@ extern "C" __global__ void __launch_bounds__(512) op_add_rms_norm_grad_cuda_0(co
     }
     const Real v_17 = group.fold(sum_3);
     if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(0, part, point) = v_17;
-    Real d_rstd_39{};
-    if (bool(call.no_grad_y_18)) {
-      d_rstd_39 = Real(0.0);
-    } else {
-      Sum<Real> sum_19;
-      if (call.grid.phase == FINISH) {
-        for (u64 other = group.lane; other < call.grid.parts; other += group.size) {
-          sum_19.add(call.grid.partial<Real>(1, other, point)), sum_19.step(1);
-        }
-      } else {
-        for (Turns<WIDTH> turns_20(0LL, call.n_4, part * group.size + group.lane, call.grid.parts * group.size); turns_20.remain(); turns_20.advance()) {
-          const i64 first_22 = turns_20.first();
-          const auto x_25 = call.x_11.load_pack<Real, 1>(turns_20.count(), row_2, first_22);
-          const auto residual_27 = call.residual_14.load_pack<Real, 1>(turns_20.count(), row_2, first_22);
-          const auto grad_y_30 = call.grad_y_31.load_pack<Real, 1>(turns_20.count(), row_2, first_22);
-          const auto weight_33 = call.weight_34.load_pack<Real, 0>(turns_20.count(), first_22);
-          #pragma unroll
-          for (int k_24 = 0; k_24 < WIDTH; ++k_24) {
-            if (k_24 >= turns_20.count()) break;
-            const auto i_23 = first_22 + k_24;
-            const Real v_26 = x_25[k_24];
-            const Real v_28 = residual_27[k_24];
-            const Real total_29 = v_26 + v_28;
-            const Real v_32 = grad_y_30[k_24];
-            const Real v_35 = weight_33[k_24];
-            const Real v_36 = real::chain(v_32, v_35);
-            const Real v_37 = real::chain(v_36, total_29);
-            sum_19.add(v_37);
-          }
-          sum_19.step(WIDTH);
-        }
+    Sum<Real> sum_18;
+    if (call.grid.phase == FINISH) {
+      for (u64 other = group.lane; other < call.grid.parts; other += group.size) {
+        sum_18.add(call.grid.partial<Real>(1, other, point)), sum_18.step(1);
       }
-      const Real d_rstd_38 = group.fold(sum_19);
-      if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(1, part, point) = d_rstd_38;
-      d_rstd_39 = d_rstd_38;
+    } else {
+      for (Turns<WIDTH> turns_19(0LL, call.n_4, part * group.size + group.lane, call.grid.parts * group.size); turns_19.remain(); turns_19.advance()) {
+        const i64 first_21 = turns_19.first();
+        const auto x_24 = call.x_11.load_pack<Real, 1>(turns_19.count(), row_2, first_21);
+        const auto residual_26 = call.residual_14.load_pack<Real, 1>(turns_19.count(), row_2, first_21);
+        const auto grad_y_29 = call.grad_y_30.load_pack<Real, 1>(turns_19.count(), row_2, first_21);
+        const auto weight_32 = call.weight_33.load_pack<Real, 0>(turns_19.count(), first_21);
+        #pragma unroll
+        for (int k_23 = 0; k_23 < WIDTH; ++k_23) {
+          if (k_23 >= turns_19.count()) break;
+          const auto i_22 = first_21 + k_23;
+          const Real v_25 = x_24[k_23];
+          const Real v_27 = residual_26[k_23];
+          const Real total_28 = v_25 + v_27;
+          const Real v_31 = grad_y_29[k_23];
+          const Real v_34 = weight_32[k_23];
+          const Real v_35 = real::chain(v_31, v_34);
+          const Real v_36 = real::chain(v_35, total_28);
+          sum_18.add(v_36);
+        }
+        sum_18.step(WIDTH);
+      }
     }
-    if (group.lane == 0 && call.grid.phase != PARTIAL) call.sum_40.store(v_17, row_2);
-    if (group.lane == 0 && call.grid.phase != PARTIAL) call.d_rstd_41.store(d_rstd_39, row_2);
+    const Real d_rstd_37 = group.fold(sum_18);
+    if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(1, part, point) = d_rstd_37;
+    if (group.lane == 0 && call.grid.phase != PARTIAL) call.sum_38.store(v_17, row_2);
+    if (group.lane == 0 && call.grid.phase != PARTIAL) call.d_rstd_39.store(d_rstd_37, row_2);
   }
 }
 #endif
@@ -106,9 +99,9 @@ struct Call {
   Batch batch;
   i64 rows_3;
   i64 n_1;
-  i64 no_grad_y_14;
   i64 given_8;
   i64 no_grad_total_9;
+  i64 no_grad_y_14;
   double given_29;
   double eps_31;
   double given_39;
@@ -228,17 +221,16 @@ extern "C" __global__ void __launch_bounds__(512) op_add_rms_norm_grad_cuda_1(co
 struct Call {
   Grid grid;
   Batch batch;
-  i64 rows_5;
+  i64 rows_4;
   i64 n_1;
-  i64 no_grad_y_11;
-  double given_17;
-  double eps_19;
-  i64 wants_grad_weight_3;
-  Tensor<LAYOUTS[0], 2, true, true> x_12;
-  Tensor<LAYOUTS[1], 2, true, true> residual_14;
-  Tensor<LAYOUTS[2], 2, true, true> grad_y_21;
-  Tensor<LAYOUTS[3], 1, false, false> grad_weight_33;
-  Tensor<LAYOUTS[4], 1, true, false> sum_24;
+  i64 no_grad_y_10;
+  double given_16;
+  double eps_18;
+  Tensor<LAYOUTS[0], 2, true, true> x_11;
+  Tensor<LAYOUTS[1], 2, true, true> residual_13;
+  Tensor<LAYOUTS[2], 2, true, true> grad_y_20;
+  Tensor<LAYOUTS[3], 1, false, false> grad_weight_32;
+  Tensor<LAYOUTS[4], 1, true, false> sum_23;
 };
 
 extern "C" __global__ void __launch_bounds__(512) op_add_rms_norm_grad_cuda_2(const Call call) {
@@ -247,50 +239,48 @@ extern "C" __global__ void __launch_bounds__(512) op_add_rms_norm_grad_cuda_2(co
     Digits whole{task};
     const u64 point = whole.take(call.grid.points), part = whole.rest;
     const i64 i_2 = point;
-    const Real v_18 = Real(call.given_17);
-    const Real v_20 = Real(call.eps_19);
-    if (bool(call.wants_grad_weight_3)) {
-      Sum<Real> sum_4;
-      if (call.grid.phase == FINISH) {
-        for (u64 other = group.lane; other < call.grid.parts; other += group.size) {
-          sum_4.add(call.grid.partial<Real>(0, other, point)), sum_4.step(1);
-        }
-      } else {
-        for (Turns<WIDTH> turns_6(0LL, call.rows_5, part * group.size + group.lane, call.grid.parts * group.size); turns_6.remain(); turns_6.advance()) {
-          const Row first_8 = call.batch.row(turns_6.first());
-          Pack<Real> sum_23{};
-          if (!bool(call.no_grad_y_11)) {
-            sum_23 = call.sum_24.load_pack<Real, 0>(turns_6.count(), first_8);
-          }
-          #pragma unroll
-          for (int k_10 = 0; k_10 < WIDTH; ++k_10) {
-            if (k_10 >= turns_6.count()) break;
-            const auto row_9 = first_8 + k_10;
-            Real grad_weight_31{};
-            if (bool(call.no_grad_y_11)) {
-              grad_weight_31 = Real(0.0);
-            } else {
-              const Real v_13 = call.x_12.load<Real>(row_9, i_2);
-              const Real v_15 = call.residual_14.load<Real>(row_9, i_2);
-              const Real total_16 = v_13 + v_15;
-              const Real v_22 = call.grad_y_21.load<Real>(row_9, i_2);
-              const Real v_25 = sum_23[k_10];
-              const Real v_26 = v_25 / v_18;
-              const Real v_27 = v_26 + v_20;
-              const Real rstd_28 = real::rsqrt(v_27);
-              const Real v_29 = total_16 * rstd_28;
-              const Real v_30 = real::chain(v_22, v_29);
-              grad_weight_31 = v_30;
-            }
-            sum_4.add(grad_weight_31);
-          }
-          sum_4.step(WIDTH);
-        }
+    const Real v_17 = Real(call.given_16);
+    const Real v_19 = Real(call.eps_18);
+    Sum<Real> sum_3;
+    if (call.grid.phase == FINISH) {
+      for (u64 other = group.lane; other < call.grid.parts; other += group.size) {
+        sum_3.add(call.grid.partial<Real>(0, other, point)), sum_3.step(1);
       }
-      const Real v_32 = group.fold(sum_4);
-      if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(0, part, point) = v_32;
-      if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_weight_33.store(v_32, i_2);
+    } else {
+      for (Turns<WIDTH> turns_5(0LL, call.rows_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
+        const Row first_7 = call.batch.row(turns_5.first());
+        Pack<Real> sum_22{};
+        if (!bool(call.no_grad_y_10)) {
+          sum_22 = call.sum_23.load_pack<Real, 0>(turns_5.count(), first_7);
+        }
+        #pragma unroll
+        for (int k_9 = 0; k_9 < WIDTH; ++k_9) {
+          if (k_9 >= turns_5.count()) break;
+          const auto row_8 = first_7 + k_9;
+          Real grad_weight_30{};
+          if (bool(call.no_grad_y_10)) {
+            grad_weight_30 = Real(0.0);
+          } else {
+            const Real v_12 = call.x_11.load<Real>(row_8, i_2);
+            const Real v_14 = call.residual_13.load<Real>(row_8, i_2);
+            const Real total_15 = v_12 + v_14;
+            const Real v_21 = call.grad_y_20.load<Real>(row_8, i_2);
+            const Real v_24 = sum_22[k_9];
+            const Real v_25 = v_24 / v_17;
+            const Real v_26 = v_25 + v_19;
+            const Real rstd_27 = real::rsqrt(v_26);
+            const Real v_28 = total_15 * rstd_27;
+            const Real v_29 = real::chain(v_21, v_28);
+            grad_weight_30 = v_29;
+          }
+          sum_3.add(grad_weight_30);
+        }
+        sum_3.step(WIDTH);
+      }
     }
+    const Real v_31 = group.fold(sum_3);
+    if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(0, part, point) = v_31;
+    if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_weight_32.store(v_31, i_2);
   }
 }
 #endif
@@ -301,17 +291,17 @@ struct Call {
   Batch batch;
   i64 rows_5;
   i64 n_4;
-  i64 no_grad_y_59;
   i64 given_53;
   i64 no_grad_total_54;
+  i64 no_grad_y_59;
   double given_70;
   double eps_72;
   double given_79;
   i64 wants_grad_x_93;
   i64 wants_grad_residual_96;
-  i64 wants_grad_weight_99;
   i64 given_9;
   i64 given_47;
+  i64 wants_grad_weight_99;
   Tensor<LAYOUTS[0], 2, true, true> x_18;
   Tensor<LAYOUTS[1], 2, true, true> residual_22;
   Tensor<LAYOUTS[2], 1, false, true> weight_42;
@@ -489,42 +479,34 @@ extern "C" __global__ void __launch_bounds__(512) op_add_rms_norm_grad_cuda_3(co
       for (Turns<WIDTH> turns_100(0LL, call.n_4, group.lane, group.size); turns_100.remain(); turns_100.advance()) {
         const i64 first_102 = turns_100.first();
         Pack<Real> x_105{};
-        if (bool(call.wants_grad_weight_99)) {
-          if (!bool(call.no_grad_y_59)) {
-            x_105 = call.x_18.load_kept<Real, 1>(kept_x_17, turns_100, row_6, first_102);
-          }
+        if (!bool(call.no_grad_y_59)) {
+          x_105 = call.x_18.load_kept<Real, 1>(kept_x_17, turns_100, row_6, first_102);
         }
         Pack<Real> residual_107{};
-        if (bool(call.wants_grad_weight_99)) {
-          if (!bool(call.no_grad_y_59)) {
-            residual_107 = call.residual_22.load_kept<Real, 1>(kept_residual_21, turns_100, row_6, first_102);
-          }
+        if (!bool(call.no_grad_y_59)) {
+          residual_107 = call.residual_22.load_kept<Real, 1>(kept_residual_21, turns_100, row_6, first_102);
         }
         Pack<Real> grad_y_110{};
-        if (bool(call.wants_grad_weight_99)) {
-          if (!bool(call.no_grad_y_59)) {
-            grad_y_110 = call.grad_y_39.load_kept<Real, 1>(kept_grad_y_38, turns_100, row_6, first_102);
-          }
+        if (!bool(call.no_grad_y_59)) {
+          grad_y_110 = call.grad_y_39.load_kept<Real, 1>(kept_grad_y_38, turns_100, row_6, first_102);
         }
         #pragma unroll
         for (int k_104 = 0; k_104 < WIDTH; ++k_104) {
           if (k_104 >= turns_100.count()) break;
           const auto i_103 = first_102 + k_104;
-          if (bool(call.wants_grad_weight_99)) {
-            Real grad_weight_118{};
-            if (bool(call.no_grad_y_59)) {
-              grad_weight_118 = Real(0.0);
-            } else {
-              const Real v_106 = x_105[k_104];
-              const Real v_108 = residual_107[k_104];
-              const Real total_109 = v_106 + v_108;
-              const Real v_111 = grad_y_110[k_104];
-              const Real v_116 = total_109 * rstd_115;
-              const Real v_117 = real::chain(v_111, v_116);
-              grad_weight_118 = v_117;
-            }
-            grad_weight_1.at(group, turns_100, k_104) += grad_weight_118;
+          Real grad_weight_118{};
+          if (bool(call.no_grad_y_59)) {
+            grad_weight_118 = Real(0.0);
+          } else {
+            const Real v_106 = x_105[k_104];
+            const Real v_108 = residual_107[k_104];
+            const Real total_109 = v_106 + v_108;
+            const Real v_111 = grad_y_110[k_104];
+            const Real v_116 = total_109 * rstd_115;
+            const Real v_117 = real::chain(v_111, v_116);
+            grad_weight_118 = v_117;
           }
+          grad_weight_1.at(group, turns_100, k_104) += grad_weight_118;
         }
       }
       kept_x_17.end_loop();

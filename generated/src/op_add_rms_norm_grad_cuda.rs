@@ -47,8 +47,8 @@ static LAUNCHER: Launcher = Launcher {
     kernels: &[
         Kernel {
             name: "op_add_rms_norm_grad_cuda_0",
-            enabled: 11,
-            measures: &[0, 1, 2],
+            enabled: 10,
+            measures: &[0, 1],
             tensors: &[0, 1, 2, 4, 10, 11],
             grid: &[0],
             packs_points: false,
@@ -90,7 +90,7 @@ static LAUNCHER: Launcher = Launcher {
         },
         Kernel {
             name: "op_add_rms_norm_grad_cuda_1",
-            enabled: 12,
+            enabled: 11,
             measures: &[0, 1, 2, 3, 4, 5, 6, 7, 8, 9],
             tensors: &[0, 1, 2, 4, 5, 6, 7, 10, 11],
             grid: &[0, 1],
@@ -151,8 +151,8 @@ static LAUNCHER: Launcher = Launcher {
         },
         Kernel {
             name: "op_add_rms_norm_grad_cuda_2",
-            enabled: 10,
-            measures: &[0, 1, 2, 5, 6, 10],
+            enabled: 12,
+            measures: &[0, 1, 4, 5, 6],
             tensors: &[0, 1, 4, 8, 10],
             grid: &[1],
             packs_points: false,
@@ -325,8 +325,8 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v155: f64 = real::max(v152, v154);
     Ok(
         vec![
-            v1.word(), v2.word(), v29.word(), v67.word(), v47.word(), v22.word(), v25
-            .word(), v58.word(), v143.word(), v144.word(), v146.word(), v148.word(), v145
+            v1.word(), v2.word(), v67.word(), v47.word(), v29.word(), v22.word(), v25
+            .word(), v58.word(), v143.word(), v144.word(), v148.word(), v145.word(), v146
             .word(), v153.word(), v152.word(), v155.word(), v151.word(), v66.word()
         ],
     )

@@ -12,8 +12,7 @@ struct Call {
   Batch batch;
   i64 n_1;
   i64 rows_3;
-  i64 wants_grad_x_8;
-  Tensor<LAYOUTS[0], 2, true, false> grad_x_10;
+  Tensor<LAYOUTS[0], 2, true, false> grad_x_9;
 };
 
 extern "C" __global__ void __launch_bounds__(512) op_avg_pool1d_grad_cuda_0(const Call call) {
@@ -23,16 +22,14 @@ extern "C" __global__ void __launch_bounds__(512) op_avg_pool1d_grad_cuda_0(cons
     const Turns<WIDTH> turns_2(0LL, call.n_1, digits.take(u64(call.n_1 + WIDTH - 1) / WIDTH), 0);
     const Row row_4 = call.batch.row(digits.rest);
     const i64 first_5 = turns_2.first();
-    Pack<Real> grad_x_9{};
+    Pack<Real> grad_x_8{};
     #pragma unroll
     for (int k_7 = 0; k_7 < WIDTH; ++k_7) {
       if (k_7 >= turns_2.count()) break;
       const auto i_6 = first_5 + k_7;
-      if (bool(call.wants_grad_x_8)) {
-        grad_x_9[k_7] = Real(0.0);
-      }
+      grad_x_8[k_7] = Real(0.0);
     }
-    if (bool(call.wants_grad_x_8)) call.grad_x_10.store_pack<1>(grad_x_9, turns_2.count(), row_4, first_5);
+    call.grad_x_9.store_pack<1>(grad_x_8, turns_2.count(), row_4, first_5);
   }
 }
 #endif
@@ -41,16 +38,15 @@ extern "C" __global__ void __launch_bounds__(512) op_avg_pool1d_grad_cuda_0(cons
 struct Call {
   Grid grid;
   Batch batch;
-  i64 n_17;
+  i64 n_16;
   i64 rows_1;
-  i64 wants_grad_x_7;
   i64 size_3;
   i64 given_5;
-  double given_8;
-  i64 stride_11;
-  i64 batch_rank_19;
-  Tensor<LAYOUTS[0], 2, true, true> grad_y_14;
-  Tensor<LAYOUTS[1], 2, true, false> grad_x_18;
+  double given_7;
+  i64 stride_10;
+  i64 batch_rank_18;
+  Tensor<LAYOUTS[0], 2, true, true> grad_y_13;
+  Tensor<LAYOUTS[1], 2, true, false> grad_x_17;
 };
 
 extern "C" __global__ void __launch_bounds__(512) op_avg_pool1d_grad_cuda_1(const Call call) {
@@ -58,18 +54,16 @@ extern "C" __global__ void __launch_bounds__(512) op_avg_pool1d_grad_cuda_1(cons
   Fault fault;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     const Row row_2 = call.batch.row(task);
-    const Real v_9 = Real(call.given_8);
-    const Divisor<Real> v_10 = Divisor<Real>::of(v_9);
+    const Real v_8 = Real(call.given_7);
+    const Divisor<Real> v_9 = Divisor<Real>::of(v_8);
     for (i64 k_4 = 0LL; k_4 < call.size_3; ++k_4) {
       for (i64 i_6 = 0LL; i_6 < call.given_5; ++i_6) {
-        if (bool(call.wants_grad_x_7)) {
-          const i64 v_12 = integer::mul(call.stride_11, i_6);
-          const i64 v_13 = integer::add(k_4, v_12);
-          const Real v_15 = call.grad_y_14.load<Real>(row_2, i_6);
-          const Real v_16 = v_10.divide(v_15);
-          if (is_outside(v_13, call.n_17)) { fault.set(1, v_13); goto done; }
-          call.grad_x_18.add(v_16, row_2, v_13);
-        }
+        const i64 v_11 = integer::mul(call.stride_10, i_6);
+        const i64 v_12 = integer::add(k_4, v_11);
+        const Real v_14 = call.grad_y_13.load<Real>(row_2, i_6);
+        const Real v_15 = v_9.divide(v_14);
+        if (is_outside(v_12, call.n_16)) { fault.set(1, v_12); goto done; }
+        call.grad_x_17.add(v_15, row_2, v_12);
       }
     }
   }
@@ -78,7 +72,7 @@ extern "C" __global__ void __launch_bounds__(512) op_avg_pool1d_grad_cuda_1(cons
     const char* name = "";
     int kind = INDEX;
     i64 axis = 0, size = 0;
-    if (fault.site == 1) name = "grad_x", axis = call.batch_rank_19 + 0, size = call.n_17;
+    if (fault.site == 1) name = "grad_x", axis = call.batch_rank_18 + 0, size = call.n_16;
     report(call.grid.report, call.grid.tag, kind, int(axis), fault.value, size, name);
   }
 }
@@ -88,16 +82,15 @@ extern "C" __global__ void __launch_bounds__(512) op_avg_pool1d_grad_cuda_1(cons
 struct Call {
   Grid grid;
   Batch batch;
-  i64 n_17;
+  i64 n_16;
   i64 rows_5;
-  i64 wants_grad_x_7;
   i64 size_3;
   i64 given_1;
-  double given_8;
-  i64 stride_11;
-  i64 batch_rank_19;
-  Tensor<LAYOUTS[0], 2, true, true> grad_y_14;
-  Tensor<LAYOUTS[1], 2, true, false> grad_x_18;
+  double given_7;
+  i64 stride_10;
+  i64 batch_rank_18;
+  Tensor<LAYOUTS[0], 2, true, true> grad_y_13;
+  Tensor<LAYOUTS[1], 2, true, false> grad_x_17;
 };
 
 extern "C" __global__ void __launch_bounds__(512) op_avg_pool1d_grad_cuda_2(const Call call) {
@@ -108,23 +101,21 @@ extern "C" __global__ void __launch_bounds__(512) op_avg_pool1d_grad_cuda_2(cons
     const i64 i_2 = digits.take(call.given_1);
     const i64 k_4 = digits.take(call.size_3);
     const Row row_6 = call.batch.row(digits.rest);
-    const Real v_9 = Real(call.given_8);
-    const Divisor<Real> v_10 = Divisor<Real>::of(v_9);
-    if (bool(call.wants_grad_x_7)) {
-      const i64 v_12 = integer::mul(call.stride_11, i_2);
-      const i64 v_13 = integer::add(k_4, v_12);
-      const Real v_15 = call.grad_y_14.load<Real>(row_6, i_2);
-      const Real v_16 = v_10.divide(v_15);
-      if (is_outside(v_13, call.n_17)) { fault.set(1, v_13); goto done; }
-      call.grad_x_18.scatter(v_16, row_6, v_13);
-    }
+    const Real v_8 = Real(call.given_7);
+    const Divisor<Real> v_9 = Divisor<Real>::of(v_8);
+    const i64 v_11 = integer::mul(call.stride_10, i_2);
+    const i64 v_12 = integer::add(k_4, v_11);
+    const Real v_14 = call.grad_y_13.load<Real>(row_6, i_2);
+    const Real v_15 = v_9.divide(v_14);
+    if (is_outside(v_12, call.n_16)) { fault.set(1, v_12); goto done; }
+    call.grad_x_17.scatter(v_15, row_6, v_12);
   }
   done:
   if (fault.site != 0) {
     const char* name = "";
     int kind = INDEX;
     i64 axis = 0, size = 0;
-    if (fault.site == 1) name = "grad_x", axis = call.batch_rank_19 + 0, size = call.n_17;
+    if (fault.site == 1) name = "grad_x", axis = call.batch_rank_18 + 0, size = call.n_16;
     report(call.grid.report, call.grid.tag, kind, int(axis), fault.value, size, name);
   }
 }
@@ -136,9 +127,8 @@ struct Call {
   Batch batch;
   i64 n_1;
   i64 rows_3;
-  i64 wants_grad_x_8;
-  Tensor<LAYOUTS[0], 2, true, false> grad_x_13;
-  Tensor<LAYOUTS[1], 2, true, false> grad_x_10;
+  Tensor<LAYOUTS[0], 2, true, false> grad_x_12;
+  Tensor<LAYOUTS[1], 2, true, false> grad_x_9;
 };
 
 extern "C" __global__ void __launch_bounds__(512) op_avg_pool1d_grad_cuda_3(const Call call) {
@@ -148,21 +138,16 @@ extern "C" __global__ void __launch_bounds__(512) op_avg_pool1d_grad_cuda_3(cons
     const Turns<WIDTH> turns_2(0LL, call.n_1, digits.take(u64(call.n_1 + WIDTH - 1) / WIDTH), 0);
     const Row row_4 = call.batch.row(digits.rest);
     const i64 first_5 = turns_2.first();
-    Pack<Real> grad_x_9{};
-    if (bool(call.wants_grad_x_8)) {
-      grad_x_9 = call.grad_x_10.load_pack<Real, 1>(turns_2.count(), row_4, first_5);
-    }
-    Pack<Real> grad_x_12{};
+    const auto grad_x_8 = call.grad_x_9.load_pack<Real, 1>(turns_2.count(), row_4, first_5);
+    Pack<Real> grad_x_11{};
     #pragma unroll
     for (int k_7 = 0; k_7 < WIDTH; ++k_7) {
       if (k_7 >= turns_2.count()) break;
       const auto i_6 = first_5 + k_7;
-      if (bool(call.wants_grad_x_8)) {
-        const Real v_11 = grad_x_9[k_7];
-        grad_x_12[k_7] = v_11;
-      }
+      const Real v_10 = grad_x_8[k_7];
+      grad_x_11[k_7] = v_10;
     }
-    if (bool(call.wants_grad_x_8)) call.grad_x_13.store_pack<1>(grad_x_12, turns_2.count(), row_4, first_5);
+    call.grad_x_12.store_pack<1>(grad_x_11, turns_2.count(), row_4, first_5);
   }
 }
 #endif

@@ -22,8 +22,8 @@ static LAUNCHER: Launcher = Launcher {
     kernels: &[
         Kernel {
             name: "op_avg_pool1d_grad_cuda_0",
-            enabled: 2,
-            measures: &[0, 1, 2],
+            enabled: 7,
+            measures: &[0, 1],
             tensors: &[5],
             grid: &[1, 0],
             packs_points: true,
@@ -48,7 +48,7 @@ static LAUNCHER: Launcher = Launcher {
         Kernel {
             name: "op_avg_pool1d_grad_cuda_1",
             enabled: 9,
-            measures: &[0, 1, 2, 3, 4, 5, 6, 7],
+            measures: &[0, 1, 2, 3, 4, 5, 6],
             tensors: &[3, 5],
             grid: &[1],
             packs_points: false,
@@ -66,9 +66,9 @@ static LAUNCHER: Launcher = Launcher {
         Kernel {
             name: "op_avg_pool1d_grad_cuda_2",
             enabled: 9,
-            measures: &[0, 1, 2, 3, 4, 5, 6, 7],
+            measures: &[0, 1, 2, 3, 4, 5, 6],
             tensors: &[3, 5],
-            grid: &[1, 3, 4],
+            grid: &[1, 2, 3],
             packs_points: false,
             packs_rows: false,
             lanes: &[],
@@ -83,8 +83,8 @@ static LAUNCHER: Launcher = Launcher {
         },
         Kernel {
             name: "op_avg_pool1d_grad_cuda_3",
-            enabled: 2,
-            measures: &[0, 1, 2],
+            enabled: 7,
+            measures: &[0, 1],
             tensors: &[4, 5],
             grid: &[1, 0],
             packs_points: true,
@@ -188,9 +188,9 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v36: f64 = v16 * v35;
     Ok(
         vec![
-            v2.word(), v1.word(), v32.word(), v3.word(), v8.word(), v16.word(), v5
-            .word(), (inputs.return_rank(0) - 1).max(0).word(), v34.word(), v33.word(),
-            v36.word(), v31.word()
+            v2.word(), v1.word(), v3.word(), v8.word(), v16.word(), v5.word(), (inputs
+            .return_rank(0) - 1).max(0).word(), v32.word(), v34.word(), v33.word(), v36
+            .word(), v31.word()
         ],
     )
 }

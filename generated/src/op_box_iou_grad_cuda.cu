@@ -43,12 +43,11 @@ struct Call {
   Grid grid;
   Batch batch;
   i64 n_1;
-  i64 wants_grad_a_3;
-  i64 m_16;
-  Tensor<LAYOUTS[0], 2, false, true> a_4;
-  Tensor<LAYOUTS[1], 2, false, true> b_23;
-  Tensor<LAYOUTS[2], 2, false, true> grad_iou_45;
-  Tensor<LAYOUTS[3], 2, false, false> grad_a_115;
+  i64 m_15;
+  Tensor<LAYOUTS[0], 2, false, true> a_3;
+  Tensor<LAYOUTS[1], 2, false, true> b_22;
+  Tensor<LAYOUTS[2], 2, false, true> grad_iou_44;
+  Tensor<LAYOUTS[3], 2, false, false> grad_a_114;
 };
 
 extern "C" __global__ void __launch_bounds__(512) op_box_iou_grad_cuda_0(const Call call) {
@@ -57,207 +56,205 @@ extern "C" __global__ void __launch_bounds__(512) op_box_iou_grad_cuda_0(const C
     Digits whole{task};
     const u64 point = whole.take(call.grid.points), part = whole.rest;
     const i64 i_2 = point;
-    if (bool(call.wants_grad_a_3)) {
-      const Real v_5 = call.a_4.load<Real>(i_2, 2LL);
-      const Real v_6 = call.a_4.load<Real>(i_2, 0LL);
-      const Real v_7 = v_5 - v_6;
-      const Real v_8 = call.a_4.load<Real>(i_2, 3LL);
-      const Real v_9 = call.a_4.load<Real>(i_2, 1LL);
-      const Real v_10 = v_8 - v_9;
-      Sum<Real> sum_11;
-      Sum<Real> sum_12;
-      Sum<Real> sum_13;
-      Sum<Real> sum_14;
-      Sum<Real> sum_15;
-      const Real area_a_22 = v_7 * v_10;
-      if (call.grid.phase == FINISH) {
-        for (u64 other = group.lane; other < call.grid.parts; other += group.size) {
-          sum_11.add(call.grid.partial<Real>(0, other, point)), sum_11.step(1);
-          sum_12.add(call.grid.partial<Real>(1, other, point)), sum_12.step(1);
-          sum_13.add(call.grid.partial<Real>(2, other, point)), sum_13.step(1);
-          sum_14.add(call.grid.partial<Real>(3, other, point)), sum_14.step(1);
-          sum_15.add(call.grid.partial<Real>(4, other, point)), sum_15.step(1);
-        }
-      } else {
-        for (Turns<WIDTH> turns_17(0LL, call.m_16, part * group.size + group.lane, call.grid.parts * group.size); turns_17.remain(); turns_17.advance()) {
-          const i64 first_19 = turns_17.first();
-          const auto grad_iou_44 = call.grad_iou_45.load_pack<Real, 1>(turns_17.count(), i_2, first_19);
-          #pragma unroll
-          for (int k_21 = 0; k_21 < WIDTH; ++k_21) {
-            if (k_21 >= turns_17.count()) break;
-            const auto j_20 = first_19 + k_21;
-            const Real v_24 = call.b_23.load<Real>(j_20, 2LL);
-            const Real v_25 = call.b_23.load<Real>(j_20, 0LL);
-            const Real v_26 = v_24 - v_25;
-            const Real v_27 = call.b_23.load<Real>(j_20, 3LL);
-            const Real v_28 = call.b_23.load<Real>(j_20, 1LL);
-            const Real v_29 = v_27 - v_28;
-            const Real area_b_30 = v_26 * v_29;
-            const Real v_31 = real::min(v_5, v_24);
-            const Real v_32 = real::max(v_6, v_25);
-            const Real part5_33 = v_31 - v_32;
-            const Real w_34 = real::max(part5_33, Real(0.0));
-            const Real v_35 = real::min(v_8, v_27);
-            const Real v_36 = real::max(v_9, v_28);
-            const Real part3_37 = v_35 - v_36;
-            const Real h_38 = real::max(part3_37, Real(0.0));
-            const Real v_39 = w_34 * h_38;
-            const Real v_40 = area_a_22 + area_b_30;
-            const Real v_41 = -w_34;
-            const Real v_42 = real::mul_add(v_41, h_38, v_40);
-            const Real iou_43 = v_39 / v_42;
-            const Real v_46 = grad_iou_44[k_21];
-            const Real v_47 = real::chain(v_46, iou_43);
-            const Real v_48 = Real(1.0) / v_42;
-            const Real part2_49 = real::chain(v_47, v_48);
-            const Real part_50 = real::chain(v_46, v_48);
-            const bool v_51 = real::lt(part3_37, Real(0.0));
-            Real part4_60{};
-            if (v_51) {
-              part4_60 = Real(0.0);
-            } else {
-              const Real v_52 = real::chain(part_50, w_34);
-              const Real v_53 = real::chain(part2_49, w_34);
-              const Real d_h_54 = v_52 + v_53;
-              const bool v_55 = real::lt(Real(0.0), part3_37);
-              Real v_58{};
-              if (v_55) {
-                v_58 = Real(1.0);
-              } else {
-                const bool v_56 = real::eq(part3_37, Real(0.0));
-                const Real v_57 = v_56 ? Real(0.5) : Real(real::not_a_number());
-                v_58 = v_57;
-              }
-              const Real v_59 = real::chain(d_h_54, v_58);
-              part4_60 = v_59;
-            }
-            const bool v_61 = real::lt(part5_33, Real(0.0));
-            Real part6_70{};
-            if (v_61) {
-              part6_70 = Real(0.0);
-            } else {
-              const Real v_62 = real::chain(part_50, h_38);
-              const Real v_63 = real::chain(part2_49, h_38);
-              const Real d_w_64 = v_62 + v_63;
-              const bool v_65 = real::lt(Real(0.0), part5_33);
-              Real v_68{};
-              if (v_65) {
-                v_68 = Real(1.0);
-              } else {
-                const bool v_66 = real::eq(part5_33, Real(0.0));
-                const Real v_67 = v_66 ? Real(0.5) : Real(real::not_a_number());
-                v_68 = v_67;
-              }
-              const Real v_69 = real::chain(d_w_64, v_68);
-              part6_70 = v_69;
-            }
-            const bool v_71 = real::lt(v_27, v_8);
-            Real v_77{};
-            if (v_71) {
-              v_77 = Real(0.0);
-            } else {
-              const bool v_72 = real::lt(v_8, v_27);
-              Real v_75{};
-              if (v_72) {
-                v_75 = Real(1.0);
-              } else {
-                const bool v_73 = real::eq(v_8, v_27);
-                const Real v_74 = v_73 ? Real(0.5) : Real(real::not_a_number());
-                v_75 = v_74;
-              }
-              const Real v_76 = real::chain(part4_60, v_75);
-              v_77 = v_76;
-            }
-            const bool v_78 = real::lt(v_9, v_28);
-            Real v_85{};
-            if (v_78) {
-              v_85 = Real(0.0);
-            } else {
-              const bool v_79 = real::lt(v_28, v_9);
-              Real v_82{};
-              if (v_79) {
-                v_82 = Real(1.0);
-              } else {
-                const bool v_80 = real::eq(v_9, v_28);
-                const Real v_81 = v_80 ? Real(0.5) : Real(real::not_a_number());
-                v_82 = v_81;
-              }
-              const Real v_83 = real::chain(part4_60, v_82);
-              const Real v_84 = -v_83;
-              v_85 = v_84;
-            }
-            const bool v_86 = real::lt(v_24, v_5);
-            Real v_92{};
-            if (v_86) {
-              v_92 = Real(0.0);
-            } else {
-              const bool v_87 = real::lt(v_5, v_24);
-              Real v_90{};
-              if (v_87) {
-                v_90 = Real(1.0);
-              } else {
-                const bool v_88 = real::eq(v_5, v_24);
-                const Real v_89 = v_88 ? Real(0.5) : Real(real::not_a_number());
-                v_90 = v_89;
-              }
-              const Real v_91 = real::chain(part6_70, v_90);
-              v_92 = v_91;
-            }
-            const bool v_93 = real::lt(v_6, v_25);
-            Real v_100{};
-            if (v_93) {
-              v_100 = Real(0.0);
-            } else {
-              const bool v_94 = real::lt(v_25, v_6);
-              Real v_97{};
-              if (v_94) {
-                v_97 = Real(1.0);
-              } else {
-                const bool v_95 = real::eq(v_6, v_25);
-                const Real v_96 = v_95 ? Real(0.5) : Real(real::not_a_number());
-                v_97 = v_96;
-              }
-              const Real v_98 = real::chain(part6_70, v_97);
-              const Real v_99 = -v_98;
-              v_100 = v_99;
-            }
-            sum_11.add(part2_49);
-            sum_12.add(v_77);
-            sum_13.add(v_85);
-            sum_14.add(v_92);
-            sum_15.add(v_100);
-          }
-          sum_11.step(WIDTH);
-          sum_12.step(WIDTH);
-          sum_13.step(WIDTH);
-          sum_14.step(WIDTH);
-          sum_15.step(WIDTH);
-        }
+    const Real v_4 = call.a_3.load<Real>(i_2, 2LL);
+    const Real v_5 = call.a_3.load<Real>(i_2, 0LL);
+    const Real v_6 = v_4 - v_5;
+    const Real v_7 = call.a_3.load<Real>(i_2, 3LL);
+    const Real v_8 = call.a_3.load<Real>(i_2, 1LL);
+    const Real v_9 = v_7 - v_8;
+    Sum<Real> sum_10;
+    Sum<Real> sum_11;
+    Sum<Real> sum_12;
+    Sum<Real> sum_13;
+    Sum<Real> sum_14;
+    const Real area_a_21 = v_6 * v_9;
+    if (call.grid.phase == FINISH) {
+      for (u64 other = group.lane; other < call.grid.parts; other += group.size) {
+        sum_10.add(call.grid.partial<Real>(0, other, point)), sum_10.step(1);
+        sum_11.add(call.grid.partial<Real>(1, other, point)), sum_11.step(1);
+        sum_12.add(call.grid.partial<Real>(2, other, point)), sum_12.step(1);
+        sum_13.add(call.grid.partial<Real>(3, other, point)), sum_13.step(1);
+        sum_14.add(call.grid.partial<Real>(4, other, point)), sum_14.step(1);
       }
-      const Real v_101 = group.fold(sum_11);
-      if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(0, part, point) = v_101;
-      const Real v_102 = group.fold(sum_12);
-      if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(1, part, point) = v_102;
-      const Real v_103 = group.fold(sum_13);
-      if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(2, part, point) = v_103;
-      const Real v_104 = group.fold(sum_14);
-      if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(3, part, point) = v_104;
-      const Real v_105 = group.fold(sum_15);
-      if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(4, part, point) = v_105;
-      const Real d_area_a_106 = -v_101;
-      const Real v_107 = real::chain(d_area_a_106, v_10);
-      const Real v_108 = -v_107;
-      const Real v_109 = real::chain(d_area_a_106, v_7);
-      const Real v_110 = -v_109;
-      const Real grad_a_111 = v_105 + v_108;
-      const Real grad_a_112 = v_103 + v_110;
-      const Real grad_a_113 = v_104 + v_107;
-      const Real grad_a_114 = v_102 + v_109;
-      if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_a_115.store(grad_a_111, i_2, 0LL);
-      if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_a_115.store(grad_a_112, i_2, 1LL);
-      if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_a_115.store(grad_a_113, i_2, 2LL);
-      if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_a_115.store(grad_a_114, i_2, 3LL);
+    } else {
+      for (Turns<WIDTH> turns_16(0LL, call.m_15, part * group.size + group.lane, call.grid.parts * group.size); turns_16.remain(); turns_16.advance()) {
+        const i64 first_18 = turns_16.first();
+        const auto grad_iou_43 = call.grad_iou_44.load_pack<Real, 1>(turns_16.count(), i_2, first_18);
+        #pragma unroll
+        for (int k_20 = 0; k_20 < WIDTH; ++k_20) {
+          if (k_20 >= turns_16.count()) break;
+          const auto j_19 = first_18 + k_20;
+          const Real v_23 = call.b_22.load<Real>(j_19, 2LL);
+          const Real v_24 = call.b_22.load<Real>(j_19, 0LL);
+          const Real v_25 = v_23 - v_24;
+          const Real v_26 = call.b_22.load<Real>(j_19, 3LL);
+          const Real v_27 = call.b_22.load<Real>(j_19, 1LL);
+          const Real v_28 = v_26 - v_27;
+          const Real area_b_29 = v_25 * v_28;
+          const Real v_30 = real::min(v_4, v_23);
+          const Real v_31 = real::max(v_5, v_24);
+          const Real part5_32 = v_30 - v_31;
+          const Real w_33 = real::max(part5_32, Real(0.0));
+          const Real v_34 = real::min(v_7, v_26);
+          const Real v_35 = real::max(v_8, v_27);
+          const Real part3_36 = v_34 - v_35;
+          const Real h_37 = real::max(part3_36, Real(0.0));
+          const Real v_38 = w_33 * h_37;
+          const Real v_39 = area_a_21 + area_b_29;
+          const Real v_40 = -w_33;
+          const Real v_41 = real::mul_add(v_40, h_37, v_39);
+          const Real iou_42 = v_38 / v_41;
+          const Real v_45 = grad_iou_43[k_20];
+          const Real v_46 = real::chain(v_45, iou_42);
+          const Real v_47 = Real(1.0) / v_41;
+          const Real part2_48 = real::chain(v_46, v_47);
+          const Real part_49 = real::chain(v_45, v_47);
+          const bool v_50 = real::lt(part3_36, Real(0.0));
+          Real part4_59{};
+          if (v_50) {
+            part4_59 = Real(0.0);
+          } else {
+            const Real v_51 = real::chain(part_49, w_33);
+            const Real v_52 = real::chain(part2_48, w_33);
+            const Real d_h_53 = v_51 + v_52;
+            const bool v_54 = real::lt(Real(0.0), part3_36);
+            Real v_57{};
+            if (v_54) {
+              v_57 = Real(1.0);
+            } else {
+              const bool v_55 = real::eq(part3_36, Real(0.0));
+              const Real v_56 = v_55 ? Real(0.5) : Real(real::not_a_number());
+              v_57 = v_56;
+            }
+            const Real v_58 = real::chain(d_h_53, v_57);
+            part4_59 = v_58;
+          }
+          const bool v_60 = real::lt(part5_32, Real(0.0));
+          Real part6_69{};
+          if (v_60) {
+            part6_69 = Real(0.0);
+          } else {
+            const Real v_61 = real::chain(part_49, h_37);
+            const Real v_62 = real::chain(part2_48, h_37);
+            const Real d_w_63 = v_61 + v_62;
+            const bool v_64 = real::lt(Real(0.0), part5_32);
+            Real v_67{};
+            if (v_64) {
+              v_67 = Real(1.0);
+            } else {
+              const bool v_65 = real::eq(part5_32, Real(0.0));
+              const Real v_66 = v_65 ? Real(0.5) : Real(real::not_a_number());
+              v_67 = v_66;
+            }
+            const Real v_68 = real::chain(d_w_63, v_67);
+            part6_69 = v_68;
+          }
+          const bool v_70 = real::lt(v_26, v_7);
+          Real v_76{};
+          if (v_70) {
+            v_76 = Real(0.0);
+          } else {
+            const bool v_71 = real::lt(v_7, v_26);
+            Real v_74{};
+            if (v_71) {
+              v_74 = Real(1.0);
+            } else {
+              const bool v_72 = real::eq(v_7, v_26);
+              const Real v_73 = v_72 ? Real(0.5) : Real(real::not_a_number());
+              v_74 = v_73;
+            }
+            const Real v_75 = real::chain(part4_59, v_74);
+            v_76 = v_75;
+          }
+          const bool v_77 = real::lt(v_8, v_27);
+          Real v_84{};
+          if (v_77) {
+            v_84 = Real(0.0);
+          } else {
+            const bool v_78 = real::lt(v_27, v_8);
+            Real v_81{};
+            if (v_78) {
+              v_81 = Real(1.0);
+            } else {
+              const bool v_79 = real::eq(v_8, v_27);
+              const Real v_80 = v_79 ? Real(0.5) : Real(real::not_a_number());
+              v_81 = v_80;
+            }
+            const Real v_82 = real::chain(part4_59, v_81);
+            const Real v_83 = -v_82;
+            v_84 = v_83;
+          }
+          const bool v_85 = real::lt(v_23, v_4);
+          Real v_91{};
+          if (v_85) {
+            v_91 = Real(0.0);
+          } else {
+            const bool v_86 = real::lt(v_4, v_23);
+            Real v_89{};
+            if (v_86) {
+              v_89 = Real(1.0);
+            } else {
+              const bool v_87 = real::eq(v_4, v_23);
+              const Real v_88 = v_87 ? Real(0.5) : Real(real::not_a_number());
+              v_89 = v_88;
+            }
+            const Real v_90 = real::chain(part6_69, v_89);
+            v_91 = v_90;
+          }
+          const bool v_92 = real::lt(v_5, v_24);
+          Real v_99{};
+          if (v_92) {
+            v_99 = Real(0.0);
+          } else {
+            const bool v_93 = real::lt(v_24, v_5);
+            Real v_96{};
+            if (v_93) {
+              v_96 = Real(1.0);
+            } else {
+              const bool v_94 = real::eq(v_5, v_24);
+              const Real v_95 = v_94 ? Real(0.5) : Real(real::not_a_number());
+              v_96 = v_95;
+            }
+            const Real v_97 = real::chain(part6_69, v_96);
+            const Real v_98 = -v_97;
+            v_99 = v_98;
+          }
+          sum_10.add(part2_48);
+          sum_11.add(v_76);
+          sum_12.add(v_84);
+          sum_13.add(v_91);
+          sum_14.add(v_99);
+        }
+        sum_10.step(WIDTH);
+        sum_11.step(WIDTH);
+        sum_12.step(WIDTH);
+        sum_13.step(WIDTH);
+        sum_14.step(WIDTH);
+      }
     }
+    const Real v_100 = group.fold(sum_10);
+    if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(0, part, point) = v_100;
+    const Real v_101 = group.fold(sum_11);
+    if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(1, part, point) = v_101;
+    const Real v_102 = group.fold(sum_12);
+    if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(2, part, point) = v_102;
+    const Real v_103 = group.fold(sum_13);
+    if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(3, part, point) = v_103;
+    const Real v_104 = group.fold(sum_14);
+    if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(4, part, point) = v_104;
+    const Real d_area_a_105 = -v_100;
+    const Real v_106 = real::chain(d_area_a_105, v_9);
+    const Real v_107 = -v_106;
+    const Real v_108 = real::chain(d_area_a_105, v_6);
+    const Real v_109 = -v_108;
+    const Real grad_a_110 = v_104 + v_107;
+    const Real grad_a_111 = v_102 + v_109;
+    const Real grad_a_112 = v_103 + v_106;
+    const Real grad_a_113 = v_101 + v_108;
+    if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_a_114.store(grad_a_110, i_2, 0LL);
+    if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_a_114.store(grad_a_111, i_2, 1LL);
+    if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_a_114.store(grad_a_112, i_2, 2LL);
+    if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_a_114.store(grad_a_113, i_2, 3LL);
   }
 }
 #endif
@@ -266,13 +263,12 @@ extern "C" __global__ void __launch_bounds__(512) op_box_iou_grad_cuda_0(const C
 struct Call {
   Grid grid;
   Batch batch;
-  i64 n_16;
+  i64 n_15;
   i64 m_1;
-  i64 wants_grad_b_3;
-  Tensor<LAYOUTS[0], 2, false, true> a_22;
-  Tensor<LAYOUTS[1], 2, false, true> b_4;
-  Tensor<LAYOUTS[2], 2, false, true> grad_iou_44;
-  Tensor<LAYOUTS[3], 2, false, false> grad_b_114;
+  Tensor<LAYOUTS[0], 2, false, true> a_21;
+  Tensor<LAYOUTS[1], 2, false, true> b_3;
+  Tensor<LAYOUTS[2], 2, false, true> grad_iou_43;
+  Tensor<LAYOUTS[3], 2, false, false> grad_b_113;
 };
 
 extern "C" __global__ void __launch_bounds__(512) op_box_iou_grad_cuda_1(const Call call) {
@@ -281,206 +277,204 @@ extern "C" __global__ void __launch_bounds__(512) op_box_iou_grad_cuda_1(const C
     Digits whole{task};
     const u64 point = whole.take(call.grid.points), part = whole.rest;
     const i64 j_2 = point;
-    if (bool(call.wants_grad_b_3)) {
-      const Real v_5 = call.b_4.load<Real>(j_2, 2LL);
-      const Real v_6 = call.b_4.load<Real>(j_2, 0LL);
-      const Real v_7 = v_5 - v_6;
-      const Real v_8 = call.b_4.load<Real>(j_2, 3LL);
-      const Real v_9 = call.b_4.load<Real>(j_2, 1LL);
-      const Real v_10 = v_8 - v_9;
-      Sum<Real> sum_11;
-      Sum<Real> sum_12;
-      Sum<Real> sum_13;
-      Sum<Real> sum_14;
-      Sum<Real> sum_15;
-      const Real area_b_30 = v_7 * v_10;
-      if (call.grid.phase == FINISH) {
-        for (u64 other = group.lane; other < call.grid.parts; other += group.size) {
-          sum_11.add(call.grid.partial<Real>(0, other, point)), sum_11.step(1);
-          sum_12.add(call.grid.partial<Real>(1, other, point)), sum_12.step(1);
-          sum_13.add(call.grid.partial<Real>(2, other, point)), sum_13.step(1);
-          sum_14.add(call.grid.partial<Real>(3, other, point)), sum_14.step(1);
-          sum_15.add(call.grid.partial<Real>(4, other, point)), sum_15.step(1);
-        }
-      } else {
-        for (Turns<WIDTH> turns_17(0LL, call.n_16, part * group.size + group.lane, call.grid.parts * group.size); turns_17.remain(); turns_17.advance()) {
-          const i64 first_19 = turns_17.first();
-          #pragma unroll
-          for (int k_21 = 0; k_21 < WIDTH; ++k_21) {
-            if (k_21 >= turns_17.count()) break;
-            const auto i_20 = first_19 + k_21;
-            const Real v_23 = call.a_22.load<Real>(i_20, 2LL);
-            const Real v_24 = call.a_22.load<Real>(i_20, 0LL);
-            const Real v_25 = v_23 - v_24;
-            const Real v_26 = call.a_22.load<Real>(i_20, 3LL);
-            const Real v_27 = call.a_22.load<Real>(i_20, 1LL);
-            const Real v_28 = v_26 - v_27;
-            const Real area_a_29 = v_25 * v_28;
-            const Real v_31 = real::min(v_23, v_5);
-            const Real v_32 = real::max(v_24, v_6);
-            const Real part5_33 = v_31 - v_32;
-            const Real w_34 = real::max(part5_33, Real(0.0));
-            const Real v_35 = real::min(v_26, v_8);
-            const Real v_36 = real::max(v_27, v_9);
-            const Real part3_37 = v_35 - v_36;
-            const Real h_38 = real::max(part3_37, Real(0.0));
-            const Real v_39 = w_34 * h_38;
-            const Real v_40 = area_a_29 + area_b_30;
-            const Real v_41 = -w_34;
-            const Real v_42 = real::mul_add(v_41, h_38, v_40);
-            const Real iou_43 = v_39 / v_42;
-            const Real v_45 = call.grad_iou_44.load<Real>(i_20, j_2);
-            const Real v_46 = real::chain(v_45, iou_43);
-            const Real v_47 = Real(1.0) / v_42;
-            const Real part2_48 = real::chain(v_46, v_47);
-            const Real part_49 = real::chain(v_45, v_47);
-            const bool v_50 = real::lt(part3_37, Real(0.0));
-            Real part4_59{};
-            if (v_50) {
-              part4_59 = Real(0.0);
-            } else {
-              const Real v_51 = real::chain(part_49, w_34);
-              const Real v_52 = real::chain(part2_48, w_34);
-              const Real d_h_53 = v_51 + v_52;
-              const bool v_54 = real::lt(Real(0.0), part3_37);
-              Real v_57{};
-              if (v_54) {
-                v_57 = Real(1.0);
-              } else {
-                const bool v_55 = real::eq(part3_37, Real(0.0));
-                const Real v_56 = v_55 ? Real(0.5) : Real(real::not_a_number());
-                v_57 = v_56;
-              }
-              const Real v_58 = real::chain(d_h_53, v_57);
-              part4_59 = v_58;
-            }
-            const bool v_60 = real::lt(part5_33, Real(0.0));
-            Real part6_69{};
-            if (v_60) {
-              part6_69 = Real(0.0);
-            } else {
-              const Real v_61 = real::chain(part_49, h_38);
-              const Real v_62 = real::chain(part2_48, h_38);
-              const Real d_w_63 = v_61 + v_62;
-              const bool v_64 = real::lt(Real(0.0), part5_33);
-              Real v_67{};
-              if (v_64) {
-                v_67 = Real(1.0);
-              } else {
-                const bool v_65 = real::eq(part5_33, Real(0.0));
-                const Real v_66 = v_65 ? Real(0.5) : Real(real::not_a_number());
-                v_67 = v_66;
-              }
-              const Real v_68 = real::chain(d_w_63, v_67);
-              part6_69 = v_68;
-            }
-            const bool v_70 = real::lt(v_26, v_8);
-            const bool v_71 = real::lt(v_9, v_27);
-            const bool v_72 = real::lt(v_23, v_5);
-            const bool v_73 = real::lt(v_6, v_24);
-            Real v_79{};
-            if (v_70) {
-              v_79 = Real(0.0);
-            } else {
-              const bool v_74 = real::lt(v_8, v_26);
-              Real v_77{};
-              if (v_74) {
-                v_77 = Real(1.0);
-              } else {
-                const bool v_75 = real::eq(v_8, v_26);
-                const Real v_76 = v_75 ? Real(0.5) : Real(real::not_a_number());
-                v_77 = v_76;
-              }
-              const Real v_78 = real::chain(part4_59, v_77);
-              v_79 = v_78;
-            }
-            Real v_86{};
-            if (v_71) {
-              v_86 = Real(0.0);
-            } else {
-              const bool v_80 = real::lt(v_27, v_9);
-              Real v_83{};
-              if (v_80) {
-                v_83 = Real(1.0);
-              } else {
-                const bool v_81 = real::eq(v_9, v_27);
-                const Real v_82 = v_81 ? Real(0.5) : Real(real::not_a_number());
-                v_83 = v_82;
-              }
-              const Real v_84 = real::chain(part4_59, v_83);
-              const Real v_85 = -v_84;
-              v_86 = v_85;
-            }
-            Real v_92{};
-            if (v_72) {
-              v_92 = Real(0.0);
-            } else {
-              const bool v_87 = real::lt(v_5, v_23);
-              Real v_90{};
-              if (v_87) {
-                v_90 = Real(1.0);
-              } else {
-                const bool v_88 = real::eq(v_5, v_23);
-                const Real v_89 = v_88 ? Real(0.5) : Real(real::not_a_number());
-                v_90 = v_89;
-              }
-              const Real v_91 = real::chain(part6_69, v_90);
-              v_92 = v_91;
-            }
-            Real v_99{};
-            if (v_73) {
-              v_99 = Real(0.0);
-            } else {
-              const bool v_93 = real::lt(v_24, v_6);
-              Real v_96{};
-              if (v_93) {
-                v_96 = Real(1.0);
-              } else {
-                const bool v_94 = real::eq(v_6, v_24);
-                const Real v_95 = v_94 ? Real(0.5) : Real(real::not_a_number());
-                v_96 = v_95;
-              }
-              const Real v_97 = real::chain(part6_69, v_96);
-              const Real v_98 = -v_97;
-              v_99 = v_98;
-            }
-            sum_11.add(part2_48);
-            sum_12.add(v_79);
-            sum_13.add(v_86);
-            sum_14.add(v_92);
-            sum_15.add(v_99);
-          }
-          sum_11.step(WIDTH);
-          sum_12.step(WIDTH);
-          sum_13.step(WIDTH);
-          sum_14.step(WIDTH);
-          sum_15.step(WIDTH);
-        }
+    const Real v_4 = call.b_3.load<Real>(j_2, 2LL);
+    const Real v_5 = call.b_3.load<Real>(j_2, 0LL);
+    const Real v_6 = v_4 - v_5;
+    const Real v_7 = call.b_3.load<Real>(j_2, 3LL);
+    const Real v_8 = call.b_3.load<Real>(j_2, 1LL);
+    const Real v_9 = v_7 - v_8;
+    Sum<Real> sum_10;
+    Sum<Real> sum_11;
+    Sum<Real> sum_12;
+    Sum<Real> sum_13;
+    Sum<Real> sum_14;
+    const Real area_b_29 = v_6 * v_9;
+    if (call.grid.phase == FINISH) {
+      for (u64 other = group.lane; other < call.grid.parts; other += group.size) {
+        sum_10.add(call.grid.partial<Real>(0, other, point)), sum_10.step(1);
+        sum_11.add(call.grid.partial<Real>(1, other, point)), sum_11.step(1);
+        sum_12.add(call.grid.partial<Real>(2, other, point)), sum_12.step(1);
+        sum_13.add(call.grid.partial<Real>(3, other, point)), sum_13.step(1);
+        sum_14.add(call.grid.partial<Real>(4, other, point)), sum_14.step(1);
       }
-      const Real v_100 = group.fold(sum_11);
-      if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(0, part, point) = v_100;
-      const Real v_101 = group.fold(sum_12);
-      if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(1, part, point) = v_101;
-      const Real v_102 = group.fold(sum_13);
-      if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(2, part, point) = v_102;
-      const Real v_103 = group.fold(sum_14);
-      if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(3, part, point) = v_103;
-      const Real v_104 = group.fold(sum_15);
-      if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(4, part, point) = v_104;
-      const Real d_area_b_105 = -v_100;
-      const Real v_106 = real::chain(d_area_b_105, v_10);
-      const Real v_107 = -v_106;
-      const Real v_108 = real::chain(d_area_b_105, v_7);
-      const Real v_109 = -v_108;
-      const Real grad_b_110 = v_104 + v_107;
-      const Real grad_b_111 = v_102 + v_109;
-      const Real grad_b_112 = v_103 + v_106;
-      const Real grad_b_113 = v_101 + v_108;
-      if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_b_114.store(grad_b_110, j_2, 0LL);
-      if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_b_114.store(grad_b_111, j_2, 1LL);
-      if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_b_114.store(grad_b_112, j_2, 2LL);
-      if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_b_114.store(grad_b_113, j_2, 3LL);
+    } else {
+      for (Turns<WIDTH> turns_16(0LL, call.n_15, part * group.size + group.lane, call.grid.parts * group.size); turns_16.remain(); turns_16.advance()) {
+        const i64 first_18 = turns_16.first();
+        #pragma unroll
+        for (int k_20 = 0; k_20 < WIDTH; ++k_20) {
+          if (k_20 >= turns_16.count()) break;
+          const auto i_19 = first_18 + k_20;
+          const Real v_22 = call.a_21.load<Real>(i_19, 2LL);
+          const Real v_23 = call.a_21.load<Real>(i_19, 0LL);
+          const Real v_24 = v_22 - v_23;
+          const Real v_25 = call.a_21.load<Real>(i_19, 3LL);
+          const Real v_26 = call.a_21.load<Real>(i_19, 1LL);
+          const Real v_27 = v_25 - v_26;
+          const Real area_a_28 = v_24 * v_27;
+          const Real v_30 = real::min(v_22, v_4);
+          const Real v_31 = real::max(v_23, v_5);
+          const Real part5_32 = v_30 - v_31;
+          const Real w_33 = real::max(part5_32, Real(0.0));
+          const Real v_34 = real::min(v_25, v_7);
+          const Real v_35 = real::max(v_26, v_8);
+          const Real part3_36 = v_34 - v_35;
+          const Real h_37 = real::max(part3_36, Real(0.0));
+          const Real v_38 = w_33 * h_37;
+          const Real v_39 = area_a_28 + area_b_29;
+          const Real v_40 = -w_33;
+          const Real v_41 = real::mul_add(v_40, h_37, v_39);
+          const Real iou_42 = v_38 / v_41;
+          const Real v_44 = call.grad_iou_43.load<Real>(i_19, j_2);
+          const Real v_45 = real::chain(v_44, iou_42);
+          const Real v_46 = Real(1.0) / v_41;
+          const Real part2_47 = real::chain(v_45, v_46);
+          const Real part_48 = real::chain(v_44, v_46);
+          const bool v_49 = real::lt(part3_36, Real(0.0));
+          Real part4_58{};
+          if (v_49) {
+            part4_58 = Real(0.0);
+          } else {
+            const Real v_50 = real::chain(part_48, w_33);
+            const Real v_51 = real::chain(part2_47, w_33);
+            const Real d_h_52 = v_50 + v_51;
+            const bool v_53 = real::lt(Real(0.0), part3_36);
+            Real v_56{};
+            if (v_53) {
+              v_56 = Real(1.0);
+            } else {
+              const bool v_54 = real::eq(part3_36, Real(0.0));
+              const Real v_55 = v_54 ? Real(0.5) : Real(real::not_a_number());
+              v_56 = v_55;
+            }
+            const Real v_57 = real::chain(d_h_52, v_56);
+            part4_58 = v_57;
+          }
+          const bool v_59 = real::lt(part5_32, Real(0.0));
+          Real part6_68{};
+          if (v_59) {
+            part6_68 = Real(0.0);
+          } else {
+            const Real v_60 = real::chain(part_48, h_37);
+            const Real v_61 = real::chain(part2_47, h_37);
+            const Real d_w_62 = v_60 + v_61;
+            const bool v_63 = real::lt(Real(0.0), part5_32);
+            Real v_66{};
+            if (v_63) {
+              v_66 = Real(1.0);
+            } else {
+              const bool v_64 = real::eq(part5_32, Real(0.0));
+              const Real v_65 = v_64 ? Real(0.5) : Real(real::not_a_number());
+              v_66 = v_65;
+            }
+            const Real v_67 = real::chain(d_w_62, v_66);
+            part6_68 = v_67;
+          }
+          const bool v_69 = real::lt(v_25, v_7);
+          const bool v_70 = real::lt(v_8, v_26);
+          const bool v_71 = real::lt(v_22, v_4);
+          const bool v_72 = real::lt(v_5, v_23);
+          Real v_78{};
+          if (v_69) {
+            v_78 = Real(0.0);
+          } else {
+            const bool v_73 = real::lt(v_7, v_25);
+            Real v_76{};
+            if (v_73) {
+              v_76 = Real(1.0);
+            } else {
+              const bool v_74 = real::eq(v_7, v_25);
+              const Real v_75 = v_74 ? Real(0.5) : Real(real::not_a_number());
+              v_76 = v_75;
+            }
+            const Real v_77 = real::chain(part4_58, v_76);
+            v_78 = v_77;
+          }
+          Real v_85{};
+          if (v_70) {
+            v_85 = Real(0.0);
+          } else {
+            const bool v_79 = real::lt(v_26, v_8);
+            Real v_82{};
+            if (v_79) {
+              v_82 = Real(1.0);
+            } else {
+              const bool v_80 = real::eq(v_8, v_26);
+              const Real v_81 = v_80 ? Real(0.5) : Real(real::not_a_number());
+              v_82 = v_81;
+            }
+            const Real v_83 = real::chain(part4_58, v_82);
+            const Real v_84 = -v_83;
+            v_85 = v_84;
+          }
+          Real v_91{};
+          if (v_71) {
+            v_91 = Real(0.0);
+          } else {
+            const bool v_86 = real::lt(v_4, v_22);
+            Real v_89{};
+            if (v_86) {
+              v_89 = Real(1.0);
+            } else {
+              const bool v_87 = real::eq(v_4, v_22);
+              const Real v_88 = v_87 ? Real(0.5) : Real(real::not_a_number());
+              v_89 = v_88;
+            }
+            const Real v_90 = real::chain(part6_68, v_89);
+            v_91 = v_90;
+          }
+          Real v_98{};
+          if (v_72) {
+            v_98 = Real(0.0);
+          } else {
+            const bool v_92 = real::lt(v_23, v_5);
+            Real v_95{};
+            if (v_92) {
+              v_95 = Real(1.0);
+            } else {
+              const bool v_93 = real::eq(v_5, v_23);
+              const Real v_94 = v_93 ? Real(0.5) : Real(real::not_a_number());
+              v_95 = v_94;
+            }
+            const Real v_96 = real::chain(part6_68, v_95);
+            const Real v_97 = -v_96;
+            v_98 = v_97;
+          }
+          sum_10.add(part2_47);
+          sum_11.add(v_78);
+          sum_12.add(v_85);
+          sum_13.add(v_91);
+          sum_14.add(v_98);
+        }
+        sum_10.step(WIDTH);
+        sum_11.step(WIDTH);
+        sum_12.step(WIDTH);
+        sum_13.step(WIDTH);
+        sum_14.step(WIDTH);
+      }
     }
+    const Real v_99 = group.fold(sum_10);
+    if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(0, part, point) = v_99;
+    const Real v_100 = group.fold(sum_11);
+    if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(1, part, point) = v_100;
+    const Real v_101 = group.fold(sum_12);
+    if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(2, part, point) = v_101;
+    const Real v_102 = group.fold(sum_13);
+    if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(3, part, point) = v_102;
+    const Real v_103 = group.fold(sum_14);
+    if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(4, part, point) = v_103;
+    const Real d_area_b_104 = -v_99;
+    const Real v_105 = real::chain(d_area_b_104, v_9);
+    const Real v_106 = -v_105;
+    const Real v_107 = real::chain(d_area_b_104, v_6);
+    const Real v_108 = -v_107;
+    const Real grad_b_109 = v_103 + v_106;
+    const Real grad_b_110 = v_101 + v_108;
+    const Real grad_b_111 = v_102 + v_105;
+    const Real grad_b_112 = v_100 + v_107;
+    if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_b_113.store(grad_b_109, j_2, 0LL);
+    if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_b_113.store(grad_b_110, j_2, 1LL);
+    if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_b_113.store(grad_b_111, j_2, 2LL);
+    if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_b_113.store(grad_b_112, j_2, 3LL);
   }
 }
 #endif

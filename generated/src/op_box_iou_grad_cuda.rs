@@ -12,16 +12,16 @@ static LAUNCHER: Launcher = Launcher {
     kernels: &[
         Kernel {
             name: "op_box_iou_grad_cuda_0",
-            enabled: 1,
-            measures: &[0, 1, 2],
+            enabled: 2,
+            measures: &[0, 1],
             tensors: &[0, 1, 2, 3],
             grid: &[0],
             packs_points: false,
             packs_rows: false,
-            lanes: &[2],
+            lanes: &[1],
             prefers_single_threads: false,
-            work: 4,
-            parted: Some((5, 2)),
+            work: 3,
+            parted: Some((5, 1)),
             sites: &[
                 Site {
                     slot: 2,
@@ -37,10 +37,10 @@ static LAUNCHER: Launcher = Launcher {
         },
         Kernel {
             name: "op_box_iou_grad_cuda_1",
-            enabled: 3,
-            measures: &[0, 2, 3],
+            enabled: 4,
+            measures: &[0, 1],
             tensors: &[0, 1, 2, 4],
-            grid: &[2],
+            grid: &[1],
             packs_points: false,
             packs_rows: false,
             lanes: &[0],
@@ -116,7 +116,7 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v1254: f64 = real::max(v40, v1253);
     Ok(
         vec![
-            v0.word(), v1249.word(), v2.word(), v1250.word(), v1252.word(), v1254.word()
+            v0.word(), v2.word(), v1249.word(), v1252.word(), v1250.word(), v1254.word()
         ],
     )
 }

@@ -21,11 +21,10 @@ struct Call {
   i64 steps_1;
   i64 channels_3;
   i64 rows_5;
-  i64 wants_grad_x_7;
-  i64 width_9;
-  Tensor<LAYOUTS[0], 2, false, true> weight_20;
-  Tensor<LAYOUTS[1], 3, true, true> grad_y_17;
-  Tensor<LAYOUTS[2], 3, true, false> grad_x_25;
+  i64 width_8;
+  Tensor<LAYOUTS[0], 2, false, true> weight_19;
+  Tensor<LAYOUTS[1], 3, true, true> grad_y_16;
+  Tensor<LAYOUTS[2], 3, true, false> grad_x_24;
 };
 
 extern "C" __global__ void __launch_bounds__(512) op_causal_conv1d_grad_cuda_0(const Call call) {
@@ -37,40 +36,38 @@ extern "C" __global__ void __launch_bounds__(512) op_causal_conv1d_grad_cuda_0(c
     const i64 i_2 = digits.take(call.steps_1);
     const i64 i_4 = digits.take(call.channels_3);
     const Row row_6 = call.batch.row(digits.rest);
-    if (bool(call.wants_grad_x_7)) {
-      Sum<Real> sum_8;
-      if (call.grid.phase == FINISH) {
-        for (u64 other = group.lane; other < call.grid.parts; other += group.size) {
-          sum_8.add(call.grid.partial<Real>(0, other, point)), sum_8.step(1);
-        }
-      } else {
-        for (Turns<WIDTH> turns_10(0LL, call.width_9, part * group.size + group.lane, call.grid.parts * group.size); turns_10.remain(); turns_10.advance()) {
-          const i64 first_12 = turns_10.first();
-          const auto weight_19 = call.weight_20.load_pack<Real, 1>(turns_10.count(), i_4, first_12);
-          #pragma unroll
-          for (int k_14 = 0; k_14 < WIDTH; ++k_14) {
-            if (k_14 >= turns_10.count()) break;
-            const auto k_13 = first_12 + k_14;
-            const i64 v_15 = call.width_9 + i_2 + (-1LL) * k_13 + (-1LL);
-            const bool v_16 = integer::lt(v_15, call.steps_1);
-            Real v_23{};
-            if (v_16) {
-              const Real v_18 = call.grad_y_17.load<Real>(row_6, i_4, v_15);
-              const Real v_21 = weight_19[k_14];
-              const Real v_22 = real::chain(v_18, v_21);
-              v_23 = v_22;
-            } else {
-              v_23 = Real(0.0);
-            }
-            sum_8.add(v_23);
-          }
-          sum_8.step(WIDTH);
-        }
+    Sum<Real> sum_7;
+    if (call.grid.phase == FINISH) {
+      for (u64 other = group.lane; other < call.grid.parts; other += group.size) {
+        sum_7.add(call.grid.partial<Real>(0, other, point)), sum_7.step(1);
       }
-      const Real grad_x_24 = group.fold(sum_8);
-      if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(0, part, point) = grad_x_24;
-      if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_x_25.store(grad_x_24, row_6, i_4, i_2);
+    } else {
+      for (Turns<WIDTH> turns_9(0LL, call.width_8, part * group.size + group.lane, call.grid.parts * group.size); turns_9.remain(); turns_9.advance()) {
+        const i64 first_11 = turns_9.first();
+        const auto weight_18 = call.weight_19.load_pack<Real, 1>(turns_9.count(), i_4, first_11);
+        #pragma unroll
+        for (int k_13 = 0; k_13 < WIDTH; ++k_13) {
+          if (k_13 >= turns_9.count()) break;
+          const auto k_12 = first_11 + k_13;
+          const i64 v_14 = call.width_8 + i_2 + (-1LL) * k_12 + (-1LL);
+          const bool v_15 = integer::lt(v_14, call.steps_1);
+          Real v_22{};
+          if (v_15) {
+            const Real v_17 = call.grad_y_16.load<Real>(row_6, i_4, v_14);
+            const Real v_20 = weight_18[k_13];
+            const Real v_21 = real::chain(v_17, v_20);
+            v_22 = v_21;
+          } else {
+            v_22 = Real(0.0);
+          }
+          sum_7.add(v_22);
+        }
+        sum_7.step(WIDTH);
+      }
     }
+    const Real grad_x_23 = group.fold(sum_7);
+    if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(0, part, point) = grad_x_23;
+    if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_x_24.store(grad_x_23, row_6, i_4, i_2);
   }
 }
 #endif
@@ -79,15 +76,14 @@ extern "C" __global__ void __launch_bounds__(512) op_causal_conv1d_grad_cuda_0(c
 struct Call {
   Grid grid;
   Batch batch;
-  i64 steps_11;
+  i64 steps_10;
   i64 channels_3;
-  i64 rows_7;
+  i64 rows_6;
   i64 width_1;
-  i64 wants_grad_weight_5;
-  i64 given_18;
-  Tensor<LAYOUTS[0], 3, true, true> x_24;
-  Tensor<LAYOUTS[1], 3, true, true> grad_y_21;
-  Tensor<LAYOUTS[2], 2, false, false> grad_weight_30;
+  i64 given_17;
+  Tensor<LAYOUTS[0], 3, true, true> x_23;
+  Tensor<LAYOUTS[1], 3, true, true> grad_y_20;
+  Tensor<LAYOUTS[2], 2, false, false> grad_weight_29;
 };
 
 extern "C" __global__ void __launch_bounds__(512) op_causal_conv1d_grad_cuda_1(const Call call) {
@@ -98,48 +94,46 @@ extern "C" __global__ void __launch_bounds__(512) op_causal_conv1d_grad_cuda_1(c
     Digits digits{point};
     const i64 k_2 = digits.take(call.width_1);
     const i64 i_4 = digits.rest;
-    if (bool(call.wants_grad_weight_5)) {
-      Sum<Real> sum_6;
-      if (call.grid.phase == FINISH) {
-        for (u64 other = group.lane; other < call.grid.parts; other += group.size) {
-          sum_6.add(call.grid.partial<Real>(0, other, point)), sum_6.step(1);
-        }
-      } else {
-        for (Turns<1> turns_8(0LL, call.rows_7, part, call.grid.parts); turns_8.remain(); turns_8.advance()) {
-          const Row row_9 = call.batch.row(turns_8.first());
-          Sum<Real> sum_10;
-          for (Turns<WIDTH> turns_12(0LL, call.steps_11, group.lane, group.size); turns_12.remain(); turns_12.advance()) {
-            const i64 first_14 = turns_12.first();
-            const auto grad_y_20 = call.grad_y_21.load_pack<Real, 2>(turns_12.count(), row_9, i_4, first_14);
-            #pragma unroll
-            for (int k_16 = 0; k_16 < WIDTH; ++k_16) {
-              if (k_16 >= turns_12.count()) break;
-              const auto i_15 = first_14 + k_16;
-              const i64 v_17 = i_15 + k_2;
-              const bool v_19 = integer::ge(v_17, call.given_18);
-              Real v_27{};
-              if (v_19) {
-                const Real v_22 = grad_y_20[k_16];
-                const i64 v_23 = (-1LL) * call.width_1 + i_15 + k_2 + 1LL;
-                const Real v_25 = call.x_24.load<Real>(row_9, i_4, v_23);
-                const Real v_26 = real::chain(v_22, v_25);
-                v_27 = v_26;
-              } else {
-                v_27 = Real(0.0);
-              }
-              sum_10.add(v_27);
-            }
-            sum_10.step(WIDTH);
-          }
-          const Real grad_weight_28 = group.fold(sum_10);
-          sum_6.add(grad_weight_28);
-          sum_6.step(1);
-        }
+    Sum<Real> sum_5;
+    if (call.grid.phase == FINISH) {
+      for (u64 other = group.lane; other < call.grid.parts; other += group.size) {
+        sum_5.add(call.grid.partial<Real>(0, other, point)), sum_5.step(1);
       }
-      const Real v_29 = call.grid.phase == FINISH ? group.fold(sum_6) : sum_6.value();
-      if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(0, part, point) = v_29;
-      if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_weight_30.store(v_29, i_4, k_2);
+    } else {
+      for (Turns<1> turns_7(0LL, call.rows_6, part, call.grid.parts); turns_7.remain(); turns_7.advance()) {
+        const Row row_8 = call.batch.row(turns_7.first());
+        Sum<Real> sum_9;
+        for (Turns<WIDTH> turns_11(0LL, call.steps_10, group.lane, group.size); turns_11.remain(); turns_11.advance()) {
+          const i64 first_13 = turns_11.first();
+          const auto grad_y_19 = call.grad_y_20.load_pack<Real, 2>(turns_11.count(), row_8, i_4, first_13);
+          #pragma unroll
+          for (int k_15 = 0; k_15 < WIDTH; ++k_15) {
+            if (k_15 >= turns_11.count()) break;
+            const auto i_14 = first_13 + k_15;
+            const i64 v_16 = i_14 + k_2;
+            const bool v_18 = integer::ge(v_16, call.given_17);
+            Real v_26{};
+            if (v_18) {
+              const Real v_21 = grad_y_19[k_15];
+              const i64 v_22 = (-1LL) * call.width_1 + i_14 + k_2 + 1LL;
+              const Real v_24 = call.x_23.load<Real>(row_8, i_4, v_22);
+              const Real v_25 = real::chain(v_21, v_24);
+              v_26 = v_25;
+            } else {
+              v_26 = Real(0.0);
+            }
+            sum_9.add(v_26);
+          }
+          sum_9.step(WIDTH);
+        }
+        const Real grad_weight_27 = group.fold(sum_9);
+        sum_5.add(grad_weight_27);
+        sum_5.step(1);
+      }
     }
+    const Real v_28 = call.grid.phase == FINISH ? group.fold(sum_5) : sum_5.value();
+    if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(0, part, point) = v_28;
+    if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_weight_29.store(v_28, i_4, k_2);
   }
 }
 #endif
@@ -148,12 +142,11 @@ extern "C" __global__ void __launch_bounds__(512) op_causal_conv1d_grad_cuda_1(c
 struct Call {
   Grid grid;
   Batch batch;
-  i64 steps_9;
+  i64 steps_8;
   i64 channels_1;
-  i64 rows_5;
-  i64 wants_grad_bias_3;
-  Tensor<LAYOUTS[0], 3, true, true> grad_y_16;
-  Tensor<LAYOUTS[1], 1, false, false> grad_bias_20;
+  i64 rows_4;
+  Tensor<LAYOUTS[0], 3, true, true> grad_y_15;
+  Tensor<LAYOUTS[1], 1, false, false> grad_bias_19;
 };
 
 extern "C" __global__ void __launch_bounds__(512) op_causal_conv1d_grad_cuda_2(const Call call) {
@@ -162,37 +155,35 @@ extern "C" __global__ void __launch_bounds__(512) op_causal_conv1d_grad_cuda_2(c
     Digits whole{task};
     const u64 point = whole.take(call.grid.points), part = whole.rest;
     const i64 i_2 = point;
-    if (bool(call.wants_grad_bias_3)) {
-      Sum<Real> sum_4;
-      if (call.grid.phase == FINISH) {
-        for (u64 other = group.lane; other < call.grid.parts; other += group.size) {
-          sum_4.add(call.grid.partial<Real>(0, other, point)), sum_4.step(1);
-        }
-      } else {
-        for (Turns<1> turns_6(0LL, call.rows_5, part, call.grid.parts); turns_6.remain(); turns_6.advance()) {
-          const Row row_7 = call.batch.row(turns_6.first());
-          Sum<Real> sum_8;
-          for (Turns<WIDTH> turns_10(0LL, call.steps_9, group.lane, group.size); turns_10.remain(); turns_10.advance()) {
-            const i64 first_12 = turns_10.first();
-            const auto grad_y_15 = call.grad_y_16.load_pack<Real, 2>(turns_10.count(), row_7, i_2, first_12);
-            #pragma unroll
-            for (int k_14 = 0; k_14 < WIDTH; ++k_14) {
-              if (k_14 >= turns_10.count()) break;
-              const auto i_13 = first_12 + k_14;
-              const Real v_17 = grad_y_15[k_14];
-              sum_8.add(v_17);
-            }
-            sum_8.step(WIDTH);
-          }
-          const Real grad_bias_18 = group.fold(sum_8);
-          sum_4.add(grad_bias_18);
-          sum_4.step(1);
-        }
+    Sum<Real> sum_3;
+    if (call.grid.phase == FINISH) {
+      for (u64 other = group.lane; other < call.grid.parts; other += group.size) {
+        sum_3.add(call.grid.partial<Real>(0, other, point)), sum_3.step(1);
       }
-      const Real v_19 = call.grid.phase == FINISH ? group.fold(sum_4) : sum_4.value();
-      if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(0, part, point) = v_19;
-      if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_bias_20.store(v_19, i_2);
+    } else {
+      for (Turns<1> turns_5(0LL, call.rows_4, part, call.grid.parts); turns_5.remain(); turns_5.advance()) {
+        const Row row_6 = call.batch.row(turns_5.first());
+        Sum<Real> sum_7;
+        for (Turns<WIDTH> turns_9(0LL, call.steps_8, group.lane, group.size); turns_9.remain(); turns_9.advance()) {
+          const i64 first_11 = turns_9.first();
+          const auto grad_y_14 = call.grad_y_15.load_pack<Real, 2>(turns_9.count(), row_6, i_2, first_11);
+          #pragma unroll
+          for (int k_13 = 0; k_13 < WIDTH; ++k_13) {
+            if (k_13 >= turns_9.count()) break;
+            const auto i_12 = first_11 + k_13;
+            const Real v_16 = grad_y_14[k_13];
+            sum_7.add(v_16);
+          }
+          sum_7.step(WIDTH);
+        }
+        const Real grad_bias_17 = group.fold(sum_7);
+        sum_3.add(grad_bias_17);
+        sum_3.step(1);
+      }
     }
+    const Real v_18 = call.grid.phase == FINISH ? group.fold(sum_3) : sum_3.value();
+    if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(0, part, point) = v_18;
+    if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_bias_19.store(v_18, i_2);
   }
 }
 #endif

@@ -12,8 +12,8 @@ static LAUNCHER: Launcher = Launcher {
         Temp {
             kind: Kind::Real,
             batched: false,
-            shape: &[1, 4],
-            exists: 12,
+            shape: &[1, 3],
+            exists: 10,
             innermost: 1,
             zeroed: false,
             becomes: Some(1),
@@ -22,7 +22,7 @@ static LAUNCHER: Launcher = Launcher {
             kind: Kind::Real,
             batched: false,
             shape: &[1],
-            exists: 12,
+            exists: 10,
             innermost: 0,
             zeroed: false,
             becomes: Some(2),
@@ -31,16 +31,16 @@ static LAUNCHER: Launcher = Launcher {
     kernels: &[
         Kernel {
             name: "op_causal_conv1d_grad_cuda_0",
-            enabled: 8,
-            measures: &[0, 1, 2, 3, 4],
+            enabled: 5,
+            measures: &[0, 1, 2, 3],
             tensors: &[1, 3, 4],
             grid: &[2, 1, 0],
             packs_points: false,
             packs_rows: false,
-            lanes: &[4],
+            lanes: &[3],
             prefers_single_threads: true,
-            work: 9,
-            parted: Some((1, 4)),
+            work: 6,
+            parted: Some((1, 3)),
             sites: &[
                 Site {
                     slot: 1,
@@ -56,15 +56,15 @@ static LAUNCHER: Launcher = Launcher {
         },
         Kernel {
             name: "op_causal_conv1d_grad_cuda_1",
-            enabled: 10,
-            measures: &[0, 1, 2, 4, 5, 6],
+            enabled: 7,
+            measures: &[0, 1, 2, 3, 4],
             tensors: &[0, 3, 5],
-            grid: &[1, 4],
+            grid: &[1, 3],
             packs_points: false,
             packs_rows: false,
             lanes: &[0],
             prefers_single_threads: true,
-            work: 11,
+            work: 8,
             parted: Some((1, 2)),
             sites: &[
                 Site {
@@ -81,15 +81,15 @@ static LAUNCHER: Launcher = Launcher {
         },
         Kernel {
             name: "op_causal_conv1d_grad_cuda_2",
-            enabled: 7,
-            measures: &[0, 1, 2, 7],
+            enabled: 9,
+            measures: &[0, 1, 2],
             tensors: &[3, 6],
             grid: &[1],
             packs_points: false,
             packs_rows: false,
             lanes: &[0],
             prefers_single_threads: false,
-            work: 11,
+            work: 8,
             parted: Some((1, 2)),
             sites: &[
                 Site {
@@ -194,9 +194,8 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v104: f64 = real::max(v103, v102);
     Ok(
         vec![
-            v3.word(), v2.word(), v1.word(), v89.word(), v4.word(), v92.word(), v11
-            .word(), v95.word(), v90.word(), v99.word(), v93.word(), v104.word(), v46
-            .word()
+            v3.word(), v2.word(), v1.word(), v4.word(), v11.word(), v90.word(), v99
+            .word(), v93.word(), v104.word(), v95.word(), v46.word()
         ],
     )
 }

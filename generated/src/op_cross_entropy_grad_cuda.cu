@@ -152,15 +152,14 @@ struct Call {
   Grid grid;
   Batch batch;
   i64 rows_3;
-  i64 ignore_index_11;
+  i64 ignore_index_10;
   i64 v_1;
-  i64 wants_grad_logits_8;
-  Tensor<LAYOUTS[0], 2, true, true> logits_14;
-  Tensor<LAYOUTS[1], 1, true, true> target_9;
-  Tensor<LAYOUTS[2], 1, true, true> grad_loss_17;
-  Tensor<LAYOUTS[3], 2, true, false> grad_logits_36;
-  Tensor<LAYOUTS[4], 1, true, false> max_value_23;
-  Tensor<LAYOUTS[5], 1, true, false> sum_value_28;
+  Tensor<LAYOUTS[0], 2, true, true> logits_13;
+  Tensor<LAYOUTS[1], 1, true, true> target_8;
+  Tensor<LAYOUTS[2], 1, true, true> grad_loss_16;
+  Tensor<LAYOUTS[3], 2, true, false> grad_logits_35;
+  Tensor<LAYOUTS[4], 1, true, false> max_value_22;
+  Tensor<LAYOUTS[5], 1, true, false> sum_value_27;
 };
 
 extern "C" __global__ void __launch_bounds__(512) op_cross_entropy_grad_cuda_3(const Call call) {
@@ -169,50 +168,45 @@ extern "C" __global__ void __launch_bounds__(512) op_cross_entropy_grad_cuda_3(c
     Digits digits{task};
     const Turns<WIDTH> turns_2(0LL, call.v_1, digits.take(u64(call.v_1 + WIDTH - 1) / WIDTH), 0);
     const Row row_4 = call.batch.row(digits.rest);
-    const i64 v_10 = call.target_9.load<i64>(row_4);
-    const bool v_12 = integer::ne(v_10, call.ignore_index_11);
-    const Real v_18 = call.grad_loss_17.load<Real>(row_4);
-    const Real v_19 = -v_18;
-    const Real max_value_24 = call.max_value_23.load<Real>(row_4);
-    const Real d_total_27 = v_12 ? v_18 : Real(0.0);
-    const Real sum_value_29 = call.sum_value_28.load<Real>(row_4);
-    const Real v_30 = Real(1.0) / sum_value_29;
-    const Real v_31 = real::chain(d_total_27, v_30);
+    const i64 v_9 = call.target_8.load<i64>(row_4);
+    const bool v_11 = integer::ne(v_9, call.ignore_index_10);
+    const Real v_17 = call.grad_loss_16.load<Real>(row_4);
+    const Real v_18 = -v_17;
+    const Real max_value_23 = call.max_value_22.load<Real>(row_4);
+    const Real d_total_26 = v_11 ? v_17 : Real(0.0);
+    const Real sum_value_28 = call.sum_value_27.load<Real>(row_4);
+    const Real v_29 = Real(1.0) / sum_value_28;
+    const Real v_30 = real::chain(d_total_26, v_29);
     const i64 first_5 = turns_2.first();
-    Pack<Real> logits_13{};
-    if (bool(call.wants_grad_logits_8)) {
-      logits_13 = call.logits_14.load_pack<Real, 1>(turns_2.count(), row_4, first_5);
-    }
-    Pack<Real> grad_logits_35{};
+    const auto logits_12 = call.logits_13.load_pack<Real, 1>(turns_2.count(), row_4, first_5);
+    Pack<Real> grad_logits_34{};
     #pragma unroll
     for (int k_7 = 0; k_7 < WIDTH; ++k_7) {
       if (k_7 >= turns_2.count()) break;
       const auto i_6 = first_5 + k_7;
-      if (bool(call.wants_grad_logits_8)) {
-        const Real v_15 = logits_13[k_7];
-        Real v_21{};
-        if (v_12) {
-          const bool v_16 = integer::eq(i_6, v_10);
-          const Real v_20 = v_16 ? v_19 : Real(0.0);
-          v_21 = v_20;
-        } else {
-          v_21 = Real(0.0);
-        }
-        const bool v_22 = real::eq(v_15, Real(-real::infinity()));
-        Real v_33{};
-        if (v_22) {
-          v_33 = Real(0.0);
-        } else {
-          const Real v_25 = v_15 - max_value_24;
-          const Real v_26 = real::exp(v_25);
-          const Real v_32 = real::chain(v_31, v_26);
-          v_33 = v_32;
-        }
-        const Real grad_logits_34 = v_21 + v_33;
-        grad_logits_35[k_7] = grad_logits_34;
+      const Real v_14 = logits_12[k_7];
+      Real v_20{};
+      if (v_11) {
+        const bool v_15 = integer::eq(i_6, v_9);
+        const Real v_19 = v_15 ? v_18 : Real(0.0);
+        v_20 = v_19;
+      } else {
+        v_20 = Real(0.0);
       }
+      const bool v_21 = real::eq(v_14, Real(-real::infinity()));
+      Real v_32{};
+      if (v_21) {
+        v_32 = Real(0.0);
+      } else {
+        const Real v_24 = v_14 - max_value_23;
+        const Real v_25 = real::exp(v_24);
+        const Real v_31 = real::chain(v_30, v_25);
+        v_32 = v_31;
+      }
+      const Real grad_logits_33 = v_20 + v_32;
+      grad_logits_34[k_7] = grad_logits_33;
     }
-    if (bool(call.wants_grad_logits_8)) call.grad_logits_36.store_pack<1>(grad_logits_35, turns_2.count(), row_4, first_5);
+    call.grad_logits_35.store_pack<1>(grad_logits_34, turns_2.count(), row_4, first_5);
   }
 }
 #endif
@@ -290,40 +284,35 @@ extern "C" __global__ void __launch_bounds__(512) op_cross_entropy_grad_cuda_4(c
       const Real v_54 = real::chain(d_total_51, v_53);
       for (Turns<WIDTH> turns_30(0LL, call.v_7, group.lane, group.size); turns_30.remain(); turns_30.advance()) {
         const i64 first_32 = turns_30.first();
-        Pack<Real> logits_39{};
-        if (bool(call.wants_grad_logits_5)) {
-          logits_39 = call.logits_15.load_kept<Real, 1>(kept_logits_14, turns_30, row_2, first_32);
-        }
+        const auto logits_39 = call.logits_15.load_kept<Real, 1>(kept_logits_14, turns_30, row_2, first_32);
         Pack<Real> grad_logits_58{};
         #pragma unroll
         for (int k_34 = 0; k_34 < WIDTH; ++k_34) {
           if (k_34 >= turns_30.count()) break;
           const auto i_33 = first_32 + k_34;
-          if (bool(call.wants_grad_logits_5)) {
-            const Real v_40 = logits_39[k_34];
-            Real v_46{};
-            if (v_38) {
-              const bool v_41 = integer::eq(i_33, v_36);
-              const Real v_45 = v_41 ? v_44 : Real(0.0);
-              v_46 = v_45;
-            } else {
-              v_46 = Real(0.0);
-            }
-            const bool v_47 = real::eq(v_40, Real(-real::infinity()));
-            Real v_56{};
-            if (v_47) {
-              v_56 = Real(0.0);
-            } else {
-              const Real v_49 = v_40 - max_value_48;
-              const Real v_50 = real::exp(v_49);
-              const Real v_55 = real::chain(v_54, v_50);
-              v_56 = v_55;
-            }
-            const Real grad_logits_57 = v_46 + v_56;
-            grad_logits_58[k_34] = grad_logits_57;
+          const Real v_40 = logits_39[k_34];
+          Real v_46{};
+          if (v_38) {
+            const bool v_41 = integer::eq(i_33, v_36);
+            const Real v_45 = v_41 ? v_44 : Real(0.0);
+            v_46 = v_45;
+          } else {
+            v_46 = Real(0.0);
           }
+          const bool v_47 = real::eq(v_40, Real(-real::infinity()));
+          Real v_56{};
+          if (v_47) {
+            v_56 = Real(0.0);
+          } else {
+            const Real v_49 = v_40 - max_value_48;
+            const Real v_50 = real::exp(v_49);
+            const Real v_55 = real::chain(v_54, v_50);
+            v_56 = v_55;
+          }
+          const Real grad_logits_57 = v_46 + v_56;
+          grad_logits_58[k_34] = grad_logits_57;
         }
-        if (bool(call.wants_grad_logits_5)) call.grad_logits_59.store_pack<1>(grad_logits_58, turns_30.count(), row_2, first_32);
+        call.grad_logits_59.store_pack<1>(grad_logits_58, turns_30.count(), row_2, first_32);
       }
       kept_logits_14.end_loop();
     }

@@ -122,7 +122,7 @@ static LAUNCHER: Launcher = Launcher {
         Kernel {
             name: "op_cross_entropy_grad_cuda_3",
             enabled: 4,
-            measures: &[0, 1, 2, 4],
+            measures: &[0, 1, 2],
             tensors: &[0, 1, 3, 4, 6, 7],
             grid: &[0, 2],
             packs_points: true,

@@ -94,9 +94,8 @@ struct Call {
   i64 m_8;
   i64 given_10;
   i64 given_12;
-  i64 wants_grad_cost_99;
   Tensor<LAYOUTS[0], 1, true, true> grad_total_15;
-  Tensor<LAYOUTS[1], 3, true, false> grad_cost_101;
+  Tensor<LAYOUTS[1], 3, true, false> grad_cost_100;
   Tensor<LAYOUTS[2], 3, true, false> best_20;
   Tensor<LAYOUTS[3], 3, true, false> d_best_2;
   i64 offset_3;
@@ -265,10 +264,8 @@ extern "C" __global__ void __launch_bounds__(512) op_dtw_grad_cuda_1(const Call 
         const Real v_97 = v_76 + v_96;
         const Real v_98 = v_17 + v_97;
         d_best_1.store(v_98, row_5, i_7 & 1, j_9);
-        if (bool(call.wants_grad_cost_99)) {
-          const Real grad_cost_100 = d_best_1.load<Real>(row_5, i_7 & 1, j_9);
-          call.grad_cost_101.store(grad_cost_100, row_5, i_7, j_9);
-        }
+        const Real grad_cost_99 = d_best_1.load<Real>(row_5, i_7 & 1, j_9);
+        call.grad_cost_100.store(grad_cost_99, row_5, i_7, j_9);
       }
     }
   }

@@ -31,7 +31,7 @@ static LAUNCHER: Launcher = Launcher {
     kernels: &[
         Kernel {
             name: "op_dtw_grad_cuda_0",
-            enabled: 6,
+            enabled: 5,
             measures: &[0, 1, 2],
             tensors: &[0, 3],
             grid: &[0],
@@ -39,7 +39,7 @@ static LAUNCHER: Launcher = Launcher {
             packs_rows: false,
             lanes: &[],
             prefers_single_threads: true,
-            work: 7,
+            work: 6,
             parted: None,
             sites: &[],
             shares: &[],
@@ -49,15 +49,15 @@ static LAUNCHER: Launcher = Launcher {
         },
         Kernel {
             name: "op_dtw_grad_cuda_1",
-            enabled: 5,
-            measures: &[0, 1, 2, 3, 4, 5],
+            enabled: 7,
+            measures: &[0, 1, 2, 3, 4],
             tensors: &[1, 2, 3, 4],
             grid: &[0],
             packs_points: false,
             packs_rows: false,
             lanes: &[],
             prefers_single_threads: true,
-            work: 7,
+            work: 6,
             parted: None,
             sites: &[],
             shares: &[],
@@ -106,8 +106,8 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v233: i64 = 2;
     Ok(
         vec![
-            v1.word(), v2.word(), v3.word(), v47.word(), v49.word(), v228.word(), v229
-            .word(), v232.word(), v163.word(), v233.word()
+            v1.word(), v2.word(), v3.word(), v47.word(), v49.word(), v229.word(), v232
+            .word(), v228.word(), v163.word(), v233.word()
         ],
     )
 }

@@ -81,19 +81,18 @@ extern "C" __global__ void __launch_bounds__(512) op_gaussian_sum_grad_cuda_0(co
 struct Call {
   Grid grid;
   Batch batch;
-  i64 m_7;
+  i64 m_6;
   i64 n_3;
   i64 d_1;
-  double given_30;
-  double given_22;
-  i64 wants_grad_query_5;
-  i64 given_18;
-  Tensor<LAYOUTS[0], 2, false, true> query_13;
-  Tensor<LAYOUTS[1], 2, false, true> centre_15;
-  Tensor<LAYOUTS[2], 1, false, true> weight_27;
-  Tensor<LAYOUTS[3], 1, false, true> grad_out_24;
-  Tensor<LAYOUTS[4], 2, false, false> grad_query_49;
-  Tensor<LAYOUTS[5], 2, false, false> part_20;
+  double given_29;
+  double given_21;
+  i64 given_17;
+  Tensor<LAYOUTS[0], 2, false, true> query_12;
+  Tensor<LAYOUTS[1], 2, false, true> centre_14;
+  Tensor<LAYOUTS[2], 1, false, true> weight_26;
+  Tensor<LAYOUTS[3], 1, false, true> grad_out_23;
+  Tensor<LAYOUTS[4], 2, false, false> grad_query_48;
+  Tensor<LAYOUTS[5], 2, false, false> part_19;
 };
 
 extern "C" __global__ void __launch_bounds__(512) op_gaussian_sum_grad_cuda_1(const Call call) {
@@ -104,69 +103,67 @@ extern "C" __global__ void __launch_bounds__(512) op_gaussian_sum_grad_cuda_1(co
     Digits digits{point};
     const i64 k_2 = digits.take(call.d_1);
     const i64 i_4 = digits.rest;
-    const Real v_23 = Real(call.given_22);
-    const Real v_31 = Real(call.given_30);
-    const Divisor<Real> v_32 = Divisor<Real>::of(v_31);
-    const Real v_25 = call.grad_out_24.load<Real>(i_4);
-    if (bool(call.wants_grad_query_5)) {
-      Sum<Real> sum_6;
-      const Real v_14 = call.query_13.load<Real>(i_4, k_2);
-      if (call.grid.phase == FINISH) {
-        for (u64 other = group.lane; other < call.grid.parts; other += group.size) {
-          sum_6.add(call.grid.partial<Real>(0, other, point)), sum_6.step(1);
-        }
-      } else {
-        for (Turns<WIDTH> turns_8(0LL, call.m_7, part * group.size + group.lane, call.grid.parts * group.size); turns_8.remain(); turns_8.advance()) {
-          const i64 first_10 = turns_8.first();
-          Pack<Real> part_19{};
-          if (bool(call.given_18)) {
-            part_19 = call.part_20.load_pack<Real, 1>(turns_8.count(), i_4, first_10);
-          }
-          Pack<Real> weight_26{};
-          if (!bool(call.given_18)) {
-            weight_26 = call.weight_27.load_pack<Real, 0>(turns_8.count(), first_10);
-          }
-          #pragma unroll
-          for (int k_12 = 0; k_12 < WIDTH; ++k_12) {
-            if (k_12 >= turns_8.count()) break;
-            const auto j_11 = first_10 + k_12;
-            const Real v_16 = call.centre_15.load<Real>(j_11, k_2);
-            const Real v_17 = v_14 - v_16;
-            Real v_46{};
-            if (bool(call.given_18)) {
-              const Real v_21 = part_19[k_12];
-              v_46 = v_21;
-            } else {
-              const Real v_28 = weight_26[k_12];
-              const Real v_29 = real::chain(v_25, v_28);
-              Sum<Real> sum_33;
-              for (i64 k_34 = 0LL; k_34 < call.d_1; ++k_34) {
-                const Real v_35 = call.query_13.load<Real>(i_4, k_34);
-                const Real v_36 = call.centre_15.load<Real>(j_11, k_34);
-                const Real v_37 = v_35 - v_36;
-                sum_33.add(v_37, v_37);
-                sum_33.step(1);
-              }
-              const Real dist2_38 = sum_33.value();
-              const Real v_39 = -dist2_38;
-              const Real v_40 = v_32.divide(v_39);
-              const Real v_41 = real::exp(v_40);
-              const Real v_42 = real::chain(v_29, v_41);
-              const Real v_43 = real::chain(v_42, v_23);
-              const Real d_dist2_44 = -v_43;
-              const Real v_45 = Real(2.0) * d_dist2_44;
-              v_46 = v_45;
-            }
-            const Real v_47 = real::chain(v_46, v_17);
-            sum_6.add(v_47);
-          }
-          sum_6.step(WIDTH);
-        }
+    const Real v_22 = Real(call.given_21);
+    const Real v_30 = Real(call.given_29);
+    const Divisor<Real> v_31 = Divisor<Real>::of(v_30);
+    const Real v_24 = call.grad_out_23.load<Real>(i_4);
+    Sum<Real> sum_5;
+    const Real v_13 = call.query_12.load<Real>(i_4, k_2);
+    if (call.grid.phase == FINISH) {
+      for (u64 other = group.lane; other < call.grid.parts; other += group.size) {
+        sum_5.add(call.grid.partial<Real>(0, other, point)), sum_5.step(1);
       }
-      const Real grad_query_48 = group.fold(sum_6);
-      if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(0, part, point) = grad_query_48;
-      if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_query_49.store(grad_query_48, i_4, k_2);
+    } else {
+      for (Turns<WIDTH> turns_7(0LL, call.m_6, part * group.size + group.lane, call.grid.parts * group.size); turns_7.remain(); turns_7.advance()) {
+        const i64 first_9 = turns_7.first();
+        Pack<Real> part_18{};
+        if (bool(call.given_17)) {
+          part_18 = call.part_19.load_pack<Real, 1>(turns_7.count(), i_4, first_9);
+        }
+        Pack<Real> weight_25{};
+        if (!bool(call.given_17)) {
+          weight_25 = call.weight_26.load_pack<Real, 0>(turns_7.count(), first_9);
+        }
+        #pragma unroll
+        for (int k_11 = 0; k_11 < WIDTH; ++k_11) {
+          if (k_11 >= turns_7.count()) break;
+          const auto j_10 = first_9 + k_11;
+          const Real v_15 = call.centre_14.load<Real>(j_10, k_2);
+          const Real v_16 = v_13 - v_15;
+          Real v_45{};
+          if (bool(call.given_17)) {
+            const Real v_20 = part_18[k_11];
+            v_45 = v_20;
+          } else {
+            const Real v_27 = weight_25[k_11];
+            const Real v_28 = real::chain(v_24, v_27);
+            Sum<Real> sum_32;
+            for (i64 k_33 = 0LL; k_33 < call.d_1; ++k_33) {
+              const Real v_34 = call.query_12.load<Real>(i_4, k_33);
+              const Real v_35 = call.centre_14.load<Real>(j_10, k_33);
+              const Real v_36 = v_34 - v_35;
+              sum_32.add(v_36, v_36);
+              sum_32.step(1);
+            }
+            const Real dist2_37 = sum_32.value();
+            const Real v_38 = -dist2_37;
+            const Real v_39 = v_31.divide(v_38);
+            const Real v_40 = real::exp(v_39);
+            const Real v_41 = real::chain(v_28, v_40);
+            const Real v_42 = real::chain(v_41, v_22);
+            const Real d_dist2_43 = -v_42;
+            const Real v_44 = Real(2.0) * d_dist2_43;
+            v_45 = v_44;
+          }
+          const Real v_46 = real::chain(v_45, v_16);
+          sum_5.add(v_46);
+        }
+        sum_5.step(WIDTH);
+      }
     }
+    const Real grad_query_47 = group.fold(sum_5);
+    if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(0, part, point) = grad_query_47;
+    if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_query_48.store(grad_query_47, i_4, k_2);
   }
 }
 #endif
@@ -176,18 +173,17 @@ struct Call {
   Grid grid;
   Batch batch;
   i64 m_3;
-  i64 n_7;
+  i64 n_6;
   i64 d_1;
-  double given_29;
-  double given_21;
-  i64 given_18;
-  i64 wants_grad_centre_5;
-  Tensor<LAYOUTS[0], 2, false, true> query_13;
-  Tensor<LAYOUTS[1], 2, false, true> centre_15;
-  Tensor<LAYOUTS[2], 1, false, true> weight_26;
-  Tensor<LAYOUTS[3], 1, false, true> grad_out_24;
-  Tensor<LAYOUTS[4], 2, false, false> grad_centre_49;
-  Tensor<LAYOUTS[5], 2, false, false> part_19;
+  double given_28;
+  double given_20;
+  i64 given_17;
+  Tensor<LAYOUTS[0], 2, false, true> query_12;
+  Tensor<LAYOUTS[1], 2, false, true> centre_14;
+  Tensor<LAYOUTS[2], 1, false, true> weight_25;
+  Tensor<LAYOUTS[3], 1, false, true> grad_out_23;
+  Tensor<LAYOUTS[4], 2, false, false> grad_centre_48;
+  Tensor<LAYOUTS[5], 2, false, false> part_18;
 };
 
 extern "C" __global__ void __launch_bounds__(512) op_gaussian_sum_grad_cuda_2(const Call call) {
@@ -198,66 +194,64 @@ extern "C" __global__ void __launch_bounds__(512) op_gaussian_sum_grad_cuda_2(co
     Digits digits{point};
     const i64 k_2 = digits.take(call.d_1);
     const i64 j_4 = digits.rest;
-    const Real v_22 = Real(call.given_21);
-    const Real v_30 = Real(call.given_29);
-    const Divisor<Real> v_31 = Divisor<Real>::of(v_30);
-    const Real v_27 = call.weight_26.load<Real>(j_4);
-    if (bool(call.wants_grad_centre_5)) {
-      Sum<Real> sum_6;
-      const Real v_16 = call.centre_15.load<Real>(j_4, k_2);
-      if (call.grid.phase == FINISH) {
-        for (u64 other = group.lane; other < call.grid.parts; other += group.size) {
-          sum_6.add(call.grid.partial<Real>(0, other, point)), sum_6.step(1);
-        }
-      } else {
-        for (Turns<WIDTH> turns_8(0LL, call.n_7, part * group.size + group.lane, call.grid.parts * group.size); turns_8.remain(); turns_8.advance()) {
-          const i64 first_10 = turns_8.first();
-          Pack<Real> grad_out_23{};
-          if (!bool(call.given_18)) {
-            grad_out_23 = call.grad_out_24.load_pack<Real, 0>(turns_8.count(), first_10);
-          }
-          #pragma unroll
-          for (int k_12 = 0; k_12 < WIDTH; ++k_12) {
-            if (k_12 >= turns_8.count()) break;
-            const auto i_11 = first_10 + k_12;
-            const Real v_14 = call.query_13.load<Real>(i_11, k_2);
-            const Real v_17 = v_14 - v_16;
-            Real v_45{};
-            if (bool(call.given_18)) {
-              const Real v_20 = call.part_19.load<Real>(i_11, j_4);
-              v_45 = v_20;
-            } else {
-              const Real v_25 = grad_out_23[k_12];
-              const Real v_28 = real::chain(v_25, v_27);
-              Sum<Real> sum_32;
-              for (i64 k_33 = 0LL; k_33 < call.d_1; ++k_33) {
-                const Real v_34 = call.query_13.load<Real>(i_11, k_33);
-                const Real v_35 = call.centre_15.load<Real>(j_4, k_33);
-                const Real v_36 = v_34 - v_35;
-                sum_32.add(v_36, v_36);
-                sum_32.step(1);
-              }
-              const Real dist2_37 = sum_32.value();
-              const Real v_38 = -dist2_37;
-              const Real v_39 = v_31.divide(v_38);
-              const Real v_40 = real::exp(v_39);
-              const Real v_41 = real::chain(v_28, v_40);
-              const Real v_42 = real::chain(v_41, v_22);
-              const Real d_dist2_43 = -v_42;
-              const Real v_44 = Real(2.0) * d_dist2_43;
-              v_45 = v_44;
-            }
-            const Real v_46 = real::chain(v_45, v_17);
-            const Real v_47 = -v_46;
-            sum_6.add(v_47);
-          }
-          sum_6.step(WIDTH);
-        }
+    const Real v_21 = Real(call.given_20);
+    const Real v_29 = Real(call.given_28);
+    const Divisor<Real> v_30 = Divisor<Real>::of(v_29);
+    const Real v_26 = call.weight_25.load<Real>(j_4);
+    Sum<Real> sum_5;
+    const Real v_15 = call.centre_14.load<Real>(j_4, k_2);
+    if (call.grid.phase == FINISH) {
+      for (u64 other = group.lane; other < call.grid.parts; other += group.size) {
+        sum_5.add(call.grid.partial<Real>(0, other, point)), sum_5.step(1);
       }
-      const Real grad_centre_48 = group.fold(sum_6);
-      if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(0, part, point) = grad_centre_48;
-      if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_centre_49.store(grad_centre_48, j_4, k_2);
+    } else {
+      for (Turns<WIDTH> turns_7(0LL, call.n_6, part * group.size + group.lane, call.grid.parts * group.size); turns_7.remain(); turns_7.advance()) {
+        const i64 first_9 = turns_7.first();
+        Pack<Real> grad_out_22{};
+        if (!bool(call.given_17)) {
+          grad_out_22 = call.grad_out_23.load_pack<Real, 0>(turns_7.count(), first_9);
+        }
+        #pragma unroll
+        for (int k_11 = 0; k_11 < WIDTH; ++k_11) {
+          if (k_11 >= turns_7.count()) break;
+          const auto i_10 = first_9 + k_11;
+          const Real v_13 = call.query_12.load<Real>(i_10, k_2);
+          const Real v_16 = v_13 - v_15;
+          Real v_44{};
+          if (bool(call.given_17)) {
+            const Real v_19 = call.part_18.load<Real>(i_10, j_4);
+            v_44 = v_19;
+          } else {
+            const Real v_24 = grad_out_22[k_11];
+            const Real v_27 = real::chain(v_24, v_26);
+            Sum<Real> sum_31;
+            for (i64 k_32 = 0LL; k_32 < call.d_1; ++k_32) {
+              const Real v_33 = call.query_12.load<Real>(i_10, k_32);
+              const Real v_34 = call.centre_14.load<Real>(j_4, k_32);
+              const Real v_35 = v_33 - v_34;
+              sum_31.add(v_35, v_35);
+              sum_31.step(1);
+            }
+            const Real dist2_36 = sum_31.value();
+            const Real v_37 = -dist2_36;
+            const Real v_38 = v_30.divide(v_37);
+            const Real v_39 = real::exp(v_38);
+            const Real v_40 = real::chain(v_27, v_39);
+            const Real v_41 = real::chain(v_40, v_21);
+            const Real d_dist2_42 = -v_41;
+            const Real v_43 = Real(2.0) * d_dist2_42;
+            v_44 = v_43;
+          }
+          const Real v_45 = real::chain(v_44, v_16);
+          const Real v_46 = -v_45;
+          sum_5.add(v_46);
+        }
+        sum_5.step(WIDTH);
+      }
     }
+    const Real grad_centre_47 = group.fold(sum_5);
+    if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(0, part, point) = grad_centre_47;
+    if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_centre_48.store(grad_centre_47, j_4, k_2);
   }
 }
 #endif
@@ -267,14 +261,13 @@ struct Call {
   Grid grid;
   Batch batch;
   i64 m_1;
-  i64 n_5;
-  i64 d_12;
-  double given_24;
-  i64 wants_grad_weight_3;
-  Tensor<LAYOUTS[0], 2, false, true> query_14;
-  Tensor<LAYOUTS[1], 2, false, true> centre_16;
-  Tensor<LAYOUTS[2], 1, false, true> grad_out_21;
-  Tensor<LAYOUTS[3], 1, false, false> grad_weight_31;
+  i64 n_4;
+  i64 d_11;
+  double given_23;
+  Tensor<LAYOUTS[0], 2, false, true> query_13;
+  Tensor<LAYOUTS[1], 2, false, true> centre_15;
+  Tensor<LAYOUTS[2], 1, false, true> grad_out_20;
+  Tensor<LAYOUTS[3], 1, false, false> grad_weight_30;
 };
 
 extern "C" __global__ void __launch_bounds__(512) op_gaussian_sum_grad_cuda_3(const Call call) {
@@ -283,45 +276,43 @@ extern "C" __global__ void __launch_bounds__(512) op_gaussian_sum_grad_cuda_3(co
     Digits whole{task};
     const u64 point = whole.take(call.grid.points), part = whole.rest;
     const i64 j_2 = point;
-    const Real v_25 = Real(call.given_24);
-    const Divisor<Real> v_26 = Divisor<Real>::of(v_25);
-    if (bool(call.wants_grad_weight_3)) {
-      Sum<Real> sum_4;
-      if (call.grid.phase == FINISH) {
-        for (u64 other = group.lane; other < call.grid.parts; other += group.size) {
-          sum_4.add(call.grid.partial<Real>(0, other, point)), sum_4.step(1);
-        }
-      } else {
-        for (Turns<WIDTH> turns_6(0LL, call.n_5, part * group.size + group.lane, call.grid.parts * group.size); turns_6.remain(); turns_6.advance()) {
-          const i64 first_8 = turns_6.first();
-          const auto grad_out_20 = call.grad_out_21.load_pack<Real, 0>(turns_6.count(), first_8);
-          #pragma unroll
-          for (int k_10 = 0; k_10 < WIDTH; ++k_10) {
-            if (k_10 >= turns_6.count()) break;
-            const auto i_9 = first_8 + k_10;
-            Sum<Real> sum_11;
-            for (i64 k_13 = 0LL; k_13 < call.d_12; ++k_13) {
-              const Real v_15 = call.query_14.load<Real>(i_9, k_13);
-              const Real v_17 = call.centre_16.load<Real>(j_2, k_13);
-              const Real v_18 = v_15 - v_17;
-              sum_11.add(v_18, v_18);
-              sum_11.step(1);
-            }
-            const Real dist2_19 = sum_11.value();
-            const Real v_22 = grad_out_20[k_10];
-            const Real v_23 = -dist2_19;
-            const Real v_27 = v_26.divide(v_23);
-            const Real v_28 = real::exp(v_27);
-            const Real v_29 = real::chain(v_22, v_28);
-            sum_4.add(v_29);
-          }
-          sum_4.step(WIDTH);
-        }
+    const Real v_24 = Real(call.given_23);
+    const Divisor<Real> v_25 = Divisor<Real>::of(v_24);
+    Sum<Real> sum_3;
+    if (call.grid.phase == FINISH) {
+      for (u64 other = group.lane; other < call.grid.parts; other += group.size) {
+        sum_3.add(call.grid.partial<Real>(0, other, point)), sum_3.step(1);
       }
-      const Real grad_weight_30 = group.fold(sum_4);
-      if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(0, part, point) = grad_weight_30;
-      if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_weight_31.store(grad_weight_30, j_2);
+    } else {
+      for (Turns<WIDTH> turns_5(0LL, call.n_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
+        const i64 first_7 = turns_5.first();
+        const auto grad_out_19 = call.grad_out_20.load_pack<Real, 0>(turns_5.count(), first_7);
+        #pragma unroll
+        for (int k_9 = 0; k_9 < WIDTH; ++k_9) {
+          if (k_9 >= turns_5.count()) break;
+          const auto i_8 = first_7 + k_9;
+          Sum<Real> sum_10;
+          for (i64 k_12 = 0LL; k_12 < call.d_11; ++k_12) {
+            const Real v_14 = call.query_13.load<Real>(i_8, k_12);
+            const Real v_16 = call.centre_15.load<Real>(j_2, k_12);
+            const Real v_17 = v_14 - v_16;
+            sum_10.add(v_17, v_17);
+            sum_10.step(1);
+          }
+          const Real dist2_18 = sum_10.value();
+          const Real v_21 = grad_out_19[k_9];
+          const Real v_22 = -dist2_18;
+          const Real v_26 = v_25.divide(v_22);
+          const Real v_27 = real::exp(v_26);
+          const Real v_28 = real::chain(v_21, v_27);
+          sum_3.add(v_28);
+        }
+        sum_3.step(WIDTH);
+      }
     }
+    const Real grad_weight_29 = group.fold(sum_3);
+    if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(0, part, point) = grad_weight_29;
+    if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_weight_30.store(grad_weight_29, j_2);
   }
 }
 #endif

@@ -19,7 +19,7 @@ static LAUNCHER: Launcher = Launcher {
             kind: Kind::Real,
             batched: false,
             shape: &[1, 0],
-            exists: 6,
+            exists: 5,
             innermost: 1,
             zeroed: false,
             becomes: None,
@@ -28,7 +28,7 @@ static LAUNCHER: Launcher = Launcher {
             kind: Kind::Real,
             batched: false,
             shape: &[1, 0],
-            exists: 6,
+            exists: 5,
             innermost: 1,
             zeroed: false,
             becomes: None,
@@ -37,7 +37,7 @@ static LAUNCHER: Launcher = Launcher {
             kind: Kind::Real,
             batched: false,
             shape: &[1, 0],
-            exists: 6,
+            exists: 5,
             innermost: 1,
             zeroed: false,
             becomes: None,
@@ -46,7 +46,7 @@ static LAUNCHER: Launcher = Launcher {
             kind: Kind::Real,
             batched: false,
             shape: &[1, 0],
-            exists: 6,
+            exists: 5,
             innermost: 1,
             zeroed: false,
             becomes: None,
@@ -55,7 +55,7 @@ static LAUNCHER: Launcher = Launcher {
             kind: Kind::Real,
             batched: false,
             shape: &[1, 0],
-            exists: 6,
+            exists: 5,
             innermost: 1,
             zeroed: false,
             becomes: None,
@@ -64,7 +64,7 @@ static LAUNCHER: Launcher = Launcher {
             kind: Kind::Real,
             batched: false,
             shape: &[1, 0],
-            exists: 6,
+            exists: 5,
             innermost: 1,
             zeroed: false,
             becomes: None,
@@ -73,7 +73,7 @@ static LAUNCHER: Launcher = Launcher {
             kind: Kind::Real,
             batched: false,
             shape: &[1, 0],
-            exists: 6,
+            exists: 5,
             innermost: 1,
             zeroed: false,
             becomes: None,
@@ -82,7 +82,7 @@ static LAUNCHER: Launcher = Launcher {
             kind: Kind::Real,
             batched: false,
             shape: &[1, 0],
-            exists: 6,
+            exists: 5,
             innermost: 1,
             zeroed: false,
             becomes: None,
@@ -91,7 +91,7 @@ static LAUNCHER: Launcher = Launcher {
     kernels: &[
         Kernel {
             name: "op_gaussian_sum_grad_cuda_0",
-            enabled: 9,
+            enabled: 6,
             measures: &[0, 1, 2, 3, 4],
             tensors: &[0, 1, 2, 4, 8, 9, 10, 11, 12, 13, 14, 15],
             grid: &[1, 0],
@@ -99,7 +99,7 @@ static LAUNCHER: Launcher = Launcher {
             packs_rows: false,
             lanes: &[],
             prefers_single_threads: true,
-            work: 10,
+            work: 7,
             parted: None,
             sites: &[],
             shares: &[],
@@ -109,15 +109,15 @@ static LAUNCHER: Launcher = Launcher {
         },
         Kernel {
             name: "op_gaussian_sum_grad_cuda_1",
-            enabled: 11,
-            measures: &[0, 1, 2, 3, 4, 5, 6],
+            enabled: 8,
+            measures: &[0, 1, 2, 3, 4, 5],
             tensors: &[0, 1, 2, 4, 5, 8],
             grid: &[1, 2],
             packs_points: false,
             packs_rows: false,
             lanes: &[0],
             prefers_single_threads: true,
-            work: 12,
+            work: 9,
             parted: Some((1, 0)),
             sites: &[
                 Site {
@@ -140,15 +140,15 @@ static LAUNCHER: Launcher = Launcher {
         },
         Kernel {
             name: "op_gaussian_sum_grad_cuda_2",
-            enabled: 13,
-            measures: &[0, 1, 2, 3, 4, 6, 7],
+            enabled: 10,
+            measures: &[0, 1, 2, 3, 4, 5],
             tensors: &[0, 1, 2, 4, 6, 8],
             grid: &[0, 2],
             packs_points: false,
             packs_rows: false,
             lanes: &[1],
             prefers_single_threads: true,
-            work: 14,
+            work: 11,
             parted: Some((1, 1)),
             sites: &[
                 Site {
@@ -165,15 +165,15 @@ static LAUNCHER: Launcher = Launcher {
         },
         Kernel {
             name: "op_gaussian_sum_grad_cuda_3",
-            enabled: 8,
-            measures: &[0, 1, 2, 3, 8],
+            enabled: 12,
+            measures: &[0, 1, 2, 3],
             tensors: &[0, 1, 4, 7],
             grid: &[0],
             packs_points: false,
             packs_rows: false,
             lanes: &[1],
             prefers_single_threads: true,
-            work: 14,
+            work: 11,
             parted: Some((1, 1)),
             sites: &[
                 Site {
@@ -305,9 +305,9 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v212: f64 = real::max(v211, v157);
     Ok(
         vec![
-            v2.word(), v0.word(), v1.word(), v28.word(), v35.word(), v198.word(), v165
-            .word(), v199.word(), v207.word(), v204.word(), v208.word(), v205.word(),
-            v210.word(), v206.word(), v212.word()
+            v2.word(), v0.word(), v1.word(), v28.word(), v35.word(), v165.word(), v204
+            .word(), v208.word(), v205.word(), v210.word(), v206.word(), v212.word(),
+            v207.word()
         ],
     )
 }

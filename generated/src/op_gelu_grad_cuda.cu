@@ -18,103 +18,94 @@ struct Call {
   Grid grid;
   Batch batch;
   i64 rows_1;
-  i64 wants_grad_x_6;
-  i64 approximate_11;
-  double given_12;
-  double given_19;
-  double given_51;
-  Tensor<LAYOUTS[0], 1, true, true> x_8;
-  Tensor<LAYOUTS[1], 1, true, true> grad_y_25;
-  Tensor<LAYOUTS[2], 1, true, false> grad_x_59;
+  i64 approximate_10;
+  double given_11;
+  double given_18;
+  double given_50;
+  Tensor<LAYOUTS[0], 1, true, true> x_7;
+  Tensor<LAYOUTS[1], 1, true, true> grad_y_24;
+  Tensor<LAYOUTS[2], 1, true, false> grad_x_58;
 };
 
 extern "C" __global__ void __launch_bounds__(512) op_gelu_grad_cuda_0(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     const Turns<WIDTH> turns_2(0LL, call.rows_1, task, 0);
-    const Real v_13 = Real(call.given_12);
-    const Divisor<Real> v_14 = Divisor<Real>::of(v_13);
-    const Real v_20 = Real(call.given_19);
-    const Real v_52 = Real(call.given_51);
+    const Real v_12 = Real(call.given_11);
+    const Divisor<Real> v_13 = Divisor<Real>::of(v_12);
+    const Real v_19 = Real(call.given_18);
+    const Real v_51 = Real(call.given_50);
     const Row first_3 = call.batch.row(turns_2.first());
-    Pack<Real> x_7{};
-    if (bool(call.wants_grad_x_6)) {
-      x_7 = call.x_8.load_pack<Real, 0>(turns_2.count(), first_3);
-    }
-    Pack<Real> grad_y_24{};
-    if (bool(call.wants_grad_x_6)) {
-      grad_y_24 = call.grad_y_25.load_pack<Real, 0>(turns_2.count(), first_3);
-    }
-    Pack<Real> grad_x_58{};
+    const auto x_6 = call.x_7.load_pack<Real, 0>(turns_2.count(), first_3);
+    const auto grad_y_23 = call.grad_y_24.load_pack<Real, 0>(turns_2.count(), first_3);
+    Pack<Real> grad_x_57{};
     #pragma unroll
     for (int k_5 = 0; k_5 < WIDTH; ++k_5) {
       if (k_5 >= turns_2.count()) break;
       const auto row_4 = first_3 + k_5;
-      if (bool(call.wants_grad_x_6)) {
-        const Real v_9 = x_7[k_5];
-        Real v_10{};
-        if (!bool(call.approximate_11)) {
-          const Real v_15 = v_14.divide(v_9);
-          v_10 = v_15;
-        }
-        const Real v_16 = v_9 * v_9;
-        const Real v_17 = v_16 * v_9;
-        const Real v_18 = real::mul_add(Real(0.044715), v_17, v_9);
-        const Real v_21 = v_20 * v_18;
-        Real cheap_22{};
-        if (bool(call.approximate_11)) {
-          const Real cheap_23 = real::tanh(v_21);
-          cheap_22 = cheap_23;
-        }
-        const Real v_26 = grad_y_24[k_5];
-        const Real v_27 = Real(0.5) * v_9;
-        const Real d_exact_28 = real::chain(v_26, v_27);
-        Real v_30{};
-        if (bool(call.approximate_11)) {
-          v_30 = cheap_22;
-        } else {
-          const Real exact_29 = real::erf(v_10);
-          v_30 = exact_29;
-        }
-        const Real v_31 = Real(1.0) + v_30;
-        const Real v_32 = real::chain(v_26, v_31);
-        const Real v_33 = Real(0.5) * v_32;
-        Real v_46{};
-        if (bool(call.approximate_11)) {
-          const Real v_34 = real::abs(cheap_22);
-          const Real v_35 = Real(1.0) + v_34;
-          const Real v_36 = v_35 * v_35;
-          const Real v_37 = real::abs(v_21);
-          const Real v_38 = Real(-2.0) * v_37;
-          const Real v_39 = real::exp(v_38);
-          const Real v_40 = v_36 * v_39;
-          const Real v_41 = real::chain(d_exact_28, v_40);
-          const Real part_42 = real::chain(v_41, v_20);
-          const Real v_43 = Real(0.134145) * part_42;
-          const Real v_44 = real::chain(v_43, v_16);
-          const Real v_45 = part_42 + v_44;
-          v_46 = v_45;
-        } else {
-          v_46 = Real(0.0);
-        }
-        const Real v_47 = v_33 + v_46;
-        Real v_56{};
-        if (bool(call.approximate_11)) {
-          v_56 = Real(0.0);
-        } else {
-          const Real v_48 = v_10 * v_10;
-          const Real v_49 = -v_48;
-          const Real v_50 = real::exp(v_49);
-          const Real v_53 = Real(1.1283791670955126) * d_exact_28;
-          const Real v_54 = real::chain(v_53, v_50);
-          const Real v_55 = real::chain(v_54, v_52);
-          v_56 = v_55;
-        }
-        const Real grad_x_57 = v_47 + v_56;
-        grad_x_58[k_5] = grad_x_57;
+      const Real v_8 = x_6[k_5];
+      Real v_9{};
+      if (!bool(call.approximate_10)) {
+        const Real v_14 = v_13.divide(v_8);
+        v_9 = v_14;
       }
+      const Real v_15 = v_8 * v_8;
+      const Real v_16 = v_15 * v_8;
+      const Real v_17 = real::mul_add(Real(0.044715), v_16, v_8);
+      const Real v_20 = v_19 * v_17;
+      Real cheap_21{};
+      if (bool(call.approximate_10)) {
+        const Real cheap_22 = real::tanh(v_20);
+        cheap_21 = cheap_22;
+      }
+      const Real v_25 = grad_y_23[k_5];
+      const Real v_26 = Real(0.5) * v_8;
+      const Real d_exact_27 = real::chain(v_25, v_26);
+      Real v_29{};
+      if (bool(call.approximate_10)) {
+        v_29 = cheap_21;
+      } else {
+        const Real exact_28 = real::erf(v_9);
+        v_29 = exact_28;
+      }
+      const Real v_30 = Real(1.0) + v_29;
+      const Real v_31 = real::chain(v_25, v_30);
+      const Real v_32 = Real(0.5) * v_31;
+      Real v_45{};
+      if (bool(call.approximate_10)) {
+        const Real v_33 = real::abs(cheap_21);
+        const Real v_34 = Real(1.0) + v_33;
+        const Real v_35 = v_34 * v_34;
+        const Real v_36 = real::abs(v_20);
+        const Real v_37 = Real(-2.0) * v_36;
+        const Real v_38 = real::exp(v_37);
+        const Real v_39 = v_35 * v_38;
+        const Real v_40 = real::chain(d_exact_27, v_39);
+        const Real part_41 = real::chain(v_40, v_19);
+        const Real v_42 = Real(0.134145) * part_41;
+        const Real v_43 = real::chain(v_42, v_15);
+        const Real v_44 = part_41 + v_43;
+        v_45 = v_44;
+      } else {
+        v_45 = Real(0.0);
+      }
+      const Real v_46 = v_32 + v_45;
+      Real v_55{};
+      if (bool(call.approximate_10)) {
+        v_55 = Real(0.0);
+      } else {
+        const Real v_47 = v_9 * v_9;
+        const Real v_48 = -v_47;
+        const Real v_49 = real::exp(v_48);
+        const Real v_52 = Real(1.1283791670955126) * d_exact_27;
+        const Real v_53 = real::chain(v_52, v_49);
+        const Real v_54 = real::chain(v_53, v_51);
+        v_55 = v_54;
+      }
+      const Real grad_x_56 = v_46 + v_55;
+      grad_x_57[k_5] = grad_x_56;
     }
-    if (bool(call.wants_grad_x_6)) call.grad_x_59.store_pack<0>(grad_x_58, turns_2.count(), first_3);
+    call.grad_x_58.store_pack<0>(grad_x_57, turns_2.count(), first_3);
   }
 }
 #endif

@@ -12,8 +12,8 @@ static LAUNCHER: Launcher = Launcher {
     kernels: &[
         Kernel {
             name: "op_gelu_grad_cuda_0",
-            enabled: 1,
-            measures: &[0, 1, 2, 3, 4, 5],
+            enabled: 5,
+            measures: &[0, 1, 2, 3, 4],
             tensors: &[0, 2, 3],
             grid: &[0],
             packs_points: true,
@@ -96,7 +96,7 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v87: bool = inputs.is_wanted(0);
     Ok(
         vec![
-            v1.word(), v87.word(), v24.word(), v5.word(), v12.word(), v71.word(), v35
+            v1.word(), v24.word(), v5.word(), v12.word(), v71.word(), v87.word(), v35
             .word()
         ],
     )

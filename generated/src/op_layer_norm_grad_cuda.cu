@@ -146,20 +146,19 @@ struct Call {
   Batch batch;
   i64 rows_3;
   i64 n_1;
-  double given_19;
-  i64 wants_grad_x_8;
-  double eps_25;
-  double given_33;
-  i64 given_45;
-  Tensor<LAYOUTS[0], 2, true, true> x_10;
-  Tensor<LAYOUTS[1], 1, false, true> weight_16;
-  Tensor<LAYOUTS[2], 2, true, true> grad_y_13;
-  Tensor<LAYOUTS[3], 2, true, false> grad_x_57;
-  Tensor<LAYOUTS[4], 1, true, false> sum_21;
-  Tensor<LAYOUTS[5], 1, true, false> sum_27;
-  Tensor<LAYOUTS[6], 1, true, false> d_rstd_35;
-  Tensor<LAYOUTS[7], 1, true, false> sum_46;
-  Tensor<LAYOUTS[8], 1, true, false> sum_50;
+  double given_18;
+  double eps_24;
+  double given_32;
+  i64 given_44;
+  Tensor<LAYOUTS[0], 2, true, true> x_9;
+  Tensor<LAYOUTS[1], 1, false, true> weight_15;
+  Tensor<LAYOUTS[2], 2, true, true> grad_y_12;
+  Tensor<LAYOUTS[3], 2, true, false> grad_x_56;
+  Tensor<LAYOUTS[4], 1, true, false> sum_20;
+  Tensor<LAYOUTS[5], 1, true, false> sum_26;
+  Tensor<LAYOUTS[6], 1, true, false> d_rstd_34;
+  Tensor<LAYOUTS[7], 1, true, false> sum_45;
+  Tensor<LAYOUTS[8], 1, true, false> sum_49;
 };
 
 extern "C" __global__ void __launch_bounds__(512) op_layer_norm_grad_cuda_2(const Call call) {
@@ -168,66 +167,55 @@ extern "C" __global__ void __launch_bounds__(512) op_layer_norm_grad_cuda_2(cons
     Digits digits{task};
     const Turns<WIDTH> turns_2(0LL, call.n_1, digits.take(u64(call.n_1 + WIDTH - 1) / WIDTH), 0);
     const Row row_4 = call.batch.row(digits.rest);
-    const Real v_20 = Real(call.given_19);
-    const Real v_26 = Real(call.eps_25);
-    const Real v_34 = Real(call.given_33);
-    const Real v_22 = call.sum_21.load<Real>(row_4);
-    const Real mu_23 = v_22 / v_20;
-    const Real v_28 = call.sum_27.load<Real>(row_4);
-    const Real v_29 = v_28 / v_20;
-    const Real v_30 = v_29 + v_26;
-    const Real rstd_31 = real::rsqrt(v_30);
-    const Real d_rstd_36 = call.d_rstd_35.load<Real>(row_4);
-    const Real v_37 = Real(0.5) * d_rstd_36;
-    const Real v_38 = real::chain(v_37, rstd_31);
-    const Real v_39 = rstd_31 * rstd_31;
-    const Real v_40 = real::chain(v_38, v_39);
-    const Real v_41 = v_40 / v_34;
-    const Real v_42 = Real(2.0) * v_41;
-    Real v_49{};
-    if (bool(call.given_45)) {
-      const Real v_47 = call.sum_46.load<Real>(row_4);
-      const Real v_48 = real::chain(v_42, v_47);
-      v_49 = v_48;
+    const Real v_19 = Real(call.given_18);
+    const Real v_25 = Real(call.eps_24);
+    const Real v_33 = Real(call.given_32);
+    const Real v_21 = call.sum_20.load<Real>(row_4);
+    const Real mu_22 = v_21 / v_19;
+    const Real v_27 = call.sum_26.load<Real>(row_4);
+    const Real v_28 = v_27 / v_19;
+    const Real v_29 = v_28 + v_25;
+    const Real rstd_30 = real::rsqrt(v_29);
+    const Real d_rstd_35 = call.d_rstd_34.load<Real>(row_4);
+    const Real v_36 = Real(0.5) * d_rstd_35;
+    const Real v_37 = real::chain(v_36, rstd_30);
+    const Real v_38 = rstd_30 * rstd_30;
+    const Real v_39 = real::chain(v_37, v_38);
+    const Real v_40 = v_39 / v_33;
+    const Real v_41 = Real(2.0) * v_40;
+    Real v_48{};
+    if (bool(call.given_44)) {
+      const Real v_46 = call.sum_45.load<Real>(row_4);
+      const Real v_47 = real::chain(v_41, v_46);
+      v_48 = v_47;
     } else {
-      v_49 = Real(0.0);
+      v_48 = Real(0.0);
     }
-    const Real v_51 = call.sum_50.load<Real>(row_4);
-    const Real v_52 = real::chain(v_51, rstd_31);
-    const Real d_mu_53 = v_49 - v_52;
-    const Real v_54 = d_mu_53 / v_34;
+    const Real v_50 = call.sum_49.load<Real>(row_4);
+    const Real v_51 = real::chain(v_50, rstd_30);
+    const Real d_mu_52 = v_48 - v_51;
+    const Real v_53 = d_mu_52 / v_33;
     const i64 first_5 = turns_2.first();
-    Pack<Real> x_9{};
-    if (bool(call.wants_grad_x_8)) {
-      x_9 = call.x_10.load_pack<Real, 1>(turns_2.count(), row_4, first_5);
-    }
-    Pack<Real> grad_y_12{};
-    if (bool(call.wants_grad_x_8)) {
-      grad_y_12 = call.grad_y_13.load_pack<Real, 1>(turns_2.count(), row_4, first_5);
-    }
-    Pack<Real> weight_15{};
-    if (bool(call.wants_grad_x_8)) {
-      weight_15 = call.weight_16.load_pack<Real, 0>(turns_2.count(), first_5);
-    }
-    Pack<Real> grad_x_56{};
+    const auto x_8 = call.x_9.load_pack<Real, 1>(turns_2.count(), row_4, first_5);
+    const auto grad_y_11 = call.grad_y_12.load_pack<Real, 1>(turns_2.count(), row_4, first_5);
+    const auto weight_14 = call.weight_15.load_pack<Real, 0>(turns_2.count(), first_5);
+    Pack<Real> grad_x_55{};
     #pragma unroll
     for (int k_7 = 0; k_7 < WIDTH; ++k_7) {
       if (k_7 >= turns_2.count()) break;
       const auto i_6 = first_5 + k_7;
-      if (bool(call.wants_grad_x_8)) {
-        const Real v_11 = x_9[k_7];
-        const Real v_14 = grad_y_12[k_7];
-        const Real v_17 = weight_15[k_7];
-        const Real v_18 = real::chain(v_14, v_17);
-        const Real v_24 = v_11 - mu_23;
-        const Real v_32 = real::chain(v_18, rstd_31);
-        const Real v_43 = real::chain(v_42, v_24);
-        const Real v_44 = v_32 - v_43;
-        const Real grad_x_55 = v_44 + v_54;
-        grad_x_56[k_7] = grad_x_55;
-      }
+      const Real v_10 = x_8[k_7];
+      const Real v_13 = grad_y_11[k_7];
+      const Real v_16 = weight_14[k_7];
+      const Real v_17 = real::chain(v_13, v_16);
+      const Real v_23 = v_10 - mu_22;
+      const Real v_31 = real::chain(v_17, rstd_30);
+      const Real v_42 = real::chain(v_41, v_23);
+      const Real v_43 = v_31 - v_42;
+      const Real grad_x_54 = v_43 + v_53;
+      grad_x_55[k_7] = grad_x_54;
     }
-    if (bool(call.wants_grad_x_8)) call.grad_x_57.store_pack<1>(grad_x_56, turns_2.count(), row_4, first_5);
+    call.grad_x_56.store_pack<1>(grad_x_55, turns_2.count(), row_4, first_5);
   }
 }
 #endif
@@ -334,7 +322,6 @@ struct Call {
   i64 rows_8;
   i64 n_4;
   double given_52;
-  i64 wants_grad_x_61;
   double eps_77;
   double given_84;
   i64 given_95;
@@ -342,6 +329,7 @@ struct Call {
   i64 wants_grad_bias_126;
   i64 no_bias_127;
   i64 given_15;
+  i64 wants_grad_x_61;
   i64 given_106;
   Tensor<LAYOUTS[0], 2, true, true> x_25;
   Tensor<LAYOUTS[1], 1, false, true> weight_32;
@@ -466,37 +454,26 @@ extern "C" __global__ void __launch_bounds__(512) op_layer_norm_grad_cuda_4(cons
       const Real v_102 = d_mu_101 / v_85;
       for (Turns<WIDTH> turns_62(0LL, call.n_4, group.lane, group.size); turns_62.remain(); turns_62.advance()) {
         const i64 first_64 = turns_62.first();
-        Pack<Real> x_67{};
-        if (bool(call.wants_grad_x_61)) {
-          x_67 = call.x_25.load_kept<Real, 1>(kept_x_24, turns_62, row_9, first_64);
-        }
-        Pack<Real> grad_y_69{};
-        if (bool(call.wants_grad_x_61)) {
-          grad_y_69 = call.grad_y_29.load_kept<Real, 1>(kept_grad_y_28, turns_62, row_9, first_64);
-        }
-        Pack<Real> weight_71{};
-        if (bool(call.wants_grad_x_61)) {
-          weight_71 = call.weight_32.load_pack<Real, 0>(turns_62.count(), first_64);
-        }
+        const auto x_67 = call.x_25.load_kept<Real, 1>(kept_x_24, turns_62, row_9, first_64);
+        const auto grad_y_69 = call.grad_y_29.load_kept<Real, 1>(kept_grad_y_28, turns_62, row_9, first_64);
+        const auto weight_71 = call.weight_32.load_pack<Real, 0>(turns_62.count(), first_64);
         Pack<Real> grad_x_104{};
         #pragma unroll
         for (int k_66 = 0; k_66 < WIDTH; ++k_66) {
           if (k_66 >= turns_62.count()) break;
           const auto i_65 = first_64 + k_66;
-          if (bool(call.wants_grad_x_61)) {
-            const Real v_68 = x_67[k_66];
-            const Real v_70 = grad_y_69[k_66];
-            const Real v_72 = weight_71[k_66];
-            const Real v_73 = real::chain(v_70, v_72);
-            const Real v_76 = v_68 - mu_75;
-            const Real v_83 = real::chain(v_73, rstd_82);
-            const Real v_93 = real::chain(v_92, v_76);
-            const Real v_94 = v_83 - v_93;
-            const Real grad_x_103 = v_94 + v_102;
-            grad_x_104[k_66] = grad_x_103;
-          }
+          const Real v_68 = x_67[k_66];
+          const Real v_70 = grad_y_69[k_66];
+          const Real v_72 = weight_71[k_66];
+          const Real v_73 = real::chain(v_70, v_72);
+          const Real v_76 = v_68 - mu_75;
+          const Real v_83 = real::chain(v_73, rstd_82);
+          const Real v_93 = real::chain(v_92, v_76);
+          const Real v_94 = v_83 - v_93;
+          const Real grad_x_103 = v_94 + v_102;
+          grad_x_104[k_66] = grad_x_103;
         }
-        if (bool(call.wants_grad_x_61)) call.grad_x_105.store_pack<1>(grad_x_104, turns_62.count(), row_9, first_64);
+        call.grad_x_105.store_pack<1>(grad_x_104, turns_62.count(), row_9, first_64);
       }
       kept_x_24.end_loop();
       kept_grad_y_28.end_loop();

@@ -82,7 +82,7 @@ static LAUNCHER: Launcher = Launcher {
     kernels: &[
         Kernel {
             name: "op_layer_norm_grad_cuda_0",
-            enabled: 10,
+            enabled: 9,
             measures: &[0, 1],
             tensors: &[0, 1, 4, 10, 14],
             grid: &[0],
@@ -119,7 +119,7 @@ static LAUNCHER: Launcher = Launcher {
         },
         Kernel {
             name: "op_layer_norm_grad_cuda_1",
-            enabled: 10,
+            enabled: 9,
             measures: &[0, 1, 2],
             tensors: &[0, 1, 4, 10, 11, 12, 13],
             grid: &[0],
@@ -156,8 +156,8 @@ static LAUNCHER: Launcher = Launcher {
         },
         Kernel {
             name: "op_layer_norm_grad_cuda_2",
-            enabled: 3,
-            measures: &[0, 1, 2, 3, 4, 5, 6],
+            enabled: 10,
+            measures: &[0, 1, 2, 3, 4, 5],
             tensors: &[0, 1, 4, 5, 10, 11, 12, 13, 14],
             grid: &[0, 1],
             packs_points: true,
@@ -200,7 +200,7 @@ static LAUNCHER: Launcher = Launcher {
         Kernel {
             name: "op_layer_norm_grad_cuda_3",
             enabled: 11,
-            measures: &[0, 1, 2, 4, 7, 8, 9],
+            measures: &[0, 1, 2, 3, 6, 7, 8],
             tensors: &[0, 4, 6, 7, 10, 11],
             grid: &[1],
             packs_points: false,
@@ -354,8 +354,8 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v151: f64 = real::max(v148, v150);
     Ok(
         vec![
-            v1.word(), v2.word(), v13.word(), v138.word(), v28.word(), v52.word(), v45
-            .word(), v139.word(), v143.word(), v99.word(), v140.word(), v144.word(), v149
+            v1.word(), v2.word(), v13.word(), v28.word(), v52.word(), v45.word(), v139
+            .word(), v143.word(), v99.word(), v140.word(), v138.word(), v144.word(), v149
             .word(), v148.word(), v151.word(), v147.word(), v90.word()
         ],
     )

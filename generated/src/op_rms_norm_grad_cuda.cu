@@ -71,16 +71,15 @@ struct Call {
   Batch batch;
   i64 rows_3;
   i64 n_1;
-  i64 wants_grad_x_8;
-  double given_19;
-  double eps_21;
-  double given_29;
-  Tensor<LAYOUTS[0], 2, true, true> x_10;
-  Tensor<LAYOUTS[1], 1, false, true> weight_16;
-  Tensor<LAYOUTS[2], 2, true, true> grad_y_13;
-  Tensor<LAYOUTS[3], 2, true, false> grad_x_42;
-  Tensor<LAYOUTS[4], 1, true, false> sum_23;
-  Tensor<LAYOUTS[5], 1, true, false> d_rstd_31;
+  double given_18;
+  double eps_20;
+  double given_28;
+  Tensor<LAYOUTS[0], 2, true, true> x_9;
+  Tensor<LAYOUTS[1], 1, false, true> weight_15;
+  Tensor<LAYOUTS[2], 2, true, true> grad_y_12;
+  Tensor<LAYOUTS[3], 2, true, false> grad_x_41;
+  Tensor<LAYOUTS[4], 1, true, false> sum_22;
+  Tensor<LAYOUTS[5], 1, true, false> d_rstd_30;
 };
 
 extern "C" __global__ void __launch_bounds__(512) op_rms_norm_grad_cuda_1(const Call call) {
@@ -89,50 +88,39 @@ extern "C" __global__ void __launch_bounds__(512) op_rms_norm_grad_cuda_1(const 
     Digits digits{task};
     const Turns<WIDTH> turns_2(0LL, call.n_1, digits.take(u64(call.n_1 + WIDTH - 1) / WIDTH), 0);
     const Row row_4 = call.batch.row(digits.rest);
-    const Real v_20 = Real(call.given_19);
-    const Real v_22 = Real(call.eps_21);
-    const Real v_30 = Real(call.given_29);
-    const Real v_24 = call.sum_23.load<Real>(row_4);
-    const Real v_25 = v_24 / v_20;
-    const Real v_26 = v_25 + v_22;
-    const Real rstd_27 = real::rsqrt(v_26);
-    const Real d_rstd_32 = call.d_rstd_31.load<Real>(row_4);
-    const Real v_33 = Real(0.5) * d_rstd_32;
-    const Real v_34 = real::chain(v_33, rstd_27);
-    const Real v_35 = rstd_27 * rstd_27;
-    const Real v_36 = real::chain(v_34, v_35);
-    const Real v_37 = v_36 / v_30;
-    const Real v_38 = Real(2.0) * v_37;
+    const Real v_19 = Real(call.given_18);
+    const Real v_21 = Real(call.eps_20);
+    const Real v_29 = Real(call.given_28);
+    const Real v_23 = call.sum_22.load<Real>(row_4);
+    const Real v_24 = v_23 / v_19;
+    const Real v_25 = v_24 + v_21;
+    const Real rstd_26 = real::rsqrt(v_25);
+    const Real d_rstd_31 = call.d_rstd_30.load<Real>(row_4);
+    const Real v_32 = Real(0.5) * d_rstd_31;
+    const Real v_33 = real::chain(v_32, rstd_26);
+    const Real v_34 = rstd_26 * rstd_26;
+    const Real v_35 = real::chain(v_33, v_34);
+    const Real v_36 = v_35 / v_29;
+    const Real v_37 = Real(2.0) * v_36;
     const i64 first_5 = turns_2.first();
-    Pack<Real> x_9{};
-    if (bool(call.wants_grad_x_8)) {
-      x_9 = call.x_10.load_pack<Real, 1>(turns_2.count(), row_4, first_5);
-    }
-    Pack<Real> grad_y_12{};
-    if (bool(call.wants_grad_x_8)) {
-      grad_y_12 = call.grad_y_13.load_pack<Real, 1>(turns_2.count(), row_4, first_5);
-    }
-    Pack<Real> weight_15{};
-    if (bool(call.wants_grad_x_8)) {
-      weight_15 = call.weight_16.load_pack<Real, 0>(turns_2.count(), first_5);
-    }
-    Pack<Real> grad_x_41{};
+    const auto x_8 = call.x_9.load_pack<Real, 1>(turns_2.count(), row_4, first_5);
+    const auto grad_y_11 = call.grad_y_12.load_pack<Real, 1>(turns_2.count(), row_4, first_5);
+    const auto weight_14 = call.weight_15.load_pack<Real, 0>(turns_2.count(), first_5);
+    Pack<Real> grad_x_40{};
     #pragma unroll
     for (int k_7 = 0; k_7 < WIDTH; ++k_7) {
       if (k_7 >= turns_2.count()) break;
       const auto i_6 = first_5 + k_7;
-      if (bool(call.wants_grad_x_8)) {
-        const Real v_11 = x_9[k_7];
-        const Real v_14 = grad_y_12[k_7];
-        const Real v_17 = weight_15[k_7];
-        const Real v_18 = real::chain(v_14, v_17);
-        const Real v_28 = real::chain(v_18, rstd_27);
-        const Real v_39 = real::chain(v_38, v_11);
-        const Real grad_x_40 = v_28 - v_39;
-        grad_x_41[k_7] = grad_x_40;
-      }
+      const Real v_10 = x_8[k_7];
+      const Real v_13 = grad_y_11[k_7];
+      const Real v_16 = weight_14[k_7];
+      const Real v_17 = real::chain(v_13, v_16);
+      const Real v_27 = real::chain(v_17, rstd_26);
+      const Real v_38 = real::chain(v_37, v_10);
+      const Real grad_x_39 = v_27 - v_38;
+      grad_x_40[k_7] = grad_x_39;
     }
-    if (bool(call.wants_grad_x_8)) call.grad_x_42.store_pack<1>(grad_x_41, turns_2.count(), row_4, first_5);
+    call.grad_x_41.store_pack<1>(grad_x_40, turns_2.count(), row_4, first_5);
   }
 }
 #endif
@@ -141,15 +129,14 @@ extern "C" __global__ void __launch_bounds__(512) op_rms_norm_grad_cuda_1(const 
 struct Call {
   Grid grid;
   Batch batch;
-  i64 rows_5;
+  i64 rows_4;
   i64 n_1;
-  double given_13;
-  double eps_15;
-  i64 wants_grad_weight_3;
-  Tensor<LAYOUTS[0], 2, true, true> x_11;
-  Tensor<LAYOUTS[1], 2, true, true> grad_y_17;
-  Tensor<LAYOUTS[2], 1, false, false> grad_weight_28;
-  Tensor<LAYOUTS[3], 1, true, false> sum_20;
+  double given_12;
+  double eps_14;
+  Tensor<LAYOUTS[0], 2, true, true> x_10;
+  Tensor<LAYOUTS[1], 2, true, true> grad_y_16;
+  Tensor<LAYOUTS[2], 1, false, false> grad_weight_27;
+  Tensor<LAYOUTS[3], 1, true, false> sum_19;
 };
 
 extern "C" __global__ void __launch_bounds__(512) op_rms_norm_grad_cuda_2(const Call call) {
@@ -158,39 +145,37 @@ extern "C" __global__ void __launch_bounds__(512) op_rms_norm_grad_cuda_2(const 
     Digits whole{task};
     const u64 point = whole.take(call.grid.points), part = whole.rest;
     const i64 i_2 = point;
-    const Real v_14 = Real(call.given_13);
-    const Real v_16 = Real(call.eps_15);
-    if (bool(call.wants_grad_weight_3)) {
-      Sum<Real> sum_4;
-      if (call.grid.phase == FINISH) {
-        for (u64 other = group.lane; other < call.grid.parts; other += group.size) {
-          sum_4.add(call.grid.partial<Real>(0, other, point)), sum_4.step(1);
-        }
-      } else {
-        for (Turns<WIDTH> turns_6(0LL, call.rows_5, part * group.size + group.lane, call.grid.parts * group.size); turns_6.remain(); turns_6.advance()) {
-          const Row first_8 = call.batch.row(turns_6.first());
-          const auto sum_19 = call.sum_20.load_pack<Real, 0>(turns_6.count(), first_8);
-          #pragma unroll
-          for (int k_10 = 0; k_10 < WIDTH; ++k_10) {
-            if (k_10 >= turns_6.count()) break;
-            const auto row_9 = first_8 + k_10;
-            const Real v_12 = call.x_11.load<Real>(row_9, i_2);
-            const Real v_18 = call.grad_y_17.load<Real>(row_9, i_2);
-            const Real v_21 = sum_19[k_10];
-            const Real v_22 = v_21 / v_14;
-            const Real v_23 = v_22 + v_16;
-            const Real rstd_24 = real::rsqrt(v_23);
-            const Real v_25 = v_12 * rstd_24;
-            const Real grad_weight_26 = real::chain(v_18, v_25);
-            sum_4.add(grad_weight_26);
-          }
-          sum_4.step(WIDTH);
-        }
+    const Real v_13 = Real(call.given_12);
+    const Real v_15 = Real(call.eps_14);
+    Sum<Real> sum_3;
+    if (call.grid.phase == FINISH) {
+      for (u64 other = group.lane; other < call.grid.parts; other += group.size) {
+        sum_3.add(call.grid.partial<Real>(0, other, point)), sum_3.step(1);
       }
-      const Real v_27 = group.fold(sum_4);
-      if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(0, part, point) = v_27;
-      if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_weight_28.store(v_27, i_2);
+    } else {
+      for (Turns<WIDTH> turns_5(0LL, call.rows_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
+        const Row first_7 = call.batch.row(turns_5.first());
+        const auto sum_18 = call.sum_19.load_pack<Real, 0>(turns_5.count(), first_7);
+        #pragma unroll
+        for (int k_9 = 0; k_9 < WIDTH; ++k_9) {
+          if (k_9 >= turns_5.count()) break;
+          const auto row_8 = first_7 + k_9;
+          const Real v_11 = call.x_10.load<Real>(row_8, i_2);
+          const Real v_17 = call.grad_y_16.load<Real>(row_8, i_2);
+          const Real v_20 = sum_18[k_9];
+          const Real v_21 = v_20 / v_13;
+          const Real v_22 = v_21 + v_15;
+          const Real rstd_23 = real::rsqrt(v_22);
+          const Real v_24 = v_11 * rstd_23;
+          const Real grad_weight_25 = real::chain(v_17, v_24);
+          sum_3.add(grad_weight_25);
+        }
+        sum_3.step(WIDTH);
+      }
     }
+    const Real v_26 = group.fold(sum_3);
+    if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(0, part, point) = v_26;
+    if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_weight_27.store(v_26, i_2);
   }
 }
 #endif
@@ -201,12 +186,12 @@ struct Call {
   Batch batch;
   i64 rows_5;
   i64 n_4;
-  i64 wants_grad_x_32;
   double given_45;
   double eps_47;
   double given_54;
-  i64 wants_grad_weight_67;
   i64 given_9;
+  i64 wants_grad_x_32;
+  i64 wants_grad_weight_67;
   Tensor<LAYOUTS[0], 2, true, true> x_19;
   Tensor<LAYOUTS[1], 1, false, true> weight_26;
   Tensor<LAYOUTS[2], 2, true, true> grad_y_23;
@@ -273,35 +258,24 @@ extern "C" __global__ void __launch_bounds__(512) op_rms_norm_grad_cuda_3(const 
       const Real v_62 = Real(2.0) * v_61;
       for (Turns<WIDTH> turns_33(0LL, call.n_4, group.lane, group.size); turns_33.remain(); turns_33.advance()) {
         const i64 first_35 = turns_33.first();
-        Pack<Real> x_38{};
-        if (bool(call.wants_grad_x_32)) {
-          x_38 = call.x_19.load_kept<Real, 1>(kept_x_18, turns_33, row_6, first_35);
-        }
-        Pack<Real> grad_y_40{};
-        if (bool(call.wants_grad_x_32)) {
-          grad_y_40 = call.grad_y_23.load_kept<Real, 1>(kept_grad_y_22, turns_33, row_6, first_35);
-        }
-        Pack<Real> weight_42{};
-        if (bool(call.wants_grad_x_32)) {
-          weight_42 = call.weight_26.load_pack<Real, 0>(turns_33.count(), first_35);
-        }
+        const auto x_38 = call.x_19.load_kept<Real, 1>(kept_x_18, turns_33, row_6, first_35);
+        const auto grad_y_40 = call.grad_y_23.load_kept<Real, 1>(kept_grad_y_22, turns_33, row_6, first_35);
+        const auto weight_42 = call.weight_26.load_pack<Real, 0>(turns_33.count(), first_35);
         Pack<Real> grad_x_65{};
         #pragma unroll
         for (int k_37 = 0; k_37 < WIDTH; ++k_37) {
           if (k_37 >= turns_33.count()) break;
           const auto i_36 = first_35 + k_37;
-          if (bool(call.wants_grad_x_32)) {
-            const Real v_39 = x_38[k_37];
-            const Real v_41 = grad_y_40[k_37];
-            const Real v_43 = weight_42[k_37];
-            const Real v_44 = real::chain(v_41, v_43);
-            const Real v_53 = real::chain(v_44, rstd_52);
-            const Real v_63 = real::chain(v_62, v_39);
-            const Real grad_x_64 = v_53 - v_63;
-            grad_x_65[k_37] = grad_x_64;
-          }
+          const Real v_39 = x_38[k_37];
+          const Real v_41 = grad_y_40[k_37];
+          const Real v_43 = weight_42[k_37];
+          const Real v_44 = real::chain(v_41, v_43);
+          const Real v_53 = real::chain(v_44, rstd_52);
+          const Real v_63 = real::chain(v_62, v_39);
+          const Real grad_x_64 = v_53 - v_63;
+          grad_x_65[k_37] = grad_x_64;
         }
-        if (bool(call.wants_grad_x_32)) call.grad_x_66.store_pack<1>(grad_x_65, turns_33.count(), row_6, first_35);
+        call.grad_x_66.store_pack<1>(grad_x_65, turns_33.count(), row_6, first_35);
       }
       kept_x_18.end_loop();
       kept_grad_y_22.end_loop();
@@ -313,25 +287,17 @@ extern "C" __global__ void __launch_bounds__(512) op_rms_norm_grad_cuda_3(const 
       const Real rstd_80 = real::rsqrt(v_79);
       for (Turns<WIDTH> turns_68(0LL, call.n_4, group.lane, group.size); turns_68.remain(); turns_68.advance()) {
         const i64 first_70 = turns_68.first();
-        Pack<Real> x_73{};
-        if (bool(call.wants_grad_weight_67)) {
-          x_73 = call.x_19.load_kept<Real, 1>(kept_x_18, turns_68, row_6, first_70);
-        }
-        Pack<Real> grad_y_75{};
-        if (bool(call.wants_grad_weight_67)) {
-          grad_y_75 = call.grad_y_23.load_kept<Real, 1>(kept_grad_y_22, turns_68, row_6, first_70);
-        }
+        const auto x_73 = call.x_19.load_kept<Real, 1>(kept_x_18, turns_68, row_6, first_70);
+        const auto grad_y_75 = call.grad_y_23.load_kept<Real, 1>(kept_grad_y_22, turns_68, row_6, first_70);
         #pragma unroll
         for (int k_72 = 0; k_72 < WIDTH; ++k_72) {
           if (k_72 >= turns_68.count()) break;
           const auto i_71 = first_70 + k_72;
-          if (bool(call.wants_grad_weight_67)) {
-            const Real v_74 = x_73[k_72];
-            const Real v_76 = grad_y_75[k_72];
-            const Real v_81 = v_74 * rstd_80;
-            const Real grad_weight_82 = real::chain(v_76, v_81);
-            grad_weight_1.at(group, turns_68, k_72) += grad_weight_82;
-          }
+          const Real v_74 = x_73[k_72];
+          const Real v_76 = grad_y_75[k_72];
+          const Real v_81 = v_74 * rstd_80;
+          const Real grad_weight_82 = real::chain(v_76, v_81);
+          grad_weight_1.at(group, turns_68, k_72) += grad_weight_82;
         }
       }
       kept_x_18.end_loop();

@@ -40,7 +40,7 @@ static LAUNCHER: Launcher = Launcher {
     kernels: &[
         Kernel {
             name: "op_rms_norm_grad_cuda_0",
-            enabled: 7,
+            enabled: 5,
             measures: &[0, 1],
             tensors: &[0, 1, 3, 7, 8],
             grid: &[0],
@@ -77,8 +77,8 @@ static LAUNCHER: Launcher = Launcher {
         },
         Kernel {
             name: "op_rms_norm_grad_cuda_1",
-            enabled: 2,
-            measures: &[0, 1, 2, 3, 4, 5],
+            enabled: 6,
+            measures: &[0, 1, 2, 3, 4],
             tensors: &[0, 1, 3, 4, 7, 8],
             grid: &[0, 1],
             packs_points: true,
@@ -120,8 +120,8 @@ static LAUNCHER: Launcher = Launcher {
         },
         Kernel {
             name: "op_rms_norm_grad_cuda_2",
-            enabled: 6,
-            measures: &[0, 1, 3, 4, 6],
+            enabled: 7,
+            measures: &[0, 1, 2, 3],
             tensors: &[0, 3, 5, 7],
             grid: &[1],
             packs_points: false,
@@ -256,8 +256,8 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v94: f64 = real::max(v91, v93);
     Ok(
         vec![
-            v1.word(), v2.word(), v85.word(), v18.word(), v21.word(), v48.word(), v86
-            .word(), v87.word(), v92.word(), v91.word(), v94.word(), v90.word(), v60
+            v1.word(), v2.word(), v18.word(), v21.word(), v48.word(), v87.word(), v85
+            .word(), v86.word(), v92.word(), v91.word(), v94.word(), v90.word(), v60
             .word()
         ],
     )

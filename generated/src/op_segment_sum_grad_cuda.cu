@@ -10,11 +10,10 @@ struct Call {
   Batch batch;
   i64 d_1;
   i64 n_3;
-  i64 wants_grad_x_8;
-  i64 segments_12;
-  Tensor<LAYOUTS[0], 1, false, true> ids_9;
-  Tensor<LAYOUTS[1], 2, false, true> grad_out_13;
-  Tensor<LAYOUTS[2], 2, false, false> grad_x_16;
+  i64 segments_11;
+  Tensor<LAYOUTS[0], 1, false, true> ids_8;
+  Tensor<LAYOUTS[1], 2, false, true> grad_out_12;
+  Tensor<LAYOUTS[2], 2, false, false> grad_x_15;
 };
 
 extern "C" __global__ void __launch_bounds__(512) op_segment_sum_grad_cuda_0(const Call call) {
@@ -24,31 +23,26 @@ extern "C" __global__ void __launch_bounds__(512) op_segment_sum_grad_cuda_0(con
     Digits digits{task};
     const Turns<WIDTH> turns_2(0LL, call.d_1, digits.take(u64(call.d_1 + WIDTH - 1) / WIDTH), 0);
     const i64 i_4 = digits.rest;
-    const i64 v_10 = call.ids_9.load<i64>(i_4);
+    const i64 v_9 = call.ids_8.load<i64>(i_4);
     const i64 first_5 = turns_2.first();
-    Pack<Real> grad_out_11{};
-    if (bool(call.wants_grad_x_8)) {
-      if (is_outside(v_10, call.segments_12)) { fault.set(1, v_10); goto done; }
-      grad_out_11 = call.grad_out_13.load_pack<Real, 1>(turns_2.count(), v_10, first_5);
-    }
-    Pack<Real> grad_x_15{};
+    if (is_outside(v_9, call.segments_11)) { fault.set(1, v_9); goto done; }
+    const auto grad_out_10 = call.grad_out_12.load_pack<Real, 1>(turns_2.count(), v_9, first_5);
+    Pack<Real> grad_x_14{};
     #pragma unroll
     for (int k_7 = 0; k_7 < WIDTH; ++k_7) {
       if (k_7 >= turns_2.count()) break;
       const auto i_6 = first_5 + k_7;
-      if (bool(call.wants_grad_x_8)) {
-        const Real grad_x_14 = grad_out_11[k_7];
-        grad_x_15[k_7] = grad_x_14;
-      }
+      const Real grad_x_13 = grad_out_10[k_7];
+      grad_x_14[k_7] = grad_x_13;
     }
-    if (bool(call.wants_grad_x_8)) call.grad_x_16.store_pack<1>(grad_x_15, turns_2.count(), i_4, first_5);
+    call.grad_x_15.store_pack<1>(grad_x_14, turns_2.count(), i_4, first_5);
   }
   done:
   if (fault.site != 0) {
     const char* name = "";
     int kind = INDEX;
     i64 axis = 0, size = 0;
-    if (fault.site == 1) name = "grad_out", axis = 0, size = call.segments_12;
+    if (fault.site == 1) name = "grad_out", axis = 0, size = call.segments_11;
     report(call.grid.report, call.grid.tag, kind, int(axis), fault.value, size, name);
   }
 }

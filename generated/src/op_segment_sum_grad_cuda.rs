@@ -12,15 +12,15 @@ static LAUNCHER: Launcher = Launcher {
     kernels: &[
         Kernel {
             name: "op_segment_sum_grad_cuda_0",
-            enabled: 4,
-            measures: &[0, 1, 2, 3],
+            enabled: 3,
+            measures: &[0, 1, 2],
             tensors: &[1, 3, 4],
             grid: &[1, 0],
             packs_points: true,
             packs_rows: false,
             lanes: &[],
             prefers_single_threads: true,
-            work: 5,
+            work: 4,
             parted: None,
             sites: &[
                 Site {
@@ -97,5 +97,5 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v20: bool = inputs.is_wanted(0);
     let v21: bool = if v20 { v18 } else { v19 };
     let v22: f64 = 1.0;
-    Ok(vec![v1.word(), v0.word(), v20.word(), v2.word(), v21.word(), v22.word()])
+    Ok(vec![v1.word(), v0.word(), v2.word(), v21.word(), v22.word()])
 }

@@ -221,15 +221,14 @@ struct Call {
   Grid grid;
   Batch batch;
   i64 channels_3;
-  i64 rows_7;
-  i64 steps_14;
+  i64 rows_6;
+  i64 steps_13;
   i64 states_1;
-  i64 wants_grad_a_5;
-  Tensor<LAYOUTS[0], 3, true, true> delta_19;
-  Tensor<LAYOUTS[1], 2, false, true> a_17;
-  Tensor<LAYOUTS[2], 2, false, false> grad_a_34;
-  Tensor<LAYOUTS[3], 4, true, false> d_h_21;
-  Tensor<LAYOUTS[4], 4, true, false> h_26;
+  Tensor<LAYOUTS[0], 3, true, true> delta_18;
+  Tensor<LAYOUTS[1], 2, false, true> a_16;
+  Tensor<LAYOUTS[2], 2, false, false> grad_a_33;
+  Tensor<LAYOUTS[3], 4, true, false> d_h_20;
+  Tensor<LAYOUTS[4], 4, true, false> h_25;
 };
 
 extern "C" __global__ void __launch_bounds__(512) op_selective_scan_grad_cuda_2(const Call call) {
@@ -240,51 +239,49 @@ extern "C" __global__ void __launch_bounds__(512) op_selective_scan_grad_cuda_2(
     Digits digits{point};
     const i64 s_2 = digits.take(call.states_1);
     const i64 d_4 = digits.rest;
-    if (bool(call.wants_grad_a_5)) {
-      Sum<Real> sum_6;
-      const Real v_18 = call.a_17.load<Real>(d_4, s_2);
-      if (call.grid.phase == FINISH) {
-        for (u64 other = group.lane; other < call.grid.parts; other += group.size) {
-          sum_6.add(call.grid.partial<Real>(0, other, point)), sum_6.step(1);
-        }
-      } else {
-        for (Turns<WIDTH> turns_8(0LL, call.rows_7, part * group.size + group.lane, call.grid.parts * group.size); turns_8.remain(); turns_8.advance()) {
-          const Row first_10 = call.batch.row(turns_8.first());
-          #pragma unroll
-          for (int k_12 = 0; k_12 < WIDTH; ++k_12) {
-            if (k_12 >= turns_8.count()) break;
-            const auto row_11 = first_10 + k_12;
-            Sum<Real> sum_13;
-            for (i64 t_15 = 0LL; t_15 < call.steps_14; ++t_15) {
-              const bool v_16 = integer::gt(t_15, 0LL);
-              Real v_31{};
-              if (v_16) {
-                const Real v_20 = call.delta_19.load<Real>(row_11, t_15, d_4);
-                const Real v_22 = call.d_h_21.load<Real>(row_11, t_15, d_4, s_2);
-                const Real v_23 = v_20 * v_18;
-                const Real v_24 = real::exp(v_23);
-                const i64 v_25 = t_15 + (-1LL);
-                const Real v_27 = call.h_26.load<Real>(row_11, v_25, d_4, s_2);
-                const Real v_28 = real::chain(v_22, v_27);
-                const Real part_29 = real::chain(v_28, v_24);
-                const Real v_30 = real::chain(part_29, v_20);
-                v_31 = v_30;
-              } else {
-                v_31 = Real(0.0);
-              }
-              sum_13.add(v_31);
-              sum_13.step(1);
-            }
-            const Real grad_a_32 = sum_13.value();
-            sum_6.add(grad_a_32);
-          }
-          sum_6.step(WIDTH);
-        }
+    Sum<Real> sum_5;
+    const Real v_17 = call.a_16.load<Real>(d_4, s_2);
+    if (call.grid.phase == FINISH) {
+      for (u64 other = group.lane; other < call.grid.parts; other += group.size) {
+        sum_5.add(call.grid.partial<Real>(0, other, point)), sum_5.step(1);
       }
-      const Real v_33 = group.fold(sum_6);
-      if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(0, part, point) = v_33;
-      if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_a_34.store(v_33, d_4, s_2);
+    } else {
+      for (Turns<WIDTH> turns_7(0LL, call.rows_6, part * group.size + group.lane, call.grid.parts * group.size); turns_7.remain(); turns_7.advance()) {
+        const Row first_9 = call.batch.row(turns_7.first());
+        #pragma unroll
+        for (int k_11 = 0; k_11 < WIDTH; ++k_11) {
+          if (k_11 >= turns_7.count()) break;
+          const auto row_10 = first_9 + k_11;
+          Sum<Real> sum_12;
+          for (i64 t_14 = 0LL; t_14 < call.steps_13; ++t_14) {
+            const bool v_15 = integer::gt(t_14, 0LL);
+            Real v_30{};
+            if (v_15) {
+              const Real v_19 = call.delta_18.load<Real>(row_10, t_14, d_4);
+              const Real v_21 = call.d_h_20.load<Real>(row_10, t_14, d_4, s_2);
+              const Real v_22 = v_19 * v_17;
+              const Real v_23 = real::exp(v_22);
+              const i64 v_24 = t_14 + (-1LL);
+              const Real v_26 = call.h_25.load<Real>(row_10, v_24, d_4, s_2);
+              const Real v_27 = real::chain(v_21, v_26);
+              const Real part_28 = real::chain(v_27, v_23);
+              const Real v_29 = real::chain(part_28, v_19);
+              v_30 = v_29;
+            } else {
+              v_30 = Real(0.0);
+            }
+            sum_12.add(v_30);
+            sum_12.step(1);
+          }
+          const Real grad_a_31 = sum_12.value();
+          sum_5.add(grad_a_31);
+        }
+        sum_5.step(WIDTH);
+      }
     }
+    const Real v_32 = group.fold(sum_5);
+    if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(0, part, point) = v_32;
+    if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_a_33.store(v_32, d_4, s_2);
   }
 }
 #endif

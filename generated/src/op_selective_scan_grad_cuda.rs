@@ -26,7 +26,7 @@ static LAUNCHER: Launcher = Launcher {
             kind: Kind::Real,
             batched: true,
             shape: &[2, 0, 3],
-            exists: 16,
+            exists: 15,
             innermost: 3,
             zeroed: false,
             becomes: None,
@@ -35,7 +35,7 @@ static LAUNCHER: Launcher = Launcher {
             kind: Kind::Real,
             batched: true,
             shape: &[2, 0, 3],
-            exists: 16,
+            exists: 15,
             innermost: 3,
             zeroed: false,
             becomes: None,
@@ -44,7 +44,7 @@ static LAUNCHER: Launcher = Launcher {
             kind: Kind::Real,
             batched: false,
             shape: &[0, 3],
-            exists: 16,
+            exists: 15,
             innermost: 1,
             zeroed: false,
             becomes: Some(2),
@@ -53,7 +53,7 @@ static LAUNCHER: Launcher = Launcher {
     kernels: &[
         Kernel {
             name: "op_selective_scan_grad_cuda_0",
-            enabled: 9,
+            enabled: 8,
             measures: &[0, 1, 2, 3, 4],
             tensors: &[1, 2, 3, 4, 5, 6, 11],
             grid: &[1, 0],
@@ -61,7 +61,7 @@ static LAUNCHER: Launcher = Launcher {
             packs_rows: false,
             lanes: &[3],
             prefers_single_threads: false,
-            work: 10,
+            work: 9,
             parted: None,
             sites: &[],
             shares: &[],
@@ -71,7 +71,7 @@ static LAUNCHER: Launcher = Launcher {
         },
         Kernel {
             name: "op_selective_scan_grad_cuda_1",
-            enabled: 11,
+            enabled: 10,
             measures: &[0, 1, 2, 3, 5],
             tensors: &[0, 1, 2, 3, 7, 11, 12],
             grid: &[1, 0],
@@ -79,7 +79,7 @@ static LAUNCHER: Launcher = Launcher {
             packs_rows: false,
             lanes: &[3],
             prefers_single_threads: false,
-            work: 10,
+            work: 9,
             parted: None,
             sites: &[],
             shares: &[],
@@ -89,15 +89,15 @@ static LAUNCHER: Launcher = Launcher {
         },
         Kernel {
             name: "op_selective_scan_grad_cuda_2",
-            enabled: 12,
-            measures: &[0, 1, 2, 3, 6],
+            enabled: 11,
+            measures: &[0, 1, 2, 3],
             tensors: &[1, 2, 8, 11, 12],
             grid: &[0, 3],
             packs_points: false,
             packs_rows: true,
             lanes: &[1],
             prefers_single_threads: true,
-            work: 13,
+            work: 12,
             parted: Some((1, 1)),
             sites: &[],
             shares: &[],
@@ -107,15 +107,15 @@ static LAUNCHER: Launcher = Launcher {
         },
         Kernel {
             name: "op_selective_scan_grad_cuda_3",
-            enabled: 14,
-            measures: &[0, 1, 2, 3, 7, 8],
+            enabled: 13,
+            measures: &[0, 1, 2, 3, 6, 7],
             tensors: &[0, 1, 5, 9, 10, 11, 12],
             grid: &[1, 2, 3],
             packs_points: false,
             packs_rows: false,
             lanes: &[0],
             prefers_single_threads: true,
-            work: 15,
+            work: 14,
             parted: Some((2, 0)),
             sites: &[
                 Site {
@@ -262,9 +262,9 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v201: f64 = real::max(v191, v200);
     Ok(
         vec![
-            v3.word(), v1.word(), v2.word(), v4.word(), v177.word(), v178.word(), v180
-            .word(), v182.word(), v185.word(), v183.word(), v195.word(), v186.word(),
-            v188.word(), v199.word(), v190.word(), v201.word(), v49.word()
+            v3.word(), v1.word(), v2.word(), v4.word(), v177.word(), v178.word(), v182
+            .word(), v185.word(), v183.word(), v195.word(), v186.word(), v188.word(),
+            v199.word(), v190.word(), v201.word(), v49.word()
         ],
     )
 }

@@ -13,10 +13,9 @@ struct Call {
   Batch batch;
   i64 h_1;
   i64 rows_3;
-  i64 wants_grad_x_8;
-  Tensor<LAYOUTS[0], 2, true, true> x_14;
-  Tensor<LAYOUTS[1], 2, true, true> grad_y_10;
-  Tensor<LAYOUTS[2], 2, true, false> grad_x_35;
+  Tensor<LAYOUTS[0], 2, true, true> x_13;
+  Tensor<LAYOUTS[1], 2, true, true> grad_y_9;
+  Tensor<LAYOUTS[2], 2, true, false> grad_x_34;
 };
 
 extern "C" __global__ void __launch_bounds__(512) op_silu_and_mul_grad_cuda_0(const Call call) {
@@ -26,56 +25,45 @@ extern "C" __global__ void __launch_bounds__(512) op_silu_and_mul_grad_cuda_0(co
     const Turns<WIDTH> turns_2(0LL, call.h_1, digits.take(u64(call.h_1 + WIDTH - 1) / WIDTH), 0);
     const Row row_4 = call.batch.row(digits.rest);
     const i64 first_5 = turns_2.first();
-    Pack<Real> grad_y_9{};
-    if (bool(call.wants_grad_x_8)) {
-      grad_y_9 = call.grad_y_10.load_pack<Real, 1>(turns_2.count(), row_4, first_5);
-    }
-    Pack<Real> x_13{};
-    if (bool(call.wants_grad_x_8)) {
-      x_13 = call.x_14.load_pack<Real, 1>(turns_2.count(), row_4, first_5 + call.h_1);
-    }
-    Pack<Real> x_17{};
-    if (bool(call.wants_grad_x_8)) {
-      x_17 = call.x_14.load_pack<Real, 1>(turns_2.count(), row_4, first_5);
-    }
-    Pack<Real> grad_x_34{};
-    Pack<Real> grad_x_36{};
+    const auto grad_y_8 = call.grad_y_9.load_pack<Real, 1>(turns_2.count(), row_4, first_5);
+    const auto x_12 = call.x_13.load_pack<Real, 1>(turns_2.count(), row_4, first_5 + call.h_1);
+    const auto x_16 = call.x_13.load_pack<Real, 1>(turns_2.count(), row_4, first_5);
+    Pack<Real> grad_x_33{};
+    Pack<Real> grad_x_35{};
     #pragma unroll
     for (int k_7 = 0; k_7 < WIDTH; ++k_7) {
       if (k_7 >= turns_2.count()) break;
       const auto i_6 = first_5 + k_7;
-      if (bool(call.wants_grad_x_8)) {
-        const Real v_11 = grad_y_9[k_7];
-        const i64 v_12 = call.h_1 + i_6;
-        const Real v_15 = x_13[k_7];
-        const Real v_16 = real::chain(v_11, v_15);
-        const Real v_18 = x_17[k_7];
-        const Real v_19 = -v_18;
-        const Real v_20 = real::exp(v_19);
-        const Real v_21 = Real(1.0) + v_20;
-        const Real v_22 = Real(1.0) / v_21;
-        const Real v_23 = real::chain(v_16, v_22);
-        const Real v_24 = real::chain(v_16, v_18);
-        const bool v_25 = real::lt(Real(0.0), v_18);
-        Real v_28{};
-        if (v_25) {
-          const Real v_26 = v_22 * v_20;
-          v_28 = v_26;
-        } else {
-          const Real v_27 = Real(1.0) - v_22;
-          v_28 = v_27;
-        }
-        const Real v_29 = v_22 * v_28;
-        const Real v_30 = real::chain(v_24, v_29);
-        const Real grad_x_31 = v_23 + v_30;
-        const Real v_32 = v_18 * v_22;
-        const Real grad_x_33 = real::chain(v_11, v_32);
-        grad_x_34[k_7] = grad_x_31;
-        grad_x_36[k_7] = grad_x_33;
+      const Real v_10 = grad_y_8[k_7];
+      const i64 v_11 = call.h_1 + i_6;
+      const Real v_14 = x_12[k_7];
+      const Real v_15 = real::chain(v_10, v_14);
+      const Real v_17 = x_16[k_7];
+      const Real v_18 = -v_17;
+      const Real v_19 = real::exp(v_18);
+      const Real v_20 = Real(1.0) + v_19;
+      const Real v_21 = Real(1.0) / v_20;
+      const Real v_22 = real::chain(v_15, v_21);
+      const Real v_23 = real::chain(v_15, v_17);
+      const bool v_24 = real::lt(Real(0.0), v_17);
+      Real v_27{};
+      if (v_24) {
+        const Real v_25 = v_21 * v_19;
+        v_27 = v_25;
+      } else {
+        const Real v_26 = Real(1.0) - v_21;
+        v_27 = v_26;
       }
+      const Real v_28 = v_21 * v_27;
+      const Real v_29 = real::chain(v_23, v_28);
+      const Real grad_x_30 = v_22 + v_29;
+      const Real v_31 = v_17 * v_21;
+      const Real grad_x_32 = real::chain(v_10, v_31);
+      grad_x_33[k_7] = grad_x_30;
+      grad_x_35[k_7] = grad_x_32;
     }
-    if (bool(call.wants_grad_x_8)) call.grad_x_35.store_pack<1>(grad_x_34, turns_2.count(), row_4, first_5);
-    if (bool(call.wants_grad_x_8)) call.grad_x_35.store_pack<1>(grad_x_36, turns_2.count(), row_4, first_5 + call.h_1);
+    call.grad_x_34.store_pack<1>(grad_x_33, turns_2.count(), row_4, first_5);
+    call.grad_x_34.store_pack<1>(grad_x_35, turns_2.count(), row_4, first_5 + call.h_1);
   }
 }
 #endif

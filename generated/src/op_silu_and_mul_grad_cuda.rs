@@ -13,7 +13,7 @@ static LAUNCHER: Launcher = Launcher {
         Kernel {
             name: "op_silu_and_mul_grad_cuda_0",
             enabled: 2,
-            measures: &[0, 1, 2],
+            measures: &[0, 1],
             tensors: &[0, 1, 2],
             grid: &[1, 0],
             packs_points: true,

@@ -9,10 +9,9 @@ struct Call {
   Grid grid;
   Batch batch;
   i64 rows_1;
-  i64 wants_grad_x_6;
-  Tensor<LAYOUTS[0], 1, true, true> x_11;
-  Tensor<LAYOUTS[1], 1, true, true> grad_y_8;
-  Tensor<LAYOUTS[2], 1, true, false> grad_x_27;
+  Tensor<LAYOUTS[0], 1, true, true> x_10;
+  Tensor<LAYOUTS[1], 1, true, true> grad_y_7;
+  Tensor<LAYOUTS[2], 1, true, false> grad_x_26;
 };
 
 extern "C" __global__ void __launch_bounds__(512) op_silu_grad_cuda_0(const Call call) {
@@ -20,44 +19,36 @@ extern "C" __global__ void __launch_bounds__(512) op_silu_grad_cuda_0(const Call
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     const Turns<WIDTH> turns_2(0LL, call.rows_1, task, 0);
     const Row first_3 = call.batch.row(turns_2.first());
-    Pack<Real> grad_y_7{};
-    if (bool(call.wants_grad_x_6)) {
-      grad_y_7 = call.grad_y_8.load_pack<Real, 0>(turns_2.count(), first_3);
-    }
-    Pack<Real> x_10{};
-    if (bool(call.wants_grad_x_6)) {
-      x_10 = call.x_11.load_pack<Real, 0>(turns_2.count(), first_3);
-    }
-    Pack<Real> grad_x_26{};
+    const auto grad_y_6 = call.grad_y_7.load_pack<Real, 0>(turns_2.count(), first_3);
+    const auto x_9 = call.x_10.load_pack<Real, 0>(turns_2.count(), first_3);
+    Pack<Real> grad_x_25{};
     #pragma unroll
     for (int k_5 = 0; k_5 < WIDTH; ++k_5) {
       if (k_5 >= turns_2.count()) break;
       const auto row_4 = first_3 + k_5;
-      if (bool(call.wants_grad_x_6)) {
-        const Real v_9 = grad_y_7[k_5];
-        const Real v_12 = x_10[k_5];
-        const Real v_13 = -v_12;
-        const Real v_14 = real::exp(v_13);
-        const Real v_15 = Real(1.0) + v_14;
-        const Real v_16 = Real(1.0) / v_15;
-        const Real v_17 = real::chain(v_9, v_16);
-        const Real v_18 = real::chain(v_9, v_12);
-        const bool v_19 = real::lt(Real(0.0), v_12);
-        Real v_22{};
-        if (v_19) {
-          const Real v_20 = v_16 * v_14;
-          v_22 = v_20;
-        } else {
-          const Real v_21 = Real(1.0) - v_16;
-          v_22 = v_21;
-        }
-        const Real v_23 = v_16 * v_22;
-        const Real v_24 = real::chain(v_18, v_23);
-        const Real grad_x_25 = v_17 + v_24;
-        grad_x_26[k_5] = grad_x_25;
+      const Real v_8 = grad_y_6[k_5];
+      const Real v_11 = x_9[k_5];
+      const Real v_12 = -v_11;
+      const Real v_13 = real::exp(v_12);
+      const Real v_14 = Real(1.0) + v_13;
+      const Real v_15 = Real(1.0) / v_14;
+      const Real v_16 = real::chain(v_8, v_15);
+      const Real v_17 = real::chain(v_8, v_11);
+      const bool v_18 = real::lt(Real(0.0), v_11);
+      Real v_21{};
+      if (v_18) {
+        const Real v_19 = v_15 * v_13;
+        v_21 = v_19;
+      } else {
+        const Real v_20 = Real(1.0) - v_15;
+        v_21 = v_20;
       }
+      const Real v_22 = v_15 * v_21;
+      const Real v_23 = real::chain(v_17, v_22);
+      const Real grad_x_24 = v_16 + v_23;
+      grad_x_25[k_5] = grad_x_24;
     }
-    if (bool(call.wants_grad_x_6)) call.grad_x_27.store_pack<0>(grad_x_26, turns_2.count(), first_3);
+    call.grad_x_26.store_pack<0>(grad_x_25, turns_2.count(), first_3);
   }
 }
 #endif

@@ -13,7 +13,7 @@ static LAUNCHER: Launcher = Launcher {
         Kernel {
             name: "op_silu_grad_cuda_0",
             enabled: 1,
-            measures: &[0, 1],
+            measures: &[0],
             tensors: &[0, 1, 2],
             grid: &[0],
             packs_points: true,

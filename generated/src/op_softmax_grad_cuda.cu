@@ -158,13 +158,12 @@ struct Call {
   Batch batch;
   i64 rows_3;
   i64 n_1;
-  i64 wants_grad_x_8;
-  Tensor<LAYOUTS[0], 2, true, true> x_10;
-  Tensor<LAYOUTS[1], 2, true, true> grad_y_13;
-  Tensor<LAYOUTS[2], 2, true, false> grad_x_30;
-  Tensor<LAYOUTS[3], 1, true, false> top_15;
-  Tensor<LAYOUTS[4], 1, true, false> total_19;
-  Tensor<LAYOUTS[5], 1, true, false> sum_23;
+  Tensor<LAYOUTS[0], 2, true, true> x_9;
+  Tensor<LAYOUTS[1], 2, true, true> grad_y_12;
+  Tensor<LAYOUTS[2], 2, true, false> grad_x_29;
+  Tensor<LAYOUTS[3], 1, true, false> top_14;
+  Tensor<LAYOUTS[4], 1, true, false> total_18;
+  Tensor<LAYOUTS[5], 1, true, false> sum_22;
 };
 
 extern "C" __global__ void __launch_bounds__(512) op_softmax_grad_cuda_3(const Call call) {
@@ -173,38 +172,30 @@ extern "C" __global__ void __launch_bounds__(512) op_softmax_grad_cuda_3(const C
     Digits digits{task};
     const Turns<WIDTH> turns_2(0LL, call.n_1, digits.take(u64(call.n_1 + WIDTH - 1) / WIDTH), 0);
     const Row row_4 = call.batch.row(digits.rest);
-    const Real top_16 = call.top_15.load<Real>(row_4);
-    const Real total_20 = call.total_19.load<Real>(row_4);
-    const Real v_21 = Real(1.0) / total_20;
-    const Real v_24 = call.sum_23.load<Real>(row_4);
-    const Real v_25 = real::chain(v_24, v_21);
-    const Real d_total_26 = -v_25;
+    const Real top_15 = call.top_14.load<Real>(row_4);
+    const Real total_19 = call.total_18.load<Real>(row_4);
+    const Real v_20 = Real(1.0) / total_19;
+    const Real v_23 = call.sum_22.load<Real>(row_4);
+    const Real v_24 = real::chain(v_23, v_20);
+    const Real d_total_25 = -v_24;
     const i64 first_5 = turns_2.first();
-    Pack<Real> x_9{};
-    if (bool(call.wants_grad_x_8)) {
-      x_9 = call.x_10.load_pack<Real, 1>(turns_2.count(), row_4, first_5);
-    }
-    Pack<Real> grad_y_12{};
-    if (bool(call.wants_grad_x_8)) {
-      grad_y_12 = call.grad_y_13.load_pack<Real, 1>(turns_2.count(), row_4, first_5);
-    }
-    Pack<Real> grad_x_29{};
+    const auto x_8 = call.x_9.load_pack<Real, 1>(turns_2.count(), row_4, first_5);
+    const auto grad_y_11 = call.grad_y_12.load_pack<Real, 1>(turns_2.count(), row_4, first_5);
+    Pack<Real> grad_x_28{};
     #pragma unroll
     for (int k_7 = 0; k_7 < WIDTH; ++k_7) {
       if (k_7 >= turns_2.count()) break;
       const auto i_6 = first_5 + k_7;
-      if (bool(call.wants_grad_x_8)) {
-        const Real v_11 = x_9[k_7];
-        const Real v_14 = grad_y_12[k_7];
-        const Real v_17 = v_11 - top_16;
-        const Real e_18 = real::exp(v_17);
-        const Real v_22 = real::chain(v_14, v_21);
-        const Real d_e_27 = v_22 + d_total_26;
-        const Real grad_x_28 = real::chain(d_e_27, e_18);
-        grad_x_29[k_7] = grad_x_28;
-      }
+      const Real v_10 = x_8[k_7];
+      const Real v_13 = grad_y_11[k_7];
+      const Real v_16 = v_10 - top_15;
+      const Real e_17 = real::exp(v_16);
+      const Real v_21 = real::chain(v_13, v_20);
+      const Real d_e_26 = v_21 + d_total_25;
+      const Real grad_x_27 = real::chain(d_e_26, e_17);
+      grad_x_28[k_7] = grad_x_27;
     }
-    if (bool(call.wants_grad_x_8)) call.grad_x_30.store_pack<1>(grad_x_29, turns_2.count(), row_4, first_5);
+    call.grad_x_29.store_pack<1>(grad_x_28, turns_2.count(), row_4, first_5);
   }
 }
 #endif
@@ -308,31 +299,23 @@ extern "C" __global__ void __launch_bounds__(512) op_softmax_grad_cuda_4(const C
       const Real d_total_68 = -v_67;
       for (Turns<WIDTH> turns_51(0LL, call.n_8, group.lane, group.size); turns_51.remain(); turns_51.advance()) {
         const i64 first_53 = turns_51.first();
-        Pack<Real> x_56{};
-        if (bool(call.wants_grad_x_6)) {
-          x_56 = call.x_16.load_kept<Real, 1>(kept_x_15, turns_51, row_2, first_53);
-        }
-        Pack<Real> grad_y_58{};
-        if (bool(call.wants_grad_x_6)) {
-          grad_y_58 = call.grad_y_41.load_kept<Real, 1>(kept_grad_y_40, turns_51, row_2, first_53);
-        }
+        const auto x_56 = call.x_16.load_kept<Real, 1>(kept_x_15, turns_51, row_2, first_53);
+        const auto grad_y_58 = call.grad_y_41.load_kept<Real, 1>(kept_grad_y_40, turns_51, row_2, first_53);
         Pack<Real> grad_x_71{};
         #pragma unroll
         for (int k_55 = 0; k_55 < WIDTH; ++k_55) {
           if (k_55 >= turns_51.count()) break;
           const auto i_54 = first_53 + k_55;
-          if (bool(call.wants_grad_x_6)) {
-            const Real v_57 = x_56[k_55];
-            const Real v_59 = grad_y_58[k_55];
-            const Real v_61 = v_57 - top_60;
-            const Real e_62 = real::exp(v_61);
-            const Real v_65 = real::chain(v_59, v_64);
-            const Real d_e_69 = v_65 + d_total_68;
-            const Real grad_x_70 = real::chain(d_e_69, e_62);
-            grad_x_71[k_55] = grad_x_70;
-          }
+          const Real v_57 = x_56[k_55];
+          const Real v_59 = grad_y_58[k_55];
+          const Real v_61 = v_57 - top_60;
+          const Real e_62 = real::exp(v_61);
+          const Real v_65 = real::chain(v_59, v_64);
+          const Real d_e_69 = v_65 + d_total_68;
+          const Real grad_x_70 = real::chain(d_e_69, e_62);
+          grad_x_71[k_55] = grad_x_70;
         }
-        if (bool(call.wants_grad_x_6)) call.grad_x_72.store_pack<1>(grad_x_71, turns_51.count(), row_2, first_53);
+        call.grad_x_72.store_pack<1>(grad_x_71, turns_51.count(), row_2, first_53);
       }
       kept_x_15.end_loop();
       kept_grad_y_40.end_loop();

@@ -122,7 +122,7 @@ static LAUNCHER: Launcher = Launcher {
         Kernel {
             name: "op_softmax_grad_cuda_3",
             enabled: 2,
-            measures: &[0, 1, 2],
+            measures: &[0, 1],
             tensors: &[0, 1, 2, 3, 4, 5],
             grid: &[0, 1],
             packs_points: true,
