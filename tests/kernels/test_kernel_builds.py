@@ -3,9 +3,12 @@
 import subprocess
 
 import pytest
-from support import f32, projects, quick
+from support import f32, f64, projects, quick
 from support.compare import assert_same
+from support.frameworks import by_name
+from support.kernels import kernels
 from support.projects import replace, write
+from support.tracers import TRACERS
 
 import opsmith
 from opsmith import _native
@@ -49,6 +52,14 @@ def test_a_missing_function_is_an_error_at_its_line(tmp_path, source, code, hint
         opsmith.load(project(tmp_path, source, code))
 
 
+def test_a_standard_function_never_runs_in_place_of_a_kernel(tmp_path):
+    assert_same(kernels().round(f64([-1.5, 1.5])), [-1, 2])
+    code = "#include <cmath>\ntemplate <typename T> T round(T x) { return std::floor(x + 0.5); }"
+    spec = "op: round\nargs: {x: 'T[...]'}\nreturns: {y: 'T[...]'}\nkernel: {cpu: a.cc}"
+    with pytest.raises(RuntimeError, match=r"ops\.yaml:4:.*round.*kernels"):
+        opsmith.load(write(tmp_path, {"ops.yaml": spec, "a.cc": code}))
+
+
 @pytest.mark.parametrize(
     ("source", "shown"),
     [
@@ -84,6 +95,12 @@ def test_libraries_with_the_same_names_load_together(tmp_path, source):
 
     first, second = load(10), load(20)
     assert_same([first.scale(f32(1), 2.0), second.scale(f32(1), 2.0)], [12, 22])
+
+    def both(x):
+        return first.scale(x, 2.0) * 100 + second.scale(x, 2.0)
+
+    for name, tracer in TRACERS.items():
+        assert_same(by_name(name).call(tracer(both, True), f32([1])), [1222])
 
 
 def test_a_library_from_a_newer_abi_is_refused(tmp_path):

@@ -1,30 +1,13 @@
 """Hand-written kernels under each framework's tracer."""
 
-import importlib
-
 import numpy as np
 import pytest
 from support import f32, i64
 from support.compare import assert_all_same, assert_same
 from support.frameworks import by_name
 from support.kernels import kernels
+from support.tracers import TRACERS, jax_jit
 
-
-def torch_compile(function, whole):
-    torch = importlib.import_module("torch")
-    torch.compiler.reset()
-    return torch.compile(function, backend="aot_eager", fullgraph=whole)
-
-
-def jax_jit(function, whole):
-    return importlib.import_module("jax").jit(function)
-
-
-def paddle_to_static(function, whole):
-    return importlib.import_module("paddle").jit.to_static(function, full_graph=whole)
-
-
-TRACERS = {"torch": torch_compile, "jax": jax_jit, "paddle": paddle_to_static}
 every_tracer = pytest.mark.parametrize("name", TRACERS)
 
 

@@ -32,8 +32,9 @@ def python():
     def run(*args, cwd=None, **variables):
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)} | variables
         command = [sys.executable, *map(str, args)]
+        # The longest run builds opsmith's wheel, while other tests share the cores.
         return subprocess.run(
-            command, cwd=cwd, env=environment, capture_output=True, encoding="utf-8", timeout=900
+            command, cwd=cwd, env=environment, capture_output=True, encoding="utf-8", timeout=3600
         )
 
     return run

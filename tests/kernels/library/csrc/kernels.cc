@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "opsmith_ops.h"
 
 using opsmith::View;
@@ -57,6 +59,12 @@ void cpp_corner(View<const T, 2> x, int64_t rows, int64_t columns, View<T, 2> y,
   for (int64_t i = 0; i < x.size(); ++i) y.data[i] = x.data[i];
   a = rows;
   b = columns;
+}
+
+// The standard function rounds a half away from zero.
+template <typename T>
+T round(T x) {
+  return std::floor(x + T(0.5));
 }
 
 }  // namespace kernels

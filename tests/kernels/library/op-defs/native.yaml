@@ -38,6 +38,11 @@
   returns: {grad_x: like(x)}
   kernel: {cpu: csrc/kernels.cc}
 
+- op: round
+  args: {x: "T[...]"}
+  returns: {y: "T[...]"}
+  kernel: {cpu: csrc/kernels.cc}
+
 - op: cpp_corner
   args: {x: "T[n, m]", rows: int, columns: int}
   returns: {y: "T[a <= n, b <= m]"}

@@ -14,6 +14,16 @@ const KEYWORDS: &str = "alignas alignof and_eq asm auto bitand bitor bool case c
     struct switch template this thread_local throw true typedef typeid typename typeof union unsigned \
     using virtual void volatile wchar_t xor xor_eq";
 
+/// Functions of numbers in the standard headers. Each also comes with a final `f` or `l`.
+const STANDARD_FUNCTIONS: &str = "abs acos acosh asin asinh assoc_laguerre assoc_legendre atan \
+    atan2 atanh beta cbrt ceil comp_ellint_1 comp_ellint_2 comp_ellint_3 copysign cos cosh \
+    cyl_bessel_i cyl_bessel_j cyl_bessel_k cyl_neumann drem ellint_1 ellint_2 ellint_3 erf erfc exp \
+    exp10 exp2 expint expm1 fabs fdim ffs finite floor fma fmax fmin fmod gamma gcd hypot ilogb \
+    isfinite isgreater isinf isless isnan isnormal j0 j1 jn labs lcm ldexp lerp lgamma llabs llrint \
+    llround log log10 log1p log2 logb lrint lround nearbyint nextafter nextdown nextup pow \
+    remainder riemann_zeta rint round roundeven rsqrt scalb scalbln scalbn signbit significand sin \
+    sinh sqrt tan tanh tgamma tolower toupper trunc y0 y1 yn";
+
 pub struct Function<'a> {
     pub signature: &'a Signature,
     pub is_cpp: bool,
@@ -113,7 +123,11 @@ impl<'a> Function<'a> {
             format!("{} {name}({parameters})", self.result(instance))
         };
         if self.is_cpp {
-            return vec![self.template() + &declared(&identifier(&self.signature.name), None)];
+            let prototype = self.template() + &declared(&identifier(&self.signature.name), None);
+            return vec![match self.needs_namespace() {
+                true => format!("namespace kernels {{ {prototype}; }}"),
+                false => prototype,
+            }];
         }
         self.instances().iter().map(|it| declared(&self.name_of(it), Some(it))).collect()
     }
@@ -140,8 +154,21 @@ impl<'a> Function<'a> {
         }
     }
 
+    /// How a shim names the user's function.
+    pub fn path_of(&self, instance: &Instance) -> String {
+        let name = self.name_of(instance);
+        if self.needs_namespace() { format!("::kernels::{name}") } else { name }
+    }
+
+    /// C++ prefers a standard function to a global template of its name, and would run that instead.
+    fn needs_namespace(&self) -> bool {
+        let name = &*self.signature.name;
+        let stem = name.strip_suffix(['f', 'l']).unwrap_or(name);
+        self.is_cpp && STANDARD_FUNCTIONS.split_whitespace().any(|it| it == name || it == stem)
+    }
+
     /// C has no overloads, so there the name holds each dtype that has a choice.
-    pub fn name_of(&self, instance: &Instance) -> String {
+    fn name_of(&self, instance: &Instance) -> String {
         let mut name = self.signature.name.clone();
         for (variable, dtype) in self.variables.iter().zip(&instance.dtypes) {
             if !self.is_cpp && variable.compiled(false).len() > 1 {

@@ -102,7 +102,7 @@ fn entries(function: &Function, place: &Place) -> Vec<Entry> {
         let (setup, body) = call::statements(function, &instance);
         Entry {
             ty: function.type_of(&instance),
-            name: function.name_of(&instance),
+            name: function.path_of(&instance),
             symbol: instance.symbol,
             spec_file: place.file.clone(),
             spec_line: place.line,
