@@ -155,8 +155,10 @@ def test_refusals():
         ops.silu(x.astype("complex64"))
     with pytest.raises(TypeError, match="swiglu: .* cannot mix devices"):
         ops.swiglu(*(jax.device_put(x, device) for device in jax.devices()[:2]))
-    with pytest.raises(TypeError, match="silu: it runs only on the CPU, and not on cuda"):
-        jax.jit(ops.silu).trace(x).lower(lowering_platforms=("cuda",))
+    with pytest.raises(
+        TypeError, match="silu: it runs only on the CPU and on CUDA, and not on tpu"
+    ):
+        jax.jit(ops.silu).trace(x).lower(lowering_platforms=("tpu",))
     with pytest.raises(TypeError, match=r"jax\.vjp"):
         opsmith.vjp(ops.silu, x)
 

@@ -51,12 +51,16 @@ def test_symbolic_shapes_forward_and_backward():
 
 def test_a_symbolic_size_in_a_shape_rule_and_as_an_attribute():
     def pooled(x):
-        return ops.avg_pool1d(x, 2, 2), ops.avg_pool1d(x, x.shape[-1]), ops.muladd(x, x, x.shape[0])
+        return (
+            ops.avg_pool1d(x, 2, 2),
+            ops.avg_pool1d(x, x.shape[-1]),
+            ops.muladd(x, x, 1 - x.shape[0]),
+        )
 
     exported = export.export(jax.jit(pooled))(*symbolic("b, 2 * n"))
     assert [str(it.shape) for it in exported.out_avals] == ["(b, n)", "(b, 1)", "(b, 2*n)"]
     x = normal(3, 6)
-    want = x.reshape(3, 3, 2).mean(-1), x.mean(-1, keepdims=True), x * x + 3
+    want = x.reshape(3, 3, 2).mean(-1), x.mean(-1, keepdims=True), x * x - 2
     assert_alike(exported.call(x), want)
 
 

@@ -38,6 +38,12 @@ def test_results_share_a_found_size():
             assert_like(traced, function, x.requires_grad_())
 
 
+def test_a_found_size_stays_out_of_cuda_graphs():
+    kernels()
+    assert torch.Tag.cudagraph_unsafe in torch.ops.kernels.above.default.tags
+    assert torch.Tag.cudagraph_unsafe not in torch.ops.kernels.scale_rows.default.tags
+
+
 def test_a_found_size_needs_data():
     with pytest.raises(RuntimeError, match="above: a result's size depends on the data"):
         kernels().above(torch.ones(3, device="meta"), 0.0)

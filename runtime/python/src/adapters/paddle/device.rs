@@ -102,7 +102,6 @@ impl Adapter for OnCuda<'_> {
         op: &opsmith_core::Op,
         result: ResultType,
     ) -> PyResult<(Bound<'py, PyAny>, *mut u8)> {
-        let empty = self.paddle.python_half.bind(py).getattr(intern!(py, "empty"))?;
-        self.paddle.allocate_with(&empty, op, result, (Place::Cuda(self.device), &self.place))
+        self.paddle.allocate_at(py, op, result, (Place::Cuda(self.device), &self.place))
     }
 }

@@ -47,7 +47,7 @@ impl Adapter for Paddle {
         op: &opsmith_core::Op,
         result: ResultType,
     ) -> PyResult<(Bound<'py, PyAny>, *mut u8)> {
-        self.allocate_with(self.empty.bind(py), op, result, (Place::Host, &self.cpu))
+        self.allocate_at(py, op, result, (Place::Host, &self.cpu))
     }
 }
 
@@ -75,14 +75,14 @@ impl Paddle {
     }
 
     #[inline]
-    pub(super) fn allocate_with<'py>(
+    pub(super) fn allocate_at<'py>(
         &self,
-        empty: &Bound<'py, PyAny>,
+        py: Python<'py>,
         op: &opsmith_core::Op,
         result: ResultType,
         (place, paddle_place): (Place, &Py<PyAny>),
     ) -> PyResult<(Bound<'py, PyAny>, *mut u8)> {
-        let (py, rank) = (empty.py(), result.shape.len());
+        let rank = result.shape.len();
         if rank > MAX_RANK {
             let message = format!("a result has {rank} axes, but Paddle's limit is {MAX_RANK}");
             return Err(raise(op.error(ErrorKind::Value, message)));
@@ -91,7 +91,7 @@ impl Paddle {
         // been through `paddle.from_dlpack` a second time.
         let arguments =
             (PyList::new(py, result.shape)?, &self.dtypes[result.dtype as usize], paddle_place);
-        let tensor = empty.call1(arguments).map_err(|error| {
+        let tensor = self.empty.bind(py).call1(arguments).map_err(|error| {
             if error.is_instance_of::<PyMemoryError>(py) { no_memory(op, result) } else { error }
         })?;
         let data = match result.bytes() {

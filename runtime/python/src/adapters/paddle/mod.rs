@@ -30,7 +30,7 @@ struct Paddle {
     value_type: Py<PyType>,
     in_dynamic_mode: Py<PyAny>,
     is_grad_enabled: Py<PyAny>,
-    /// Takes a shape, one of `dtypes`, and `cpu`.
+    /// Takes a shape, one of `dtypes`, and a place such as `cpu`.
     empty: Py<PyAny>,
     dtypes: Vec<Py<PyAny>>,
     cpu: Py<PyAny>,
