@@ -3,13 +3,15 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
-from ml_dtypes import bfloat16
-from numpy.typing import NDArray
 from torch import Tensor
 from workloads import WORKLOADS, is_float
+
+# gpu-check takes this file to where NumPy may be missing.
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 
 @dataclass
@@ -62,13 +64,15 @@ def numpy_side(name: str, op: Callable[..., Any], problem: Problem) -> Side:
     return Side(name, run, from_array)
 
 
-def to_array(x: Tensor) -> NDArray[Any]:
+def to_array(x: Tensor) -> "NDArray[Any]":
+    from ml_dtypes import bfloat16
+
     is_bfloat16 = x.dtype == torch.bfloat16
     return x.view(torch.uint16).numpy().view(bfloat16) if is_bfloat16 else x.numpy()
 
 
-def from_array(x: NDArray[Any]) -> Tensor:
-    if x.dtype == bfloat16:
+def from_array(x: "NDArray[Any]") -> Tensor:
+    if x.dtype.name == "bfloat16":
         return torch.from_numpy(x.view("uint16")).view(torch.bfloat16)
     return torch.from_numpy(x)
 

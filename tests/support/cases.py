@@ -1,15 +1,14 @@
 """The ops that run through the whole matrix, each with a reference and arguments of any size.
 
 `make(random, b, n)` gives float64 arguments with `b` batch elements or rows, and a length of `n`.
+`cargo xtask gpu-check` takes this file to where NumPy may be missing, hence the late imports.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
 import torch.nn.functional as F
 
-from support import is_float, library
 from support import references as ref
 
 
@@ -28,18 +27,25 @@ class Case:
 
     @property
     def op(self):
+        from support import library
+
         return getattr(library(self.library), self.name.partition("/")[0])
 
     def arguments(self, b, n, dtype):
-        made = self.make(
-            Random(b, n), max(b, self.fewest), min(max(n, self.shortest), self.longest)
-        )
-        return [x.astype(dtype) if is_float(x) else x for x in made]
+        from support import is_float
+
+        return [x.astype(dtype) if is_float(x) else x for x in self.draw(Random(b, n), b, n)]
+
+    def draw(self, random, b, n):
+        return self.make(random, max(b, self.fewest), min(max(n, self.shortest), self.longest))
 
 
 class Random:
     def __init__(self, *seed):
-        self.generator = np.random.default_rng(seed)
+        import numpy
+
+        self.arrays = numpy
+        self.generator = numpy.random.default_rng(seed)
 
     def __call__(self, *shape):
         return self.generator.standard_normal(shape)
@@ -52,18 +58,20 @@ class Random:
 
     def boxes(self, count):
         corner = self.unit(count, 2)
-        return np.concatenate([corner, corner + 0.1 + self.unit(count, 2)], 1)
+        return self.arrays.concatenate([corner, corner + 0.1 + self.unit(count, 2)], 1)
 
     def targets(self, count, classes):
-        return np.where(np.arange(count) % 4 == 1, -100, self.below(classes, count))
+        return self.arrays.where(
+            self.arrays.arange(count) % 4 == 1, -100, self.below(classes, count)
+        )
 
     def state_space(self, b, steps, channels, states):
         u, delta = self(b, steps, channels), self.unit(b, steps, channels)
-        a = -np.exp(self(channels, states))
+        a = -self.arrays.exp(self(channels, states))
         return u, delta, a, self(b, steps, states), self(b, steps, states)
 
     def bags(self, count, rows):
-        offsets = np.concatenate([[0], self.below(4, count).cumsum()])
+        offsets = self.arrays.concatenate([self.arrays.arange(1), self.below(4, count).cumsum(0)])
         return self.below(rows, offsets[-1]), offsets
 
 

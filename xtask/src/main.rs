@@ -21,6 +21,7 @@ usage: cargo xtask COMMAND
   demo            set up, generate, build, and run two ops
   test [--full]   run the Rust and Python tests; --full adds the whole matrix
   bench [ARGS]    time the ops beside their peers; ARGS go to benches/run.py
+  gpu-check       write dist/opsmith-gpu-check.pyz, which checks and times the ops on a GPU
   gen [--check]   write generated/ from op-defs/, or fail if it is stale
   build           set up the Python environment, and build the package in place
   lint            run rustfmt, clippy, ruff and mypy";
@@ -48,6 +49,7 @@ fn dispatch(args: &[&str]) -> Result<()> {
         ["test"] => test(false),
         ["test", "--full"] => test(true),
         ["bench", rest @ ..] => run(build("bench")?.python().arg("benches/run.py").args(rest)),
+        ["gpu-check"] => run(build("demo")?.python().arg("benches/gpu/pack.py")),
         ["gen"] => generate::generate(Mode::Write),
         ["gen", "--check"] => generate::generate(Mode::Check),
         ["build"] => build("demo").map(drop),
