@@ -76,7 +76,7 @@ pub unsafe fn run(
         let address = session.keep(address.ok_or_else(|| no_memory(op, ty.bytes(), "a result")))?;
         Some(std::ptr::with_exposed_provenance_mut(address as usize))
     };
-    let table = session.table(target);
+    let table = session.table(target.deterministic || settings::deterministic()?);
     // SAFETY: the caller's promise, and the session outlives the table's use.
     let queued = unsafe { call.run_on_device(memory, target.on_host, table, &mut allocate_found) };
     queued.map_err(|error| session.error.take().unwrap_or(error))?;
@@ -97,14 +97,14 @@ struct Session<'a> {
 
 impl Session<'_> {
     #[inline]
-    fn table(&self, target: &Target) -> abi::Device {
+    fn table(&self, deterministic: bool) -> abi::Device {
         abi::Device {
             struct_size: size_of::<abi::Device>(),
             context: std::ptr::from_ref(self).cast_mut().cast(),
             id: u64::from(self.gpu.ordinal) + 1,
             multiprocessors: self.gpu.properties.multiprocessors,
             shared_bytes: self.gpu.properties.shared_bytes - STATIC_SHARED_BYTES,
-            deterministic: target.deterministic,
+            deterministic,
             overlaps: false,
             on_host: std::ptr::null(),
             report: self.gpu.report.address,

@@ -8,36 +8,26 @@ use opsmith_core::{Error, ErrorKind, Result};
 
 use crate::lock;
 
-const UNSET: u8 = 2;
-
-static SYNC: AtomicU8 = AtomicU8::new(UNSET);
+static SYNC: Switch = Switch::new("OPSMITH_CUDA_SYNC");
+static DETERMINISTIC: Switch = Switch::new("OPSMITH_CUDA_DETERMINISTIC");
 static COMPILER: Mutex<Option<PathBuf>> = Mutex::new(None);
 static CACHE: Mutex<Option<PathBuf>> = Mutex::new(None);
 static PACKAGE_FOLDERS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
-/// `OPSMITH_CUDA_SYNC`: whether each call waits for its kernels, and so raises their errors itself.
+/// Whether each call waits for its kernels, and so raises their errors itself.
 #[inline]
 pub fn sync() -> Result<bool> {
-    if SYNC.load(Relaxed) == UNSET {
-        set_sync(sync_from_environment()?);
-    }
-    Ok(SYNC.load(Relaxed) == 1)
+    SYNC.get()
 }
 
 pub fn set_sync(sync: bool) {
-    SYNC.store(sync.into(), Relaxed);
+    SYNC.state.store(sync.into(), Relaxed);
 }
 
-#[cold]
-fn sync_from_environment() -> Result<bool> {
-    match std::env::var_os("OPSMITH_CUDA_SYNC").unwrap_or_default().to_string_lossy().trim() {
-        "" | "0" => Ok(false),
-        "1" => Ok(true),
-        value => {
-            let message = format!("OPSMITH_CUDA_SYNC is {value:?}, but it must be 0 or 1");
-            Err(Error::new(ErrorKind::Value, message))
-        }
-    }
+/// Whether every call is deterministic, whatever its framework asks for.
+#[inline]
+pub fn deterministic() -> Result<bool> {
+    DETERMINISTIC.get()
 }
 
 /// `OPSMITH_NVRTC`: the one file to load as NVRTC.
@@ -76,4 +66,38 @@ pub fn set_package_folders(folders: Vec<PathBuf>) {
 
 pub(crate) fn path_variable(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+/// A variable that is 0 or 1, and is read once.
+struct Switch {
+    variable: &'static str,
+    state: AtomicU8,
+}
+
+impl Switch {
+    const UNREAD: u8 = 2;
+
+    const fn new(variable: &'static str) -> Self {
+        Self { variable, state: AtomicU8::new(Self::UNREAD) }
+    }
+
+    #[inline]
+    fn get(&self) -> Result<bool> {
+        if self.state.load(Relaxed) == Self::UNREAD {
+            self.state.store(self.read()?, Relaxed);
+        }
+        Ok(self.state.load(Relaxed) == 1)
+    }
+
+    #[cold]
+    fn read(&self) -> Result<u8> {
+        match std::env::var_os(self.variable).unwrap_or_default().to_string_lossy().trim() {
+            "" | "0" => Ok(0),
+            "1" => Ok(1),
+            value => {
+                let message = format!("{} is {value:?}, but it must be 0 or 1", self.variable);
+                Err(Error::new(ErrorKind::Value, message))
+            }
+        }
+    }
 }

@@ -1,0 +1,52 @@
+"""The real NVRTC compiles the standard kernels, and none spills. It runs nothing."""
+
+import re
+from functools import cache
+
+import pytest
+from support import FULL
+
+from opsmith import _native
+
+LIBRARY = _native.Library("standard", None)
+# Each op lists the kernels that copy and cast, and they need only one turn.
+compile_once = cache(_native.cuda_compile)
+
+
+def programs(name):
+    """Every variant in a full run, and else each kernel's first: that for dense float32."""
+    listed = _native.cuda_programs(LIBRARY.op(name).__self__)
+    return listed if FULL else list(dict(reversed(listed)).items())
+
+
+def usage(log):
+    """Registers for each thread, and the bytes that are spilled and read back."""
+    (registers,) = re.findall(r"Used (\d+) registers", log)
+    spills = re.findall(r"(\d+) bytes spill (?:stores|loads)", log)
+    assert spills, log
+    return int(registers), sum(map(int, spills))
+
+
+@pytest.mark.parametrize("architecture", [80, 90])
+@pytest.mark.parametrize("name", LIBRARY.names())
+def test_no_standard_kernel_spills(name, architecture, record_property):
+    assert programs(name), "it has no CUDA kernel"
+    for entry, source in programs(name):
+        log = compile_once(entry, source, architecture)
+        registers, spilled = usage(log)
+        record_property(f"{entry} registers", registers)
+        assert spilled == 0 and "warning" not in log, f"{source[:200]}\n{log}"
+
+
+def test_a_spill_would_show():
+    source = """
+        extern "C" __global__ void __launch_bounds__(1024, 2) crowded(float *x) {
+            float kept[64];
+            #pragma unroll
+            for (int k = 0; k < 64; k++) kept[k] = x[k * 1024 + threadIdx.x];
+            __syncthreads();
+            #pragma unroll
+            for (int k = 0; k < 64; k++) x[k * 1024 + (threadIdx.x ^ 1)] = kept[63 - k];
+        }"""
+    registers, spilled = usage(_native.cuda_compile("crowded", source, 80))
+    assert registers == 32 and spilled > 0
