@@ -1,6 +1,7 @@
 """What a process does once: read settings, find the driver and NVRTC, compile, and keep cubins."""
 
 import ctypes.util
+import re
 import shutil
 
 import pytest
@@ -158,15 +159,7 @@ def test_an_error_that_no_call_raised(tmp_path):
 
 
 @pytest.mark.usefixtures("device")
-@pytest.mark.parametrize("barrier", [0, 1])
-def test_the_stand_in_catches_a_missing_barrier_in_generated_source(tmp_path, barrier):
-    """A block's fold has one barrier before its reads, and one before the next fold's writes."""
-    entry, source = _native.cuda_programs(op_of("layer_norm"))[0]
-    pieces = source.split("\n    __syncthreads();\n")
-    pieces[barrier : barrier + 2] = ["\n".join(pieces[barrier : barrier + 2])]
-    planted = "\n    __syncthreads();\n".join(pieces)
-    assert planted.count("__syncthreads()") == source.count("__syncthreads()") - 1
-
+def test_the_stand_in_catches_a_missing_barrier_in_generated_source(tmp_path):
     script = """
         x = np.random.default_rng(0).random((2, 4096), np.float32)
         weight = np.ones(4096, np.float32)
@@ -175,12 +168,19 @@ def test_the_stand_in_catches_a_missing_barrier_in_generated_source(tmp_path, ba
             with stand_in.in_order(reverse):
                 y = ops.layer_norm(asarray(x), asarray(weight), asarray(weight)).get()
             is_right.append(np.allclose(y, expected, atol=1e-4))
-        assert stand_in.count("compiles") == 0
+        assert all(is_right) == {}
     """
-    _native.cuda_compile(entry, source, 80, tmp_path / "cubins")
-    run_script(script + "    assert all(is_right)", tmp_path)
-    # The faulty kernel takes the sound one's place in the cache.
-    _native.cuda_compile(entry, planted, 80, tmp_path / "planted")
-    (cubin,), (faulty,) = ((tmp_path / name).iterdir() for name in ("cubins", "planted"))
-    faulty.replace(cubin)
-    run_script(script + "    assert not all(is_right)", tmp_path)
+    run_script(script.format(True), tmp_path)
+    (cubin,) = (tmp_path / "cubins").iterdir()
+    programs = _native.cuda_programs(op_of("layer_norm"))
+    entry, source = next(it for it in programs if f" {it[0]} ".encode() in cubin.read_bytes())
+
+    # A block's fold has one barrier before its reads, and one before the next fold's writes.
+    barriers = list(re.finditer(r"^ *__syncthreads\(\);$", source, re.M))[:2]
+    assert len(barriers) == 2
+    for barrier in barriers:
+        planted = source[: barrier.start()] + source[barrier.end() :]
+        _native.cuda_compile(entry, planted, 80, tmp_path / "planted")
+        # The faulty kernel takes the sound one's place in the cache.
+        next((tmp_path / "planted").iterdir()).replace(cubin)
+        run_script(script.format(False), tmp_path)

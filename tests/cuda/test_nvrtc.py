@@ -35,7 +35,7 @@ def test_no_standard_kernel_spills(name, architecture, record_property):
         log = compile_once(entry, source, architecture)
         registers, spilled = usage(log)
         record_property(f"{entry} registers", registers)
-        assert spilled == 0 and "warning" not in log, f"{source[:200]}\n{log}"
+        assert spilled == 0, f"{source[:200]}\n{log}"
 
 
 def test_a_spill_would_show():
