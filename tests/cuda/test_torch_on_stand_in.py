@@ -132,6 +132,16 @@ def test_vmap(memory):
     assert_close(memory.get(y), ops.rms_norm(x, weight))
 
 
+def test_a_compiled_graph(memory):
+    def function(x, weight):
+        return ops.muladd(ops.rms_norm(x, weight), 3, 1.0)
+
+    args = normal(5, 19), normal(19)
+    torch.compiler.reset()
+    compiled = torch.compile(function, backend="aot_eager", fullgraph=True, dynamic=True)
+    assert_close(memory.get(compiled(*map(memory.put, args))), function(*args))
+
+
 @BOTH
 def test_devices_do_not_mix(memory, space):
     x = memory.put(normal(4))
@@ -142,8 +152,11 @@ def test_devices_do_not_mix(memory, space):
 
 
 def test_a_skip_transform_argument_may_stay_on_the_cpu(memory):
-    y = per_length()(memory.put(np.float32([2, 4])), torch.tensor([7, 7]))
+    x = memory.put(np.float32([2, 4])).requires_grad_()
+    y = per_length()(x, torch.tensor([7, 7]))
     assert_same(memory.get(y), [1, 2])
+    with torch.no_grad():
+        assert_same(memory.get(y.grad_fn.apply(x)[0]), [1, 2])
 
 
 def test_deterministic_algorithms(memory):
