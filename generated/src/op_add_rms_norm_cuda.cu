@@ -29,7 +29,7 @@ extern "C" __global__ void __launch_bounds__(512) op_add_rms_norm_cuda_0(const C
         sum_3.add(call.grid.partial<Real>(0, other, point)), sum_3.step(1);
       }
     } else {
-      for (Turns<WIDTH> turns_5(0LL, call.n_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
+      for (Turns turns_5(0LL, call.n_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
         const i64 first_7 = turns_5.first();
         const auto x_10 = call.x_11.load_pack<Real, 1>(turns_5.count(), row_2, first_7);
         const auto residual_13 = call.residual_14.load_pack<Real, 1>(turns_5.count(), row_2, first_7);
@@ -72,7 +72,7 @@ extern "C" __global__ void __launch_bounds__(512) op_add_rms_norm_cuda_1(const C
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};
-    const Turns<WIDTH> turns_2(0LL, call.n_1, digits.take(u64(call.n_1 + WIDTH - 1) / WIDTH), 0);
+    const Turns turns_2(0LL, call.n_1, digits.take(u64(call.n_1 + WIDTH - 1) / WIDTH), 0);
     const Row row_4 = call.batch.row(digits.rest);
     const Real v_19 = Real(call.given_18);
     const Real v_21 = Real(call.eps_20);
@@ -132,7 +132,7 @@ extern "C" __global__ void __launch_bounds__(512) op_add_rms_norm_cuda_2(const C
     const Real v_37 = Real(call.eps_36);
     Real sum_3{};
     Sum<Real> sum_4;
-    for (Turns<WIDTH> turns_6(0LL, call.n_5, group.lane, group.size); turns_6.remain(); turns_6.advance()) {
+    for (Turns turns_6(0LL, call.n_5, group.lane, group.size); turns_6.remain(); turns_6.advance()) {
       const i64 first_8 = turns_6.first();
       const auto x_11 = call.x_13.load_kept<Real, 1>(kept_x_12, turns_6, row_2, first_8);
       const auto residual_15 = call.residual_17.load_kept<Real, 1>(kept_residual_16, turns_6, row_2, first_8);
@@ -156,7 +156,7 @@ extern "C" __global__ void __launch_bounds__(512) op_add_rms_norm_cuda_2(const C
     const Real v_39 = v_38 / v_35;
     const Real v_40 = v_39 + v_37;
     const Real rstd_41 = real::rsqrt(v_40);
-    for (Turns<WIDTH> turns_21(0LL, call.n_5, group.lane, group.size); turns_21.remain(); turns_21.advance()) {
+    for (Turns turns_21(0LL, call.n_5, group.lane, group.size); turns_21.remain(); turns_21.advance()) {
       const i64 first_23 = turns_21.first();
       const auto x_26 = call.x_13.load_kept<Real, 1>(kept_x_12, turns_21, row_2, first_23);
       const auto residual_28 = call.residual_17.load_kept<Real, 1>(kept_residual_16, turns_21, row_2, first_23);

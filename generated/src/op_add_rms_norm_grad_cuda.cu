@@ -39,7 +39,7 @@ extern "C" __global__ void __launch_bounds__(512) op_add_rms_norm_grad_cuda_0(co
         sum_3.add(call.grid.partial<Real>(0, other, point)), sum_3.step(1);
       }
     } else {
-      for (Turns<WIDTH> turns_5(0LL, call.n_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
+      for (Turns turns_5(0LL, call.n_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
         const i64 first_7 = turns_5.first();
         const auto x_10 = call.x_11.load_pack<Real, 1>(turns_5.count(), row_2, first_7);
         const auto residual_13 = call.residual_14.load_pack<Real, 1>(turns_5.count(), row_2, first_7);
@@ -63,7 +63,7 @@ extern "C" __global__ void __launch_bounds__(512) op_add_rms_norm_grad_cuda_0(co
         sum_18.add(call.grid.partial<Real>(1, other, point)), sum_18.step(1);
       }
     } else {
-      for (Turns<WIDTH> turns_19(0LL, call.n_4, part * group.size + group.lane, call.grid.parts * group.size); turns_19.remain(); turns_19.advance()) {
+      for (Turns turns_19(0LL, call.n_4, part * group.size + group.lane, call.grid.parts * group.size); turns_19.remain(); turns_19.advance()) {
         const i64 first_21 = turns_19.first();
         const auto x_24 = call.x_11.load_pack<Real, 1>(turns_19.count(), row_2, first_21);
         const auto residual_26 = call.residual_14.load_pack<Real, 1>(turns_19.count(), row_2, first_21);
@@ -122,7 +122,7 @@ extern "C" __global__ void __launch_bounds__(512) op_add_rms_norm_grad_cuda_1(co
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};
-    const Turns<WIDTH> turns_2(0LL, call.n_1, digits.take(u64(call.n_1 + WIDTH - 1) / WIDTH), 0);
+    const Turns turns_2(0LL, call.n_1, digits.take(u64(call.n_1 + WIDTH - 1) / WIDTH), 0);
     const Row row_4 = call.batch.row(digits.rest);
     const Real v_30 = Real(call.given_29);
     const Real v_32 = Real(call.eps_31);
@@ -247,7 +247,7 @@ extern "C" __global__ void __launch_bounds__(512) op_add_rms_norm_grad_cuda_2(co
         sum_3.add(call.grid.partial<Real>(0, other, point)), sum_3.step(1);
       }
     } else {
-      for (Turns<WIDTH> turns_5(0LL, call.rows_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
+      for (Turns turns_5(0LL, call.rows_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
         const Row first_7 = call.batch.row(turns_5.first());
         Pack<Real> sum_22{};
         if (!bool(call.no_grad_y_10)) {
@@ -331,7 +331,7 @@ extern "C" __global__ void __launch_bounds__(512) op_add_rms_norm_grad_cuda_3(co
     Real d_rstd_8{};
     if (bool(call.given_9)) {
       Sum<Real> sum_10;
-      for (Turns<WIDTH> turns_11(0LL, call.n_4, group.lane, group.size); turns_11.remain(); turns_11.advance()) {
+      for (Turns turns_11(0LL, call.n_4, group.lane, group.size); turns_11.remain(); turns_11.advance()) {
         const i64 first_13 = turns_11.first();
         const auto x_16 = call.x_18.load_kept<Real, 1>(kept_x_17, turns_11, row_6, first_13);
         const auto residual_20 = call.residual_22.load_kept<Real, 1>(kept_residual_21, turns_11, row_6, first_13);
@@ -350,7 +350,7 @@ extern "C" __global__ void __launch_bounds__(512) op_add_rms_norm_grad_cuda_3(co
       kept_residual_21.end_loop();
       const Real v_25 = group.fold(sum_10);
       Sum<Real> sum_26;
-      for (Turns<WIDTH> turns_27(0LL, call.n_4, group.lane, group.size); turns_27.remain(); turns_27.advance()) {
+      for (Turns turns_27(0LL, call.n_4, group.lane, group.size); turns_27.remain(); turns_27.advance()) {
         const i64 first_29 = turns_27.first();
         const auto x_32 = call.x_18.load_kept<Real, 1>(kept_x_17, turns_27, row_6, first_29);
         const auto residual_34 = call.residual_22.load_kept<Real, 1>(kept_residual_21, turns_27, row_6, first_29);
@@ -390,7 +390,7 @@ extern "C" __global__ void __launch_bounds__(512) op_add_rms_norm_grad_cuda_3(co
       const Real v_85 = real::chain(v_83, v_84);
       const Real v_86 = v_85 / v_80;
       const Real v_87 = Real(2.0) * v_86;
-      for (Turns<WIDTH> turns_48(0LL, call.n_4, group.lane, group.size); turns_48.remain(); turns_48.advance()) {
+      for (Turns turns_48(0LL, call.n_4, group.lane, group.size); turns_48.remain(); turns_48.advance()) {
         const i64 first_50 = turns_48.first();
         Pack<Real> grad_total_55{};
         if (bool(call.given_53)) {
@@ -476,7 +476,7 @@ extern "C" __global__ void __launch_bounds__(512) op_add_rms_norm_grad_cuda_3(co
       const Real v_113 = v_112 / v_71;
       const Real v_114 = v_113 + v_73;
       const Real rstd_115 = real::rsqrt(v_114);
-      for (Turns<WIDTH> turns_100(0LL, call.n_4, group.lane, group.size); turns_100.remain(); turns_100.advance()) {
+      for (Turns turns_100(0LL, call.n_4, group.lane, group.size); turns_100.remain(); turns_100.advance()) {
         const i64 first_102 = turns_100.first();
         Pack<Real> x_105{};
         if (!bool(call.no_grad_y_59)) {

@@ -37,7 +37,7 @@ extern "C" __global__ void __launch_bounds__(512) op_avg_pool1d_cuda_0(const Cal
         sum_5.add(call.grid.partial<Real>(0, other, point)), sum_5.step(1);
       }
     } else {
-      for (Turns<WIDTH> turns_7(0LL, call.size_6, part * group.size + group.lane, call.grid.parts * group.size); turns_7.remain(); turns_7.advance()) {
+      for (Turns turns_7(0LL, call.size_6, part * group.size + group.lane, call.grid.parts * group.size); turns_7.remain(); turns_7.advance()) {
         const i64 first_9 = turns_7.first();
         #pragma unroll
         for (int k_11 = 0; k_11 < WIDTH; ++k_11) {

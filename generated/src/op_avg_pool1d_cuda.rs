@@ -19,6 +19,7 @@ static LAUNCHER: Launcher = Launcher {
             packs_points: false,
             packs_rows: false,
             lanes: &[2],
+            knows_lanes: true,
             prefers_single_threads: false,
             work: 8,
             parted: Some((1, 2)),

@@ -23,7 +23,7 @@ extern "C" __global__ void __launch_bounds__(512) op_box_iou_cuda_0(const Call c
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};
-    const Turns<WIDTH> turns_2(0LL, call.m_1, digits.take(u64(call.m_1 + WIDTH - 1) / WIDTH), 0);
+    const Turns turns_2(0LL, call.m_1, digits.take(u64(call.m_1 + WIDTH - 1) / WIDTH), 0);
     const i64 i_4 = digits.rest;
     const Real v_9 = call.a_8.load<Real>(i_4, 2LL);
     const Real v_10 = call.a_8.load<Real>(i_4, 0LL);

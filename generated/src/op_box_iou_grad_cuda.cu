@@ -77,7 +77,7 @@ extern "C" __global__ void __launch_bounds__(512) op_box_iou_grad_cuda_0(const C
         sum_14.add(call.grid.partial<Real>(4, other, point)), sum_14.step(1);
       }
     } else {
-      for (Turns<WIDTH> turns_16(0LL, call.m_15, part * group.size + group.lane, call.grid.parts * group.size); turns_16.remain(); turns_16.advance()) {
+      for (Turns turns_16(0LL, call.m_15, part * group.size + group.lane, call.grid.parts * group.size); turns_16.remain(); turns_16.advance()) {
         const i64 first_18 = turns_16.first();
         const auto grad_iou_43 = call.grad_iou_44.load_pack<Real, 1>(turns_16.count(), i_2, first_18);
         #pragma unroll
@@ -298,7 +298,7 @@ extern "C" __global__ void __launch_bounds__(512) op_box_iou_grad_cuda_1(const C
         sum_14.add(call.grid.partial<Real>(4, other, point)), sum_14.step(1);
       }
     } else {
-      for (Turns<WIDTH> turns_16(0LL, call.n_15, part * group.size + group.lane, call.grid.parts * group.size); turns_16.remain(); turns_16.advance()) {
+      for (Turns turns_16(0LL, call.n_15, part * group.size + group.lane, call.grid.parts * group.size); turns_16.remain(); turns_16.advance()) {
         const i64 first_18 = turns_16.first();
         #pragma unroll
         for (int k_20 = 0; k_20 < WIDTH; ++k_20) {

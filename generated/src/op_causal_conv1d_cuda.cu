@@ -36,7 +36,7 @@ extern "C" __global__ void __launch_bounds__(512) op_causal_conv1d_cuda_0(const 
         sum_9.add(call.grid.partial<Real>(0, other, point)), sum_9.step(1);
       }
     } else {
-      for (Turns<WIDTH> turns_11(0LL, call.width_10, part * group.size + group.lane, call.grid.parts * group.size); turns_11.remain(); turns_11.advance()) {
+      for (Turns turns_11(0LL, call.width_10, part * group.size + group.lane, call.grid.parts * group.size); turns_11.remain(); turns_11.advance()) {
         const i64 first_13 = turns_11.first();
         const auto weight_19 = call.weight_20.load_pack<Real, 1>(turns_11.count(), c_4, first_13);
         #pragma unroll

@@ -19,6 +19,7 @@ static LAUNCHER: Launcher = Launcher {
             packs_points: false,
             packs_rows: false,
             lanes: &[3],
+            knows_lanes: true,
             prefers_single_threads: true,
             work: 6,
             parted: Some((1, 3)),

@@ -42,7 +42,7 @@ extern "C" __global__ void __launch_bounds__(512) op_causal_conv1d_grad_cuda_0(c
         sum_7.add(call.grid.partial<Real>(0, other, point)), sum_7.step(1);
       }
     } else {
-      for (Turns<WIDTH> turns_9(0LL, call.width_8, part * group.size + group.lane, call.grid.parts * group.size); turns_9.remain(); turns_9.advance()) {
+      for (Turns turns_9(0LL, call.width_8, part * group.size + group.lane, call.grid.parts * group.size); turns_9.remain(); turns_9.advance()) {
         const i64 first_11 = turns_9.first();
         const auto weight_18 = call.weight_19.load_pack<Real, 1>(turns_9.count(), i_4, first_11);
         #pragma unroll
@@ -100,10 +100,10 @@ extern "C" __global__ void __launch_bounds__(512) op_causal_conv1d_grad_cuda_1(c
         sum_5.add(call.grid.partial<Real>(0, other, point)), sum_5.step(1);
       }
     } else {
-      for (Turns<1> turns_7(0LL, call.rows_6, part, call.grid.parts); turns_7.remain(); turns_7.advance()) {
+      for (SingleTurns turns_7(0LL, call.rows_6, part, call.grid.parts); turns_7.remain(); turns_7.advance()) {
         const Row row_8 = call.batch.row(turns_7.first());
         Sum<Real> sum_9;
-        for (Turns<WIDTH> turns_11(0LL, call.steps_10, group.lane, group.size); turns_11.remain(); turns_11.advance()) {
+        for (Turns turns_11(0LL, call.steps_10, group.lane, group.size); turns_11.remain(); turns_11.advance()) {
           const i64 first_13 = turns_11.first();
           const auto grad_y_19 = call.grad_y_20.load_pack<Real, 2>(turns_11.count(), row_8, i_4, first_13);
           #pragma unroll
@@ -161,10 +161,10 @@ extern "C" __global__ void __launch_bounds__(512) op_causal_conv1d_grad_cuda_2(c
         sum_3.add(call.grid.partial<Real>(0, other, point)), sum_3.step(1);
       }
     } else {
-      for (Turns<1> turns_5(0LL, call.rows_4, part, call.grid.parts); turns_5.remain(); turns_5.advance()) {
+      for (SingleTurns turns_5(0LL, call.rows_4, part, call.grid.parts); turns_5.remain(); turns_5.advance()) {
         const Row row_6 = call.batch.row(turns_5.first());
         Sum<Real> sum_7;
-        for (Turns<WIDTH> turns_9(0LL, call.steps_8, group.lane, group.size); turns_9.remain(); turns_9.advance()) {
+        for (Turns turns_9(0LL, call.steps_8, group.lane, group.size); turns_9.remain(); turns_9.advance()) {
           const i64 first_11 = turns_9.first();
           const auto grad_y_14 = call.grad_y_15.load_pack<Real, 2>(turns_9.count(), row_6, i_2, first_11);
           #pragma unroll

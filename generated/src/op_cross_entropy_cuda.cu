@@ -27,7 +27,7 @@ extern "C" __global__ void __launch_bounds__(512) op_cross_entropy_cuda_0(const 
         max_3.add(call.grid.partial<Real>(0, other, point)), max_3.step(1);
       }
     } else {
-      for (Turns<WIDTH> turns_5(0LL, call.v_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
+      for (Turns turns_5(0LL, call.v_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
         const i64 first_7 = turns_5.first();
         const auto logits_10 = call.logits_11.load_pack<Real, 1>(turns_5.count(), row_2, first_7);
         #pragma unroll
@@ -73,7 +73,7 @@ extern "C" __global__ void __launch_bounds__(512) op_cross_entropy_cuda_1(const 
         sum_3.add(call.grid.partial<Real>(0, other, point)), sum_3.step(1);
       }
     } else {
-      for (Turns<WIDTH> turns_5(0LL, call.v_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
+      for (Turns turns_5(0LL, call.v_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
         const i64 first_7 = turns_5.first();
         const auto logits_10 = call.logits_11.load_pack<Real, 1>(turns_5.count(), row_2, first_7);
         #pragma unroll
@@ -114,7 +114,7 @@ extern "C" __global__ void __launch_bounds__(512) op_cross_entropy_cuda_2(const 
   const Group group;
   Fault fault;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
-    const Turns<WIDTH> turns_2(0LL, call.rows_1, task, 0);
+    const Turns turns_2(0LL, call.rows_1, task, 0);
     const Row first_3 = call.batch.row(turns_2.first());
     const auto target_6 = call.target_7.load_pack<i64, 0>(turns_2.count(), first_3);
     const auto max_14 = call.max_15.load_pack<Real, 0>(turns_2.count(), first_3);
@@ -179,7 +179,7 @@ extern "C" __global__ void __launch_bounds__(512) op_cross_entropy_cuda_3(const 
     Real max_3{};
     Real sum_4{};
     Max<Real> max_5;
-    for (Turns<WIDTH> turns_7(0LL, call.v_6, group.lane, group.size); turns_7.remain(); turns_7.advance()) {
+    for (Turns turns_7(0LL, call.v_6, group.lane, group.size); turns_7.remain(); turns_7.advance()) {
       const i64 first_9 = turns_7.first();
       const auto logits_12 = call.logits_14.load_kept<Real, 1>(kept_logits_13, turns_7, row_2, first_9);
       #pragma unroll
@@ -198,7 +198,7 @@ extern "C" __global__ void __launch_bounds__(512) op_cross_entropy_cuda_3(const 
     const Real v_25 = Real(max_3);
     const bool v_26 = real::is_inf(v_25);
     const Real v_27 = v_26 ? Real(0.0) : v_25;
-    for (Turns<WIDTH> turns_18(0LL, call.v_6, group.lane, group.size); turns_18.remain(); turns_18.advance()) {
+    for (Turns turns_18(0LL, call.v_6, group.lane, group.size); turns_18.remain(); turns_18.advance()) {
       const i64 first_20 = turns_18.first();
       const auto logits_23 = call.logits_14.load_kept<Real, 1>(kept_logits_13, turns_18, row_2, first_20);
       #pragma unroll

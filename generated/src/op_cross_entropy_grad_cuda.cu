@@ -25,7 +25,7 @@ extern "C" __global__ void __launch_bounds__(512) op_cross_entropy_grad_cuda_0(c
   const Group group;
   Fault fault;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
-    const Turns<WIDTH> turns_2(0LL, call.rows_1, task, 0);
+    const Turns turns_2(0LL, call.rows_1, task, 0);
     const Row first_3 = call.batch.row(turns_2.first());
     const auto target_6 = call.target_7.load_pack<i64, 0>(turns_2.count(), first_3);
     Pack<bool> checked_15{};
@@ -81,7 +81,7 @@ extern "C" __global__ void __launch_bounds__(512) op_cross_entropy_grad_cuda_1(c
         max_3.add(call.grid.partial<Real>(0, other, point)), max_3.step(1);
       }
     } else {
-      for (Turns<WIDTH> turns_5(0LL, call.v_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
+      for (Turns turns_5(0LL, call.v_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
         const i64 first_7 = turns_5.first();
         const auto logits_10 = call.logits_11.load_pack<Real, 1>(turns_5.count(), row_2, first_7);
         #pragma unroll
@@ -125,7 +125,7 @@ extern "C" __global__ void __launch_bounds__(512) op_cross_entropy_grad_cuda_2(c
         sum_3.add(call.grid.partial<Real>(0, other, point)), sum_3.step(1);
       }
     } else {
-      for (Turns<WIDTH> turns_5(0LL, call.v_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
+      for (Turns turns_5(0LL, call.v_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
         const i64 first_7 = turns_5.first();
         const auto logits_10 = call.logits_11.load_pack<Real, 1>(turns_5.count(), row_2, first_7);
         #pragma unroll
@@ -166,7 +166,7 @@ extern "C" __global__ void __launch_bounds__(512) op_cross_entropy_grad_cuda_3(c
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};
-    const Turns<WIDTH> turns_2(0LL, call.v_1, digits.take(u64(call.v_1 + WIDTH - 1) / WIDTH), 0);
+    const Turns turns_2(0LL, call.v_1, digits.take(u64(call.v_1 + WIDTH - 1) / WIDTH), 0);
     const Row row_4 = call.batch.row(digits.rest);
     const i64 v_9 = call.target_8.load<i64>(row_4);
     const bool v_11 = integer::ne(v_9, call.ignore_index_10);
@@ -235,7 +235,7 @@ extern "C" __global__ void __launch_bounds__(512) op_cross_entropy_grad_cuda_4(c
     Real sum_value_4{};
     if (bool(call.wants_grad_logits_5)) {
       Max<Real> max_6;
-      for (Turns<WIDTH> turns_8(0LL, call.v_7, group.lane, group.size); turns_8.remain(); turns_8.advance()) {
+      for (Turns turns_8(0LL, call.v_7, group.lane, group.size); turns_8.remain(); turns_8.advance()) {
         const i64 first_10 = turns_8.first();
         const auto logits_13 = call.logits_15.load_kept<Real, 1>(kept_logits_14, turns_8, row_2, first_10);
         #pragma unroll
@@ -254,7 +254,7 @@ extern "C" __global__ void __launch_bounds__(512) op_cross_entropy_grad_cuda_4(c
     if (bool(call.wants_grad_logits_5)) {
       Sum<Real> sum_18;
       const Real max_value_26 = Real(max_value_3);
-      for (Turns<WIDTH> turns_19(0LL, call.v_7, group.lane, group.size); turns_19.remain(); turns_19.advance()) {
+      for (Turns turns_19(0LL, call.v_7, group.lane, group.size); turns_19.remain(); turns_19.advance()) {
         const i64 first_21 = turns_19.first();
         const auto logits_24 = call.logits_15.load_kept<Real, 1>(kept_logits_14, turns_19, row_2, first_21);
         #pragma unroll
@@ -282,7 +282,7 @@ extern "C" __global__ void __launch_bounds__(512) op_cross_entropy_grad_cuda_4(c
       const Real sum_value_52 = Real(sum_value_4);
       const Real v_53 = Real(1.0) / sum_value_52;
       const Real v_54 = real::chain(d_total_51, v_53);
-      for (Turns<WIDTH> turns_30(0LL, call.v_7, group.lane, group.size); turns_30.remain(); turns_30.advance()) {
+      for (Turns turns_30(0LL, call.v_7, group.lane, group.size); turns_30.remain(); turns_30.advance()) {
         const i64 first_32 = turns_30.first();
         const auto logits_39 = call.logits_15.load_kept<Real, 1>(kept_logits_14, turns_30, row_2, first_32);
         Pack<Real> grad_logits_58{};

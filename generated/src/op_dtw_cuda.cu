@@ -94,7 +94,7 @@ extern "C" __global__ void __launch_bounds__(512) op_dtw_cuda_1(const Call call)
   const Group group;
   Fault fault;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
-    const Turns<WIDTH> turns_2(0LL, call.rows_1, task, 0);
+    const Turns turns_2(0LL, call.rows_1, task, 0);
     const Row first_3 = call.batch.row(turns_2.first());
     Pack<Real> total_12{};
     #pragma unroll

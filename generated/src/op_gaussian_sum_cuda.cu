@@ -33,7 +33,7 @@ extern "C" __global__ void __launch_bounds__(512) op_gaussian_sum_cuda_0(const C
         sum_3.add(call.grid.partial<Real>(0, other, point)), sum_3.step(1);
       }
     } else {
-      for (Turns<WIDTH> turns_5(0LL, call.m_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
+      for (Turns turns_5(0LL, call.m_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
         const i64 first_7 = turns_5.first();
         const auto weight_22 = call.weight_23.load_pack<Real, 0>(turns_5.count(), first_7);
         #pragma unroll

@@ -19,20 +19,9 @@ struct Call {
   i64 m_1;
   i64 n_3;
   i64 d_6;
-  double given_20;
-  double given_26;
   Tensor<LAYOUTS[0], 2, false, true> query_8;
   Tensor<LAYOUTS[1], 2, false, true> centre_10;
-  Tensor<LAYOUTS[2], 1, false, true> weight_16;
-  Tensor<LAYOUTS[3], 1, false, true> grad_out_14;
-  Tensor<LAYOUTS[4], 2, false, false> part_31;
-  Tensor<LAYOUTS[5], 2, false, false> d_dist2_32;
-  Tensor<LAYOUTS[6], 2, false, false> part_33;
-  Tensor<LAYOUTS[7], 2, false, false> part_34;
-  Tensor<LAYOUTS[8], 2, false, false> part_35;
-  Tensor<LAYOUTS[9], 2, false, false> part_36;
-  Tensor<LAYOUTS[10], 2, false, false> part_37;
-  Tensor<LAYOUTS[11], 2, false, false> dist2_38;
+  Tensor<LAYOUTS[2], 2, false, false> dist2_14;
 };
 
 extern "C" __global__ void __launch_bounds__(512) op_gaussian_sum_grad_cuda_0(const Call call) {
@@ -43,10 +32,6 @@ extern "C" __global__ void __launch_bounds__(512) op_gaussian_sum_grad_cuda_0(co
     Digits digits{point};
     const i64 j_2 = digits.take(call.m_1);
     const i64 i_4 = digits.rest;
-    const Real v_21 = Real(call.given_20);
-    const Divisor<Real> v_22 = Divisor<Real>::of(v_21);
-    const Real v_27 = Real(call.given_26);
-    const Real v_15 = call.grad_out_14.load<Real>(i_4);
     Sum<Real> sum_5;
     for (i64 k_7 = 0LL; k_7 < call.d_6; ++k_7) {
       const Real v_9 = call.query_8.load<Real>(i_4, k_7);
@@ -56,23 +41,7 @@ extern "C" __global__ void __launch_bounds__(512) op_gaussian_sum_grad_cuda_0(co
       sum_5.step(1);
     }
     const Real dist2_13 = sum_5.value();
-    const Real v_17 = call.weight_16.load<Real>(j_2);
-    const Real v_18 = real::chain(v_15, v_17);
-    const Real v_19 = -dist2_13;
-    const Real v_23 = v_22.divide(v_19);
-    const Real v_24 = real::exp(v_23);
-    const Real v_25 = real::chain(v_18, v_24);
-    const Real v_28 = real::chain(v_25, v_27);
-    const Real d_dist2_29 = -v_28;
-    const Real v_30 = Real(2.0) * d_dist2_29;
-    if (group.lane == 0 && call.grid.phase != PARTIAL) call.part_31.store(v_30, i_4, j_2);
-    if (group.lane == 0 && call.grid.phase != PARTIAL) call.d_dist2_32.store(d_dist2_29, i_4, j_2);
-    if (group.lane == 0 && call.grid.phase != PARTIAL) call.part_33.store(v_28, i_4, j_2);
-    if (group.lane == 0 && call.grid.phase != PARTIAL) call.part_34.store(v_25, i_4, j_2);
-    if (group.lane == 0 && call.grid.phase != PARTIAL) call.part_35.store(v_24, i_4, j_2);
-    if (group.lane == 0 && call.grid.phase != PARTIAL) call.part_36.store(v_23, i_4, j_2);
-    if (group.lane == 0 && call.grid.phase != PARTIAL) call.part_37.store(v_19, i_4, j_2);
-    if (group.lane == 0 && call.grid.phase != PARTIAL) call.dist2_38.store(dist2_13, i_4, j_2);
+    if (group.lane == 0 && call.grid.phase != PARTIAL) call.dist2_14.store(dist2_13, i_4, j_2);
   }
 }
 #endif
@@ -84,15 +53,15 @@ struct Call {
   i64 m_6;
   i64 n_3;
   i64 d_1;
-  double given_29;
-  double given_21;
-  i64 given_17;
+  double given_23;
+  double given_26;
+  i64 given_28;
   Tensor<LAYOUTS[0], 2, false, true> query_12;
   Tensor<LAYOUTS[1], 2, false, true> centre_14;
-  Tensor<LAYOUTS[2], 1, false, true> weight_26;
-  Tensor<LAYOUTS[3], 1, false, true> grad_out_23;
+  Tensor<LAYOUTS[2], 1, false, true> weight_20;
+  Tensor<LAYOUTS[3], 1, false, true> grad_out_17;
   Tensor<LAYOUTS[4], 2, false, false> grad_query_48;
-  Tensor<LAYOUTS[5], 2, false, false> part_19;
+  Tensor<LAYOUTS[5], 2, false, false> dist2_30;
 };
 
 extern "C" __global__ void __launch_bounds__(512) op_gaussian_sum_grad_cuda_1(const Call call) {
@@ -103,10 +72,10 @@ extern "C" __global__ void __launch_bounds__(512) op_gaussian_sum_grad_cuda_1(co
     Digits digits{point};
     const i64 k_2 = digits.take(call.d_1);
     const i64 i_4 = digits.rest;
-    const Real v_22 = Real(call.given_21);
-    const Real v_30 = Real(call.given_29);
-    const Divisor<Real> v_31 = Divisor<Real>::of(v_30);
-    const Real v_24 = call.grad_out_23.load<Real>(i_4);
+    const Real v_24 = Real(call.given_23);
+    const Divisor<Real> v_25 = Divisor<Real>::of(v_24);
+    const Real v_27 = Real(call.given_26);
+    const Real v_18 = call.grad_out_17.load<Real>(i_4);
     Sum<Real> sum_5;
     const Real v_13 = call.query_12.load<Real>(i_4, k_2);
     if (call.grid.phase == FINISH) {
@@ -114,15 +83,12 @@ extern "C" __global__ void __launch_bounds__(512) op_gaussian_sum_grad_cuda_1(co
         sum_5.add(call.grid.partial<Real>(0, other, point)), sum_5.step(1);
       }
     } else {
-      for (Turns<WIDTH> turns_7(0LL, call.m_6, part * group.size + group.lane, call.grid.parts * group.size); turns_7.remain(); turns_7.advance()) {
+      for (Turns turns_7(0LL, call.m_6, part * group.size + group.lane, call.grid.parts * group.size); turns_7.remain(); turns_7.advance()) {
         const i64 first_9 = turns_7.first();
-        Pack<Real> part_18{};
-        if (bool(call.given_17)) {
-          part_18 = call.part_19.load_pack<Real, 1>(turns_7.count(), i_4, first_9);
-        }
-        Pack<Real> weight_25{};
-        if (!bool(call.given_17)) {
-          weight_25 = call.weight_26.load_pack<Real, 0>(turns_7.count(), first_9);
+        const auto weight_19 = call.weight_20.load_pack<Real, 0>(turns_7.count(), first_9);
+        Pack<Real> dist2_29{};
+        if (bool(call.given_28)) {
+          dist2_29 = call.dist2_30.load_pack<Real, 1>(turns_7.count(), i_4, first_9);
         }
         #pragma unroll
         for (int k_11 = 0; k_11 < WIDTH; ++k_11) {
@@ -130,13 +96,13 @@ extern "C" __global__ void __launch_bounds__(512) op_gaussian_sum_grad_cuda_1(co
           const auto j_10 = first_9 + k_11;
           const Real v_15 = call.centre_14.load<Real>(j_10, k_2);
           const Real v_16 = v_13 - v_15;
-          Real v_45{};
-          if (bool(call.given_17)) {
-            const Real v_20 = part_18[k_11];
-            v_45 = v_20;
+          const Real v_21 = weight_19[k_11];
+          const Real v_22 = real::chain(v_18, v_21);
+          Real dist2_38{};
+          if (bool(call.given_28)) {
+            const Real v_31 = dist2_29[k_11];
+            dist2_38 = v_31;
           } else {
-            const Real v_27 = weight_25[k_11];
-            const Real v_28 = real::chain(v_24, v_27);
             Sum<Real> sum_32;
             for (i64 k_33 = 0LL; k_33 < call.d_1; ++k_33) {
               const Real v_34 = call.query_12.load<Real>(i_4, k_33);
@@ -146,15 +112,15 @@ extern "C" __global__ void __launch_bounds__(512) op_gaussian_sum_grad_cuda_1(co
               sum_32.step(1);
             }
             const Real dist2_37 = sum_32.value();
-            const Real v_38 = -dist2_37;
-            const Real v_39 = v_31.divide(v_38);
-            const Real v_40 = real::exp(v_39);
-            const Real v_41 = real::chain(v_28, v_40);
-            const Real v_42 = real::chain(v_41, v_22);
-            const Real d_dist2_43 = -v_42;
-            const Real v_44 = Real(2.0) * d_dist2_43;
-            v_45 = v_44;
+            dist2_38 = dist2_37;
           }
+          const Real v_39 = -dist2_38;
+          const Real v_40 = v_25.divide(v_39);
+          const Real v_41 = real::exp(v_40);
+          const Real v_42 = real::chain(v_22, v_41);
+          const Real v_43 = real::chain(v_42, v_27);
+          const Real d_dist2_44 = -v_43;
+          const Real v_45 = Real(2.0) * d_dist2_44;
           const Real v_46 = real::chain(v_45, v_16);
           sum_5.add(v_46);
         }
@@ -175,15 +141,15 @@ struct Call {
   i64 m_3;
   i64 n_6;
   i64 d_1;
-  double given_28;
-  double given_20;
-  i64 given_17;
+  double given_23;
+  double given_26;
+  i64 given_28;
   Tensor<LAYOUTS[0], 2, false, true> query_12;
   Tensor<LAYOUTS[1], 2, false, true> centre_14;
-  Tensor<LAYOUTS[2], 1, false, true> weight_25;
-  Tensor<LAYOUTS[3], 1, false, true> grad_out_23;
+  Tensor<LAYOUTS[2], 1, false, true> weight_20;
+  Tensor<LAYOUTS[3], 1, false, true> grad_out_18;
   Tensor<LAYOUTS[4], 2, false, false> grad_centre_48;
-  Tensor<LAYOUTS[5], 2, false, false> part_18;
+  Tensor<LAYOUTS[5], 2, false, false> dist2_29;
 };
 
 extern "C" __global__ void __launch_bounds__(512) op_gaussian_sum_grad_cuda_2(const Call call) {
@@ -194,10 +160,10 @@ extern "C" __global__ void __launch_bounds__(512) op_gaussian_sum_grad_cuda_2(co
     Digits digits{point};
     const i64 k_2 = digits.take(call.d_1);
     const i64 j_4 = digits.rest;
-    const Real v_21 = Real(call.given_20);
-    const Real v_29 = Real(call.given_28);
-    const Divisor<Real> v_30 = Divisor<Real>::of(v_29);
-    const Real v_26 = call.weight_25.load<Real>(j_4);
+    const Real v_24 = Real(call.given_23);
+    const Divisor<Real> v_25 = Divisor<Real>::of(v_24);
+    const Real v_27 = Real(call.given_26);
+    const Real v_21 = call.weight_20.load<Real>(j_4);
     Sum<Real> sum_5;
     const Real v_15 = call.centre_14.load<Real>(j_4, k_2);
     if (call.grid.phase == FINISH) {
@@ -205,25 +171,22 @@ extern "C" __global__ void __launch_bounds__(512) op_gaussian_sum_grad_cuda_2(co
         sum_5.add(call.grid.partial<Real>(0, other, point)), sum_5.step(1);
       }
     } else {
-      for (Turns<WIDTH> turns_7(0LL, call.n_6, part * group.size + group.lane, call.grid.parts * group.size); turns_7.remain(); turns_7.advance()) {
+      for (Turns turns_7(0LL, call.n_6, part * group.size + group.lane, call.grid.parts * group.size); turns_7.remain(); turns_7.advance()) {
         const i64 first_9 = turns_7.first();
-        Pack<Real> grad_out_22{};
-        if (!bool(call.given_17)) {
-          grad_out_22 = call.grad_out_23.load_pack<Real, 0>(turns_7.count(), first_9);
-        }
+        const auto grad_out_17 = call.grad_out_18.load_pack<Real, 0>(turns_7.count(), first_9);
         #pragma unroll
         for (int k_11 = 0; k_11 < WIDTH; ++k_11) {
           if (k_11 >= turns_7.count()) break;
           const auto i_10 = first_9 + k_11;
           const Real v_13 = call.query_12.load<Real>(i_10, k_2);
           const Real v_16 = v_13 - v_15;
-          Real v_44{};
-          if (bool(call.given_17)) {
-            const Real v_19 = call.part_18.load<Real>(i_10, j_4);
-            v_44 = v_19;
+          const Real v_19 = grad_out_17[k_11];
+          const Real v_22 = real::chain(v_19, v_21);
+          Real dist2_37{};
+          if (bool(call.given_28)) {
+            const Real v_30 = call.dist2_29.load<Real>(i_10, j_4);
+            dist2_37 = v_30;
           } else {
-            const Real v_24 = grad_out_22[k_11];
-            const Real v_27 = real::chain(v_24, v_26);
             Sum<Real> sum_31;
             for (i64 k_32 = 0LL; k_32 < call.d_1; ++k_32) {
               const Real v_33 = call.query_12.load<Real>(i_10, k_32);
@@ -233,15 +196,15 @@ extern "C" __global__ void __launch_bounds__(512) op_gaussian_sum_grad_cuda_2(co
               sum_31.step(1);
             }
             const Real dist2_36 = sum_31.value();
-            const Real v_37 = -dist2_36;
-            const Real v_38 = v_30.divide(v_37);
-            const Real v_39 = real::exp(v_38);
-            const Real v_40 = real::chain(v_27, v_39);
-            const Real v_41 = real::chain(v_40, v_21);
-            const Real d_dist2_42 = -v_41;
-            const Real v_43 = Real(2.0) * d_dist2_42;
-            v_44 = v_43;
+            dist2_37 = dist2_36;
           }
+          const Real v_38 = -dist2_37;
+          const Real v_39 = v_25.divide(v_38);
+          const Real v_40 = real::exp(v_39);
+          const Real v_41 = real::chain(v_22, v_40);
+          const Real v_42 = real::chain(v_41, v_27);
+          const Real d_dist2_43 = -v_42;
+          const Real v_44 = Real(2.0) * d_dist2_43;
           const Real v_45 = real::chain(v_44, v_16);
           const Real v_46 = -v_45;
           sum_5.add(v_46);
@@ -284,7 +247,7 @@ extern "C" __global__ void __launch_bounds__(512) op_gaussian_sum_grad_cuda_3(co
         sum_3.add(call.grid.partial<Real>(0, other, point)), sum_3.step(1);
       }
     } else {
-      for (Turns<WIDTH> turns_5(0LL, call.n_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
+      for (Turns turns_5(0LL, call.n_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
         const i64 first_7 = turns_5.first();
         const auto grad_out_19 = call.grad_out_20.load_pack<Real, 0>(turns_5.count(), first_7);
         #pragma unroll

@@ -24,80 +24,18 @@ static LAUNCHER: Launcher = Launcher {
             zeroed: false,
             becomes: None,
         },
-        Temp {
-            kind: Kind::Real,
-            batched: false,
-            shape: &[1, 0],
-            exists: 5,
-            innermost: 1,
-            zeroed: false,
-            becomes: None,
-        },
-        Temp {
-            kind: Kind::Real,
-            batched: false,
-            shape: &[1, 0],
-            exists: 5,
-            innermost: 1,
-            zeroed: false,
-            becomes: None,
-        },
-        Temp {
-            kind: Kind::Real,
-            batched: false,
-            shape: &[1, 0],
-            exists: 5,
-            innermost: 1,
-            zeroed: false,
-            becomes: None,
-        },
-        Temp {
-            kind: Kind::Real,
-            batched: false,
-            shape: &[1, 0],
-            exists: 5,
-            innermost: 1,
-            zeroed: false,
-            becomes: None,
-        },
-        Temp {
-            kind: Kind::Real,
-            batched: false,
-            shape: &[1, 0],
-            exists: 5,
-            innermost: 1,
-            zeroed: false,
-            becomes: None,
-        },
-        Temp {
-            kind: Kind::Real,
-            batched: false,
-            shape: &[1, 0],
-            exists: 5,
-            innermost: 1,
-            zeroed: false,
-            becomes: None,
-        },
-        Temp {
-            kind: Kind::Real,
-            batched: false,
-            shape: &[1, 0],
-            exists: 5,
-            innermost: 1,
-            zeroed: false,
-            becomes: None,
-        },
     ],
     kernels: &[
         Kernel {
             name: "op_gaussian_sum_grad_cuda_0",
             enabled: 6,
-            measures: &[0, 1, 2, 3, 4],
-            tensors: &[0, 1, 2, 4, 8, 9, 10, 11, 12, 13, 14, 15],
+            measures: &[0, 1, 2],
+            tensors: &[0, 1, 8],
             grid: &[1, 0],
             packs_points: false,
             packs_rows: false,
             lanes: &[],
+            knows_lanes: true,
             prefers_single_threads: true,
             work: 7,
             parted: None,
@@ -116,6 +54,7 @@ static LAUNCHER: Launcher = Launcher {
             packs_points: false,
             packs_rows: false,
             lanes: &[0],
+            knows_lanes: true,
             prefers_single_threads: true,
             work: 9,
             parted: Some((1, 0)),
@@ -147,6 +86,7 @@ static LAUNCHER: Launcher = Launcher {
             packs_points: false,
             packs_rows: false,
             lanes: &[1],
+            knows_lanes: true,
             prefers_single_threads: true,
             work: 11,
             parted: Some((1, 1)),
@@ -172,6 +112,7 @@ static LAUNCHER: Launcher = Launcher {
             packs_points: false,
             packs_rows: false,
             lanes: &[1],
+            knows_lanes: true,
             prefers_single_threads: true,
             work: 11,
             parted: Some((1, 1)),
@@ -285,29 +226,29 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v163: f64 = v162 + v155;
     let v164: f64 = v155 * v159;
     let v165: bool = real::le(v164, v163);
-    let v195: bool = int::lt(v3, v2);
-    let v196: bool = int::lt(v3, v1);
-    let v197: bool = false;
-    let v198: bool = inputs.is_wanted(0);
-    let v199: bool = inputs.is_wanted(1);
-    let v200: bool = if v198 { v84 } else { v199 };
-    let v201: bool = if v200 { v165 } else { v197 };
-    let v202: bool = if v201 { v195 } else { v197 };
-    let v203: bool = if v202 { v196 } else { v197 };
-    let v204: bool = if v203 { v165 } else { v197 };
-    let v205: bool = if v198 { v196 } else { v197 };
-    let v206: bool = if v199 { v196 } else { v197 };
-    let v207: bool = inputs.is_wanted(2);
-    let v208: f64 = real::max(v34, v156);
-    let v209: f64 = real::max(v34, v159);
-    let v210: f64 = real::max(v209, v160);
-    let v211: f64 = real::max(v34, v155);
-    let v212: f64 = real::max(v211, v157);
+    let v181: bool = int::lt(v3, v2);
+    let v182: bool = int::lt(v3, v1);
+    let v183: bool = false;
+    let v184: bool = inputs.is_wanted(0);
+    let v185: bool = inputs.is_wanted(1);
+    let v186: bool = if v184 { v84 } else { v185 };
+    let v187: bool = if v186 { v165 } else { v183 };
+    let v188: bool = if v187 { v181 } else { v183 };
+    let v189: bool = if v188 { v182 } else { v183 };
+    let v190: bool = if v189 { v165 } else { v183 };
+    let v191: bool = if v184 { v182 } else { v183 };
+    let v192: bool = if v185 { v182 } else { v183 };
+    let v193: bool = inputs.is_wanted(2);
+    let v194: f64 = real::max(v34, v156);
+    let v195: f64 = real::max(v34, v159);
+    let v196: f64 = real::max(v195, v160);
+    let v197: f64 = real::max(v34, v155);
+    let v198: f64 = real::max(v197, v157);
     Ok(
         vec![
-            v2.word(), v0.word(), v1.word(), v28.word(), v35.word(), v165.word(), v204
-            .word(), v208.word(), v205.word(), v210.word(), v206.word(), v212.word(),
-            v207.word()
+            v2.word(), v0.word(), v1.word(), v28.word(), v35.word(), v165.word(), v190
+            .word(), v194.word(), v191.word(), v196.word(), v192.word(), v198.word(),
+            v193.word()
         ],
     )
 }

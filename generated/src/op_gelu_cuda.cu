@@ -21,7 +21,7 @@ struct Call {
 extern "C" __global__ void __launch_bounds__(512) op_gelu_cuda_0(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
-    const Turns<WIDTH> turns_2(0LL, call.rows_1, task, 0);
+    const Turns turns_2(0LL, call.rows_1, task, 0);
     const Real v_15 = Real(call.given_14);
     const Real v_19 = Real(call.given_18);
     const Divisor<Real> v_20 = Divisor<Real>::of(v_19);

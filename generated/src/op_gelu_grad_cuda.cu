@@ -30,7 +30,7 @@ struct Call {
 extern "C" __global__ void __launch_bounds__(512) op_gelu_grad_cuda_0(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
-    const Turns<WIDTH> turns_2(0LL, call.rows_1, task, 0);
+    const Turns turns_2(0LL, call.rows_1, task, 0);
     const Real v_12 = Real(call.given_11);
     const Divisor<Real> v_13 = Divisor<Real>::of(v_12);
     const Real v_19 = Real(call.given_18);

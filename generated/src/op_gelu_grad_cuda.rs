@@ -19,6 +19,7 @@ static LAUNCHER: Launcher = Launcher {
             packs_points: true,
             packs_rows: true,
             lanes: &[],
+            knows_lanes: true,
             prefers_single_threads: true,
             work: 6,
             parted: None,

@@ -28,7 +28,7 @@ extern "C" __global__ void __launch_bounds__(512) op_layer_norm_cuda_0(const Cal
         sum_3.add(call.grid.partial<Real>(0, other, point)), sum_3.step(1);
       }
     } else {
-      for (Turns<WIDTH> turns_5(0LL, call.n_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
+      for (Turns turns_5(0LL, call.n_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
         const i64 first_7 = turns_5.first();
         const auto x_10 = call.x_11.load_pack<Real, 1>(turns_5.count(), row_2, first_7);
         #pragma unroll
@@ -75,7 +75,7 @@ extern "C" __global__ void __launch_bounds__(512) op_layer_norm_cuda_1(const Cal
         sum_3.add(call.grid.partial<Real>(0, other, point)), sum_3.step(1);
       }
     } else {
-      for (Turns<WIDTH> turns_5(0LL, call.n_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
+      for (Turns turns_5(0LL, call.n_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
         const i64 first_7 = turns_5.first();
         const auto x_10 = call.x_11.load_pack<Real, 1>(turns_5.count(), row_2, first_7);
         #pragma unroll
@@ -117,7 +117,7 @@ extern "C" __global__ void __launch_bounds__(512) op_layer_norm_cuda_2(const Cal
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};
-    const Turns<WIDTH> turns_2(0LL, call.n_1, digits.take(u64(call.n_1 + WIDTH - 1) / WIDTH), 0);
+    const Turns turns_2(0LL, call.n_1, digits.take(u64(call.n_1 + WIDTH - 1) / WIDTH), 0);
     const Row row_4 = call.batch.row(digits.rest);
     const Real v_20 = Real(call.given_19);
     const Real v_26 = Real(call.eps_25);
@@ -184,7 +184,7 @@ extern "C" __global__ void __launch_bounds__(512) op_layer_norm_cuda_3(const Cal
     Real sum_3{};
     Real sum_4{};
     Sum<Real> sum_5;
-    for (Turns<WIDTH> turns_7(0LL, call.n_6, group.lane, group.size); turns_7.remain(); turns_7.advance()) {
+    for (Turns turns_7(0LL, call.n_6, group.lane, group.size); turns_7.remain(); turns_7.advance()) {
       const i64 first_9 = turns_7.first();
       const auto x_12 = call.x_14.load_kept<Real, 1>(kept_x_13, turns_7, row_2, first_9);
       #pragma unroll
@@ -202,7 +202,7 @@ extern "C" __global__ void __launch_bounds__(512) op_layer_norm_cuda_3(const Cal
     Sum<Real> sum_17;
     const Real v_27 = Real(sum_3);
     const Real mu_28 = v_27 / v_26;
-    for (Turns<WIDTH> turns_18(0LL, call.n_6, group.lane, group.size); turns_18.remain(); turns_18.advance()) {
+    for (Turns turns_18(0LL, call.n_6, group.lane, group.size); turns_18.remain(); turns_18.advance()) {
       const i64 first_20 = turns_18.first();
       const auto x_23 = call.x_14.load_kept<Real, 1>(kept_x_13, turns_18, row_2, first_20);
       #pragma unroll
@@ -222,7 +222,7 @@ extern "C" __global__ void __launch_bounds__(512) op_layer_norm_cuda_3(const Cal
     const Real v_50 = v_49 / v_26;
     const Real v_51 = v_50 + v_48;
     const Real rstd_52 = real::rsqrt(v_51);
-    for (Turns<WIDTH> turns_31(0LL, call.n_6, group.lane, group.size); turns_31.remain(); turns_31.advance()) {
+    for (Turns turns_31(0LL, call.n_6, group.lane, group.size); turns_31.remain(); turns_31.advance()) {
       const i64 first_33 = turns_31.first();
       const auto x_36 = call.x_14.load_kept<Real, 1>(kept_x_13, turns_31, row_2, first_33);
       const auto weight_38 = call.weight_39.load_pack<Real, 0>(turns_31.count(), first_33);

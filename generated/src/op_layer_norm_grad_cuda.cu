@@ -38,7 +38,7 @@ extern "C" __global__ void __launch_bounds__(512) op_layer_norm_grad_cuda_0(cons
         sum_4.add(call.grid.partial<Real>(1, other, point)), sum_4.step(1);
       }
     } else {
-      for (Turns<WIDTH> turns_6(0LL, call.n_5, part * group.size + group.lane, call.grid.parts * group.size); turns_6.remain(); turns_6.advance()) {
+      for (Turns turns_6(0LL, call.n_5, part * group.size + group.lane, call.grid.parts * group.size); turns_6.remain(); turns_6.advance()) {
         const i64 first_8 = turns_6.first();
         const auto x_11 = call.x_12.load_pack<Real, 1>(turns_6.count(), row_2, first_8);
         const auto grad_y_14 = call.grad_y_15.load_pack<Real, 1>(turns_6.count(), row_2, first_8);
@@ -103,7 +103,7 @@ extern "C" __global__ void __launch_bounds__(512) op_layer_norm_grad_cuda_1(cons
         sum_5.add(call.grid.partial<Real>(2, other, point)), sum_5.step(1);
       }
     } else {
-      for (Turns<WIDTH> turns_7(0LL, call.n_6, part * group.size + group.lane, call.grid.parts * group.size); turns_7.remain(); turns_7.advance()) {
+      for (Turns turns_7(0LL, call.n_6, part * group.size + group.lane, call.grid.parts * group.size); turns_7.remain(); turns_7.advance()) {
         const i64 first_9 = turns_7.first();
         const auto x_12 = call.x_13.load_pack<Real, 1>(turns_7.count(), row_2, first_9);
         const auto grad_y_15 = call.grad_y_16.load_pack<Real, 1>(turns_7.count(), row_2, first_9);
@@ -165,7 +165,7 @@ extern "C" __global__ void __launch_bounds__(512) op_layer_norm_grad_cuda_2(cons
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};
-    const Turns<WIDTH> turns_2(0LL, call.n_1, digits.take(u64(call.n_1 + WIDTH - 1) / WIDTH), 0);
+    const Turns turns_2(0LL, call.n_1, digits.take(u64(call.n_1 + WIDTH - 1) / WIDTH), 0);
     const Row row_4 = call.batch.row(digits.rest);
     const Real v_19 = Real(call.given_18);
     const Real v_25 = Real(call.eps_24);
@@ -254,7 +254,7 @@ extern "C" __global__ void __launch_bounds__(512) op_layer_norm_grad_cuda_3(cons
           sum_4.add(call.grid.partial<Real>(0, other, point)), sum_4.step(1);
         }
       } else {
-        for (Turns<WIDTH> turns_6(0LL, call.rows_5, part * group.size + group.lane, call.grid.parts * group.size); turns_6.remain(); turns_6.advance()) {
+        for (Turns turns_6(0LL, call.rows_5, part * group.size + group.lane, call.grid.parts * group.size); turns_6.remain(); turns_6.advance()) {
           const Row first_8 = call.batch.row(turns_6.first());
           const auto sum_19 = call.sum_20.load_pack<Real, 0>(turns_6.count(), first_8);
           const auto sum_24 = call.sum_25.load_pack<Real, 0>(turns_6.count(), first_8);
@@ -289,7 +289,7 @@ extern "C" __global__ void __launch_bounds__(512) op_layer_norm_grad_cuda_3(cons
           sum_35.add(call.grid.partial<Real>(1, other, point)), sum_35.step(1);
         }
       } else {
-        for (Turns<WIDTH> turns_36(0LL, call.rows_5, part * group.size + group.lane, call.grid.parts * group.size); turns_36.remain(); turns_36.advance()) {
+        for (Turns turns_36(0LL, call.rows_5, part * group.size + group.lane, call.grid.parts * group.size); turns_36.remain(); turns_36.advance()) {
           const Row first_38 = call.batch.row(turns_36.first());
           #pragma unroll
           for (int k_40 = 0; k_40 < WIDTH; ++k_40) {
@@ -362,7 +362,7 @@ extern "C" __global__ void __launch_bounds__(512) op_layer_norm_grad_cuda_4(cons
     if (bool(call.given_15)) {
       Sum<Real> sum_16;
       Sum<Real> sum_17;
-      for (Turns<WIDTH> turns_18(0LL, call.n_4, group.lane, group.size); turns_18.remain(); turns_18.advance()) {
+      for (Turns turns_18(0LL, call.n_4, group.lane, group.size); turns_18.remain(); turns_18.advance()) {
         const i64 first_20 = turns_18.first();
         const auto x_23 = call.x_25.load_kept<Real, 1>(kept_x_24, turns_18, row_9, first_20);
         const auto grad_y_27 = call.grad_y_29.load_kept<Real, 1>(kept_grad_y_28, turns_18, row_9, first_20);
@@ -394,7 +394,7 @@ extern "C" __global__ void __launch_bounds__(512) op_layer_norm_grad_cuda_4(cons
       Sum<Real> sum_39;
       const Real v_54 = Real(sum_10);
       const Real mu_55 = v_54 / v_53;
-      for (Turns<WIDTH> turns_40(0LL, call.n_4, group.lane, group.size); turns_40.remain(); turns_40.advance()) {
+      for (Turns turns_40(0LL, call.n_4, group.lane, group.size); turns_40.remain(); turns_40.advance()) {
         const i64 first_42 = turns_40.first();
         const auto x_45 = call.x_25.load_kept<Real, 1>(kept_x_24, turns_40, row_9, first_42);
         const auto grad_y_47 = call.grad_y_29.load_kept<Real, 1>(kept_grad_y_28, turns_40, row_9, first_42);
@@ -452,7 +452,7 @@ extern "C" __global__ void __launch_bounds__(512) op_layer_norm_grad_cuda_4(cons
       const Real v_100 = real::chain(v_99, rstd_82);
       const Real d_mu_101 = v_98 - v_100;
       const Real v_102 = d_mu_101 / v_85;
-      for (Turns<WIDTH> turns_62(0LL, call.n_4, group.lane, group.size); turns_62.remain(); turns_62.advance()) {
+      for (Turns turns_62(0LL, call.n_4, group.lane, group.size); turns_62.remain(); turns_62.advance()) {
         const i64 first_64 = turns_62.first();
         const auto x_67 = call.x_25.load_kept<Real, 1>(kept_x_24, turns_62, row_9, first_64);
         const auto grad_y_69 = call.grad_y_29.load_kept<Real, 1>(kept_grad_y_28, turns_62, row_9, first_64);
@@ -485,7 +485,7 @@ extern "C" __global__ void __launch_bounds__(512) op_layer_norm_grad_cuda_4(cons
       const Real v_121 = v_120 / v_53;
       const Real v_122 = v_121 + v_78;
       const Real rstd_123 = real::rsqrt(v_122);
-      for (Turns<WIDTH> turns_107(0LL, call.n_4, group.lane, group.size); turns_107.remain(); turns_107.advance()) {
+      for (Turns turns_107(0LL, call.n_4, group.lane, group.size); turns_107.remain(); turns_107.advance()) {
         const i64 first_109 = turns_107.first();
         const auto grad_y_112 = call.grad_y_29.load_kept<Real, 1>(kept_grad_y_28, turns_107, row_9, first_109);
         Pack<Real> x_115{};

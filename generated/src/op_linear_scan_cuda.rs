@@ -29,6 +29,7 @@ static LAUNCHER: Launcher = Launcher {
             packs_points: false,
             packs_rows: false,
             lanes: &[],
+            knows_lanes: true,
             prefers_single_threads: true,
             work: 4,
             parted: None,

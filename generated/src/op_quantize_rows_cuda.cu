@@ -27,7 +27,7 @@ extern "C" __global__ void __launch_bounds__(512) op_quantize_rows_cuda_0(const 
         max_3.add(call.grid.partial<Real>(0, other, point)), max_3.step(1);
       }
     } else {
-      for (Turns<WIDTH> turns_5(0LL, call.n_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
+      for (Turns turns_5(0LL, call.n_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
         const i64 first_7 = turns_5.first();
         const auto x_10 = call.x_11.load_pack<Real, 1>(turns_5.count(), row_2, first_7);
         #pragma unroll
@@ -60,7 +60,7 @@ struct Call {
 extern "C" __global__ void __launch_bounds__(512) op_quantize_rows_cuda_1(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
-    const Turns<WIDTH> turns_2(0LL, call.rows_1, task, 0);
+    const Turns turns_2(0LL, call.rows_1, task, 0);
     const Row first_3 = call.batch.row(turns_2.first());
     const auto max_6 = call.max_7.load_pack<Real, 0>(turns_2.count(), first_3);
     Pack<Real> scale_11{};
@@ -93,7 +93,7 @@ extern "C" __global__ void __launch_bounds__(512) op_quantize_rows_cuda_2(const 
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};
-    const Turns<WIDTH> turns_2(0LL, call.n_1, digits.take(u64(call.n_1 + WIDTH - 1) / WIDTH), 0);
+    const Turns turns_2(0LL, call.n_1, digits.take(u64(call.n_1 + WIDTH - 1) / WIDTH), 0);
     const Row row_4 = call.batch.row(digits.rest);
     const Real v_12 = call.max_11.load<Real>(row_4);
     const Real v_13 = real::max(v_12, Real(1e-10));
@@ -135,7 +135,7 @@ extern "C" __global__ void __launch_bounds__(512) op_quantize_rows_cuda_3(const 
     const Row row_2 = call.batch.row(task);
     Real max_3{};
     Max<Real> max_4;
-    for (Turns<WIDTH> turns_6(0LL, call.n_5, group.lane, group.size); turns_6.remain(); turns_6.advance()) {
+    for (Turns turns_6(0LL, call.n_5, group.lane, group.size); turns_6.remain(); turns_6.advance()) {
       const i64 first_8 = turns_6.first();
       const auto x_11 = call.x_13.load_kept<Real, 1>(kept_x_12, turns_6, row_2, first_8);
       #pragma unroll
@@ -155,7 +155,7 @@ extern "C" __global__ void __launch_bounds__(512) op_quantize_rows_cuda_3(const 
     const Real v_18 = real::max(v_17, Real(1e-10));
     const Real scale_19 = v_18 / Real(127.0);
     if (group.lane == 0) call.scale_20.store(scale_19, row_2);
-    for (Turns<WIDTH> turns_21(0LL, call.n_5, group.lane, group.size); turns_21.remain(); turns_21.advance()) {
+    for (Turns turns_21(0LL, call.n_5, group.lane, group.size); turns_21.remain(); turns_21.advance()) {
       const i64 first_23 = turns_21.first();
       const auto x_26 = call.x_13.load_kept<Real, 1>(kept_x_12, turns_21, row_2, first_23);
       Pack<i64> q_31{};

@@ -27,7 +27,7 @@ extern "C" __global__ void __launch_bounds__(512) op_rms_norm_cuda_0(const Call 
         sum_3.add(call.grid.partial<Real>(0, other, point)), sum_3.step(1);
       }
     } else {
-      for (Turns<WIDTH> turns_5(0LL, call.n_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
+      for (Turns turns_5(0LL, call.n_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
         const i64 first_7 = turns_5.first();
         const auto x_10 = call.x_11.load_pack<Real, 1>(turns_5.count(), row_2, first_7);
         #pragma unroll
@@ -65,7 +65,7 @@ extern "C" __global__ void __launch_bounds__(512) op_rms_norm_cuda_1(const Call 
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};
-    const Turns<WIDTH> turns_2(0LL, call.n_1, digits.take(u64(call.n_1 + WIDTH - 1) / WIDTH), 0);
+    const Turns turns_2(0LL, call.n_1, digits.take(u64(call.n_1 + WIDTH - 1) / WIDTH), 0);
     const Row row_4 = call.batch.row(digits.rest);
     const Real v_15 = Real(call.given_14);
     const Real v_17 = Real(call.eps_16);
@@ -115,7 +115,7 @@ extern "C" __global__ void __launch_bounds__(512) op_rms_norm_cuda_2(const Call 
     const Real v_29 = Real(call.eps_28);
     Real sum_3{};
     Sum<Real> sum_4;
-    for (Turns<WIDTH> turns_6(0LL, call.n_5, group.lane, group.size); turns_6.remain(); turns_6.advance()) {
+    for (Turns turns_6(0LL, call.n_5, group.lane, group.size); turns_6.remain(); turns_6.advance()) {
       const i64 first_8 = turns_6.first();
       const auto x_11 = call.x_13.load_kept<Real, 1>(kept_x_12, turns_6, row_2, first_8);
       #pragma unroll
@@ -134,7 +134,7 @@ extern "C" __global__ void __launch_bounds__(512) op_rms_norm_cuda_2(const Call 
     const Real v_31 = v_30 / v_27;
     const Real v_32 = v_31 + v_29;
     const Real rstd_33 = real::rsqrt(v_32);
-    for (Turns<WIDTH> turns_16(0LL, call.n_5, group.lane, group.size); turns_16.remain(); turns_16.advance()) {
+    for (Turns turns_16(0LL, call.n_5, group.lane, group.size); turns_16.remain(); turns_16.advance()) {
       const i64 first_18 = turns_16.first();
       const auto x_21 = call.x_13.load_kept<Real, 1>(kept_x_12, turns_16, row_2, first_18);
       const auto weight_23 = call.weight_24.load_pack<Real, 0>(turns_16.count(), first_18);

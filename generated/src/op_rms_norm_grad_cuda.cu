@@ -34,7 +34,7 @@ extern "C" __global__ void __launch_bounds__(512) op_rms_norm_grad_cuda_0(const 
         sum_4.add(call.grid.partial<Real>(1, other, point)), sum_4.step(1);
       }
     } else {
-      for (Turns<WIDTH> turns_6(0LL, call.n_5, part * group.size + group.lane, call.grid.parts * group.size); turns_6.remain(); turns_6.advance()) {
+      for (Turns turns_6(0LL, call.n_5, part * group.size + group.lane, call.grid.parts * group.size); turns_6.remain(); turns_6.advance()) {
         const i64 first_8 = turns_6.first();
         const auto x_11 = call.x_12.load_pack<Real, 1>(turns_6.count(), row_2, first_8);
         const auto grad_y_14 = call.grad_y_15.load_pack<Real, 1>(turns_6.count(), row_2, first_8);
@@ -86,7 +86,7 @@ extern "C" __global__ void __launch_bounds__(512) op_rms_norm_grad_cuda_1(const 
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};
-    const Turns<WIDTH> turns_2(0LL, call.n_1, digits.take(u64(call.n_1 + WIDTH - 1) / WIDTH), 0);
+    const Turns turns_2(0LL, call.n_1, digits.take(u64(call.n_1 + WIDTH - 1) / WIDTH), 0);
     const Row row_4 = call.batch.row(digits.rest);
     const Real v_19 = Real(call.given_18);
     const Real v_21 = Real(call.eps_20);
@@ -153,7 +153,7 @@ extern "C" __global__ void __launch_bounds__(512) op_rms_norm_grad_cuda_2(const 
         sum_3.add(call.grid.partial<Real>(0, other, point)), sum_3.step(1);
       }
     } else {
-      for (Turns<WIDTH> turns_5(0LL, call.rows_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
+      for (Turns turns_5(0LL, call.rows_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
         const Row first_7 = call.batch.row(turns_5.first());
         const auto sum_18 = call.sum_19.load_pack<Real, 0>(turns_5.count(), first_7);
         #pragma unroll
@@ -217,7 +217,7 @@ extern "C" __global__ void __launch_bounds__(512) op_rms_norm_grad_cuda_3(const 
     if (bool(call.given_9)) {
       Sum<Real> sum_10;
       Sum<Real> sum_11;
-      for (Turns<WIDTH> turns_12(0LL, call.n_4, group.lane, group.size); turns_12.remain(); turns_12.advance()) {
+      for (Turns turns_12(0LL, call.n_4, group.lane, group.size); turns_12.remain(); turns_12.advance()) {
         const i64 first_14 = turns_12.first();
         const auto x_17 = call.x_19.load_kept<Real, 1>(kept_x_18, turns_12, row_6, first_14);
         const auto grad_y_21 = call.grad_y_23.load_kept<Real, 1>(kept_grad_y_22, turns_12, row_6, first_14);
@@ -256,7 +256,7 @@ extern "C" __global__ void __launch_bounds__(512) op_rms_norm_grad_cuda_3(const 
       const Real v_60 = real::chain(v_58, v_59);
       const Real v_61 = v_60 / v_55;
       const Real v_62 = Real(2.0) * v_61;
-      for (Turns<WIDTH> turns_33(0LL, call.n_4, group.lane, group.size); turns_33.remain(); turns_33.advance()) {
+      for (Turns turns_33(0LL, call.n_4, group.lane, group.size); turns_33.remain(); turns_33.advance()) {
         const i64 first_35 = turns_33.first();
         const auto x_38 = call.x_19.load_kept<Real, 1>(kept_x_18, turns_33, row_6, first_35);
         const auto grad_y_40 = call.grad_y_23.load_kept<Real, 1>(kept_grad_y_22, turns_33, row_6, first_35);
@@ -285,7 +285,7 @@ extern "C" __global__ void __launch_bounds__(512) op_rms_norm_grad_cuda_3(const 
       const Real v_78 = v_77 / v_46;
       const Real v_79 = v_78 + v_48;
       const Real rstd_80 = real::rsqrt(v_79);
-      for (Turns<WIDTH> turns_68(0LL, call.n_4, group.lane, group.size); turns_68.remain(); turns_68.advance()) {
+      for (Turns turns_68(0LL, call.n_4, group.lane, group.size); turns_68.remain(); turns_68.advance()) {
         const i64 first_70 = turns_68.first();
         const auto x_73 = call.x_19.load_kept<Real, 1>(kept_x_18, turns_68, row_6, first_70);
         const auto grad_y_75 = call.grad_y_23.load_kept<Real, 1>(kept_grad_y_22, turns_68, row_6, first_70);

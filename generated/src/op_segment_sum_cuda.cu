@@ -17,7 +17,7 @@ extern "C" __global__ void __launch_bounds__(512) op_segment_sum_cuda_0(const Ca
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};
-    const Turns<WIDTH> turns_2(0LL, call.d_1, digits.take(u64(call.d_1 + WIDTH - 1) / WIDTH), 0);
+    const Turns turns_2(0LL, call.d_1, digits.take(u64(call.d_1 + WIDTH - 1) / WIDTH), 0);
     const i64 i_4 = digits.rest;
     const i64 first_5 = turns_2.first();
     Pack<Real> out_8{};
@@ -116,7 +116,7 @@ extern "C" __global__ void __launch_bounds__(512) op_segment_sum_cuda_3(const Ca
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};
-    const Turns<WIDTH> turns_2(0LL, call.d_1, digits.take(u64(call.d_1 + WIDTH - 1) / WIDTH), 0);
+    const Turns turns_2(0LL, call.d_1, digits.take(u64(call.d_1 + WIDTH - 1) / WIDTH), 0);
     const i64 i_4 = digits.rest;
     const i64 first_5 = turns_2.first();
     const auto out_8 = call.out_9.load_pack<Real, 1>(turns_2.count(), i_4, first_5);

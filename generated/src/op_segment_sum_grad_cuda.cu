@@ -21,7 +21,7 @@ extern "C" __global__ void __launch_bounds__(512) op_segment_sum_grad_cuda_0(con
   Fault fault;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};
-    const Turns<WIDTH> turns_2(0LL, call.d_1, digits.take(u64(call.d_1 + WIDTH - 1) / WIDTH), 0);
+    const Turns turns_2(0LL, call.d_1, digits.take(u64(call.d_1 + WIDTH - 1) / WIDTH), 0);
     const i64 i_4 = digits.rest;
     const i64 v_9 = call.ids_8.load<i64>(i_4);
     const i64 first_5 = turns_2.first();

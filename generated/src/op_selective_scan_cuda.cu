@@ -37,7 +37,7 @@ extern "C" __global__ void __launch_bounds__(512) op_selective_scan_cuda_0(const
       const Real v_23 = call.u_22.load<Real>(row_7, t_9, d_5);
       const bool v_24 = integer::gt(t_9, 0LL);
       const i64 v_30 = t_9 + (-1LL);
-      for (Turns<WIDTH> turns_11(0LL, call.states_10, group.lane, group.size); turns_11.remain(); turns_11.advance()) {
+      for (Turns turns_11(0LL, call.states_10, group.lane, group.size); turns_11.remain(); turns_11.advance()) {
         const i64 first_13 = turns_11.first();
         const auto b_18 = call.b_19.load_pack<Real, 2>(turns_11.count(), row_7, t_9, first_13);
         Pack<Real> a_25{};
@@ -67,7 +67,7 @@ extern "C" __global__ void __launch_bounds__(512) op_selective_scan_cuda_0(const
       }
       group.sync();
       Sum<Real> sum_35;
-      for (Turns<WIDTH> turns_36(0LL, call.states_10, group.lane, group.size); turns_36.remain(); turns_36.advance()) {
+      for (Turns turns_36(0LL, call.states_10, group.lane, group.size); turns_36.remain(); turns_36.advance()) {
         const i64 first_38 = turns_36.first();
         const auto c_42 = call.c_43.load_pack<Real, 2>(turns_36.count(), row_7, t_9, first_38);
         #pragma unroll

@@ -35,6 +35,7 @@ static LAUNCHER: Launcher = Launcher {
             packs_points: false,
             packs_rows: false,
             lanes: &[3],
+            knows_lanes: true,
             prefers_single_threads: false,
             work: 5,
             parted: None,

@@ -54,7 +54,7 @@ extern "C" __global__ void __launch_bounds__(512) op_selective_scan_grad_cuda_0(
       const Real v_14 = call.grad_y_13.load<Real>(row_4, t_6, d_2);
       const i64 v_19 = t_6 + 1LL;
       const bool v_20 = integer::lt(v_19, call.steps_5);
-      for (Turns<WIDTH> turns_8(0LL, call.states_7, group.lane, group.size); turns_8.remain(); turns_8.advance()) {
+      for (Turns turns_8(0LL, call.states_7, group.lane, group.size); turns_8.remain(); turns_8.advance()) {
         const i64 first_10 = turns_8.first();
         const auto c_15 = call.c_16.load_pack<Real, 2>(turns_8.count(), row_4, t_6, first_10);
         Pack<Real> a_25{};
@@ -87,7 +87,7 @@ extern "C" __global__ void __launch_bounds__(512) op_selective_scan_grad_cuda_0(
       if (bool(call.wants_grad_u_33)) {
         Sum<Real> sum_34;
         const Real v_40 = call.delta_23.load<Real>(row_4, t_6, d_2);
-        for (Turns<WIDTH> turns_35(0LL, call.states_7, group.lane, group.size); turns_35.remain(); turns_35.advance()) {
+        for (Turns turns_35(0LL, call.states_7, group.lane, group.size); turns_35.remain(); turns_35.advance()) {
           const i64 first_37 = turns_35.first();
           const auto b_42 = call.b_43.load_pack<Real, 2>(turns_35.count(), row_4, t_6, first_37);
           #pragma unroll
@@ -141,7 +141,7 @@ extern "C" __global__ void __launch_bounds__(512) op_selective_scan_grad_cuda_1(
       const Real v_20 = call.u_19.load<Real>(row_4, t_6, d_2);
       const bool v_21 = integer::gt(t_6, 0LL);
       const i64 v_28 = t_6 + (-1LL);
-      for (Turns<WIDTH> turns_8(0LL, call.states_7, group.lane, group.size); turns_8.remain(); turns_8.advance()) {
+      for (Turns turns_8(0LL, call.states_7, group.lane, group.size); turns_8.remain(); turns_8.advance()) {
         const i64 first_10 = turns_8.first();
         const auto b_15 = call.b_16.load_pack<Real, 2>(turns_8.count(), row_4, t_6, first_10);
         Pack<Real> a_22{};
@@ -173,7 +173,7 @@ extern "C" __global__ void __launch_bounds__(512) op_selective_scan_grad_cuda_1(
       group.sync();
       if (bool(call.wants_grad_delta_34)) {
         Sum<Real> sum_35;
-        for (Turns<WIDTH> turns_36(0LL, call.states_7, group.lane, group.size); turns_36.remain(); turns_36.advance()) {
+        for (Turns turns_36(0LL, call.states_7, group.lane, group.size); turns_36.remain(); turns_36.advance()) {
           const i64 first_38 = turns_36.first();
           const auto d_h_41 = call.d_h_42.load_pack<Real, 3>(turns_36.count(), row_4, t_6, d_2, first_38);
           const auto b_44 = call.b_16.load_pack<Real, 2>(turns_36.count(), row_4, t_6, first_38);
@@ -246,7 +246,7 @@ extern "C" __global__ void __launch_bounds__(512) op_selective_scan_grad_cuda_2(
         sum_5.add(call.grid.partial<Real>(0, other, point)), sum_5.step(1);
       }
     } else {
-      for (Turns<WIDTH> turns_7(0LL, call.rows_6, part * group.size + group.lane, call.grid.parts * group.size); turns_7.remain(); turns_7.advance()) {
+      for (Turns turns_7(0LL, call.rows_6, part * group.size + group.lane, call.grid.parts * group.size); turns_7.remain(); turns_7.advance()) {
         const Row first_9 = call.batch.row(turns_7.first());
         #pragma unroll
         for (int k_11 = 0; k_11 < WIDTH; ++k_11) {
@@ -321,7 +321,7 @@ extern "C" __global__ void __launch_bounds__(512) op_selective_scan_grad_cuda_3(
           sum_8.add(call.grid.partial<Real>(0, other, point)), sum_8.step(1);
         }
       } else {
-        for (Turns<WIDTH> turns_10(0LL, call.channels_9, part * group.size + group.lane, call.grid.parts * group.size); turns_10.remain(); turns_10.advance()) {
+        for (Turns turns_10(0LL, call.channels_9, part * group.size + group.lane, call.grid.parts * group.size); turns_10.remain(); turns_10.advance()) {
           const i64 first_12 = turns_10.first();
           const auto delta_15 = call.delta_16.load_pack<Real, 2>(turns_10.count(), row_6, t_4, first_12);
           const auto u_20 = call.u_21.load_pack<Real, 2>(turns_10.count(), row_6, t_4, first_12);
@@ -350,7 +350,7 @@ extern "C" __global__ void __launch_bounds__(512) op_selective_scan_grad_cuda_3(
           sum_28.add(call.grid.partial<Real>(1, other, point)), sum_28.step(1);
         }
       } else {
-        for (Turns<WIDTH> turns_29(0LL, call.channels_9, part * group.size + group.lane, call.grid.parts * group.size); turns_29.remain(); turns_29.advance()) {
+        for (Turns turns_29(0LL, call.channels_9, part * group.size + group.lane, call.grid.parts * group.size); turns_29.remain(); turns_29.advance()) {
           const i64 first_31 = turns_29.first();
           const auto grad_y_34 = call.grad_y_35.load_pack<Real, 2>(turns_29.count(), row_6, t_4, first_31);
           #pragma unroll

@@ -18,7 +18,7 @@ extern "C" __global__ void __launch_bounds__(512) op_silu_and_mul_cuda_0(const C
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};
-    const Turns<WIDTH> turns_2(0LL, call.h_1, digits.take(u64(call.h_1 + WIDTH - 1) / WIDTH), 0);
+    const Turns turns_2(0LL, call.h_1, digits.take(u64(call.h_1 + WIDTH - 1) / WIDTH), 0);
     const Row row_4 = call.batch.row(digits.rest);
     const i64 first_5 = turns_2.first();
     const auto x_8 = call.x_9.load_pack<Real, 1>(turns_2.count(), row_4, first_5);

@@ -19,6 +19,7 @@ static LAUNCHER: Launcher = Launcher {
             packs_points: true,
             packs_rows: false,
             lanes: &[],
+            knows_lanes: true,
             prefers_single_threads: true,
             work: 3,
             parted: None,

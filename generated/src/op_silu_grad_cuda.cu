@@ -17,7 +17,7 @@ struct Call {
 extern "C" __global__ void __launch_bounds__(512) op_silu_grad_cuda_0(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
-    const Turns<WIDTH> turns_2(0LL, call.rows_1, task, 0);
+    const Turns turns_2(0LL, call.rows_1, task, 0);
     const Row first_3 = call.batch.row(turns_2.first());
     const auto grad_y_6 = call.grad_y_7.load_pack<Real, 0>(turns_2.count(), first_3);
     const auto x_9 = call.x_10.load_pack<Real, 0>(turns_2.count(), first_3);

@@ -28,7 +28,7 @@ struct Call {
 extern "C" __global__ void __launch_bounds__(512) op_silu_grad_grad_cuda_0(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
-    const Turns<WIDTH> turns_2(0LL, call.rows_1, task, 0);
+    const Turns turns_2(0LL, call.rows_1, task, 0);
     const Row first_3 = call.batch.row(turns_2.first());
     const auto x_6 = call.x_7.load_pack<Real, 0>(turns_2.count(), first_3);
     const auto grad_grad_x_18 = call.grad_grad_x_19.load_pack<Real, 0>(turns_2.count(), first_3);

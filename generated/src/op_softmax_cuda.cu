@@ -29,7 +29,7 @@ extern "C" __global__ void __launch_bounds__(512) op_softmax_cuda_0(const Call c
         max_3.add(call.grid.partial<Real>(0, other, point)), max_3.step(1);
       }
     } else {
-      for (Turns<WIDTH> turns_5(0LL, call.n_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
+      for (Turns turns_5(0LL, call.n_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
         const i64 first_7 = turns_5.first();
         const auto x_10 = call.x_11.load_pack<Real, 1>(turns_5.count(), row_2, first_7);
         #pragma unroll
@@ -73,7 +73,7 @@ extern "C" __global__ void __launch_bounds__(512) op_softmax_cuda_1(const Call c
         sum_3.add(call.grid.partial<Real>(0, other, point)), sum_3.step(1);
       }
     } else {
-      for (Turns<WIDTH> turns_5(0LL, call.n_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
+      for (Turns turns_5(0LL, call.n_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
         const i64 first_7 = turns_5.first();
         const auto x_10 = call.x_11.load_pack<Real, 1>(turns_5.count(), row_2, first_7);
         #pragma unroll
@@ -111,7 +111,7 @@ extern "C" __global__ void __launch_bounds__(512) op_softmax_cuda_2(const Call c
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};
-    const Turns<WIDTH> turns_2(0LL, call.n_1, digits.take(u64(call.n_1 + WIDTH - 1) / WIDTH), 0);
+    const Turns turns_2(0LL, call.n_1, digits.take(u64(call.n_1 + WIDTH - 1) / WIDTH), 0);
     const Row row_4 = call.batch.row(digits.rest);
     const Real top_12 = call.top_11.load<Real>(row_4);
     const Real total_16 = call.total_15.load<Real>(row_4);
@@ -153,7 +153,7 @@ extern "C" __global__ void __launch_bounds__(512) op_softmax_cuda_3(const Call c
     Real top_3{};
     Real total_4{};
     Max<Real> max_5;
-    for (Turns<WIDTH> turns_7(0LL, call.n_6, group.lane, group.size); turns_7.remain(); turns_7.advance()) {
+    for (Turns turns_7(0LL, call.n_6, group.lane, group.size); turns_7.remain(); turns_7.advance()) {
       const i64 first_9 = turns_7.first();
       const auto x_12 = call.x_14.load_kept<Real, 1>(kept_x_13, turns_7, row_2, first_9);
       #pragma unroll
@@ -170,7 +170,7 @@ extern "C" __global__ void __launch_bounds__(512) op_softmax_cuda_3(const Call c
     top_3 = top_16;
     Sum<Real> sum_17;
     const Real top_25 = Real(top_3);
-    for (Turns<WIDTH> turns_18(0LL, call.n_6, group.lane, group.size); turns_18.remain(); turns_18.advance()) {
+    for (Turns turns_18(0LL, call.n_6, group.lane, group.size); turns_18.remain(); turns_18.advance()) {
       const i64 first_20 = turns_18.first();
       const auto x_23 = call.x_14.load_kept<Real, 1>(kept_x_13, turns_18, row_2, first_20);
       #pragma unroll
@@ -189,7 +189,7 @@ extern "C" __global__ void __launch_bounds__(512) op_softmax_cuda_3(const Call c
     total_4 = total_28;
     const Real total_38 = Real(total_4);
     const Divisor<Real> v_39 = Divisor<Real>::of(total_38);
-    for (Turns<WIDTH> turns_29(0LL, call.n_6, group.lane, group.size); turns_29.remain(); turns_29.advance()) {
+    for (Turns turns_29(0LL, call.n_6, group.lane, group.size); turns_29.remain(); turns_29.advance()) {
       const i64 first_31 = turns_29.first();
       const auto x_34 = call.x_14.load_kept<Real, 1>(kept_x_13, turns_29, row_2, first_31);
       Pack<Real> y_41{};

@@ -32,7 +32,7 @@ extern "C" __global__ void __launch_bounds__(512) op_softmax_grad_cuda_0(const C
         max_3.add(call.grid.partial<Real>(0, other, point)), max_3.step(1);
       }
     } else {
-      for (Turns<WIDTH> turns_5(0LL, call.n_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
+      for (Turns turns_5(0LL, call.n_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
         const i64 first_7 = turns_5.first();
         const auto x_10 = call.x_11.load_pack<Real, 1>(turns_5.count(), row_2, first_7);
         #pragma unroll
@@ -76,7 +76,7 @@ extern "C" __global__ void __launch_bounds__(512) op_softmax_grad_cuda_1(const C
         sum_3.add(call.grid.partial<Real>(0, other, point)), sum_3.step(1);
       }
     } else {
-      for (Turns<WIDTH> turns_5(0LL, call.n_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
+      for (Turns turns_5(0LL, call.n_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
         const i64 first_7 = turns_5.first();
         const auto x_10 = call.x_11.load_pack<Real, 1>(turns_5.count(), row_2, first_7);
         #pragma unroll
@@ -126,7 +126,7 @@ extern "C" __global__ void __launch_bounds__(512) op_softmax_grad_cuda_2(const C
         sum_3.add(call.grid.partial<Real>(0, other, point)), sum_3.step(1);
       }
     } else {
-      for (Turns<WIDTH> turns_5(0LL, call.n_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
+      for (Turns turns_5(0LL, call.n_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
         const i64 first_7 = turns_5.first();
         const auto x_10 = call.x_11.load_pack<Real, 1>(turns_5.count(), row_2, first_7);
         const auto grad_y_13 = call.grad_y_14.load_pack<Real, 1>(turns_5.count(), row_2, first_7);
@@ -170,7 +170,7 @@ extern "C" __global__ void __launch_bounds__(512) op_softmax_grad_cuda_3(const C
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};
-    const Turns<WIDTH> turns_2(0LL, call.n_1, digits.take(u64(call.n_1 + WIDTH - 1) / WIDTH), 0);
+    const Turns turns_2(0LL, call.n_1, digits.take(u64(call.n_1 + WIDTH - 1) / WIDTH), 0);
     const Row row_4 = call.batch.row(digits.rest);
     const Real top_15 = call.top_14.load<Real>(row_4);
     const Real total_19 = call.total_18.load<Real>(row_4);
@@ -225,7 +225,7 @@ extern "C" __global__ void __launch_bounds__(512) op_softmax_grad_cuda_4(const C
     Real sum_5{};
     if (bool(call.wants_grad_x_6)) {
       Max<Real> max_7;
-      for (Turns<WIDTH> turns_9(0LL, call.n_8, group.lane, group.size); turns_9.remain(); turns_9.advance()) {
+      for (Turns turns_9(0LL, call.n_8, group.lane, group.size); turns_9.remain(); turns_9.advance()) {
         const i64 first_11 = turns_9.first();
         const auto x_14 = call.x_16.load_kept<Real, 1>(kept_x_15, turns_9, row_2, first_11);
         #pragma unroll
@@ -244,7 +244,7 @@ extern "C" __global__ void __launch_bounds__(512) op_softmax_grad_cuda_4(const C
     if (bool(call.wants_grad_x_6)) {
       Sum<Real> sum_19;
       const Real top_27 = Real(top_3);
-      for (Turns<WIDTH> turns_20(0LL, call.n_8, group.lane, group.size); turns_20.remain(); turns_20.advance()) {
+      for (Turns turns_20(0LL, call.n_8, group.lane, group.size); turns_20.remain(); turns_20.advance()) {
         const i64 first_22 = turns_20.first();
         const auto x_25 = call.x_16.load_kept<Real, 1>(kept_x_15, turns_20, row_2, first_22);
         #pragma unroll
@@ -267,7 +267,7 @@ extern "C" __global__ void __launch_bounds__(512) op_softmax_grad_cuda_4(const C
       const Real top_43 = Real(top_3);
       const Real total_46 = Real(total_4);
       const Divisor<Real> v_47 = Divisor<Real>::of(total_46);
-      for (Turns<WIDTH> turns_32(0LL, call.n_8, group.lane, group.size); turns_32.remain(); turns_32.advance()) {
+      for (Turns turns_32(0LL, call.n_8, group.lane, group.size); turns_32.remain(); turns_32.advance()) {
         const i64 first_34 = turns_32.first();
         const auto x_37 = call.x_16.load_kept<Real, 1>(kept_x_15, turns_32, row_2, first_34);
         const auto grad_y_39 = call.grad_y_41.load_kept<Real, 1>(kept_grad_y_40, turns_32, row_2, first_34);
@@ -297,7 +297,7 @@ extern "C" __global__ void __launch_bounds__(512) op_softmax_grad_cuda_4(const C
       const Real v_66 = Real(sum_5);
       const Real v_67 = real::chain(v_66, v_64);
       const Real d_total_68 = -v_67;
-      for (Turns<WIDTH> turns_51(0LL, call.n_8, group.lane, group.size); turns_51.remain(); turns_51.advance()) {
+      for (Turns turns_51(0LL, call.n_8, group.lane, group.size); turns_51.remain(); turns_51.advance()) {
         const i64 first_53 = turns_51.first();
         const auto x_56 = call.x_16.load_kept<Real, 1>(kept_x_15, turns_51, row_2, first_53);
         const auto grad_y_58 = call.grad_y_41.load_kept<Real, 1>(kept_grad_y_40, turns_51, row_2, first_53);

@@ -17,7 +17,7 @@ struct Call {
 extern "C" __global__ void __launch_bounds__(512) op_swiglu_cuda_0(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
-    const Turns<WIDTH> turns_2(0LL, call.rows_1, task, 0);
+    const Turns turns_2(0LL, call.rows_1, task, 0);
     const Row first_3 = call.batch.row(turns_2.first());
     const auto gate_6 = call.gate_7.load_pack<Real, 0>(turns_2.count(), first_3);
     const auto up_14 = call.up_15.load_pack<Real, 0>(turns_2.count(), first_3);

@@ -57,6 +57,8 @@ impl Venv {
         // uv unpacks PyTorch many times faster, but only pip knows of a mirror in pip.conf.
         let mut uv = self.python();
         uv.args(["-m", "uv", "pip", "install", "--quiet", "--group", group]);
+        // Where Python may not write bytecode, each test's process would compile PyTorch again.
+        uv.arg("--compile-bytecode");
         if run(uv.env("UV_NATIVE_TLS", "1")).is_err() {
             run(pip().args(["--group", group]))?;
         }

@@ -8,7 +8,7 @@ use tera::{Context, Tera};
 use super::Emitted;
 use super::emit::{Printed, Shared};
 use super::measures::Measures;
-use super::schedule::{Kernel, Schedule, estimate};
+use super::schedule::{Kernel, Schedule, estimate, is_planned};
 use crate::library::{comment_lines, formatted};
 use crate::loops::access::Pattern;
 use crate::loops::graph::{BufferId, Node, NodeId, Operation, Ty, Var};
@@ -66,6 +66,7 @@ struct Described {
     packs_points: bool,
     packs_rows: bool,
     lanes: String,
+    knows_lanes: bool,
     prefers_single_threads: bool,
     work: usize,
     parted: String,
@@ -234,6 +235,7 @@ fn describe(
         packs_points: kernel.packs_points(program),
         packs_rows: printed.packs_rows,
         lanes,
+        knows_lanes: printed.lanes.iter().all(|&var| is_planned(program, var)),
         prefers_single_threads: prefers_single_threads(program, kernel, printed),
         work: measures.of(work),
         parted,

@@ -103,8 +103,7 @@ impl Run<'_> {
 
     fn kernel(&mut self, number: usize) -> Outcome {
         let (kernel, queue) = (&self.launcher.kernels[number], self.queue);
-        let first = self.spread(kernel, 1);
-        if self.memory.measure(kernel.enabled) == 0 || first.points == 0 {
+        if self.memory.measure(kernel.enabled) == 0 || self.spread(kernel, 1).points == 0 {
             return Ok(());
         }
         let is_local = |slot| kernel.locals.iter().any(|local| local.slot == slot);
@@ -114,12 +113,7 @@ impl Run<'_> {
         if kernel.copies.is_some_and(|slot| self.memory.is_its_return(slot)) {
             return Ok(());
         }
-        let length = match kernel.grid.last() {
-            Some(&last) if kernel.packs_points => self.memory.count(last),
-            _ => first.length,
-        };
-        let (variant, function) =
-            Variant::choose(self.launcher, number, &self.memory, length, queue)?;
+        let (variant, function) = Variant::choose(self.launcher, number, &self.memory, queue)?;
         let width = variant.width as u64;
         let mut spread = self.spread(kernel, width);
         let mut geometry = Geometry::of(queue, spread, false);
@@ -150,7 +144,8 @@ impl Run<'_> {
             (self.empty_slab(geometry), Vec::new(), Vec::new());
         let mut blocks = geometry.blocks(queue);
         if kernel.shares.iter().any(|share| self.memory.view(share.0).is_some()) {
-            let groups = (queue.threads_to_fill() / geometry.group)
+            // Each share is written out and read again, so there are only as many as can run at once.
+            let groups = (queue.threads_to_fill() / 3 / geometry.group)
                 .clamp(1, geometry.points)
                 .max(geometry.points.div_ceil(MOST_ROWS_IN_A_SHARE));
             blocks = groups.div_ceil(geometry.groups_in_block());

@@ -72,6 +72,8 @@ pub struct Kernel {
     pub packs_rows: bool,
     /// Measures: roughly, the lengths of the loops that a group's threads share.
     pub lanes: &'static [usize],
+    /// Whether those lengths are exact.
+    pub knows_lanes: bool,
     /// Whether memory is best read with one thread for each point.
     pub prefers_single_threads: bool,
     /// A measure: roughly, the steps that one point takes.

@@ -20,6 +20,8 @@ const GENERAL_BATCH_RANK: usize = 4;
 pub struct Variant {
     compute: DType,
     pub width: usize,
+    /// Whether a loop may end inside a pack.
+    is_ragged: bool,
     pub batch_rank: usize,
     /// One for each of the kernel's tensors.
     layouts: Vec<u8>,
@@ -31,10 +33,13 @@ impl Variant {
         launcher: &Launcher,
         number: usize,
         memory: &Memory,
-        length: u64,
         queue: &Queue,
     ) -> Outcome<(Self, Function)> {
         let (kernel, compute) = (&launcher.kernels[number], memory.compute());
+        let packed_loops =
+            if kernel.packs_points { &kernel.grid[kernel.grid.len() - 1..] } else { kernel.lanes };
+        let lengths = || packed_loops.iter().map(|&length| memory.count(length));
+        let length = lengths().max().unwrap_or(0);
         let views = || kernel.tensors.iter().filter_map(|&slot| memory.view(slot));
         let batch_rank = match kernel.tensors.iter().any(|&slot| launcher.axes(slot).0) {
             true => memory.batch().lengths.len().next_power_of_two(),
@@ -50,7 +55,8 @@ impl Variant {
                 ends_within && length >= width as u64 && can_pack(launcher, memory, site, width)
             };
             let dtype = |slot| memory.dtype(slot);
-            let variant = Self::typed(kernel, compute, batch_rank, dtype, is_packed);
+            let mut variant = Self::typed(kernel, compute, batch_rank, dtype, is_packed);
+            variant.is_ragged |= lengths().any(|length| length % variant.width as u64 != 0);
             let source = || variant.source(launcher, number);
             if let Some(function) = queue.optional_function(&variant.key(kernel), source)? {
                 return Ok((variant, function));
@@ -85,7 +91,8 @@ impl Variant {
         let layout =
             |&slot: &usize| dtype(slot) as u8 + PACKED * u8::from(has_packs && packs(slot));
         let layouts = kernel.tensors.iter().map(layout).collect();
-        Self { compute, width: if has_packs { width } else { 1 }, batch_rank, layouts }
+        let (width, is_ragged) = if has_packs { (width, !kernel.knows_lanes) } else { (1, false) };
+        Self { compute, width, is_ragged, batch_rank, layouts }
     }
 
     /// It serves any dtypes, strides and alignment, slowly.
@@ -93,23 +100,35 @@ impl Variant {
         let layout =
             |&slot: &usize| launcher.temp(slot).map_or(ANY, |it| it.kind.dtype(compute) as u8);
         let layouts = kernel.tensors.iter().map(layout).collect();
-        Self { compute, width: 1, batch_rank: batch_rank.max(GENERAL_BATCH_RANK), layouts }
+        Self {
+            compute,
+            width: 1,
+            is_ragged: false,
+            batch_rank: batch_rank.max(GENERAL_BATCH_RANK),
+            layouts,
+        }
     }
 
     fn key(&self, kernel: &Kernel) -> Vec<u64> {
-        let head =
-            [(&raw const *kernel).addr(), self.compute as usize, self.width, self.batch_rank];
+        let head = [
+            (&raw const *kernel).addr(),
+            self.compute as usize,
+            self.width,
+            self.is_ragged.into(),
+            self.batch_rank,
+        ];
         let packed = |bytes: &[u8]| bytes.iter().fold(0, |word, &byte| word << 8 | u64::from(byte));
         head.map(|word| word as u64).into_iter().chain(self.layouts.chunks(8).map(packed)).collect()
     }
 
     fn source(&self, launcher: &Launcher, number: usize) -> Source {
-        let Self { width, batch_rank, .. } = self;
+        let Self { width, is_ragged, batch_rank, .. } = self;
         let real = if self.compute == DType::Float64 { "double" } else { "float" };
         let layouts: String = self.layouts.iter().map(|layout| format!("{layout}, ")).collect();
         let text = format!(
             "#define OPSMITH_KERNEL {number}\n#define OPSMITH_REAL {real}\n\
-             #define OPSMITH_WIDTH {width}\n#define OPSMITH_BATCH_RANK {batch_rank}\n\
+             #define OPSMITH_WIDTH {width}\n#define OPSMITH_IS_RAGGED {is_ragged}\n\
+             #define OPSMITH_BATCH_RANK {batch_rank}\n\
              #define OPSMITH_LAYOUTS {layouts}0\n{ELEMENTS}{REPORT}{MATHS}{GROUP}{TENSOR}{}",
             launcher.source
         );

@@ -105,7 +105,7 @@ impl Emitter<'_, '_> {
             let name = if is_packed { self.name("turns") } else { self.index_name(var) };
             self.push(match self.graph().is_zero(self.graph().range(var).start) {
                 _ if is_packed => {
-                    format!("const Turns<WIDTH> {name}({start}, {stop}, {digit}, 0);")
+                    format!("const Turns {name}({start}, {stop}, {digit}, 0);")
                 }
                 true => self.index_line(var, &name, &digit),
                 false => self.index_line(var, &name, &format!("{start} + {digit}")),

@@ -88,7 +88,7 @@ impl Emitter<'_, '_> {
             (self.bounds(var), self.name("turns"), self.name("stopped"));
         self.printed.lanes.insert(var);
         let header = format!(
-            "for (Turns<WIDTH> {turns}({start}, {stop}, {thread}, {threads}); {turns}.remain(); {turns}.advance())"
+            "for (Turns {turns}({start}, {stop}, {thread}, {threads}); {turns}.remain(); {turns}.advance())"
         );
         self.open_packs(Some(header), var, turns, Some(exit.clone()));
         exit

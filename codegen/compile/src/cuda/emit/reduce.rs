@@ -118,7 +118,7 @@ impl Emitter<'_, '_> {
             let ([start, stop], turns, index) =
                 (self.bounds(var), self.name("turns"), self.index_name(var));
             let header = format!(
-                "for (Turns<1> {turns}({start}, {stop}, part, call.grid.parts); {turns}.remain(); {turns}.advance())"
+                "for (SingleTurns {turns}({start}, {stop}, part, call.grid.parts); {turns}.remain(); {turns}.advance())"
             );
             self.open_with_index(Some(header), var, index.clone());
             self.push(self.index_line(var, &index, &format!("{turns}.first()")));

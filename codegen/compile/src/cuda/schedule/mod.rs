@@ -17,7 +17,7 @@ use opsmith_signature::ReturnId;
 use crate::loops::graph::{BufferId, Node, NodeId, Var};
 use crate::loops::passes::{self, Stage, Target};
 use crate::loops::program::{Nest, Program};
-pub use grid::estimate;
+pub use grid::{estimate, is_planned};
 
 pub struct Schedule {
     pub kernels: Vec<Kernel>,
@@ -64,7 +64,8 @@ pub fn schedule(program: &mut Program, nests: Vec<Nest>) -> Schedule {
     let nests = passes::prepare(program, nests, Target::Gpu);
     let (nests, mut zeroed) = totals::settle(program, nests);
     let mut stages = passes::gather(program, nests, Target::Gpu);
-    stages.sort_by_key(|stage| stage.per_tile);
+    // What needs no rows goes first, which leaves the stages of a row side by side. A total's copy needs them all.
+    stages.sort_by_key(|stage| stage.per_tile || stage.copies.is_some());
     stages.iter_mut().for_each(|stage| passes::skip_if_empty(program, stage));
     passes::find_demands(program, stages.iter_mut());
     let bounding = temps_in_bounds(program, &stages);

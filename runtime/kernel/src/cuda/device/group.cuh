@@ -64,18 +64,18 @@ struct Digits {
 OPSMITH_INLINE u64 steps_between(i64 start, i64 stop) { return stop > start ? u64(stop) - u64(start) : 0; }
 
 // One thread's turns at a loop that `threads` share. Each turn is a pack of up to WIDTH neighbouring steps.
-template <int WIDTH> struct Turns {
+template <int WIDTH, bool IS_RAGGED> struct TurnsOf {
   i64 start;
   u64 steps, at, stride;
   int turn = 0;
 
-  OPSMITH_INLINE Turns(i64 start, i64 stop, u64 thread, u64 threads)
+  OPSMITH_INLINE TurnsOf(i64 start, i64 stop, u64 thread, u64 threads)
       : start(start), steps(steps_between(start, stop)), at(thread * WIDTH), stride(threads * WIDTH) {}
 
   OPSMITH_INLINE bool remain() const { return at < steps; }
   OPSMITH_INLINE void advance() { at += stride, ++turn; }
   OPSMITH_INLINE i64 first() const { return i64(u64(start) + at); }
-  OPSMITH_INLINE int count() const { return WIDTH == 1 || steps - at >= WIDTH ? WIDTH : int(steps - at); }
+  OPSMITH_INLINE int count() const { return !IS_RAGGED || steps - at >= WIDTH ? WIDTH : int(steps - at); }
 };
 
 // A long reduction over few points is cut into parts, and a second launch folds their results.

@@ -1,10 +1,16 @@
 // Tensors as a kernel's variant sees them. The launcher defines the variant's macros before this file.
 
+// Generated code names values that it may not use.
+#pragma nv_diag_suppress 177, 550
+
 namespace opsmith {
 
 typedef OPSMITH_REAL Real;
 // The neighbouring steps of a loop that one thread takes together.
 constexpr int WIDTH = OPSMITH_WIDTH;
+// Unless a loop may end inside a pack, no branch stands between a step's loads, and they overlap.
+typedef TurnsOf<WIDTH, OPSMITH_IS_RAGGED> Turns;
+typedef TurnsOf<1, false> SingleTurns;
 constexpr int BATCH_RANK = OPSMITH_BATCH_RANK;
 // For each tensor of the kernel: its dtype, plus PACKED if its packs are dense and aligned.
 constexpr int PACKED = 16;
@@ -168,7 +174,7 @@ template <int LAYOUT, int AXES, bool BATCHED, bool IS_CONSTANT> struct Tensor {
   }
 
   template <class T, int AXIS, class... I>
-  OPSMITH_INLINE Pack<T> load_kept(KeptRow& row, const Turns<WIDTH>& turns, I... index) const {
+  OPSMITH_INLINE Pack<T> load_kept(KeptRow& row, const Turns& turns, I... index) const {
     if (DTYPE == ANY || !row.has_room) return load_pack<T, AXIS>(turns.count(), index...);
     char* place = row.data + unsigned(turns.at) * sizeof(S);
     if (row.is_filled) return widened<T>(read<Pack<S>, false>(place));
@@ -203,18 +209,18 @@ struct Share {
   i64 length;
 
   OPSMITH_INLINE Share(const Group& group, char* data, i64 length) : own((Real*)data + group.lane), length(length) {
-    for (Turns<WIDTH> turns(0, length, group.lane, group.size); turns.remain(); turns.advance()) {
+    for (Turns turns(0, length, group.lane, group.size); turns.remain(); turns.advance()) {
       for (int k = 0; k < WIDTH; ++k) at(group, turns, k) = 0;
     }
   }
 
-  OPSMITH_INLINE Real& at(const Group& group, const Turns<WIDTH>& turns, int k) const {
+  OPSMITH_INLINE Real& at(const Group& group, const Turns& turns, int k) const {
     return own[(turns.turn * WIDTH + k) * group.size];
   }
 
   // Writes the group's row of `shares`, which a later launch adds up.
   OPSMITH_INLINE void publish(const Group& group, Real* shares) const {
-    for (Turns<WIDTH> turns(0, length, group.lane, group.size); turns.remain(); turns.advance()) {
+    for (Turns turns(0, length, group.lane, group.size); turns.remain(); turns.advance()) {
       for (int k = 0; k < turns.count(); ++k) shares[group.number() * length + turns.at + k] = at(group, turns, k);
     }
   }

@@ -122,6 +122,8 @@ impl Hoister<'_, '_> {
             Node::Reduce { var, .. } => Some(*var) != row,
             // Its sum may fuse it with an add.
             Node::Apply(Operation::Product, _) => return None,
+            // Arithmetic is cheaper there than memory, and than one more launch.
+            _ if self.target == Target::Gpu => return None,
             _ if matches!(graph.ty(id), Ty::Wide | Ty::Divisor) => return None,
             _ => false,
         };
@@ -155,18 +157,15 @@ impl Hoister<'_, '_> {
         }
         let is_worth_a_nest = !places.is_empty() || is_shared(&self.loops_in_op);
         let reduces = graph.traits(id).reduces;
-        let prefers_nest = match self.target {
-            Target::Cpu => places.first().is_none_or(|&place| !has_core_loop(&path[..place])),
-            // Arithmetic is cheaper there than memory, and than one more launch.
-            Target::Gpu => reduces,
-        };
+        let has_tables = self.target == Target::Cpu;
+        let prefers_nest =
+            !has_tables || places.first().is_none_or(|&place| !has_core_loop(&path[..place]));
         if is_worth_a_nest
             && prefers_nest
             && let Some(read) = self.store_ahead(id, path, false)
         {
             return Some(read);
         }
-        let has_tables = self.target == Target::Cpu;
         let mut places = places.into_iter().filter(|_| has_tables);
         if let Some(read) = places.next().and_then(|place| self.store_in_table(id, path, place)) {
             return Some(read);
