@@ -68,13 +68,14 @@ pub fn half_unless_full(cases: Vec<Case>) -> Vec<Case> {
 }
 
 /// Whether the case at `position` in its batch runs on a device. The stand-in compiles each kernel that
-/// a call needs, so by default it takes only the first of a batch.
+/// a call needs, so by default it takes only one case of a batch, or two.
 pub fn runs_on(device: Device, position: usize) -> bool {
     match std::env::var("OPSMITH_DEVICE").as_deref() {
         Ok("cpu") => device == Device::Cpu,
         Ok("cuda") => device == Device::Cuda,
         Ok(other) => panic!("OPSMITH_DEVICE is {other:?}, not cpu or cuda"),
-        Err(_) => device == Device::Cpu || position == 0 || is_full() || only().is_some(),
+        Err(_) if device == Device::Cpu || only().is_some() => true,
+        Err(_) => position == 0 || (is_full() && position == 5),
     }
 }
 

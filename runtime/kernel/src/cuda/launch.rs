@@ -4,6 +4,7 @@ use super::geometry::{FOLD_BYTES, Geometry, Spread};
 use super::memory::Memory;
 use super::variant::Variant;
 use super::{Choice, Function, Inputs, Kernel, Launcher, Outcome, Queue, View};
+use crate::driver::shape_and_strides;
 
 /// With more for each block, too few blocks would fit on a multiprocessor.
 const MOST_SHARED_BYTES: usize = 96 << 10;
@@ -21,6 +22,9 @@ const FINISH: u64 = 2;
 const NOT_ON_CHIP: u64 = u64::MAX;
 
 pub fn launch(launcher: &Launcher, inputs: Inputs, queue: &Queue) -> Outcome {
+    if inputs.rows() == 0 {
+        return add_up_nothing(launcher, inputs, queue);
+    }
     let mut run = Run { launcher, queue, memory: Memory::new(launcher, inputs, queue)? };
     for step in launcher.steps {
         let suits = match step.choice {
@@ -32,6 +36,15 @@ pub fn launch(launcher: &Launcher, inputs: Inputs, queue: &Queue) -> Outcome {
         kernels.iter().try_for_each(|&number| run.kernel(number))?;
     }
     run.memory.finish(queue)
+}
+
+/// An empty batch evaluates nothing, and so raises nothing. Any return that has elements is a sum over it.
+fn add_up_nothing(launcher: &Launcher, inputs: Inputs, queue: &Queue) -> Outcome {
+    (0..launcher.returns.len()).filter_map(|output| inputs.output(output)).try_for_each(|tensor| {
+        let own = shape_and_strides(tensor).0;
+        let to = View::of(tensor, 1 + own.len());
+        queue.transfer(&[&[0], own].concat(), &to, &[&[1], own].concat(), &to)
+    })
 }
 
 struct Run<'a> {

@@ -144,7 +144,10 @@ fn can_pack(launcher: &Launcher, memory: &Memory, site: &Site, width: usize) -> 
         (site.axis + if is_batched { lengths.len() - 1 } else { 0 }, view.dtype.bytes());
     view.strides[axis] == bytes as i64
         && view.is_aligned(VECTOR_BYTES.min(width * bytes), Some(axis))
-        && site.multiples.iter().all(|&measure| memory.measure(measure) % width as u64 == 0)
+        && site
+            .multiples
+            .iter()
+            .all(|&measure| memory.measure(measure).is_multiple_of(width as u64))
 }
 
 /// Each kernel for the usual dense calls, and in general.

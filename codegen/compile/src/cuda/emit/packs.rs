@@ -115,7 +115,9 @@ impl Emitter<'_, '_> {
         subscripts: &[NodeId],
     ) -> Option<String> {
         let along = self.along(buffer, subscripts, false)?;
-        if !along.is_certain && !(self.are_safe(&along) && self.program.is_safe(id, along.facts)) {
+        let may_go_ahead =
+            along.is_certain || (self.are_safe(&along) && self.program.is_safe(id, along.facts));
+        if !may_go_ahead {
             return None;
         }
         let packs = self.packs_at(along.level);
