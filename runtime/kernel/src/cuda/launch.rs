@@ -4,6 +4,7 @@ use super::geometry::{FOLD_BYTES, Geometry, Spread};
 use super::memory::Memory;
 use super::variant::Variant;
 use super::{Choice, Function, Inputs, Kernel, Launcher, Outcome, Queue, View};
+use crate::driver::shape_and_strides;
 
 /// With more for each block, too few blocks would fit on a multiprocessor.
 const MOST_SHARED_BYTES: usize = 96 << 10;
@@ -21,6 +22,9 @@ const FINISH: u64 = 2;
 const NOT_ON_CHIP: u64 = u64::MAX;
 
 pub fn launch(launcher: &Launcher, inputs: Inputs, queue: &Queue) -> Outcome {
+    if inputs.rows() == 0 {
+        return add_up_nothing(launcher, inputs, queue);
+    }
     let mut run = Run { launcher, queue, memory: Memory::new(launcher, inputs, queue)? };
     for step in launcher.steps {
         let suits = match step.choice {
@@ -32,6 +36,15 @@ pub fn launch(launcher: &Launcher, inputs: Inputs, queue: &Queue) -> Outcome {
         kernels.iter().try_for_each(|&number| run.kernel(number))?;
     }
     run.memory.finish(queue)
+}
+
+/// An empty batch evaluates nothing, and so raises nothing. Any return that has elements is a sum over it.
+fn add_up_nothing(launcher: &Launcher, inputs: Inputs, queue: &Queue) -> Outcome {
+    (0..launcher.returns.len()).filter_map(|output| inputs.output(output)).try_for_each(|tensor| {
+        let own = shape_and_strides(tensor).0;
+        let to = View::of(tensor, 1 + own.len());
+        queue.transfer(&[&[0], own].concat(), &to, &[&[1], own].concat(), &to)
+    })
 }
 
 struct Run<'a> {
@@ -103,8 +116,7 @@ impl Run<'_> {
 
     fn kernel(&mut self, number: usize) -> Outcome {
         let (kernel, queue) = (&self.launcher.kernels[number], self.queue);
-        let first = self.spread(kernel, 1);
-        if self.memory.measure(kernel.enabled) == 0 || first.points == 0 {
+        if self.memory.measure(kernel.enabled) == 0 || self.spread(kernel, 1).points == 0 {
             return Ok(());
         }
         let is_local = |slot| kernel.locals.iter().any(|local| local.slot == slot);
@@ -114,12 +126,7 @@ impl Run<'_> {
         if kernel.copies.is_some_and(|slot| self.memory.is_its_return(slot)) {
             return Ok(());
         }
-        let length = match kernel.grid.last() {
-            Some(&last) if kernel.packs_points => self.memory.count(last),
-            _ => first.length,
-        };
-        let (variant, function) =
-            Variant::choose(self.launcher, number, &self.memory, length, queue)?;
+        let (variant, function) = Variant::choose(self.launcher, number, &self.memory, queue)?;
         let width = variant.width as u64;
         let mut spread = self.spread(kernel, width);
         let mut geometry = Geometry::of(queue, spread, false);
@@ -150,7 +157,8 @@ impl Run<'_> {
             (self.empty_slab(geometry), Vec::new(), Vec::new());
         let mut blocks = geometry.blocks(queue);
         if kernel.shares.iter().any(|share| self.memory.view(share.0).is_some()) {
-            let groups = (queue.threads_to_fill() / geometry.group)
+            // Each share is written out and read again, so there are only as many as can run at once.
+            let groups = (queue.threads_to_fill() / 3 / geometry.group)
                 .clamp(1, geometry.points)
                 .max(geometry.points.div_ceil(MOST_ROWS_IN_A_SHARE));
             blocks = groups.div_ceil(geometry.groups_in_block());
