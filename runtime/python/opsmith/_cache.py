@@ -53,7 +53,7 @@ def publish(recipe: Recipe, package: Path, inputs: Inputs, snapshot: Snapshot) -
 
 def build_folder(hand_written: bool) -> Path:
     """Hand-written kernels need the registry's crates, whose builds outlast opsmith's version."""
-    return _root() / "build" / digest(_machine(), None if hand_written else toolchain())
+    return root() / "build" / digest(_machine(), None if hand_written else toolchain())
 
 
 def toolchain() -> str:
@@ -61,7 +61,7 @@ def toolchain() -> str:
 
 
 def libraries() -> Path:
-    return _root() / "libraries"
+    return root() / "libraries"
 
 
 def remove(path: Path) -> None:
@@ -88,7 +88,7 @@ def _folder(recipe: Recipe, snapshot: Snapshot) -> Path:
 
 
 def _lists(recipe: Recipe) -> Path:
-    return _root() / "inputs" / _key(recipe)
+    return root() / "inputs" / _key(recipe)
 
 
 def _key(recipe: Recipe) -> str:
@@ -101,10 +101,10 @@ def _machine() -> object:
     return sys.platform, platform.machine(), platform.libc_ver()
 
 
-def _root() -> Path:
+def root() -> Path:
     caches = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
-    root = os.environ.get("OPSMITH_CACHE_DIR") or os.path.join(caches, "opsmith")
-    return Path(os.path.abspath(os.path.expanduser(root)))
+    folder = os.environ.get("OPSMITH_CACHE_DIR") or os.path.join(caches, "opsmith")
+    return Path(os.path.abspath(os.path.expanduser(folder)))
 
 
 def _checksum(package: Path) -> bytes:

@@ -54,6 +54,7 @@ def _parser() -> argparse.ArgumentParser:
     explain = verb("explain", _explain, "print an op at each stage of the compiler")
     gen = verb("gen", _gen, "write a library's generated sources")
     sync = verb("sync", _sync, "write a project's .opsmith folder, for plain cargo and editors")
+    verb("doctor", _doctor, "show the compilers, frameworks and GPUs found, and what to install")
 
     new.add_argument("folder", type=Path, metavar="NAME", help="its name, which is its folder's")
     languages = new.add_mutually_exclusive_group()
@@ -117,6 +118,12 @@ def _sync(args: Arguments) -> None:
 
     folder = sync(Recipe.read(args.path, None, rustflags=None))
     print(f"wrote {folder}" if folder else "there is no hand-written kernel, so nothing to write")
+
+
+def _doctor(args: Arguments) -> None:
+    from opsmith._doctor import report
+
+    print(report())
 
 
 def _wants_colour() -> bool:

@@ -65,15 +65,15 @@ class BuildFailure(Exception):
 
 class Cargo:
     def __init__(self) -> None:
-        self._program = _find()
+        self.program = _find()
         about = self._run(["--version", "--verbose"], {})
         found = re.search(r"^release: (\d+\.\d+).*^host: (\S+)", about.stdout, re.M | re.S)
         if about.returncode != 0 or found is None:
-            raise RuntimeError(f"{self._program} does not work. {_INSTALL}.\n{about.stderr}")
-        release, self._host = found.groups()
-        if _version(release) < _version(OLDEST_RUST):
+            raise RuntimeError(f"{self.program} does not work. {_INSTALL}.\n{about.stderr}")
+        self.release, self._host = found.groups()
+        if _version(self.release) < _version(OLDEST_RUST):
             raise RuntimeError(
-                f"opsmith needs Rust {OLDEST_RUST} or later, but {self._program} is {release}. "
+                f"opsmith needs Rust {OLDEST_RUST} or later, but {self.program} is {self.release}. "
                 "Run `rustup update`, or install Rust from https://rustup.rs."
             )
 
@@ -118,7 +118,7 @@ class Cargo:
     def _run(self, args: list[str], variables: dict[str, str]) -> subprocess.CompletedProcess[str]:
         inherited = {name: value for name, value in os.environ.items() if _is_inherited(name)}
         return subprocess.run(
-            [self._program, *args],
+            [self.program, *args],
             # Cargo and rustup look for their settings in this folder and those above it.
             cwd="/",
             env=inherited | variables,
