@@ -1,14 +1,17 @@
 """The examples of docs/kernels.md, built as one project."""
 
 import pytest
-from support import code_blocks, f32
+from support import code_blocks, f32, stand_in
 from support.compare import assert_all_same, assert_same
+from support.device_arrays import OnStandIn
 from support.frameworks import by_name
 from support.projects import write
 
 import opsmith
+from opsmith import _native
 
 FILES = {"yaml": "op-defs/ops.yaml", "rust": "src/lib.rs", "cpp": "csrc/ops.cc", "c": "csrc/ops.c"}
+FILES |= {"cuda": "csrc/ops.cu"}
 
 
 @pytest.fixture(scope="module")
@@ -38,3 +41,12 @@ def test_the_c_example(ops):
     assert_same(ops.isqrt([0, 15, 16, 2**63 - 1]), [0, 3, 4, 3_037_000_499])
     with pytest.raises(RuntimeError, match="isqrt: x is negative"):
         ops.isqrt(-1)
+
+
+def test_the_cuda_example(ops):
+    _native.cuda_compile(*_native.cuda_programs(ops._library.op("normalize").__self__)[0], 80)
+    with stand_in.in_use():
+        assert_same(OnStandIn().call(ops.normalize, f32([[1, 3], [2, 2]])) * 4, [[1, 3], [2, 2]])
+        OnStandIn().call(ops.normalize, f32([1, -1]))
+        with pytest.raises(ValueError, match="normalize: a row adds up to 0"):
+            opsmith.synchronize()

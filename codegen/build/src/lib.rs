@@ -76,6 +76,9 @@ fn generate(path: &Path, out: &Path) -> io::Result<()> {
         let shims: Vec<_> = shims.iter().map(|(shim, file)| (&**shim, *file)).collect();
         opsmith_cc::build(&folder, project, &shims);
     }
+    let embedded = kernels.embedded(name);
+    let embedded: Vec<_> = embedded.iter().map(|(made, file)| (&**made, *file)).collect();
+    opsmith_cc::embed(&folder, project, &embedded);
     Ok(())
 }
 

@@ -19,7 +19,10 @@ pub fn stages(op: &Op, library: &[Op]) -> Result<Vec<(&'static str, String)>, Di
         let note = "# There is no kernel for the CPU, and no formula.\n";
         stages.extend(["loops", "schedule", "rust"].map(|title| (title, note.to_owned())));
     }
-    let on_cuda = cuda::emit(op, "op").map(|emitted| emitted.source);
+    let on_cuda = match custom::cuda_kernel(op) {
+        Some(kernel) => Ok(custom::prototypes(op, kernel).join("\n") + "\n"),
+        None => cuda::emit(op, "op").map(|emitted| emitted.source),
+    };
     stages.push(("cuda", on_cuda.unwrap_or_else(|error| format!("// {}\n", error.message))));
     Ok(stages)
 }

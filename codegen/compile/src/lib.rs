@@ -19,7 +19,7 @@ use opsmith_spec::model::Op;
 use output::File;
 
 /// Turns specs into a Rust crate's `src/` and a Python module in `python/`, or finds all their errors.
-/// Kernels in C or C++ add `build.rs`, `include/` and `shims/`.
+/// Kernels in C or C++ add `build.rs`, `include/` and `shims/`, and those in CUDA `build.rs`.
 pub fn compile(sources: &[Source], library: &Library) -> Result<Vec<File>, Vec<Diagnostic>> {
     let (ops, modules) = lower(sources, library.name)?;
     Ok(library.files(&ops, &modules, sources))
@@ -42,8 +42,8 @@ fn lower(sources: &[Source], library: &str) -> Result<(Vec<Op>, Vec<Module>), Ve
     for op in &mut ops {
         match module(op, library, sources) {
             Ok(module) => {
-                op.signature.may_fail =
-                    !matches!(&module, Module::Generated(source) if !cpu::may_fail(source));
+                op.signature.may_fail = custom::cuda_kernel(op).is_some()
+                    || !matches!(&module, Module::Generated(source) if !cpu::may_fail(source));
                 modules.push(module);
             }
             // An op and its gradient share spans, so they can fail alike.

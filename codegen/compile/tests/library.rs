@@ -79,27 +79,29 @@ fn a_missing_kernel_is_reported_where_it_is_named() {
     let keys = ["{cpu: rust}", "{cpu: gone.cc}", "{cpu: ./here.c}", "{cuda: gone.cu}"];
     let spec: String =
         (0..4).map(|at| unary(&format!("f{at}"), &format!("kernel: {}", keys[at]))).collect();
-    let ops = check(&sources(&spec)).unwrap();
+    let (ops, cuda_files) = (check(&sources(&spec)).unwrap(), vec!["gone.cu".into()]);
     assert_eq!(
         Kernels::of(&ops),
-        Kernels { rust: true, files: vec!["gone.cc".into(), "here.c".into()] }
+        Kernels { rust: true, files: vec!["gone.cc".into(), "here.c".into()], cuda_files }
     );
     let errors = missing_kernels(&ops, |path| path == "here.c");
     let places =
         errors.iter().map(|error| &spec[error.span.start as usize..error.span.end as usize]);
-    assert_eq!(places.collect::<Vec<_>>(), ["rust", "gone.cc"]);
+    assert_eq!(places.collect::<Vec<_>>(), ["rust", "gone.cc", "gone.cu"]);
 }
 
 #[test]
-fn a_formula_with_a_cuda_kernel_needs_no_more_than_a_formula() {
-    let paths = |keys| files(&unary("f", keys)).into_iter().map(|it| it.path).collect::<Vec<_>>();
-    assert_eq!(paths("formula: y = x, kernel: {cuda: f.cu}"), paths("formula: y = x"));
+fn a_cuda_kernel_needs_a_build_script_and_no_shim_for_the_cpu() {
+    let files = files(&unary("f", "formula: y = x, kernel: {cuda: f.cu}"));
+    assert!(files.iter().any(|file| file.path == "build.rs"));
+    assert!(!files.iter().any(|file| file.path.starts_with("shims/")));
 }
 
 #[test]
 fn a_fingerprint_follows_the_code_of_a_kernel() {
     let root = |keys, revision| {
-        compile(&sources(&unary("f", keys)), &Library { revision, ..LIBRARY }).unwrap().remove(0)
+        let files = compile(&sources(&unary("f", keys)), &Library { revision, ..LIBRARY });
+        files.unwrap().into_iter().find(|file| file.path == "src/lib.rs").unwrap()
     };
     assert_ne!(root("kernel: {cpu: rust}", "old"), root("kernel: {cpu: rust}", "new"));
     assert_eq!(root("formula: y = x", "old"), root("formula: y = x", "new"));

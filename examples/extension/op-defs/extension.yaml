@@ -6,6 +6,6 @@
     c: float
   returns:
     out: T[...]
-  # The kernel computes the result. The formula gives the gradient, and `opsmith test` its reference.
+  # The kernels compute the result. The formula gives the gradient, and `opsmith test` its reference.
   formula: out = a * b + c
-  kernel: {cpu: csrc/muladd.cc}
+  kernel: {cpu: csrc/muladd.cc, cuda: csrc/muladd.cu}

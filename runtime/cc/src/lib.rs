@@ -1,8 +1,12 @@
-//! Builds a library's C and C++ kernels, from its build script.
+//! Builds a library's C and C++ kernels, and embeds its CUDA ones, from its build script.
+
+mod cuda;
 
 use std::collections::BTreeSet;
 use std::env;
 use std::path::Path;
+
+pub use cuda::embed;
 
 /// The x86 features that Rust may be building with, and that a C compiler spells the same way.
 const FEATURES: [&str; 8] =

@@ -108,7 +108,7 @@ impl<'a> Block<'a> {
     /// Fails because the code gave a return of another shape than its slot's.
     #[cold]
     pub fn refuse_shape(&self, port: usize, given: &[usize], expected: &[usize]) {
-        let name = self.job.kernel.port(port).name;
+        let name = self.job.kernel.ports.get(port).name;
         let message = format!("the kernel gave {name} the shape {given:?}, and not {expected:?}");
         self.fail(FaultKind::Failed, message);
     }
@@ -144,7 +144,7 @@ unsafe extern "C" fn deliver(
     shape: *const i64,
     strides: *const i64,
 ) {
-    let rank = block.job.kernel.port(port).core_rank;
+    let rank = block.job.kernel.ports.get(port).core_rank;
     // SAFETY: the shim passes a view of the port's rank.
     unsafe {
         let [shape, strides] = [shape, strides].map(|list| core::slice::from_raw_parts(list, rank));

@@ -17,7 +17,7 @@ pub unsafe fn instance(kernel: &Kernel, call: &Call) -> &'static Instance {
     let holds = |instance: &&Instance| {
         // SAFETY: the caller's promise.
         let need = |position| unsafe { need(kernel, call, widest, position) };
-        let mut needs = (0..kernel.port_count()).filter_map(need);
+        let mut needs = (0..kernel.ports.count()).filter_map(need);
         needs.all(|(variable, dtype)| instance.dtypes[variable] as u32 >= dtype)
     };
     let narrowest = others.iter().find(holds).unwrap_or(widest);
@@ -41,7 +41,7 @@ unsafe fn need(
     widest: &Instance,
     position: usize,
 ) -> Option<(usize, u32)> {
-    let (variable, mut dtype) = match kernel.port(position).element {
+    let (variable, mut dtype) = match kernel.ports.get(position).element {
         Element::Fixed(_) => return None,
         // SAFETY: a bound call has a dtype for each type variable.
         Element::Variable(at) => (at, unsafe { *call.type_vars.add(at) }),
@@ -51,17 +51,18 @@ unsafe fn need(
     // A gradient's variables are only stand-ins: int64, or a compute type that the op may not have.
     if call.is_gradient && (dtype == DType::Int64 || dtype as u32 > most) {
         // SAFETY: a port with a variable is a tensor.
-        dtype = unsafe { tensor(kernel.value(call, position)) }?.dtype;
+        dtype = unsafe { tensor(kernel.ports.value(call, position)) }?.dtype;
     }
     Some((variable, (dtype as u32).min(most)))
 }
 
 /// Whether `instance` takes every `skip_transform` argument in the dtype that it has.
 unsafe fn sees_memory(kernel: &Kernel, call: &Call, instance: &Instance) -> bool {
-    let mut untouched = kernel.args.iter().enumerate().filter(|it| it.1.role == Role::Untouched);
+    let mut untouched =
+        kernel.ports.args.iter().enumerate().filter(|it| it.1.role == Role::Untouched);
     untouched.all(|(position, port)| {
         // SAFETY: the port is a tensor of the bound call.
-        let given = unsafe { tensor(kernel.value(call, position)) };
+        let given = unsafe { tensor(kernel.ports.value(call, position)) };
         given.is_none_or(|given| given.dtype == port.dtype(instance))
     })
 }

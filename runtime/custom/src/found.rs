@@ -34,10 +34,10 @@ impl<'a> Finder<'a> {
         strides: &[i64],
     ) -> Result<(), Fault> {
         let Job { kernel, call, instance, .. } = *self.job;
-        let port = kernel.port(position);
+        let port = kernel.ports.get(position);
         // SAFETY: the port is a return of the bound call. Its tensor has the bounds for a shape.
         let bound = unsafe {
-            let value = tensor(kernel.value(call, position));
+            let value = tensor(kernel.ports.value(call, position));
             Layout::new(value.expect("only a `like` return can be absent"), port.core_rank)
         };
         let refuse = |problem| self.job.messages.fault(FaultKind::Failed, problem);
@@ -48,7 +48,7 @@ impl<'a> Finder<'a> {
         let from: Vec<_> = strides.iter().map(|stride| stride.wrapping_mul(width)).collect();
         let mut to = vec![0; shape.len()];
         let bytes = row_major(shape, bound.dtype.bytes(), &mut to);
-        let result = position - kernel.args.len();
+        let result = position - kernel.ports.args.len();
         // SAFETY: this is the calling thread, and the shape is within the return's bounds.
         let memory = unsafe { (call.allocate_found)(call.found_context, result, shape.as_ptr()) };
         if memory.is_null() {
@@ -61,7 +61,7 @@ impl<'a> Finder<'a> {
     }
 
     fn check(&self, position: usize, shape: &[i64], bounds: &[i64]) -> Result<(), String> {
-        let port = self.job.kernel.port(position);
+        let port = self.job.kernel.ports.get(position);
         let (Role::Found(names), result) = (port.role, port.name) else {
             unreachable!("only a return with a found size is delivered")
         };
@@ -110,6 +110,6 @@ impl Drop for Zeros {
     }
 }
 
-fn no_memory(bytes: usize) -> Fault {
+pub fn no_memory(bytes: usize) -> Fault {
     Fault { size: bytes.try_into().unwrap_or(i64::MAX), ..Fault::new(FaultKind::OutOfMemory) }
 }

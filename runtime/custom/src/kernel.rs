@@ -6,12 +6,17 @@ use crate::pace::Pace;
 use crate::{Code, Instance, Slot};
 
 pub struct Kernel {
-    pub(crate) args: &'static [Port],
-    pub(crate) returns: &'static [Port],
+    pub(crate) ports: Ports,
     /// Whether it has side effects, so that its batch must run in order.
     pub(crate) is_ordered: bool,
     pub(crate) code: &'static Code,
     pub(crate) pace: Pace,
+}
+
+/// The returns are numbered after the arguments.
+pub struct Ports {
+    pub args: &'static [Port],
+    pub returns: &'static [Port],
 }
 
 /// An argument or a return.
@@ -54,35 +59,35 @@ pub enum Element {
 }
 
 impl Kernel {
-    pub const fn new(
-        args: &'static [Port],
-        returns: &'static [Port],
-        is_ordered: bool,
-        code: &'static Code,
-    ) -> Self {
-        Self { args, returns, is_ordered, code, pace: Pace::new() }
-    }
-
-    pub(crate) fn port_count(&self) -> usize {
-        self.args.len() + self.returns.len()
+    pub const fn new(ports: Ports, is_ordered: bool, code: &'static Code) -> Self {
+        Self { ports, is_ordered, code, pace: Pace::new() }
     }
 
     /// `slots` has one for each port.
     #[inline]
     pub(crate) fn hash_attributes(&self, slots: &[Slot]) -> u64 {
         let attributes =
-            self.args.iter().zip(slots).filter(|it| matches!(it.0.role, Role::Attribute));
+            self.ports.args.iter().zip(slots).filter(|it| matches!(it.0.role, Role::Attribute));
         attributes.fold(0, |hash, (_, slot)| hash.rotate_left(21) ^ slot.value as u64)
     }
+}
 
-    /// The returns are numbered after the arguments.
+impl Ports {
+    pub(crate) fn count(&self) -> usize {
+        self.args.len() + self.returns.len()
+    }
+
+    pub(crate) fn all(&self) -> impl Iterator<Item = &'static Port> {
+        self.args.iter().chain(self.returns)
+    }
+
     #[inline]
-    pub(crate) fn port(&self, position: usize) -> &'static Port {
+    pub(crate) fn get(&self, position: usize) -> &'static Port {
         self.args.get(position).unwrap_or_else(|| &self.returns[position - self.args.len()])
     }
 
     /// # Safety
-    /// `call` must be bound to this kernel's op.
+    /// `call` must be bound to these ports' op.
     #[inline]
     pub(crate) unsafe fn value<'a>(&self, call: &'a Call, position: usize) -> &'a Value {
         // SAFETY: a bound call has a value for each port.
@@ -103,9 +108,15 @@ impl Port {
     /// The dtype in which `instance` takes this tensor.
     #[inline]
     pub(crate) fn dtype(&self, instance: &Instance) -> DType {
+        self.dtype_among(instance.dtypes)
+    }
+
+    /// `dtypes` has one for each variable.
+    #[inline]
+    pub(crate) fn dtype_among(&self, dtypes: &[DType]) -> DType {
         match self.element {
             Element::Fixed(dtype) => dtype,
-            Element::Variable(at) | Element::Compute(at) => instance.dtypes[at],
+            Element::Variable(at) | Element::Compute(at) => dtypes[at],
         }
     }
 }

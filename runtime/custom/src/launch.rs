@@ -55,7 +55,7 @@ pub unsafe fn launch(job: &Job, host: &Host) -> Result<(), Fault> {
     let (rows, detours, zeros, is_long) = (count(shape), Vec::new(), Vec::new(), Cell::new(false));
     let mut setup = Setup { job, arena, rows, detours, zeros, host, is_long };
 
-    let slots = arena.filled(kernel.port_count(), Slot::ABSENT)?;
+    let slots = arena.filled(kernel.ports.count(), Slot::ABSENT)?;
     // SAFETY: the caller's promise.
     let lanes =
         arena.select(slots.len(), |at| unsafe { Lane::new(&mut setup, at, &mut slots[at]) })?;

@@ -3,12 +3,14 @@
 //! A kernel's [`Code`] loops over a [`Block`] of batch elements, whose tensors have the dtypes and the
 //! layouts that it was compiled for. This crate cuts a call into such blocks, converts what does not
 //! fit, shares the blocks between threads, and adds up the returns that are sums over the batch.
+//! [`cuda`] does the same for a kernel in a `.cu` file.
 
 mod batch;
 mod block;
 mod choose;
 mod code;
 mod convert;
+pub mod cuda;
 mod found;
 mod kernel;
 mod lane;
@@ -25,7 +27,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pub use block::{Block, Slot};
 pub use code::{Code, Entry, Instance, Key, Provides};
-pub use kernel::{Element, Kernel, Port, Role};
+pub use kernel::{Element, Kernel, Port, Ports, Role};
 use messages::Messages;
 use opsmith_kernel::abi::{self, Call, Fault, FaultKind, Host};
 pub use opsmith_kernel::abi::{DType, FaultKind as Failure, Isa};

@@ -23,12 +23,13 @@ pub unsafe fn run(job: &Job) -> Option<Result<(), Fault>> {
     let rows = count(unsafe { from_raw_parts(call.batch_shape, call.batch_rank) });
     let mut slots = [const { MaybeUninit::<Slot>::uninit() }; MOST_PORTS];
     let mut strides = [const { MaybeUninit::<[i64; MOST_CORE_AXES]>::uninit() }; MOST_PORTS];
-    let slots = slots.get_mut(..kernel.port_count()).filter(|_| rows > 0)?;
+    let slots = slots.get_mut(..kernel.ports.count()).filter(|_| rows > 0)?;
     let (mut row_work, mut cleared) = (0usize, 0u32);
 
     for (position, (slot, strides)) in slots.iter_mut().zip(&mut strides).enumerate() {
         // SAFETY: the caller's promise.
-        let (port, value) = (kernel.port(position), unsafe { kernel.value(call, position) });
+        let (port, value) =
+            (kernel.ports.get(position), unsafe { kernel.ports.value(call, position) });
         let is_read = match port.role {
             Role::Attribute => {
                 // SAFETY: the port is an attribute.
@@ -66,7 +67,7 @@ pub unsafe fn run(job: &Job) -> Option<Result<(), Fault>> {
             wanted: true,
         });
         row_work = row_work.saturating_add(elements);
-        if !is_read && kernel.code.returned >> (position - kernel.args.len()) & 1 == 0 {
+        if !is_read && kernel.code.returned >> (position - kernel.ports.args.len()) & 1 == 0 {
             cleared |= 1 << position;
         }
     }

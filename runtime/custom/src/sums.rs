@@ -46,7 +46,7 @@ pub unsafe fn parts(setup: &Setup, batch: &Batch, lanes: &[Lane], work: usize) -
 unsafe fn result<'a>(setup: &Setup<'a, '_>, lane: &Lane) -> Layout<'a> {
     // SAFETY: a summed lane is a return of the call, and is present.
     unsafe {
-        let value = setup.job.kernel.value(setup.job.call, lane.position);
+        let value = setup.job.kernel.ports.value(setup.job.call, lane.position);
         Layout::new(tensor(value).expect("a sum is wanted"), lane.shape.len())
     }
 }

@@ -42,7 +42,7 @@ impl<'a> Worker<'a> {
         // SAFETY: the caller's promise.
         launch.sums.iter().for_each(|sum| unsafe { sum.clear(part) });
         let finds =
-            launch.job.kernel.returns.iter().any(|port| matches!(port.role, Role::Found(_)));
+            launch.job.kernel.ports.returns.iter().any(|port| matches!(port.role, Role::Found(_)));
         let finder = finds.then(|| Finder::new(launch.job));
         let mut rows = launch.batch.part(parts, part);
         while !rows.is_empty() {

@@ -41,19 +41,20 @@ fn check_specs(py: Python<'_>, specs: Texts, colour: bool) -> PyResult<Vec<Strin
     })
 }
 
-/// Whether any CPU kernel is in Rust, and the files of the others. Refuses one that `root` lacks.
+/// Whether any CPU kernel is in Rust, the files of the others, and the `.cu` files. Refuses one that
+/// `root` lacks.
 #[pyfunction]
 fn hand_written(
     py: Python<'_>,
     specs: Texts,
     root: PathBuf,
     colour: bool,
-) -> PyResult<(bool, Vec<String>)> {
+) -> PyResult<(bool, Vec<String>, Vec<String>)> {
     run_compiler(py, specs, colour, |sources| {
         let ops = opsmith_spec::check(sources)?;
         let missing = missing_kernels(&ops, |path| root.join(path).is_file());
-        let Kernels { rust, files } = Kernels::of(&ops);
-        if missing.is_empty() { Ok((rust, files)) } else { Err(missing) }
+        let Kernels { rust, files, cuda_files } = Kernels::of(&ops);
+        if missing.is_empty() { Ok((rust, files, cuda_files)) } else { Err(missing) }
     })
 }
 

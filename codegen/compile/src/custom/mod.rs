@@ -1,33 +1,39 @@
-//! Ops whose CPU kernel is hand-written: the Rust module that describes each to the driver, and the
-//! header and the shims of those in C or C++.
+//! Hand-written kernels: the Rust module that describes each to its driver, and the header and the
+//! shims of those in C, C++ or CUDA.
 
 mod module;
 mod native;
 
-use opsmith_spec::kernel::rust;
+use opsmith_spec::kernel::{hash, rust};
 use opsmith_spec::model::{Device, Kernel, Op, Span};
 use opsmith_spec::{Diagnostic, Source};
 
-pub(crate) use module::module;
+pub(crate) use module::{cuda_module, module};
 pub(crate) use native::files;
 
-/// What a library's hand-written CPU kernels need of its build.
+/// What a library's hand-written kernels need of its build.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Kernels {
     /// Whether any is a `#[custom_op]`.
     pub rust: bool,
     /// The C and C++ files, each once, relative to the project.
     pub files: Vec<String>,
+    /// The same for the `.cu` files.
+    pub cuda_files: Vec<String>,
 }
 
 impl Kernels {
     pub fn of(ops: &[Op]) -> Self {
         let mut kernels = Self::default();
-        for kernel in ops.iter().filter_map(cpu_kernel) {
+        for kernel in ops.iter().flat_map(|op| &op.kernels) {
+            let files = match kernel.device {
+                Device::Cpu => &mut kernels.files,
+                Device::Cuda => &mut kernels.cuda_files,
+            };
             if kernel.is_rust() {
                 kernels.rust = true;
-            } else if !kernels.files.contains(&kernel.source) {
-                kernels.files.push(kernel.source.clone());
+            } else if !files.contains(&kernel.source) {
+                files.push(kernel.source.clone());
             }
         }
         kernels
@@ -44,12 +50,22 @@ impl Kernels {
         };
         self.files.iter().enumerate().map(|it| (shim(it), &**it.1)).collect()
     }
+
+    /// For each `.cu` file, the name under which the build script leaves its text, and the file.
+    pub fn embedded(&self, library: &str) -> Vec<(String, &str)> {
+        self.cuda_files.iter().map(|file| (embedded_name(library, file), &**file)).collect()
+    }
 }
 
-/// An error for each CPU kernel whose code is not in the project. `exists` takes a relative path.
+/// A Rust program may hold several libraries, which then share one output folder.
+fn embedded_name(library: &str, file: &str) -> String {
+    format!("opsmith_{:016x}.cu", hash(&format!("{library} {file}")))
+}
+
+/// An error for each kernel whose code is not in the project. `exists` takes a relative path.
 pub fn missing_kernels(ops: &[Op], exists: impl Fn(&str) -> bool) -> Vec<Diagnostic> {
-    let missing = |op: &Op| {
-        let (kernel, name) = (cpu_kernel(op)?, &op.signature.name);
+    let missing = |(op, kernel): (&Op, &Kernel)| {
+        let name = &op.signature.name;
         let (message, help) = match &kernel.source {
             _ if kernel.is_rust() && (exists("src/lib.rs") || exists("Cargo.toml")) => return None,
             _ if kernel.is_rust() => (
@@ -65,7 +81,8 @@ pub fn missing_kernels(ops: &[Op], exists: impl Fn(&str) -> bool) -> Vec<Diagnos
         };
         Some(Diagnostic::error(kernel.span, message).help(help))
     };
-    ops.iter().filter_map(missing).collect()
+    let kernels = ops.iter().flat_map(|op| op.kernels.iter().map(move |kernel| (op, kernel)));
+    kernels.filter_map(missing).collect()
 }
 
 /// The signatures of the functions that the user must write.
@@ -78,6 +95,10 @@ pub(crate) fn prototypes(op: &Op, kernel: &Kernel) -> Vec<String> {
 
 pub(crate) fn cpu_kernel(op: &Op) -> Option<&Kernel> {
     op.kernels.iter().find(|kernel| kernel.device == Device::Cpu)
+}
+
+pub(crate) fn cuda_kernel(op: &Op) -> Option<&Kernel> {
+    op.kernels.iter().find(|kernel| kernel.device == Device::Cuda)
 }
 
 /// Where a kernel is named, for the errors of rustc and the C compiler. It leaves out the folder, so

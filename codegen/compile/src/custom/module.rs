@@ -7,15 +7,13 @@ use opsmith_spec::model::{Kernel, Op};
 use proc_macro2::{Literal, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 
-use super::Place;
-use super::native::Function;
+use super::native::{Function, cuda};
+use super::{Place, embedded_name};
 use crate::library::formatted;
 
 /// The source of a module that defines `pub static KERNEL`.
 pub fn module(op: &Op, kernel: &Kernel, library: &str, sources: &[Source]) -> String {
     let signature = &op.signature;
-    let args = (0..signature.args.len()).map(|at| argument(signature, ArgId(at)));
-    let returns = (0..signature.returns.len()).map(|at| result(signature, ReturnId(at)));
     let is_ordered = !signature.unified;
     let (code, support) = if kernel.is_rust() {
         let key = Literal::u64_unsuffixed(kernel::key(signature));
@@ -24,6 +22,53 @@ pub fn module(op: &Op, kernel: &Kernel, library: &str, sources: &[Source]) -> St
     } else {
         (quote!(&CODE), native_code(&Function::new(op, kernel, library)))
     };
+    let item = quote!(pub static KERNEL: Kernel = Kernel::new(PORTS, #is_ordered, #code););
+    with_ports(op, kernel, [item, support])
+}
+
+/// The source of a module that defines `pub static ENTRY`.
+pub fn cuda_module(op: &Op, kernel: &Kernel, library: &str, sources: &[Source]) -> String {
+    let (signature, function) = (&op.signature, Function::new(op, kernel, library));
+    let (is_ordered, found_sizes) = (!signature.unified, function.found_sizes());
+    let variables = cuda::dtypes(signature).into_iter().map(|choices| {
+        let choices = choices.into_iter().map(dtype);
+        quote!(&[#(#choices),*])
+    });
+    let stored = Literal::u64_unsuffixed(cuda::stored(&function).iter().map(|id| 1 << id.0).sum());
+    let plain = signature.name.chars().filter(|it| it.is_ascii_alphanumeric() || *it == '_');
+    let entry = format!("opsmith_kernel_{}", plain.take(64).collect::<String>());
+    let file = embedded_name(library, &kernel.source);
+    let shim = cuda::shim(&function, &Place::of(kernel.span, sources));
+    let shim = shim.lines();
+    let item = quote! {
+        static KERNEL: cuda::Kernel = cuda::Kernel {
+            ports: PORTS,
+            is_ordered: #is_ordered,
+            variables: &[#(#variables),*],
+            stored: #stored,
+            found_sizes: &[#(#found_sizes),*],
+            entry: #entry,
+            source: include_str!(concat!(env!("OUT_DIR"), "/", #file)),
+            shim: &[#(#shim),*],
+        };
+    };
+    with_ports(
+        op,
+        kernel,
+        [
+            item,
+            quote!(
+                pub static ENTRY: cuda::Entry = cuda::entry(&KERNEL);
+            ),
+        ],
+    )
+}
+
+/// A module of `items`, which may name `PORTS`.
+fn with_ports(op: &Op, kernel: &Kernel, items: [TokenStream; 2]) -> String {
+    let signature = &op.signature;
+    let args = (0..signature.args.len()).map(|at| argument(signature, ArgId(at)));
+    let returns = (0..signature.returns.len()).map(|at| result(signature, ReturnId(at)));
     let lines = super::prototypes(op, kernel).into_iter().map(|prototype| format!(" {prototype}"));
     let head = [
         quote! {
@@ -39,10 +84,10 @@ pub fn module(op: &Op, kernel: &Kernel, library: &str, sources: &[Source]) -> St
         quote! {
             static ARGS: &[Port] = &[#(#args),*];
             static RETURNS: &[Port] = &[#(#returns),*];
-            pub static KERNEL: Kernel = Kernel::new(ARGS, RETURNS, #is_ordered, #code);
+            const PORTS: Ports = Ports { args: ARGS, returns: RETURNS };
         },
     ];
-    head.into_iter().chain([support]).map(formatted).collect::<Vec<_>>().join("\n")
+    head.into_iter().chain(items).map(formatted).collect::<Vec<_>>().join("\n")
 }
 
 /// A trait that only passes the code on, so that its absence has an error of its own.

@@ -1,6 +1,7 @@
 //! The crate of an op library: a module for each kernel, and a root that lists them.
 
 use opsmith_signature::Signature;
+use opsmith_spec::Source;
 use opsmith_spec::model::Op;
 use proc_macro2::{Literal, TokenStream};
 use quote::{format_ident, quote};
@@ -9,12 +10,18 @@ use super::Module;
 use super::fingerprint::fingerprints;
 use super::names::Names;
 use crate::output::File;
-use crate::{Kernels, cuda};
+use crate::{Kernels, Library, cuda, custom};
 
 /// Well within every file system's limit on a name.
 const LONGEST_MODULE_NAME: usize = 64;
 
-pub fn files(ops: &[Op], modules: &[Module], revision: &str, banner: &str) -> Vec<File> {
+pub fn files(
+    ops: &[Op],
+    modules: &[Module],
+    library: &Library,
+    sources: &[Source],
+    banner: &str,
+) -> Vec<File> {
     let mut names = Names::default();
     let stems: Vec<_> = ops.iter().map(|op| names.fresh(&stem(&op.signature.name))).collect();
     let file = |stem: &str, code: &str| File {
@@ -24,6 +31,11 @@ pub fn files(ops: &[Op], modules: &[Module], revision: &str, banner: &str) -> Ve
     let (mut files, mut on_cuda) = (Vec::new(), Vec::new());
     for (op, stem) in ops.iter().zip(&stems) {
         let stem = names.fresh(&format!("{stem}_cuda"));
+        if let Some(kernel) = custom::cuda_kernel(op) {
+            files.push(file(&stem, &custom::cuda_module(op, kernel, library.name, sources)));
+            on_cuda.push(Some(stem));
+            continue;
+        }
         // An op that is too large for this back end still runs on the CPU.
         let emitted = cuda::emit(op, &stem).ok();
         if let Some(cuda::Emitted { source, launcher }) = &emitted {
@@ -32,7 +44,7 @@ pub fn files(ops: &[Op], modules: &[Module], revision: &str, banner: &str) -> Ve
         }
         on_cuda.push(emitted.map(|_| stem));
     }
-    files.push(file("lib", &root(ops, modules, &stems, &on_cuda, revision)));
+    files.push(file("lib", &root(ops, modules, &stems, &on_cuda, library.revision)));
     for (stem, module) in stems.iter().zip(modules) {
         if let Module::Generated(code) | Module::HandWritten(code) = module {
             files.push(file(stem, code));

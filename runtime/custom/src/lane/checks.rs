@@ -37,15 +37,26 @@ pub unsafe fn narrowing(
     layout: &Layout,
     taken: DType,
 ) -> Result<(), Fault> {
+    // SAFETY: the caller's promise.
+    let problem = unsafe { too_wide(port, layout, taken) };
+    problem.map_or(Ok(()), |problem| Err(setup.job.messages.fault(FaultKind::BadValue, problem)))
+}
+
+/// Describes the first integer that does not fit in `taken`.
+///
+/// # Safety
+/// The tensor must be readable.
+#[inline]
+pub unsafe fn too_wide(port: &Port, layout: &Layout, taken: DType) -> Option<String> {
     if layout.dtype != DType::Int64 {
-        return Ok(());
+        return None;
     }
     let (range, name) = match taken {
         DType::Int8 => (i8::MIN.into()..=i8::MAX.into(), "int8"),
         DType::UInt8 => (0..=u8::MAX.into(), "uint8"),
         DType::Int16 => (i16::MIN.into()..=i16::MAX.into(), "int16"),
         DType::Int32 => (i32::MIN.into()..=i32::MAX.into(), "int32"),
-        _ => return Ok(()),
+        _ => return None,
     };
     let outlier = Cell::new(None::<i64>);
     walk(layout.shape, (*layout).into(), (*layout).into(), &|count, line, _| {
@@ -53,7 +64,5 @@ pub unsafe fn narrowing(
         let mut values = (0..count).map(|at| unsafe { read_int(line.at(at), DType::Int64) });
         outlier.set(outlier.get().or_else(|| values.find(|value| !range.contains(value))));
     });
-    let Some(value) = outlier.get() else { return Ok(()) };
-    let message = format!("{} holds {value}, which does not fit in {name}", port.name);
-    Err(setup.job.messages.fault(FaultKind::BadValue, message))
+    Some(format!("{} holds {}, which does not fit in {name}", port.name, outlier.get()?))
 }

@@ -10,6 +10,7 @@ use crate::batch::Batch;
 use crate::kernel::{Role, tensor};
 use crate::launch::Setup;
 use crate::{Port, Slot};
+pub use checks::too_wide;
 pub use layout::{Layout, count};
 pub use update::Detour;
 
@@ -59,24 +60,24 @@ impl<'a> Lane<'a> {
         slot: &mut Slot,
     ) -> Result<Option<Self>, Fault> {
         let (kernel, call) = (setup.job.kernel, setup.job.call);
-        let port = kernel.port(position);
+        let port = kernel.ports.get(position);
         // SAFETY: the caller's promise.
-        let value = unsafe { kernel.value(call, position) };
+        let value = unsafe { kernel.ports.value(call, position) };
         if port.role == Role::Attribute {
             // SAFETY: the port is an attribute.
             *slot = unsafe { Slot::attribute(value) };
             return Ok(None);
         }
-        let result = position.wrapping_sub(kernel.args.len());
+        let result = position.wrapping_sub(kernel.ports.args.len());
         let has_bit = |mask: u64| mask.checked_shr(result as u32).is_some_and(|it| it & 1 == 1);
         let is_returned = has_bit(kernel.code.returned);
         // SAFETY: the port is a tensor, and so is the argument that a return is like.
         let given = unsafe {
             match (port.role, tensor(value)) {
                 (Role::Like { arg }, None) if !has_bit(kernel.code.skippable) => {
-                    tensor(kernel.value(call, arg))
+                    tensor(kernel.ports.value(call, arg))
                 }
-                (Role::Updated { arg, .. }, None) => tensor(kernel.value(call, arg)),
+                (Role::Updated { arg, .. }, None) => tensor(kernel.ports.value(call, arg)),
                 (Role::Destination, _) => None,
                 (_, given) => given,
             }
@@ -85,7 +86,7 @@ impl<'a> Lane<'a> {
         // SAFETY: the tensor is part of a bound call.
         let mut layout = unsafe { Layout::new(given, port.core_rank) };
         let taken = port.dtype(setup.job.instance);
-        if position < kernel.args.len() {
+        if position < kernel.ports.args.len() {
             // SAFETY: an argument is readable.
             unsafe { checks::narrowing(setup, port, &layout, taken) }?;
         }

@@ -24,26 +24,26 @@ pub unsafe fn prepare<'a>(
     taken: DType,
 ) -> Result<Route, Fault> {
     let (kernel, call) = (setup.job.kernel, setup.job.call);
-    let port = kernel.port(position);
+    let port = kernel.ports.get(position);
     let Role::Updated { arg, is_untouched } = port.role else { unreachable!("this is a pair") };
     let home = *layout;
-    let is_in_place = call.in_place >> (position - kernel.args.len()) & 1 == 1;
+    let is_in_place = call.in_place >> (position - kernel.ports.args.len()) & 1 == 1;
     // SAFETY: the argument of a pair is a tensor with the same core axes, and is never None.
     let source = unsafe {
-        let source = tensor(kernel.value(call, arg)).expect("a destination is not optional");
+        let source = tensor(kernel.ports.value(call, arg)).expect("a destination is not optional");
         Layout::new(source, port.core_rank)
     };
     let has_layout = if port.core_rank == 0 { home.is_dense() } else { home.has_dense_rows() };
     // SAFETY: the argument is readable. The return is writable, and either is it or is apart from it.
     unsafe {
         if is_in_place && is_untouched && port.core_rank > 0 && home.dtype == taken {
-            checks::untouched(setup, &kernel.args[arg], &home)?;
+            checks::untouched(setup, &kernel.ports.args[arg], &home)?;
         } else if is_in_place {
             if home.dtype != taken || !has_layout || !home.is_valid() {
                 *layout = take_detour(setup, home, home, taken)?;
             }
         } else {
-            checks::narrowing(setup, &kernel.args[arg], &source, taken)?;
+            checks::narrowing(setup, &kernel.ports.args[arg], &source, taken)?;
             setup.begin_copy(&home);
             let source = source.broadcast(setup.arena, home.shape)?;
             if home.dtype == taken && home.is_aligned() {

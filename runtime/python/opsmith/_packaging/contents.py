@@ -5,7 +5,7 @@ from pathlib import Path
 from opsmith import _cache, _native
 from opsmith._inputs import source_files
 from opsmith._load import built as built_library
-from opsmith._packaging import editors, templates
+from opsmith._packaging import cubins, editors, templates
 from opsmith._packaging.project import OPS_MODULE, Project
 
 Contents = dict[str, bytes | Path]
@@ -16,10 +16,13 @@ GENERATED = {"__init__.py": f"{OPS_MODULE}.py", "__init__.pyi": f"{OPS_MODULE}.p
 
 
 def built(project: Project) -> Contents:
-    own = _own_files(project)
+    own, architectures = _own_files(project), project.cuda_architectures
+    # The build is long, so what is missing should show before it.
+    cubins.require_compiler(architectures)
     library = built_library(project.recipe(rustflags=None))
     files = _defaults() | own | {_cache.BINARY: library / _cache.BINARY}
     files |= {name: library / source for source, name in GENERATED.items()}
+    files |= cubins.compiled(project.package, library / _cache.BINARY, architectures)
     return {f"{project.package}/{name}": content for name, content in files.items()}
 
 

@@ -12,7 +12,7 @@ BACKEND = "opsmith.build"
 OPS_MODULE = "_ops"
 """The generated module, inside the project's package."""
 
-_OPTIONS = ("include", "package")
+_OPTIONS = ("cuda-architectures", "include", "package")
 
 
 class Project:
@@ -21,7 +21,7 @@ class Project:
         self.pyproject = _toml.read(root / "pyproject.toml")
         self._options = self.pyproject.get("tool", {}).get("opsmith", {})
         if unknown := sorted(set(self._options) - set(_OPTIONS)):
-            known = " and ".join(_OPTIONS)
+            known = ", ".join(_OPTIONS)
             raise RuntimeError(f"[tool.opsmith] has no key `{unknown[0]}`: its keys are {known}")
 
     @property
@@ -48,6 +48,17 @@ class Project:
             raise RuntimeError("`include` in [tool.opsmith] must be a list of strings")
         return patterns
 
+    @property
+    def cuda_architectures(self) -> list[int]:
+        """Those that a wheel carries cubins for."""
+        numbers = self._options.get("cuda-architectures", [])
+        if not isinstance(numbers, list) or not all(map(_is_architecture, numbers)):
+            raise RuntimeError(
+                "`cuda-architectures` in [tool.opsmith] must be a list of numbers, "
+                "such as [80, 90] for sm_80 and sm_90"
+            )
+        return sorted(set(numbers))
+
     def recipe(self, rustflags: list[str] | None) -> Recipe:
         if not (self.root / OP_DEFS).is_dir():
             raise RuntimeError(f"{self.root.absolute()} has no {OP_DEFS} folder, for its specs")
@@ -68,3 +79,7 @@ def package_name(project: str) -> str:
 
 def is_importable(name: object) -> bool:
     return isinstance(name, str) and name.isidentifier() and not keyword.iskeyword(name)
+
+
+def _is_architecture(number: object) -> bool:
+    return isinstance(number, int) and 10 <= number < 1000

@@ -57,7 +57,8 @@ def _unignored(root: Path, out: Path) -> Iterator[Path]:
 def _needed(project: Project, metadata: Metadata) -> Iterator[Path]:
     """What a wheel is built from, whatever .gitignore says."""
     root, recipe = project.root.resolve(), project.recipe(rustflags=None)
-    files = ["pyproject.toml", *(path for path, _ in recipe.specs), *metadata.files()]
+    files: list[str | Path] = ["pyproject.toml", *metadata.files()]
+    files += [path for path, _ in recipe.specs]
     # Cargo's settings belong to one machine, and may hold a token.
     sources = traces.likely_inputs(root, Kernels.of(recipe)).paths
     files += [path for path in sources if not path.endswith(".cargo/config.toml")]

@@ -17,13 +17,18 @@ class Kernels(NamedTuple):
 
     has_rust: bool
     c_files: list[str]
+    cuda_files: list[str]
 
     @classmethod
     def of(cls, recipe: Recipe) -> "Kernels":
         return cls(*_native.hand_written(recipe.specs, recipe.root, False))
 
+    @property
+    def files(self) -> list[str]:
+        return self.c_files + self.cuda_files
+
     def __bool__(self) -> bool:
-        return self.has_rust or bool(self.c_files)
+        return self.has_rust or bool(self.files)
 
 
 class Layout(NamedTuple):
@@ -58,7 +63,7 @@ def manifests(recipe: Recipe, kernels: Kernels, layout: Layout) -> Files:
         "workspace": {"exclude": [layout.way(layout.shipped)]},
     }
     result: Files = {}
-    if kernels.c_files:
+    if kernels.files:
         manifest["build-dependencies"] = {"opsmith-cc": ours(shipped.C_BUILDER)}
     if kernels:
         manifest["dependencies"]["opsmith-custom"] = ours(shipped.DRIVER)

@@ -21,8 +21,8 @@ _SET_BY_BUILD = ("CARGO_", "OUT_DIR", "OPSMITH_OP_DEFS")
 def likely_inputs(root: Path, kernels: Kernels) -> Inputs:
     """Ops' fingerprints cover the inputs, so a build that reads any others must run twice."""
     paths = [root / ".cargo/config.toml", *settings.config_files(root)] if kernels else []
-    paths += [root / file for file in kernels.c_files]
-    folders = {(root / file).parent for file in kernels.c_files}
+    paths += [root / file for file in kernels.files]
+    folders = {(root / file).parent for file in kernels.files}
     for folder in folders and {*folders, root, root / "include"}:
         # The root may be any folder, however large.
         near = folder.glob("*") if root.is_relative_to(folder.resolve()) else folder.rglob("*")

@@ -41,12 +41,12 @@
 - op: round
   args: {x: "T[...]"}
   returns: {y: "T[...]"}
-  kernel: {cpu: csrc/kernels.cc}
+  kernel: {cpu: csrc/kernels.cc, cuda: csrc/kernels.cu}
 
 - op: cpp_corner
   args: {x: "T[n, m]", rows: int, columns: int}
   returns: {y: "T[a <= n, b <= m]"}
-  kernel: {cpu: csrc/kernels.cc}
+  kernel: {cpu: csrc/kernels.cc, cuda: csrc/kernels.cu}
 
 - op: cpp_append
   args: {cache: "T[slots, d]", rows: "T[n, d]", at: "I[n]"}

@@ -4,7 +4,7 @@
   args: {x: "T[...]", y: "T[...]", a: float = 2.0}
   returns: {out: "T[...]"}
   formula: out = a * x + y
-  kernel: {cpu: rust, cuda: csrc/not_written.cu}
+  kernel: {cpu: rust, cuda: csrc/kernels.cu}
 
 - op: cube_root
   doc: Newton's method, with a formula as its derivative.
@@ -21,7 +21,7 @@
 - op: divide
   args: {a: "I[...]", b: "I[...]"}
   returns: {quotient: "I[...]", remainder: "I[...]", is_exact: "bool[...]"}
-  kernel: {cpu: rust}
+  kernel: {cpu: rust, cuda: csrc/kernels.cu}
 
 - op: pick
   args:
@@ -31,7 +31,7 @@
     negate: bool = False
     mode: Literal["plain", "squäre\"d"] = "plain"
   returns: {y: "T[...]"}
-  kernel: {cpu: rust}
+  kernel: {cpu: rust, cuda: csrc/kernels.cu}
 
 - op: widths
   doc: The bytes of the type that the kernel has for each argument.
@@ -63,13 +63,13 @@
 - op: scale_rows
   args: {x: "T[..., n]", w: "T[..., n]", bias: "T[n] | None = None"}
   returns: {y: "T[..., n]"}
-  kernel: {cpu: rust}
+  kernel: {cpu: rust, cuda: csrc/kernels.cu}
   backward: _scale_rows_grad
 
 - op: _scale_rows_grad
   args: {x: "T[..., n]", w: "T[..., n]", bias: "T[n] | None", grad_y: "T[..., n]"}
   returns: {grad_x: like(x), grad_w: like(w), grad_bias: like(bias)}
-  kernel: {cpu: rust}
+  kernel: {cpu: rust, cuda: csrc/kernels.cu}
 
 - op: transpose
   args: {x: "T[..., rows, columns]"}
@@ -79,23 +79,23 @@
 - op: totals
   args: {x: "T[..., n]"}
   returns: {of_row: "float[...]", of_column: "T[n]", positives: "int32[()]"}
-  kernel: {cpu: rust}
+  kernel: {cpu: rust, cuda: csrc/kernels.cu}
 
 - op: product
   args: {a: "T[...]", b: "T[...]"}
   returns: {y: "T[...]"}
-  kernel: {cpu: rust}
+  kernel: {cpu: rust, cuda: csrc/kernels.cu}
   backward: _product_grad
 
 - op: _product_grad
   args: {a: "T[...]", b: "T[...]", grad_y: "T[...]"}
   returns: {grad_a: like(a), grad_b: like(b)}
-  kernel: {cpu: rust}
+  kernel: {cpu: rust, cuda: csrc/kernels.cu}
 
 - op: untouched_result
   args: {x: "T[..., n]"}
   returns: {y: "T[..., n]", z: "T[...]"}
-  kernel: {cpu: rust}
+  kernel: {cpu: rust, cuda: csrc/kernels.cu}
 
 - op: type
   args: {fn: "T[..., σ]", self: int}
@@ -107,7 +107,7 @@
 - op: above
   args: {x: "T[n]", threshold: float}
   returns: {values: "T[k <= n]", places: "int64[k]"}
-  kernel: {cpu: rust}
+  kernel: {cpu: rust, cuda: csrc/kernels.cu}
   backward: _above_grad
 
 - op: _above_grad
@@ -137,42 +137,42 @@
   args: {cache: "T[slots, d]", rows: "T[n, d]", at: "I[n]"}
   returns: {out: "T[slots, d]"}
   inplace: {out: cache}
-  kernel: {cpu: rust}
+  kernel: {cpu: rust, cuda: csrc/kernels.cu}
 
 - op: accumulate
   doc: Each batch element updates the one table.
   args: {table: "T[slots]", calls: "int64[()]", value: "T[...]", slot: "I[...]"}
   returns: {new_table: "T[slots]", new_calls: "int64[()]"}
   inplace: {new_table: table, new_calls: calls}
-  kernel: {cpu: rust}
+  kernel: {cpu: rust, cuda: csrc/kernels.cu}
 
 - op: decay
   args: {x: "T[...]", rate: "T[...]"}
   returns: {y: "T[...]"}
   formula: y = x * rate
   inplace: {y: x}
-  kernel: {cpu: rust}
+  kernel: {cpu: rust, cuda: csrc/kernels.cu}
 
 - op: inspect
   doc: What the kernel sees of two arguments, of which only one is transformed.
   args: {raw: "T[..., a, b]", plain: "T[..., a, b]"}
   returns: {total: "T[...]", of_raw: "int64[..., 3]", of_plain: "int64[..., 3]"}
   skip_transform: [raw]
-  kernel: {cpu: rust}
+  kernel: {cpu: rust, cuda: csrc/kernels.cu}
 
 - op: stamp
   args: {x: "T[n]"}
   returns: {y: "T[n]", address: "int64[()]"}
   inplace: {y: x}
   skip_transform: [x]
-  kernel: {cpu: rust}
+  kernel: {cpu: rust, cuda: csrc/kernels.cu}
 
 - op: ticket
   doc: The next number from a counter, for each element.
   args: {x: "T[...]"}
   returns: {number: "T[...]"}
   unified: false
-  kernel: {cpu: rust}
+  kernel: {cpu: rust, cuda: csrc/kernels.cu}
 
 - op: thread_of
   args: {x: "T[...]", micros: int}
@@ -186,7 +186,7 @@
     x: T[...]
     how: Literal["error", "value", "index", "parse", "panic", "panic_any"] = "error"
   returns: {y: "T[...]"}
-  kernel: {cpu: rust}
+  kernel: {cpu: rust, cuda: csrc/kernels.cu}
 
 - op: wrong_length
   args: {x: "T[..., n]"}
@@ -196,4 +196,4 @@
 - op: only_cuda
   args: {x: "T[...]"}
   returns: {y: "T[...]"}
-  kernel: {cuda: csrc/not_written.cu}
+  kernel: {cuda: csrc/kernels.cu}

@@ -98,7 +98,7 @@ fn delivery(function: &Function, id: ReturnId) -> Option<String> {
 }
 
 /// A string literal. An octal escape has three digits, so what follows it cannot become part of it.
-fn string(text: &str) -> String {
+pub fn string(text: &str) -> String {
     let escaped = text.bytes().map(|byte| match byte {
         b' '..=b'~' if !b"\"\\?".contains(&byte) => char::from(byte).to_string(),
         _ => format!("\\{byte:03o}"),

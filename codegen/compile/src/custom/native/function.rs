@@ -1,9 +1,9 @@
-//! The signature of a kernel in C or C++.
+//! The signature of a kernel in C, C++ or CUDA.
 
 use opsmith_signature::{ArgId, ArgType, DType, Element, ReturnId, Signature, TensorType};
 use opsmith_spec::kernel::rust::may_be_none;
 use opsmith_spec::kernel::{self, Variable, own_returns, return_port, written_into};
-use opsmith_spec::model::{Kernel, Op};
+use opsmith_spec::model::{Device, Kernel, Op};
 
 /// Words that C or C++ reserves and Python does not.
 const KEYWORDS: &str = "alignas alignof and_eq asm auto bitand bitor bool case catch char char8_t \
@@ -26,7 +26,9 @@ const STANDARD_FUNCTIONS: &str = "abs acos acosh asin asinh assoc_laguerre assoc
 
 pub struct Function<'a> {
     pub signature: &'a Signature,
+    /// CUDA is C++ too.
     pub is_cpp: bool,
+    is_cuda: bool,
     variables: Vec<Variable<'a>>,
     /// Keeps this library's symbols apart from those of another in the same program.
     hash: u64,
@@ -56,6 +58,7 @@ impl<'a> Function<'a> {
         Self {
             signature,
             is_cpp: !kernel.source.ends_with(".c"),
+            is_cuda: kernel.device == Device::Cuda,
             variables: kernel::variables(signature),
             hash: kernel::key(signature) ^ kernel::hash(library),
         }
@@ -120,7 +123,8 @@ impl<'a> Function<'a> {
     pub fn prototypes(&self) -> Vec<String> {
         let declared = |name: &str, instance| {
             let parameters = self.list(instance, |name| format!(" {name}"));
-            format!("{} {name}({parameters})", self.result(instance))
+            let space = if self.is_cuda { "__device__ " } else { "" };
+            format!("{space}{} {name}({parameters})", self.result(instance))
         };
         if self.is_cpp {
             let prototype = self.template() + &declared(&identifier(&self.signature.name), None);
@@ -155,8 +159,8 @@ impl<'a> Function<'a> {
     }
 
     /// How a shim names the user's function.
-    pub fn path_of(&self, instance: &Instance) -> String {
-        let name = self.name_of(instance);
+    pub fn path_of(&self, instance: Option<&Instance>) -> String {
+        let name = instance.map_or_else(|| identifier(&self.signature.name), |it| self.name_of(it));
         if self.needs_namespace() { format!("::kernels::{name}") } else { name }
     }
 
@@ -230,31 +234,37 @@ impl<'a> Function<'a> {
         }
     }
 
+    pub fn parameter_type(&self, parameter: &Parameter, instance: Option<&Instance>) -> String {
+        let plain = self.plain_type(&parameter.kind, instance);
+        match plain.strip_suffix('&') {
+            _ if !parameter.is_optional => plain,
+            Some(scalar) => format!("{scalar}*"),
+            None if self.is_cpp => format!("std::optional<{plain}>"),
+            None if parameter.is_value() => format!("const {plain}*"),
+            None => plain,
+        }
+    }
+
     fn list(&self, instance: Option<&Instance>, named: impl Fn(&str) -> String) -> String {
-        let declared = |parameter: &Parameter| {
-            let plain = self.plain_type(&parameter.kind, instance);
-            let ty = match plain.strip_suffix('&') {
-                _ if !parameter.is_optional => plain,
-                Some(scalar) => format!("{scalar}*"),
-                None if self.is_cpp => format!("std::optional<{plain}>"),
-                None if parameter.is_value() => format!("const {plain}*"),
-                None => plain,
-            };
-            ty + &named(&identifier(parameter.name))
-        };
+        let declared =
+            |it: &Parameter| self.parameter_type(it, instance) + &named(&identifier(it.name));
         self.parameters().iter().map(declared).collect::<Vec<_>>().join(", ")
     }
 
-    fn result(&self, instance: Option<&Instance>) -> String {
+    pub fn result(&self, instance: Option<&Instance>) -> String {
         match self.returned() {
             Some(id) => self.element(self.signature.returns[id.0].ty.element, instance),
             None => if self.is_cpp { "void" } else { "const char*" }.to_owned(),
         }
     }
 
-    fn template(&self) -> String {
+    pub fn template_parameters(&self) -> Vec<String> {
         let parameter = |at| format!("typename {}", self.template_parameter(at));
-        let parameters: Vec<_> = (0..self.variables.len()).map(parameter).collect();
+        (0..self.variables.len()).map(parameter).collect()
+    }
+
+    fn template(&self) -> String {
+        let parameters = self.template_parameters();
         if parameters.is_empty() {
             return String::new();
         }

@@ -2,10 +2,12 @@
 //! block. So templates are instantiated, and a small kernel is inlined into its loop.
 
 mod call;
+pub mod cuda;
 mod function;
 
 use opsmith_spec::Source;
 use opsmith_spec::model::Op;
+use proc_macro2::TokenStream;
 use quote::quote;
 use serde::Serialize;
 use tera::{Context, Tera};
@@ -57,13 +59,36 @@ struct Entry {
     body: Vec<String>,
 }
 
-/// Nothing, unless a kernel is in C or C++.
+/// Nothing, unless a kernel is in C, C++ or CUDA.
 pub fn files(ops: &[Op], library: &Library, sources: &[Source], banner: &str) -> Vec<File> {
-    let kernels = Kernels::of(ops);
-    let shims = kernels.shims();
-    if shims.is_empty() {
-        return Vec::new();
+    let (kernels, project) = (Kernels::of(ops), library.project);
+    let (shims, embedded) = (kernels.shims(), kernels.embedded(library.name));
+    let step = |(function, files): (TokenStream, &Vec<(String, &str)>)| {
+        let pairs = files.iter().map(|(made, source)| quote!((#made, #source)));
+        let arguments = quote!(env!("CARGO_MANIFEST_DIR"), #project, &[#(#pairs),*]);
+        (!files.is_empty()).then(|| quote!(opsmith_cc::#function(#arguments);))
+    };
+    let steps = [(quote!(build), &shims), (quote!(embed), &embedded)];
+    let steps: Vec<_> = steps.into_iter().filter_map(step).collect();
+    let mut files = Vec::new();
+    if !shims.is_empty() {
+        files.extend(compiled_files(ops, library, sources, banner, &shims));
     }
+    if !steps.is_empty() {
+        let script = formatted(quote!(fn main() { #(#steps)* }));
+        files.push(File { path: "build.rs".to_owned(), text: format!("// {banner}\n\n{script}") });
+    }
+    files
+}
+
+/// The headers and the shims of the kernels in C or C++.
+fn compiled_files(
+    ops: &[Op],
+    library: &Library,
+    sources: &[Source],
+    banner: &str,
+    shims: &[(String, &str)],
+) -> Vec<File> {
     let native = |op| Some((op, cpu_kernel(op).filter(|kernel| !kernel.is_rust())?));
     let functions: Vec<_> = (ops.iter().filter_map(native))
         .map(|(op, kernel)| (kernel, Function::new(op, kernel, library.name)))
@@ -79,21 +104,13 @@ pub fn files(ops: &[Op], library: &Library, sources: &[Source], banner: &str) ->
     let file = |path: &str, text| File { path: path.to_owned(), text };
     let mut files = Vec::from(SUPPORT.map(|(path, text)| file(path, text.to_owned())));
     files.push(file("include/opsmith_ops.h", render(HEADER, &header)));
-    for (path, source) in &shims {
+    for (path, source) in shims {
         let own = functions.iter().filter(|(kernel, _)| kernel.source == *source);
         let entries = own.flat_map(|(kernel, it)| entries(it, &Place::of(kernel.span, sources)));
         let shim =
             Shim { banner, source, is_cpp: !path.ends_with(".c"), entries: entries.collect() };
         files.push(file(path, resume_lines(&render(SHIM, &shim), path)));
     }
-    let project = library.project;
-    let pairs = shims.iter().map(|(path, source)| quote!((#path, #source)));
-    let script = formatted(quote! {
-        fn main() {
-            opsmith_cc::build(env!("CARGO_MANIFEST_DIR"), #project, &[#(#pairs),*]);
-        }
-    });
-    files.push(file("build.rs", format!("// {banner}\n\n{script}")));
     files
 }
 
@@ -102,7 +119,7 @@ fn entries(function: &Function, place: &Place) -> Vec<Entry> {
         let (setup, body) = call::statements(function, &instance);
         Entry {
             ty: function.type_of(&instance),
-            name: function.path_of(&instance),
+            name: function.path_of(Some(&instance)),
             symbol: instance.symbol,
             spec_file: place.file.clone(),
             spec_line: place.line,

@@ -1,0 +1,1 @@
+// A Rust program has no CUDA tensors, so nothing compiles this.
