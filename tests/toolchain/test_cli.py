@@ -68,7 +68,7 @@ def test_a_missing_file_is_one_line(python, tmp_path):
 def test_explain_prints_each_stage(python):
     lines = python("-m", "opsmith", "explain", OP_DEFS, "rms_norm").stdout.splitlines()
     titles = [line.split()[2] for line in lines if line.startswith("# == ")]
-    assert titles[:2] == ["checked", "gradient"] and titles[-1] == "rust"
+    assert titles[:2] == ["checked", "gradient"] and titles[-2:] == ["rust", "cuda"]
     assert any("pub static KERNEL" in line for line in lines)
 
 
