@@ -4,15 +4,15 @@ from math import inf, log, nan, pi
 
 import numpy as np
 import pytest
-from support import f64, i64, library
+from support import f64, i64
 from support.compare import assert_all_same, assert_close, assert_same
 
 LOWEST, HIGHEST = -(2**63), 2**63 - 1
 
 
-@pytest.fixture(scope="module")
-def ops():
-    return library("formulas")
+@pytest.fixture
+def ops(on_each_device):
+    return on_each_device("formulas")
 
 
 def test_an_undeclared_local_takes_its_axes_from_its_subscripts(ops):

@@ -6,7 +6,7 @@ from math import inf, nan
 import numpy as np
 import pytest
 import torch
-from support import f32, library
+from support import f32
 from support.compare import assert_all_same, assert_close, assert_same
 from support.frameworks import by_name
 
@@ -27,9 +27,9 @@ UNARY = {name: getattr(np, name) for name in NUMPY_NAMES} | {
 SPECIAL = [0.0, -0.0, inf, -inf, nan, 1, -1, 2, -2, 0.5, -0.5, 3, -3]
 
 
-@pytest.fixture(scope="module")
-def ops():
-    return library("functions")
+@pytest.fixture
+def ops(on_each_device):
+    return on_each_device("functions")
 
 
 def samples(dtype, count=3000):
@@ -113,6 +113,7 @@ def test_classifying_and_converting(ops):
 
 @compute_types
 @pytest.mark.parametrize("name", [*UNARY, "power", "atan2", "logaddexp"])
+@pytest.mark.cpu_only
 def test_slopes(ops, name, dtype):
     """The other results get no gradient, so their NaNs must not reach this one."""
     x = np.linspace(-3.1, 2.9, 23).astype(dtype)

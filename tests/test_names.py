@@ -3,15 +3,15 @@
 import inspect
 
 import pytest
-from support import f32, library
+from support import f32
 from support.compare import assert_all_same, assert_same
 
 X, W = f32([[1, 2], [3, 4]]), f32([10, 100])
 
 
-@pytest.fixture(scope="module")
-def ops():
-    return library("names")
+@pytest.fixture
+def ops(on_each_device):
+    return on_each_device("names")
 
 
 def test_rust_keywords(framework, ops):
@@ -49,6 +49,7 @@ def test_an_op_hides_a_built_in_except_in_its_own_formula(ops):
     assert_all_same([ops.exp(f32(0)), ops.lib(f32(0))], [2, 2])
 
 
+@pytest.mark.cpu_only
 def test_awkward_documentation_survives(ops):
     first = 'Ends """ and \'\'\' and */ and "# early, {{ 1 }} {% raw %} {0} C:\\new\\x \\N \u202e é'
     assert first in ops.quoted.__doc__

@@ -5,7 +5,7 @@ from math import inf, nan
 
 import numpy as np
 import pytest
-from support import bfloat16, f32, f64, i64, library
+from support import bfloat16, f32, f64, i64
 from support.compare import assert_all_same, assert_same
 
 LOWEST, HIGHEST = -(2**63), 2**63 - 1
@@ -13,9 +13,9 @@ LOWEST, HIGHEST = -(2**63), 2**63 - 1
 compute_types = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 
 
-@pytest.fixture(scope="module")
-def ops():
-    return library("numbers")
+@pytest.fixture
+def ops(on_each_device):
+    return on_each_device("numbers")
 
 
 def wrap(value):

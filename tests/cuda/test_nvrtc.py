@@ -4,7 +4,7 @@ import re
 from functools import cache
 
 import pytest
-from support import FULL
+from support import FULL, library, quick
 
 from opsmith import _native
 
@@ -36,6 +36,17 @@ def test_no_standard_kernel_spills(name, architecture, record_property):
         registers, spilled = usage(log)
         record_property(f"{entry} registers", registers)
         assert spilled == 0, f"{source[:200]}\n{log}"
+
+
+@pytest.mark.parametrize("name", quick(["names"], ["names", "functions", "numbers", "formulas"]))
+def test_it_takes_awkward_names_and_every_function_and_form(name):
+    """The host's compiler accepts some code that NVRTC does not."""
+    ops = library(name)
+    for op in ops.__all__:
+        listed = _native.cuda_programs(getattr(ops, op).__self__)
+        assert listed, f"{op} has no CUDA kernel"
+        for entry, source in dict(reversed(listed)).items():
+            assert "warning" not in compile_once(entry, source, 80)
 
 
 def test_a_spill_would_show():

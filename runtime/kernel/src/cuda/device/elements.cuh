@@ -1,5 +1,8 @@
 // Dtypes, and the conversions between them. NVRTC has no standard headers, so nothing is included.
 
+// A kernel uses only some of what these files and its generator name.
+#pragma nv_diag_suppress 177, 550
+
 #define OPSMITH_INLINE __device__ __forceinline__
 
 typedef long long i64;

@@ -1,8 +1,5 @@
 // Tensors as a kernel's variant sees them. The launcher defines the variant's macros before this file.
 
-// Generated code names values that it may not use.
-#pragma nv_diag_suppress 177, 550
-
 namespace opsmith {
 
 typedef OPSMITH_REAL Real;
