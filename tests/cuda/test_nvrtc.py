@@ -29,12 +29,12 @@ def usage(log):
 
 @pytest.mark.parametrize("architecture", [80, 90])
 @pytest.mark.parametrize("name", LIBRARY.names())
-def test_no_standard_kernel_spills(name, architecture, record_property):
+def test_no_standard_kernel_spills(name, architecture, record_testsuite_property):
     assert programs(name), "it has no CUDA kernel"
     for entry, source in programs(name):
         log = compile_once(entry, source, architecture)
         registers, spilled = usage(log)
-        record_property(f"{entry} registers", registers)
+        record_testsuite_property(f"{entry} sm_{architecture} registers", registers)
         assert spilled == 0, f"{source[:200]}\n{log}"
 
 
