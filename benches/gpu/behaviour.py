@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.testing import assert_close
 
 import opsmith
+from gpu.frameworks import make_current
 from opsmith import ops
 
 
@@ -19,8 +20,7 @@ def names(device: str) -> list[str]:
 
 
 def check(name: str, device: str) -> tuple[int, list[str]]:
-    if device != "cpu":
-        torch.cuda.set_device(torch.device(device).index or 0)
+    make_current(device)
     torch.manual_seed(0)
     globals()[name](device)
     opsmith.synchronize()

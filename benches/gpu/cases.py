@@ -28,6 +28,7 @@ Trial = tuple[str, int, int, str]
 
 def check(framework: str, name: str, device: str) -> tuple[int, list[str]]:
     """Gives the number of calls that it checked."""
+    frameworks.make_current(device)
     case, call = CASES[name], frameworks.MAKERS[framework](device)
     op = getattr(importlib.import_module(LIBRARIES[case.library]), name.partition("/")[0])
     chosen, problems = list(trials(case, framework)), []

@@ -67,6 +67,11 @@ def with_arrays(device: str) -> Call:
     return call
 
 
+def make_current(device: str) -> None:
+    if device != "cpu":
+        torch.cuda.set_device(torch.device(device).index or 0)
+
+
 def convert(values: Sequence[Any], from_dlpack: Callable[[Tensor], Any]) -> list[Any]:
     return [from_dlpack(x) if isinstance(x, Tensor) else x for x in values]
 
@@ -74,6 +79,6 @@ def convert(values: Sequence[Any], from_dlpack: Callable[[Tensor], Any]) -> list
 MAKERS: dict[str, Callable[[str], Call]] = {
     "torch": lambda _: in_torch,
     "jax": with_jax,
-    "cupy": with_arrays,
+    "arrays": with_arrays,
 }
 """Each raises if its framework is missing, or cannot use the device."""

@@ -14,6 +14,7 @@ from workloads import WORKLOADS, arguments, is_float
 
 import opsmith
 from gpu import liger
+from gpu.frameworks import make_current
 from opsmith import ops
 
 ROUNDS = 5
@@ -67,6 +68,7 @@ def measure(
 
 def launch_cost(device: str) -> tuple[dict[str, float], list[str]]:
     """The host's seconds for a tiny call, without a wait for the device."""
+    make_current(device)
     a, b, weight = (torch.randn(shape, device=device) for shape in ((2, 16), (2, 16), 16))
     runs: dict[str, Run] = {
         "torch.add": lambda: torch.add(a, b),
@@ -87,8 +89,7 @@ def shape_of(op: str, scale: int) -> tuple[int, ...]:
 
 
 def problems(op: str, device: str, scale: int) -> Iterator[tuple[str, Problem]]:
-    if device != "cpu":
-        torch.cuda.set_device(torch.device(device).index or 0)
+    make_current(device)
     for dtype in TOLERANCE:
         with torch.device(device):
             args = arguments(op, shape_of(op, scale), dtype)
