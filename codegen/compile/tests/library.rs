@@ -39,7 +39,8 @@ fn every_op_gets_a_file_on_any_file_system() {
     let names = ["f", "F", "_f", "f_", "f_2", "lib", "con", "σ", "Σ", &long, &format!("{long}n")];
     let spec: String = names.map(|name| unary(name, "formula: y = x, grad_order: 0")).concat();
     let paths: BTreeSet<_> = files(&spec).iter().map(|file| file.path.to_lowercase()).collect();
-    assert_eq!(paths.iter().filter(|path| path.starts_with("src/op")).count(), names.len());
+    // The CPU's module, the CUDA source and its launcher.
+    assert_eq!(paths.iter().filter(|path| path.starts_with("src/op")).count(), 3 * names.len());
     assert!(paths.iter().all(|path| path.is_ascii() && path.len() < 100), "{paths:?}");
 }
 
