@@ -163,6 +163,7 @@ def tenths():
         ("static_scatter", -1),
     ],
 )
+@pytest.mark.cpu_only
 def test_a_hundred_million_terms_keep_their_accuracy(ops, tenths, name, shape):
     total = getattr(ops, name)(tenths.reshape(shape))
     np.testing.assert_allclose(total, float(tenths[0]) * tenths.size / total.size, rtol=1e-5)

@@ -17,7 +17,7 @@ struct Call {
   Tensor<LAYOUTS[2], 1, true, false> sum_18;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_add_rms_norm_cuda_0(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_add_rms_norm_cuda_0(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits whole{task};
@@ -68,7 +68,7 @@ struct Call {
   Tensor<LAYOUTS[5], 1, true, false> sum_22;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_add_rms_norm_cuda_1(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_add_rms_norm_cuda_1(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};
@@ -122,7 +122,7 @@ struct Call {
   i64 offset_49;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_add_rms_norm_cuda_2(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_add_rms_norm_cuda_2(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     KeptRow kept_x_12(group.on_chip(call.grid.slab_bytes, call.offset_48), call.offset_48 >= 0);

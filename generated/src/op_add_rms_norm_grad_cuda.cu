@@ -27,7 +27,7 @@ struct Call {
   Tensor<LAYOUTS[5], 1, true, false> d_rstd_39;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_add_rms_norm_grad_cuda_0(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_add_rms_norm_grad_cuda_0(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits whole{task};
@@ -118,7 +118,7 @@ struct Call {
   Tensor<LAYOUTS[8], 1, true, false> d_rstd_41;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_add_rms_norm_grad_cuda_1(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_add_rms_norm_grad_cuda_1(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};
@@ -233,7 +233,7 @@ struct Call {
   Tensor<LAYOUTS[4], 1, true, false> sum_23;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_add_rms_norm_grad_cuda_2(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_add_rms_norm_grad_cuda_2(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits whole{task};
@@ -316,7 +316,7 @@ struct Call {
   i64 offset_121;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_add_rms_norm_grad_cuda_3(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_add_rms_norm_grad_cuda_3(const Call call) {
   const Group group;
   const Share grad_weight_1(group, group.on_chip(call.grid.slab_bytes, call.offset_2), call.shares_3 ? call.n_4 : 0);
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {

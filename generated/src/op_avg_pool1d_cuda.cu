@@ -19,7 +19,7 @@ struct Call {
   Tensor<LAYOUTS[1], 2, true, false> y_23;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_avg_pool1d_cuda_0(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_avg_pool1d_cuda_0(const Call call) {
   const Group group;
   Fault fault;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {

@@ -15,7 +15,7 @@ struct Call {
   Tensor<LAYOUTS[0], 2, true, false> grad_x_9;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_avg_pool1d_grad_cuda_0(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_avg_pool1d_grad_cuda_0(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};
@@ -49,7 +49,7 @@ struct Call {
   Tensor<LAYOUTS[1], 2, true, false> grad_x_17;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_avg_pool1d_grad_cuda_1(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_avg_pool1d_grad_cuda_1(const Call call) {
   const Group group;
   Fault fault;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
@@ -93,7 +93,7 @@ struct Call {
   Tensor<LAYOUTS[1], 2, true, false> grad_x_17;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_avg_pool1d_grad_cuda_2(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_avg_pool1d_grad_cuda_2(const Call call) {
   const Group group;
   Fault fault;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
@@ -131,7 +131,7 @@ struct Call {
   Tensor<LAYOUTS[1], 2, true, false> grad_x_9;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_avg_pool1d_grad_cuda_3(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_avg_pool1d_grad_cuda_3(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};

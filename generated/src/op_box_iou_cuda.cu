@@ -19,7 +19,7 @@ struct Call {
   Tensor<LAYOUTS[2], 2, false, false> iou_38;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_box_iou_cuda_0(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_box_iou_cuda_0(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};

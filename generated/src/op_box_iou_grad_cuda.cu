@@ -50,7 +50,7 @@ struct Call {
   Tensor<LAYOUTS[3], 2, false, false> grad_a_114;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_box_iou_grad_cuda_0(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_box_iou_grad_cuda_0(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits whole{task};
@@ -271,7 +271,7 @@ struct Call {
   Tensor<LAYOUTS[3], 2, false, false> grad_b_113;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_box_iou_grad_cuda_1(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_box_iou_grad_cuda_1(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits whole{task};

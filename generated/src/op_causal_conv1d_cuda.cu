@@ -20,7 +20,7 @@ struct Call {
   Tensor<LAYOUTS[3], 3, true, false> y_29;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_causal_conv1d_cuda_0(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_causal_conv1d_cuda_0(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits whole{task};

@@ -27,7 +27,7 @@ struct Call {
   Tensor<LAYOUTS[2], 3, true, false> grad_x_24;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_causal_conv1d_grad_cuda_0(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_causal_conv1d_grad_cuda_0(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits whole{task};
@@ -86,7 +86,7 @@ struct Call {
   Tensor<LAYOUTS[2], 2, false, false> grad_weight_29;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_causal_conv1d_grad_cuda_1(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_causal_conv1d_grad_cuda_1(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits whole{task};
@@ -149,7 +149,7 @@ struct Call {
   Tensor<LAYOUTS[1], 1, false, false> grad_bias_19;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_causal_conv1d_grad_cuda_2(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_causal_conv1d_grad_cuda_2(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits whole{task};

@@ -15,7 +15,7 @@ struct Call {
   Tensor<LAYOUTS[1], 1, true, false> max_14;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_cross_entropy_cuda_0(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_cross_entropy_cuda_0(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits whole{task};
@@ -58,7 +58,7 @@ struct Call {
   Tensor<LAYOUTS[2], 1, true, false> sum_20;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_cross_entropy_cuda_1(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_cross_entropy_cuda_1(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits whole{task};
@@ -110,7 +110,7 @@ struct Call {
   Tensor<LAYOUTS[4], 1, true, false> sum_20;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_cross_entropy_cuda_2(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_cross_entropy_cuda_2(const Call call) {
   const Group group;
   Fault fault;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
@@ -170,7 +170,7 @@ struct Call {
   i64 offset_42;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_cross_entropy_cuda_3(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_cross_entropy_cuda_3(const Call call) {
   const Group group;
   Fault fault;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {

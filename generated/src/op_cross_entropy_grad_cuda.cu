@@ -21,7 +21,7 @@ struct Call {
   Tensor<LAYOUTS[1], 1, true, false> checked_16;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_cross_entropy_grad_cuda_0(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_cross_entropy_grad_cuda_0(const Call call) {
   const Group group;
   Fault fault;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
@@ -69,7 +69,7 @@ struct Call {
   Tensor<LAYOUTS[1], 1, true, false> max_value_14;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_cross_entropy_grad_cuda_1(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_cross_entropy_grad_cuda_1(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits whole{task};
@@ -112,7 +112,7 @@ struct Call {
   Tensor<LAYOUTS[2], 1, true, false> sum_value_18;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_cross_entropy_grad_cuda_2(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_cross_entropy_grad_cuda_2(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits whole{task};
@@ -162,7 +162,7 @@ struct Call {
   Tensor<LAYOUTS[5], 1, true, false> sum_value_27;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_cross_entropy_grad_cuda_3(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_cross_entropy_grad_cuda_3(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};
@@ -226,7 +226,7 @@ struct Call {
   i64 offset_60;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_cross_entropy_grad_cuda_4(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_cross_entropy_grad_cuda_4(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     KeptRow kept_logits_14(group.on_chip(call.grid.slab_bytes, call.offset_60), call.offset_60 >= 0);

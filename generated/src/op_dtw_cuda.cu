@@ -19,7 +19,7 @@ struct Call {
   Tensor<LAYOUTS[1], 3, true, false> best_14;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_dtw_cuda_0(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_dtw_cuda_0(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     const Row row_2 = call.batch.row(task);
@@ -90,7 +90,7 @@ struct Call {
   Tensor<LAYOUTS[1], 3, true, false> best_10;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_dtw_cuda_1(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_dtw_cuda_1(const Call call) {
   const Group group;
   Fault fault;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {

@@ -27,7 +27,7 @@ struct Call {
   Tensor<LAYOUTS[1], 3, true, false> best_14;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_dtw_grad_cuda_0(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_dtw_grad_cuda_0(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     const Row row_2 = call.batch.row(task);
@@ -101,7 +101,7 @@ struct Call {
   i64 offset_3;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_dtw_grad_cuda_1(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_dtw_grad_cuda_1(const Call call) {
   const Group group;
   const auto d_best_1 = call.d_best_2.moved_to(group.on_chip(call.grid.slab_bytes, call.offset_3), call.offset_3 >= 0);
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {

@@ -19,7 +19,7 @@ struct Call {
   Tensor<LAYOUTS[3], 1, false, false> out_29;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_gaussian_sum_cuda_0(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_gaussian_sum_cuda_0(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits whole{task};

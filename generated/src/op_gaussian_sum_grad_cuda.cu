@@ -24,7 +24,7 @@ struct Call {
   Tensor<LAYOUTS[2], 2, false, false> dist2_14;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_gaussian_sum_grad_cuda_0(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_gaussian_sum_grad_cuda_0(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits whole{task};
@@ -64,7 +64,7 @@ struct Call {
   Tensor<LAYOUTS[5], 2, false, false> dist2_30;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_gaussian_sum_grad_cuda_1(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_gaussian_sum_grad_cuda_1(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits whole{task};
@@ -152,7 +152,7 @@ struct Call {
   Tensor<LAYOUTS[5], 2, false, false> dist2_29;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_gaussian_sum_grad_cuda_2(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_gaussian_sum_grad_cuda_2(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits whole{task};
@@ -233,7 +233,7 @@ struct Call {
   Tensor<LAYOUTS[3], 1, false, false> grad_weight_30;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_gaussian_sum_grad_cuda_3(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_gaussian_sum_grad_cuda_3(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits whole{task};

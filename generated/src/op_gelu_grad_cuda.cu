@@ -27,7 +27,7 @@ struct Call {
   Tensor<LAYOUTS[2], 1, true, false> grad_x_58;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_gelu_grad_cuda_0(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_gelu_grad_cuda_0(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     const Turns turns_2(0LL, call.rows_1, task, 0);

@@ -16,7 +16,7 @@ struct Call {
   Tensor<LAYOUTS[1], 1, true, false> sum_14;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_layer_norm_cuda_0(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_layer_norm_cuda_0(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits whole{task};
@@ -60,7 +60,7 @@ struct Call {
   Tensor<LAYOUTS[2], 1, true, false> sum_20;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_layer_norm_cuda_1(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_layer_norm_cuda_1(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits whole{task};
@@ -113,7 +113,7 @@ struct Call {
   Tensor<LAYOUTS[5], 1, true, false> sum_27;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_layer_norm_cuda_2(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_layer_norm_cuda_2(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};
@@ -174,7 +174,7 @@ struct Call {
   i64 offset_57;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_layer_norm_cuda_3(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_layer_norm_cuda_3(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     KeptRow kept_x_13(group.on_chip(call.grid.slab_bytes, call.offset_57), call.offset_57 >= 0);

@@ -24,7 +24,7 @@ struct Call {
   Tensor<LAYOUTS[4], 1, true, false> sum_24;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_layer_norm_grad_cuda_0(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_layer_norm_grad_cuda_0(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits whole{task};
@@ -84,7 +84,7 @@ struct Call {
   Tensor<LAYOUTS[6], 1, true, false> sum_34;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_layer_norm_grad_cuda_1(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_layer_norm_grad_cuda_1(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits whole{task};
@@ -161,7 +161,7 @@ struct Call {
   Tensor<LAYOUTS[8], 1, true, false> sum_49;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_layer_norm_grad_cuda_2(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_layer_norm_grad_cuda_2(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};
@@ -239,7 +239,7 @@ struct Call {
   Tensor<LAYOUTS[5], 1, true, false> sum_25;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_layer_norm_grad_cuda_3(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_layer_norm_grad_cuda_3(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits whole{task};
@@ -343,7 +343,7 @@ struct Call {
   i64 offset_130;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_layer_norm_grad_cuda_4(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_layer_norm_grad_cuda_4(const Call call) {
   const Group group;
   const Share grad_weight_1(group, group.on_chip(call.grid.slab_bytes, call.offset_2), call.shares_3 ? call.n_4 : 0);
   const Share grad_bias_5(group, group.on_chip(call.grid.slab_bytes, call.offset_6), call.shares_7 ? call.n_4 : 0);

@@ -24,7 +24,7 @@ struct Call {
   Tensor<LAYOUTS[2], 3, true, false> h_13;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_linear_scan_grad_cuda_0(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_linear_scan_grad_cuda_0(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};
@@ -68,7 +68,7 @@ struct Call {
   i64 offset_3;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_linear_scan_grad_cuda_1(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_linear_scan_grad_cuda_1(const Call call) {
   const Group group;
   const auto d_h_1 = call.d_h_2.moved_to(group.on_chip(call.grid.slab_bytes, call.offset_3), call.offset_3 >= 0);
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {

@@ -19,7 +19,7 @@ struct Call {
   Tensor<LAYOUTS[4], 1, true, false> grad_b_22;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_muladd_grad_cuda_0(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_muladd_grad_cuda_0(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     const Turns turns_2(0LL, call.rows_1, task, 0);

@@ -15,7 +15,7 @@ struct Call {
   Tensor<LAYOUTS[1], 1, true, false> max_15;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_quantize_rows_cuda_0(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_quantize_rows_cuda_0(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits whole{task};
@@ -57,7 +57,7 @@ struct Call {
   Tensor<LAYOUTS[1], 1, true, false> max_7;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_quantize_rows_cuda_1(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_quantize_rows_cuda_1(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     const Turns turns_2(0LL, call.rows_1, task, 0);
@@ -89,7 +89,7 @@ struct Call {
   Tensor<LAYOUTS[2], 1, true, false> max_11;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_quantize_rows_cuda_2(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_quantize_rows_cuda_2(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};
@@ -128,7 +128,7 @@ struct Call {
   i64 offset_33;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_quantize_rows_cuda_3(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_quantize_rows_cuda_3(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     KeptRow kept_x_12(group.on_chip(call.grid.slab_bytes, call.offset_33), call.offset_33 >= 0);

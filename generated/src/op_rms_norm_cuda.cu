@@ -15,7 +15,7 @@ struct Call {
   Tensor<LAYOUTS[1], 1, true, false> sum_14;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_rms_norm_cuda_0(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_rms_norm_cuda_0(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits whole{task};
@@ -61,7 +61,7 @@ struct Call {
   Tensor<LAYOUTS[3], 1, true, false> sum_18;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_rms_norm_cuda_1(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_rms_norm_cuda_1(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};
@@ -106,7 +106,7 @@ struct Call {
   i64 offset_38;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_rms_norm_cuda_2(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_rms_norm_cuda_2(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     KeptRow kept_x_12(group.on_chip(call.grid.slab_bytes, call.offset_38), call.offset_38 >= 0);

@@ -45,7 +45,7 @@ struct Call {
   Tensor<LAYOUTS[6], 2, true, false> grad_angle_sin_48;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_rope_grad_cuda_0(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_rope_grad_cuda_0(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};

@@ -13,7 +13,7 @@ struct Call {
   Tensor<LAYOUTS[0], 2, false, false> out_9;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_segment_sum_cuda_0(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_segment_sum_cuda_0(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};
@@ -44,7 +44,7 @@ struct Call {
   Tensor<LAYOUTS[2], 2, false, false> out_10;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_segment_sum_cuda_1(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_segment_sum_cuda_1(const Call call) {
   const Group group;
   Fault fault;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
@@ -79,7 +79,7 @@ struct Call {
   Tensor<LAYOUTS[2], 2, false, false> out_10;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_segment_sum_cuda_2(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_segment_sum_cuda_2(const Call call) {
   const Group group;
   Fault fault;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
@@ -112,7 +112,7 @@ struct Call {
   Tensor<LAYOUTS[1], 2, false, false> out_9;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_segment_sum_cuda_3(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_segment_sum_cuda_3(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};

@@ -16,7 +16,7 @@ struct Call {
   Tensor<LAYOUTS[2], 2, false, false> grad_x_15;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_segment_sum_grad_cuda_0(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_segment_sum_grad_cuda_0(const Call call) {
   const Group group;
   Fault fault;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {

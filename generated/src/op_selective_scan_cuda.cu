@@ -24,7 +24,7 @@ struct Call {
   i64 offset_3;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_selective_scan_cuda_0(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_selective_scan_cuda_0(const Call call) {
   const Group group;
   const auto h_1 = call.h_2.moved_to(group.on_chip(call.grid.slab_bytes, call.offset_3), call.offset_3 >= 0);
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {

@@ -44,7 +44,7 @@ struct Call {
   Tensor<LAYOUTS[6], 4, true, false> d_h_21;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_selective_scan_grad_cuda_0(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_selective_scan_grad_cuda_0(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};
@@ -129,7 +129,7 @@ struct Call {
   i64 offset_60;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_selective_scan_grad_cuda_1(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_selective_scan_grad_cuda_1(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     KeptRow kept_a_23(group.on_chip(call.grid.slab_bytes, call.offset_60), call.offset_60 >= 0);
@@ -231,7 +231,7 @@ struct Call {
   Tensor<LAYOUTS[4], 4, true, false> h_25;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_selective_scan_grad_cuda_2(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_selective_scan_grad_cuda_2(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits whole{task};
@@ -305,7 +305,7 @@ struct Call {
   Tensor<LAYOUTS[6], 4, true, false> h_37;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_selective_scan_grad_cuda_3(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_selective_scan_grad_cuda_3(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits whole{task};

@@ -14,7 +14,7 @@ struct Call {
   Tensor<LAYOUTS[1], 2, true, false> y_21;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_silu_and_mul_cuda_0(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_silu_and_mul_cuda_0(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};

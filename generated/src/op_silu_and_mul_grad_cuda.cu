@@ -18,7 +18,7 @@ struct Call {
   Tensor<LAYOUTS[2], 2, true, false> grad_x_34;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_silu_and_mul_grad_cuda_0(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_silu_and_mul_grad_cuda_0(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};

@@ -17,7 +17,7 @@ struct Call {
   Tensor<LAYOUTS[1], 1, true, false> top_14;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_softmax_cuda_0(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_softmax_cuda_0(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits whole{task};
@@ -60,7 +60,7 @@ struct Call {
   Tensor<LAYOUTS[2], 1, true, false> total_18;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_softmax_cuda_1(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_softmax_cuda_1(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits whole{task};
@@ -107,7 +107,7 @@ struct Call {
   Tensor<LAYOUTS[3], 1, true, false> total_15;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_softmax_cuda_2(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_softmax_cuda_2(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};
@@ -145,7 +145,7 @@ struct Call {
   i64 offset_43;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_softmax_cuda_3(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_softmax_cuda_3(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     KeptRow kept_x_13(group.on_chip(call.grid.slab_bytes, call.offset_43), call.offset_43 >= 0);

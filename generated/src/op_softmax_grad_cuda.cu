@@ -20,7 +20,7 @@ struct Call {
   Tensor<LAYOUTS[1], 1, true, false> top_14;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_softmax_grad_cuda_0(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_softmax_grad_cuda_0(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits whole{task};
@@ -63,7 +63,7 @@ struct Call {
   Tensor<LAYOUTS[2], 1, true, false> total_18;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_softmax_grad_cuda_1(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_softmax_grad_cuda_1(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits whole{task};
@@ -111,7 +111,7 @@ struct Call {
   Tensor<LAYOUTS[4], 1, true, false> sum_26;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_softmax_grad_cuda_2(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_softmax_grad_cuda_2(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits whole{task};
@@ -166,7 +166,7 @@ struct Call {
   Tensor<LAYOUTS[5], 1, true, false> sum_22;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_softmax_grad_cuda_3(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_softmax_grad_cuda_3(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};
@@ -214,7 +214,7 @@ struct Call {
   i64 offset_74;
 };
 
-extern "C" __global__ void __launch_bounds__(512) op_softmax_grad_cuda_4(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_softmax_grad_cuda_4(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     KeptRow kept_x_15(group.on_chip(call.grid.slab_bytes, call.offset_73), call.offset_73 >= 0);

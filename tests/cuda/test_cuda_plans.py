@@ -42,6 +42,13 @@ def test_a_weights_gradient_is_added_up_by_the_kernel_that_has_the_row(device):
         assert_close(got, wanted)
 
 
+@pytest.mark.parametrize("shape", [(1, 4_000_000), (500_000, 8)])
+def test_long_sums_keep_their_accuracy(device, shape):
+    x = np.full(shape, 0.1, np.float32)
+    _, grad_weight = device.gradients(ops.rms_norm, x, np.ones(shape[1], np.float32), 0.0)
+    np.testing.assert_allclose(grad_weight, shape[0], rtol=2e-6)
+
+
 def test_no_size_or_attribute_needs_another_kernel(device):
     device.call(ops.rms_norm, *floats((40, 64), (64,)), 1e-6)
     for shape, eps in [((40, 64), 0.5), ((3, 7, 2048), 1e-6), ((900, 8), 0.0)]:

@@ -41,10 +41,12 @@ def test_no_standard_kernel_spills(name, architecture, record_testsuite_property
 @pytest.mark.parametrize("name", quick(["names"], ["names", "functions", "numbers", "formulas"]))
 def test_it_takes_awkward_names_and_every_function_and_form(name):
     """The host's compiler accepts some code that NVRTC does not."""
-    ops = library(name)
-    for op in ops.__all__:
-        listed = _native.cuda_programs(getattr(ops, op).__self__)
-        assert listed, f"{op} has no CUDA kernel"
+    owners = [getattr(value, "__self__", None) for value in vars(library(name)).values()]
+    ops = [owner for owner in owners if isinstance(owner, _native.Op)]
+    assert ops
+    for op in ops:
+        listed = _native.cuda_programs(op)
+        assert listed, f"{op.name} has no CUDA kernel"
         for entry, source in dict(reversed(listed)).items():
             assert "warning" not in compile_once(entry, source, 80)
 

@@ -89,7 +89,7 @@ pub enum Residence {
     Device = 0,
     /// Python numbers, which the call must take to the device.
     Numbers = 1,
-    /// A `skip_transform` tensor, which it must not.
+    /// A `skip_transform` tensor, with any strides. A formula cannot read its elements.
     Host = 2,
 }
 

@@ -4,7 +4,8 @@ use super::Queue;
 
 /// The start of a block's shared memory is for folding its warps' results.
 pub const FOLD_BYTES: usize = 128;
-/// The kernels' launch bound. It leaves each thread 128 registers.
+/// The kernels' launch bound. It leaves each thread 128 registers. They ask for only one block on a
+/// multiprocessor, or ptxas would spill to fit more.
 const LARGEST_GROUP: u64 = 512;
 const WARP: u64 = 32;
 /// For groups that share a block.
