@@ -14,6 +14,9 @@ use crate::driver::call;
 use crate::report::PinnedReport;
 use crate::{Compiler, Driver, Program, Properties, cubins, failure, lock, settings};
 
+/// Before it, groups of threads that share a warp cannot shuffle apart.
+const OLDEST_ARCHITECTURE: u32 = 70;
+
 static GPUS: OnceLock<Box<[OnceLock<Gpu>]>> = OnceLock::new();
 
 pub(crate) struct Gpu {
@@ -82,6 +85,12 @@ impl Gpu {
         opsmith_core::watch_for_fork();
         let driver = Driver::get()?;
         let (device, properties) = (driver.device(ordinal)?, driver.properties(ordinal)?);
+        if properties.architecture < OLDEST_ARCHITECTURE {
+            let found = properties.architecture;
+            return Err(failure(format!(
+                "cuda:{ordinal} is sm_{found}, but opsmith needs sm_{OLDEST_ARCHITECTURE} or later"
+            )));
+        }
         let mut context = null_mut();
         let report = driver.outside_capture(|| {
             // SAFETY: it writes to a local. The context is never released.

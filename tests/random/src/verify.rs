@@ -1,6 +1,7 @@
 //! Checks one case: each op on a series of calls, and each call's gradients, to every order.
 
 use fastrand::Rng;
+use opsmith_compile::cuda;
 use opsmith_compile::gradient::differentiate;
 use opsmith_core::Library;
 use opsmith_reference::{
@@ -28,6 +29,9 @@ const KERNEL_CALLS: [(Scale, &[DType]); 4] = [
 
 const INTERPRETER_CALLS: [(Scale, &[DType]); 1] = [(Scale::Tiny, &[Float64; 12])];
 
+/// Emitting CUDA costs far less than running it, so more cases get that far.
+const CASES_FOR_ONE_EMITTED: u64 = 5;
+
 const MAX_GRADIENT_STEPS: u64 = 20_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -47,6 +51,10 @@ pub fn case(
     let written = check(&case.sources)?;
     let count = written.len();
     let ops = differentiate(written).map_err(|errors| render(&errors, &case.sources, false))?;
+    if library.is_none() && case.seed.is_multiple_of(CASES_FOR_ONE_EMITTED) {
+        let emitted = ops.iter().try_for_each(|op| cuda::emit(op, "op").map(drop));
+        emitted.map_err(|error| render(&[error], &case.sources, false))?;
+    }
     let (reprinted, schedule) = match library {
         Some(_) => (Vec::new(), &KERNEL_CALLS[..]),
         None => (reprint(&ops)?, &INTERPRETER_CALLS[..]),

@@ -197,7 +197,12 @@ impl Emitter<'_, '_> {
         let is_apart = !self.kernel.storage.exchanged.contains(&buffer)
             && target.temp().is_none_or(|temp| temp.ring.is_none())
             && !self.kernel.nests.iter().any(|nest| nest.adds());
-        if !is_apart || Pattern::of(self.graph(), subscripts, var) != Pattern::Along(axis) {
+        // A subscript can depend on the loop though its value does not change, as through a check.
+        let moving = subscripts.iter().filter(|&&at| self.graph().depends_on(at, var)).count();
+        if !is_apart
+            || moving != 1
+            || Pattern::of(self.graph(), subscripts, var) != Pattern::Along(axis)
+        {
             return None;
         }
         let tests: Vec<Literal> =
@@ -270,15 +275,14 @@ impl Emitter<'_, '_> {
     /// The variable that holds a row between the loops that read it.
     fn kept_row(&mut self, along: &Along, subscripts: &[NodeId]) -> Option<String> {
         let (key, var) = ((along.site.buffer, subscripts.to_vec()), self.loop_at(along.level)?);
-        let mut loops =
-            self.scopes[1 + self.kernel.grid.len()..].iter().filter_map(|scope| scope.var);
-        let hides_the_grid = loops.any(|var| self.kernel.grid.contains(&var));
+        // A loop that was moved out of the grid, or is inside one that hides it, is not at one point.
+        let (grid, mut loops) =
+            (&self.kernel.grid, self.scopes.iter().filter_map(|scope| scope.var));
+        let is_at_point = grid.iter().all(|&var| loops.next() == Some(var))
+            && loops.all(|var| !grid.contains(&var));
         let graph = self.graph();
         let is_planned = graph.bounds(var).into_iter().all(|bound| is_from_host(graph, bound));
-        if self.is_flat
-            || hides_the_grid
-            || !is_planned
-            || !self.kernel.storage.reread.contains(&key)
+        if self.is_flat || !is_at_point || !is_planned || !self.kernel.storage.reread.contains(&key)
         {
             return None;
         }

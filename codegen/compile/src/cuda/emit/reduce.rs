@@ -69,13 +69,8 @@ impl Emitter<'_, '_> {
         let is_serial =
             |id: &NodeId| self.origin(*id).is_some_and(|it| self.shared.serial.contains(&it));
         let is_together = !self.scope().thread.is_alone && !is_serial(&id);
-        let (parted, is_outermost) = (
-            &self.kernel.parted,
-            self.scopes[1 + self.kernel.grid.len().min(self.level())..]
-                .iter()
-                .all(|it| it.var.is_none()),
-        );
-        let is_parted = is_outermost && parted.contains(&id) && !parted.iter().any(is_serial);
+        let parted = &self.kernel.parted;
+        let is_parted = parted.contains(&id) && !parted.iter().any(is_serial);
         let var = self.graph().node(id).binders()[0];
         (var, is_together && self.kernel.spread.contains(&id), is_together && is_parted)
     }
