@@ -1,4 +1,5 @@
 import threading
+from collections import deque
 
 import numpy as np
 import paddle
@@ -8,6 +9,9 @@ from support.frameworks import Framework
 
 # Two calls of `paddle.grad` at once crash Paddle 3.3, with its own ops too. `backward()` is safe.
 ONE_GRAD = threading.Lock()
+# Paddle 3.3 frees a tensor from DLPack under a lock that `from_dlpack` takes too, and NumPy then
+# needs the GIL. So the static executor's threads must not drop the last reference to one.
+RECENT = deque(maxlen=64)
 
 
 class Paddle(Framework):
@@ -20,7 +24,9 @@ class Paddle(Framework):
             return paddle.empty(value.shape, value.dtype.name)
         if value.dtype == bfloat16:
             return self.wrap(value.view(np.int16)).view(paddle.bfloat16)
-        return paddle.from_dlpack(value)
+        tensor = paddle.from_dlpack(value)
+        RECENT.append(tensor.detach())
+        return tensor
 
     def unwrap(self, tensor):
         assert type(tensor) is paddle.Tensor
