@@ -43,7 +43,8 @@ def test_check_finds_each_kind_of_staleness_and_writes_nothing(gen, tmp_path):
     for name in ["src/lib.rs", "python/kept/_ops.pyi", "src/op_scale.rs", "src/op_double.rs"]:
         assert f"out/{name}\n" in result.stderr
     assert gen().returncode == gen("--check").returncode == 0
-    assert sorted(os.listdir(out / "src")) == ["lib.rs", "op_double.rs"]
+    cuda = ["op_double_cuda.cu", "op_double_cuda.rs"]
+    assert sorted(os.listdir(out / "src")) == ["lib.rs", "op_double.rs", *cuda]
 
 
 def test_the_users_own_files_stay(gen, tmp_path):

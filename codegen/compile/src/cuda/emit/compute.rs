@@ -144,6 +144,10 @@ fn float(value: f64, ty: Ty) -> String {
         f64::INFINITY => "real::infinity()".to_owned(),
         f64::NEG_INFINITY => "-real::infinity()".to_owned(),
         _ if value.is_nan() => "real::not_a_number()".to_owned(),
+        // Some releases of NVRTC refuse to round a literal that a float cannot hold.
+        _ if value != 0.0 && !(value as f32).is_normal() => {
+            format!("__longlong_as_double({})", int(value.to_bits() as i64))
+        }
         _ => format!("{value:?}"),
     };
     format!("{}({number})", type_name(ty))

@@ -116,7 +116,7 @@ template <class T> struct Divisor {
   bool is_normal;
 
   static OPSMITH_INLINE Divisor of(T divisor) {
-    constexpr T SMALLEST_NORMAL = sizeof(T) == 4 ? T(1.1754943508222875e-38) : T(2.2250738585072014e-308);
+    constexpr T SMALLEST_NORMAL = T(sizeof(T) == 4 ? 1.1754943508222875e-38 : 2.2250738585072014e-308);
     const T magnitude = real::abs(divisor);
     return {divisor, 1 / divisor, magnitude >= SMALLEST_NORMAL && magnitude <= 1 / SMALLEST_NORMAL};
   }
