@@ -1,8 +1,8 @@
 //! Checks one case: each op on a series of calls, and each call's gradients, to every order.
 
 use fastrand::Rng;
-use opsmith_compile::cuda;
 use opsmith_compile::gradient::differentiate;
+use opsmith_compile::{cpu, cuda};
 use opsmith_core::Library;
 use opsmith_reference::{
     Array, Error, Outcome, Value, directional_derivative, explore, gradient_args,
@@ -52,8 +52,14 @@ pub fn case(
     let count = written.len();
     let ops = differentiate(written).map_err(|errors| render(&errors, &case.sources, false))?;
     if library.is_none() && case.seed.is_multiple_of(CASES_FOR_ONE_EMITTED) {
-        let emitted = ops.iter().try_for_each(|op| cuda::emit(op, "op").map(drop));
-        emitted.map_err(|error| render(&[error], &case.sources, false))?;
+        // Some second derivatives are too large for the CPU too, and their specs are refused.
+        let lacks_cuda = |op: &&Op| cuda::emit(op, "op").is_err() && cpu::emit(op).is_ok();
+        if let Some(op) = ops.iter().find(lacks_cuda) {
+            return Err(format!(
+                "{} has a kernel for the CPU, but none for CUDA",
+                op.signature.name
+            ));
+        }
     }
     let (reprinted, schedule) = match library {
         Some(_) => (Vec::new(), &KERNEL_CALLS[..]),
