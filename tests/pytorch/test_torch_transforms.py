@@ -41,7 +41,9 @@ def check_vmap(function, args):
         assert_like(vmap(function, in_dims), looped(function, in_dims), *stacked)
 
 
-@pytest.mark.parametrize("name", quick([*FEW, "quantize_rows"], CASES.keys() - {"embedding_bag"}))
+@pytest.mark.parametrize(
+    "name", quick([*FEW, "quantize_rows"], sorted(CASES.keys() - {"embedding_bag"}))
+)
 def test_vmap(name):
     check_vmap(CASES[name].op, case_arguments(name))
 
