@@ -40,8 +40,9 @@ COMPAT = {
     + (OPS + CHECK_PADDLE + CHECK_TORCH),
     "global, after the library": f"{OPS}\nimport paddle\npaddle.enable_compat()\nimport torch\n"
     + (CHECK_PROXY + NO_TORCH + "paddle.disable_compat()\nimport torch\n" + CHECK_TORCH),
-    "global, after torch": f"import torch, paddle\npaddle.enable_compat()\n{OPS}"
-    + (CHECK_PADDLE + CHECK_TORCH + "import torch\n" + CHECK_PROXY),
+    # While the proxy is global, PyTorch cannot find its own modules, and even `torch.tensor` fails.
+    "global, after torch": f"import torch, paddle\npaddle.enable_compat()\n{OPS}\nimport torch\n"
+    + (CHECK_PROXY + CHECK_PADDLE + "paddle.disable_compat()\nimport torch\n" + CHECK_TORCH),
     "scoped": f"import paddle\npaddle.enable_compat(scope={{'opsmith'}})\n{OPS}"
     + (CHECK_PADDLE + NO_TORCH + "import torch\n" + CHECK_TORCH),
 }

@@ -81,7 +81,10 @@ def _real_torch(name: str) -> Iterator[None]:
     compat: Any = sys.modules.get(_COMPAT)
     finder: Any = getattr(compat, "TORCH_PROXY_FINDER", None)
     with ExitStack() as guards:
-        if "torch" in name:
+        if "torch" in name and finder in sys.meta_path:
+            # Paddle takes PyTorch out of `sys.modules` as it comes back, even in mid-import.
+            visible = {key: it for key, it in sys.modules.items() if key.split(".")[0] == "torch"}
+            guards.callback(sys.modules.update, visible)
             # Paddle adds its finder again each time that it is enabled.
             for _ in range(sys.meta_path.count(finder)):
                 guards.enter_context(compat.use_torch_proxy_guard(enable=False))
@@ -100,6 +103,9 @@ class _Watcher:
         # Paddle's finder asks all finders again.
         if not _waiting.get(name) or name in cls._searching:
             return None
+        # Paddle gives its proxy to any import that has a marked module on the stack, and a scope
+        # that names opsmith marks this one.
+        globals().pop(getattr(sys.modules.get(_COMPAT), "MAGIC_ENABLED_MODULE_ATTR", ""), None)
         finders = [it for it in sys.meta_path if hasattr(it, "find_spec")]
         cls._searching.add(name)
         try:
