@@ -3,6 +3,7 @@
 import itertools
 import os
 import sys
+from contextlib import nullcontext
 from datetime import timedelta
 
 import torch
@@ -46,7 +47,8 @@ def check(function, args, placements, results_on=None, gradients_on=None):
         return results, torch.autograd.grad(used, leaves, upstreams), upstreams
 
     *expected, upstreams = run(args)
-    with CommDebugMode() as traffic:
+    # torch.compile refuses to run under a dispatch mode.
+    with CommDebugMode() if results_on else nullcontext() as traffic:
         *got, _ = run(sharded, upstreams)
     assert_close([[it.full_tensor() for it in group] for group in got], expected)
     if results_on:
