@@ -8,7 +8,7 @@ import pytest
 from support import FULL, TESTS, quick
 from support.cases import CASES, STANDARD
 from support.compare import check_case
-from support.frameworks import by_name
+from support.frameworks import NAMES, by_name
 
 from opsmith import _native
 
@@ -78,6 +78,9 @@ def test_as_on_an_older_machine(lower):
     topics = ("cases", "edges", "formulas", "functions", "gradient_rules", "numbers", "threads")
     again = [TESTS / f"test_{topic}.py" for topic in topics]
     again.append(f"{__file__}::test_every_length_of_a_loaded_op")
+    # Every framework runs the same kernels, and CUDA has no use for the cap.
+    others = [name for name in NAMES if name != "numpy"]
+    again += ["-k", " and ".join(f"not {name}" for name in [*others, "cuda"])]
     finished = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *again],
         env=os.environ | {"OPSMITH_MAX_ISA": lower},
