@@ -10,18 +10,27 @@ use support::{checked, libraries, source};
 #[test]
 fn damaged_specs_never_panic() {
     let rounds = if std::env::var_os("OPSMITH_FULL").is_some() { 3_000 } else { 60 };
-    let mut random = Random(0x9e37_79b9_7f4a_7c15);
-    let mut passed = 0;
     let specs = ["tests/pass", "tests/ui"].into_iter().flat_map(libraries);
     // The specs that reach a limit are too slow to check this often.
-    for (_, sources) in specs.filter(|(_, sources)| !sources[0].path.starts_with("limit_")) {
+    let specs = specs.filter(|(_, sources)| !sources[0].path.starts_with("limit_"));
+    let texts: Vec<_> = specs.map(|(_, mut sources)| sources.swap_remove(0).text).collect();
+    let passed = std::thread::scope(|scope| {
+        let other = scope.spawn(|| count_passing(&texts, rounds / 2, 0x9e37_79b9_7f4a_7c15));
+        count_passing(&texts, rounds / 2, 0x2545_f491_4f6c_dd1d) + other.join().expect("no panic")
+    });
+    assert!(passed > rounds / 2, "too few damaged specs reach the printer");
+}
+
+fn count_passing(texts: &[String], rounds: usize, seed: u64) -> usize {
+    let (mut random, mut passed) = (Random(seed), 0);
+    for text in texts {
         for _ in 0..rounds {
-            let text = damaged(&sources[0].text, &mut random);
+            let text = damaged(text, &mut random);
             let outcome = std::panic::catch_unwind(|| exercise(&text));
             passed += usize::from(outcome.unwrap_or_else(|_| panic!("with this spec:\n{text}")));
         }
     }
-    assert!(passed > rounds / 2, "too few damaged specs reach the printer");
+    passed
 }
 
 /// Whether the spec passes.

@@ -9,6 +9,7 @@ use crate::generate;
 use crate::verify::Device;
 
 /// Specs that are checked together.
+#[derive(Clone)]
 pub struct Case {
     pub name: String,
     pub sources: Vec<Source>,

@@ -13,6 +13,8 @@ mod verify;
 
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc;
+use std::{iter, thread};
 
 use case::Case;
 use compare::Tally;
@@ -51,12 +53,7 @@ enum Kernels {
 fn run(cases: &[Case], kernels: Kernels) {
     let mut tallies = [Device::Cpu, Device::Cuda].map(|device| (device, 0, Tally::default()));
     let mut failed = Vec::new();
-    let splits = std::env::var_os("OPSMITH_USUAL_SPLITS").is_none();
-    for batch in cases.chunks(BATCH) {
-        let builds: Vec<Option<Build>> = match kernels {
-            Kernels::With => library::build(batch, splits).into_iter().map(Some).collect(),
-            Kernels::Without => vec![None; batch.len()],
-        };
+    for (batch, builds) in cases.chunks(BATCH).zip(build_ahead(cases.to_vec(), kernels)) {
         for (position, (case, build)) in batch.iter().zip(builds).enumerate() {
             for (device, count, tally) in &mut tallies {
                 match build {
@@ -84,6 +81,21 @@ fn run(cases: &[Case], kernels: Kernels) {
     for (.., tally) in tallies.iter().filter(|(_, count, _)| *count >= BATCH) {
         tally.assert_thorough(kernels == Kernels::With);
     }
+}
+
+/// The builds of each batch. The next is compiled while this one runs.
+fn build_ahead(cases: Vec<Case>, kernels: Kernels) -> impl Iterator<Item = Vec<Option<Build>>> {
+    let splits = std::env::var_os("OPSMITH_USUAL_SPLITS").is_none();
+    let (sender, builds) = mpsc::channel();
+    thread::spawn(move || {
+        cases.chunks(BATCH).try_for_each(|batch| {
+            sender.send(match kernels {
+                Kernels::With => library::build(batch, splits).into_iter().map(Some).collect(),
+                Kernels::Without => vec![None; batch.len()],
+            })
+        })
+    });
+    iter::repeat_with(move || builds.recv().expect("every batch is built"))
 }
 
 /// Writes past the test runner's capture, which a crashing kernel would take down with it.
