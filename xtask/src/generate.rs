@@ -3,8 +3,8 @@ use std::io::{IsTerminal, stderr};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use opsmith_compile::output::{Mode, sync};
-use opsmith_compile::{Library, Source, compile, render};
+use opsmith_compile::output::{File, Mode, sync};
+use opsmith_compile::{Diagnostic, Library, Source, compile, compile_for_cpu, render};
 
 use crate::shell::root;
 
@@ -17,17 +17,14 @@ const STANDARD: Library = Library {
     revision: "",
 };
 
+const PRIMS: Library = Library { name: "prims", ..STANDARD };
+
 /// Brings `generated/` in line with `op-defs/`, or checks that it is.
 pub fn generate(mode: Mode) -> Result<()> {
-    let sources = sources()?;
-    let files = match compile(&sources, &STANDARD) {
-        Ok(files) => files,
-        Err(errors) => {
-            eprintln!("{}", render(&errors, &sources, stderr().is_terminal()));
-            bail!("op-defs/ has errors, so nothing was written");
-        }
-    };
-    let changed = sync(&root().join("generated"), &files, mode)?;
+    let standard = files("op-defs", |sources| compile(sources, &STANDARD))?;
+    let prims = files("op-defs/prims", |sources| compile_for_cpu(sources, &PRIMS))?;
+    let mut changed = sync(&root().join("generated"), &standard, mode)?;
+    changed.extend(sync(&root().join("generated/prims"), &prims, mode)?);
     for path in &changed {
         let verdict = match mode {
             Mode::Check => "stale",
@@ -43,9 +40,22 @@ pub fn generate(mode: Mode) -> Result<()> {
     Ok(())
 }
 
-fn sources() -> Result<Vec<Source>> {
+fn files(
+    folder: &str,
+    compile: impl Fn(&[Source]) -> Result<Vec<File>, Vec<Diagnostic>>,
+) -> Result<Vec<File>> {
+    let sources = sources(folder)?;
+    compile(&sources).or_else(|errors| {
+        eprintln!("{}", render(&errors, &sources, stderr().is_terminal()));
+        bail!("{folder}/ has errors, so nothing was written")
+    })
+}
+
+fn sources(folder: &str) -> Result<Vec<Source>> {
     let mut sources = Vec::new();
-    for entry in fs::read_dir(root().join("op-defs")).context("cannot list op-defs/")? {
+    for entry in
+        fs::read_dir(root().join(folder)).with_context(|| format!("cannot list {folder}/"))?
+    {
         let entry = entry?;
         let name = entry.file_name().to_string_lossy().to_lowercase();
         if !name.starts_with('.') && (name.ends_with(".yaml") || name.ends_with(".yml")) {

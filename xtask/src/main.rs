@@ -26,8 +26,9 @@ usage: cargo xtask COMMAND
   build           set up the Python environment, and build the package in place
   lint            run rustfmt, clippy, ruff and mypy";
 
-/// The pytest suite covers these two, and `cargo test` would compile every kernel a second time.
-const TESTED_FROM_PYTHON: [&str; 2] = ["opsmith-generated", "opsmith-python"];
+/// The pytest suite covers these, and `cargo test` would compile every kernel a second time.
+const TESTED_FROM_PYTHON: [&str; 4] =
+    ["opsmith-generated", "opsmith-graph", "opsmith-prims", "opsmith-python"];
 
 fn main() -> ExitCode {
     let args: Vec<String> = env::args().skip(1).collect();

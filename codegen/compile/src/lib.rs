@@ -25,6 +25,15 @@ pub fn compile(sources: &[Source], library: &Library) -> Result<Vec<File>, Vec<D
     Ok(library.files(&ops, &modules, sources))
 }
 
+/// As [`compile`], for a library that only Rust calls, and only on the CPU. It gives `src/` alone.
+pub fn compile_for_cpu(
+    sources: &[Source],
+    library: &Library,
+) -> Result<Vec<File>, Vec<Diagnostic>> {
+    let (ops, modules) = lower(sources, library.name)?;
+    Ok(library.cpu_files(&ops, &modules, sources))
+}
+
 /// Finds every error that [`compile`] would. Gives the ops, with their derived gradients.
 pub fn check(sources: &[Source]) -> Result<Vec<Op>, Vec<Diagnostic>> {
     lower(sources, "").map(|(ops, _)| ops)

@@ -12,5 +12,5 @@ pub mod settings;
 
 pub use call::{AllocateFound, BoundCall, Call, Found, Inherited, Mode, Number, ResultType};
 pub use error::{Error, ErrorKind, Result};
-pub use host::{Caller, Standalone, has_forked, run_on_pool, watch_for_fork};
+pub use host::{Caller, Standalone, advise_huge_pages, has_forked, run_on_pool, watch_for_fork};
 pub use library::{Library, Op};

@@ -4,12 +4,14 @@ mod adapters;
 mod cuda;
 mod errors;
 mod function;
+mod graph;
 mod infer;
 mod op;
 mod reference;
 mod run;
 mod settings;
 mod toolchain;
+mod trace;
 mod values;
 
 use pyo3::prelude::*;
@@ -28,7 +30,9 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<reference::Reference>()?;
     adapters::torch::register(module)?;
     cuda::register(module)?;
+    graph::register(module)?;
     settings::register(module)?;
     toolchain::register(module)?;
+    trace::register(module)?;
     Ok(())
 }

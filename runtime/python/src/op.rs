@@ -63,6 +63,12 @@ impl Library {
     }
 }
 
+impl Library {
+    pub fn named(&self) -> (&'static str, &'static opsmith_core::Library) {
+        (self.name, self.ops)
+    }
+}
+
 #[cfg(feature = "standard-ops")]
 fn standard_library() -> opsmith_core::Result<&'static opsmith_core::Library> {
     // SAFETY: the table is generated code, built with this module.

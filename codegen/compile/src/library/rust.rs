@@ -21,6 +21,7 @@ pub fn files(
     library: &Library,
     sources: &[Source],
     banner: &str,
+    with_cuda: bool,
 ) -> Vec<File> {
     let mut names = Names::default();
     let stems: Vec<_> = ops.iter().map(|op| names.fresh(&stem(&op.signature.name))).collect();
@@ -30,6 +31,10 @@ pub fn files(
     };
     let (mut files, mut on_cuda) = (Vec::new(), Vec::new());
     for (op, stem) in ops.iter().zip(&stems) {
+        if !with_cuda {
+            on_cuda.push(None);
+            continue;
+        }
         let stem = names.fresh(&format!("{stem}_cuda"));
         if let Some(kernel) = custom::cuda_kernel(op) {
             files.push(file(&stem, &custom::cuda_module(op, kernel, library.name, sources)));

@@ -94,7 +94,7 @@ const HUGE_PAGE: usize = 2 << 20;
 
 /// Asks for huge pages under fresh memory, since faults on small ones cost more than most kernels.
 #[inline]
-pub(crate) fn advise_huge_pages(data: *mut u8, bytes: usize) {
+pub fn advise_huge_pages(data: *mut u8, bytes: usize) {
     if bytes < 2 * HUGE_PAGE {
         return;
     }

@@ -45,12 +45,20 @@ type NewArray = unsafe extern "C" fn(
 type FromScalar =
     unsafe extern "C" fn(scalar: *mut PyObject, dtype: *mut PyObject) -> *mut PyObject;
 
+/// `PyArray_Return`. It takes over the reference to the array.
+type ToResult = unsafe extern "C" fn(array: *mut PyObject) -> *mut PyObject;
+
+/// `PyArray_SetBaseObject`.
+type SetBase = unsafe extern "C" fn(array: *mut PyObject, base: *mut PyObject) -> c_int;
+
 /// `PyDataMem_SetHandler`. It returns the handler that it replaces.
 type SetAllocator = unsafe extern "C" fn(handler: *mut PyObject) -> *mut PyObject;
 
 pub struct Api {
     pub new_array: NewArray,
     pub from_scalar: FromScalar,
+    pub to_result: ToResult,
+    pub set_base: SetBase,
     pub set_allocator: SetAllocator,
 }
 
@@ -80,6 +88,8 @@ impl Api {
             Ok(Self {
                 new_array: transmute::<Entry, NewArray>(entry(94)),
                 from_scalar: transmute::<Entry, FromScalar>(entry(61)),
+                to_result: transmute::<Entry, ToResult>(entry(76)),
+                set_base: transmute::<Entry, SetBase>(entry(282)),
                 set_allocator: transmute::<Entry, SetAllocator>(entry(304)),
             })
         }

@@ -2,6 +2,8 @@
 
 mod aligned;
 mod api;
+mod forms;
+mod tensors;
 
 use std::ptr::{null, null_mut};
 
@@ -139,15 +141,10 @@ impl NumPy {
         object: &Bound<'py, PyAny>,
     ) -> PyResult<Option<Bound<'py, PyAny>>> {
         let py = object.py();
-        // `isinstance` would believe a proxy's `__class__`.
-        let class = object.get_type();
-        if class.is_subclass(self.scalar_type.bind(py))? {
-            // SAFETY: the object is a scalar, and the result is a new reference or null.
-            return unsafe {
-                let array = (self.api.from_scalar)(object.as_ptr(), null_mut());
-                Bound::from_owned_ptr_or_err(py, array).map(Some)
-            };
+        if let Some(array) = self.scalar_as_array(object)? {
+            return Ok(Some(array));
         }
+        let class = object.get_type();
         let array_type = self.array_type.bind(py);
         if !class.is_subclass(array_type)? {
             return Ok(None);
@@ -167,22 +164,43 @@ impl NumPy {
         Err(raise(call.refuse(ErrorKind::Type, problem)))
     }
 
+    fn scalar_as_array<'py>(
+        &self,
+        object: &Bound<'py, PyAny>,
+    ) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let py = object.py();
+        // `isinstance` would believe a proxy's `__class__`.
+        if !object.get_type().is_subclass(self.scalar_type.bind(py))? {
+            return Ok(None);
+        }
+        // SAFETY: the object is a scalar, and the result is a new reference or null.
+        unsafe {
+            let array = (self.api.from_scalar)(object.as_ptr(), null_mut());
+            Bound::from_owned_ptr_or_err(py, array).map(Some)
+        }
+    }
+
     #[inline]
     fn dtype_of(&self, call: &Call, dtype: Borrowed<'_, '_, PyAny>) -> PyResult<DType> {
+        self.find_dtype(dtype)?.map_or_else(|| refuse_dtype(call, &dtype.to_owned()), Ok)
+    }
+
+    #[inline]
+    fn find_dtype(&self, dtype: Borrowed<'_, '_, PyAny>) -> PyResult<Option<DType>> {
         let py = dtype.py();
         match self
             .dtypes
             .iter()
             .rposition(|known| known.get(py).is_some_and(|known| known.is(dtype)))
         {
-            Some(position) => Ok(DType::ALL[position]),
-            None => self.dtype_by_equality(call, &dtype.to_owned()),
+            Some(position) => Ok(Some(DType::ALL[position])),
+            None => self.dtype_by_equality(&dtype.to_owned()),
         }
     }
 
     /// For the first sight of a dtype, and for one that is not NumPy's usual object, such as `longlong`.
     #[cold]
-    fn dtype_by_equality(&self, call: &Call, dtype: &Bound<'_, PyAny>) -> PyResult<DType> {
+    fn dtype_by_equality(&self, dtype: &Bound<'_, PyAny>) -> PyResult<Option<DType>> {
         let py = dtype.py();
         // SAFETY: the object is a dtype, and holds its scalar type.
         let scalar_type = unsafe {
@@ -195,15 +213,10 @@ impl NumPy {
                 && (candidate == DType::BFloat16) == may_be_bfloat16
                 && self.dtype(py, candidate)?.eq(dtype)?
             {
-                return Ok(candidate);
+                return Ok(Some(candidate));
             }
         }
-        let problem = if is_native {
-            format!("is {dtype}, which opsmith does not support")
-        } else {
-            format!("is {dtype}, whose bytes are swapped: convert it with .astype() first")
-        };
-        Err(raise(call.refuse(ErrorKind::Type, problem)))
+        Ok(None)
     }
 
     #[inline]
@@ -241,6 +254,16 @@ impl NumPy {
             )
         }
     }
+}
+
+#[cold]
+fn refuse_dtype(call: &Call, dtype: &Bound<'_, PyAny>) -> PyResult<DType> {
+    let problem = if dtype.getattr("isnative")?.is_truthy()? {
+        format!("is {dtype}, which opsmith does not support")
+    } else {
+        format!("is {dtype}, whose bytes are swapped: convert it with .astype() first")
+    };
+    Err(raise(call.refuse(ErrorKind::Type, problem)))
 }
 
 #[cold]

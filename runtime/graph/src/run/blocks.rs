@@ -1,0 +1,258 @@
+//! Runs a chain. Each thread takes all its links through one block of elements before the next.
+
+use std::sync::Mutex;
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use opsmith_core::Caller;
+use smallvec::SmallVec;
+
+use super::chain::{Chain, Link, Source};
+use super::{Binding, Context};
+use crate::copy::Copier;
+use crate::memory::Pool;
+use crate::tensor::{Dims, row_major};
+use crate::{Error, Result, Tensor, Value};
+
+/// The most that a block of one tensor takes.
+const BLOCK_BYTES: usize = 16 << 10;
+/// A thread takes this many adjacent blocks at a time.
+const BLOCKS_IN_TURN: i64 = 8;
+/// The elements, over all links, that repay one more thread.
+const THREAD_WORK: i64 = 1 << 17;
+
+/// How the chain's shape is cut up. Every block is a run of a row-major result.
+struct Grid {
+    /// The axes that blocks are counted along. The last is the one that is cut.
+    counts: Dims,
+    /// A whole block's shape, and the last one's along the axis that is cut.
+    shapes: [Dims; 2],
+    /// The inputs, and then the results.
+    places: Vec<Place>,
+    scratch_bytes: usize,
+}
+
+/// Where a tensor's blocks lie.
+struct Place {
+    /// The first block. With no buffer, the offset of a result is one into a thread's scratch.
+    first: Tensor,
+    is_scratch: bool,
+    /// From one block to the next, along each of [`Grid::counts`].
+    steps: Dims,
+}
+
+/// A link, for blocks of one shape.
+enum Kernel {
+    Call(Box<Binding>),
+    Cast(Copier),
+}
+
+/// Blocks are already shared out.
+struct Serial;
+
+impl Caller for Serial {
+    fn threads(&mut self) -> usize {
+        1
+    }
+}
+
+pub(super) fn run(chain: &Chain, context: &mut Context) -> Result<()> {
+    context.host.begin_long_work();
+    let grid = Grid::new(chain, context.pool)?;
+    let work = chain.results[0].count().saturating_mul(chain.links.len() as i64);
+    let threads = context.host.threads().min((work / THREAD_WORK).max(1) as usize);
+    let scratch = context.pool.take(grid.scratch_bytes * threads)?;
+
+    let (next, failures) = (AtomicI64::new(0), Mutex::new(Vec::new()));
+    context.host.run_workers(threads, &|worker| {
+        let scratch = scratch.data().wrapping_add(worker * grid.scratch_bytes);
+        if let Some(failure) = grid.work(chain, &next, scratch) {
+            failures.lock().expect("no worker panics").push(failure);
+        }
+    });
+    let failures = failures.into_inner().expect("no worker panics");
+    match failures.into_iter().min_by_key(|&(link, block, _)| (link, block)) {
+        Some((link, _, error)) => Err(error.at(chain.links[link].tag)),
+        None => Ok(()),
+    }
+}
+
+impl Grid {
+    fn new(chain: &Chain, pool: &mut Pool) -> Result<Self> {
+        let tensors = || chain.inputs.iter().chain(&chain.results);
+        let widest = tensors().map(|it| it.dtype.bytes()).max().unwrap_or(1);
+        let most = (BLOCK_BYTES / widest) as i64;
+        let (shape, axes) = merged_axes(&chain.results[0].shape, &chain.inputs);
+        let (mut cut, mut inner) = (shape.len() - 1, 1);
+        while cut > 0 && inner * shape[cut] <= most {
+            (cut, inner) = (cut - 1, inner * shape[cut]);
+        }
+        let rows = (most / inner).min(shape[cut]);
+        let mut counts = Dims::from_slice(&shape[..=cut]);
+        counts[cut] = (shape[cut] - 1) / rows + 1;
+        let shapes = [rows, shape[cut] - (counts[cut] - 1) * rows].map(|rows| {
+            Dims::from_iter([rows].into_iter().chain(shape[cut + 1..].iter().copied()))
+        });
+
+        let mut places = Vec::new();
+        for tensor in tensors() {
+            let mut steps: Dims = axes.iter().map(|&axis| tensor.strides[axis]).collect();
+            let mut first = tensor.view(shapes[0].clone(), Dims::from_slice(&steps[cut..]));
+            steps.truncate(cut + 1);
+            steps[cut] *= rows;
+            // Kernels are quickest on dense arguments, so what all blocks share is written out once.
+            if steps.iter().all(|&step| step == 0) {
+                first = first.converted(pool, first.dtype)?;
+            }
+            let is_scratch = tensor.is_pending();
+            if is_scratch {
+                first.strides = row_major(&first.shape, first.dtype.bytes() as i64);
+            }
+            places.push(Place { first, is_scratch, steps });
+        }
+        let scratch_bytes = assign_scratch(chain, &mut places[chain.inputs.len()..]);
+        Ok(Self { counts, shapes, places, scratch_bytes })
+    }
+
+    /// Takes blocks until none is left. It gives the earliest link that failed, and where. A plain
+    /// run would report that one, so the links before it go on after a failure.
+    fn work(
+        &self,
+        chain: &Chain,
+        next: &AtomicI64,
+        scratch: *mut u8,
+    ) -> Option<(usize, i64, Error)> {
+        let total: i64 = self.counts.iter().product();
+        let along_cut = self.counts[self.counts.len() - 1];
+        let mut kernels: Vec<[Option<Kernel>; 2]> =
+            chain.links.iter().map(|_| [None, None]).collect();
+        let (mut pointers, mut failure) = (Vec::new(), None);
+        let turns = std::iter::repeat_with(|| next.fetch_add(BLOCKS_IN_TURN, Relaxed));
+        let blocks = turns.flat_map(|first| first..first + BLOCKS_IN_TURN);
+        for block in blocks.take_while(|&block| block < total) {
+            self.locate(block, scratch, &mut pointers);
+            let which =
+                usize::from((block + 1) % along_cut == 0 && self.shapes[0] != self.shapes[1]);
+            let failed = kernels.iter_mut().enumerate().find_map(|(position, kernels)| {
+                let link = &chain.links[position];
+                let outcome = self.run_link(chain, link, which, &mut kernels[which], &pointers);
+                outcome.err().map(|error| (position, block, error))
+            });
+            if let Some((position, ..)) = failed {
+                kernels.truncate(position);
+                failure = failed;
+            }
+        }
+        failure
+    }
+
+    fn locate(&self, mut block: i64, scratch: *mut u8, pointers: &mut Vec<*mut u8>) {
+        let mut position = self.counts.clone();
+        for count in position.iter_mut().rev() {
+            (*count, block) = (block % *count, block / *count);
+        }
+        pointers.clear();
+        pointers.extend(self.places.iter().map(|Place { first, is_scratch, steps }| {
+            if *is_scratch {
+                return scratch.wrapping_offset(first.offset as isize);
+            }
+            let offset: i64 = position.iter().zip(steps).map(|(count, step)| count * step).sum();
+            first.data().wrapping_offset(offset as isize)
+        }));
+    }
+
+    #[inline]
+    fn run_link(
+        &self,
+        chain: &Chain,
+        link: &Link,
+        which: usize,
+        kernel: &mut Option<Kernel>,
+        pointers: &[*mut u8],
+    ) -> Result<()> {
+        let kernel = match kernel {
+            Some(kernel) => kernel,
+            None => kernel.insert(self.kernel(chain, link, &self.shapes[which])?),
+        };
+        let places = link.args.iter().filter_map(|source| place_of(chain, source));
+        let mut args = places.map(|place| pointers[place].cast_const());
+        let results = &pointers[chain.inputs.len()..][link.results.clone()];
+        // SAFETY: the pointers are to one block of each place, whose layouts the kernel was made for.
+        // No other thread has this block or this scratch, and a link's results are not its arguments.
+        unsafe {
+            match kernel {
+                Kernel::Call(binding) => return binding.launch(args, results, &mut Serial),
+                Kernel::Cast(copier) => {
+                    copier.run(results[0], args.next().expect("a cast has one"))
+                }
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn kernel(&self, chain: &Chain, link: &Link, shape: &Dims) -> Result<Kernel> {
+        let layout =
+            |place: usize| Tensor { shape: shape.clone(), ..self.places[place].first.layout() };
+        let arg = |source: &Source| match (source, place_of(chain, source)) {
+            (Source::Attribute(value), _) => value.clone(),
+            (_, place) => place.map_or(Value::None, |place| layout(place).into()),
+        };
+        let args: SmallVec<[Value; 4]> = link.args.iter().map(arg).collect();
+        let Some(op) = link.op else {
+            let (to, from) = (layout(chain.inputs.len() + link.results.start), args[0].tensor()?);
+            return Ok(Kernel::Cast(Copier::new(shape, to.side(), from.side())));
+        };
+        Binding::new(op, &args.iter().collect::<SmallVec<[_; 4]>>(), link.weak).map(Kernel::Call)
+    }
+}
+
+#[inline]
+fn place_of(chain: &Chain, source: &Source) -> Option<usize> {
+    match *source {
+        Source::Input(position) => Some(position),
+        Source::Result(position) => Some(chain.inputs.len() + position),
+        Source::Attribute(_) => None,
+    }
+}
+
+/// Merges the axes along which every input runs on evenly. It gives their lengths, and for each the
+/// axis whose strides it has. The shape must have several elements.
+fn merged_axes(shape: &[i64], inputs: &[Tensor]) -> (Dims, Vec<usize>) {
+    let (mut lengths, mut axes) = (Dims::new(), Vec::<usize>::new());
+    for (axis, &length) in shape.iter().enumerate().filter(|axis| *axis.1 != 1) {
+        let continues = |outer: &mut usize| {
+            inputs.iter().all(|it| it.strides[axis].wrapping_mul(length) == it.strides[*outer])
+        };
+        let outer = axes.pop_if(continues).and_then(|_| lengths.pop());
+        lengths.push(outer.unwrap_or(1) * length);
+        axes.push(axis);
+    }
+    (lengths, axes)
+}
+
+/// Gives each result that nothing outside reads a block of scratch, until its last use. It gives the
+/// size of all that scratch.
+fn assign_scratch(chain: &Chain, results: &mut [Place]) -> usize {
+    let mut last_use = vec![0; results.len()];
+    for (position, link) in chain.links.iter().enumerate() {
+        last_use[link.results.clone()].fill(position);
+        for source in &link.args {
+            if let &Source::Result(result) = source {
+                last_use[result] = position;
+            }
+        }
+    }
+    let (mut free, mut bytes) = (Vec::new(), 0);
+    for (position, link) in chain.links.iter().enumerate() {
+        for place in results[link.results.clone()].iter_mut().filter(|place| place.is_scratch) {
+            place.first.offset = free.pop().unwrap_or_else(|| {
+                bytes += BLOCK_BYTES;
+                (bytes - BLOCK_BYTES) as i64
+            });
+        }
+        let done = results.iter().zip(&last_use).filter(|it| it.0.is_scratch && *it.1 == position);
+        free.extend(done.map(|(place, _)| place.first.offset));
+    }
+    bytes
+}
