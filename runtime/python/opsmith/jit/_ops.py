@@ -1,0 +1,128 @@
+"""Records a call of a generated op, of any library, as one node."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from opsmith import _infer
+from opsmith._native import Op
+from opsmith._signature import Arg, Signature, signature
+from opsmith.jit import _sizes
+from opsmith.jit._errors import Untraceable
+from opsmith.jit._ir import NUMBER_DTYPES, Value
+from opsmith.jit._recorder import Recorder
+from opsmith.jit._rules.operands import broadcast, destination, number_type, operand
+from opsmith.jit._sizes import Size
+from opsmith.jit._tensor import Kind, Tensor
+
+
+class _Symbols(_infer.Sizes):
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+
+    def is_symbol(self, value: Any) -> bool:
+        return type(value) is Size
+
+    def hint(self, symbol: Size) -> Any:
+        return symbol.hint
+
+    def broadcast(self, a: Any, b: Any) -> Any:
+        (length,) = broadcast(self._recorder, [(a,), (b,)])
+        # Either may turn out to be 1, and the other 0.
+        both = _sizes.minimum(_sizes.minimum(a, b), 1) if length is None else None
+        return length if both is None else _sizes.maximum(a, b) * both
+
+    def minimum(self, a: Any, b: Any) -> Any:
+        return _sizes.minimum(a, b)
+
+    def maximum(self, a: Any, b: Any) -> Any:
+        return _sizes.maximum(a, b)
+
+
+def record(op: Op, args: Sequence[Any]) -> Any:
+    """The native dispatch calls this when an argument is a `Tensor` or a `Size`."""
+    recorder: Recorder = next(it.recorder for it in args if type(it) in (Tensor, Size))
+    own = signature(op)
+    if not own.unified:
+        raise Untraceable(f"{op.function_name} has `unified: false`, so it must run on each call")
+    operands = [_operand(recorder, op, *pair) for pair in zip(own.args, args, strict=True)]
+    described = [_describe(recorder, own, at, it) for at, it in enumerate(operands)]
+    results, _ = _infer.infer(op, described, sizes=_Symbols(recorder))
+    recorder.doubts += own.may_fail
+
+    values = _new_values(recorder, own, results)
+    recorder.libraries[op.library_name, op.fingerprint] = op.library
+    names = {"library": op.library_name, "name": op.name, "fingerprint": op.fingerprint}
+    recorder.add_node("call", operands, values, names)
+    tensors = [it and recorder.wrap(value) for it, value in zip(results, values, strict=True)]
+    if op.in_place:
+        pairs = [(position, destination(recorder, args[at])) for position, at in own.inplace]
+        storages = [it.storage for _, it in pairs]
+        if len(set(storages)) < len(pairs) or any(
+            set(it.overlaps) & {*storages} for it in storages
+        ):
+            raise Untraceable(f"the destinations of {op.function_name} may share elements")
+        for position, target in pairs:
+            target.assign(values[position])
+            tensors[position] = target
+    return op.pack(tuple(tensors))
+
+
+def _operand(recorder: Recorder, op: Op, arg: Arg, thing: Any) -> Any:
+    if thing is None or type(thing) is str:
+        return thing
+    if arg.tensor is None:
+        if type(thing) is Tensor and thing.kind is not Kind.ARRAY:
+            return (
+                recorder.wrap(recorder.lift(thing).value, Kind.PYTHON)
+                if thing.known is None
+                else thing
+            )
+        if issubclass(type(thing), np.generic):
+            return thing.item()
+        if type(thing) not in (*NUMBER_DTYPES, Size):
+            raise Untraceable(f"{op.function_name}: {arg.name} must be a number to be traced")
+    if isinstance(thing, list | tuple):
+        raise Untraceable(
+            f"{op.function_name}: {arg.name} must be an array to be traced, not a list"
+        )
+    return operand(recorder, thing)
+
+
+def _describe(recorder: Recorder, own: Signature, position: int, thing: Any) -> Any:
+    """An argument, as shape inference takes it."""
+    if type(thing) not in (Tensor, Size):
+        return thing
+    if (number := number_type(thing)) is None:
+        return _infer.Abstract(thing.shape, thing.dtype.name)
+    if own.args[position].tensor is not None:
+        return number(1)
+    is_in_rules = f"'Attr': {position}}}" in repr((own.args, own.returns, own.requires))
+    if not is_in_rules:
+        return number(1)
+    if type(thing) is Size and not recorder.is_exact:
+        return thing
+    if (known := recorder.peek(thing)) is not None:
+        return known
+    if number is not int:
+        raise Untraceable(f"{own.name}: {own.args[position].name} cannot depend on data")
+    recorder.doubts += 1
+    return _sizes.new_size(recorder, _sizes.Atom(own.args[position].name, None, False, thing.value))
+
+
+def _new_values(
+    recorder: Recorder, own: Signature, results: list[_infer.Abstract | None]
+) -> list[Value]:
+    found: dict[str, Any] = {}
+    values = []
+    for declared, result in zip(own.returns, results, strict=True):
+        result = result or _infer.Abstract((), "bool")
+        shape = [it if type(it) is Size else operator.index(it) for it in result.shape]
+        named = list(zip(declared.found_axes, declared.found_names, strict=True))
+        for axis, name in named:
+            shape[axis] = found.get(name)  # type: ignore[call-overload]
+        values.append(recorder.new_value(tuple(shape), np.dtype(result.dtype)))
+        found |= {name: values[-1].shape[axis] for axis, name in named}
+    return values
