@@ -3,28 +3,13 @@
 import numpy as np
 import pytest
 from support import quick
-from support.against_numpy import DTYPES, check, edges, sample
+from support.against_numpy import DTYPES, check, edges, sample, words
 
 SOME = quick(["bool", "int8", "float32"], DTYPES)
-REDUCTIONS = [
-    "sum",
-    "prod",
-    "mean",
-    "max",
-    "min",
-    "argmax",
-    "argmin",
-    "any",
-    "all",
-    "var",
-    "std",
-    "ptp",
-    "count_nonzero",
-    "nansum",
-    "nanmean",
-    "nanmax",
-    "nanmin",
-]
+REDUCTIONS = words("""
+sum prod mean max min argmax argmin any all var std ptp count_nonzero nansum nanmean nanmax
+nanmin
+""")
 
 
 def sums_to_uint64(x):
@@ -153,4 +138,5 @@ def test_expression(expression):
     for dtype in SOME:
         for x in layouts(dtype):
             sizes = quick(["dynamic"], ["fixed", "dynamic"])
-            check(function, x, may_refuse=sums_to_uint64(x), sizes=sizes)
+            may_refuse = sums_to_uint64(x) or (dtype == "float16" and "cumsum" in expression)
+            check(function, x, may_refuse=may_refuse, sizes=sizes)

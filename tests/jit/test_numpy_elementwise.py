@@ -6,77 +6,21 @@ import operator
 import numpy as np
 import pytest
 from support import bfloat16, quick
-from support.against_numpy import DTYPES, check, edges, sample
+from support.against_numpy import DTYPES, check, edges, sample, words
 
-EXACT_UNARY = [
-    "negative",
-    "positive",
-    "absolute",
-    "fabs",
-    "sign",
-    "sqrt",
-    "square",
-    "floor",
-    "ceil",
-    "rint",
-    "trunc",
-    "isnan",
-    "isinf",
-    "isfinite",
-    "logical_not",
-    "invert",
-    "conjugate",
-]
-CLOSE_UNARY = [
-    "exp",
-    "expm1",
-    "exp2",
-    "log",
-    "log2",
-    "log10",
-    "log1p",
-    "sin",
-    "cos",
-    "tan",
-    "tanh",
-    "sinh",
-    "cosh",
-    "arcsin",
-    "arccos",
-    "arctan",
-    "arcsinh",
-    "arccosh",
-    "arctanh",
-    "cbrt",
-    "deg2rad",
-    "rad2deg",
-]
-EXACT_BINARY = [
-    "add",
-    "subtract",
-    "multiply",
-    "divide",
-    "floor_divide",
-    "remainder",
-    "fmod",
-    "minimum",
-    "maximum",
-    "fmin",
-    "fmax",
-    "less",
-    "less_equal",
-    "greater",
-    "greater_equal",
-    "equal",
-    "not_equal",
-    "logical_and",
-    "logical_or",
-    "logical_xor",
-    "left_shift",
-    "right_shift",
-    "heaviside",
-    "divmod",
-]
+EXACT_UNARY = words("""
+negative positive absolute fabs sign sqrt square floor ceil rint trunc isnan isinf isfinite
+logical_not invert conjugate
+""")
+CLOSE_UNARY = words("""
+exp expm1 exp2 log log2 log10 log1p sin cos tan tanh sinh cosh arcsin arccos arctan arcsinh
+arccosh arctanh cbrt deg2rad rad2deg
+""")
+EXACT_BINARY = words("""
+add subtract multiply divide floor_divide remainder fmod minimum maximum fmin fmax less
+less_equal greater greater_equal equal not_equal logical_and logical_or logical_xor left_shift
+right_shift heaviside divmod
+""")
 CLOSE_BINARY = ["power", "float_power", "arctan2", "logaddexp", "logaddexp2", "hypot"]
 OPERATORS = ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "lt", "eq", "ge"]
 SOME = quick(["bool", "int8", "int64", "float16", "float32"], DTYPES)
@@ -211,6 +155,17 @@ def test_round(dtype):
     check(lambda x: (round(x[5]), round(x[6]), round(x[6], 1)), x, exact=True)
     check(lambda x: round(x[-1]), x)
     check(round, x)
+
+
+@pytest.mark.parametrize("dtype", SOME)
+def test_a_chain_on_large_arrays_rounds_and_wraps_at_each_step(dtype):
+    def function(x, y):
+        z = x * y + x * 3
+        return np.where(z > y, z // 2 - 1, np.maximum(z, 0) * x).astype(x.dtype), z[1:] / 7
+
+    x = np.resize(edges(dtype), (301, 131))
+    check(function, x, sample(131, dtype), exact=True, sizes=FIXED)
+    check(function, x.T, sample((131, 1), dtype), exact=True, sizes=FIXED)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

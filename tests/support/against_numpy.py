@@ -19,6 +19,10 @@ DTYPES = ("bool", "int8", "uint8", "int16", "int32", "int64", "float16", "float3
 _TOLERANCES = {"float16": 4e-3, "bfloat16": 2e-2, "float32": 2e-6, "float64": 1e-14}
 
 
+def words(text):
+    return text.split()
+
+
 def sample(shape, dtype="float32", seed=0):
     """Small multiples of 1/4, whose sums and products are exact in any order."""
     numbers = np.random.default_rng(seed).integers(-12, 13, shape)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from opsmith.jit import InputSpec
+from opsmith.jit._dynamic import InputSpec
 from opsmith.jit._program import Program
 from opsmith.jit._recorder import Recorder
 from opsmith.jit._rules.indexing import with_items_set

@@ -20,9 +20,7 @@ DType = np.dtype[Any]
 
 NUMBER_DTYPES: dict[type, DType] = {it: np.dtype(it) for it in (bool, int, float)}
 NUMBER_TYPES: dict[DType, type] = {dtype: it for it, dtype in NUMBER_DTYPES.items()}
-_DTYPES = frozenset(
-    map(np.dtype, ["bool", "int8", "uint8", "int16", "int32", "int64", "f2", "f4", "f8"])
-)
+_DTYPES = frozenset(map(np.dtype, ("?", "i1", "u1", "i2", "i4", "i8", "f2", "f4", "f8")))
 
 
 def is_supported(dtype: DType) -> bool:

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,12 @@ from opsmith._native import Op
 from opsmith._signature import Arg, Signature, signature
 from opsmith.jit import _sizes
 from opsmith.jit._errors import Untraceable
-from opsmith.jit._ir import NUMBER_DTYPES, Value
+from opsmith.jit._ir import Value
+from opsmith.jit._memory import share_memory
 from opsmith.jit._recorder import Recorder
 from opsmith.jit._rules.operands import broadcast, destination, number_type, operand
 from opsmith.jit._sizes import Size
+from opsmith.jit._table import call
 from opsmith.jit._tensor import Kind, Tensor
 
 
@@ -47,7 +50,11 @@ def record(op: Op, args: Sequence[Any]) -> Any:
     own = signature(op)
     if not own.unified:
         raise Untraceable(f"{op.function_name} has `unified: false`, so it must run on each call")
-    operands = [_operand(recorder, op, *pair) for pair in zip(own.args, args, strict=True)]
+    given = [_operand(recorder, own, *pair) for pair in zip(own.args, args, strict=True)]
+    operands = [
+        _list_as_tensor(recorder, own, at, given) if isinstance(it, list | tuple) else it
+        for at, it in enumerate(given)
+    ]
     described = [_describe(recorder, own, at, it) for at, it in enumerate(operands)]
     results, _ = _infer.infer(op, described, sizes=_Symbols(recorder))
     recorder.doubts += own.may_fail
@@ -58,37 +65,56 @@ def record(op: Op, args: Sequence[Any]) -> Any:
     recorder.add_node("call", operands, values, names)
     tensors = [it and recorder.wrap(value) for it, value in zip(results, values, strict=True)]
     if op.in_place:
-        pairs = [(position, destination(recorder, args[at])) for position, at in own.inplace]
-        storages = [it.storage for _, it in pairs]
-        if len(set(storages)) < len(pairs) or any(
-            set(it.overlaps) & {*storages} for it in storages
-        ):
+        targets = {position: destination(recorder, args[at]) for position, at in own.inplace}
+        pairs = combinations((it.storage for it in targets.values()), 2)
+        if any(share_memory(recorder, *pair) for pair in pairs):
             raise Untraceable(f"the destinations of {op.function_name} may share elements")
-        for position, target in pairs:
+        for position, target in targets.items():
             target.assign(values[position])
             tensors[position] = target
     return op.pack(tuple(tensors))
 
 
-def _operand(recorder: Recorder, op: Op, arg: Arg, thing: Any) -> Any:
-    if thing is None or type(thing) is str:
+def _operand(recorder: Recorder, own: Signature, arg: Arg, thing: Any) -> Any:
+    """Lists stay as they are, until the other operands have settled their dtypes."""
+    if thing is None or type(thing) is str or isinstance(thing, list | tuple):
         return thing
     if arg.tensor is None:
-        if type(thing) is Tensor and thing.kind is not Kind.ARRAY:
-            return (
-                recorder.wrap(recorder.lift(thing).value, Kind.PYTHON)
-                if thing.known is None
-                else thing
-            )
+        if type(thing) is Tensor and thing.kind is Kind.SCALAR:
+            return recorder.wrap(recorder.lift(thing).value, Kind.PYTHON)
         if issubclass(type(thing), np.generic):
             return thing.item()
-        if type(thing) not in (*NUMBER_DTYPES, Size):
-            raise Untraceable(f"{op.function_name}: {arg.name} must be a number to be traced")
-    if isinstance(thing, list | tuple):
-        raise Untraceable(
-            f"{op.function_name}: {arg.name} must be an array to be traced, not a list"
-        )
+        if number_type(thing) is None:
+            raise Untraceable(f"{own.name}: {arg.name} must be a number to be traced")
     return operand(recorder, thing)
+
+
+def _list_as_tensor(recorder: Recorder, own: Signature, at: int, operands: list[Any]) -> Any:
+    """A list has no say in promotion, so it takes a dtype that changes nothing."""
+    dtypes: list[Any] = []
+    if (declared := own.args[at].tensor) is not None:
+        dtypes = [
+            it.dtype.name
+            for arg, it in zip(own.args, operands, strict=True)
+            if type(it) is Tensor and it.kind is not Kind.PYTHON
+            if arg.tensor and declared.type_var and arg.tensor.type_var == declared.type_var
+        ] or [it for it in declared.dtypes if it == "int64" and not declared.is_float]
+    kind = call(recorder, np.array, operands[at]).dtype.kind
+    wanted = set(dtypes)
+    if len(wanted) != 1 or not (
+        wanted < {"float32", "float64"} or (kind, *wanted) == ("i", "int64")
+    ):
+        raise Untraceable(
+            f"{own.name}: {own.args[at].name} must be an array to be traced, not a list"
+        )
+    return call(recorder, np.array, operands[at], dtypes[0])
+
+
+def _reads(rule: Any, position: int) -> bool:
+    """Whether a part of a signature reads this attribute."""
+    if isinstance(rule, dict):
+        return rule.get("Attr") == position or _reads(list(rule.values()), position)
+    return isinstance(rule, list | tuple) and any(_reads(it, position) for it in rule)
 
 
 def _describe(recorder: Recorder, own: Signature, position: int, thing: Any) -> Any:
@@ -99,8 +125,7 @@ def _describe(recorder: Recorder, own: Signature, position: int, thing: Any) -> 
         return _infer.Abstract(thing.shape, thing.dtype.name)
     if own.args[position].tensor is not None:
         return number(1)
-    is_in_rules = f"'Attr': {position}}}" in repr((own.args, own.returns, own.requires))
-    if not is_in_rules:
+    if not _reads((own.args, own.returns, own.requires), position):
         return number(1)
     if type(thing) is Size and not recorder.is_exact:
         return thing

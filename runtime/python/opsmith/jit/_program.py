@@ -186,7 +186,7 @@ class Program:
 
 
 def _values_read(nodes: list[Any]) -> set[Value]:
-    read = set()
+    read: set[Value] = set()
     for node in all_nodes(nodes):
         for operands in (node.inputs, *(scope.results for scope in node.scopes)):
             read.update(it for it in operands if type(it) is Value)

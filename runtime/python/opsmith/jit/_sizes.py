@@ -22,18 +22,24 @@ Terms = tuple[tuple[tuple[int, ...], int], ...]
 SIGNS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
 _OPPOSITES = {"lt": "ge", "le": "gt", "gt": "le", "ge": "lt", "eq": "ne", "ne": "eq"}
 _FUNCTIONS: dict[str, Callable[[int, int], int]] = {
+    "add": operator.add,
+    "mul": operator.mul,
     "floordiv": operator.floordiv,
     "mod": operator.mod,
     "min": min,
     "max": max,
 }
 FORMATS = {
+    "add": "({} + {})",
+    "mul": "({}) * ({})",
     "floordiv": "(({}) // ({}))",
     "mod": "(({}) % ({}))",
     "min": "min({}, {})",
     "max": "max({}, {})",
 }
 _LONGEST_TEXT = 60
+_MOST_TERMS = 24
+"""A longer polynomial becomes one atom, so that a step of arithmetic takes bounded time."""
 
 
 @dataclass(eq=False, slots=True)
@@ -47,9 +53,11 @@ class Atom:
     axis: int | None = None
     function: str | None = None
     operands: tuple[Any, ...] = ()
+    least: int = 0
+    """A lower bound, if it is not negative."""
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class Guard:
     """A comparison that held in the traced call, and that the graph relies on."""
 
@@ -104,7 +112,7 @@ class Size:
         return float(int(self))
 
     def __bool__(self) -> bool:
-        return bool(self != 0)
+        return bool(operator.ne(self, 0))
 
     def __hash__(self) -> int:
         return hash(int(self))
@@ -175,11 +183,11 @@ def same_shape(a: tuple[Any, ...], b: tuple[Any, ...]) -> bool:
 
 def prove(a: Any, comparison: str, b: Any) -> bool | None:
     """The outcome of a comparison, if it is the same in every call."""
-    difference = a - b
+    difference = a - b if a is not b else 0
     if type(difference) is not Size:
         return bool(getattr(operator, comparison)(difference, 0))
     for sign in (1, -1):
-        if (least := _least(difference * sign)) is not None and least >= 0:
+        if (least := _least(_multiply(difference, sign))) is not None and least >= 0:
             nearest, far = (
                 getattr(operator, comparison)(sign * it, 0) for it in (least, least + 1)
             )
@@ -268,7 +276,7 @@ def _add(a: Any, b: Any) -> Any:
     total = dict(_terms(a))
     for atoms, coefficient in _terms(b):
         total[atoms] = total.get(atoms, 0) + coefficient
-    return _build(a, b, total)
+    return _build(a, b, total) if len(total) <= _MOST_TERMS else _apply("add", a, b)
 
 
 def _multiply(a: Any, b: Any) -> Any:
@@ -277,7 +285,7 @@ def _multiply(a: Any, b: Any) -> Any:
         for right, right_coefficient in _terms(b):
             atoms = tuple(sorted(left + right))
             total[atoms] = total.get(atoms, 0) + left_coefficient * right_coefficient
-    return _build(a, b, total)
+    return _build(a, b, total) if len(total) <= _MOST_TERMS else _apply("mul", a, b)
 
 
 def _divide(function: str, a: Any, b: Any) -> Any:
@@ -294,22 +302,26 @@ def _apply(function: str, a: Any, b: Any) -> Size:
         value = (
             None if hint(a) is None or hint(b) is None else _FUNCTIONS[function](hint(a), hint(b))
         )
-        signs = [bool(prove(it, "ge", 0)) for it in (a, b)]
+        leasts = [_least(it) if type(it) is Size else it for it in (a, b)]
+        signs = [it is not None and it >= 0 for it in leasts]
         is_non_negative = {"max": any(signs), "mod": signs[1]}.get(function, all(signs))
         name = FORMATS[function].format(text(a), text(b))
         name = name if len(name) <= _LONGEST_TEXT else f"s{len(recorder.atoms)}"
         atom = Atom(name, value, is_non_negative, function=function, operands=(a, b))
+        if function == "max":
+            atom.least = max(0, *(it if type(it) is int else 0 for it in (a, b)))
         recorder.applied[key] = new_size(recorder, atom)
     return recorder.applied[key]
 
 
 def _least(size: Size) -> int | None:
     """A lower bound, if there is a plain one."""
-    atoms = size.recorder.atoms
+    atoms, total = size.recorder.atoms, 0
     for factors, coefficient in size.terms:
         if factors and (coefficient < 0 or not all(atoms[it].is_non_negative for it in factors)):
             return None
-    return dict(size.terms).get((), 0)
+        total += coefficient * product(atoms[it].least for it in factors)
+    return total
 
 
 def _guard(a: Any, comparison: str, b: Any) -> None:
@@ -335,7 +347,7 @@ _ON_INTEGERS: dict[str, Callable[[Any, Any], Any]] = {
     "truediv": lambda a, b: None,
     "pow": _power,
     **{name: _on_values(f"__{name}__") for name in ("and", "or", "xor", "lshift", "rshift")},
-    **{name: (lambda a, b, name=name: decide(a, name, b)) for name in SIGNS},  # type: ignore[misc]
+    **{name: (lambda a, b, name=name: decide(a, name, b)) for name in SIGNS},
 }
 
 

@@ -49,7 +49,8 @@ class View:
             return np.broadcast_to(array, operands)
         if self.op == "diagonal":
             return array.diagonal(self.attrs["offset"], -2, -1)
-        parts, key = iter(operands), []
+        parts = iter(operands)
+        key: list[Any] = []
         for kind in self.attrs["key"]:
             if kind == "slice":
                 key.append(slice(next(parts), next(parts), next(parts)))

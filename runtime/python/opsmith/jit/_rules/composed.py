@@ -191,7 +191,7 @@ def _round(recorder: Recorder, a: Any, decimals: Any = 0, out: Any = None) -> An
     if x.dtype.kind in "iu" and decimals >= 0:
         # Older versions of NumPy give the array itself.
         is_copied = np.round(sample := np.zeros(1, x.dtype)) is not sample
-        return into(recorder, +x if is_copied or not x.shape else x, out)
+        return into(recorder, np.positive(x) if is_copied or not x.shape else x, out)
     if x.dtype.kind != "f" or abs(decimals) > 22:
         raise Untraceable(f"round to {decimals} decimals cannot be traced in {x.dtype}")
     if decimals == 0:

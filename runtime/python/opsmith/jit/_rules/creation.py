@@ -94,7 +94,7 @@ def _arange(
 ) -> Tensor:
     bounds = [0, start, step] if stop is None else [start, stop, step]
     if not _is_symbolic(bounds):
-        return recorder.constant(np.arange(*bounds, dtype=dtype))  # type: ignore[call-overload]
+        return recorder.constant(np.arange(*bounds, dtype=dtype))
     if any(dtype_of(operand(recorder, it)).kind not in "iu" for it in bounds):
         raise Untraceable("arange can be traced only with integers")
     first, last, step = (integer(recorder, it) for it in bounds)

@@ -144,11 +144,8 @@ def _compute(
         tensors = [recorder.wrap(convert(recorder, it, dtype)) for it in operands]
         return COMPOSED[name](*tensors).value  # type: ignore[no-any-return]
 
-    if prim in _COMPARE_INTEGERS:
-        # Integers are compared exactly, whether or not they fit each other's dtypes.
-        inputs = operands
-    else:
-        inputs = _inputs(recorder, operands, dtype)
+    # Integers are compared exactly, whether or not they fit each other's dtypes.
+    inputs = operands if prim in _COMPARE_INTEGERS else _inputs(recorder, operands, dtype)
     if dtype.kind == "V":
         inputs = [recorder.cast(it, FLOAT32) for it in inputs]
     gives = BOOL if prim.removeprefix("int_") in _GIVE_BOOLS else computed

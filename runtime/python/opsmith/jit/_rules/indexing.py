@@ -144,12 +144,15 @@ class _Selection:
         """Of the copy that index arrays give."""
 
         def select(x: Any, *arrays: Any) -> Any:
-            rest, key = iter(arrays), []
+            rest = iter(arrays)
+            key: list[Any] = []
             for item in self.items:
                 if type(item) is Tensor:
                     array = next(rest)
-                    is_mask = item.dtype == BOOL
-                    key += [[0, 0]] * item.ndim or [True] if is_mask else [array]
+                    if item.dtype != BOOL:
+                        key.append(array)
+                    else:
+                        key += [[0, 0]] * item.ndim if item.ndim else [True]
                 elif type(item) is slice:
                     key.append(slice(None))
                 else:

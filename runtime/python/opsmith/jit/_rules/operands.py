@@ -37,7 +37,7 @@ def number_type(thing: Any) -> type | None:
 
 def dtype_of(thing: Any) -> DType:
     number = number_type(thing)
-    return thing.dtype if number is None else NUMBER_DTYPES[number]  # type: ignore[no-any-return]
+    return thing.dtype if number is None else NUMBER_DTYPES[number]
 
 
 def shape_of(thing: Any) -> Shape:

@@ -256,7 +256,7 @@ def _ptp(recorder: Recorder, a: Any, axis: Any = None, *, keepdims: Any = False)
 def _count_nonzero(recorder: Recorder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
     count = as_array(recorder, a).astype(bool).sum(axis, keepdims=keepdims)
     # Older versions of NumPy give a Python number.
-    is_number = axis is None and not keepdims and type(np.count_nonzero([])) is int
+    is_number = axis is None and not keepdims and not hasattr(np.count_nonzero([]), "dtype")
     return recorder.wrap(count.value, Kind.PYTHON) if is_number else count
 
 
@@ -270,7 +270,7 @@ def _norm(
     is_euclidean = (ord is None and (axis is None or rank in (1, 2))) or (
         type(ord) is str and ord == "fro" and rank == 2
     )
-    order = 2 if is_euclidean else recorder.peek(ord) if rank == 1 else None
+    order: Any = 2 if is_euclidean else recorder.peek(ord) if rank == 1 else None
     if type(order) not in (int, float) or x.dtype.itemsize == 2:
         raise Untraceable("this norm cannot be traced")
     if order == 2:
