@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use opsmith_compile::output::{File, Mode, sync};
-use opsmith_compile::{Diagnostic, Library, Source, compile, compile_for_cpu, render};
+use opsmith_compile::{Diagnostic, Library, Source, compile, compile_prims, render};
 
 use crate::shell::root;
 
@@ -22,7 +22,7 @@ const PRIMS: Library = Library { name: "prims", ..STANDARD };
 /// Brings `generated/` in line with `op-defs/`, or checks that it is.
 pub fn generate(mode: Mode) -> Result<()> {
     let standard = files("op-defs", |sources| compile(sources, &STANDARD))?;
-    let prims = files("op-defs/prims", |sources| compile_for_cpu(sources, &PRIMS))?;
+    let prims = files("op-defs/prims", |sources| compile_prims(sources, &PRIMS))?;
     let mut changed = sync(&root().join("generated"), &standard, mode)?;
     changed.extend(sync(&root().join("generated/prims"), &prims, mode)?);
     for path in &changed {

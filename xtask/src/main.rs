@@ -27,8 +27,8 @@ usage: cargo xtask COMMAND
   lint            run rustfmt, clippy, ruff and mypy";
 
 /// The pytest suite covers these, and `cargo test` would compile every kernel a second time.
-const TESTED_FROM_PYTHON: [&str; 4] =
-    ["opsmith-generated", "opsmith-graph", "opsmith-prims", "opsmith-python"];
+const TESTED_FROM_PYTHON: [&str; 5] =
+    ["opsmith-generated", "opsmith-graph", "opsmith-prims", "opsmith-python", "saved-graph"];
 
 fn main() -> ExitCode {
     let args: Vec<String> = env::args().skip(1).collect();

@@ -21,26 +21,30 @@ use output::File;
 /// Turns specs into a Rust crate's `src/` and a Python module in `python/`, or finds all their errors.
 /// Kernels in C or C++ add `build.rs`, `include/` and `shims/`, and those in CUDA `build.rs`.
 pub fn compile(sources: &[Source], library: &Library) -> Result<Vec<File>, Vec<Diagnostic>> {
-    let (ops, modules) = lower(sources, library.name)?;
+    let (ops, modules) = lower(sources, library.name, cpu::emit)?;
     Ok(library.files(&ops, &modules, sources))
 }
 
-/// As [`compile`], for a library that only Rust calls, and only on the CPU. It gives `src/` alone.
-pub fn compile_for_cpu(
-    sources: &[Source],
-    library: &Library,
-) -> Result<Vec<File>, Vec<Diagnostic>> {
-    let (ops, modules) = lower(sources, library.name)?;
-    Ok(library.cpu_files(&ops, &modules, sources))
+/// As [`compile`], for the prims of graphs, which only Rust calls and only on the CPU. It gives `src/`
+/// alone. The crate links `opsmith-rows`, and lists its elementwise ops in `ROW_KERNELS`.
+pub fn compile_prims(sources: &[Source], library: &Library) -> Result<Vec<File>, Vec<Diagnostic>> {
+    let (ops, modules) = lower(sources, library.name, cpu::emit_prim)?;
+    Ok(library.prim_files(&ops, &modules, sources))
 }
 
 /// Finds every error that [`compile`] would. Gives the ops, with their derived gradients.
 pub fn check(sources: &[Source]) -> Result<Vec<Op>, Vec<Diagnostic>> {
-    lower(sources, "").map(|(ops, _)| ops)
+    lower(sources, "", cpu::emit).map(|(ops, _)| ops)
 }
 
+type Emit = fn(&Op) -> Result<String, Diagnostic>;
+
 /// Gives the ops, and the Rust module of each.
-fn lower(sources: &[Source], library: &str) -> Result<(Vec<Op>, Vec<Module>), Vec<Diagnostic>> {
+fn lower(
+    sources: &[Source],
+    library: &str,
+    emit: Emit,
+) -> Result<(Vec<Op>, Vec<Module>), Vec<Diagnostic>> {
     let written = opsmith_spec::check(sources)?;
     // A refused gradient must not hide the back end's errors in the ops as written.
     let (mut ops, mut errors) = match gradient::differentiate(written.clone()) {
@@ -49,7 +53,7 @@ fn lower(sources: &[Source], library: &str) -> Result<(Vec<Op>, Vec<Module>), Ve
     };
     let mut modules = Vec::new();
     for op in &mut ops {
-        match module(op, library, sources) {
+        match module(op, library, sources, emit) {
             Ok(module) => {
                 op.signature.may_fail = custom::cuda_kernel(op).is_some()
                     || !matches!(&module, Module::Generated(source) if !cpu::may_fail(source));
@@ -64,10 +68,10 @@ fn lower(sources: &[Source], library: &str) -> Result<(Vec<Op>, Vec<Module>), Ve
     if errors.is_empty() { Ok((ops, modules)) } else { Err(errors) }
 }
 
-fn module(op: &Op, library: &str, sources: &[Source]) -> Result<Module, Diagnostic> {
+fn module(op: &Op, library: &str, sources: &[Source], emit: Emit) -> Result<Module, Diagnostic> {
     Ok(match (custom::cpu_kernel(op), &op.formula) {
         (Some(kernel), _) => Module::HandWritten(custom::module(op, kernel, library, sources)),
-        (None, Some(_)) => Module::Generated(cpu::emit(op)?),
+        (None, Some(_)) => Module::Generated(emit(op)?),
         (None, None) => Module::None,
     })
 }

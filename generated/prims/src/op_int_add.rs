@@ -53,10 +53,37 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
 
 struct Stage0;
 impl Body for Stage0 {
-    const DENSE: &[DType] = &[DType::Float32];
+    const DENSE: &[DType] = &[];
     const USES_FLOAT64: bool = false;
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+        let a = frame.rows_view::<S::Fixed<I64>, 1>(0);
+        let b = frame.rows_view::<S::Fixed<I64>, 1>(1);
+        let y = frame.rows_view::<S::Fixed<I64>, 1>(2);
+        vectors::<V, S>(0, frame.rows())
+            .each(
+                #[inline(always)]
+                |row, lanes| {
+                    a.prefetch::<V>([row], AHEAD);
+                    let v_2 = a.row([row], 0, lanes).load_int::<V>();
+                    b.prefetch::<V>([row], AHEAD);
+                    let y_2 = int::add(
+                        int::add(V::Int::splat(0), v_2),
+                        b.row([row], 0, lanes).load_int::<V>(),
+                    );
+                    y.row([row], 0, lanes).store_int::<V>(y_2);
+                    Ok(())
+                },
+            )?;
+        Ok(())
+    }
+}
+pub static ROW_KERNEL: opsmith_rows::RowKernel = opsmith_rows::RowKernel::of::<
+    Stage0,
+>(&KERNEL);
+impl opsmith_rows::RowBody for Stage0 {
+    #[inline(always)]
+    unsafe fn run_row<V: Vector, S: Access>(frame: &opsmith_rows::Row) -> Outcome {
         let a = frame.rows_view::<S::Fixed<I64>, 1>(0);
         let b = frame.rows_view::<S::Fixed<I64>, 1>(1);
         let y = frame.rows_view::<S::Fixed<I64>, 1>(2);

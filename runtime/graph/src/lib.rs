@@ -20,11 +20,11 @@ mod walk;
 
 pub use element::Element;
 pub use error::{Error, ErrorKind, Result};
-pub use file::Saved;
+pub use file::{Saved, Tensors, read_tensors, write_tensors};
 pub use loaded::Model;
 pub use model::Graph;
 pub use number::Number;
-pub use opsmith_core::{Caller, Library, Standalone};
+pub use opsmith_core::{Caller, Library, Standalone, settings};
 pub use opsmith_signature::DType;
 pub use plan::Plan;
 pub use run::{Host, Outcome};

@@ -3,12 +3,14 @@
 use opsmith_core::{Library, Standalone};
 
 use crate::error::fail;
+use crate::model::Input;
 use crate::{Outcome, Plan, Result, Saved, Value};
 
 pub struct Model {
     plan: Plan,
     /// For each input of the graph, its weight if it has one.
     weights: Vec<Option<Value>>,
+    inputs: Vec<Input>,
 }
 
 impl Model {
@@ -16,8 +18,17 @@ impl Model {
     pub fn new(mut saved: Saved, libraries: &[(&str, &'static Library)]) -> Result<Self> {
         let plan = Plan::new(&saved.graph, libraries)?;
         let names = saved.graph.inputs.iter().map(|input| input.name.as_ref());
-        let weights = names.map(|name| saved.weights.remove(name?).map(Value::from)).collect();
-        Ok(Self { plan, weights })
+        let weights = names.map(|name| saved.weights.remove(name?).map(Value::from));
+        let weights: Vec<_> = weights.collect();
+        let inputs = saved.graph.inputs.into_iter().zip(&weights);
+        let inputs =
+            inputs.filter_map(|(input, weight)| weight.is_none().then_some(input)).collect();
+        Ok(Self { plan, weights, inputs })
+    }
+
+    /// The inputs that are not weights, in the order in which a run takes them.
+    pub fn inputs(&self) -> &[Input] {
+        &self.inputs
     }
 
     /// Takes the inputs that are not weights, and gives the outputs. It refuses a graph that writes
@@ -42,7 +53,7 @@ impl Model {
     }
 
     fn outcome(&self, inputs: &[Value]) -> Result<Outcome> {
-        let wanted = self.weights.iter().filter(|weight| weight.is_none()).count();
+        let wanted = self.inputs.len();
         if inputs.len() != wanted {
             fail!(Type, "the graph takes {wanted} inputs, but got {}", inputs.len());
         }

@@ -191,24 +191,6 @@ impl Graph {
     pub fn to_json(&self) -> String {
         serde_json::to_string(self).expect("a graph is plain data")
     }
-
-    /// The names of the op libraries that it calls, sorted.
-    pub fn libraries(&self) -> Vec<&str> {
-        let (mut names, mut nodes) = (Vec::new(), Vec::from_iter(&self.nodes));
-        while let Some(node) = nodes.pop() {
-            match &node.op {
-                Operation::Call { library, .. } => names.push(library.as_str()),
-                Operation::If { then, r#else } => {
-                    nodes.extend(then.nodes.iter().chain(&r#else.nodes));
-                }
-                Operation::While { body } => nodes.extend(&body.nodes),
-                _ => {}
-            }
-        }
-        names.sort_unstable();
-        names.dedup();
-        names
-    }
 }
 
 pub(crate) fn too_deep<T>() -> Result<T> {

@@ -1,5 +1,6 @@
 //! What flows between nodes. A node checks the kind of each argument as it reads it.
 
+use std::fmt;
 use std::sync::Arc;
 
 use crate::error::fail;
@@ -18,10 +19,12 @@ pub enum Value {
 impl Value {
     #[inline]
     pub fn tensor(&self) -> Result<&Tensor> {
-        match self {
-            Self::Tensor(tensor) => Ok(tensor),
-            _ => self.refuse("a tensor"),
-        }
+        self.as_tensor().map_or_else(|| self.refuse("a tensor"), Ok)
+    }
+
+    #[inline]
+    pub(crate) fn as_tensor(&self) -> Option<&Tensor> {
+        if let Self::Tensor(tensor) = self { Some(tensor) } else { None }
     }
 
     /// The elements of a tensor of `T`, in row-major order.
@@ -88,6 +91,20 @@ impl Value {
     #[cold]
     fn refuse<T>(&self, wanted: &str) -> Result<T> {
         fail!(Type, "expected {wanted}, not {}", self.describe())
+    }
+}
+
+/// A tensor shows its dtype and shape.
+impl fmt::Display for Value {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::None => formatter.write_str("None"),
+            Self::Number(Number::Bool(value)) => write!(formatter, "{value}"),
+            Self::Number(Number::Int(value)) => write!(formatter, "{value}"),
+            Self::Number(Number::Float(value)) => write!(formatter, "{value:?}"),
+            Self::Text(text) => write!(formatter, "{text:?}"),
+            Self::Tensor(tensor) => write!(formatter, "{tensor:?}"),
+        }
     }
 }
 

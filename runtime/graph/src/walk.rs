@@ -32,6 +32,9 @@ impl<const N: usize> Walk<N> {
     /// Gives the offsets of each row's first elements.
     #[inline]
     pub fn rows(&self, mut visit: impl FnMut([i64; N])) {
+        if self.outer.is_empty() {
+            return visit([0; N]);
+        }
         let mut place = Dims::from_elem(0, self.outer.len());
         let mut offsets = [0; N];
         'rows: loop {

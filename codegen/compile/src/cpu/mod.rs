@@ -13,10 +13,24 @@ use crate::loops::{formula, lower_whole, too_large};
 
 /// The source of a module that defines `pub static KERNEL`.
 pub fn emit(op: &Op) -> Result<String, Diagnostic> {
+    module(op, false)
+}
+
+/// As [`emit`]. An elementwise op that cannot fail also gets a `ROW_KERNEL`: see `opsmith-rows`.
+pub fn emit_prim(op: &Op) -> Result<String, Diagnostic> {
+    module(op, true)
+}
+
+pub fn has_row_kernel(module: &str) -> bool {
+    module.contains("pub static ROW_KERNEL")
+}
+
+fn module(op: &Op, is_prim: bool) -> Result<String, Diagnostic> {
     with_deep_stack(|| {
         let (mut program, nests) = lower_whole(op)?;
         let stages = schedule::schedule(&mut program, nests);
-        emit::module(&mut program, &stages, &formula(op)?.text).ok_or_else(|| too_large(op))
+        emit::module(&mut program, &stages, &formula(op)?.text, is_prim)
+            .ok_or_else(|| too_large(op))
     })
 }
 

@@ -41,19 +41,19 @@ pub(crate) enum Module {
 impl Library<'_> {
     pub(crate) fn files(&self, ops: &[Op], modules: &[Module], sources: &[Source]) -> Vec<File> {
         let banner = self.banner();
-        let mut files = rust::files(ops, modules, self, sources, &banner, true);
+        let mut files = rust::files(ops, modules, self, sources, &banner, false);
         files.extend(custom::files(ops, self, sources, &banner));
         files.extend(python::files(self, ops, &banner));
         files
     }
 
-    pub(crate) fn cpu_files(
+    pub(crate) fn prim_files(
         &self,
         ops: &[Op],
         modules: &[Module],
         sources: &[Source],
     ) -> Vec<File> {
-        rust::files(ops, modules, self, sources, &self.banner(), false)
+        rust::files(ops, modules, self, sources, &self.banner(), true)
     }
 
     fn banner(&self) -> String {

@@ -10,7 +10,7 @@ use super::Module;
 use super::fingerprint::fingerprints;
 use super::names::Names;
 use crate::output::File;
-use crate::{Kernels, Library, cuda, custom};
+use crate::{Kernels, Library, cpu, cuda, custom};
 
 /// Well within every file system's limit on a name.
 const LONGEST_MODULE_NAME: usize = 64;
@@ -21,7 +21,7 @@ pub fn files(
     library: &Library,
     sources: &[Source],
     banner: &str,
-    with_cuda: bool,
+    are_prims: bool,
 ) -> Vec<File> {
     let mut names = Names::default();
     let stems: Vec<_> = ops.iter().map(|op| names.fresh(&stem(&op.signature.name))).collect();
@@ -31,7 +31,7 @@ pub fn files(
     };
     let (mut files, mut on_cuda) = (Vec::new(), Vec::new());
     for (op, stem) in ops.iter().zip(&stems) {
-        if !with_cuda {
+        if are_prims {
             on_cuda.push(None);
             continue;
         }
@@ -49,7 +49,11 @@ pub fn files(
         }
         on_cuda.push(emitted.map(|_| stem));
     }
-    files.push(file("lib", &root(ops, modules, &stems, &on_cuda, library.revision)));
+    let mut root = root(ops, modules, &stems, &on_cuda, library.revision);
+    if are_prims {
+        root = format!("{root}\n{}", row_kernels(ops, modules, &stems));
+    }
+    files.push(file("lib", &root));
     for (stem, module) in stems.iter().zip(modules) {
         if let Module::Generated(code) | Module::HandWritten(code) = module {
             files.push(file(stem, code));
@@ -139,6 +143,18 @@ fn root(
         });
     }
     items.into_iter().map(formatted).collect::<Vec<_>>().join("\n")
+}
+
+fn row_kernels(ops: &[Op], modules: &[Module], stems: &[String]) -> String {
+    let entries = ops.iter().zip(modules).zip(stems).filter_map(|((op, module), stem)| {
+        let (name, stem) = (&op.signature.name, format_ident!("{stem}"));
+        let has_one = matches!(module, Module::Generated(code) if cpu::has_row_kernel(code));
+        has_one.then(|| quote!((#name, &#stem::ROW_KERNEL)))
+    });
+    formatted(quote! {
+        #[rustfmt::skip]
+        pub static ROW_KERNELS: &[(&str, &opsmith_rows::RowKernel)] = &[#(#entries),*];
+    })
 }
 
 pub fn formatted(tokens: TokenStream) -> String {

@@ -88,15 +88,19 @@ impl Lowering<'_> {
     fn action(&mut self, node: &Node) -> Result<(Action, RangeInclusive<usize>, usize)> {
         let outs = node.out.len();
         let exactly = |action, arity: usize| (action, arity..=arity, 1);
-        let call = |op: &'static Op| {
+        let call = |op: &'static Op, rows| {
             let (args, returns) = (op.signature().args.len(), op.signature().returns.len());
-            (Action::Call { op, is_elementwise: ops::is_elementwise(op) }, args..=args, returns)
+            (
+                Action::Call { op, is_elementwise: ops::is_elementwise(op), rows },
+                args..=args,
+                returns,
+            )
         };
         Ok(match &node.op {
             Operation::Call { library, name, fingerprint } => {
-                call(ops::find(self.libraries, library, name, fingerprint)?)
+                call(ops::find(self.libraries, library, name, fingerprint)?, None)
             }
-            Operation::Prim { name } => call(ops::prim(name)?),
+            Operation::Prim { name } => call(ops::prim(name)?, ops::row_kernel(name)),
             Operation::Reduce { name, axes, keepdims } => {
                 exactly(Action::Reduce(Reduction::new(name, axes, *keepdims)?), 1)
             }

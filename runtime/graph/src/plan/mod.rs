@@ -8,6 +8,7 @@ mod ops;
 use std::sync::Mutex;
 
 use opsmith_core::{Library, Op};
+use opsmith_rows::RowKernel;
 use opsmith_signature::DType;
 
 use crate::model::{Arithmetic, Graph, Part};
@@ -60,6 +61,7 @@ pub(crate) enum Action {
     Call {
         op: &'static Op,
         is_elementwise: bool,
+        rows: Option<&'static RowKernel>,
     },
     Cast(DType),
     Reduce(Reduction),

@@ -3,6 +3,7 @@
 use std::sync::OnceLock;
 
 use opsmith_core::{Library, Op};
+use opsmith_rows::RowKernel;
 use opsmith_signature::TensorType;
 
 use crate::Result;
@@ -16,6 +17,10 @@ pub(crate) fn prim(name: &str) -> Result<&'static Op> {
         unsafe { Library::from_table(opsmith_prims::library()) }.expect("it has this ABI's version")
     });
     prims.op(name).or_else(|_| fail!(Value, "there is no prim named {name:?}"))
+}
+
+pub(super) fn row_kernel(prim: &str) -> Option<&'static RowKernel> {
+    opsmith_prims::ROW_KERNELS.iter().find(|entry| entry.0 == prim).map(|entry| entry.1)
 }
 
 pub(super) fn find(

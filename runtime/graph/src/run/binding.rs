@@ -1,10 +1,11 @@
 //! A call of an op that has been bound, and is repeated while its arguments keep their layouts.
 
 use opsmith_core::{Call, Caller, Mode, Op};
+use opsmith_rows::RowKernel;
 use opsmith_signature::{ArgType, DType};
 use smallvec::SmallVec;
 
-use super::Context;
+use super::{Context, RowCall};
 use crate::{Number, Result, Tensor, Value};
 
 pub(crate) type Args<'a> = [&'a Value];
@@ -21,6 +22,8 @@ pub(crate) struct Binding {
     pub elements: i64,
     /// Whether `args` and `results` are those of a node that calls the op on views of them.
     is_shortcut: bool,
+    /// It takes the place of `call`, and serves any values of the arguments that are numbers.
+    rows: Option<RowCall>,
 }
 
 impl Binding {
@@ -29,11 +32,15 @@ impl Binding {
     pub fn get<'a>(
         cache: &'a mut Option<Box<Self>>,
         op: &'static Op,
+        rows: Option<&RowKernel>,
         args: &Args,
     ) -> Result<&'a mut Self> {
         let suits = |known: &Self| std::ptr::eq(known.op, op) && known.suits(args);
         if !cache.as_deref().is_some_and(|known| !known.is_shortcut && suits(known)) {
-            *cache = Some(Self::new(op, args, 0)?);
+            let binding = cache.insert(Self::new(op, args, 0)?);
+            if let (Some(rows), Some(result)) = (rows, &binding.results[0]) {
+                binding.rows = RowCall::new(rows, binding.compute, args, result);
+            }
         }
         Ok(cache.as_mut().expect("it has just been filled"))
     }
@@ -64,6 +71,7 @@ impl Binding {
             compute: DType::Float32,
             elements: 0,
             is_shortcut: false,
+            rows: None,
         });
         for (param, &arg) in op.signature().args.iter().zip(args) {
             let arg = match arg {
@@ -90,6 +98,7 @@ impl Binding {
     fn suits(&self, args: &Args) -> bool {
         // As bits, so that NaN is itself and 0.0 is not -0.0.
         let same = |a: Number, b: Number| match (a, b) {
+            _ if self.rows.is_some() => a.ty() == b.ty(),
             (Number::Float(a), Number::Float(b)) => a.to_bits() == b.to_bits(),
             _ => a == b,
         };
@@ -109,6 +118,15 @@ impl Binding {
     /// `args` must be those that [`Self::get`] was given, and none may be pending. `outs` hold None.
     #[inline]
     pub fn run(&mut self, context: &mut Context, args: &Args, outs: &mut [Value]) -> Result<()> {
+        if let (Some(rows), Some(layout)) = (&mut self.rows, &self.results[0]) {
+            let buffer = context.pool.take(layout.bytes())?;
+            let tensors = args.iter().filter_map(|arg| arg.as_tensor()).map(Tensor::data);
+            rows.set_numbers(args);
+            // SAFETY: the call was made for these layouts, and the result is fresh.
+            unsafe { rows.launch(tensors.chain([buffer.data()])) };
+            outs[0] = Tensor { buffer: Some(buffer), ..layout.layout() }.into();
+            return Ok(());
+        }
         let mut memory = SmallVec::<[*mut u8; 4]>::new();
         for (result, out) in self.results.iter().zip(&mut *outs) {
             let Some(layout) = result else {
@@ -146,7 +164,7 @@ impl Binding {
         args: &Args,
     ) -> Result<Tensor> {
         let mut out = [Value::None];
-        Self::get(cache, op, args)?.run(context, args, &mut out)?;
+        Self::get(cache, op, None, args)?.run(context, args, &mut out)?;
         out[0].tensor().cloned()
     }
 

@@ -8,18 +8,20 @@ use opsmith_core::Caller;
 use smallvec::SmallVec;
 
 use super::chain::{Chain, Link, Source};
-use super::{Binding, Context};
+use super::{Binding, Context, RowCall};
 use crate::copy::Copier;
 use crate::memory::Pool;
 use crate::tensor::{Dims, row_major};
 use crate::{Error, Result, Tensor, Value};
 
-/// The most that a block of one tensor takes.
-const BLOCK_BYTES: usize = 16 << 10;
-/// A thread takes this many adjacent blocks at a time.
-const BLOCKS_IN_TURN: i64 = 8;
+/// The most that a block of one tensor takes, so that a few stay in the first-level cache.
+const BLOCK_BYTES: usize = 4 << 10;
+/// The same, in a chain that has to hide the start-up of the stage driver.
+const DRIVEN_BLOCK_BYTES: usize = 16 << 10;
+/// A thread takes adjacent blocks of about this size in all at a time.
+const TURN_BYTES: usize = 128 << 10;
 /// The elements, over all links, that repay one more thread.
-const THREAD_WORK: i64 = 1 << 17;
+const THREAD_WORK: i64 = 1 << 18;
 
 /// How the chain's shape is cut up. Every block is a run of a row-major result.
 struct Grid {
@@ -30,6 +32,7 @@ struct Grid {
     /// The inputs, and then the results.
     places: Vec<Place>,
     scratch_bytes: usize,
+    blocks_in_turn: i64,
 }
 
 /// Where a tensor's blocks lie.
@@ -43,9 +46,13 @@ struct Place {
 
 /// A link, for blocks of one shape.
 enum Kernel {
+    Rows(RowCall),
     Call(Box<Binding>),
     Cast(Copier),
 }
+
+/// With the places of its tensor arguments, and of its first result.
+type Placed = (Kernel, SmallVec<[usize; 4]>);
 
 /// Blocks are already shared out.
 struct Serial;
@@ -81,7 +88,9 @@ impl Grid {
     fn new(chain: &Chain, pool: &mut Pool) -> Result<Self> {
         let tensors = || chain.inputs.iter().chain(&chain.results);
         let widest = tensors().map(|it| it.dtype.bytes()).max().unwrap_or(1);
-        let most = (BLOCK_BYTES / widest) as i64;
+        let is_driven = chain.links.iter().any(|link| link.op.is_some() && link.rows.is_none());
+        let block_bytes = if is_driven { DRIVEN_BLOCK_BYTES } else { BLOCK_BYTES };
+        let most = (block_bytes / widest) as i64;
         let (shape, axes) = merged_axes(&chain.results[0].shape, &chain.inputs);
         let (mut cut, mut inner) = (shape.len() - 1, 1);
         while cut > 0 && inner * shape[cut] <= most {
@@ -100,8 +109,8 @@ impl Grid {
             let mut first = tensor.view(shapes[0].clone(), Dims::from_slice(&steps[cut..]));
             steps.truncate(cut + 1);
             steps[cut] *= rows;
-            // Kernels are quickest on dense arguments, so what all blocks share is written out once.
-            if steps.iter().all(|&step| step == 0) {
+            // The driver is quickest on dense arguments, so what all blocks share is written out once.
+            if is_driven && steps.iter().all(|&step| step == 0) {
                 first = first.converted(pool, first.dtype)?;
             }
             let is_scratch = tensor.is_pending();
@@ -110,8 +119,9 @@ impl Grid {
             }
             places.push(Place { first, is_scratch, steps });
         }
-        let scratch_bytes = assign_scratch(chain, &mut places[chain.inputs.len()..]);
-        Ok(Self { counts, shapes, places, scratch_bytes })
+        let scratch_bytes = assign_scratch(chain, &mut places[chain.inputs.len()..], block_bytes);
+        let blocks_in_turn = (TURN_BYTES / block_bytes) as i64;
+        Ok(Self { counts, shapes, places, scratch_bytes, blocks_in_turn })
     }
 
     /// Takes blocks until none is left. It gives the earliest link that failed, and where. A plain
@@ -124,11 +134,11 @@ impl Grid {
     ) -> Option<(usize, i64, Error)> {
         let total: i64 = self.counts.iter().product();
         let along_cut = self.counts[self.counts.len() - 1];
-        let mut kernels: Vec<[Option<Kernel>; 2]> =
+        let mut kernels: Vec<[Option<Placed>; 2]> =
             chain.links.iter().map(|_| [None, None]).collect();
         let (mut pointers, mut failure) = (Vec::new(), None);
-        let turns = std::iter::repeat_with(|| next.fetch_add(BLOCKS_IN_TURN, Relaxed));
-        let blocks = turns.flat_map(|first| first..first + BLOCKS_IN_TURN);
+        let turns = std::iter::repeat_with(|| next.fetch_add(self.blocks_in_turn, Relaxed));
+        let blocks = turns.flat_map(|first| first..first + self.blocks_in_turn);
         for block in blocks.take_while(|&block| block < total) {
             self.locate(block, scratch, &mut pointers);
             let which =
@@ -167,20 +177,26 @@ impl Grid {
         chain: &Chain,
         link: &Link,
         which: usize,
-        kernel: &mut Option<Kernel>,
+        kernel: &mut Option<Placed>,
         pointers: &[*mut u8],
     ) -> Result<()> {
         let kernel = match kernel {
             Some(kernel) => kernel,
-            None => kernel.insert(self.kernel(chain, link, &self.shapes[which])?),
+            None => {
+                let args = link.args.iter().filter_map(|source| place_of(chain, source));
+                let places = args.chain([chain.inputs.len() + link.results.start]).collect();
+                kernel.insert((self.kernel(chain, link, &self.shapes[which])?, places))
+            }
         };
-        let places = link.args.iter().filter_map(|source| place_of(chain, source));
-        let mut args = places.map(|place| pointers[place].cast_const());
+        let (kernel, places) = kernel;
+        let all = places.iter().map(|&place| pointers[place]);
+        let mut args = all.clone().map(<*mut u8>::cast_const);
         let results = &pointers[chain.inputs.len()..][link.results.clone()];
         // SAFETY: the pointers are to one block of each place, whose layouts the kernel was made for.
         // No other thread has this block or this scratch, and a link's results are not its arguments.
         unsafe {
             match kernel {
+                Kernel::Rows(call) => call.launch(all),
                 Kernel::Call(binding) => return binding.launch(args, results, &mut Serial),
                 Kernel::Cast(copier) => {
                     copier.run(results[0], args.next().expect("a cast has one"))
@@ -195,15 +211,19 @@ impl Grid {
         let layout =
             |place: usize| Tensor { shape: shape.clone(), ..self.places[place].first.layout() };
         let arg = |source: &Source| match (source, place_of(chain, source)) {
-            (Source::Attribute(value), _) => value.clone(),
+            (Source::Constant(value), _) => value.clone(),
             (_, place) => place.map_or(Value::None, |place| layout(place).into()),
         };
         let args: SmallVec<[Value; 4]> = link.args.iter().map(arg).collect();
+        let args: SmallVec<[&Value; 4]> = args.iter().collect();
+        let result = layout(chain.inputs.len() + link.results.start);
         let Some(op) = link.op else {
-            let (to, from) = (layout(chain.inputs.len() + link.results.start), args[0].tensor()?);
-            return Ok(Kernel::Cast(Copier::new(shape, to.side(), from.side())));
+            return Ok(Kernel::Cast(Copier::new(shape, result.side(), args[0].tensor()?.side())));
         };
-        Binding::new(op, &args.iter().collect::<SmallVec<[_; 4]>>(), link.weak).map(Kernel::Call)
+        match link.rows.and_then(|(rows, compute)| RowCall::new(rows, compute, &args, &result)) {
+            Some(call) => Ok(Kernel::Rows(call)),
+            None => Binding::new(op, &args, link.weak).map(Kernel::Call),
+        }
     }
 }
 
@@ -212,7 +232,7 @@ fn place_of(chain: &Chain, source: &Source) -> Option<usize> {
     match *source {
         Source::Input(position) => Some(position),
         Source::Result(position) => Some(chain.inputs.len() + position),
-        Source::Attribute(_) => None,
+        Source::Constant(_) => None,
     }
 }
 
@@ -233,7 +253,7 @@ fn merged_axes(shape: &[i64], inputs: &[Tensor]) -> (Dims, Vec<usize>) {
 
 /// Gives each result that nothing outside reads a block of scratch, until its last use. It gives the
 /// size of all that scratch.
-fn assign_scratch(chain: &Chain, results: &mut [Place]) -> usize {
+fn assign_scratch(chain: &Chain, results: &mut [Place], block_bytes: usize) -> usize {
     let mut last_use = vec![0; results.len()];
     for (position, link) in chain.links.iter().enumerate() {
         last_use[link.results.clone()].fill(position);
@@ -247,8 +267,8 @@ fn assign_scratch(chain: &Chain, results: &mut [Place]) -> usize {
     for (position, link) in chain.links.iter().enumerate() {
         for place in results[link.results.clone()].iter_mut().filter(|place| place.is_scratch) {
             place.first.offset = free.pop().unwrap_or_else(|| {
-                bytes += BLOCK_BYTES;
-                (bytes - BLOCK_BYTES) as i64
+                bytes += block_bytes;
+                (bytes - block_bytes) as i64
             });
         }
         let done = results.iter().zip(&last_use).filter(|it| it.0.is_scratch && *it.1 == position);

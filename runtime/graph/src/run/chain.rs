@@ -7,6 +7,7 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use opsmith_core::Op;
+use opsmith_rows::RowKernel;
 use opsmith_signature::{DType, Element};
 use smallvec::SmallVec;
 
@@ -34,6 +35,8 @@ type Axes = SmallVec<[usize; 8]>;
 pub(super) struct Link {
     /// None for a cast.
     pub op: Option<&'static Op>,
+    /// With the compute type.
+    pub rows: Option<(&'static RowKernel, DType)>,
     pub args: SmallVec<[Source; 3]>,
     /// A bit for each argument that stands for a number.
     pub weak: u64,
@@ -44,7 +47,8 @@ pub(super) struct Link {
 pub(super) enum Source {
     Input(usize),
     Result(usize),
-    Attribute(Value),
+    /// An attribute, or a number that a row kernel repeats.
+    Constant(Value),
 }
 
 impl Chain {
@@ -73,17 +77,19 @@ impl Chain {
         &mut self,
         context: &mut Context,
         binding: &Binding,
+        rows: Option<&'static RowKernel>,
         args: &Args,
         outs: &mut [Value],
         tag: Option<u64>,
     ) -> Result<()> {
         let signature = binding.op.signature();
         let shape = &binding.results[0].as_ref().expect("the call has elements").shape;
-        self.make_room(context, shape, args.iter().filter_map(|arg| arg.tensor().ok()))?;
+        self.make_room(context, shape, args.iter().filter_map(|arg| arg.as_tensor()))?;
         let (mut sources, mut weak) = (SmallVec::new(), 0);
         for (position, (param, bound)) in signature.args.iter().zip(&binding.args).enumerate() {
             sources.push(match (param.tensor(), args[position]) {
                 (Some(_), Value::Tensor(tensor)) => self.source(tensor, shape)?,
+                (Some(_), number) if rows.is_some() => Source::Constant(number.clone()),
                 (Some(ty), &Value::Number(number)) => {
                     let dtype = match ty.element {
                         element if signature.is_float(element) => binding.compute,
@@ -93,7 +99,7 @@ impl Chain {
                     weak |= 1 << position;
                     self.source(&Tensor::scalar(context.pool, dtype, number)?, shape)?
                 }
-                _ => Source::Attribute(bound.clone()),
+                _ => Source::Constant(bound.clone()),
             });
         }
         let first = self.results.len();
@@ -101,7 +107,8 @@ impl Chain {
             *out = result.as_ref().map_or(Value::None, |it| self.promise(it.layout()).into());
         }
         let results = first..self.results.len();
-        self.links.push(Link { op: Some(binding.op), args: sources, weak, results, tag });
+        let rows = rows.map(|kernel| (kernel, binding.compute));
+        self.links.push(Link { op: Some(binding.op), rows, args: sources, weak, results, tag });
         Ok(())
     }
 
@@ -116,7 +123,14 @@ impl Chain {
         let args = SmallVec::from_iter([self.source(x, &x.shape)?]);
         let first = self.results.len();
         let result = self.promise(Tensor::unplaced(dtype, &x.shape)?);
-        self.links.push(Link { op: None, args, weak: 0, results: first..first + 1, tag });
+        self.links.push(Link {
+            op: None,
+            rows: None,
+            args,
+            weak: 0,
+            results: first..first + 1,
+            tag,
+        });
         Ok(result)
     }
 

@@ -118,12 +118,12 @@ impl Machine<'_> {
             return shortcut.run(context, &args, &mut outs[..1]);
         }
         outs[0] = match &step.action {
-            &Action::Call { op, is_elementwise } => {
+            &Action::Call { op, is_elementwise, rows } => {
                 let (binding, outs) =
-                    (Binding::get(binding, op, &args)?, &mut outs[..step.outs.len()]);
+                    (Binding::get(binding, op, rows, &args)?, &mut outs[..step.outs.len()]);
                 return match binding.elements {
                     Chain::FEWEST_ELEMENTS.. if is_elementwise => {
-                        chain.push_call(context, binding, &args, outs, step.tag)
+                        chain.push_call(context, binding, rows, &args, outs, step.tag)
                     }
                     _ => binding.run(context, &args, outs),
                 };

@@ -4,6 +4,7 @@ mod binding;
 mod blocks;
 mod chain;
 mod machine;
+mod rows;
 
 use opsmith_core::{Caller, Standalone};
 
@@ -14,6 +15,7 @@ pub(crate) use binding::{Args, Binding};
 use chain::Chain;
 use machine::Machine;
 pub(crate) use machine::Values;
+use rows::RowCall;
 
 /// From this many elements on, work is worth letting go of a lock for.
 const LONG_WORK: i64 = 1 << 15;

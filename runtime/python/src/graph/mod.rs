@@ -84,12 +84,6 @@ impl Graph {
         })
         .map_err(|error| raise(py, error))
     }
-
-    /// The names of the op libraries that a saved graph calls.
-    #[staticmethod]
-    fn libraries_of(py: Python<'_>, path: PathBuf) -> PyResult<Vec<String>> {
-        Ok(read(py, path)?.graph.libraries().into_iter().map(str::to_owned).collect())
-    }
 }
 
 impl Graph {
@@ -148,16 +142,13 @@ fn load_graph<'py>(
     path: PathBuf,
     libraries: Vec<PyRef<'_, Library>>,
 ) -> PyResult<(Graph, Bound<'py, PyDict>, String)> {
-    let Saved { graph, weights, metadata } = read(py, path)?;
+    let Saved { graph, weights, metadata } =
+        py.detach(|| Saved::read(&path)).map_err(|error| raise(py, error))?;
     let arrays = PyDict::new(py);
     for (name, weight) in weights {
         arrays.set_item(name, values::present(py, NumPy::get(py)?, weight.into(), false)?)?;
     }
     Ok((Graph::new(py, graph.to_json(), libraries)?, arrays, metadata))
-}
-
-fn read(py: Python<'_>, path: PathBuf) -> PyResult<Saved> {
-    py.detach(|| Saved::read(&path)).map_err(|error| raise(py, error))
 }
 
 /// The exception's `node` is the tag of the node that failed, or None.

@@ -12,10 +12,16 @@ use crate::loops::place::Placer;
 use crate::loops::program::{Buffer, Program, Role};
 
 /// None if the code grows too large.
-pub fn module(program: &mut Program, stages: &[Stage], formula: &str) -> Option<String> {
+pub fn module(
+    program: &mut Program,
+    stages: &[Stage],
+    formula: &str,
+    is_prim: bool,
+) -> Option<String> {
+    let wants_rows = is_prim && stages.len() == 1 && is_elementwise(program);
     let (mut entries, mut bodies) = (Vec::new(), Vec::new());
     for (number, stage) in stages.iter().enumerate() {
-        let (entry, body) = stage_items(program, stage, number)?;
+        let (entry, body) = stage_items(program, stage, number, wants_rows)?;
         entries.push(entry);
         bodies.push(body);
     }
@@ -55,6 +61,14 @@ pub fn module(program: &mut Program, stages: &[Stage], formula: &str) -> Option<
             .collect::<Vec<_>>()
             .join("\n"),
     )
+}
+
+fn is_elementwise(program: &Program) -> bool {
+    let signature = program.signature;
+    let is_scalar = |tensor: &TensorType| tensor.batched && tensor.axes.is_empty();
+    signature.args.iter().all(|arg| !arg.optional && arg.tensor().is_some_and(is_scalar))
+        && matches!(&signature.returns[..], [output] if is_scalar(&output.ty))
+        && program.buffers.iter().all(|buffer| buffer.temp().is_none())
 }
 
 fn port(tensor: &TensorType) -> TokenStream {
@@ -97,11 +111,20 @@ fn stage_items(
     program: &mut Program,
     stage: &Stage,
     number: usize,
+    wants_rows: bool,
 ) -> Option<(TokenStream, TokenStream)> {
     let mut emitter = Emitter::new(program, stage);
     emitter.nests();
-    let (needs, dense) = emitter.dense_variants();
+    let (needs, mut dense) = emitter.dense_variants();
     let body = emitter.finish()?;
+    // A row has only the frame's `rows` and `rows_view`, and so no way to fail.
+    let text = body.to_string();
+    let has_rows =
+        wants_rows && text.matches("frame .").count() == text.matches("frame . rows").count();
+    if has_rows {
+        // Dense calls go to the row kernel, so the driver's variants for them would be idle.
+        dense.clear();
+    }
 
     let (name, per_tile, across_rows) =
         (format_ident!("Stage{number}"), stage.per_tile, stage.plan.across_rows);
@@ -118,7 +141,7 @@ fn stage_items(
         }
     };
     let uses_float64 = may_be_float64(program);
-    let code = quote! {
+    let mut code = quote! {
         struct #name;
         impl Body for #name {
             const DENSE: &[DType] = &[#(#dense),*];
@@ -127,6 +150,16 @@ fn stage_items(
             unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome { #body }
         }
     };
+    if has_rows {
+        code.extend(quote! {
+            pub static ROW_KERNEL: opsmith_rows::RowKernel =
+                opsmith_rows::RowKernel::of::<#name>(&KERNEL);
+            impl opsmith_rows::RowBody for #name {
+                #[inline(always)]
+                unsafe fn run_row<V: Vector, S: Access>(frame: &opsmith_rows::Row) -> Outcome { #body }
+            }
+        });
+    }
     Some((entry, code))
 }
 
