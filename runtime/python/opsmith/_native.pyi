@@ -3,6 +3,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, final
 
+from typing_extensions import Self
+
 __version__: str
 
 @final
@@ -191,3 +193,38 @@ class Reference:
         position: int,
         direction: bytes,
     ) -> tuple[float, float] | None: ...
+
+class Lazy:
+    _real: Any
+    def __new__(cls, tape: Tape, real: Any = None, /) -> Self: ...
+    @property
+    def _tape(self) -> Any: ...
+    @property
+    def _form(self) -> Any: ...
+
+class Step:
+    def __new__(cls, results: Sequence[tuple[type, Any]], is_simple: bool) -> Self: ...
+
+@final
+class Memo:
+    def __new__(
+        cls, scalar: type, constants: tuple[type, ...], error_state: Callable[[], Any]
+    ) -> Memo: ...
+    @property
+    def entries(self) -> dict[Any, Any]: ...
+
+class Tape:
+    error_state: Any
+    is_open: bool
+    def __new__(cls, memo: Memo, error_state: Any, /) -> Self: ...
+    @property
+    def population(self) -> int: ...
+    @property
+    def is_on_own_thread(self) -> bool: ...
+    def apply(
+        self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any] | None = None, /
+    ) -> Any: ...
+    def take(self) -> tuple[bytes, tuple[Any, ...], tuple[Any, ...], list[Any]] | None: ...
+
+def set_op_hooks(hooks: Sequence[tuple[type, Callable[[Op, Any], Any]]]) -> None: ...
+def call_op(op: Op, /, *args: Any) -> Any: ...

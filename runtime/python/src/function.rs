@@ -10,9 +10,9 @@ use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
-use crate::adapters;
 use crate::errors::raise;
 use crate::op::Op;
+use crate::trace;
 
 pub fn new<'py>(op: &Bound<'py, Op>) -> PyResult<Bound<'py, PyAny>> {
     // A function borrows its definition for ever. Like the library, that is never freed.
@@ -44,7 +44,7 @@ unsafe extern "C" fn call(
         _ => unsafe { std::slice::from_raw_parts(args.cast(), count as usize) },
     };
     let outcome =
-        catch_unwind(AssertUnwindSafe(|| adapters::call(&op, args))).unwrap_or_else(|_| {
+        catch_unwind(AssertUnwindSafe(|| trace::call_op(&op, args))).unwrap_or_else(|_| {
             let message = "the runtime panicked, which is a bug in opsmith";
             Err(raise(op.get().core.error(ErrorKind::Runtime, message)))
         });

@@ -1,0 +1,113 @@
+"""Makes a graph of the steps that were pending, and finds it again by their structure."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from opsmith.jit._lazy.forms import Role, declare
+from opsmith.jit._lazy.steps import Step
+from opsmith.jit._program import Program
+from opsmith.jit._recorder import Recorder
+
+Plan = Callable[..., Sequence[Any]]
+
+_MOST_PLANS = 1024
+_MOST_STEPS = 1 << 16
+
+
+class Batch(NamedTuple):
+    """What a tape gives up."""
+
+    structure: bytes
+    steps: tuple[Step, ...]
+    inputs: tuple[Any, ...]
+    live: list[Any]
+    """The lazy values that something still refers to."""
+
+    def record(self) -> tuple[Program, list[int]]:
+        """Gives the program, and the position among `inputs` of each one that it takes."""
+        recorder, values = Recorder(is_exact=True), []
+        symbols: dict[int, Any] = {}
+        sources: list[int] = []
+        with recorder:
+            for step, slots in self._wiring():
+                for form, slot in zip(step.forms, slots, strict=True):
+                    if slot < 0 and slot not in symbols:
+                        symbols[slot] = declare(recorder, form, self.inputs[~slot], is_dynamic=True)
+                        sources += [] if form is Role.CONSTANT else [~slot]
+                values += step.new_values([symbols[it] if it < 0 else values[it] for it in slots])
+            program = recorder.finish([values[slot] for slot in self._live_slots()])
+        return program, [sources[position] for position in program.positions]
+
+    def run_plainly(self) -> None:
+        """Lets NumPy do the steps. If one raises, the results before it still get their values."""
+        values: list[Any] = []
+        try:
+            with np.errstate(all="ignore"):
+                for step, slots in self._wiring():
+                    operands = [self.inputs[~it] if it < 0 else values[it] for it in slots]
+                    values += step.new_values(operands)
+        finally:
+            for lazy, slot in zip(self.live, self._live_slots(), strict=True):
+                if slot < len(values):
+                    lazy._real = values[slot]
+
+    def _wiring(self) -> Iterator[tuple[Step, list[int]]]:
+        """Each step, with its operands' slots. The input at `k` has the slot `~k`."""
+        words, end = memoryview(self.structure).cast("q").tolist(), 0
+        for step in self.steps:
+            start, end = end + 1, end + 1 + len(step.forms)
+            yield step, words[start:end]
+
+    def _live_slots(self) -> list[int]:
+        words = memoryview(self.structure).cast("q")
+        return words[len(words) - len(self.live) :].tolist()
+
+
+class Plans:
+    """Those of one function. Structures that differ only in their sizes share one graph."""
+
+    def __init__(self) -> None:
+        self.by_structure: dict[bytes, Plan] = {}
+        self.trace_count = 0
+        self._weights: dict[bytes, int] = {}
+        self._total_weight = 0
+        self._graphs: dict[str, Any] = {}
+        self._lock = threading.RLock()
+
+    def add(self, batch: Batch, counts: bool) -> tuple[Plan, bool]:
+        """Also says whether the graph is new, which with `counts` is one more trace."""
+        program, positions = batch.record()
+        with self._lock:
+            is_new = program.text not in self._graphs
+            program.native = self._graphs.pop(program.text, None) or program.native
+            self._graphs[program.text] = program.native
+            self.trace_count += is_new and counts
+            plan = _taking(program.runner(), positions, len(batch.inputs))
+            if batch.structure not in self._weights:
+                self._weights[batch.structure] = len(batch.steps)
+                self._total_weight += len(batch.steps)
+            self.by_structure[batch.structure] = plan
+            self._evict()
+        return plan, is_new
+
+    def count_first_call(self) -> None:
+        """A function that only takes views, or writes, has the empty graph."""
+        with self._lock:
+            self.trace_count = self.trace_count or 1
+
+    def _evict(self) -> None:
+        while len(self._weights) > _MOST_PLANS or self._total_weight > _MOST_STEPS:
+            oldest = next(iter(self._weights))
+            self._total_weight -= self._weights.pop(oldest)
+            del self.by_structure[oldest]
+        while len(self._graphs) > len(self._weights):
+            del self._graphs[next(iter(self._graphs))]
+
+
+def _taking(run: Plan, positions: list[int], count: int) -> Plan:
+    if positions == list(range(count)):
+        return run
+    return lambda *inputs: run(*[inputs[position] for position in positions])
