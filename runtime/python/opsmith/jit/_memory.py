@@ -55,7 +55,7 @@ def store(recorder: Recorder, storage: Storage, value: Value) -> None:
     if storage.input is not None and not storage.is_written:
         _find_overlaps(recorder, storage)
     for other in aliases:
-        other.is_stale, other.stale_since = True, user_line()
+        other.is_stale, other.stale_since = True, recorder.line or user_line()
     recorder.has_writes = True
     recorder.write(storage, value)
     for other in storage.overlaps:

@@ -84,6 +84,11 @@ class Program:
             lowering.add_input(value, [None] * len(value.shape), f"constant.{k}")
         self.text = lowering.text(nodes, self._results, [] if plain else written)
 
+    @property
+    def has_checks(self) -> bool:
+        """Whether it asks more of its inputs than the executor checks."""
+        return bool(self._checks)
+
     @cached_property
     def native(self) -> Any:
         return _native.Graph(self.text, self.libraries)
