@@ -33,7 +33,10 @@
   returns: {y: "T[...]"}
   dtypes: *floats
   grad_order: 0
-  formula: y = exp(x)
+  formula: |
+    # `exp` alone gives 0 where NumPy gives a subnormal number. The factor is exp(-64).
+    tiny = x < -80
+    y = exp(x + 64 if tiny else x) * (1.603810890548638e-28 if tiny else 1)
 
 - op: expm1
   args: {x: "T[...]"}

@@ -158,3 +158,21 @@
   dtypes: *floats
   grad_order: 0
   formula: y[j] = sum(a[i] * b[i, j] for i in range(n))
+
+- op: columns_int_sum
+  args: {x: "int64[..., n, m]"}
+  returns: {y: "int64[..., m]"}
+  grad_order: 0
+  formula: y[j] = sum(x[i, j] for i in range(n))
+
+- op: columns_int_max
+  args: {x: "int64[..., n, m]"}
+  returns: {y: "int64[..., m]"}
+  grad_order: 0
+  formula: y[j] = max(x[i, j] for i in range(n))
+
+- op: columns_int_min
+  args: {x: "int64[..., n, m]"}
+  returns: {y: "int64[..., m]"}
+  grad_order: 0
+  formula: y[j] = min(x[i, j] for i in range(n))

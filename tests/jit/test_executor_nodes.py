@@ -54,8 +54,9 @@ def layouts(x):
 @pytest.mark.parametrize("name", EXACT + ROUNDED)
 def test_float_prims(name):
     ufunc = getattr(np, name)
-    for dtype in FLOATS:
-        x = np.array(SPECIAL, dtype)
+    # A dense row and a strided one take different kernels.
+    for dtype, step in itertools.product(FLOATS, [1, 2]):
+        x = np.repeat(np.array(SPECIAL, dtype), step)[::step]
         args = [x[:, None], x][: ufunc.nin]
         found, expected = run_node("prim", *args, name=name), ufunc(*args)
         if name == "logaddexp":
@@ -71,6 +72,24 @@ def test_arithmetic_is_exact_with_numbers_and_subnormals(dtype, length):
     x[::3] *= np.finfo(dtype).smallest_subnormal
     for name, b in itertools.product(["add", "multiply", "divide"], [49.0, 0.1, dtype(10)]):
         assert_equal(run_node("prim", x, b, name=name), getattr(np, name)(x, b))
+
+
+@pytest.mark.parametrize(("dtype", "least"), [(np.float32, -110), (np.float64, -750)])
+def test_exp_gives_subnormal_numbers(dtype, least):
+    x, limits = np.linspace(least, 0, 3000, dtype=dtype), np.finfo(dtype)
+    found = run_node("prim", x, name="exp")
+    np.testing.assert_allclose(found, np.exp(x), 4 * limits.eps, limits.smallest_subnormal)
+
+
+def test_one_graph_follows_changing_numbers_and_layouts():
+    builder = Builder()
+    a, b = builder.input(np.ones((1, 1), "f4")), builder.input(np.ones((1, 1), "f4"))
+    graph = builder.graph(builder.prim("multiply", builder.prim("add", a, b), builder.input(0.0)))
+    for shape in [(1, 1), (3, 40), (200, 3), (0, 4), (200, 300)]:
+        x = whole_numbers(shape)
+        others = [*layouts(x), x[:1], x[:, :1], x[:1, :1]]
+        for y, factor in itertools.product(others, [0.0, -0.0, 0.1, 0.0]):
+            assert graph.run(x, y, factor)[0].tobytes() == ((x + y) * factor).tobytes()
 
 
 @pytest.mark.parametrize("name", OF_INTEGERS)

@@ -125,6 +125,42 @@ def test_writes_happen_only_if_the_run_succeeds():
         graph.run(np.broadcast_to(1.0, 4), 0)
 
 
+@pytest.mark.parametrize("steps", [1, 7, 500])
+@pytest.mark.parametrize("keeps_old", [False, True])
+def test_writes_into_a_large_input(steps, keeps_old):
+    builder, x = Builder(), normal((500, 40))
+    first, last = builder.input(x), builder.input(0)
+
+    def body(row, y):
+        y = builder.subscript("setitem", row, y, builder.subscript("index", np.s_[-1, ::-1], y))
+        y = builder.subscript("setitem", (picks, 3), y, row)
+        row = builder.number("add", row, 1)
+        return [builder.number("lt", row, steps), row, y]
+
+    picks = builder.input(np.array([4, -1, 4]))
+    _, y = builder.loop(True, [0, first], body)
+    outputs = builder.subscript("index", last, y), y, first if keeps_old else None
+    graph, before, expected = builder.graph(*outputs, writes=[(0, y)]), x.copy(), x.copy()
+    for row in range(steps):
+        expected[row] = expected[-1, ::-1]
+        expected[[4, -1, 4], 3] = row
+
+    with pytest.raises(IndexError):
+        graph.run(x, 500, builder.examples[2])
+    assert_equal(x, before)
+    _, new, old = graph.run(*builder.examples)
+    assert_equal(np.array([x, new]), np.array([expected, expected]))
+    assert not np.shares_memory(new, x)
+    assert old is None or np.array_equal(old, before)
+
+
+def test_an_input_that_overlaps_a_written_one_keeps_its_old_values():
+    builder, x = Builder(), np.zeros(10_000)
+    y = builder.subscript("setitem", -1, x, 5.0)
+    graph = builder.graph(builder.subscript("index", 0, x[::-1]), writes=[(0, y)])
+    assert (graph.run(*builder.examples), x[-1]) == ((0,), 5)
+
+
 @pytest.mark.parametrize("length", [3, 40_000])
 @pytest.mark.parametrize("steps", [0, 1, 150])
 def test_a_branch_in_a_loop(length, steps):

@@ -97,6 +97,9 @@ static LIBRARY: abi::Library = opsmith_kernel::library(
         &OP_COLUMNS_MAX,
         &OP_COLUMNS_MIN,
         &OP_COLUMNS_DOT,
+        &OP_COLUMNS_INT_SUM,
+        &OP_COLUMNS_INT_MAX,
+        &OP_COLUMNS_INT_MIN,
     ],
 );
 
@@ -146,7 +149,7 @@ mod op_exp;
 static OP_EXP: abi::Op = opsmith_kernel::op(
     "exp",
     r#"{"name":"exp","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "285f9193eca2c4a1",
+    "6949dfaa235e4733",
     &op_exp::KERNEL,
 );
 
@@ -908,6 +911,36 @@ static OP_COLUMNS_DOT: abi::Op = opsmith_kernel::op(
     r#"{"name":"columns_dot","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":["n","m"],"args":[{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":1}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":1,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
     "c35b298ee7a44bf3",
     &op_columns_dot::KERNEL,
+);
+
+#[rustfmt::skip]
+mod op_columns_int_sum;
+#[rustfmt::skip]
+static OP_COLUMNS_INT_SUM: abi::Op = opsmith_kernel::op(
+    "columns_int_sum",
+    r#"{"name":"columns_int_sum","doc":null,"type_vars":[],"sizes":["n","m"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"int64"},"batched":true,"axes":[{"Size":1}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+    "ad8ca53a73bba3d8",
+    &op_columns_int_sum::KERNEL,
+);
+
+#[rustfmt::skip]
+mod op_columns_int_max;
+#[rustfmt::skip]
+static OP_COLUMNS_INT_MAX: abi::Op = opsmith_kernel::op(
+    "columns_int_max",
+    r#"{"name":"columns_int_max","doc":null,"type_vars":[],"sizes":["n","m"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"int64"},"batched":true,"axes":[{"Size":1}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+    "16e1a661982bf42a",
+    &op_columns_int_max::KERNEL,
+);
+
+#[rustfmt::skip]
+mod op_columns_int_min;
+#[rustfmt::skip]
+static OP_COLUMNS_INT_MIN: abi::Op = opsmith_kernel::op(
+    "columns_int_min",
+    r#"{"name":"columns_int_min","doc":null,"type_vars":[],"sizes":["n","m"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"int64"},"batched":true,"axes":[{"Size":1}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+    "6a75e37d4b86dadf",
+    &op_columns_int_min::KERNEL,
 );
 
 #[rustfmt::skip]

@@ -63,8 +63,10 @@ macro_rules! integers {
 
             /// What does not fit becomes the least `$wide`, as in NumPy on x86.
             fn from_float(value: f64) -> Self {
-                let fits = value < -(<$wide>::MIN as f64);
-                (if fits { value as $wide } else { <$wide>::MIN }) as Self
+                let least = <$wide>::MIN as f64;
+                let held = if value > least && value < -least { value } else { least };
+                // SAFETY: it is in range. Unlike `as`, this becomes one vector instruction.
+                unsafe { held.to_int_unchecked::<$wide>() as Self }
             }
 
             fn convert<T: Convert>(self) -> T {

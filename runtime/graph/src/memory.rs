@@ -18,6 +18,7 @@ const SPARES: usize = 4;
 /// Uninitialised memory. That of a result which a chain has yet to compute is null, and may stay so.
 pub(crate) struct Buffer {
     start: AtomicPtr<u8>,
+    /// It is 0 for memory that the caller lends.
     pub bytes: usize,
 }
 
@@ -30,6 +31,17 @@ pub(crate) struct Pool {
 impl Buffer {
     pub fn pending(bytes: usize) -> Self {
         Self { start: AtomicPtr::default(), bytes }
+    }
+
+    /// Memory that a run may write to but does not own, and the offset of `data` in it.
+    pub fn lent(data: *mut u8) -> (Self, i64) {
+        let offset = data.addr() % ALIGNMENT;
+        (Self { start: AtomicPtr::new(data.wrapping_sub(offset)), bytes: 0 }, offset as i64)
+    }
+
+    #[inline]
+    pub fn is_lent(&self) -> bool {
+        self.bytes == 0
     }
 
     #[inline]
@@ -61,7 +73,7 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        if let Some(layout) = self.layout().filter(|_| !self.is_pending()) {
+        if let Some(layout) = self.layout().filter(|_| !self.is_pending() && !self.is_lent()) {
             // SAFETY: the memory was allocated with this layout, and no other buffer has it.
             unsafe { dealloc(*self.start.get_mut(), layout) };
         }
@@ -99,7 +111,7 @@ impl Pool {
     #[inline]
     pub fn give(&mut self, buffer: Arc<Buffer>) {
         // No other thread can reach a buffer that a run has allocated, so the count is exact.
-        if Arc::strong_count(&buffer) > 1 || buffer.is_pending() {
+        if Arc::strong_count(&buffer) > 1 || buffer.is_pending() || buffer.is_lent() {
             return;
         }
         if buffer.bytes <= SMALL {

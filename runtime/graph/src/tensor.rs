@@ -75,6 +75,11 @@ impl Tensor {
         &self.shape
     }
 
+    /// In bytes.
+    pub fn strides(&self) -> &[i64] {
+        &self.strides
+    }
+
     /// The first element. The results of a run are row-major.
     #[inline]
     pub fn data(&self) -> *mut u8 {
@@ -190,7 +195,12 @@ impl Tensor {
 
     #[inline]
     pub(crate) fn has_layout_of(&self, other: &Self) -> bool {
-        self.dtype == other.dtype && self.axes().eq(other.axes())
+        // A loop is quicker on so few than the `memcmp` of a comparison of slices.
+        let same =
+            |a: &[i64], b: &[i64]| a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a == b);
+        self.dtype == other.dtype
+            && same(&self.shape, &other.shape)
+            && same(&self.strides, &other.strides)
     }
 
     /// As one side of a copy.
@@ -203,6 +213,11 @@ impl Tensor {
         self.buffer.as_ref().is_some_and(|buffer| buffer.is_pending())
     }
 
+    #[inline]
+    pub(crate) fn is_lent(&self) -> bool {
+        self.buffer.as_ref().is_some_and(|buffer| buffer.is_lent())
+    }
+
     pub(crate) fn shares_buffer(&self, other: &Self) -> bool {
         matches!((&self.buffer, &other.buffer), (Some(a), Some(b)) if Arc::ptr_eq(a, b))
     }
@@ -213,7 +228,7 @@ impl Tensor {
             && self.axes().all(|(length, stride)| length <= 1 || stride != 0)
     }
 
-    pub(crate) fn is_row_major(&self) -> bool {
+    pub fn is_row_major(&self) -> bool {
         let mut next = self.dtype.bytes() as i64;
         self.axes().rev().all(|(length, stride)| {
             let fits = length <= 1 || stride == next;

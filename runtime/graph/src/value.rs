@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::error::fail;
+use crate::memory::Buffer;
 use crate::{Element, Number, Result, Tensor};
 
 #[derive(Clone, Debug, Default)]
@@ -75,6 +76,17 @@ impl Value {
     #[inline]
     pub(crate) fn is_pending(&self) -> bool {
         matches!(self, Self::Tensor(tensor) if tensor.is_pending())
+    }
+
+    /// Becomes a tensor with this layout and memory. A dead value often has that layout already.
+    #[inline]
+    pub(crate) fn revive(&mut self, layout: &Tensor, buffer: Arc<Buffer>) {
+        match self {
+            Self::Tensor(dead) if dead.has_layout_of(layout) => {
+                (dead.offset, dead.buffer) = (0, Some(buffer));
+            }
+            _ => *self = Tensor { buffer: Some(buffer), ..layout.layout() }.into(),
+        }
     }
 
     pub(crate) fn describe(&self) -> String {

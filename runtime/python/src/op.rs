@@ -84,6 +84,7 @@ fn standard_library() -> opsmith_core::Result<&'static opsmith_core::Library> {
 /// An op, as the Python halves of the adapters see it.
 #[pyclass(frozen, module = "opsmith._native")]
 pub struct Op {
+    #[pyo3(get)]
     library: Library,
     pub core: &'static opsmith_core::Op,
     /// Whether this is `name_`, which writes into its arguments.

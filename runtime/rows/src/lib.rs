@@ -20,10 +20,16 @@ pub struct Row {
     /// The size of an element. Or 0, for an argument that is one value, which fills [`VECTOR_BYTES`].
     pub steps: [i64; SLOTS],
     pub length: i64,
+    /// The kernel prefetches as many floats from here on as the row has elements. Any address is safe.
+    pub ahead: *mut u8,
 }
 
 /// The elements of one slot.
-pub struct Elements<A: Access>(View<A, 2>);
+pub struct Elements<A: Access> {
+    view: View<A, 2>,
+    /// Only the first slot prefetches.
+    ahead: Option<*mut u8>,
+}
 
 /// The code of an op's one stage, which cannot fail.
 pub trait RowBody: Body {
@@ -71,19 +77,24 @@ impl Row {
 
     #[inline(always)]
     pub fn rows_view<A: Access, const RANK: usize>(&self, slot: usize) -> Elements<A> {
-        Elements(View::new(self.data[slot], A::Element::DTYPE, [self.steps[slot], 0]))
+        let view = View::new(self.data[slot], A::Element::DTYPE, [self.steps[slot], 0]);
+        Elements { view, ahead: (slot == 0).then_some(self.ahead) }
     }
 }
 
 impl<A: Access> Elements<A> {
     #[inline(always)]
     pub fn row(&self, [first]: [i64; 1], _axis: usize, lanes: Lanes) -> view::Row<A> {
-        self.0.row([first, 0], 1, lanes)
+        self.view.row([first, 0], 1, lanes)
     }
 
     #[inline(always)]
-    pub fn prefetch<V: Vector>(&self, [first]: [i64; 1], ahead: i64) {
-        self.0.prefetch::<V>([first, 0], ahead);
+    pub fn prefetch<V: Vector>(&self, [first]: [i64; 1], _distance: i64) {
+        if let Some(ahead) = self.ahead {
+            let dtype = <V::Storage as Access>::Element::DTYPE;
+            View::<V::Storage, 1>::new(ahead, dtype, [dtype.bytes() as i64])
+                .prefetch::<V>([first], 0);
+        }
     }
 }
 

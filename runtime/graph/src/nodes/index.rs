@@ -11,16 +11,28 @@ use crate::tensor::{Dims, row_major};
 use crate::walk::Walk;
 use crate::{Result, Tensor, Value};
 
+/// Some elements of a tensor, and the values that they had.
+pub struct Patch {
+    /// It does not keep its memory alive.
+    view: Tensor,
+    picks: Option<Picks>,
+    values: Tensor,
+}
+
 pub fn get(context: &mut Context, x: &Tensor, key: &[Part], args: &Args) -> Result<Tensor> {
     let (view, picks) = select(context, x, key, args)?;
     let Some(picks) = picks else {
         // A view of one element would stop a later write to the rest from being in place.
         return if view.shape.is_empty() { context.copy(&view) } else { Ok(view) };
     };
-    let result = Tensor::empty(context.pool, x.dtype, &picked_shape(&view, &picks))?;
+    gather(context, &view, &picks)
+}
+
+fn gather(context: &mut Context, view: &Tensor, picks: &Picks) -> Result<Tensor> {
+    let result = Tensor::empty(context.pool, view.dtype, &picked_shape(view, picks))?;
     context.announce(result.count());
     // SAFETY: the result is fresh.
-    unsafe { transfer::<false>(&view, &picks, &result) };
+    unsafe { transfer::<false>(view, picks, &result) };
     Ok(result)
 }
 
@@ -34,12 +46,13 @@ pub fn set(context: &mut Context, mut x: Tensor, key: &[Part], mut rest: Values)
             *tensor = context.copy(tensor)?;
         }
     }
-    if !x.is_exclusive() {
+    if !x.is_exclusive() || (x.is_lent() && !context.undo.has_room_for(&x)) {
         x = context.copy(&x)?;
     }
     let args: SmallVec<[&Value; 6]> = rest[1..].iter().collect();
     let (view, picks) = select(context, &x, key, &args)?;
-    let shape = picks.as_ref().map_or_else(|| view.shape.clone(), |it| picked_shape(&view, it));
+    let shape =
+        picks.as_ref().map_or_else(|| Dims::from_slice(&view.shape), |it| picked_shape(&view, it));
     let mut value = match &rest[0] {
         Value::Tensor(value) if picks.is_some() => context.cast(value, x.dtype)?,
         Value::Tensor(value) => value.clone(),
@@ -49,16 +62,44 @@ pub fn set(context: &mut Context, mut x: Tensor, key: &[Part], mut rest: Values)
         value.shape.remove(0);
         value.strides.remove(0);
     }
-    let value = broadcast(&value, &shape)?;
+    let mut value = broadcast(&{ value }, &shape)?;
     context.announce(value.count());
+    let old = match &picks {
+        _ if !x.is_lent() => None,
+        Some(picks) => Some(gather(context, &view, picks)?),
+        None => Some(context.copy(&view)?),
+    };
     // SAFETY: nothing but the view shares the memory of `x`.
     unsafe {
-        match picks {
-            Some(picks) => transfer::<true>(&view, &picks, &value),
+        match &picks {
+            Some(picks) => transfer::<true>(&view, picks, &value),
             None => context.copy_into(&value, &view),
         }
     }
+    if let Some(values) = old {
+        let view = Tensor { offset: view.data().expose_provenance() as i64, ..view.layout() };
+        context.undo.push(Patch { view, picks, values });
+    }
+    value.buffer.take().into_iter().for_each(|buffer| context.pool.give(buffer));
     Ok(x)
+}
+
+impl Patch {
+    pub fn bytes(&self) -> usize {
+        self.values.bytes() + self.picks.as_ref().map_or(0, |it| size_of_val(&it.offsets[..]))
+    }
+
+    /// # Safety
+    /// The elements must still be writable.
+    pub unsafe fn restore(&self) {
+        // SAFETY: the caller's promise, and the values are a copy.
+        unsafe {
+            match &self.picks {
+                Some(picks) => transfer::<true>(&self.view, picks, &self.values),
+                None => self.values.copy_to(&self.view),
+            }
+        }
+    }
 }
 
 /// With picks, only their offsets from the view's elements may be read.

@@ -219,10 +219,11 @@ pub fn true_offsets(context: &mut Context, mask: &Tensor, strides: &[i64]) -> Re
 }
 
 fn zeros(context: &mut Context, count: i64) -> Result<Vec<i64>> {
-    let mut offsets = Vec::new();
+    let mut offsets = Vec::<i64>::new();
     if offsets.try_reserve_exact(count as usize).is_err() {
         fail!(Memory, "cannot allocate {count} indices");
     }
+    opsmith_core::advise_huge_pages(offsets.as_mut_ptr().cast(), count as usize * size_of::<i64>());
     context.announce(count);
     offsets.resize(count as usize, 0);
     Ok(offsets)

@@ -55,7 +55,7 @@ pub fn common_shape(a: &[i64], b: &[i64]) -> Option<Dims> {
 
 /// It copies only if no strides give the new shape.
 pub fn reshape(context: &mut Context, x: &Tensor, given: Dims) -> Result<Tensor> {
-    let mut shape = given.clone();
+    let mut shape = Dims::from_slice(&given);
     let unknown = shape.iter().position(|&length| length < 0);
     unknown.into_iter().for_each(|axis| shape[axis] = 1);
     if shape.iter().any(|&length| length < 0) {
@@ -70,7 +70,8 @@ pub fn reshape(context: &mut Context, x: &Tensor, given: Dims) -> Result<Tensor>
     }
     check_shape(&shape)?;
     if x.is_row_major() || count == 0 {
-        return Ok(x.view(shape.clone(), row_major(&shape, x.dtype.bytes() as i64)));
+        let strides = row_major(&shape, x.dtype.bytes() as i64);
+        return Ok(x.view(shape, strides));
     }
     match strides_for(x, &shape) {
         Some(strides) => Ok(x.view(shape, strides)),

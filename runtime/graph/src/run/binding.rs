@@ -115,7 +115,7 @@ impl Binding {
         })
     }
 
-    /// `args` must be those that [`Self::get`] was given, and none may be pending. `outs` hold None.
+    /// `args` must be those that [`Self::get`] was given, and none may be pending.
     #[inline]
     pub fn run(&mut self, context: &mut Context, args: &Args, outs: &mut [Value]) -> Result<()> {
         if let (Some(rows), Some(layout)) = (&mut self.rows, &self.results[0]) {
@@ -123,19 +123,20 @@ impl Binding {
             let tensors = args.iter().filter_map(|arg| arg.as_tensor()).map(Tensor::data);
             rows.set_numbers(args);
             // SAFETY: the call was made for these layouts, and the result is fresh.
-            unsafe { rows.launch(tensors.chain([buffer.data()])) };
-            outs[0] = Tensor { buffer: Some(buffer), ..layout.layout() }.into();
+            unsafe { rows.launch(tensors.chain([buffer.data()]), buffer.data()) };
+            outs[0].revive(layout, buffer);
             return Ok(());
         }
         let mut memory = SmallVec::<[*mut u8; 4]>::new();
         for (result, out) in self.results.iter().zip(&mut *outs) {
             let Some(layout) = result else {
                 memory.push(std::ptr::null_mut());
+                *out = Value::None;
                 continue;
             };
             let buffer = context.pool.take(layout.bytes())?;
             memory.push(buffer.data());
-            *out = Tensor { buffer: Some(buffer), ..layout.layout() }.into();
+            out.revive(layout, buffer);
         }
         let data = self.args.iter().zip(args).filter_map(|pair| match pair {
             (Value::Tensor(_), Value::Tensor(given)) => Some(given.data().cast_const()),

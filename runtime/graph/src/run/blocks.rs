@@ -31,6 +31,8 @@ struct Grid {
     shapes: [Dims; 2],
     /// The inputs, and then the results.
     places: Vec<Place>,
+    /// The places that move from block to block, and so are not in cache beforehand.
+    moving: Vec<usize>,
     scratch_bytes: usize,
     blocks_in_turn: i64,
 }
@@ -121,7 +123,9 @@ impl Grid {
         }
         let scratch_bytes = assign_scratch(chain, &mut places[chain.inputs.len()..], block_bytes);
         let blocks_in_turn = (TURN_BYTES / block_bytes) as i64;
-        Ok(Self { counts, shapes, places, scratch_bytes, blocks_in_turn })
+        let moves = |place: &Place| !place.is_scratch && place.steps.iter().any(|&step| step != 0);
+        let moving = (0..places.len()).filter(|&place| moves(&places[place])).collect();
+        Ok(Self { counts, shapes, places, moving, scratch_bytes, blocks_in_turn })
     }
 
     /// Takes blocks until none is left. It gives the earliest link that failed, and where. A plain
@@ -133,19 +137,27 @@ impl Grid {
         scratch: *mut u8,
     ) -> Option<(usize, i64, Error)> {
         let total: i64 = self.counts.iter().product();
-        let along_cut = self.counts[self.counts.len() - 1];
         let mut kernels: Vec<[Option<Placed>; 2]> =
             chain.links.iter().map(|_| [None, None]).collect();
-        let (mut pointers, mut failure) = (Vec::new(), None);
+        let start = |Place { first, is_scratch, .. }: &Place| match is_scratch {
+            true => scratch.wrapping_offset(first.offset as isize),
+            false => first.data(),
+        };
+        let (mut pointers, mut failure) = (Vec::from_iter(self.places.iter().map(start)), None);
         let turns = std::iter::repeat_with(|| next.fetch_add(self.blocks_in_turn, Relaxed));
         let blocks = turns.flat_map(|first| first..first + self.blocks_in_turn);
         for block in blocks.take_while(|&block| block < total) {
-            self.locate(block, scratch, &mut pointers);
-            let which =
-                usize::from((block + 1) % along_cut == 0 && self.shapes[0] != self.shapes[1]);
+            let is_last = self.locate(block, &mut pointers);
+            let which = usize::from(is_last && self.shapes[0][0] != self.shapes[1][0]);
             let failed = kernels.iter_mut().enumerate().find_map(|(position, kernels)| {
                 let link = &chain.links[position];
-                let outcome = self.run_link(chain, link, which, &mut kernels[which], &pointers);
+                // Each link fetches the next block of one place, so memory works while they compute.
+                let ahead = self.moving.get(position).map_or(scratch, |&place| {
+                    let step = self.places[place].steps[self.counts.len() - 1];
+                    pointers[place].wrapping_offset(step as isize)
+                });
+                let kernel = &mut kernels[which];
+                let outcome = self.run_link(chain, link, which, kernel, &pointers, ahead);
                 outcome.err().map(|error| (position, block, error))
             });
             if let Some((position, ..)) = failed {
@@ -156,19 +168,20 @@ impl Grid {
         failure
     }
 
-    fn locate(&self, mut block: i64, scratch: *mut u8, pointers: &mut Vec<*mut u8>) {
-        let mut position = self.counts.clone();
-        for count in position.iter_mut().rev() {
-            (*count, block) = (block % *count, block / *count);
-        }
-        pointers.clear();
-        pointers.extend(self.places.iter().map(|Place { first, is_scratch, steps }| {
-            if *is_scratch {
-                return scratch.wrapping_offset(first.offset as isize);
+    /// Moves `pointers` to a block. It tells whether that is the last along the axis that is cut.
+    fn locate(&self, mut block: i64, pointers: &mut [*mut u8]) -> bool {
+        self.moving.iter().for_each(|&place| pointers[place] = self.places[place].first.data());
+        let mut is_last = None;
+        for (axis, &count) in self.counts.iter().enumerate().rev() {
+            let position = block % count;
+            block /= count;
+            is_last.get_or_insert(position + 1 == count);
+            for &place in &self.moving {
+                let offset = position * self.places[place].steps[axis];
+                pointers[place] = pointers[place].wrapping_offset(offset as isize);
             }
-            let offset: i64 = position.iter().zip(steps).map(|(count, step)| count * step).sum();
-            first.data().wrapping_offset(offset as isize)
-        }));
+        }
+        is_last == Some(true)
     }
 
     #[inline]
@@ -179,6 +192,7 @@ impl Grid {
         which: usize,
         kernel: &mut Option<Placed>,
         pointers: &[*mut u8],
+        ahead: *mut u8,
     ) -> Result<()> {
         let kernel = match kernel {
             Some(kernel) => kernel,
@@ -196,7 +210,7 @@ impl Grid {
         // No other thread has this block or this scratch, and a link's results are not its arguments.
         unsafe {
             match kernel {
-                Kernel::Rows(call) => call.launch(all),
+                Kernel::Rows(call) => call.launch(all, ahead),
                 Kernel::Call(binding) => return binding.launch(args, results, &mut Serial),
                 Kernel::Cast(copier) => {
                     copier.run(results[0], args.next().expect("a cast has one"))

@@ -13,16 +13,16 @@ use crate::{Error, Number, Result, Tensor, Value};
 /// A loop that has run for this long is long work, and asks this often whether to stop.
 const POLL: Duration = Duration::from_millis(20);
 
-pub(super) struct Machine<'a> {
+pub(super) struct Machine<'a, 'b> {
     pub slots: &'a mut [Value],
     pub bindings: &'a mut [Option<Box<Binding>>],
-    pub context: Context<'a>,
+    pub context: &'a mut Context<'b>,
     pub chain: Chain,
 }
 
 pub(crate) type Values = SmallVec<[Value; 4]>;
 
-impl Machine<'_> {
+impl Machine<'_, '_> {
     /// Its params must have been assigned.
     pub fn block(&mut self, block: &Block, results: &mut impl Extend<Value>) -> Result<()> {
         self.release(&block.dead_at_start);
@@ -39,6 +39,7 @@ impl Machine<'_> {
         slots.iter().zip(values).for_each(|(&slot, value)| self.slots[slot] = value);
     }
 
+    /// A dead tensor keeps its layout, for [`Value::revive`].
     #[inline]
     fn release(&mut self, slots: &[Slot]) {
         for &slot in slots {
@@ -47,7 +48,6 @@ impl Machine<'_> {
             {
                 self.context.pool.give(buffer);
             }
-            self.slots[slot] = Value::None;
         }
     }
 
@@ -55,7 +55,7 @@ impl Machine<'_> {
     fn step(&mut self, step: &Step) -> Result<()> {
         match &step.action {
             Action::If(branches) => {
-                let holds = self.chain.is_true(&mut self.context, &self.slots[step.args[0]])?;
+                let holds = self.chain.is_true(self.context, &self.slots[step.args[0]])?;
                 let branch = &branches[usize::from(!holds)];
                 let mut results = Values::new();
                 self.block(branch, &mut results)?;
@@ -64,16 +64,16 @@ impl Machine<'_> {
             }
             Action::While(body, initial) => self.repeat(step, body, initial),
             Action::Check(kind, message) => {
-                let holds = self.chain.is_true(&mut self.context, &self.slots[step.args[0]])?;
+                let holds = self.chain.is_true(self.context, &self.slots[step.args[0]])?;
                 if holds { Ok(()) } else { Err(Error::new(*kind, message.clone())) }
             }
             Action::SetItem(key) => {
-                self.chain.run(&mut self.context)?;
+                self.chain.run(self.context)?;
                 let target = self.slots[step.args[0]].tensor()?.clone();
                 let rest = step.args[1..].iter().map(|&slot| self.slots[slot].clone()).collect();
                 // The target is written in place if this leaves it the only user of its memory.
                 self.release(&step.dead);
-                self.slots[step.outs[0]] = index::set(&mut self.context, target, key, rest)?.into();
+                self.slots[step.outs[0]] = index::set(self.context, target, key, rest)?.into();
                 Ok(())
             }
             _ => self.compute(step),
@@ -85,7 +85,7 @@ impl Machine<'_> {
         self.release(initial);
         let mut polled = Instant::now();
         loop {
-            let goes_on = self.chain.is_true(&mut self.context, &state[0])?;
+            let goes_on = self.chain.is_true(self.context, &state[0])?;
             self.assign(if goes_on { &body.params } else { &step.outs }, state.drain(1..));
             if !goes_on {
                 return Ok(());
@@ -106,7 +106,7 @@ impl Machine<'_> {
     fn compute(&mut self, step: &Step) -> Result<()> {
         // A step's outs are adjacent, and come after all that it reads.
         let (earlier, outs) = self.slots.split_at_mut(step.outs[0]);
-        let (context, chain) = (&mut self.context, &mut self.chain);
+        let (context, chain) = (&mut *self.context, &mut self.chain);
         let binding = &mut self.bindings[step.position];
         let args: SmallVec<[&Value; 6]> = step.args.iter().map(|&slot| &earlier[slot]).collect();
         if !chain.is_empty() && must_wait(&step.action, &args) {

@@ -3,8 +3,10 @@
 mod binding;
 mod blocks;
 mod chain;
+mod in_place;
 mod machine;
 mod rows;
+mod undo;
 
 use opsmith_core::{Caller, Standalone};
 
@@ -16,6 +18,7 @@ use chain::Chain;
 use machine::Machine;
 pub(crate) use machine::Values;
 use rows::RowCall;
+use undo::Undo;
 
 /// From this many elements on, work is worth letting go of a lock for.
 const LONG_WORK: i64 = 1 << 15;
@@ -55,58 +58,72 @@ unsafe impl Send for Workspace {}
 pub(crate) struct Context<'a> {
     pub pool: &'a mut Pool,
     pub host: &'a mut dyn Host,
+    pub undo: Undo,
 }
 
 impl Plan {
     /// It changes no input. A failed node's tag is in the error.
     pub fn run(&self, inputs: &[Value], host: &mut dyn Host) -> Result<Outcome> {
         self.inputs.check(inputs)?;
+        self.with_workspace(|Workspace { slots, bindings, pool }| {
+            let mut context = Context { pool, host, undo: Undo::default() };
+            self.run_in(slots, bindings, &mut context, inputs, inputs.iter().cloned())
+        })
+    }
+
+    #[inline]
+    fn with_workspace<T>(&self, work: impl FnOnce(&mut Workspace) -> Result<T>) -> Result<T> {
         // Waiting for the lock could be for ever, in the child of a `fork`.
         let idle = self.idle.try_lock().ok().and_then(|mut idle| idle.pop());
         let mut workspace = idle.unwrap_or_else(|| Workspace::new(self));
         // An error drops the workspace, with the values in it.
-        let outcome = self.run_in(&mut workspace, inputs, host)?;
+        let result = work(&mut workspace)?;
         workspace.pool.trim();
         if let Ok(mut idle) = self.idle.try_lock() {
             idle.push(workspace);
         }
-        Ok(outcome)
+        Ok(result)
     }
 
+    /// The graph reads `given`, which are the `inputs` or stand for them.
     fn run_in(
         &self,
-        Workspace { slots, bindings, pool }: &mut Workspace,
+        slots: &mut [Value],
+        bindings: &mut [Option<Box<Binding>>],
+        context: &mut Context,
         inputs: &[Value],
-        host: &mut dyn Host,
+        given: impl Iterator<Item = Value>,
     ) -> Result<Outcome> {
-        let context = Context { pool, host };
         let mut machine = Machine { slots, bindings, context, chain: Chain::default() };
         let mut outputs = Vec::with_capacity(self.main.results.len());
-        machine.assign(&self.main.params, inputs.iter().cloned());
+        machine.assign(&self.main.params, given);
         let finished = machine.block(&self.main, &mut outputs);
         // What waits in the chain came before any node that failed.
-        machine.chain.run(&mut machine.context).and(finished)?;
+        machine.chain.run(machine.context).and(finished)?;
+        drop(machine);
 
-        for output in &mut outputs {
+        let count = outputs.len() - self.writes.len();
+        for output in &mut outputs[..count] {
             if let Value::Tensor(tensor) = output {
-                machine.context.make_fresh(tensor)?;
+                context.make_fresh(tensor)?;
             }
         }
-        let values = outputs.drain(outputs.len() - self.writes.len()..);
-        let writes =
-            values.zip(&self.writes).map(|(value, &input)| match (value, &inputs[input]) {
-                (Value::Tensor(new), Value::Tensor(old))
-                    if (new.dtype, &new.shape) == (old.dtype, &old.shape) =>
-                {
-                    Ok(new)
+        let mut writes = Vec::new();
+        for (value, &input) in outputs.drain(count..).zip(&self.writes) {
+            let old = inputs[input].tensor()?;
+            let mut new = match value {
+                Value::Tensor(new) if (new.dtype, &new.shape) == (old.dtype, &old.shape) => new,
+                new => {
+                    let (name, new) = (self.inputs.name(input), new.describe());
+                    fail!(Value, "the graph writes {new} into {name}, which is {old:?}")
                 }
-                (new, old) => {
-                    let (name, new, old) =
-                        (self.inputs.name(input), new.describe(), old.describe());
-                    fail!(Value, "the graph writes {new} into {name}, which is {old}")
-                }
-            });
-        Ok(Outcome { writes: writes.collect::<Result<_>>()?, outputs })
+            };
+            if !(new.is_lent() && new.data() == old.data() && new.has_layout_of(old)) {
+                context.make_fresh(&mut new)?;
+            }
+            writes.push(new);
+        }
+        Ok(Outcome { outputs, writes })
     }
 }
 
@@ -174,7 +191,7 @@ impl Context<'_> {
         // A small view would keep all of a large buffer alive.
         let fills = |bytes| tensor.bytes().max(64) * 2 > bytes;
         let fills_buffer = tensor.buffer.as_ref().is_some_and(|buffer| fills(buffer.bytes));
-        if !(fills_buffer && tensor.is_exclusive() && tensor.is_row_major()) {
+        if tensor.is_lent() || !(fills_buffer && tensor.is_exclusive() && tensor.is_row_major()) {
             *tensor = self.copy(tensor)?;
         }
         Ok(())

@@ -10,9 +10,15 @@ use crate::tensor::Dims;
 use crate::walk::Walk;
 use crate::{Number, Tensor, Value};
 
+/// With more rows than this, of fewer elements than that, the driver gains by running across them.
+const MOST_SHORT_ROWS: i64 = 64;
+const SHORT_ROW: i64 = 8;
+
 pub(crate) struct RowCall {
     entry: Entry,
     walk: Walk<SLOTS>,
+    /// Of the compute type, in bytes.
+    width: i64,
     /// Those that are None here run along the row.
     repeated: [Option<Repeated>; SLOTS],
     /// The slots of the tensors, the last of which is the result.
@@ -50,9 +56,13 @@ impl RowCall {
             strides
         });
         let walk = Walk::new(&result.shape, strides.each_ref().map(|it| &it[..]));
+        if walk.length < SHORT_ROW && result.count() / walk.length > MOST_SHORT_ROWS {
+            return None;
+        }
 
         let (repeated, tensors) = Default::default();
-        let mut call = Self { entry, walk, repeated, tensors, repeats_tensor: false };
+        let width = compute.bytes() as i64;
+        let mut call = Self { entry, walk, width, repeated, tensors, repeats_tensor: false };
         for slot in 0..=args.len() {
             let (dtype, step) = (dtype(slot), call.walk.steps[slot]);
             if let Some(tensor) = tensor(slot) {
@@ -88,10 +98,11 @@ impl RowCall {
     /// # Safety
     /// There must be a pointer for each tensor argument and then for the result, to memory with the
     /// layout that the call was made for. The result's must be writable, and apart from the others.
+    /// `ahead` is memory to prefetch meanwhile, and may be any address.
     #[inline]
-    pub unsafe fn launch(&mut self, tensors: impl Iterator<Item = *mut u8>) {
+    pub unsafe fn launch(&mut self, tensors: impl Iterator<Item = *mut u8>, ahead: *mut u8) {
         let (length, steps) = (self.walk.length, self.walk.steps);
-        let mut row = Row { data: [std::ptr::null_mut(); SLOTS], steps, length };
+        let mut row = Row { data: [std::ptr::null_mut(); SLOTS], steps, length, ahead };
         for (&slot, data) in self.tensors.iter().zip(tensors) {
             row.data[usize::from(slot)] = data;
         }
@@ -107,7 +118,8 @@ impl RowCall {
                 row.data[slot] = repeated.vector.0.as_mut_ptr().cast();
             }
             // SAFETY: each slot has the entry's dtype, and holds the row or a whole vector.
-            unsafe { (self.entry)(&row) }
+            unsafe { (self.entry)(&row) };
+            row.ahead = row.ahead.wrapping_offset((length * self.width) as isize);
         });
     }
 }

@@ -1,7 +1,7 @@
 //! Static graphs, as Python objects that run on NumPy arrays.
 
 mod host;
-mod values;
+pub mod values;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -101,7 +101,7 @@ impl Graph {
         self.run_values(py, objects, &inputs)
     }
 
-    fn run_values<'py>(
+    pub fn run_values<'py>(
         &self,
         py: Python<'py>,
         objects: &[Bound<'py, PyAny>],
@@ -119,19 +119,13 @@ impl Graph {
         }
 
         let mut host = Interpreter::new(py);
-        let outcome = self.plan.run(inputs, &mut host);
+        // SAFETY: each written input is a writable array. As with NumPy's own writes, it is for the
+        // program to keep other threads off it.
+        let outputs = unsafe { self.plan.run_in_place(inputs, &mut host) };
         host.finish()?;
-        let outcome = outcome.map_err(|error| raise(py, error))?;
-        let outputs = outcome.outputs.into_iter().zip(&self.scalars);
+        let outputs = outputs.map_err(|error| raise(py, error))?.into_iter().zip(&self.scalars);
         let outputs = outputs.map(|(value, &scalar)| values::present(py, numpy, value, scalar));
-        let outputs = PyTuple::new(py, outputs.collect::<PyResult<Objects>>()?)?;
-        for (&position, tensor) in written.iter().zip(&outcome.writes) {
-            if let Value::Tensor(destination) = &inputs[position] {
-                // SAFETY: the destination is a writable array, and a run's results are fresh.
-                unsafe { tensor.copy_to(destination) };
-            }
-        }
-        Ok(outputs)
+        PyTuple::new(py, outputs.collect::<PyResult<Objects>>()?)
     }
 }
 
