@@ -41,8 +41,8 @@ _IMPORTED_ON_USE = {
 
 _native.set_op_hooks(
     [
-        (_lazy.LazyArray, _lazy.record_op),
-        (_lazy.LazyScalar, _lazy.record_op),
+        (_native.LazyArray, _lazy.record_op),
+        (_native.LazyScalar, _lazy.record_op),
         (Tensor, _ops.record),
         (Size, _ops.record),
     ]

@@ -1,183 +1,268 @@
-//! The steps of one call that have not run yet.
+//! Records the operations of one call, and runs them when asked.
 
-use std::collections::HashMap;
-use std::sync::Arc;
-use std::thread::{self, ThreadId};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
+use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict, PyList, PyTuple};
-use pyo3::{ffi, intern};
+use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyString, PyTuple};
 use smallvec::SmallVec;
 
-use super::key::{Key, Operand, Source};
-use super::{Lazy, Memo, Step};
+use super::batch::Batch;
+use super::key::Key;
+use super::lazy::{Lazy, Origin};
+use super::memo::{Memo, Step};
 use crate::adapters::numpy::NumPy;
 
-/// Plain code may write to an array while a step that reads it is pending, so the step gets a copy.
-/// An array that is larger than this is left to the subclass.
-const MOST_COPIED_BYTES: usize = 32 << 10;
 const MOST_STEPS: usize = 4096;
+/// Looking for repeats among more would take too long.
+const MOST_SIMPLE_ARGUMENTS: usize = 32;
 
 type Objects<'py> = SmallVec<[Bound<'py, PyAny>; 4]>;
 
-/// The subclass has the methods `allows`, `learn`, `finish` and `fall_back`.
+/// The subclass has the methods `allows`, `learn`, `finish`, `fall_back` and `run_batch`.
 ///
-/// It is never borrowed while Python code may run, since another thread may then use it.
+/// It is never borrowed while Python code may run, since another thread may then use it. That thread
+/// must close it before it runs it.
 #[pyclass(subclass, module = "opsmith._native")]
 pub struct Tape {
     memo: Py<Memo>,
-    /// One that the subclass has allowed.
-    #[pyo3(set)]
-    error_state: Py<PyAny>,
-    thread: ThreadId,
+    /// By the structure of a batch, a plan as [`Batch::run`] takes it.
+    direct_plans: Py<PyDict>,
+    #[pyo3(get)]
+    plans: Py<PyAny>,
+    #[pyo3(get)]
+    roots: Py<PyAny>,
+    /// It gets each call in place of the tape.
+    observer: Option<Py<PyAny>>,
+    /// An error state that the subclass has allowed, besides the default one.
+    error_state: Option<Py<PyAny>>,
     #[pyo3(get, set)]
     is_open: bool,
-    /// Each of its `Lazy` objects holds a clone.
-    pub(super) census: Arc<()>,
+    thread: libc::pthread_t,
+    /// The thread that is running a batch.
+    runner: Option<libc::pthread_t>,
+    census: Arc<()>,
     batches_taken: u64,
-    batch: Batch,
-}
-
-#[derive(Default)]
-struct Batch {
-    /// Each step's id, and then its operands' slots. The input at `k` has the slot `-1 - k`.
-    words: Vec<i64>,
-    steps: Vec<Py<Step>>,
-    inputs: Vec<Py<PyAny>>,
-    results: Vec<Py<Lazy>>,
-    /// Each array that has been read, and its form, which are kept so that no address is reused.
-    arrays: Vec<(Py<PyAny>, Py<PyBytes>)>,
-    /// By the address of an array, its latest position in `arrays` and in `inputs`.
-    latest: HashMap<usize, (usize, usize)>,
+    batch: Option<Batch>,
 }
 
 #[pymethods]
 impl Tape {
     #[new]
-    #[pyo3(signature = (memo, error_state, /))]
-    fn new(memo: Py<Memo>, error_state: Py<PyAny>) -> Self {
+    #[pyo3(signature = (memo, direct_plans, plans, roots, /))]
+    fn new(memo: Py<Memo>, direct_plans: Py<PyDict>, plans: Py<PyAny>, roots: Py<PyAny>) -> Self {
         Self {
             memo,
-            error_state,
-            thread: thread::current().id(),
+            direct_plans,
+            plans,
+            roots,
+            observer: None,
+            error_state: None,
             is_open: true,
+            thread: this_thread(),
+            runner: None,
             census: Arc::default(),
             batches_taken: 0,
-            batch: Batch::default(),
+            batch: None,
         }
     }
 
-    /// How many of its `Lazy` objects are alive.
+    /// How many of its lazy values are alive.
     #[getter]
     fn population(&self) -> usize {
         Arc::strong_count(&self.census) - 1
     }
 
     #[getter]
-    fn is_on_own_thread(&self) -> bool {
-        self.thread == thread::current().id()
+    fn is_recording(&self) -> bool {
+        self.is_open && self.thread == this_thread()
+    }
+
+    #[getter]
+    fn is_observed(&self) -> bool {
+        self.observer.is_some()
+    }
+
+    /// Gives the one before.
+    #[pyo3(signature = (observer, /))]
+    fn observe(&mut self, observer: Option<Py<PyAny>>) -> Option<Py<PyAny>> {
+        std::mem::replace(&mut self.observer, observer)
+    }
+
+    /// A lazy value for an array or a NumPy scalar that exists.
+    fn wrap<'py>(slf: &Bound<'py, Self>, real: Bound<'py, PyAny>) -> PyResult<Bound<'py, Lazy>> {
+        let is_array = NumPy::get(slf.py())?.is_plain_array(&real);
+        let (tape, _census) = (slf.clone().unbind(), slf.borrow().census.clone());
+        Lazy { tape, real: real.unbind().into(), origin: None, _census }
+            .into_object(slf.py(), is_array)
+    }
+
+    /// Wraps each array after the first `kept`. None unless the others are numbers, strings or None.
+    fn wrap_simple<'py>(
+        slf: &Bound<'py, Self>,
+        args: &Bound<'py, PyTuple>,
+        kept: usize,
+    ) -> PyResult<Option<Bound<'py, PyTuple>>> {
+        if args.len() > MOST_SIMPLE_ARGUMENTS {
+            return Ok(None);
+        }
+        let (numpy, mut wrapped) = (NumPy::get(slf.py())?, Objects::new());
+        for (position, arg) in args.iter().enumerate() {
+            let is_atom = arg.is_none()
+                || arg.is_exact_instance_of::<PyFloat>()
+                || arg.is_exact_instance_of::<PyInt>()
+                || arg.is_exact_instance_of::<PyBool>()
+                || arg.is_exact_instance_of::<PyString>();
+            wrapped.push(if position < kept || is_atom {
+                arg
+            } else if !numpy.is_plain_array(&arg) {
+                return Ok(None);
+            } else if let Some(twin) =
+                args.iter_borrowed().take(position).position(|it| it.is(&arg))
+            {
+                wrapped[twin].clone()
+            } else {
+                Self::wrap(slf, arg)?.into_any()
+            });
+        }
+        PyTuple::new(slf.py(), wrapped).map(Some)
     }
 
     /// Stands for `function(*args, **kwargs)`.
-    #[pyo3(signature = (function, args, kwargs = None, /))]
-    fn apply<'py>(
+    #[pyo3(name = "apply", signature = (function, args, kwargs = None, /))]
+    fn apply_to_tuple<'py>(
         slf: &Bound<'py, Self>,
         function: &Bound<'py, PyAny>,
         args: &Bound<'py, PyTuple>,
         kwargs: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        match Self::try_apply(slf, function, args, kwargs)? {
-            Some(result) => Ok(result),
-            None => slf.call_method1(intern!(slf.py(), "fall_back"), (function, args, kwargs)),
-        }
+        Self::apply(slf, function, &args.iter().collect::<Objects>(), kwargs)
     }
 
-    /// Removes the pending steps, if there are any. It gives their structure, the steps, their
-    /// inputs, and the results that are still in use. The structure ends with the slots of those.
-    fn take<'py>(slf: &Bound<'py, Self>) -> PyResult<Option<Bound<'py, PyTuple>>> {
-        let py = slf.py();
-        let Batch { mut words, steps, inputs, results, .. } = {
-            let mut tape = slf.borrow_mut();
-            if tape.batch.steps.is_empty() {
-                return Ok(None);
-            }
-            tape.batches_taken += 1;
-            std::mem::take(&mut tape.batch)
-        };
-        let live = PyList::empty(py);
-        for (slot, result) in results.into_iter().enumerate() {
-            // SAFETY: the object is alive.
-            if unsafe { ffi::Py_REFCNT(result.as_ptr()) } > 1 {
-                words.push(slot as i64);
-                live.append(result)?;
-            }
+    /// Gives each pending value that is still in use its real one. `pause` goes to `run_batch`.
+    #[pyo3(signature = (pause = None, /))]
+    fn run(slf: &Bound<'_, Self>, pause: Option<&Bound<'_, PyAny>>) -> PyResult<()> {
+        let (py, thread) = (slf.py(), this_thread());
+        while slf.borrow().runner.is_some_and(|runner| runner != thread) {
+            py.detach(|| std::thread::sleep(Duration::from_micros(100)));
         }
-        // SAFETY: integers have no padding.
-        let bytes = unsafe { std::slice::from_raw_parts(words.as_ptr().cast(), words.len() * 8) };
-        let (steps, inputs) = (PyTuple::new(py, steps)?, PyTuple::new(py, inputs)?);
-        (PyBytes::new(py, bytes), steps, inputs, live).into_pyobject(py).map(Some)
+        let (batch, plans, earlier) = {
+            let mut tape = slf.borrow_mut();
+            let Some(batch) = tape.batch.take() else { return Ok(()) };
+            tape.batches_taken += 1;
+            (batch, tape.direct_plans.bind(py).clone(), tape.runner.replace(thread))
+        };
+        let outcome = Self::run_taken(slf, batch, &plans, pause);
+        slf.borrow_mut().runner = earlier;
+        outcome
+    }
+
+    /// Runs what is pending, and records no more. Gives the real value of a lazy `result`, or of
+    /// those in a plain tuple.
+    fn close<'py>(
+        slf: &Bound<'py, Self>,
+        result: Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let py = slf.py();
+        let outcome = Self::run(slf, None);
+        slf.borrow_mut().is_open = false;
+        outcome?;
+        let real = |value: &Bound<'py, PyAny>| {
+            let own = Lazy::of(value).filter(|lazy| lazy.tape.is(slf));
+            own.and_then(|lazy| lazy.real.get()).map(|real| real.bind(py).clone())
+        };
+        match result.cast_exact::<PyTuple>() {
+            Ok(items) if items.iter().any(|item| real(&item).is_some()) => {
+                let items = items.iter().map(|item| real(&item).unwrap_or(item));
+                Ok(PyTuple::new(py, items)?.into_any())
+            }
+            _ => Ok(real(&result).unwrap_or(result)),
+        }
     }
 }
 
 impl Tape {
-    fn try_apply<'py>(
+    pub fn apply<'py>(
         slf: &Bound<'py, Self>,
         function: &Bound<'py, PyAny>,
-        args: &Bound<'py, PyTuple>,
+        args: &[Bound<'py, PyAny>],
         kwargs: Option<&Bound<'py, PyDict>>,
-    ) -> PyResult<Option<Bound<'py, PyAny>>> {
-        let py = slf.py();
-        let (memo, allowed, batch) = {
-            let tape = slf.borrow();
-            if !tape.is_open || !tape.is_on_own_thread() {
-                return Ok(None);
-            }
-            (tape.memo.bind(py).clone(), tape.error_state.as_ptr(), tape.batches_taken)
-        };
-        let state = memo.get().error_state.bind(py).call0()?;
-        if state.as_ptr() != allowed && !slf.call_method1("allows", (state,))?.is_truthy()? {
-            return Ok(None);
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (py, tape) = (slf.py(), slf.borrow());
+        let (memo, batch) = (tape.memo.bind(py).clone(), tape.batches_taken);
+        let (is_recording, allowed) =
+            (tape.is_recording(), tape.error_state.as_ref().map(Py::as_ptr));
+        let observer = tape.observer.as_ref().map(|observer| observer.bind(py).clone());
+        drop(tape);
+
+        let (memo, tuple) = (memo.get(), || PyTuple::new(py, args));
+        let fall_back = || slf.call_method1(intern!(py, "fall_back"), (function, tuple()?, kwargs));
+        if !is_recording {
+            return fall_back();
+        } else if let Some(observer) = observer {
+            return observer.call1((function, tuple()?, kwargs));
         }
-        let mut key = Key::new(slf, memo.get(), batch);
+        let state = memo.error_state.bind(py).call0()?;
+        if !state.is(&memo.default_error_state) && allowed != Some(state.as_ptr()) {
+            if !slf.call_method0(intern!(py, "allows"))?.is_truthy()? {
+                return fall_back();
+            }
+            let _earlier = slf.borrow_mut().error_state.replace(state.unbind());
+        }
+        let mut key = Key::new(slf, memo, batch);
         if !key.add_call(function, args, kwargs)? {
+            return fall_back();
+        }
+        let found = match memo.find(py, &mut key) {
+            Some(found) => found,
+            None => {
+                let learnt =
+                    slf.call_method1(intern!(py, "learn"), (function, tuple()?, kwargs))?;
+                let (levels, found) = learnt.extract()?;
+                if !slf.borrow().is_at(batch) {
+                    return fall_back();
+                }
+                memo.keep(&mut key, levels, &found);
+                found
+            }
+        };
+        match found.cast::<Step>() {
+            Ok(step) => Self::record(slf, step, &key, batch)?.map_or_else(fall_back, Ok),
+            Err(_) => found.call1((slf, function, tuple()?, kwargs)),
+        }
+    }
+
+    /// Any Python code may let something else run the tape, which changes what a key speaks of.
+    fn is_at(&self, batch: u64) -> bool {
+        self.is_open && self.batches_taken == batch
+    }
+
+    #[inline]
+    fn record<'py>(
+        slf: &Bound<'py, Self>,
+        step: &Bound<'py, Step>,
+        key: &Key<'_, 'py>,
+        number: u64,
+    ) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let (py, mut borrowed, mut results) = (slf.py(), slf.borrow_mut(), Objects::new());
+        if !borrowed.is_at(number) {
             return Ok(None);
         }
-        let first = PyTuple::new(py, &key.parts)?;
-        let entry = match look_up(memo.get().entries.bind(py), &first, &mut key)? {
-            Some(entry) => entry,
-            None => slf.call_method1(intern!(py, "learn"), (first, function, args, kwargs))?,
-        };
-        let Ok(step) = entry.cast::<Step>() else {
-            return entry.call1((slf, function, args, kwargs)).map(Some);
-        };
-
-        let (mut inputs, mut large, mut results) = (Objects::new(), Vec::new(), Objects::new());
-        for Operand { given, source } in &key.operands {
-            inputs.push(match source {
-                Source::Array { array, bytes, .. } if *bytes <= MOST_COPIED_BYTES => {
-                    array.call_method0(intern!(py, "copy"))?
-                }
-                Source::Array { array, .. } => {
-                    large.push(given);
-                    array.clone()
-                }
-                Source::Immutable(value) => value.clone(),
-                Source::Pending { .. } => given.clone(),
-            });
+        let tape = &mut *borrowed;
+        let batch = tape.batch.get_or_insert_with(Batch::new);
+        let large = batch.push(step, &key.operands)?;
+        for (is_array, form) in &step.get().results {
+            let slot = batch.results.len() as i64;
+            let origin = Some(Origin { form: form.clone_ref(py), batch: number, slot });
+            let (owner, _census) = (slf.clone().unbind(), tape.census.clone());
+            let lazy = Lazy { tape: owner, real: OnceLock::new(), origin, _census };
+            let lazy = lazy.into_object(py, *is_array)?;
+            batch.results.push(lazy.clone().unbind());
+            results.push(lazy.into_any());
         }
-        for (class, _) in &step.get().results {
-            results.push(class.bind(py).call1((slf,))?);
-        }
-
-        let is_full = {
-            let mut tape = slf.borrow_mut();
-            // Any of the Python code above may have let something else run the tape.
-            if !tape.is_open || tape.batches_taken != batch {
-                return Ok(None);
-            }
-            tape.push(step, &key.operands, &inputs, &results)?;
-            tape.batch.steps.len() >= MOST_STEPS
-        };
+        let is_full = batch.steps.len() >= MOST_STEPS;
+        drop(borrowed);
         if step.get().is_simple && large.is_empty() && !is_full {
             return Ok(results.pop());
         }
@@ -186,86 +271,26 @@ impl Tape {
         slf.call_method1(intern!(py, "finish"), arguments).map(Some)
     }
 
-    fn push(
-        &mut self,
-        step: &Bound<'_, Step>,
-        operands: &[Operand<'_>],
-        inputs: &[Bound<'_, PyAny>],
-        results: &[Bound<'_, PyAny>],
+    fn run_taken(
+        slf: &Bound<'_, Self>,
+        mut batch: Batch,
+        plans: &Bound<'_, PyDict>,
+        pause: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<()> {
-        let (py, batch) = (step.py(), &mut self.batch);
-        let numpy = NumPy::get(py)?;
-        for (result, (_, form)) in results.iter().zip(&step.get().results) {
-            let result = result.cast::<Lazy>()?;
-            let mut lazy = result.borrow_mut();
-            lazy.form = Some(form.clone_ref(py));
-            (lazy.batch, lazy.slot) = (self.batches_taken, batch.results.len() as i64);
-            batch.results.push(result.clone().unbind());
+        let py = slf.py();
+        let Some(structure) = batch.seal(py) else { return Ok(()) };
+        if let Some(plan) = plans.get_item(&structure)?
+            && batch.run(&plan)?
+        {
+            return Ok(());
         }
-        batch.steps.push(step.clone().unbind());
-        batch.words.push(step.get().id);
-        for (operand, input) in operands.iter().zip(inputs) {
-            let slot = match &operand.source {
-                Source::Pending { slot } => *slot,
-                Source::Immutable(_) => -1 - batch.add_input(input) as i64,
-                Source::Array { array, form, bytes } => {
-                    -1 - batch.add_array(numpy, array, form, *bytes, input) as i64
-                }
-            };
-            batch.words.push(slot);
-        }
-        Ok(())
+        let [steps, inputs, live] = batch.into_objects(py)?;
+        slf.call_method1(intern!(py, "run_batch"), (structure, steps, inputs, live, pause))
+            .map(drop)
     }
 }
 
-impl Batch {
-    fn add_input(&mut self, input: &Bound<'_, PyAny>) -> usize {
-        self.inputs.push(input.clone().unbind());
-        self.inputs.len() - 1
-    }
-
-    /// An array that is read again is the same input, unless it has changed.
-    fn add_array(
-        &mut self,
-        numpy: &NumPy,
-        array: &Bound<'_, PyAny>,
-        form: &Bound<'_, PyBytes>,
-        bytes: usize,
-        input: &Bound<'_, PyAny>,
-    ) -> usize {
-        let (py, address) = (array.py(), array.as_ptr() as usize);
-        if let Some(&(seen, position)) = self.latest.get(&address) {
-            let earlier = self.inputs[position].bind(py);
-            let has_same_form = self.arrays[seen].1.as_bytes(py) == form.as_bytes();
-            // SAFETY: arrays of one form are either both not copied, and so one object, or are both
-            // row-major copies of this size.
-            if has_same_form
-                && (earlier.is(input) || unsafe { numpy.same_bytes(earlier, input, bytes) })
-            {
-                return position;
-            }
-        }
-        self.latest.insert(address, (self.arrays.len(), self.inputs.len()));
-        self.arrays.push((array.clone().unbind(), form.clone().unbind()));
-        self.add_input(input)
-    }
-}
-
-/// The entry for a call, with the values that it depends on.
-fn look_up<'py>(
-    entries: &Bound<'py, PyDict>,
-    first: &Bound<'py, PyTuple>,
-    key: &mut Key<'_, 'py>,
-) -> PyResult<Option<Bound<'py, PyAny>>> {
-    let mut entry = entries.get_item(first)?;
-    while let Some(positions) = entry.as_ref().and_then(|it| it.cast_exact::<PyTuple>().ok()) {
-        for position in positions {
-            let Some(operand) = key.operands.get(position.extract::<usize>()?) else {
-                return Ok(None);
-            };
-            key.parts.push(operand.given.clone());
-        }
-        entry = entries.get_item(PyTuple::new(entries.py(), &key.parts)?)?;
-    }
-    Ok(entry)
+fn this_thread() -> libc::pthread_t {
+    // SAFETY: this has no requirements.
+    unsafe { libc::pthread_self() }
 }

@@ -11,7 +11,6 @@ import numpy as np
 from opsmith._native import Lazy
 from opsmith.jit._containers import Layout, assemble, take_apart
 from opsmith.jit._dynamic import is_foreign
-from opsmith.jit._lazy.arrays import LazyArray
 from opsmith.jit._lazy.reach import ATOMS, Reach, put
 from opsmith.jit._lazy.session import Session
 
@@ -19,7 +18,7 @@ from opsmith.jit._lazy.session import Session
 _MOST_ITEMS = 1024
 
 
-class RunsPlainly(Exception):
+class _RunsPlainly(Exception):
     """An argument is another framework's tensor, or belongs to a trace that is under way."""
 
 
@@ -32,9 +31,26 @@ class _Copy(NamedTuple):
     items: list[Any]
 
 
-class Arguments:
-    def __init__(self, session: Session, function: Any, copies_containers: bool = True) -> None:
-        self.roots = [function]
+def wrap_arguments(
+    session: Session, args: tuple[Any, ...], kwargs: dict[str, Any], kept: int
+) -> tuple[tuple[Any, ...], dict[str, Any], list[_Copy]] | None:
+    """Also gives the containers that are copies. None if the plain function must run."""
+    for copies_containers in (True, False):
+        wrapper = _Wrapper(session, copies_containers)
+        try:
+            lazy_args = (*args[:kept], *map(wrapper.wrap, args[kept:]))
+            lazy_kwargs = {name: wrapper.wrap(value) for name, value in kwargs.items()}
+        except _RunsPlainly:
+            return None
+        if not wrapper.copies or not wrapper.has_aliases():
+            break
+    session.roots[:] = wrapper.roots
+    return lazy_args, lazy_kwargs, wrapper.copies
+
+
+class _Wrapper:
+    def __init__(self, session: Session, copies_containers: bool) -> None:
+        self.roots = list(session.roots)
         """All that the function gets as it is."""
         self.copies: list[_Copy] = []
         self._session, self._copies_containers = session, copies_containers
@@ -50,12 +66,12 @@ class Arguments:
 
     def _wrap(self, value: Any) -> Any:
         if type(value) is np.ndarray:
-            return LazyArray(self._session, value)
+            return self._session.wrap(value)
         if isinstance(value, Lazy) and not value._tape.is_recording:
             value._tape.pause("another call uses this value")
             return self.wrap(self._session.value_of(value))
         if is_foreign(value):
-            raise RunsPlainly
+            raise _RunsPlainly
         is_long = issubclass(type(value), list | dict) and len(value) > _MOST_ITEMS
         if not is_long and (parts := take_apart(value)) is not None:
             layout, items = parts

@@ -8,16 +8,18 @@ import math
 import operator
 import sys
 from collections.abc import Callable, Iterator
-from functools import cache
-from types import EllipsisType, NoneType
-from typing import Any
+from functools import cache, lru_cache
+from types import EllipsisType, FunctionType, NoneType
+from typing import Any, TypeVar
 
 import numpy as np
 
 from opsmith import _native
-from opsmith._native import Lazy
+from opsmith._native import Lazy, LazyArray, LazyScalar
 from opsmith.jit import _table
 from opsmith.jit._lazy.calls import split
+
+Members = TypeVar("Members", bound=type)
 
 WRITE = "this writes to an array that exists already"
 
@@ -26,8 +28,22 @@ _STORES = {dis.opmap[it] for it in ("STORE_SUBSCR", "STORE_SLICE") if it in dis.
 _SIMPLE_INDICES = frozenset({int, NoneType, EllipsisType, np.int32, np.int64})
 
 
+def _extends(native: type) -> Callable[[Members], Members]:
+    """Gives its members to a native class, whose instances are quicker to make than a subclass's."""
+
+    def add(members: Members) -> Members:
+        for name, member in vars(members).items():
+            if member is None or isinstance(member, FunctionType | property | staticmethod):
+                setattr(native, name, member)
+        return members
+
+    return add
+
+
+@_extends(Lazy)
 class _Value(Lazy):
-    __slots__ = ()
+    # A memo's key has the address of its function, so `np.add.reduce` must be one object.
+    _method_of = staticmethod(lru_cache(maxsize=256)(getattr))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -96,10 +112,6 @@ class _Value(Lazy):
             return operator.index(stand_in if type(self) is LazyArray else stand_in[()])
         return operator.index(self._read("use as a Python integer"))
 
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
-        function = ufunc if method == "__call__" else getattr(ufunc, method)
-        return self._tape.apply(function, inputs, kwargs)
-
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         is_in_sight = (args and args[0] is self) or any(
             it is self for it in split(function, args, kwargs)[1]
@@ -121,15 +133,9 @@ class _Value(Lazy):
         return self.__copy__()
 
 
-class LazyArray(_Value):
-    """It passes for `np.ndarray` with `isinstance`."""
-
-    __slots__ = ("__weakref__",)
+@_extends(LazyArray)
+class _Array(_Value):
     __hash__ = None  # type: ignore[assignment]
-
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        return np.ndarray
 
     def __len__(self) -> int:
         if not self.shape:
@@ -148,9 +154,7 @@ class LazyArray(_Value):
         if real is None or session.is_observed or not session.is_recording or not _is_simple(key):
             return session.apply(operator.getitem, (self, key))
         part = real[key]
-        if type(part) is np.ndarray:
-            return LazyArray(session, part)
-        return LazyScalar(session, part) if real.dtype.kind in "biuf" else part
+        return session.wrap(part) if type(part) is np.ndarray or real.dtype.kind in "biuf" else part
 
     def __setitem__(self, key: Any, value: Any) -> None:
         session = self._tape
@@ -169,15 +173,9 @@ class LazyArray(_Value):
         raise ValueError("cannot delete array elements")
 
 
-class LazyScalar(_Value):
-    """It passes for its NumPy type with `isinstance`."""
-
-    __slots__ = ()
+@_extends(LazyScalar)
+class _Scalar(_Value):
     __iter__ = None
-
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        return self.dtype.type  # type: ignore[no-any-return]
 
     def __hash__(self) -> int:
         return hash(self._read("hash()"))
@@ -252,14 +250,15 @@ def _attribute(name: str, getter: Any) -> property:
 
 def _add_operators() -> None:
     for name in _table.OPERATORS:
-        setattr(_Value, f"__{name}__", _binary(_operator(name)))
-        setattr(_Value, f"__r{name}__", _reflected(_operator(name)))
+        if f"__{name}__" not in vars(Lazy):
+            setattr(Lazy, f"__{name}__", _binary(_operator(name)))
+            setattr(Lazy, f"__r{name}__", _reflected(_operator(name)))
         if name != "divmod":
             setattr(LazyArray, f"__i{name}__", _binary(_operator(f"i{name}")))
     for name in _table.COMPARISONS:
-        setattr(_Value, f"__{name}__", _binary(_operator(name)))
+        setattr(Lazy, f"__{name}__", _binary(_operator(name)))
     for name in _table.UNARY_OPERATORS:
-        setattr(_Value, f"__{name}__", _unary(_operator(name)))
+        setattr(Lazy, f"__{name}__", _unary(_operator(name)))
 
 
 def _add_readers() -> None:
@@ -275,9 +274,9 @@ def _add_readers() -> None:
         ("contains", "`in`", operator.contains),
         ("reduce_ex", "pickling", _method_caller("__reduce_ex__")),
     ):
-        setattr(_Value, f"__{name}__", _reading(what, function))
+        setattr(Lazy, f"__{name}__", _reading(what, function))
     for name in ("item", "tolist", "tobytes", "tofile", "dump", "dumps"):
-        setattr(_Value, name, _reading(f".{name}()", _method_caller(name)))
+        setattr(Lazy, name, _reading(f".{name}()", _method_caller(name)))
     LazyArray.__bytes__ = _reading("bytes()", bytes)  # type: ignore[attr-defined]
     for name in ("__dlpack__", "__dlpack_device__"):
         setattr(LazyArray, name, _reading("DLPack", _method_caller(name), _Value._expose))
@@ -285,14 +284,14 @@ def _add_readers() -> None:
 
 def _add_the_rest() -> None:
     for name in ("T", "mT", "real", "imag"):
-        setattr(_Value, name, _attribute(name, _unary(operator.attrgetter(name))))
-    _Value.device = "cpu"  # type: ignore[attr-defined]
-    _Value.__array_namespace__ = lambda self, **options: np  # type: ignore[attr-defined]
+        setattr(Lazy, name, _attribute(name, _unary(operator.attrgetter(name))))
+    Lazy.device = "cpu"  # type: ignore[attr-defined]
+    Lazy.__array_namespace__ = lambda self, **options: np  # type: ignore[attr-defined]
     for name in dir(np.ndarray):
-        if name.startswith("_") or hasattr(_Value, name):
+        if name.startswith("_") or hasattr(Lazy, name):
             continue
         if callable(getattr(np.ndarray, name)):
-            setattr(_Value if hasattr(np.generic, name) else LazyArray, name, _method(name))
+            setattr(Lazy if hasattr(np.generic, name) else LazyArray, name, _method(name))
         else:
             getter = _reading(f".{name}", operator.attrgetter(name), _Value._expose)
             setattr(LazyArray, name, _attribute(name, getter))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 import weakref
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -10,17 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from opsmith._native import LazyArray, LazyScalar
 from opsmith.jit._containers import flatten, unflatten
 from opsmith.jit._dynamic import SpecChecker, takes_self
-from opsmith.jit._lazy.arguments import Arguments, Restorer, RunsPlainly
-from opsmith.jit._lazy.arrays import LazyArray, LazyScalar
+from opsmith.jit._lazy.arguments import Restorer, wrap_arguments
 from opsmith.jit._lazy.breaks import ARE_FORBIDDEN, Report
 from opsmith.jit._lazy.plans import Plans
-from opsmith.jit._lazy.reach import ATOMS
 from opsmith.jit._lazy.session import Session
-from opsmith.jit._lazy.steps import DEFAULT_ERROR_STATE, MEMO
+from opsmith.jit._lazy.steps import MEMO
 
-_new_lock = type(threading.RLock())
 _HINT = "Under to_static it stands for a NumPy value, and np.asarray() of it gives that."
 
 
@@ -28,7 +25,8 @@ class LazyGraphs:
     def __init__(self, function: Callable[..., Any], input_spec: Sequence[Any] | None) -> None:
         self._function = function
         self._check = SpecChecker(function, input_spec) if input_spec else None
-        self._takes_self = takes_self(function)
+        self._kept = int(takes_self(function))
+        """How many arguments the function gets as they are."""
         self._plans = Plans()
         self._example: tuple[Any, list[Any]] | None = None
 
@@ -37,40 +35,42 @@ class LazyGraphs:
         return self._plans.trace_count
 
     def call(
-        self, args: Sequence[Any], kwargs: dict[str, Any], report: Report | None = None
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], report: Report | None = None
     ) -> Any:
-        session = Session(MEMO, DEFAULT_ERROR_STATE)
-        session.plans, session.lock, session.report = self._plans, _new_lock(), report
-        try:
-            lazy_args, lazy_kwargs, copies = self._wrap(session, args, kwargs)
-        except RunsPlainly:
-            lazy_args = None
-        if lazy_args is None:
-            return self._function(*args, **kwargs)
+        function, plans = self._function, self._plans
+        roots = [function, *args[:1]] if self._kept else [function]
+        if report is None:
+            session = Session(MEMO, plans.direct, plans, roots)
+        else:
+            session = Session(MEMO, {}, plans, roots)
+            session.report = report
+        lazy_kwargs, copies = kwargs, None
+        if kwargs or (lazy_args := session.wrap_simple(args, self._kept)) is None:
+            if (wrapped := wrap_arguments(session, args, kwargs, self._kept)) is None:
+                return function(*args, **kwargs)
+            lazy_args, lazy_kwargs, copies = wrapped
+            del wrapped
         if self._check is not None:
             self._check(args, kwargs)
         result = None
         try:
-            result = self._function(*lazy_args, **lazy_kwargs)
+            result = function(*lazy_args, **lazy_kwargs)
         except TypeError as error:
             _explain_type_error(error)
             raise
         finally:
             del lazy_args, lazy_kwargs
             try:
-                session.run()
+                result = session.close(result)
             finally:
-                session.is_open = False
-                if type(result) is LazyArray or type(result) is LazyScalar:
-                    result = result._real
                 if copies or session.population:
-                    restorer = Restorer(session, copies)
+                    restorer = Restorer(session, copies or ())
                     del copies
                     restorer.write_back()
                     result = restorer.deeply(result)
-                    restorer.sweep([result, *session.roots])
+                    restorer.sweep([result, *roots])
                     session.forget()
-        if session.has_built or session.reads or not self._plans.trace_count:
+        if session.has_built or session.reads or not plans.trace_count:
             self._conclude(session, args, kwargs)
         return result
 
@@ -84,38 +84,10 @@ class LazyGraphs:
         args, kwargs = unflatten(tree, (it() if type(it) is _Weak else it for it in leaves))
         return args, kwargs
 
-    def _wrap(self, session: Session, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-        """Gives the function's arguments, and the containers among them that are copies."""
-        session.roots, lazies = [self._function], {}
-        lazy_args, rest = [], args
-        if self._takes_self and args:
-            lazy_args, rest = [args[0]], args[1:]
-            session.roots.append(args[0])
-        for arg in rest:
-            if type(arg) is np.ndarray:
-                lazy_args.append(lazies.setdefault(id(arg), LazyArray(session, arg)))
-            elif type(arg) in ATOMS:
-                lazy_args.append(arg)
-            else:
-                break
-        else:
-            if not kwargs:
-                return lazy_args, kwargs, ()
-        kept = args[: len(args) - len(rest)]
-        for copies_containers in (True, False):
-            arguments = Arguments(session, self._function, copies_containers)
-            arguments.roots += kept
-            lazy_args = [*kept, *map(arguments.wrap, rest)]
-            lazy_kwargs = {name: arguments.wrap(value) for name, value in kwargs.items()}
-            if not arguments.copies or not arguments.has_aliases():
-                break
-        session.roots = arguments.roots
-        return lazy_args, lazy_kwargs, arguments.copies
-
     def _conclude(self, session: Session, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
         if session.has_built or not self._plans.trace_count:
             self._plans.count_first_call()
-            kept = 1 if self._takes_self and args else 0
+            kept = min(self._kept, len(args))
             leaves, tree = flatten(((None,) * kept + tuple(args[kept:]), kwargs))
             self._example = tree, [_stand_in(it) for it in (*args[:kept], *leaves[kept:])]
         if session.shared_at is not None:
@@ -133,12 +105,9 @@ def watch(function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, A
         if type(value) is np.ndarray:
             return copies.setdefault(id(value), value.copy("K"))
         leaves, tree = flatten(value)
-        has_arrays = any(type(it) is np.ndarray for it in leaves)
-        return (
-            unflatten(tree, [it if type(it) is not np.ndarray else copied(it) for it in leaves])
-            if has_arrays
-            else value
-        )
+        if not any(type(it) is np.ndarray for it in leaves):
+            return value
+        return unflatten(tree, [copied(it) if type(it) is np.ndarray else it for it in leaves])
 
     report, token = Report(), ARE_FORBIDDEN.set(False)
     try:

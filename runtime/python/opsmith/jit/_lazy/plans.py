@@ -1,7 +1,7 @@
 """Makes a graph of the steps that were pending, and finds it again by their structure."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +11,6 @@ from opsmith.jit._lazy.steps import Step
 from opsmith.jit._program import Program
 from opsmith.jit._recorder import Recorder
 
-Plan = Callable[..., Sequence[Any]]
-
 _MOST_PLANS = 1024
 _MOST_STEPS = 1 << 16
 
@@ -21,8 +19,8 @@ class Batch(NamedTuple):
     """What a tape gives up."""
 
     structure: bytes
-    steps: tuple[Step, ...]
-    inputs: tuple[Any, ...]
+    steps: list[Step]
+    inputs: list[Any]
     live: list[Any]
     """The lazy values that something still refers to."""
 
@@ -52,7 +50,7 @@ class Batch(NamedTuple):
         finally:
             for lazy, slot in zip(self.live, self._live_slots(), strict=True):
                 if slot < len(values):
-                    lazy._real = values[slot]
+                    lazy._resolve(values[slot])
 
     def _wiring(self) -> Iterator[tuple[Step, list[int]]]:
         """Each step, with its operands' slots. The input at `k` has the slot `~k`."""
@@ -66,30 +64,44 @@ class Batch(NamedTuple):
         return words[len(words) - len(self.live) :].tolist()
 
 
+class Plan(NamedTuple):
+    program: Program
+    positions: list[int]
+    """Of the batch's inputs that the program takes."""
+    step_count: int
+
+    def run(self, inputs: Sequence[Any]) -> list[Any]:
+        return self.program.run([inputs[position] for position in self.positions])
+
+
 class Plans:
     """Those of one function. Structures that differ only in their sizes share one graph."""
 
     def __init__(self) -> None:
-        self.by_structure: dict[bytes, Plan] = {}
         self.trace_count = 0
-        self._weights: dict[bytes, int] = {}
-        self._total_weight = 0
+        self.direct: dict[bytes, tuple[Any, tuple[int, ...]]] = {}
+        """The graph and positions of each plan that the native tape can run by itself."""
+        self._plans: dict[bytes, Plan] = {}
+        self._step_count = 0
         self._graphs: dict[str, Any] = {}
         self._lock = threading.RLock()
+
+    def find(self, structure: bytes) -> Plan | None:
+        return self._plans.get(structure)
 
     def add(self, batch: Batch, counts: bool) -> tuple[Plan, bool]:
         """Also says whether the graph is new, which with `counts` is one more trace."""
         program, positions = batch.record()
+        plan = Plan(program, positions, len(batch.steps))
         with self._lock:
             is_new = program.text not in self._graphs
             program.native = self._graphs.pop(program.text, None) or program.native
             self._graphs[program.text] = program.native
             self.trace_count += is_new and counts
-            plan = _taking(program.runner(), positions, len(batch.inputs))
-            if batch.structure not in self._weights:
-                self._weights[batch.structure] = len(batch.steps)
-                self._total_weight += len(batch.steps)
-            self.by_structure[batch.structure] = plan
+            if self._plans.setdefault(batch.structure, plan) is plan:
+                self._step_count += plan.step_count
+                if program.is_direct and not program.constants:
+                    self.direct[batch.structure] = program.native, tuple(positions)
             self._evict()
         return plan, is_new
 
@@ -99,15 +111,9 @@ class Plans:
             self.trace_count = self.trace_count or 1
 
     def _evict(self) -> None:
-        while len(self._weights) > _MOST_PLANS or self._total_weight > _MOST_STEPS:
-            oldest = next(iter(self._weights))
-            self._total_weight -= self._weights.pop(oldest)
-            del self.by_structure[oldest]
-        while len(self._graphs) > len(self._weights):
+        while len(self._plans) > _MOST_PLANS or self._step_count > _MOST_STEPS:
+            oldest = next(iter(self._plans))
+            self._step_count -= self._plans.pop(oldest).step_count
+            self.direct.pop(oldest, None)
+        while len(self._graphs) > len(self._plans):
             del self._graphs[next(iter(self._graphs))]
-
-
-def _taking(run: Plan, positions: list[int], count: int) -> Plan:
-    if positions == list(range(count)):
-        return run
-    return lambda *inputs: run(*[inputs[position] for position in positions])

@@ -11,11 +11,11 @@ from opsmith import _native
 from opsmith._native import Lazy
 from opsmith.jit._containers import flatten, unflatten
 from opsmith.jit._errors import BreakGraphError, Line, TraceError, user_line
+from opsmith.jit._ir import is_supported
 from opsmith.jit._lazy import steps
-from opsmith.jit._lazy.arrays import LazyArray
 from opsmith.jit._lazy.breaks import ARE_FORBIDDEN, Report
 from opsmith.jit._lazy.calls import Kwargs, split
-from opsmith.jit._lazy.plans import Batch, Plans
+from opsmith.jit._lazy.plans import Batch
 from opsmith.jit._lazy.reach import Reach
 from opsmith.jit._recorder import Recorder
 
@@ -23,11 +23,8 @@ _MOST_SHARED = 256
 
 
 class Session(_native.Tape):
-    plans: Plans
-    lock: Any
-    """Held while steps run, since another thread may ask for their results."""
-    roots: Sequence[Any] = ()
-    """The function, and the arguments that it gets as they are."""
+    """Its `roots` are the function, and the arguments that this gets as they are."""
+
     report: Report | None = None
     violation: BreakGraphError | None = None
     """Kept, since NumPy or the function may swallow it."""
@@ -36,53 +33,16 @@ class Session(_native.Tape):
     has_built = False
     is_exposed = False
     """Whether plain code may hold the memory of a lazy array."""
-    is_observed = False
     reads = 0
     """Counts the ways in which Python has learnt of the data."""
     _has_counted = False
     _has_searched = False
     _shared: Sequence[Any] = ()
 
-    learn = steps.learn
-
-    @property
-    def is_recording(self) -> bool:
-        return self.is_open and self.is_on_own_thread
-
-    def run(self, pause: str | None = None) -> None:
-        """Gives each pending value that is still in use its real one."""
-        with self.lock:
-            taken = self.take()
-            if taken is None or not taken[3]:
-                return
-            structure, _, inputs, live = taken
-            try:
-                plan = self.plans.by_structure.get(structure) or self._add_plan(Batch(*taken))
-                results = plan(*inputs)
-            except BaseException as error:
-                failure = error
-            else:
-                for lazy, real in zip(live, results):  # noqa: B905
-                    lazy._real = real
-                if self.report is not None:
-                    self.report.add_stage(Batch(*taken).record()[0].graph, pause)
-                return
-            # This raises what the plain call would, and leaves the earlier results in place.
-            Batch(*taken).run_plainly()
-        if not isinstance(failure, Exception):
-            raise failure
-        self.note_break(f"the graph gave {failure!r}, so NumPy did its work")
-
     def forget(self) -> None:
-        """A value that has escaped keeps its session, which must not keep all this."""
-        self.roots = self._shared = ()
-        del self.plans
-
-    def _add_plan(self, batch: Batch) -> Any:
-        plan, is_new = self.plans.add(batch, counts=not self._has_counted)
-        self._has_counted |= is_new
-        self.has_built = True
-        return plan
+        """A value that has escaped keeps its session, which must not keep the caller's objects."""
+        self.roots.clear()
+        self._shared = ()
 
     def break_graph(self, reason: str) -> None:
         if self._settle():
@@ -105,7 +65,7 @@ class Session(_native.Tape):
 
     def _settle(self, pause: str | None = None) -> bool:
         """Runs what is pending, from any thread. Says whether this one goes on recording."""
-        if self.is_open and not self.is_on_own_thread:
+        if self.is_open and not self.is_recording:
             self.is_open, self.shared_at = False, (user_line(),)
         self.run(pause)
         return self.is_open
@@ -137,7 +97,7 @@ class Session(_native.Tape):
                 return given.get(id(value), value)
             if value.base is not None and any(type(it) is np.ndarray for it in given.values()):
                 self.share(value)
-            return LazyArray(self, value) if Recorder.supports(value) else value
+            return self.wrap(value) if Recorder.supports(value) else value
 
         call, operands = split(function, args, kwargs)
         result = call.make(list(map(real, operands)))
@@ -150,12 +110,34 @@ class Session(_native.Tape):
 
     # What the native tape calls
 
-    def allows(self, error_state: Any) -> bool:
+    learn = staticmethod(steps.learn)
+
+    def allows(self) -> bool:
         """A graph notices no floating-point error, which will do only for a warning."""
-        is_allowed = set(np.geterr().values()) <= {"ignore", "warn"}
-        if is_allowed:
-            self.error_state = error_state
-        return is_allowed
+        return set(np.geterr().values()) <= {"ignore", "warn"}
+
+    def run_batch(self, structure: bytes, *rest: Any) -> None:
+        """For a batch whose plan is missing, needs Python, or has failed."""
+        batch, pause = Batch(structure, *rest[:-1]), rest[-1]
+        try:
+            if (plan := self.plans.find(structure)) is None:
+                plan, is_new = self.plans.add(batch, counts=not self._has_counted)
+                self._has_counted |= is_new
+                self.has_built = True
+            results = plan.run(batch.inputs)
+        except BaseException as error:
+            failure = error
+        else:
+            for lazy, real in zip(batch.live, results, strict=True):
+                lazy._resolve(real)
+            if self.report is not None:
+                self.report.add_stage(batch.record()[0].graph, pause)
+            return
+        # This raises what the plain call would, and leaves the earlier results in place.
+        batch.run_plainly()
+        if not isinstance(failure, Exception):
+            raise failure
+        self.note_break(f"the graph gave {failure!r}, so NumPy did its work")
 
     def finish(
         self,
@@ -191,13 +173,11 @@ class Session(_native.Tape):
         return self.call_plainly(function, args, kwargs)
 
     def _why_not(self, operands: list[Any]) -> str:
-        if not set(np.geterr().values()) <= {"ignore", "warn"}:
+        if not self.allows():
             return "np.errstate asks for floating-point errors, which a graph does not notice"
-        for operand in operands:
-            if isinstance(operand, np.ndarray) and not Recorder.supports(
-                np.empty(0, operand.dtype)
-            ):
-                return f"a graph has no dtype {operand.dtype}"
+        for dtype in (it.dtype for it in operands if isinstance(it, np.ndarray)):
+            if not is_supported(dtype):
+                return f"a graph has no dtype {dtype}"
         return "an operand of this is not an array or a number that a graph can hold"
 
     def _may_change(self, array: Any) -> bool:

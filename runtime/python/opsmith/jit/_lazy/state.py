@@ -15,8 +15,7 @@ from opsmith._native import Lazy
 from opsmith.jit._lazy.reach import ATOMS, Reach, is_library
 
 _PURE_MODULES = frozenset(
-    "builtins cmath collections copy dataclasses enum functools itertools math numbers numpy "
-    "operator opsmith scipy typing".split()
+    ["builtins", "cmath", "collections", "copy", "dataclasses", "enum", "functools", "itertools", "math", "numbers", "numpy", "operator", "opsmith", "scipy", "typing"]
 )
 _CONTAINERS = (dict, list, tuple, deque, set, frozenset, slice, SimpleNamespace)
 _LOGS = (list, deque, set)

@@ -12,7 +12,7 @@ import numpy as np
 from opsmith import _native
 from opsmith.jit._containers import flatten, unflatten
 from opsmith.jit._errors import Untraceable
-from opsmith.jit._lazy.arrays import WRITE, LazyArray, LazyScalar
+from opsmith.jit._lazy.arrays import WRITE
 from opsmith.jit._lazy.calls import Call, Kwargs, split
 from opsmith.jit._lazy.forms import Form, Role, declare, form_of_operand, form_of_tensor
 from opsmith.jit._recorder import Recorder
@@ -22,7 +22,6 @@ from opsmith.jit._tensor import Kind, Tensor
 if TYPE_CHECKING:
     from opsmith.jit._lazy.session import Session
 
-_MOST_ENTRIES = 16384
 # More than these are a list that stands for an array.
 _MOST_NUMBER_INPUTS = 32
 
@@ -35,9 +34,11 @@ def _error_state_getter() -> Callable[[], Any]:
 
 
 _error_state = _error_state_getter()
-DEFAULT_ERROR_STATE = contextvars.Context().run(_error_state)
 MEMO = _native.Memo(
-    np.generic, (bool, str, type, np.dtype, EllipsisType, range, _native.Op), _error_state
+    (bool, type, np.dtype, EllipsisType, range, _native.Op),
+    np.generic,
+    _error_state,
+    contextvars.Context().run(_error_state),
 )
 
 
@@ -62,7 +63,7 @@ class Step(_native.Step):
         shows_data = any(None in form.shape or form.kind is Kind.PYTHON for form in forms)
         pause = "the data decides a result's size" if shows_data else None
         pause = pause or ("an operation may raise" if trial.recorder.doubts else None)
-        results = [(LazyArray if it.kind is Kind.ARRAY else LazyScalar, it) for it in forms]
+        results = [(it.kind is Kind.ARRAY, it) for it in forms]
         step = super().__new__(cls, results, tree is None and bool(new) and pause is None)
         step.call, step.forms, step.pause = trial.call, trial.forms, pause
         step.shows_data, step._tree, step._new = shows_data, tree, new
@@ -167,29 +168,14 @@ class _Trial:
 
 
 def learn(
-    session: Session, key: tuple[Any, ...], function: Any, args: tuple[Any, ...], kwargs: Kwargs
-) -> Any:
+    function: Any, args: tuple[Any, ...], kwargs: Kwargs
+) -> tuple[list[tuple[int, ...]], Any]:
+    """Gives the numbers that the memo's entry depends on, by their positions, and the entry."""
     call, operands = split(function, args, kwargs)
     try:
-        levels, entry = _analyse(call, operands, [form_of_operand(it) for it in operands])
+        forms = [form_of_operand(it) for it in operands]
     except Untraceable as error:
-        levels, entry = [], Breaking(error.reason)
-    # Another thread closes a session before it changes the operands that the key speaks of.
-    if session.is_open:
-        entries = MEMO.entries
-        if len(entries) > _MOST_ENTRIES:
-            entries.clear()
-        for positions in filter(None, levels):
-            entries[key] = positions
-            key += tuple(operands[position] for position in positions)
-        entries[key] = entry
-    return entry
-
-
-def _analyse(
-    call: Call, operands: list[Any], forms: list[Form | Role]
-) -> tuple[list[tuple[int, ...]], Any]:
-    """Gives the numbers that the entry depends on, by their positions, and the entry."""
+        return [], Breaking(error.reason)
     ints, floats = (
         tuple(k for k, operand in enumerate(operands) if type(operand) is cls)
         for cls in (int, float)

@@ -10,7 +10,6 @@ import numpy as np
 
 from opsmith._native import Lazy
 from opsmith.jit._containers import Tree, flatten, unflatten
-from opsmith.jit._lazy.arrays import LazyArray
 from opsmith.jit._lazy.calls import Call, Kwargs, split
 from opsmith.jit._lazy.session import Session
 from opsmith.jit._lazy.state import Effects, State, is_immutable, stamp
@@ -54,11 +53,14 @@ class _Observer:
     def __call__(self, function: Any, args: tuple[Any, ...], kwargs: Kwargs = None) -> Any:
         call, operands = split(function, args, kwargs)
         self.calls.append((call, [self.describe(it) for it in operands]))
+        self._session.observe(None)
         try:
-            result = Session.apply(self._session, function, args, kwargs)
+            result = self._session.apply(function, args, kwargs)
         except BaseException:
             self.is_repeatable = False
             raise
+        finally:
+            self._session.observe(self)
         self._add(flatten(result)[0])
         return result
 
@@ -120,11 +122,11 @@ def call_unified(function: Callable[..., Any], args: Sequence[Any], kwargs: dict
         return function(*args, **kwargs)
 
     observer, reads = _Observer(session, lazies, before), session.reads
-    session.apply, session.is_observed = observer, True
+    session.observe(observer)
     try:
         result = function(*args, **kwargs)
     finally:
-        del session.apply, session.is_observed
+        session.observe(None)
     outputs, output_tree = flatten(result)
     leaves_now, tree_now = flatten((args, kwargs))
     if (
@@ -140,13 +142,13 @@ def call_unified(function: Callable[..., Any], args: Sequence[Any], kwargs: dict
 
 
 def _with_lazy_arrays(session: Session, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-    wrapped: dict[int, LazyArray] = {}
+    wrapped: dict[int, Lazy] = {}
 
     def wrap(value: Any) -> Any:
         if type(value) is not np.ndarray:
             return value
         session.share(value)
-        return wrapped.setdefault(id(value), LazyArray(session, value))
+        return wrapped.setdefault(id(value), session.wrap(value))
 
     return tuple(map(wrap, args)), {name: wrap(value) for name, value in kwargs.items()}
 

@@ -2,7 +2,6 @@
 
 mod aligned;
 mod api;
-mod forms;
 mod tensors;
 
 use std::ptr::{null, null_mut};
@@ -132,6 +131,10 @@ impl NumPy {
     #[inline]
     pub fn is_plain_array(&self, object: &Bound<'_, PyAny>) -> bool {
         object.get_type_ptr().cast() == self.array_type.as_ptr()
+    }
+
+    pub fn array_class<'py>(&self, py: Python<'py>) -> &Bound<'py, PyType> {
+        self.array_type.bind(py)
     }
 
     /// A scalar or an array of a subclass, as something with an array's struct.
