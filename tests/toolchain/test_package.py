@@ -39,16 +39,20 @@ def test_the_sdist_holds_what_a_build_reads(sdist):
         "Cargo.lock",
         "LICENSE-MIT",
         "codegen/compile/templates/module.py.tera",
+        "generated/prims/src/lib.rs",
         "generated/src/lib.rs",
         "macros/src/lib.rs",
         "runtime/cc/src/lib.rs",
         "runtime/custom/src/lib.rs",
         "runtime/facade/src/lib.rs",
+        "runtime/graph/src/lib.rs",
         "runtime/kernel/src/lib.rs",
         "runtime/python/opsmith/_packaging/files/Cargo.toml.in",
         "runtime/python/opsmith/_toolchain/profile.toml",
+        "runtime/python/opsmith/jit/_saving/loaded.py",
         "runtime/python/opsmith/ops.py",
         "runtime/python/opsmith/ops.pyi",
+        "runtime/rows/src/lib.rs",
     ]:
         assert sizes[needed] > 0
     assert not [name for name in sizes if name.endswith(".so")]

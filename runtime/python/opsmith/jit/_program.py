@@ -68,12 +68,13 @@ class Program:
         self.libraries = list(recorder.libraries.values())
 
         lowering = Lowering()
-        guards = None
+        guards, self.depends_on_layout = None, False
         if not recorder.is_exact:
             # Whether a reshape made a view shows only in a write, or in a result's memory.
             shared = [it for it in users if users[it] > 1 or it.input is not None or it.is_copy]
             shows = recorder.has_writes or (not plain and recorder.by_layout.intersection(shared))
-            guards = Guards(recorder, [at for at, _ in written], bool(shows and recorder.by_layout))
+            self.depends_on_layout = bool(shows and recorder.by_layout)
+            guards = Guards(recorder, [at for at, _ in written], self.depends_on_layout)
         self._checks = guards.checks if guards else []
         self.guards = guards.on_sizes if guards else recorder.guards
         self._expected = [(it.value, guards.axes(it.value)) for it in inputs] if guards else []

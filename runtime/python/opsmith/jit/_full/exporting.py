@@ -1,4 +1,4 @@
-"""Gives a function as one graph that stands alone: it has no guards on Python state, and no effects."""
+"""A function as one graph that stands alone, with no guards on Python state and no effects."""
 
 from __future__ import annotations
 
@@ -59,12 +59,12 @@ def export(
     kwargs: dict[str, Any] | None = None,
     input_spec: Sequence[Any] | None = None,
     generic: bool = False,
-    float_inputs: bool = False,
+    dynamic_axes: bool = False,
 ) -> Export:
     """Runs nothing. With no arguments it takes those of the latest trace, or makes some up.
 
-    With `float_inputs`, a float argument is an input unless the trace needs its value. `generic`
-    implies that, and makes each axis of an argument dynamic unless its length is 1.
+    With `dynamic_axes`, each axis of an argument is dynamic. With `generic`, each is unless its
+    length is 1, and a float argument is an input unless the trace needs its value.
     """
     function, static = unwrap(fn)
     specs = checked_specs(input_spec) or (static.input_spec if static else None)
@@ -85,14 +85,15 @@ def export(
     values = dict(zip(names, unflatten(tree, leaves), strict=True))
     bound.arguments.update(values)
     by_id = match_specs(function, specs, bound.args, bound.kwargs)
-    for leaf in leaves if generic else ():
+    for leaf in leaves if generic or dynamic_axes else ():
         if type(leaf) is np.ndarray:
-            by_id[id(leaf)] = InputSpec([1 if it == 1 else None for it in leaf.shape], leaf.dtype)
+            lengths = [1 if generic and it == 1 else None for it in leaf.shape]
+            by_id[id(leaf)] = InputSpec(lengths, leaf.dtype)
 
     def record() -> Export:
         outside, recorder = trace.outside, trace.recorder
         callee = tracing.read_function(function)
-        outside.generalizes_floats = generic or float_inputs
+        outside.generalizes_floats = generic
         for name, value in values.items():
             bound.arguments[name] = outside.read(value, outside.script.constant(value), name)
         given = list(_leaves(tuple(bound.arguments.values()), tree))
