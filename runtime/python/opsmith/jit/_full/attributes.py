@@ -7,7 +7,7 @@ import functools
 import types
 from collections import namedtuple
 from dataclasses import dataclass
-from types import FunctionType, MappingProxyType, MethodType, ModuleType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 from opsmith.jit import _containers
@@ -35,15 +35,20 @@ from opsmith.jit._function import Wrapper
 from opsmith.jit._sizes import Size
 from opsmith.jit._tensor import Tensor
 
-CACHED_FUNCTION = type(functools.lru_cache(len))
-NATIVE_METHODS = (types.MethodDescriptorType, types.WrapperDescriptorType)
-_FIELD_OF_TUPLE = type(vars(namedtuple("Sample", "field"))["field"])  # type: ignore[name-match]
+_FIELD_OF_TUPLE = type(vars(namedtuple("Sample", "field"))["field"])
 _NATIVE_FIELDS = (types.MemberDescriptorType, types.GetSetDescriptorType)
 
 
 @dataclass(eq=False)
 class Super:
     after: type
+    owner: Any
+
+
+@dataclass(eq=False)
+class Attributes:
+    """An instance's `__dict__`."""
+
     owner: Any
 
 
@@ -67,6 +72,8 @@ def read(owner: Any, name: str, only_to_append: bool = False) -> Any:
         value = getattr(usable(owner), name)
         is_method = getattr(value, "__self__", None) is owner and not isinstance(owner, enum.Enum)
         return Bound(owner, name) if callable(value) and is_method else value
+    if cls is Attributes:
+        return Bound(owner, getattr(dict, name).__name__)
     if cls is Super:
         return _of_super(owner, name)
     if cls is MethodType:
@@ -97,12 +104,12 @@ def read_or(owner: Any, name: str, default: Any) -> Any:
 def read_plainly(owner: Any, name: str, only_to_append: bool = False) -> Any:
     """As `object.__getattribute__`."""
     if name == "__dict__":
-        return MappingProxyType(state_of(owner))
+        return trace.journal.made(Attributes(owner))
     cls = type(owner)
     member = _peek(cls, name)[1]
-    if _is_slot(member) or not hasattr(type(member), "__set__"):
-        if (value := _own(owner, name, only_to_append)) is not Mark.UNBOUND:
-            return bound(value, AttributeError, name)
+    looks_in_instance = _is_slot(member) or not hasattr(type(member), "__set__")
+    if looks_in_instance and (value := _own(owner, name, only_to_append)) is not Mark.UNBOUND:
+        return bound(value, AttributeError, name)
     if _is_slot(member) or (member := find(cls.__mro__, name)) is Mark.UNBOUND:
         raise AttributeError(f"{cls.__name__!r} object has no attribute {name!r}")
     return _bind(member, owner, cls, name)
@@ -195,8 +202,8 @@ def class_of(value: Any) -> Any:
     cls = type(value)
     if cls is iteration.Range or cls is iteration.Steps:
         return range if cls is iteration.Range else types.GeneratorType
-    if cls is Bound:
-        return types.BuiltinMethodType
+    if cls is Bound or cls is Attributes:
+        return types.BuiltinMethodType if cls is Bound else dict
     return value.__class__ if is_symbolic(value) or cls is Closure else cls
 
 
@@ -249,7 +256,7 @@ def _bind(member: Any, instance: Any, cls: type, name: str) -> Any:
         return member
     if issubclass(kind, Wrapper):
         return member.__get__(instance, cls)
-    if kind in (FunctionType, Closure, CACHED_FUNCTION, *NATIVE_METHODS):
+    if callable(member):
         return MethodType(member, instance)
     if kind is property:
         return calls.call(member.fget, (instance,))
@@ -274,10 +281,9 @@ def _of_choice(owner: Choice, name: str) -> Any:
 
 
 def _of_module(module: ModuleType, name: str, only_to_append: bool) -> Any:
-    if name not in vars(module) and "__getattr__" in vars(module):
-        # It may import a submodule, or make its answer anew each time.
-        if hasattr(module, name) and name not in vars(module):
-            return trace.outside.part(module, name)
+    # A module's `__getattr__` may import a submodule, or make its answer anew each time.
+    if hasattr(module, name) and name not in vars(module):
+        return trace.outside.part(module, name)
     return bound(trace.outside.namespace(module).read(name, only_to_append), AttributeError, name)
 
 
@@ -287,7 +293,7 @@ def _of_class(cls: type, name: str) -> Any:
         return getattr(cls, name)
     if (member := find(cls.__mro__, name)) is not Mark.UNBOUND:
         return _bind(member, Mark.UNBOUND, cls, name)
-    if (member := find(type(cls).__mro__, name)) is not Mark.UNBOUND:  # type: ignore[arg-type]
+    if (member := find(type(cls).__mro__, name)) is not Mark.UNBOUND:
         return _bind(member, cls, type(cls), name)
     raise AttributeError(f"type object {cls.__name__!r} has no attribute {name!r}")
 

@@ -7,7 +7,7 @@ import enum
 import functools
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -33,15 +33,17 @@ from opsmith.jit._full import (
 from opsmith.jit._full.frames import Closure, Frame
 from opsmith.jit._full.source import Definition, definition_of, names_of
 from opsmith.jit._full.trace import trace
-from opsmith.jit._full.values import Bound, Choice, Mark, describe, is_constant, leaves
+from opsmith.jit._full.values import Bound, Choice, Mark, describe, is_constant, leaves, peek
 from opsmith.jit._function import Wrapper
 from opsmith.jit.marker import mark_of
 
 _STANDARD_LIBRARY = (os.path.dirname(os.__file__) + os.sep, "<frozen ")
+_CACHED_FUNCTION = type(functools.lru_cache(len))
+_NATIVE_METHODS = (type(list.append), type(list.__len__))
 _OPAQUE_PACKAGES = ("numpy", "opsmith")
 
 
-def call(function: Any, args: tuple[Any, ...] = (), kwargs: Mapping[str, Any] | None = None) -> Any:
+def call(function: Any, args: Sequence[Any] = (), kwargs: Mapping[str, Any] | None = None) -> Any:
     args, kwargs, cls = tuple(args), dict(kwargs or {}), type(function)
     if cls is MethodType:
         return call(function.__func__, (function.__self__, *args), kwargs)
@@ -70,9 +72,9 @@ def call(function: Any, args: tuple[Any, ...] = (), kwargs: Mapping[str, Any] | 
     if cls is functools.partial:
         inner, first, named = (attributes.read(function, it) for it in ("func", "args", "keywords"))
         return call(inner, (*first, *args), {**named, **kwargs})
-    if cls is attributes.CACHED_FUNCTION:
+    if cls is _CACHED_FUNCTION:
         return _call_cached(function, args, kwargs)
-    if cls in attributes.NATIVE_METHODS and args and methods.handles(args[0], function):
+    if cls in _NATIVE_METHODS and args and methods.handles(args[0], function):
         return methods.call(args[0], function.__name__, args[1:], kwargs)
     if (
         cls is BuiltinMethodType
@@ -111,9 +113,9 @@ def refusal(function: Any) -> Untraceable:
 
 
 def is_random(thing: Any) -> bool:
-    owner = getattr(thing, "__objclass__", None) or getattr(thing, "__self__", None)
+    owner = peek(thing, "__objclass__") or peek(thing, "__self__")
     for it in (thing, type(thing), owner, type(owner)):
-        name = it.__name__ if type(it) is ModuleType else getattr(it, "__module__", None)
+        name = peek(it, "__name__" if type(it) is ModuleType else "__module__")
         if isinstance(name, str) and (name in ("random", "_random") or "numpy.random" in name):
             return True
     return False
@@ -143,12 +145,12 @@ def is_opaque_module(module: ModuleType) -> bool:
 
 
 def _is_opaque(file: str, module: str) -> bool:
-    if file.startswith(_STANDARD_LIBRARY) and not _is_installed(file):
+    if file.startswith(_STANDARD_LIBRARY) and not is_installed(file):
         return True
     return module.partition(".")[0] in _OPAQUE_PACKAGES and module != prelude.__name__
 
 
-def _is_installed(file: str) -> bool:
+def is_installed(file: str) -> bool:
     return "site-packages" in file or "dist-packages" in file
 
 
@@ -167,7 +169,7 @@ def _call_function(function: FunctionType, args: tuple[Any, ...], kwargs: dict[s
     try:
         return _run(frame, node, parameters.bind_function(function, args, kwargs))
     except TraceError as error:
-        if line and _is_installed(function.__code__.co_filename) and not _is_installed(line.file):
+        if line and is_installed(function.__code__.co_filename) and not is_installed(line.file):
             error.reason += f" (in {describe(function)}, at {error.line})"
             trace.located = None
         raise

@@ -37,7 +37,7 @@ class _Path:
 
 
 def require(condition: Any, error: BaseException) -> None:
-    """A run fails here unless the condition holds. The plain function then raises the real error."""
+    """A run fails here unless the condition holds. Then the plain function raises the error."""
     if type(condition) is not Tensor:
         if not condition:
             raise error
@@ -74,7 +74,7 @@ def branch(
 
     paths = (first, second)
     forms = {place: Form() for path in paths for place in path.written}
-    result, lost = Form(), {}
+    result, lost = Form(), dict[Place, Lost]()
     states = [_state(path, forms, is_dead) for path in paths]
     for path, state in zip(paths, states, strict=True):
         merger.next_path()
@@ -153,7 +153,7 @@ def repeat(
     again: Tensor, result: Any, iteration: Callable[[], tuple[Any, Any]], is_dead: IsDead
 ) -> Any:
     """`while again: again, result = iteration()`. The body is traced until its forms settle."""
-    recorder, merger = trace.recorder, Merger()
+    recorder, merger = trace.recorder, Merger(is_loop=True)
     test, outcome = again.value, Form()
     forms: dict[Place, Form] = {}
     before: dict[Place, Any] = {}

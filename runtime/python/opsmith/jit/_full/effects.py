@@ -1,4 +1,4 @@
-"""Writes the code that follows the graph: it builds the result, and repeats the function's writes."""
+"""Writes the code that follows the graph: it builds the result, and repeats the writes."""
 
 from collections import defaultdict, deque
 from functools import partial
@@ -46,8 +46,8 @@ class Effects:
     def _write_namespace(self, space: Namespace) -> None:
         script, owner = self._script, space.owner
         changed = changes(space)
-        if changed:
-            self._claim(owner, space.variable)
+        if trace.journal.has_touched(space.values):
+            self._claim(owner, space.variable, bool(changed))
         for name, value in changed.items():
             key, built = script.constant(name), self._build(value)
             if any(it is Mark.UNBOUND for it in options_of(value)):
@@ -58,9 +58,12 @@ class Effects:
                 script.after(f"{script.constant(_setter(owner))}({space.variable}, {key}, {built})")
 
     def _write_container(self, known: Known) -> None:
-        if known.initial is None or not has_changed(known):
+        if known.initial is None:
             return
-        self._claim(known.real, known.variable)
+        if (is_changed := has_changed(known)) or trace.journal.has_touched(known.stand_in):
+            self._claim(known.real, known.variable, is_changed)
+        if not is_changed:
+            return
         now, before = Place(known.stand_in).get(), known.initial
         if type(known.real) is list and _are_same(now.values[: len(before.values)], before.values):
             self._script.after(
@@ -77,10 +80,11 @@ class Effects:
                     f"{known.variable}[{self._script.constant(key)}] = {self._build(new)}"
                 )
 
-    def _claim(self, real: Any, variable: str) -> None:
-        """Guards that no other path leads to an object that is written."""
+    def _claim(self, real: Any, variable: str, is_changed: bool = True) -> None:
+        """Guards that no other path leads to an object that is written, even if it is restored."""
         outside, paths = self._outside, self._script.paths
-        self.written.append(paths.get(variable, "a global variable"))
+        path = paths.get(variable, "a global variable")
+        self.written += [path] * is_changed
         if (cls := type(real)) not in self._claimed:
             self._claimed.add(cls)
             known: list[Any] = [*outside.by_real.values(), *outside.logs.values()]
@@ -90,7 +94,7 @@ class Effects:
                 guard = f"{', '.join(paths[it] for it in alike)} are different objects"
                 self._script.miss_if(f"len({{{ids}}}) != {len(alike)}", guard)
         if type(real) is dict and id(real) in outside.by_real and _is_namespace(real):
-            raise Untraceable(f"{self.written[-1]} is used both as a dict and as attributes")
+            raise Untraceable(f"{path} is used both as a dict and as attributes")
 
     def _build(self, value: Any) -> str:
         if id(value) not in self._built:
@@ -103,7 +107,11 @@ class Effects:
             return known.variable
         if is_symbolic(value):
             self.leaves.append(value)
-            return f"r[{len(self.leaves) - 1}]"
+            result = f"r[{len(self.leaves) - 1}]"
+            if (identity := trace.identities.get(id(value))) is None:
+                return result
+            inputs = ", ".join(f"{at}: {self._outside.inputs[at]}" for at in identity.inputs)
+            return f"{{{inputs}}}.get({self._build(identity.which)}, {result})"
         if cls is Choice:
             options = ", ".join(f"{key}: {self._build(it)}" for key, it in value.options.items())
             return script.keep(f"{{{options}}}[{self._build(value.tag)}]")
@@ -122,7 +130,7 @@ class Effects:
         if cls is not Bound and (not trace.journal.birth(value) or _is_lasting_class(value)):
             return script.constant(value)
         if cls in CONTAINERS:
-            make = partial(deque, maxlen=value.maxlen) if cls is deque else cls
+            make: Any = partial(deque, maxlen=value.maxlen) if cls is deque else cls
             factory = self._build(value.default_factory) if cls is defaultdict else ""
             variable = script.keep(f"{script.constant(make)}({factory})")
             self._built[id(value)] = variable, value

@@ -42,21 +42,30 @@ class FullGraph:
             if (result := traced.serve(args, kwargs)) is not MISS:
                 if traced is not traces[0]:
                     self._move_to_front(traced)
-                return self.function(*args, **kwargs) if result is FAILED else result
+                return self.run_plainly(args, kwargs) if result is FAILED else result
         return self._call_anew(args, kwargs, traces)
+
+    def run_plainly(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """For another framework's tensors, and for the real error where the graph has failed."""
+        return self.function(*args, **kwargs)
 
     def example(self) -> tuple[tuple[Any, ...], dict[str, Any]] | None:
         """The arguments of the latest call that built a graph, with stand-ins for its arrays."""
-        return self._example and self._example.arguments()
+        return self._example.arguments() if self._example else None
 
     def history(self) -> History:
         """A copy of what has been seen to change."""
         with self._lock:
             return copy.deepcopy(self._history)
 
+    def trace_aside(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Traced:
+        """The trace that such a call would make now. Nothing runs, and nothing is kept."""
+        specs = match_specs(self.function, self.input_spec, args, kwargs)
+        return trace_call(self.function, args, kwargs, self.history(), specs)
+
     def _call_anew(self, args: Any, kwargs: dict[str, Any], tried: tuple[Traced, ...]) -> Any:
         if any(map(is_foreign, _containers.flatten((args, kwargs))[0])):
-            return self.function(*args, **kwargs)
+            return self.run_plainly(args, kwargs)
         specs = match_specs(self.function, self.input_spec, args, kwargs)
         problem = None
         with self._lock:
@@ -75,7 +84,7 @@ class FullGraph:
         result = FAILED if traced is None else traced.serve(args, kwargs)
         if result is FAILED or result is MISS:
             # The plain function raises the real error, after the side effects that come before it.
-            result = self.function(*args, **kwargs)
+            result = self.run_plainly(args, kwargs)
             if problem is not None:
                 message = f"the plain function ran, because its trace raised {problem}"
                 warnings.warn(message, RuntimeWarning, stacklevel=4)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal
 
 from opsmith.jit._errors import TraceError, Untraceable
@@ -23,13 +24,32 @@ from opsmith.jit._full.trace import Liberty, trace
 from opsmith.jit._sizes import SIGNS, Size, is_integer
 
 OPERATORS: dict[type, str] = {
-    **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.Pow: "pow"},
-    **{ast.FloorDiv: "floordiv", ast.Mod: "mod", ast.MatMult: "matmul"},
-    **{ast.BitAnd: "and", ast.BitOr: "or", ast.BitXor: "xor"},
-    **{ast.LShift: "lshift", ast.RShift: "rshift"},
-    **{ast.USub: "neg", ast.UAdd: "pos", ast.Invert: "invert"},
-    **{ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge", ast.Eq: "eq", ast.NotEq: "ne"},
-    **{ast.Is: "is", ast.IsNot: "is not", ast.In: "in", ast.NotIn: "not in"},
+    ast.Add: "add",
+    ast.Sub: "sub",
+    ast.Mult: "mul",
+    ast.Div: "truediv",
+    ast.Pow: "pow",
+    ast.FloorDiv: "floordiv",
+    ast.Mod: "mod",
+    ast.MatMult: "matmul",
+    ast.BitAnd: "and",
+    ast.BitOr: "or",
+    ast.BitXor: "xor",
+    ast.LShift: "lshift",
+    ast.RShift: "rshift",
+    ast.USub: "neg",
+    ast.UAdd: "pos",
+    ast.Invert: "invert",
+    ast.Lt: "lt",
+    ast.LtE: "le",
+    ast.Gt: "gt",
+    ast.GtE: "ge",
+    ast.Eq: "eq",
+    ast.NotEq: "ne",
+    ast.Is: "is",
+    ast.IsNot: "is not",
+    ast.In: "in",
+    ast.NotIn: "not in",
 }
 _CONVERSIONS: dict[int, Callable[[Any], str]] = {ord("s"): str, ord("r"): repr, ord("a"): ascii}
 
@@ -54,8 +74,8 @@ def test(frame: Frame, node: ast.expr, use: Use = None) -> Any:
     if isinstance(node, ast.BoolOp):
         condition = test(frame, node.values[0], use)
         for operand in node.values[1:]:
-            paths = [lambda it=operand: test(frame, it, use), lambda: isinstance(node.op, ast.Or)]
-            condition = control.branch(condition, *paths[:: -1 if type(node.op) is ast.Or else 1])
+            second = partial(test, frame, operand, use)
+            condition = _short_circuit(node, condition, type(node.op) is ast.Or, second)
         return condition
     if isinstance(node, ast.Compare):
         return operators.truth(_compare(frame, node, use))
@@ -82,15 +102,19 @@ def _compare(frame: Frame, node: ast.Compare, use: Use = None) -> Any:
 
 
 def _boolean(frame: Frame, node: ast.BoolOp) -> Any:
-    value, is_or = evaluate(frame, node.values[0]), isinstance(node.op, ast.Or)
+    def decide(second: ast.expr, first: Any) -> Any:
+        return _short_circuit(node, operators.truth(first), first, partial(evaluate, frame, second))
+
+    value = evaluate(frame, node.values[0])
     for operand in node.values[1:]:
-
-        def decide(first: Any, second: ast.expr = operand) -> Any:
-            paths = [lambda: evaluate(frame, second), lambda: first]
-            return control.branch(operators.truth(first), *paths[:: -1 if is_or else 1])
-
-        value = control.split(value, decide)
+        value = control.split(value, partial(decide, operand))
     return value
+
+
+def _short_circuit(node: ast.BoolOp, condition: Any, first: Any, second: Callable[[], Any]) -> Any:
+    if isinstance(node.op, ast.Or):
+        return control.branch(condition, lambda: first, second)
+    return control.branch(condition, second, lambda: first)
 
 
 def _conditional(frame: Frame, node: ast.IfExp) -> Any:
@@ -214,7 +238,7 @@ _HANDLERS: dict[type, Callable[[Frame, Any], Any]] = {
     ast.List: lambda frame, node: trace.journal.made(items(frame, node.elts)),
     ast.Set: lambda frame, node: trace.journal.made(set(map(natives.key, items(frame, node.elts)))),
     ast.Dict: _dict,
-    ast.JoinedStr: lambda frame, node: "".join(evaluate(frame, it) for it in node.values),
+    ast.JoinedStr: lambda frame, node: natives.call_on_data("".join, (items(frame, node.values),)),
     ast.FormattedValue: _formatted,
     ast.Lambda: lambda frame, node: definitions.closure(frame, node),
     **dict.fromkeys(

@@ -17,7 +17,7 @@ from opsmith.jit import _containers
 from opsmith.jit._containers import Layout
 from opsmith.jit._errors import Untraceable
 from opsmith.jit._full.journal import Items
-from opsmith.jit._full.trace import Liberty, trace
+from opsmith.jit._full.trace import Identity, Liberty, trace
 from opsmith.jit._full.values import Bound, Choice, Lost, Mark, describe, is_equal, is_plain_class
 from opsmith.jit._ir import NUMBER_DTYPES, Value
 from opsmith.jit._recorder import Recorder
@@ -46,6 +46,13 @@ class Slot:
     dtype: Any
     shape: tuple[Any, ...]
     sources: list[Tensor] = field(default_factory=list)
+    inputs: set[int] = field(default_factory=set)
+    """The input arrays that it may be. If there are any, a second value tells which, or is -1."""
+
+    def add_source(self, value: Any) -> None:
+        if type(value) is Tensor:
+            self.sources.append(value)
+            self.inputs |= _identity(value)[1]
 
 
 @dataclass(eq=False)
@@ -69,7 +76,8 @@ class Form:
 class Merger:
     """Serves one `if` or `while`. Call `widen` only while the paths' scopes are closed."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_loop: bool = False) -> None:
+        self._is_loop = is_loop
         self.start = trace.journal.clock + 1
         self.changes = 0
         self.slots: list[Slot] = []
@@ -124,8 +132,8 @@ class Merger:
             return slot
         elif self._is_visible(value):
             new = Same(value)
-        elif _type_of(value) is not None:
-            new = self._new_slot(value)
+        elif (wanted := _type_of(value)) is not None:
+            new = self._new_slot(value, wanted)
         else:
             raise Unmergeable(f"{describe(value)} cannot leave a branch or a loop on data")
         form.options.append(new)
@@ -141,7 +149,7 @@ class Merger:
                 if self._keeps_identity(option.value) or self._keeps_identity(value):
                     continue
                 first = option.value
-                form.options[position] = option = self._new_slot(first)
+                form.options[position] = option = self._new_slot(first, wanted)
                 self._chosen[id(form), id(first)] = option, first
                 self.changes += 1
             if type(option) is Slot and (option.kind, option.dtype, len(option.shape)) == wanted:
@@ -149,19 +157,23 @@ class Merger:
                     continue
                 pairs = zip(option.shape, _shape_of(value), strict=True)
                 shape = tuple(m if same(m, n) else None for m, n in pairs)
-                self.changes += _count_loose(shape) != _count_loose(option.shape)
+                before = _count_loose(option.shape), len(option.inputs)
                 option.shape = shape
-                option.sources += [value] if type(value) is Tensor else []
+                option.add_source(value)
+                self.changes += before != (_count_loose(shape), len(option.inputs))
                 return option
         return None
 
-    def _new_slot(self, value: Any) -> Slot:
-        kind, dtype, _ = _type_of(value) or ()
+    def _new_slot(self, value: Any, its_type: tuple[Kind, Any, int]) -> Slot:
+        kind, dtype, _ = its_type
         shape = tuple(it if self._is_visible(it) else None for it in _shape_of(value))
-        self.slots.append(Slot(kind, dtype, shape, [value] if type(value) is Tensor else []))
+        self.slots.append(Slot(kind, dtype, shape))
+        self.slots[-1].add_source(value)
         return self.slots[-1]
 
     def _keeps_identity(self, value: Any) -> bool:
+        if type(value) in NUMBER_DTYPES and not self._is_loop:
+            return not trace.may(Liberty.MERGED_NUMBERS)
         if type(value) is not Tensor or value.kind is not Kind.ARRAY or not self._is_visible(value):
             return False
         is_input = value.storage.input is not None
@@ -217,6 +229,9 @@ class Merger:
         for option in form.options:
             if type(option) is Slot:
                 values.append(self._read(value) if option is chosen else _filler(option))
+                if option.inputs:
+                    which = _identity(value if option is chosen else None)[0]
+                    values.append(trace.recorder.lift(which).value)
             elif type(option) is Compound:
                 parts = _take_apart(value) if option is chosen else None
                 items = parts[1] if parts else [Mark.UNUSED] * len(option.items)
@@ -269,6 +284,9 @@ class Merger:
             if option.kind is Kind.ARRAY:
                 trace.recorder.may_alias(tensor, option.sources)
                 tensor.is_writeable = all(it.is_writeable for it in option.sources)
+            if option.inputs:
+                which = trace.recorder.wrap(next(values), Kind.PYTHON)
+                trace.identities[id(tensor)] = Identity(tensor, which, frozenset(option.inputs))
             return tensor
         items = [self.build(it, values) for it in option.items]
         if option.layout.type is Items:
@@ -287,6 +305,7 @@ def loose_axes(form: Form) -> Iterator[set[int]]:
     for option in form.options:
         if type(option) is Slot:
             yield {axis for axis, length in enumerate(option.shape) if length is None}
+            yield from [set()] * bool(option.inputs)
         elif type(option) is Compound:
             for item in option.items:
                 yield from loose_axes(item)
@@ -299,6 +318,16 @@ def _take_apart(value: Any) -> tuple[Layout, list[Any]] | None:
         state = _containers.attributes(value)
         return Layout(type(value), tuple(state)), list(state.values())
     return parts
+
+
+def _identity(value: Any) -> tuple[Any, frozenset[int]]:
+    """Which input it is, and which it may be."""
+    if (merged := trace.identities.get(id(value))) is not None:
+        return merged.which, merged.inputs
+    is_whole_array = type(value) is Tensor and value.kind is Kind.ARRAY and value.parent is None
+    if is_whole_array and (position := value.storage.input) is not None:
+        return position, frozenset([position])
+    return -1, frozenset()
 
 
 def _is_same(a: Any, b: Any) -> bool:

@@ -16,7 +16,7 @@ from opsmith.jit._full.liveness import Exits, Liveness, liveness_of
 from opsmith.jit._full.outside import Namespace
 from opsmith.jit._full.source import Definition, Names
 from opsmith.jit._full.trace import trace
-from opsmith.jit._full.values import Choice, Mark, options_of, usable
+from opsmith.jit._full.values import Choice, Mark, options_of, peek, usable
 
 
 @dataclass(eq=False)
@@ -48,7 +48,7 @@ class Frame:
                 return getattr(prelude if hasattr(prelude, name) else builtins, name)
             value = home.read(key, only_to_append)
             if value is Mark.UNBOUND and type(home.owner) is dict:
-                value = trace.outside.namespace(self.function.__builtins__).read(name)
+                value = trace.outside.namespace(peek(self.function, "__builtins__")).read(name)
             return bound(value, NameError, name)
         value = home.get(name, Mark.UNBOUND)
         if value is Mark.UNBOUND and isinstance(self.node, ast.ClassDef) and self.parent:

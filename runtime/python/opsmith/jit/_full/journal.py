@@ -23,7 +23,7 @@ class Items(NamedTuple):
 
 
 class Place:
-    """A variable, an attribute of an object made in the trace, or with no name all of a container."""
+    """A variable, an attribute of an object of the trace, or with no name all of a container."""
 
     __slots__ = ("name", "owner")
 
@@ -78,6 +78,7 @@ class Journal:
         self.writes = 0
         """Counts the writes to anything but local variables."""
         self._births: dict[int, tuple[int, Any]] = {}
+        self._touched: set[int] = set()
         self._scopes: list[tuple[int, dict[Place, Any]]] = []
 
     @property
@@ -105,9 +106,13 @@ class Journal:
 
     def touch(self, place: Place) -> None:
         """To be called before the place is written."""
+        self._touched.add(id(place.owner))
         self.writes += type(place.owner) is not Variables or not self.birth(place.owner)
         if self.is_older_than_scope(place.owner) and place not in self._scopes[-1][1]:
             self._scopes[-1][1][place] = place.get()
+
+    def has_touched(self, owner: Any) -> bool:
+        return id(owner) in self._touched
 
     def write(self, place: Place, value: Any) -> None:
         self.touch(place)

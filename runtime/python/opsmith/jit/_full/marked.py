@@ -29,6 +29,7 @@ from opsmith.jit._full.values import (
     is_equal,
     is_plain_class,
     is_symbolic,
+    peek,
 )
 from opsmith.jit._function import Wrapper
 from opsmith.jit.marker import mark_of
@@ -96,6 +97,8 @@ class _Watch:
                     if is_read and (id(owner), name) not in visited:
                         visited.add((id(owner), name))
                         self._visit_attribute(owner, name, state[name], f"{path}.{name}")
+        if "random" in self._names and id(np) in self._seen:
+            self._visit(np.random, "numpy.random")
 
     def take_back_tensors(self) -> None:
         """A tensor that the code has stored in outer state is a write to repeat on each call."""
@@ -159,9 +162,7 @@ class _Watch:
             for name in _PARTS.get(cls, ("function",)):
                 self._visit(getattr(value, name), path)
         elif issubclass(cls, ModuleType):
-            if value.__name__.partition(".")[0] == "numpy" and "random" in self._names:
-                self._visit(np.random, f"{path}.random")
-            elif not calls.is_opaque_module(value):
+            if not calls.is_opaque_module(value) and self._is_users(vars(value)):
                 self._owners.append((vars(value), path, _state_of(vars(value))))
         elif issubclass(cls, type):
             if not is_built_in(value):
@@ -174,12 +175,18 @@ class _Watch:
             if issubclass(cls, dict | list):
                 self._visit_container(value, path)
 
+    def _is_users(self, module: dict[str, Any]) -> bool:
+        """An installed package is taken not to change, unless the marked code is part of it."""
+        package = str(module.get("__name__")).partition(".")[0]
+        is_own = package == str(peek(self._function, "__module__")).partition(".")[0]
+        return is_own or not calls.is_installed(module.get("__file__") or "")
+
     def _visit_function(self, function: FunctionType) -> None:
         if (mark := mark_of(function)) is not None:
             self._visit(mark.function, describe(function))
-        if calls.is_opaque(function):
+        if calls.is_opaque(function) or not self._is_users(function.__globals__):
             return
-        names = set()
+        names: set[str] = set()
         for code in nested_code(function.__code__):
             names.update(code.co_names)
             self._names.update(it for it in code.co_consts if type(it) is str)

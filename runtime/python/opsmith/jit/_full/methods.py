@@ -52,6 +52,10 @@ def handles(owner: Any, descriptor: Any) -> bool:
 def call(owner: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if type(owner) is Tensor:
         return _of_tensor(owner, name, args, kwargs)
+    if type(owner) is attributes.Attributes and name == "update":
+        for key, value in pairs(*args, **kwargs).items():
+            attributes.store(owner.owner, key, value)
+        return None
     if issubclass(type(owner), tuple):
         owner = tuple(tuple.__iter__(owner))
     elif (contents := natives.operand(owner)) is not owner:
@@ -80,7 +84,7 @@ def pairs(*sources: Any, **named: Any) -> dict[Any, Any]:
         raise TypeError(f"expected at most 1 argument, got {len(sources)}")
     found = {}
     for source in sources:
-        if all(hasattr(type(it), "keys") for it in options_of(source)):
+        if all(hasattr(attributes.class_of(it), "keys") for it in options_of(source)):
             found = operators.mapping_of(source)
         else:
             found = {

@@ -12,7 +12,7 @@ import numpy as np
 
 from opsmith.jit import _containers, _table
 from opsmith.jit._errors import Untraceable
-from opsmith.jit._full import control, folding, iteration
+from opsmith.jit._full import attributes, control, folding, iteration
 from opsmith.jit._full.frames import Closure
 from opsmith.jit._full.journal import Items, Place
 from opsmith.jit._full.trace import trace
@@ -27,6 +27,7 @@ from opsmith.jit._full.values import (
     is_plain_class,
     is_symbolic,
     leaves,
+    peek,
     usable,
 )
 from opsmith.jit._rules.creation import BY_FUNCTION
@@ -62,7 +63,7 @@ def is_of_numpy(function: Any) -> bool:
         return any("O" not in types for types in function.types)
     if issubclass(type(function), type):
         return issubclass(function, _NUMPY_CLASSES) and function.__module__.startswith("numpy")
-    if getattr(function, "__objclass__", None) is np.ufunc:
+    if peek(function, "__objclass__") is np.ufunc:
         return True
     if type(function) not in (FunctionType, BuiltinFunctionType, type(np.sum)):
         return False
@@ -109,6 +110,8 @@ def operand(value: Any) -> Any:
         return value
     if cls is iteration.Range:
         return value.fixed()
+    if cls is attributes.Attributes:
+        return trace.journal.made(attributes.state_of(value.owner))
     if issubclass(cls, dict | list) and not trace.journal.birth(value):
         return trace.outside.items(value)
     raise _unusable(value)
@@ -135,7 +138,11 @@ def is_data(value: Any) -> bool:
 
 def is_identity_key(value: Any) -> bool:
     cls: Any = type(value)
-    return cls.__eq__ is object.__eq__ and cls not in (Bound, iteration.Range)
+    return cls.__eq__ is object.__eq__ and cls not in (
+        Bound,
+        iteration.Range,
+        attributes.Attributes,
+    )
 
 
 def adopt(value: Any) -> Any:
@@ -180,7 +187,7 @@ def with_leaves(value: Any, change: Callable[[Any], Any]) -> Any:
 def _as_data(value: Any) -> Any:
     if type(value) is iteration.Steps:
         return list(value)
-    is_other_form = issubclass(type(value), iteration.Range | dict | list)
+    is_other_form = issubclass(type(value), iteration.Range | attributes.Attributes | dict | list)
     return operand(value) if is_other_form else value
 
 

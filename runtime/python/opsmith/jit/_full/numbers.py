@@ -54,7 +54,7 @@ def compare(name: str, a: Any, b: Any) -> Any:
 def both(a: Any, b: Any) -> Any:
     """`a and b`, for conditions."""
     if type(a) is Tensor and type(b) is Tensor:
-        return a & b
+        return operator.and_(a, b)
     return (b and a) if type(a) is Tensor else (a and b)
 
 

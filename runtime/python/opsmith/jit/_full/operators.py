@@ -5,9 +5,11 @@ from __future__ import annotations
 import enum
 import operator
 from collections import defaultdict, deque
-from collections.abc import Callable
+from collections.abc import Callable, KeysView
 from types import MappingProxyType
 from typing import Any
+
+import numpy as np
 
 from opsmith.jit._errors import Untraceable
 from opsmith.jit._full import attributes, calls, control, iteration, natives, numbers, prelude
@@ -53,7 +55,7 @@ def truth(value: Any) -> Any:
     if type(value) is Choice:
         return control.split(value, truth)
     if type(value) is Size:
-        return truth(value != 0)
+        return truth(operator.ne(value, 0))
     if type(value) is iteration.Range:
         return truth(value.length > 0)
     for name in ("__bool__", "__len__"):
@@ -152,7 +154,7 @@ def contains(container: Any, item: Any) -> Any:
     cls = type(container)
     if cls is Tensor:
         return truth(natives.call_on_data(lambda a, b: (a == b).any(), (container, item)))
-    is_hashed = issubclass(cls, dict | MappingProxyType) or cls.__name__.endswith("dict_keys")
+    is_hashed = issubclass(attributes.class_of(container), dict | MappingProxyType | KeysView)
     if is_hashed or cls is str or (cls in (set, frozenset, range) and not is_symbolic(item)):
         return natives.key(item) in natives.operand(container)
     is_sequence = cls in (list, tuple) or cls in VIEWS
@@ -167,6 +169,8 @@ def get_item(owner: Any, key: Any) -> Any:
         return natives.call_on_data(operator.getitem, (owner, key))
     if cls is Choice or type(key) is Choice:
         return on_options(get_item, owner, key)
+    if owner is np.s_:
+        return key
     if (method := attributes.special(owner, "__getitem__")) is not None:
         return calls.call(method, (key,))
     if issubclass(cls, type) and not (is_built_in(owner) or isinstance(owner, enum.EnumMeta)):
@@ -185,6 +189,8 @@ def set_item(owner: Any, key: Any, value: Any) -> None:
         natives.call_on_data(operator.setitem, (owner, key, value))
     elif type(owner) is Choice or type(key) is Choice:
         on_options(lambda owner, key: set_item(owner, key, value), owner, key)
+    elif type(owner) is attributes.Attributes:
+        attributes.store(owner.owner, key, value)
     elif (method := attributes.special(owner, "__setitem__")) is not None:
         calls.call(method, (key, value))
     else:
@@ -228,18 +234,18 @@ def _is_number(value: Any) -> bool:
 
 
 def _by_methods(a: Any, name: str, b: Any, reflected: str) -> Any:
-    if type(a) is Tensor and a.kind is not Kind.PYTHON:
-        # NumPy gives way only to a class that asks it to.
-        if getattr(type(b), "__array_ufunc__", True) is not None:
-            return NotImplemented
+    is_numpys = type(a) is Tensor and a.kind is not Kind.PYTHON
+    # NumPy gives way only to a class that asks it to.
+    if is_numpys and getattr(type(b), "__array_ufunc__", True) is not None:
+        return NotImplemented
     tries = [(a, name, b), (b, reflected, a)]
     if type(a) is not type(b) and issubclass(type(b), type(a)):
         overrides = getattr(type(b), reflected, None) is not getattr(type(a), reflected, None)
         tries = tries[:: -1 if overrides else 1]
     for owner, method_name, other in tries:
-        if (method := attributes.special(owner, method_name)) is not None:
-            if (result := calls.call(method, (other,))) is not NotImplemented:
-                return result
+        method = attributes.special(owner, method_name)
+        if method is not None and (result := calls.call(method, (other,))) is not NotImplemented:
+            return result
     return NotImplemented
 
 
@@ -264,7 +270,7 @@ def _to_change(owner: Any) -> Any:
     return owner
 
 
-def _pick(sequence: Any, position: Tensor) -> Any:
+def _pick(sequence: Any, position: Any) -> Any:
     """The item at a position that depends on data, by a branch for each half."""
     count = len(sequence)
     if trace.has_taken(Liberty.LOOPS, Liberty.INTEGERS) or count > _MOST_ITEMS_TO_PICK_FROM:

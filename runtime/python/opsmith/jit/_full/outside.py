@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import functools
 from collections import OrderedDict, defaultdict, deque
-from collections.abc import Hashable
 from dataclasses import dataclass, field
 from types import BuiltinMethodType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
@@ -48,7 +47,7 @@ class History:
 
     def __init__(self) -> None:
         self.axes = Axes()
-        self._numbers: dict[Hashable, Any] = {}
+        self._numbers: dict[tuple[str, type], Any] = {}
 
     def has_changed(self, path: str, number: Any) -> bool:
         if len(self._numbers) > _MOST_NUMBERS:
@@ -150,18 +149,19 @@ class Outside:
         """Whether a float is an input though it has not been seen to change."""
         self._input_names: set[str] = set()
         self._history, self._specs = history, specs
+        self._cells: dict[tuple[int, str], Namespace] = {}
         self._parts: dict[tuple[int, str], Any] = {}
 
     def read(self, value: Any, expression: str, path: str) -> Any:
         """What stands for the value, which the script finds with this expression."""
         script, cls = self.script, type(value)
         variable = script.read(expression, path)
-        if cls in (int, float) or (issubclass(cls, np.generic) and Recorder.supports(value)):
-            if self._is_input(value, path):
-                script.miss_if(
-                    f"type({variable}) is not {script.constant(cls)}", f"{path} is a {cls.__name__}"
-                )
-                return self._input(value, variable, set())
+        is_number = cls in (int, float) or (
+            issubclass(cls, np.generic) and Recorder.supports(value)
+        )
+        if is_number and self._is_input(value, path):
+            self._guard_type(variable, cls, path)
+            return self._input(value, variable, set())
         if is_constant(value):
             constant, equal = script.constant(value), script.constant(is_equal)
             differs = f"{variable} is not {constant} and not {equal}({variable}, {constant})"
@@ -173,7 +173,7 @@ class Outside:
                 script.miss_if(f"{variable} is not {known.variable}", f"{path} is {other}")
             return known.stand_in
         if is_foreign(value):
-            script.miss_if(f"type({variable}) is not {script.constant(cls)}", f"{path} is foreign")
+            self._guard_type(variable, cls, path)
             raise Foreign(f"{path} is another framework's tensor")
         is_method = cls is BuiltinMethodType and type(value.__self__) in (*CONTAINERS, np.ndarray)
         if issubclass(cls, _PINNED) and not is_method:
@@ -186,8 +186,7 @@ class Outside:
             differs = f"{variable}.__code__ is not {code} or {variable}.__globals__ is not {space}"
             script.miss_if(differs, f"{path} has the code of {describe(value)}")
             return self._register(value, value, variable).real
-        kind = script.constant(cls)
-        script.miss_if(f"type({variable}) is not {kind}", f"{path} is a {cls.__name__}")
+        self._guard_type(variable, cls, path)
         if cls in CONTAINERS:
             return self._read_container(value, variable, path)
         if cls is tuple or is_named_tuple(cls):
@@ -249,7 +248,7 @@ class Outside:
         return self.namespaces[id(owner)]
 
     def cell(self, function: FunctionType, name: str) -> Namespace:
-        if (id(function), f" {name}") not in self._parts:
+        if (id(function), name) not in self._cells:
             position = function.__code__.co_freevars.index(name)
             cell = (function.__closure__ or ())[position]
             self.read(
@@ -258,9 +257,8 @@ class Outside:
                 f"the cell of {name}",
             )
             space = Namespace(self, cell, self.known(cell).variable, name)
-            self._parts[id(function), f" {name}"] = self.namespaces.setdefault(id(cell), space)
-        space = self._parts[id(function), f" {name}"]
-        return space
+            self._cells[id(function), name] = self.namespaces.setdefault(id(cell), space)
+        return self._cells[id(function), name]
 
     def log(self, value: Any, expression: str, path: str) -> Log | None:
         if type(value) is not list or id(value) in self.by_real or trace.journal.depth:
@@ -299,6 +297,10 @@ class Outside:
         if first and second and type(first.real) is type(second.real):
             guard = f"{self.path(a)} is not {self.path(b)}"
             self.script.miss_if(f"{first.variable} is {second.variable}", guard)
+
+    def _guard_type(self, variable: str, cls: type, path: str) -> None:
+        differs = f"type({variable}) is not {self.script.constant(cls)}"
+        self.script.miss_if(differs, f"{path} is of type {cls.__name__}")
 
     def _register(self, real: Any, stand_in: Any, variable: str) -> Known:
         known = self.by_real[id(real)] = Known(real, stand_in, variable)

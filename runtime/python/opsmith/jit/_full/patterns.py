@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections import deque
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from opsmith.jit._full import attributes, control, expressions, numbers, operators, statements
@@ -42,9 +43,7 @@ def _matches(frame: Frame, pattern: Any, subject: Any) -> Any:
     if isinstance(pattern, ast.MatchOr):
         fits = False
         for option in pattern.patterns:
-            fits = control.branch(
-                fits, lambda: True, lambda it=option: _matches(frame, it, subject)
-            )  # type: ignore[misc]
+            fits = control.branch(fits, lambda: True, partial(_matches, frame, option, subject))
         return fits
     if isinstance(pattern, ast.MatchSingleton):
         return operators.is_same(subject, pattern.value)

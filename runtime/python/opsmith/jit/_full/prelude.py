@@ -32,7 +32,7 @@ def has_all(iterable: Any, /) -> bool:
 
 
 def contains(container: Any, wanted: Any) -> bool:
-    for item in container:  # noqa: SIM110
+    for item in container:
         if (not isinstance(item, int | float) and item is wanted) or item == wanted:
             return True
     return False
@@ -107,5 +107,5 @@ def wraps(wrapped: Any) -> Any:
 
 
 def unchanged(fn: Any = None, *options: Any, **named_options: Any) -> Any:
-    """Stands for `to_static` and the markers. What the traced code defines is interpreted anyway."""
+    """Stands for `to_static` and the markers. What traced code defines is interpreted anyway."""
     return unchanged if fn is None else fn

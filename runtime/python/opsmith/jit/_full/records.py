@@ -1,4 +1,4 @@
-"""Makes and copies instances. The methods that Python generates have no source, so they are here."""
+"""Makes and copies instances. Generated methods have no source, so they are written out here."""
 
 from __future__ import annotations
 

@@ -13,7 +13,7 @@ import operator
 import typing
 from collections.abc import Callable, Iterator
 from functools import partial
-from types import SimpleNamespace
+from types import BuiltinMethodType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -38,10 +38,12 @@ from opsmith.jit._tensor import Kind, Tensor
 
 Function = Callable[..., Any]
 
+_ANGLES = ("sin", "cos", "tan", "sinh", "cosh", "tanh")
 _MATH_IN_NUMPY = {
-    **{it: it for it in "sqrt exp expm1 log log1p log2 log10 sin cos tan sinh cosh tanh".split()},
-    **{it: it for it in "fabs hypot copysign isnan isinf isfinite floor ceil trunc".split()},
-    **{f"a{it}": f"arc{it}" for it in "sin cos tan tan2 sinh cosh tanh".split()},
+    **{it: it for it in ("sqrt", "exp", "expm1", "log", "log1p", "log2", "log10", *_ANGLES)},
+    **{it: it for it in ("fabs", "hypot", "copysign", "floor", "ceil", "trunc")},
+    **{it: it for it in ("isnan", "isinf", "isfinite")},
+    **{f"a{it}": f"arc{it}" for it in ("tan2", *_ANGLES)},
     "pow": "power",
 }
 _ITERABLES_TAKEN = {"chain": None, "product": None, "zip_longest": None, "repeat": 0}
@@ -53,12 +55,8 @@ _ITERABLES_TAKEN |= dict.fromkeys(
 def find(function: Any) -> Function | None:
     if natives.is_of_math(function) and function is not math.prod:
         return partial(_split, partial(_math, function))
-    if function.__class__ is type(dict.fromkeys) and function.__name__ in _CLASS_METHODS:
-        return (
-            _CLASS_METHODS[function.__name__]
-            if function.__self__ in (dict, itertools.chain)
-            else None
-        )
+    if type(function) is BuiltinMethodType and function in _CLASS_METHODS:
+        return _CLASS_METHODS[function]
     return _table_by_id().get(id(function))
 
 
@@ -71,7 +69,7 @@ def _table_by_id() -> dict[int, Function]:
     }
 
 
-def _taking_choices() -> Iterator[tuple[Any, Function]]:
+def _taking_choices() -> Iterator[tuple[Any, Any]]:
     from opsmith import static
 
     yield from {
@@ -156,7 +154,7 @@ def _taking_choices() -> Iterator[tuple[Any, Function]]:
         yield cls.__init__, _init_base
 
 
-def _taking_no_choices() -> Iterator[tuple[Any, Function]]:
+def _taking_no_choices() -> Iterator[tuple[Any, Any]]:
     yield from {
         len: operators.length,
         range: iteration.make_range,
@@ -191,6 +189,7 @@ def _taking_no_choices() -> Iterator[tuple[Any, Function]]:
         dataclasses.fields: lambda it: dataclasses.fields(it if isinstance(it, type) else type(it)),
         dataclasses.is_dataclass: dataclasses.is_dataclass,
         np.errstate: _error_state,
+        np.ndindex: lambda *shape: iteration.Steps(np.ndindex(*natives.key(shape))),
     }.items()
 
 
@@ -202,7 +201,7 @@ def _made(thing: Any) -> Any:
     return trace.journal.made(thing)
 
 
-def _interpret(function: Function, /, *args: Any, **kwargs: Any) -> Any:
+def _interpret(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     return calls.call(function, args, kwargs)
 
 
@@ -238,7 +237,10 @@ def _from_iterable(iterables: Any, /) -> Any:
     return iteration.Steps(itertools.chain.from_iterable(inner))
 
 
-_CLASS_METHODS: dict[str, Function] = {"fromkeys": _from_keys, "from_iterable": _from_iterable}
+_CLASS_METHODS: dict[Any, Function] = {
+    dict.fromkeys: _from_keys,
+    itertools.chain.from_iterable: _from_iterable,
+}
 
 
 def _init_base(instance: Any, /, *args: Any) -> None:

@@ -42,7 +42,7 @@ def definition_of(function: FunctionType) -> Definition | None:
 
 @lru_cache(maxsize=1024)
 def names_of(node: Definition | ast.ClassDef) -> Names:
-    bound, outer, declared_global, lasting = set(), set(), set(), set()
+    bound, outer, declared_global, lasting = (set[str]() for _ in range(4))
     inside = list(own_nodes(node.body if isinstance(node.body, list) else [node.body]))
     if not isinstance(node, ast.ClassDef):
         bound = {it.arg for it in ast.iter_child_nodes(node.args) if isinstance(it, ast.arg)}

@@ -35,7 +35,7 @@ def run_block(frame: Frame, body: list[ast.stmt]) -> Any:
 
     def run_stretch() -> Any:
         nonlocal last
-        for last in range(start, len(body)):  # noqa: B020
+        for last in range(start, len(body)):
             if (ending := execute(frame, body, last)) is not None:
                 if type(ending) is _Folded:
                     last, ending = len(body) - 1, ending.outcome

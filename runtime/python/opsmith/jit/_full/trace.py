@@ -6,12 +6,13 @@ import enum
 import threading
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from opsmith.jit._errors import Line, TraceError
 from opsmith.jit._ir import Node, Scope, Value
 from opsmith.jit._memory import Storage
 from opsmith.jit._recorder import Recorder
+from opsmith.jit._tensor import Tensor
 
 if TYPE_CHECKING:
     from opsmith.jit._full.journal import Journal
@@ -29,6 +30,16 @@ class Liberty(enum.Enum):
     AXES = "an axis that has changed is dynamic"
     MERGED_INPUTS = "an argument and another array share one value after a branch"
     MERGED_ARRAYS = "any two arrays do"
+    MERGED_NUMBERS = "two constants do"
+
+
+class Identity(NamedTuple):
+    """An array from a branch or a loop, which in some runs is one of the caller's."""
+
+    tensor: Tensor
+    which: Tensor
+    """The position of that input, or -1."""
+    inputs: frozenset[int]
 
 
 class Recording(Recorder):
@@ -72,6 +83,8 @@ class Trace(threading.local):
     outside: Outside
     definitions: dict[int, tuple[Definition, Any]]
     """By the id of a function's code, which is kept with it."""
+    identities: dict[int, Identity]
+    """By the id of the tensor."""
     denied: frozenset[Hashable]
     taken: dict[tuple[Liberty, Hashable], None]
     handlers: int

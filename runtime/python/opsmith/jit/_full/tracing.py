@@ -21,7 +21,7 @@ from opsmith.jit._program import Program
 Result = TypeVar("Result")
 
 _MOST_SINGLE_TRIES = 8
-_MERGES = (Liberty.MERGED_INPUTS, Liberty.MERGED_ARRAYS)
+_MERGES = (Liberty.MERGED_INPUTS, Liberty.MERGED_ARRAYS, Liberty.MERGED_NUMBERS)
 
 
 @dataclass(eq=False)
@@ -64,7 +64,7 @@ def with_retries(
     record: Callable[[], Result], history: History, specs: dict[int, InputSpec]
 ) -> Result:
     """First one liberty at a time is denied, and then whole kinds of them."""
-    errors: list[tuple[frozenset[Hashable], TraceError]] = []
+    errors: list[tuple[frozenset[Hashable], Exception]] = []
     taken: dict[tuple[Liberty, Hashable], None] = {}
 
     def denials() -> Iterator[frozenset[Hashable]]:
@@ -72,7 +72,7 @@ def with_retries(
         in_order = sorted(taken, key=lambda it: list(Liberty).index(it[0]))
         yield from (frozenset([it]) for it in in_order[:_MOST_SINGLE_TRIES] if len(in_order) > 1)
         denied: frozenset[Hashable] = frozenset()
-        while left := [it for it in Liberty if it not in denied and it in dict(list(taken))]:
+        while left := [it for it in Liberty if it not in denied and it in dict(taken.keys())]:
             yield (denied := denied | {left[0]})
 
     for denied in denials():
@@ -87,12 +87,16 @@ def with_retries(
             except TraceError as error:
                 trace.locate(error, trace.recorder.line)
                 errors.append((denied, error))
+            except Exception as error:
+                # Code that needs a real number may have met a symbolic one.
+                if not trace.has_taken(Liberty.INTEGERS, Liberty.FLOATS, Liberty.LOOPS):
+                    raise
+                errors.append((denied, error))
             finally:
                 taken |= trace.taken
     # The plainest try says best what the user must change.
     plainest = [it for denied, it in errors if denied.isdisjoint(_MERGES) and _has_kinds(denied)]
-    error = (plainest or [errors[-1][1]])[-1]
-    raise error.with_traceback(None)
+    raise (plainest or [errors[-1][1]])[-1].with_traceback(None)
 
 
 def _has_kinds(denied: frozenset[Hashable]) -> bool:
@@ -147,7 +151,7 @@ def _started(
     outer = dict(vars(trace))
     trace.recorder, trace.journal = Recording(_capture), Journal()
     trace.outside = Outside(history, specs)
-    trace.definitions, trace.denied, trace.taken = {}, denied, {}
+    trace.definitions, trace.denied, trace.taken, trace.identities = {}, denied, {}, {}
     trace.handlers, trace.located, trace.raised, trace.has_failing_path = 0, None, None, False
     trace.is_active = True
     try:

@@ -8,6 +8,7 @@ from types import (
     EllipsisType,
     GenericAlias,
     MappingProxyType,
+    MethodType,
     NoneType,
     NotImplementedType,
     SimpleNamespace,
@@ -26,7 +27,7 @@ CONTAINERS = frozenset({list, set, deque, *MAPPINGS})
 """The mutable ones."""
 VIEWS: frozenset[type] = frozenset(
     type(view)
-    for it in ({}, OrderedDict[str, int]())
+    for it in (dict[str, int](), OrderedDict[str, int]())
     for view in (it.keys(), it.values(), it.items())
 ) | {MappingProxyType}
 _BY_VALUE = frozenset({bool, int, float, complex, str, bytes, range})
@@ -154,10 +155,17 @@ def is_built_in(cls: type) -> bool:
 def describe(thing: Any) -> str:
     if type(thing) is np.ndarray:
         return f"an array of {thing.dtype}"
-    # An instance's own `__getattr__` must not run.
-    has_name = not is_plain_class(type(thing)) or isinstance(thing, type)
-    name = has_name and (getattr(thing, "__qualname__", None) or getattr(thing, "__name__", None))
+    thing = thing.__func__ if type(thing) is MethodType else thing
+    name = peek(thing, "__qualname__") or peek(thing, "__name__")
     if not isinstance(name, str):
         return f"an object of type {thing.__class__.__name__}"
-    module, name = getattr(thing, "__module__", None), name.rpartition("<locals>.")[2]
+    module, name = peek(thing, "__module__"), name.rpartition("<locals>.")[2]
     return name if module in (None, "builtins", "__main__") else f"{module}.{name}"
+
+
+def peek(thing: Any, name: str) -> Any:
+    """An attribute or None, without running the object's own `__getattr__`."""
+    try:
+        return (type if issubclass(type(thing), type) else object).__getattribute__(thing, name)
+    except AttributeError:
+        return None
