@@ -48,12 +48,14 @@ def test_integer_powers_wrap(dtype):
 @pytest.mark.parametrize("name", OPERATORS)
 def test_python_numbers_are_weak(name):
     function = getattr(operator, name)
-    numbers = quick([True, 49, -3, 300, 0.1], [True, 0, 2, 49, -3, 300, 2**40, 0.1, -1.0, 1e300])
+    numbers = quick([True, 2, -3, 300, 0.1], [True, 0, 2, 49, -3, 300, 2**40, 0.1, -1.0, 1e300])
     for dtype, number in itertools.product(SOME, numbers):
-        options = {"exact": name != "pow", "may_refuse": name == "pow", "sizes": FIXED}
+        options = {"exact": name != "pow", "sizes": FIXED}
         check(lambda x, n=number: function(x, n), edges(dtype), **options)
         check(lambda x, n=number: function(n, x), edges(dtype), **options)
-        check(function, edges(dtype), number, **options)
+        check(
+            function, edges(dtype), number, may_refuse=(name, dtype) == ("pow", "bool"), **options
+        )
 
 
 @pytest.mark.parametrize("name", OPERATORS)
@@ -87,6 +89,7 @@ def test_astype(source):
         "x[::2], x.reshape(2, 3).T",
         "np.concatenate([x, y])",
         "x @ y",
+        "x.max(), x.reshape(2, 3).min(0), x.argmax()",
     ],
 )
 def test_bfloat16(expression):

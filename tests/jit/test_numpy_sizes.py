@@ -7,6 +7,7 @@ import pytest
 from support.against_numpy import check, compare, sample
 
 from opsmith.jit._recorder import Recorder
+from opsmith.jit._rules.creation import BY_FUNCTION
 
 
 def traced(function, *args):
@@ -57,6 +58,27 @@ def test_one_graph_serves_every_batch(expression):
 def test_a_decision_on_a_size_is_guarded(expression, lengths):
     accepted = served(eval(f"lambda x: {expression}"), sample(3), [sample(n) for n in range(6)])
     assert list(itertools.compress(range(6), accepted)) == lengths
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "zeros((n, 2)), ones(n, 'int8'), full((2, n), x[:1].sum()), eye(n, k=1), identity(n)",
+        "arange(n), arange(n, -1, -2), arange(stop=n, dtype='float32'), arange((x > 0).sum())",
+        "linspace(0, 1, n), linspace(0.1, x.sum(), n, endpoint=False), linspace(n, 0, 3)",
+        "array([n, x.sum()]), array([x, x], 'int32'), array(x, ndmin=2), asarray(x), float32(n)",
+        "ascontiguousarray(x), ascontiguousarray(x[::-1]) * 1, asarray([[n], [1]])",
+    ],
+)
+def test_functions_that_make_arrays_take_sizes(expression):
+    def function(x):
+        is_plain = type(x) is np.ndarray
+        names = {it.__name__: it if is_plain else made for it, made in BY_FUNCTION.items()}
+        return eval(expression, {**names, "x": x, "n": x.shape[0]})
+
+    assert not traced(function, sample(3)).guards or "contiguous" in expression
+    for length in 0, 1, 2, 7:
+        check(function, sample(length), exact=True)
 
 
 def test_a_sum_of_many_sizes():

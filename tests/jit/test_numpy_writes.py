@@ -64,6 +64,7 @@ x[:, ::2].reshape(-1)[1] = 9
 x[None, :, 1, None].squeeze()[0] = 9
 x.fill(3)
 np.copyto(x, y)
+np.copyto(x, y[None, :1])
 np.fill_diagonal(x, 0)
 np.put_along_axis(x, y.argmax(1)[:, None], 9, 1)
 np.split(x, 2, 1)[1][...] = 0

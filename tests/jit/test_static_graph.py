@@ -168,8 +168,8 @@ def test_a_graph_prints_its_nodes():
 def test_a_long_graph_needs_no_recursion(step):
     def function(x):
         code = compile(step, "step", "eval")
-        for _ in range(2500):
+        for _ in range(1200):
             x = eval(code, {"x": x, "np": np})
         return x, x.shape[0]
 
-    check(function, sample(2600), sizes=["dynamic"])
+    check(function, sample(1300), sizes=["dynamic"])

@@ -76,7 +76,14 @@ def check(function, *args, exact=False, may_refuse=False, sizes=("fixed", "dynam
     """Gives whether the function could be traced."""
     for kind in sizes:
         try:
-            compare(function, recorded(function, kind), args, exact, passes=Untraceable)
+            compare(
+                function,
+                recorded(function, kind),
+                args,
+                exact,
+                passes=Untraceable,
+                keeps_writes=False,
+            )
         except Untraceable:
             if may_refuse:
                 return False
@@ -84,8 +91,12 @@ def check(function, *args, exact=False, may_refuse=False, sizes=("fixed", "dynam
     return True
 
 
-def compare(plain, traced, args, exact=False, passes=()):
-    """An error of the traced call that is one of `passes` is let through."""
+def compare(plain, traced, args, exact=False, passes=(), may_copy=False, keeps_writes=True):
+    """An error of the traced call that is one of `passes` is let through.
+
+    With `may_copy`, a result may have memory of its own where the plain one shares it. With
+    `keeps_writes`, what was written before an error must have reached the arguments.
+    """
     ours, theirs = copies(args), copies(args)
     with quietly():
         try:
@@ -97,15 +108,20 @@ def compare(plain, traced, args, exact=False, passes=()):
         except passes:
             raise
         except Exception as error:
-            if isinstance(expected, Exception) and isinstance(error, _built_in(type(expected))):
-                return
-            raise
+            if not (
+                isinstance(expected, Exception) and isinstance(error, _built_in(type(expected)))
+            ):
+                raise
+            for a, b in zip(ours, theirs, strict=True) if keeps_writes else ():
+                assert_same(a, b, exact, "an argument after the error")
+            return
     assert not isinstance(expected, Exception), f"the plain call raises {expected!r}"
     assert len(found) == len(expected)
     found, expected = [*found, *ours], [*expected, *theirs]
     for position, (a, b) in enumerate(zip(found, expected, strict=True)):
         assert_same(a, b, exact, f"result or argument {position}")
-    assert _sharing(found) == _sharing(expected)
+    assert _sharing(found) <= _sharing(expected)
+    assert may_copy or _sharing(found) == _sharing(expected)
 
 
 def assert_same(found, expected, exact=False, label=""):
@@ -160,4 +176,4 @@ def _built_in(error_type):
 def _sharing(values):
     arrays = [it for it in enumerate(values) if type(it[1]) is np.ndarray]
     pairs = itertools.combinations(arrays, 2)
-    return [(i, j) for (i, a), (j, b) in pairs if np.shares_memory(a, b)]
+    return {(i, j) for (i, a), (j, b) in pairs if np.shares_memory(a, b)}

@@ -71,6 +71,8 @@ def elementwise_order(tensors: Sequence[Tensor]) -> Order:
 def is_row_major(tensor: Tensor) -> bool:
     """Like `reshaped`, it is for use in `Recorder.finding_layout`."""
     tensor.recorder.by_layout.add(tensor.storage)
+    if not tensor.recorder.knows_layouts and tensor.storage.input is None:
+        raise Undecided
     if tensor.layout is None or _is_empty(tensor.shape):
         return True
     axes = zip(tensor.shape, tensor.layout, dense_strides(tensor.shape), strict=True)

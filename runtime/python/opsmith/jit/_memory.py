@@ -54,6 +54,7 @@ def store(recorder: Recorder, storage: Storage, value: Value) -> None:
         )
     if storage.input is not None and not storage.is_written:
         _find_overlaps(recorder, storage)
+    aliases += (it for other in storage.overlaps for it in _possible_aliases(other))
     for other in aliases:
         other.is_stale, other.stale_since = True, recorder.line or user_line()
     recorder.has_writes = True

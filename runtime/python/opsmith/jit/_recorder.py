@@ -82,6 +82,8 @@ class Recorder:
         self.guards_by_key: dict[Any, Guard] = {}
         self._numbers: dict[Any, Value] = {}
         self.has_writes = False
+        self.knows_layouts = True
+        """False once the data has decided an array's strides, which later results inherit."""
         self.by_layout: set[Storage] = set()
         """Those of which NumPy made a view or a copy, as their strides decided."""
         self.layout_guards: dict[Any, Guard] = {}
@@ -397,6 +399,7 @@ class Recorder:
     def may_alias(self, tensor: Tensor, candidates: Sequence[Tensor]) -> None:
         """Says that only the run decides whether `tensor` shares memory with each of them."""
         for candidate in candidates:
+            self.knows_layouts &= candidate.layout is None
             if candidate.kind is Kind.ARRAY and candidate.storage is not tensor.storage:
                 tensor.storage.origins.append(candidate.storage)
                 candidate.storage.heirs.append(tensor.storage)

@@ -25,10 +25,11 @@ from opsmith.jit._rules.operands import (
     number_type,
     operand,
     result,
+    result_type,
     shape_of,
     static,
 )
-from opsmith.jit._rules.shapes import check_lengths, diagonal
+from opsmith.jit._rules.shapes import check_lengths, check_order, diagonal
 from opsmith.jit._sizes import Size, is_integer, maximum
 from opsmith.jit._table import RULES, call, rule
 from opsmith.jit._tensor import Tensor
@@ -67,7 +68,10 @@ def _full_like(
     return _filled(recorder, shape, fill, dtype, order)
 
 
-def _uniform(fill: int, recorder: Recorder, shape: Any, dtype: Any = None) -> Tensor:
+def _uniform(
+    fill: int, recorder: Recorder, shape: Any, dtype: Any = None, order: Any = "C"
+) -> Tensor:
+    check_order(order)
     return _filled(recorder, shape, fill, np.dtype(dtype))
 
 
@@ -90,8 +94,9 @@ def _is_symbolic(thing: Any) -> bool:
 
 @rule(np.arange)
 def _arange(
-    recorder: Recorder, start: Any, /, stop: Any = None, step: Any = 1, dtype: Any = None
+    recorder: Recorder, start: Any = None, stop: Any = None, step: Any = 1, dtype: Any = None
 ) -> Tensor:
+    start = 0 if start is None and stop is not None else start
     bounds = [0, start, step] if stop is None else [start, stop, step]
     if not _is_symbolic(bounds):
         return recorder.constant(np.arange(*bounds, dtype=dtype))
@@ -106,6 +111,54 @@ def _arange(
         length = (maximum(span, 0) + abs(step) - 1) // abs(step)
     value = recorder.emit("arange", [first, last, step], (length,), INT64)
     return recorder.wrap(recorder.cast(value, INT64 if dtype is None else np.dtype(dtype)))
+
+
+@rule(np.linspace)
+def _linspace(
+    recorder: Recorder,
+    start: Any,
+    stop: Any,
+    num: Any = 50,
+    endpoint: Any = True,
+    *,
+    dtype: Any = None,
+) -> Any:
+    if not _is_symbolic([start, stop, num]):
+        return recorder.constant(np.linspace(start, stop, num, endpoint, dtype=dtype))
+    ends = [operand(recorder, it) for it in (start, stop)]
+    computed = result_type(*ends, 1.0)
+    is_to_float = dtype is None or np.dtype(dtype).kind == "f"
+    if any(map(shape_of, ends)) or computed.itemsize < 4 or not is_to_float or not is_integer(num):
+        raise Untraceable(
+            "linspace can be traced only between scalars, to floats, with a set count"
+        )
+    check_lengths(recorder, [num])
+    first, last = (recorder.wrap(convert(recorder, it, computed)) for it in ends)
+    steps: Any = _arange(recorder, num)
+    values = (
+        steps.astype(computed) * (np.subtract(last, first) / maximum(num - bool(endpoint), 1))
+        + first
+    )
+    if endpoint:
+        values = np.where(steps == maximum(num - 1, 1), last, values)
+    return values.astype(computed if dtype is None else dtype)
+
+
+@rule(np.meshgrid)
+def _meshgrid(recorder: Recorder, *xi: Any, indexing: Any = "xy", sparse: Any = False) -> Any:
+    axes = list(range(len(xi)))
+    if indexing == "xy":
+        axes[:2] = axes[1::-1]
+    elif indexing != "ij":
+        raise ValueError("Valid values for `indexing` are 'xy' and 'ij'.")
+    if sparse:
+        raise Untraceable("a sparse meshgrid cannot be traced")
+    lines = [as_array(recorder, it).flatten() for it in xi]
+    shape = [lines[it].shape[0] for it in axes]
+    keys = [(..., *[None] * (len(xi) - 1 - it)) for it in axes]
+    return tuple(
+        np.broadcast_to(it[key], shape).copy() for it, key in zip(lines, keys, strict=True)
+    )
 
 
 @rule(np.eye)
@@ -175,7 +228,12 @@ def _identity(recorder: Recorder, n: Any, dtype: Any = None) -> Any:
 
 
 @rule(np.array)
-def _array(recorder: Recorder, object: Any, dtype: Any = None, *, copy: Any = True) -> Tensor:
+def _array(
+    recorder: Recorder, object: Any, dtype: Any = None, *, copy: Any = True, ndmin: Any = 0
+) -> Tensor:
+    if ndmin:
+        made = _array(recorder, object, dtype, copy=copy)
+        return made[(*[None] * (ndmin - made.ndim), ...)] if ndmin > made.ndim else made
     if not _is_symbolic(object):
         return recorder.constant(np.array(object, dtype))
     if isinstance(object, list | tuple):
@@ -227,7 +285,7 @@ BY_FUNCTION: dict[Any, Callable[..., Any]] = {
     function: partial(_in_current_graph, function)
     for function in (
         *(getattr(np, name + suffix) for name in (*_FILLS, "full") for suffix in ("", "_like")),
-        *(np.arange, np.eye, np.identity, np.array, np.asarray, np.asanyarray),
+        *(np.arange, np.linspace, np.eye, np.identity, np.array, np.asarray, np.asanyarray),
         np.ascontiguousarray,
         *_SCALAR_TYPES,
     )

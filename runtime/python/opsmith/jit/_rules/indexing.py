@@ -18,7 +18,6 @@ from opsmith.jit._rules.operands import (
     convert,
     destination,
     dtype_of,
-    fill,
     integer,
     operand,
     result,
@@ -261,9 +260,8 @@ def _fill(recorder: Recorder, x: Tensor, value: Any, /) -> None:
 def _copyto(recorder: Recorder, dst: Any, src: Any) -> None:
     target, source = destination(recorder, dst), operand(recorder, src)
     np.copyto(np.zeros((), target.dtype), sample_of(source))
-    if len(shape_of(source)) > target.ndim:
-        raise Untraceable("this assigns an array that has too many axes")
-    fill(recorder, target, convert(recorder, source, target.dtype))
+    value = recorder.wrap(convert(recorder, source, target.dtype))
+    target.assign(with_items_set(recorder, target, ..., value))
 
 
 @rule(np.take, ".take")

@@ -80,6 +80,11 @@ def _hstack(recorder: Recorder, tup: Any) -> Any:
     return _concatenate(recorder, parts, int(parts[0].ndim > 1))
 
 
+@rule(np.dstack)
+def _dstack(recorder: Recorder, tup: Any) -> Any:
+    return _concatenate(recorder, [np.atleast_3d(it) for it in _arrays(recorder, tup)], 2)
+
+
 @rule(np.column_stack)
 def _column_stack(recorder: Recorder, tup: Any) -> Any:
     parts = [it if it.ndim > 1 else np.atleast_2d(it).T for it in _arrays(recorder, tup)]
@@ -174,9 +179,9 @@ def _roll(recorder: Recorder, a: Any, shift: Any, axis: Any = None) -> Any:
 def _triangle(recorder: Recorder, m: Any, k: Any) -> tuple[Tensor, Any]:
     """The matrices, and how far each element is above diagonal `k`."""
     x = as_array(recorder, m)
-    if x.ndim < 2:
-        raise Untraceable("a triangle can be traced only of matrices")
-    rows, columns = (call(recorder, np.arange, it) for it in x.shape[-2:])
+    if not x.shape:
+        raise Untraceable("a triangle can be traced only of an array with axes")
+    rows, columns = (call(recorder, np.arange, it) for it in (x.shape * 2)[-2:])
     return x, columns - rows[:, None] - k
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from opsmith.jit import _table
 from opsmith.jit._errors import Untraceable
 from opsmith.jit._recorder import Recorder
-from opsmith.jit._rules.operands import BOOL, dtype_of, number_type, operand
+from opsmith.jit._rules.operands import BOOL, number_type, operand
 from opsmith.jit._tensor import Kind, Tensor
 
 _UFUNCS = _table.OPERATORS | _table.COMPARISONS | _table.UNARY_OPERATORS
@@ -25,9 +25,17 @@ def _operator(recorder: Recorder, name: str, *things: Any) -> Any:
         return _operator(recorder, "floordiv", *operands), _operator(recorder, "mod", *operands)
     if all(map(number_type, operands)):
         return _of_numbers(recorder, name, operands)
-    if name == "pow" and dtype_of(operands[0]) == BOOL:
-        raise Untraceable("a power of bools cannot be traced")
+    base = operands[0]
+    if name == "pow" and _is_array_of_bools(base) and number_type(operands[1]) is int:
+        # NumPy picks another ufunc, with another dtype, for some exponents.
+        if (exponent := recorder.peek(operands[1])) is None:
+            raise Untraceable("bools to a power that changes cannot be traced")
+        operands[0] = base.astype((np.zeros(0, bool) ** exponent).dtype)
     return _table.call(recorder, _UFUNCS[name], *operands)
+
+
+def _is_array_of_bools(thing: Any) -> bool:
+    return type(thing) is Tensor and thing.kind is Kind.ARRAY and thing.dtype == BOOL
 
 
 @_table.rule("in place")

@@ -14,6 +14,8 @@ from opsmith.jit._rules.operands import (
     broadcast,
     destination,
     into,
+    is_float,
+    number_type,
     refuse_bfloat16,
     reshaped_copy,
     result,
@@ -53,9 +55,13 @@ def _dot(recorder: Recorder, a: Any, b: Any, out: Any = None) -> Any:
     x, y = as_array(recorder, a), as_array(recorder, b)
     refuse_bfloat16(x.dtype, y.dtype)
     if not x.shape or not y.shape:
-        # NumPy hands this to BLAS, which makes 0 of 0 * inf.
-        raise Untraceable("dot cannot be traced with a scalar: use *")
-    made = _matmul(recorder, x, y) if y.ndim <= 2 else _tensordot(recorder, x, y, (-1, -2))
+        # BLAS may make 0 of 0 * inf.
+        is_plain = any(number_type(it) and recorder.peek(it) for it in (a, b))
+        if not is_plain and is_float(np.result_type(x.dtype, y.dtype)):
+            raise Untraceable("dot cannot be traced with a scalar that may be 0: use *")
+        made = np.multiply(x, y)
+    else:
+        made = _matmul(recorder, x, y) if y.ndim <= 2 else _tensordot(recorder, x, y, (-1, -2))
     return into(recorder, result(recorder, made.value), out)
 
 
@@ -101,6 +107,15 @@ def contract(
 @rule(np.vdot)
 def _vdot(recorder: Recorder, a: Any, b: Any, /) -> Any:
     return _dot(recorder, as_array(recorder, a).flatten(), as_array(recorder, b).flatten())
+
+
+@rule(np.cross)
+def _cross(recorder: Recorder, a: Any, b: Any) -> Any:
+    x, y = as_array(recorder, a), as_array(recorder, b)
+    if not all(it.shape and decide(it.shape[-1], "eq", 3) for it in (x, y)):
+        raise Untraceable("cross can be traced only on vectors of 3 elements")
+    parts = [x[..., i] * y[..., j] - x[..., j] * y[..., i] for i, j in ((1, 2), (2, 0), (0, 1))]
+    return recorder.wrap(np.stack(parts, -1).value)
 
 
 @rule(np.outer)

@@ -11,13 +11,16 @@ from opsmith.jit._layout import order_like
 from opsmith.jit._recorder import Recorder
 from opsmith.jit._rules.operands import (
     BOOL,
+    FLOAT32,
     FLOAT64,
     INT64,
     as_array,
     axes_of,
     axis_of,
+    convert,
     into,
     is_float,
+    number_type,
     refuse_bfloat16,
     result,
 )
@@ -38,7 +41,12 @@ def _reduce(
     recorder: Recorder, name: str, x: Tensor, axis: Any, dtype: DType, out: Any, keepdims: Any
 ) -> Any:
     """It reads `x` as `dtype`, and gives that too unless it finds a position."""
+    if dtype.kind == "V" and name in _NEED_ELEMENTS:
+        found = _reduce(recorder, name, x.astype(FLOAT32), axis, FLOAT32, None, keepdims)
+        return into(recorder, found if name.startswith("arg") else found.astype(dtype), out)
     refuse_bfloat16(dtype)
+    if not x.shape and name != "mean" and is_integer(axis) and axis in (0, -1):
+        axis = None
     axes, keepdims = _axes(x, axis), bool(keepdims)
     if name in _NEED_ELEMENTS and not all(recorder.may_hold(x.shape[it], "gt", 0) for it in axes):
         getattr(np, name)(np.empty(0))
@@ -83,9 +91,20 @@ def _total(
 
 
 def _extreme(
-    name: str, recorder: Recorder, a: Any, axis: Any = None, out: Any = None, keepdims: Any = False
+    name: str,
+    recorder: Recorder,
+    a: Any,
+    axis: Any = None,
+    out: Any = None,
+    keepdims: Any = False,
+    initial: Any = None,
 ) -> Any:
-    x = as_array(recorder, a)
+    x: Any = as_array(recorder, a)
+    if initial is not None:
+        if name not in ("max", "min") or not number_type(initial) or not _axes(x, axis):
+            raise Untraceable(f"{name} cannot be traced with this `initial`")
+        widths = [(int(it in _axes(x, axis)), 0) for it in range(x.ndim)]
+        x = np.pad(x, widths, constant_values=recorder.wrap(convert(recorder, initial, x.dtype)))
     if name.startswith("arg") and axis is not None:
         axis = axis_of(axis, max(x.ndim, 1))
     dtype = BOOL if name in ("any", "all") else x.dtype
@@ -120,6 +139,17 @@ for _name, _ufunc in {
     "all": np.logical_and,
 }.items():
     RULES[_ufunc, "reduce"] = partial(_ufunc_reduce, _name)
+
+
+@rule((np.logaddexp, "reduce"))
+def _logsumexp(recorder: Recorder, a: Any, axis: Any = 0, *, keepdims: Any = False) -> Any:
+    x: Any = as_array(recorder, a)
+    if x.dtype.char not in "fd":
+        raise Untraceable(f"logaddexp.reduce cannot be traced in {x.dtype}")
+    largest = x.max(axis, keepdims=True, initial=-np.inf)
+    shift: Any = np.where(np.isfinite(largest), largest, 0)
+    total = np.log(np.exp(x - shift).sum(axis, keepdims=True)) + shift
+    return total if keepdims else total.sum(axis)
 
 
 def _mean_dtype(x: Tensor, dtype: Any) -> DType:
@@ -280,9 +310,7 @@ def _norm(
     if order == -np.inf:
         return abs(x).min(axis, keepdims=keepdims)
     if order == np.inf:
-        # With no elements it is 0.
-        widths = [(0, int(it in _axes(x, axis))) for it in range(x.ndim)]
-        return np.pad(abs(x), widths).max(axis, keepdims=keepdims)
+        return abs(x).max(axis, keepdims=keepdims, initial=0)
     return (abs(x) ** order).sum(axis, keepdims=keepdims) ** (1 / order)
 
 

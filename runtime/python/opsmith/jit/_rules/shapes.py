@@ -98,7 +98,7 @@ def _reshape_to(recorder: Recorder, x: Tensor, sizes: list[Any], needs_row_major
     return mark_as_copy(_reshaped_copy(recorder, x, sizes, shape))
 
 
-def _check_order(order: Any) -> None:
+def check_order(order: Any) -> None:
     if order != "C":
         raise Untraceable(f"order={order!r} cannot be traced")
 
@@ -106,7 +106,7 @@ def _check_order(order: Any) -> None:
 @rule(np.reshape)
 @_keeps_scalars
 def _reshape(recorder: Recorder, a: Tensor, shape: Any, order: Any = "C") -> Tensor:
-    _check_order(order)
+    check_order(order)
     return _reshape_to(recorder, a, lengths(recorder, shape), needs_row_major=False)
 
 
@@ -117,13 +117,13 @@ def _reshape_method(recorder: Recorder, a: Tensor, first: Any, *rest: Any, order
 
 @rule(np.ravel, ".ravel")
 def _ravel(recorder: Recorder, a: Any, order: Any = "C") -> Tensor:
-    _check_order(order)
+    check_order(order)
     return _reshape_to(recorder, as_array(recorder, a), [-1], needs_row_major=True)
 
 
 @rule(".flatten")
 def _flatten(recorder: Recorder, a: Tensor, order: Any = "C") -> Tensor:
-    _check_order(order)
+    check_order(order)
     return _reshaped_copy(recorder, a, [-1], (a.size,))
 
 
@@ -206,6 +206,12 @@ def _atleast_1d(recorder: Recorder, a: Any, /) -> Any:
 def _atleast_2d(recorder: Recorder, a: Any, /) -> Any:
     x = as_array(recorder, a)
     return x if x.ndim > 1 else x[(None,) * (2 - x.ndim)]
+
+
+@rule(np.atleast_3d)
+def _atleast_3d(recorder: Recorder, a: Any, /) -> Any:
+    x = _atleast_2d(recorder, a)
+    return x if x.ndim > 2 else x[..., None]
 
 
 @rule(np.flip)
