@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from opsmith._dlpack import LIBRARIES
 from opsmith._gradient import beyond_order, gradient_plan, snapshot
-from opsmith._native import Intercept, Op
+from opsmith._native import Intercept, Lazy, Op
 
 Results = TypeVar("Results")
 
@@ -26,6 +26,7 @@ def vjp(
     import numpy as np
 
     native, args = _intercept(op, args, kwargs)
+    args = tuple(map(_real, args))
     if native.in_place:
         raise TypeError(f"vjp takes {native.name}, not {native.function_name}, which is in place")
     results, in_float64 = native.run(args)
@@ -38,7 +39,7 @@ def vjp(
     args = tuple(map(snapshot, args))
 
     def pullback(*gradients: Any) -> tuple[Any, ...]:
-        upstreams = _check_upstreams(native, results, gradients)
+        upstreams = _check_upstreams(native, results, _real(gradients))
         if native.grad_order == 0:
             raise beyond_order(native)
         found = {}
@@ -69,6 +70,13 @@ def _intercept(
         case (Op() as op, tuple() as positional):
             return op, tuple(arg.value if isinstance(arg, Intercept) else arg for arg in positional)
     raise refusal
+
+
+def _real(value: Any) -> Any:
+    """Under `to_static`, gradients are computed outside the graph."""
+    if type(value) is tuple:
+        return tuple(map(_real, value))
+    return value._expose("vjp") if isinstance(value, Lazy) else value
 
 
 def _is_generated(function: Callable[..., Any]) -> bool:

@@ -1,4 +1,4 @@
-"""A function's arguments: their declared types, which axes are dynamic, and whose tensors they are."""
+"""A function's arguments: their declared types, their dynamic axes, and their framework."""
 
 import dataclasses
 import functools

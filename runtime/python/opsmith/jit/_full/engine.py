@@ -11,8 +11,8 @@ from typing import Any
 from opsmith.jit import _containers
 from opsmith.jit._dynamic import is_foreign, match_specs
 from opsmith.jit._errors import TraceError
+from opsmith.jit._example import Example
 from opsmith.jit._full import calls
-from opsmith.jit._full.examples import Example
 from opsmith.jit._full.outside import History
 from opsmith.jit._full.script import FAILED, MISS
 from opsmith.jit._full.trace import trace

@@ -29,7 +29,7 @@ _SIMPLE_INDICES = frozenset({int, NoneType, EllipsisType, np.int32, np.int64})
 
 
 def _extends(native: type) -> Callable[[Members], Members]:
-    """Gives its members to a native class, whose instances are quicker to make than a subclass's."""
+    """Gives its members to a native class, which is quicker to instantiate than a subclass."""
 
     def add(members: Members) -> Members:
         for name, member in vars(members).items():

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import weakref
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,6 +10,7 @@ import numpy as np
 from opsmith._native import LazyArray, LazyScalar
 from opsmith.jit._containers import flatten, unflatten
 from opsmith.jit._dynamic import SpecChecker, takes_self
+from opsmith.jit._example import Example
 from opsmith.jit._lazy.arguments import Restorer, wrap_arguments
 from opsmith.jit._lazy.breaks import ARE_FORBIDDEN, Report
 from opsmith.jit._lazy.plans import Plans
@@ -28,7 +27,7 @@ class LazyGraphs:
         self._kept = int(takes_self(function))
         """How many arguments the function gets as they are."""
         self._plans = Plans()
-        self._example: tuple[Any, list[Any]] | None = None
+        self._example: Example | None = None
 
     @property
     def trace_count(self) -> int:
@@ -76,20 +75,12 @@ class LazyGraphs:
 
     def example(self) -> tuple[tuple[Any, ...], dict[str, Any]] | None:
         """The arguments of the latest call that needed a new plan. Its arrays hold only zeros."""
-        if self._example is None:
-            return None
-        tree, leaves = self._example
-        if any(type(it) is _Weak and it() is None for it in leaves):
-            return None
-        args, kwargs = unflatten(tree, (it() if type(it) is _Weak else it for it in leaves))
-        return args, kwargs
+        return None if self._example is None else self._example.arguments()
 
-    def _conclude(self, session: Session, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
+    def _conclude(self, session: Session, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         if session.has_built or not self._plans.trace_count:
             self._plans.count_first_call()
-            kept = min(self._kept, len(args))
-            leaves, tree = flatten(((None,) * kept + tuple(args[kept:]), kwargs))
-            self._example = tree, [_stand_in(it) for it in (*args[:kept], *leaves[kept:])]
+            self._example = Example(args, kwargs)
         if session.shared_at is not None:
             session.note_break("another thread uses a tensor", *session.shared_at)
         violation, session.violation = session.violation, None
@@ -116,18 +107,6 @@ def watch(function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, A
     finally:
         ARE_FORBIDDEN.reset(token)
     return report
-
-
-class _Weak(weakref.ref[Any]):
-    pass
-
-
-def _stand_in(value: Any) -> Any:
-    if type(value) is np.ndarray:
-        return np.broadcast_to(np.zeros((), value.dtype), value.shape)
-    with suppress(TypeError):
-        return _Weak(value)
-    return value
 
 
 def _explain_type_error(error: TypeError) -> None:

@@ -83,7 +83,7 @@ class Session(_native.Tape):
         return lazy._real
 
     def call_plainly(self, function: Any, args: tuple[Any, ...], kwargs: Kwargs) -> Any:
-        """Calls it on the real values, which must exist. The arrays that it gives are lazy again."""
+        """Calls it on the real values, which must exist. The arrays that it gives are lazy."""
         given: dict[int, Any] = {}
 
         def real(operand: Any) -> Any:

@@ -14,9 +14,8 @@ import numpy as np
 from opsmith._native import Lazy
 from opsmith.jit._lazy.reach import ATOMS, Reach, is_library
 
-_PURE_MODULES = frozenset(
-    ["builtins", "cmath", "collections", "copy", "dataclasses", "enum", "functools", "itertools", "math", "numbers", "numpy", "operator", "opsmith", "scipy", "typing"]
-)
+_PURE_MODULES = {"builtins", "collections", "copy", "dataclasses", "enum", "functools", "itertools"}
+_PURE_MODULES |= {"cmath", "math", "numbers", "numpy", "operator", "opsmith", "scipy", "typing"}
 _CONTAINERS = (dict, list, tuple, deque, set, frozenset, slice, SimpleNamespace)
 _LOGS = (list, deque, set)
 _MOST_BYTES = 4 << 20

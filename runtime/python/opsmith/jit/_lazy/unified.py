@@ -1,4 +1,4 @@
-"""Calls a function that is marked `for_sot` once for each signature, and repeats what it recorded."""
+"""Calls a function marked `for_sot` once for each signature, and then repeats its operations."""
 
 from __future__ import annotations
 
