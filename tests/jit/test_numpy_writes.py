@@ -63,6 +63,7 @@ x.flatten()[0] = 9
 x[:, ::2].reshape(-1)[1] = 9
 x[None, :, 1, None].squeeze()[0] = 9
 x.fill(3)
+x[0, 0].fill(3)
 np.copyto(x, y)
 np.copyto(x, y[None, :1])
 np.fill_diagonal(x, 0)

@@ -4,7 +4,7 @@ import runpy
 from functools import cache
 
 from support import FULL
-from support.against_numpy import compare
+from support.against_numpy import compare, sample
 from support.random_programs import generate
 
 from opsmith import jit
@@ -60,3 +60,29 @@ def test_full_graph_mode(tmp_path):
         if not agrees(seed, function, traced, jit.TraceError, generate(seed).has_control_flow):
             refused.append(seed)
     assert len(refused) <= len(SEEDS) / 10, refused
+
+
+def reshapes_what_may_be_transposed(x):
+    y = x * 2 if x.sum() > 0 else x.T.copy().T
+    flat = y.reshape(-1)
+    y += 1
+    return flat
+
+
+def writes_through_an_overlapping_argument(x, y):
+    while y.max() > -9:
+        x -= 1
+        y = y - 5
+    return y
+
+
+def test_memory_that_the_data_may_share_is_right_or_refused():
+    square = sample((3, 3))
+    cases = [(reshapes_what_may_be_transposed, [it]) for it in (abs(square), -abs(square))]
+    cases.append((writes_through_an_overlapping_argument, [square, square[::-1]]))
+    for function, args in cases:
+        compare(function, jit.to_static(function), args)
+        try:
+            compare(function, jit.to_static(function, full_graph=True), args, may_copy=True)
+        except jit.TraceError as error:
+            assert "may share memory" in str(error)

@@ -57,7 +57,7 @@ def recorded(function, sizes):
             program = recorder.finish(symbolic)
         inputs = [it.example for it in recorder.inputs]
         if sizes == "exact":
-            values = program.runner()(*(inputs[at] for at in program.positions))
+            values = program.run([inputs[at] for at in program.positions])
         else:
             assert program.accepts(inputs)
             values = program.call(inputs)

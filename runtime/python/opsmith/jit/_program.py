@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -116,12 +116,6 @@ class Program:
             return None
         results = self.native.try_run(*inputs, *self.constants)
         return None if results is None else self._leaves(inputs, results)
-
-    def runner(self) -> Callable[..., Sequence[Any]]:
-        """Like `run`, with the inputs as its arguments."""
-        if self.is_direct and not self.constants:
-            return self.native.run  # type: ignore[no-any-return]
-        return lambda *inputs: self.run(inputs)
 
     def _passes_checks(self, inputs: Sequence[Any]) -> bool:
         try:

@@ -416,6 +416,5 @@ def _is_same_array(a: Any, b: Any) -> bool:
     return (a.dtype, a.shape) == (b.dtype, b.shape) and bool(a.tobytes() == b.tobytes())
 
 
-if HAS_NUMPY_2:
-    # The rules need the class above, and a recorder needs the table that they fill.
-    import opsmith.jit._rules  # noqa: F401
+# The rules need the class above, and a recorder needs the table that they fill.
+import opsmith.jit._rules  # noqa: E402, F401

@@ -61,6 +61,11 @@ def rule(*keys: Any) -> Callable[[Rule], Rule]:
     return register
 
 
+def in_numpy(name: str) -> list[Any]:
+    """The function, if this version has it. The table must load under NumPy 1 too."""
+    return [getattr(np, name)] if hasattr(np, name) else []
+
+
 def call(recorder: Recorder, key: Any, /, *args: Any, **kwargs: Any) -> Any:
     if (found := RULES.get(key)) is None:
         raise Untraceable(f"{_describe(key)} cannot be traced")

@@ -230,7 +230,7 @@ def _in_place(name: str) -> Callable[[Tensor, Any], Any]:
     def method(self: Tensor, other: Any) -> Any:
         if self.kind is not Kind.ARRAY:
             return _table.call_operator(self.recorder, name, self, other)
-        return _table.call(self.recorder, "in place", name, self, other)
+        return _table.call(self.recorder, _table.OPERATORS[name], self, other, out=(self,))
 
     return method
 

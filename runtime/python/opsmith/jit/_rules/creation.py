@@ -290,4 +290,4 @@ BY_FUNCTION: dict[Any, Callable[..., Any]] = {
         *_SCALAR_TYPES,
     )
 }
-"""What rewritten code calls in place of each, to get a tensor of the graph being recorded."""
+"""What full-graph mode calls in place of each, to get a tensor of the graph being recorded."""

@@ -28,7 +28,7 @@ from opsmith.jit._rules.operands import (
     sample_of,
     shape_of,
 )
-from opsmith.jit._table import RULES, rule
+from opsmith.jit._table import RULES, in_numpy, rule
 from opsmith.jit._tensor import Kind, Tensor
 
 _UNARY = "negative absolute sign"
@@ -221,7 +221,7 @@ def copy_of(recorder: Recorder, tensor: Tensor, dtype: DType, order: Any = "K") 
     return recorder.wrap(recorder.cast(tensor, dtype), order=layout)
 
 
-@rule(".astype", np.astype)
+@rule(".astype", *in_numpy("astype"))
 def _astype(
     recorder: Recorder,
     x: Any,

@@ -253,7 +253,8 @@ def _is_view_at(recorder: Recorder, x: Tensor, key: Any, value: Any) -> bool:
 def _fill(recorder: Recorder, x: Tensor, value: Any, /) -> None:
     if shape_of(operand(recorder, value)):
         raise ValueError("setting an array element with a sequence.")
-    _setitem(recorder, x, ..., value)
+    # A scalar fills a temporary copy of itself.
+    _setitem(recorder, as_array(recorder, x), ..., value)
 
 
 @rule(np.copyto)

@@ -7,7 +7,17 @@ import numpy as np
 from opsmith.jit._errors import Untraceable
 from opsmith.jit._layout import order_like
 from opsmith.jit._recorder import Recorder
-from opsmith.jit._rules.operands import as_array, axis_of, into, lengths, reshaped_copy, shape_text
+from opsmith.jit._rules.operands import (
+    as_array,
+    axis_of,
+    into,
+    lengths,
+    number_type,
+    operand,
+    reshaped_copy,
+    result_type,
+    shape_text,
+)
 from opsmith.jit._rules.shapes import broadcast_to
 from opsmith.jit._sizes import is_integer, maximum, minimum
 from opsmith.jit._table import call, rule
@@ -26,10 +36,12 @@ def _arrays(recorder: Recorder, arrays: Any) -> list[Tensor]:
 def _concatenate(
     recorder: Recorder, arrays: Any, /, axis: Any = 0, out: Any = None, *, dtype: Any = None
 ) -> Any:
-    if axis is None and not all(isinstance(it, np.ndarray) for it in arrays):
-        raise Untraceable("concatenate with axis=None can be traced only on arrays")
     parts = _arrays(recorder, arrays)
     if axis is None:
+        if any(map(number_type, arrays)):
+            # Python numbers are weak here.
+            common = result_type(*(operand(recorder, it) for it in arrays))
+            parts = [it.astype(common) for it in parts]
         parts, axis = [it.flatten() for it in parts], 0
     if not all(it.shape for it in parts):
         raise ValueError("zero-dimensional arrays cannot be concatenated")

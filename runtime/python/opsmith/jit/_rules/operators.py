@@ -38,11 +38,6 @@ def _is_array_of_bools(thing: Any) -> bool:
     return type(thing) is Tensor and thing.kind is Kind.ARRAY and thing.dtype == BOOL
 
 
-@_table.rule("in place")
-def _in_place(recorder: Recorder, name: str, x: Tensor, other: Any) -> Any:
-    return _table.call(recorder, _UFUNCS[name], x, other, out=(x,))
-
-
 @_table.rule("round")
 def _round(recorder: Recorder, x: Tensor, digits: Any) -> Any:
     if x.kind is Kind.ARRAY or (x.kind is Kind.SCALAR and x.dtype == BOOL):

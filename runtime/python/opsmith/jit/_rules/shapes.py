@@ -22,7 +22,7 @@ from opsmith.jit._rules.operands import (
     static,
 )
 from opsmith.jit._sizes import decide, exact_quotient, hint, maximum, minimum, product
-from opsmith.jit._table import rule
+from opsmith.jit._table import in_numpy, rule
 from opsmith.jit._tensor import Kind, Tensor
 from opsmith.jit._views import View
 
@@ -157,7 +157,7 @@ def _swapaxes(recorder: Recorder, a: Any, axis1: Any, axis2: Any) -> Tensor:
     return _permute(x, axes)
 
 
-@rule(np.matrix_transpose)
+@rule(*in_numpy("matrix_transpose"))
 def _matrix_transpose(recorder: Recorder, x: Tensor, /) -> Tensor:
     if x.ndim < 2:
         raise ValueError(f"Input array must be at least 2-dimensional, but it is {x.ndim}")
