@@ -107,11 +107,11 @@ def _isfinite(x: Term) -> Term:
     return infix("<", COMPARISON, bool, call("abs", float, x), literal(math.inf))
 
 
-_OF_FLOATS = "sqrt exp expm1 log log2 log1p sin cos tan tanh floor ceil logaddexp".split()
+_OF_FLOATS = "sqrt exp expm1 log log2 log1p sin cos tan tanh floor ceil logaddexp"
 
 # Each has the names of a prim, and of Python's operator on numbers.
 _BY_NAMES: dict[str, Callable[..., Term]] = {
-    **{name: _function(name, float) for name in _OF_FLOATS},
+    **{name: _function(name, float) for name in _OF_FLOATS.split()},
     "arctan": _function("atan", float),
     "arctan2": _function("atan2", float),
     "rint": _function("round", float),
