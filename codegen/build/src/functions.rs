@@ -113,7 +113,7 @@ fn inputs(op: &Interface, module: &TokenStream, in_place: bool) -> Vec<Input> {
         let (ty, kind) = match ty {
             ArgType::Tensor(ty) if is_written => return destination(op, name, ty),
             ArgType::Tensor(ty) => return tensor(op, name, ty, *optional),
-            ArgType::Literal(_) => {
+            ArgType::Literal(_) | ArgType::DType(_) => {
                 let choices = &op.enums[position];
                 return literal(name, &quote!(#module::#choices), *optional);
             }

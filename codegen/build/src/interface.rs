@@ -179,6 +179,8 @@ pub fn rust_type(dtype: DType) -> TokenStream {
         DType::BFloat16 => quote!(::opsmith::bf16),
         DType::Float32 => quote!(f32),
         DType::Float64 => quote!(f64),
+        DType::Float8E4M3Fn => quote!(::opsmith::f8e4m3fn),
+        DType::Float8E5M2 => quote!(::opsmith::f8e5m2),
     }
 }
 

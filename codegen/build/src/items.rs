@@ -63,7 +63,7 @@ impl<'a> Interface<'a> {
             name: name.clone(),
             slot: name.clone(),
             tensor: &result.ty,
-            is_optional: result.like.is_some_and(|arg| signature.args[arg.0].optional),
+            is_optional: signature.may_be_none(result),
         });
         Record { name: self.results.clone(), fields: fields.collect() }
     }

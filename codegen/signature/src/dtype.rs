@@ -15,10 +15,14 @@ pub enum DType {
     BFloat16 = 7,
     Float32 = 8,
     Float64 = 9,
+    #[serde(rename = "float8_e4m3fn")]
+    Float8E4M3Fn = 10,
+    #[serde(rename = "float8_e5m2")]
+    Float8E5M2 = 11,
 }
 
 impl DType {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 12] = [
         Self::Bool,
         Self::Int8,
         Self::UInt8,
@@ -29,6 +33,8 @@ impl DType {
         Self::BFloat16,
         Self::Float32,
         Self::Float64,
+        Self::Float8E4M3Fn,
+        Self::Float8E5M2,
     ];
 
     pub fn name(self) -> &'static str {
@@ -43,6 +49,8 @@ impl DType {
             Self::BFloat16 => "bfloat16",
             Self::Float32 => "float32",
             Self::Float64 => "float64",
+            Self::Float8E4M3Fn => "float8_e4m3fn",
+            Self::Float8E5M2 => "float8_e5m2",
         }
     }
 
@@ -51,12 +59,17 @@ impl DType {
     }
 
     pub fn is_float(self) -> bool {
-        matches!(self, Self::Float16 | Self::BFloat16 | Self::Float32 | Self::Float64)
+        self.is_float8()
+            || matches!(self, Self::Float16 | Self::BFloat16 | Self::Float32 | Self::Float64)
+    }
+
+    pub fn is_float8(self) -> bool {
+        matches!(self, Self::Float8E4M3Fn | Self::Float8E5M2)
     }
 
     pub fn bytes(self) -> usize {
         match self {
-            Self::Bool | Self::Int8 | Self::UInt8 => 1,
+            Self::Bool | Self::Int8 | Self::UInt8 | Self::Float8E4M3Fn | Self::Float8E5M2 => 1,
             Self::Int16 | Self::Float16 | Self::BFloat16 => 2,
             Self::Int32 | Self::Float32 => 4,
             Self::Int64 | Self::Float64 => 8,

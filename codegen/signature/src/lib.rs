@@ -66,6 +66,9 @@ pub struct Signature {
     pub skip_transform: Vec<ArgId>,
     /// Whether a bound call can still fail, as on a subscript out of range. Only the back end can rule it out.
     pub may_fail: bool,
+    /// Whether the formula reads `batch_index`, so that a call on part of a batch must say which part.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reads_batch_index: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -91,6 +94,8 @@ pub enum ArgType {
     Float,
     Bool,
     Literal(Vec<String>),
+    /// `dtype[Q]`, which binds the variable. Its value is a position among the variable's dtypes.
+    DType(TypeVarId),
 }
 
 /// A default value. A float is kept as its bits, since JSON has no infinity.
@@ -100,7 +105,7 @@ pub enum Constant {
     Bool(bool),
     Int(i64),
     FloatBits(u64),
-    /// A position among the argument's `Literal` strings.
+    /// A position among the argument's `Literal` strings, or among the dtypes that it may name.
     Choice(usize),
 }
 
@@ -111,6 +116,9 @@ pub struct TensorType {
     pub batched: bool,
     /// The core axes.
     pub axes: Vec<Rule>,
+    /// The core axes written `(groups, per)`, each with its factors. `axes` holds their product.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub groups: Vec<(usize, Vec<Rule>)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -129,6 +137,10 @@ pub struct Return {
     pub like: Option<ArgId>,
     /// The core axes written `k <= n`, each with the name `k`.
     pub found_axes: Vec<(usize, String)>,
+    /// For `T[n] if cond else None`. Where it is false the return is None, its axes are not
+    /// computed, and its `inplace` pair is skipped. It reads only attributes and `is None`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub condition: Option<Condition>,
 }
 
 /// How to call the op that computes this op's gradient.
@@ -161,6 +173,21 @@ impl Signature {
     /// Whether users see the op. The others are helpers and derived gradients.
     pub fn is_exported(&self) -> bool {
         !self.name.starts_with('_')
+    }
+
+    /// What a `Literal` or `dtype` attribute may be, by position. Other arguments have no choices.
+    pub fn choices<'a>(&'a self, arg: &'a Arg) -> impl Iterator<Item = &'a str> + Clone {
+        let (texts, dtypes): (&[String], &[DType]) = match &arg.ty {
+            ArgType::Literal(texts) => (texts, &[]),
+            ArgType::DType(var) => (&[], &self.type_vars[var.0].dtypes),
+            _ => (&[], &[]),
+        };
+        texts.iter().map(String::as_str).chain(dtypes.iter().map(|dtype| dtype.name()))
+    }
+
+    /// Whether some calls leave the return out.
+    pub fn may_be_none(&self, result: &Return) -> bool {
+        result.condition.is_some() || result.like.is_some_and(|arg| self.args[arg.0].optional)
     }
 
     pub fn is_float(&self, element: Element) -> bool {

@@ -51,6 +51,7 @@ pub fn derive(forward: &Signature, op_names: &mut Names) -> Option<(Signature, G
             ty: (*ty).clone(),
             like: Some(*id),
             found_axes: Vec::new(),
+            condition: None,
         });
     }
     let own = (0..forward.args.len()).map(|position| GradientSource::Arg(ArgId(position)));

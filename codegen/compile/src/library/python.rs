@@ -39,6 +39,7 @@ struct Module {
     name: String,
     binary: Option<String>,
     uses_math: bool,
+    takes_dtypes: bool,
     all: String,
     export: String,
     functions: Vec<Function>,
@@ -102,7 +103,11 @@ impl Module {
             banner: banner.to_owned(),
             name: string(library.name),
             binary: library.binary.map(string),
-            uses_math: args().filter_map(default).any(|value| value.contains("_math.")),
+            uses_math: exported
+                .iter()
+                .flat_map(|op| op.args.iter().filter_map(|arg| default(op, arg)))
+                .any(|value| value.contains("_math.")),
+            takes_dtypes: args().any(|arg| matches!(arg.ty, ArgType::DType(_))),
             all: bracketed("__all__ = [", &all, "]"),
             export: bracketed("_v0.export(", &pairs, ")"),
             functions,
@@ -118,11 +123,11 @@ impl Function {
         lookup.extend(class.map(str::to_owned));
         lookup.extend(in_place.then(|| "in_place=True".to_owned()));
         let open = format!("def {name}(");
-        let parameters: Vec<_> = op.args.iter().map(parameter).collect();
+        let parameters: Vec<_> = op.args.iter().map(|arg| parameter(op, arg)).collect();
         let arguments: Vec<_> = op.args.iter().map(|arg| arg.name.clone()).collect();
         let stub = |array: &str| {
             let parameters: Vec<_> =
-                op.args.iter().map(|arg| typed_parameter(arg, array)).collect();
+                op.args.iter().map(|arg| typed_parameter(op, arg, array)).collect();
             let returned = match class {
                 Some(class) => format!("{class}[{array}]"),
                 None => return_type(op, &op.returns[0], array),
@@ -178,46 +183,44 @@ impl ResultClass {
     }
 }
 
-fn parameter(arg: &Arg) -> String {
-    match default(arg) {
+fn parameter(op: &Signature, arg: &Arg) -> String {
+    match default(op, arg) {
         Some(value) => format!("{}={value}", arg.name),
         None => arg.name.clone(),
     }
 }
 
 /// Built-in types go by their full names, since an op may be called `float`.
-fn typed_parameter(arg: &Arg, array: &str) -> String {
+fn typed_parameter(op: &Signature, arg: &Arg, array: &str) -> String {
+    let choices = || {
+        let texts: Vec<_> = op.choices(arg).map(string).collect();
+        format!("_typing.Literal[{}]", texts.join(", "))
+    };
     let ty = match &arg.ty {
         ArgType::Tensor(_) if array == NUMPY => "_NumPyLike".to_owned(),
         ArgType::Tensor(_) => format!("{array} | _Numbers"),
         ArgType::Int => "_builtins.int".to_owned(),
         ArgType::Float => "_builtins.float".to_owned(),
         ArgType::Bool => "_builtins.bool".to_owned(),
-        ArgType::Literal(choices) => {
-            let choices: Vec<_> = choices.iter().map(|choice| string(choice)).collect();
-            format!("_typing.Literal[{}]", choices.join(", "))
-        }
+        ArgType::Literal(_) => choices(),
+        ArgType::DType(_) => format!("{} | _DType", choices()),
     };
     let none = if arg.optional { " | None" } else { "" };
-    let value = default(arg).map(|value| format!(" = {value}")).unwrap_or_default();
+    let value = default(op, arg).map(|value| format!(" = {value}")).unwrap_or_default();
     format!("{}: {ty}{none}{value}", arg.name)
 }
 
 fn return_type(op: &Signature, ret: &Return, array: &str) -> String {
-    match ret.like {
-        Some(arg) if op.args[arg.0].optional => format!("{array} | None"),
-        _ => array.to_owned(),
-    }
+    if op.may_be_none(ret) { format!("{array} | None") } else { array.to_owned() }
 }
 
-fn default(arg: &Arg) -> Option<String> {
-    Some(match (arg.default?, &arg.ty) {
-        (Constant::None, _) => "None".to_owned(),
-        (Constant::Bool(value), _) => if value { "True" } else { "False" }.to_owned(),
-        (Constant::Int(value), _) => value.to_string(),
-        (Constant::FloatBits(bits), _) => float(f64::from_bits(bits)),
-        (Constant::Choice(position), ArgType::Literal(choices)) => string(&choices[position]),
-        (Constant::Choice(_), _) => unreachable!("only a Literal has choices"),
+fn default(op: &Signature, arg: &Arg) -> Option<String> {
+    Some(match arg.default? {
+        Constant::None => "None".to_owned(),
+        Constant::Bool(value) => if value { "True" } else { "False" }.to_owned(),
+        Constant::Int(value) => value.to_string(),
+        Constant::FloatBits(bits) => float(f64::from_bits(bits)),
+        Constant::Choice(position) => string(op.choices(arg).nth(position)?),
     })
 }
 

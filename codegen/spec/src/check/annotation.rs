@@ -175,7 +175,7 @@ impl<'a> Types<'a> {
         }
         let axes = all(axes.iter().map(|axis| check_axis(self, axis)))?;
         let axes = axes.into_iter().map(|axis| self.header.spellings.settle(axis)).collect();
-        Some(TensorType { element: element?, batched, axes })
+        Some(TensorType { element: element?, batched, axes, groups: Vec::new() })
     }
 
     fn arg_axis(&mut self, axis: &Expr) -> Option<Rule> {
@@ -202,7 +202,7 @@ impl<'a> Types<'a> {
                 found_axes.extend(found.map(|name| (position - 1, name)));
                 Some(rule)
             })?;
-            return Some(Return { name, ty, like: None, found_axes });
+            return Some(Return { name, ty, like: None, found_axes, condition: None });
         }
         match &base.kind {
             Kind::Call(function, arguments) if function.text == "like" => {
@@ -233,6 +233,7 @@ impl<'a> Types<'a> {
                 ty: args[arg.0].tensor()?.clone(),
                 like: Some(arg),
                 found_axes: Vec::new(),
+                condition: None,
             }),
             _ => {
                 let error = error!(*span, "`{model}` is not a tensor argument");

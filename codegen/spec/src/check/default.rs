@@ -19,6 +19,7 @@ pub fn check(value: &Expr, ty: &ArgType, optional: bool) -> Result<Constant, Dia
         (ArgType::Tensor(_), _) => Err(error!(value.span, "the only default of a tensor is None")
             .help("end the type with `| None = None`")),
         (ArgType::Bool, Kind::Bool(flag)) => Ok(Constant::Bool(*flag)),
+        (ArgType::DType(_), _) => Err(expected("the name of a dtype")),
         (ArgType::Bool, _) => Err(expected("`True` or `False`")),
         (ArgType::Int, _) => integer(value)
             .map(Constant::Int)

@@ -97,6 +97,7 @@ impl Header {
             unified: true,
             skip_transform: Vec::new(),
             may_fail: true,
+            reads_batch_index: false,
         };
         Self {
             signature,
@@ -126,9 +127,20 @@ impl Header {
         }
         for (at, Typed { name, .. }) in returns.iter().enumerate() {
             self.introduce(name, Meaning::Return(ReturnId(at)), errors);
-            let ty = TensorType { element: Element::Compute, batched: false, axes: Vec::new() };
+            let ty = TensorType {
+                element: Element::Compute,
+                batched: false,
+                axes: Vec::new(),
+                groups: Vec::new(),
+            };
             let name = name.text.clone();
-            self.signature.returns.push(Return { name, ty, like: None, found_axes: Vec::new() });
+            self.signature.returns.push(Return {
+                name,
+                ty,
+                like: None,
+                found_axes: Vec::new(),
+                condition: None,
+            });
         }
     }
 

@@ -52,7 +52,7 @@ pub fn argument(signature: &Signature, id: ArgId) -> String {
         ArgType::Int => "i64".to_owned(),
         ArgType::Float => "f64".to_owned(),
         ArgType::Bool => "bool".to_owned(),
-        ArgType::Literal(_) => "&str".to_owned(),
+        ArgType::Literal(_) | ArgType::DType(_) => "&str".to_owned(),
         ArgType::Tensor(ty) if written_into(signature, id).is_some() => mutable(signature, ty),
         ArgType::Tensor(ty) => array("ArrayView", signature, ty),
     };
@@ -73,9 +73,8 @@ pub fn returned(signature: &Signature, id: ReturnId) -> String {
     }
 }
 
-/// Whether the return is like an optional argument.
 pub fn may_be_none(signature: &Signature, id: ReturnId) -> bool {
-    signature.returns[id.0].like.is_some_and(|arg| signature.args[arg.0].optional)
+    signature.may_be_none(&signature.returns[id.0])
 }
 
 fn mutable(signature: &Signature, ty: &TensorType) -> String {
@@ -101,7 +100,8 @@ fn element(signature: &Signature, element: Element) -> String {
 }
 
 pub fn primitive(dtype: DType) -> &'static str {
-    ["bool", "i8", "u8", "i16", "i32", "i64", "f16", "bf16", "f32", "f64"][dtype as usize]
+    ["bool", "i8", "u8", "i16", "i32", "i64", "f16", "bf16", "f32", "f64", "f8e4m3fn", "f8e5m2"]
+        [dtype as usize]
 }
 
 pub fn identifier(name: &str) -> String {

@@ -20,6 +20,7 @@ pub fn arg_type(signature: &Signature, arg: &Arg) -> String {
         ArgType::Int => "int".to_owned(),
         ArgType::Float => "float".to_owned(),
         ArgType::Bool => "bool".to_owned(),
+        ArgType::DType(var) => format!("dtype[{}]", signature.type_vars[var.0].name),
         ArgType::Literal(choices) => {
             format!("Literal[{}]", list(choices.iter().map(|it| Code::atom(quoted(it)))))
         }

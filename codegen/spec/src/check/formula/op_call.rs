@@ -123,7 +123,7 @@ impl Checker<'_> {
             ArgType::Tensor(tensor) => build::scalar(&op.signature, tensor.element),
             ArgType::Float => Scalar::Float,
             ArgType::Int => Scalar::Int,
-            ArgType::Bool | ArgType::Literal(_) => Scalar::Bool,
+            ArgType::Bool | ArgType::Literal(_) | ArgType::DType(_) => Scalar::Bool,
         };
         let Some(given) = given else { return Some(constant(arg, arg.default?, ty, span)) };
         match (&given.kind, &arg.ty) {
