@@ -23,6 +23,7 @@ impl<'a> Machine<'a> {
                 _ => panic!("{} is read while it is None", self.signature.args[arg.0].name),
             },
             ExprKind::Index(index) => Number::Int(self.indices[index.0]),
+            ExprKind::BatchIndex => Number::Int(self.element as i64),
             ExprKind::IsNone(arg) => Number::Bool(matches!(self.args[arg.0], Value::None)),
             ExprKind::IsChoice(arg, choice) => {
                 Number::Bool(self.args[arg.0] == Value::Choice(*choice))
@@ -41,7 +42,7 @@ impl<'a> Machine<'a> {
             ExprKind::Reduce { reduction, clauses, term } => {
                 self.reduction(*reduction, clauses, term)?
             }
-            ExprKind::Named(value) => self.evaluate(value)?,
+            ExprKind::Named(value, _) => self.evaluate(value)?,
         };
         assert_eq!(number.ty(), expr.ty, "the type of {expr:?}");
         if let Number::Float(estimate) = number {

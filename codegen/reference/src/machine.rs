@@ -24,6 +24,8 @@ pub struct Machine<'a> {
     pub precision: Precision,
     pub branches: Branches<'a>,
     pub observed: Observed,
+    /// The current batch element.
+    pub element: usize,
     /// Where the current batch element starts in each argument.
     pub arg_starts: Vec<usize>,
     pub indices: Vec<i64>,
@@ -77,6 +79,7 @@ impl<'a> Machine<'a> {
             binding,
             branches,
             observed: Observed::default(),
+            element: 0,
             arg_starts: vec![0; args.len()],
             indices: vec![0; formula.index_names.len()],
             optional: false,
@@ -104,6 +107,7 @@ impl<'a> Machine<'a> {
             self.shapes.push(shape);
         }
         for element in 0..batch_len {
+            self.element = element;
             for (at, arg) in self.signature.args.iter().enumerate() {
                 if let (Some(ty), Some(array)) = (arg.tensor(), self.args[at].tensor()) {
                     self.arg_starts[at] = self.start_in(&array.shape, ty.axes.len(), element);
@@ -173,7 +177,7 @@ impl<'a> Machine<'a> {
         self.observed.steps += len as u64;
         self.cells[id.0].clear();
         self.cells[id.0].resize(len, None);
-        if let Definition::Scatter(updates) = &local.definition {
+        if let Definition::Scatter { updates, .. } = &local.definition {
             let mut own = Vec::new();
             let slots = destination.unwrap_or_else(|| {
                 own.resize(len, Slot::default());
@@ -371,7 +375,7 @@ fn max_roundings(local: &Local) -> f64 {
         update.subscripts.iter().chain(update.clauses.iter().flat_map(|c| c.exprs())).any(reads)
     };
     match &local.definition {
-        Definition::Scatter(updates) if updates.iter().any(by_data) => f64::INFINITY,
+        Definition::Scatter { updates, .. } if updates.iter().any(by_data) => f64::INFINITY,
         _ => REDUCTION_ROUNDINGS,
     }
 }

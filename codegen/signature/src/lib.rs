@@ -121,7 +121,7 @@ pub struct TensorType {
     pub groups: Vec<(usize, Vec<Rule>)>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Element {
     Var(TypeVarId),
     Fixed(DType),
@@ -196,6 +196,19 @@ impl Signature {
             Element::Fixed(dtype) => dtype.is_float(),
             Element::Compute => true,
         }
+    }
+}
+
+impl TensorType {
+    /// The parts of a core axis: its factors if it is grouped, and else the axis itself.
+    pub fn parts_of(&self, axis: usize) -> &[Rule] {
+        let group = self.groups.iter().find(|(grouped, _)| *grouped == axis);
+        group.map_or(&self.axes[axis..=axis], |(_, factors)| factors)
+    }
+
+    /// The axes that a formula's subscripts run over.
+    pub fn parts(&self) -> impl Iterator<Item = &Rule> {
+        (0..self.axes.len()).flat_map(|axis| self.parts_of(axis))
     }
 }
 

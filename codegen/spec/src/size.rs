@@ -80,7 +80,7 @@ pub fn to_axis(expr: &Expr) -> Option<Rule> {
         ExprKind::Int(value) => Some(Rule::Int(*value)),
         ExprKind::Size(size) => Some(Rule::Size(*size)),
         ExprKind::Attr(arg) => Some(Rule::Attr(*arg)),
-        ExprKind::Named(value) => to_axis(value),
+        ExprKind::Named(value, _) => to_axis(value),
         ExprKind::Apply(Prim::Neg, operands) => Some(Rule::Neg(Box::new(to_axis(&operands[0])?))),
         ExprKind::Apply(prim, operands) => {
             let op = rule_op(*prim).filter(|op| *op != RuleOp::Pow)?;

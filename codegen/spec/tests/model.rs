@@ -67,7 +67,7 @@ fn only_the_first_differing_subscript_gets_a_direction() {
 fn a_scatter_stands_after_all_that_it_reads() {
     let formula = op("x: 'T[n]'", "y: 'T[()]'", "y += x[i]; t = x[0]; y += t").formula.unwrap();
     let [t, y] = &formula.locals[..] else { panic!() };
-    let Definition::Scatter(updates) = &y.definition else { panic!() };
+    let Definition::Scatter { updates, .. } = &y.definition else { panic!() };
     assert_eq!((t.returned, y.returned), (None, Some(ReturnId(0))));
     assert!(matches!(*updates[1].value.kind, ExprKind::Read(Tensor::Local(LocalId(0)), _)));
 }
@@ -95,7 +95,7 @@ fn an_inlined_argument_is_named_and_shared() {
     else {
         panic!()
     };
-    let is_named = |expr: &Expr| matches!(*expr.kind, ExprKind::Named(_));
+    let is_named = |expr: &Expr| matches!(*expr.kind, ExprKind::Named(..));
     let [left, right] = value.children()[0].children()[..] else { panic!() };
     assert!(is_named(value) && is_named(left) && std::sync::Arc::ptr_eq(&left.kind, &right.kind));
 }

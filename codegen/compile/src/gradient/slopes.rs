@@ -28,7 +28,7 @@ pub fn operand_gradient(
     let of = |prim, operand: &Term| apply(prim, [operand]);
     let (zero, one) = (float(0.0), float(1.0));
     match prim {
-        Prim::Add => g.clone(),
+        Prim::Add | Prim::Cast(_) => g.clone(),
         Prim::Sub | Prim::Mod if is_first => g.clone(),
         Prim::Sub | Prim::Neg => neg(g),
         Prim::Mod => neg(&chain(g, &apply(Prim::FloorDiv, operands))),
@@ -83,7 +83,8 @@ pub fn operand_gradient(
         }
         Prim::FloorDiv | Prim::Sign | Prim::Floor | Prim::Ceil | Prim::Round => zero,
         Prim::StopGradient | Prim::ToFloat | Prim::ToInt => zero,
-        Prim::Compare(_) | Prim::IsNan | Prim::IsInf | Prim::Not => zero,
+        Prim::BitAnd | Prim::BitOr | Prim::BitXor | Prim::ShiftLeft | Prim::ShiftRight => zero,
+        Prim::Uniform | Prim::Compare(_) | Prim::IsNan | Prim::IsInf | Prim::Not => zero,
     }
 }
 

@@ -51,7 +51,7 @@ fn pairwise_ops_scatter_into_their_returns_only() {
     for name in ["_gaussian_sum_grad", "_box_iou_grad"] {
         let op = library.ops.iter().find(|op| op.signature.name == name).unwrap();
         for local in &op.formula.as_ref().unwrap().locals {
-            let is_scatter = matches!(local.definition, Definition::Scatter(_));
+            let is_scatter = matches!(local.definition, Definition::Scatter { .. });
             assert_eq!(is_scatter, local.returned.is_some(), "{} of {name}", local.name);
         }
     }
@@ -63,7 +63,7 @@ fn groups_are_summed_where_they_could_be_scattered() {
     for name in ["_upsampled_grad", "_grouped_scale_grad"] {
         let op = library.ops.iter().find(|op| op.signature.name == name).unwrap();
         for local in &op.formula.as_ref().unwrap().locals {
-            let Definition::Scatter(updates) = &local.definition else { continue };
+            let Definition::Scatter { updates, .. } = &local.definition else { continue };
             assert!(local.returned.is_some(), "{} of {name}", local.name);
             let divides = |at: &Expr| matches!(*at.kind, ExprKind::Apply(Prim::FloorDiv, _));
             assert!(!updates.iter().flat_map(|update| &update.subscripts).any(divides), "{name}");

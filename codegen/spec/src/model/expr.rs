@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use opsmith_signature::{ArgId, Comparison, RuleOp, SizeId};
+use opsmith_signature::{ArgId, Comparison, Element, RuleOp, SizeId};
 
 use super::{IndexId, LocalId, Span};
 
@@ -29,10 +29,12 @@ pub enum ExprKind {
     /// An `int`, `float` or `bool` attribute.
     Attr(ArgId),
     Index(IndexId),
+    /// The row-major place of the batch element in the whole batch.
+    BatchIndex,
     IsNone(ArgId),
-    /// Whether a `Literal` attribute holds its string at this position.
+    /// Whether a `Literal` or `dtype` attribute holds its choice at this position.
     IsChoice(ArgId, usize),
-    /// One integer subscript for each core axis.
+    /// One integer subscript for each core axis, and for each part of a grouped one.
     Read(Tensor, Vec<Expr>),
     /// Evaluates every operand.
     Apply(Prim, Vec<Expr>),
@@ -48,8 +50,9 @@ pub enum ExprKind {
         clauses: Vec<Clause>,
         term: Expr,
     },
-    /// An argument or local of an inlined op. No multiply is fused with an add across it.
-    Named(Expr),
+    /// A value that its uses share: an argument or local of an inlined op, or one that a
+    /// `for name in [value]` names. No multiply is fused with an add across it.
+    Named(Expr, Option<Arc<str>>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -96,6 +99,20 @@ pub enum Prim {
     Max,
     /// `clamp(x, low, high)` is `min(max(x, low), high)`.
     Clamp,
+    /// Rounds and saturates to a dtype. An int has an integer dtype. A float may have one too, and
+    /// then gives `float(cast(int(round(x))))`.
+    Cast(Element),
+    // Ints give an int. `~x` is `x ^ -1`.
+    BitAnd,
+    BitOr,
+    BitXor,
+    /// A count outside 0 to 63 shifts everything out.
+    ShiftLeft,
+    /// Shifts in the sign.
+    ShiftRight,
+    /// From a seed and a counter, the top 24 bits of a word of Philox4x32-10, as a float in [0, 1).
+    /// The seed is the key, `counter >> 2` the block's counter, and `counter & 3` the word.
+    Uniform,
     // Floats give a float.
     Div,
     Sqrt,
@@ -176,7 +193,7 @@ impl Expr {
             ExprKind::Reduce { clauses, term, .. } => {
                 clauses.iter().flat_map(Clause::exprs).chain([term]).collect()
             }
-            ExprKind::Named(value) => vec![value],
+            ExprKind::Named(value, _) => vec![value],
             _ => Vec::new(),
         }
     }

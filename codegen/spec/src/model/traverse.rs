@@ -33,7 +33,7 @@ pub(crate) trait Rewrite {
                 clauses: self.clauses(clauses),
                 term: self.expr(term),
             },
-            ExprKind::Named(value) => ExprKind::Named(self.expr(value)),
+            ExprKind::Named(value, name) => ExprKind::Named(self.expr(value), name.clone()),
             _ => return expr.clone(),
         };
         Expr::new(kind, expr.ty, expr.span)
@@ -59,7 +59,7 @@ pub(crate) trait Rewrite {
                 indices.iter_mut().for_each(|index| *index = self.binder(*index));
                 *value = self.expr(value);
             }
-            Definition::Scatter(updates) => {
+            Definition::Scatter { updates, .. } => {
                 for Update { clauses, subscripts, value, .. } in updates {
                     *clauses = self.clauses(clauses);
                     *subscripts = self.exprs(subscripts);
@@ -92,7 +92,7 @@ impl Expr {
     /// What is inside any [`ExprKind::Named`].
     pub(crate) fn bare_kind(&self) -> &ExprKind {
         match &*self.kind {
-            ExprKind::Named(value) => value.bare_kind(),
+            ExprKind::Named(value, _) => value.bare_kind(),
             kind => kind,
         }
     }
@@ -102,7 +102,7 @@ impl Definition {
     pub(crate) fn roots(&self) -> Vec<&Expr> {
         match self {
             Self::Assign { value, .. } | Self::Recurrence { value, .. } => vec![value],
-            Self::Scatter(updates) => updates.iter().flat_map(Update::roots).collect(),
+            Self::Scatter { updates, .. } => updates.iter().flat_map(Update::roots).collect(),
         }
     }
 }

@@ -30,6 +30,7 @@ impl<'a> Printer<'a> {
             ExprKind::Size(size) => Code::atom(&self.signature.sizes[size.0]),
             ExprKind::Attr(arg) => Code::atom(&args[arg.0].name),
             ExprKind::Index(index) => Code::atom(self.names.index(*index)),
+            ExprKind::BatchIndex => Code::atom("batch_index"),
             ExprKind::IsNone(arg) => Code::is_none(&args[arg.0].name, true),
             ExprKind::IsChoice(arg, at) => is_choice(self.signature, *arg, *at, true),
             ExprKind::Read(tensor, subscripts) => Code::atom(self.element(*tensor, subscripts)),
@@ -38,7 +39,7 @@ impl<'a> Printer<'a> {
                 self.conditional(condition, then, otherwise)
             }
             ExprKind::Reduce { reduction, clauses, term } => self.reduce(*reduction, clauses, term),
-            ExprKind::Named(value) => self.expr(value),
+            ExprKind::Named(value, _) => self.expr(value),
         }
     }
 

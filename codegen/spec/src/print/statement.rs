@@ -28,7 +28,7 @@ impl Printer<'_> {
                         lines.push(self.equation(id, &update.clauses, &update, "=", is_declared));
                     }
                 }
-                Definition::Scatter(updates) if updates.is_empty() => {
+                Definition::Scatter { updates, .. } if updates.is_empty() => {
                     let first = self.formula.index_names.len();
                     let indices: Vec<_> = (first..first + local.shape.len()).map(IndexId).collect();
                     let zero = if local.ty == Scalar::Float {
@@ -42,7 +42,7 @@ impl Printer<'_> {
                         &mut lines,
                     );
                 }
-                Definition::Scatter(updates) => {
+                Definition::Scatter { updates, .. } => {
                     updates.iter().for_each(|it| self.update(id, it, &mut lines))
                 }
             }

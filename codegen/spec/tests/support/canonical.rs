@@ -14,7 +14,7 @@ pub fn canonical(op: &Op) -> Vec<String> {
             Definition::Recurrence { indices, directions, value } => {
                 lines.push(format!("{directions:?} {}", expr(value, indices)));
             }
-            Definition::Scatter(updates) => lines.extend(updates.iter().map(|update| {
+            Definition::Scatter { updates, .. } => lines.extend(updates.iter().map(|update| {
                 let (loops, scope) = clauses(&update.clauses, &[]);
                 format!(
                     "{loops} {} += {}",
@@ -29,7 +29,7 @@ pub fn canonical(op: &Op) -> Vec<String> {
 
 fn expr(node: &Expr, scope: &[IndexId]) -> String {
     let text = match &*node.kind {
-        ExprKind::Named(value) => return expr(value, scope),
+        ExprKind::Named(value, _) => return expr(value, scope),
         ExprKind::Index(index) => {
             format!("#{}", scope.iter().rposition(|bound| bound == index).unwrap())
         }

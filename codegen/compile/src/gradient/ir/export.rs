@@ -31,7 +31,7 @@ pub fn export(program: &Program) -> Formula {
     };
     let export = |id: &LocalId| exporter.local(*id, &program.locals[id.0], local_names[id].clone());
     let locals = order.iter().map(export).collect();
-    Formula { locals, index_names: exporter.index_names, text: String::new() }
+    Formula { locals, joints: Vec::new(), index_names: exporter.index_names, text: String::new() }
 }
 
 /// The names that are taken.
@@ -75,9 +75,10 @@ impl Exporter {
     fn local(&mut self, id: LocalId, local: &Local, name: String) -> model::Local {
         self.span = local.span;
         let definition = match &local.body {
-            Body::Updates(updates) => {
-                Definition::Scatter(updates.iter().map(|update| self.update(update)).collect())
-            }
+            Body::Updates(updates) => Definition::Scatter {
+                reduction: model::Reduction::Sum,
+                updates: updates.iter().map(|update| self.update(update)).collect(),
+            },
             Body::Value(term) => {
                 self.enter(&local.loops);
                 let indices = self.in_scope.iter().map(|(_, id)| *id).collect();
@@ -94,7 +95,7 @@ impl Exporter {
         };
         let shape = local.axes().map(|axis| self.expr(axis)).collect();
         let Local { ty, returned, span, .. } = *local;
-        model::Local { name, ty, shape, returned, definition, span }
+        model::Local { name, ty, shape, returned, condition: None, definition, span }
     }
 
     fn update(&mut self, update: &Update) -> model::Update {
@@ -158,7 +159,7 @@ impl Exporter {
                 self.leave(depth);
                 ExprKind::Reduce { reduction: *reduction, clauses, term }
             }
-            Kind::Named(value) => ExprKind::Named(self.expr(value)),
+            Kind::Named(value) => ExprKind::Named(self.expr(value), None),
         };
         Expr::new(kind, term.ty(), self.span)
     }

@@ -23,7 +23,7 @@ pub fn import(signature: Signature, formula: &Formula) -> Program {
                 let names = indices.iter().map(|index| formula.index_names[index.0].as_str());
                 (names.collect(), Body::Value(importer.term(value)))
             }
-            Definition::Scatter(updates) => {
+            Definition::Scatter { updates, .. } => {
                 let updates = updates.iter().map(|update| importer.update(update));
                 (Vec::new(), Body::Updates(updates.collect()))
             }
@@ -120,6 +120,7 @@ impl Importer<'_> {
             ExprKind::Float(value) => Kind::FloatBits(value.to_bits()),
             ExprKind::Size(size) => Kind::Size(*size),
             ExprKind::Attr(arg) => attribute(self.signature, *arg),
+            ExprKind::BatchIndex => unreachable!("the front end refuses `batch_index`"),
             ExprKind::IsNone(arg) => Kind::IsNone(*arg),
             ExprKind::IsChoice(arg, choice) => Kind::IsChoice(*arg, *choice),
             ExprKind::Index(id) => {
@@ -137,7 +138,7 @@ impl Importer<'_> {
                 self.loops.truncate(outer);
                 return Term::reduce(*reduction, &clauses, &term);
             }
-            ExprKind::Named(value) => return self.named(value),
+            ExprKind::Named(value, _) => return self.named(value),
         };
         Term::new(kind, expr.ty)
     }

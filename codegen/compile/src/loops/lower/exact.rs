@@ -27,7 +27,7 @@ impl Exact {
                 Definition::Assign { value, .. } | Definition::Recurrence { value, .. } => {
                     vec![value]
                 }
-                Definition::Scatter(updates) => (updates.iter())
+                Definition::Scatter { updates, .. } => (updates.iter())
                     .flat_map(|update| {
                         let clauses = update.clauses.iter().flat_map(Clause::exprs);
                         clauses.chain(&update.subscripts).chain([&update.value])

@@ -28,8 +28,9 @@ impl Lowering<'_> {
             ExprKind::IsChoice(arg, choice) => {
                 self.graph().intern(Node::IsChoice(*arg, *choice), ty)
             }
+            ExprKind::BatchIndex => unreachable!("the front end refuses `batch_index`"),
             ExprKind::Index(index) => self.indices[index],
-            ExprKind::Named(value) => self.expr(value),
+            ExprKind::Named(value, _) => self.expr(value),
             ExprKind::Read(tensor, subscripts) => {
                 let subscripts = subscripts.iter().map(|subscript| self.expr(subscript)).collect();
                 match tensor {

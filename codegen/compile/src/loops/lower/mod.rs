@@ -154,7 +154,7 @@ impl Lowering<'_> {
         };
         let names: &[IndexId] = match &local.definition {
             Definition::Assign { indices, .. } | Definition::Recurrence { indices, .. } => indices,
-            Definition::Scatter(_) => &[],
+            Definition::Scatter { .. } => &[],
         };
         let (zero, mut vars) = (self.graph().int(0), Vec::new());
         for (axis, &length) in shape.iter().enumerate() {
@@ -186,7 +186,7 @@ impl Lowering<'_> {
                 let value = self.expr(value);
                 self.push_recurrence(id, buffer, directions, value);
             }
-            Definition::Scatter(updates) => return self.define_scatter(id, updates),
+            Definition::Scatter { updates, .. } => return self.define_scatter(id, updates),
         }
         self.write_return(id);
     }

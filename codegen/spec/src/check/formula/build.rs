@@ -65,7 +65,7 @@ pub fn named(value: Expr) -> Expr {
     let (ty, span) = (value.ty, value.span);
     match *value.kind {
         ExprKind::Apply(..) | ExprKind::If { .. } | ExprKind::Reduce { .. } => {
-            Expr::new(ExprKind::Named(value), ty, span)
+            Expr::new(ExprKind::Named(value, None), ty, span)
         }
         _ => value,
     }

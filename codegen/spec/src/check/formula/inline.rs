@@ -49,7 +49,7 @@ impl Inliner {
                 continue;
             }
             let value = build::named(match inliner.definition(&local.definition) {
-                Definition::Scatter(updates) => total(updates, local),
+                Definition::Scatter { updates, .. } => total(updates, local),
                 Definition::Assign { value, .. } | Definition::Recurrence { value, .. } => value,
             });
             checker.measure(&value, call.span)?;
@@ -105,7 +105,7 @@ impl Inliner {
                 }
             }
             ExprKind::Apply(Prim::Not, operands) => build::not(self.expr(&operands[0]), expr.span),
-            ExprKind::Named(value) => build::named(self.expr(value)),
+            ExprKind::Named(value, _) => build::named(self.expr(value)),
             // A default or a None often settles a condition.
             ExprKind::If { condition, then, otherwise } => match *self.expr(condition).kind {
                 ExprKind::Bool(holds) => self.expr(if holds { then } else { otherwise }),

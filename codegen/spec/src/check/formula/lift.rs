@@ -148,7 +148,7 @@ impl Frame {
                 indices.splice(..0, leading);
                 *value = guarded(value.clone(), &guards);
             }
-            Definition::Scatter(updates) => {
+            Definition::Scatter { updates, .. } => {
                 for update in updates {
                     let loops = self
                         .loops

@@ -32,7 +32,7 @@ impl Meter {
         }
         let is_implied = matches!(
             *expr.kind,
-            ExprKind::Named(_) | ExprKind::Apply(Prim::ToFloat | Prim::ToInt, _)
+            ExprKind::Named(..) | ExprKind::Apply(Prim::ToFloat | Prim::ToInt, _)
         );
         let mut extent = Extent { nodes: usize::from(!is_implied), depth: 0 };
         for child in expr.children() {

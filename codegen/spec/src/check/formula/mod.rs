@@ -156,12 +156,18 @@ impl<'a> Checker<'a> {
                 ty: *ty,
                 shape: shape.iter().map(|axis| size::to_expr(axis, *span)).collect(),
                 returned: *returned,
+                condition: None,
                 definition: renumber.definition(definition),
                 span: *span,
             })
         });
         let locals = locals.collect::<Option<_>>()?;
-        Some(Formula { locals, index_names: self.index_names, text: text.to_owned() })
+        Some(Formula {
+            locals,
+            joints: Vec::new(),
+            index_names: self.index_names,
+            text: text.to_owned(),
+        })
     }
 }
 

@@ -10,7 +10,7 @@ use super::{Checker, State, build};
 use crate::check::header::only;
 use crate::diagnostic::{all, error, nearest};
 use crate::limits::{self, MAX_DEPTH};
-use crate::model::{Clause, Definition, Expr, ExprKind, LocalId, Scalar, Update};
+use crate::model::{Clause, Definition, Expr, ExprKind, LocalId, Reduction, Scalar, Update};
 use crate::syntax::{self, Equation, Kind, Name};
 use crate::{builtin, size};
 
@@ -173,7 +173,7 @@ impl Checker<'_> {
             let widen =
                 |update: Update| Update { value: build::convert(update.value, ty), ..update };
             let updates = updates.drain(..).map(widen).collect();
-            self.define(local, Definition::Scatter(updates));
+            self.define(local, Definition::Scatter { reduction: Reduction::Sum, updates });
         }
         Some(())
     }
