@@ -26,6 +26,8 @@ pub mod prelude {
     pub use crate::loops::{range, vectors};
     pub use crate::simd::{Integer, Lanes, Mask, Real, Scalar, Vector};
     pub use crate::view::{AHEAD, ReadWindow, WriteWindow};
-    pub use crate::view::{Access, Any, BF16, Bool, Dense, F16, F32, F64, I8, I16, I32, I64, U8};
+    pub use crate::view::{
+        Access, Any, BF16, Bool, Dense, E4M3, E5M2, F16, F32, F64, I8, I16, I32, I64, U8,
+    };
     pub use crate::{Divisor, Sum, int, real};
 }

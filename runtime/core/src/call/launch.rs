@@ -134,6 +134,7 @@ impl<'a> BoundCall<'a> {
             is_gradient: call.is_gradient,
             allocate_found,
             found_context,
+            numbering: core::ptr::null(),
         })
     }
 

@@ -67,6 +67,8 @@ pub enum DType {
     BFloat16 = 7,
     Float32 = 8,
     Float64 = 9,
+    Float8E4M3Fn = 10,
+    Float8E5M2 = 11,
 }
 
 /// An instruction set. Each x86 level includes those before it.
@@ -97,7 +99,7 @@ pub struct Tensor {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Value {
-    /// False for None, and for a `like` return that the caller does not want.
+    /// False for None, for a `like` return that the caller does not want, and for a skipped return.
     pub present: bool,
     pub payload: Payload,
 }
@@ -106,7 +108,7 @@ pub struct Value {
 #[derive(Clone, Copy)]
 pub union Payload {
     pub tensor: Tensor,
-    /// An `int`, a `bool`, or the position of a `Literal`'s string.
+    /// An `int`, a `bool`, or the position of a `Literal`'s string or of a `dtype` attribute's dtype.
     pub int: i64,
     pub float: f64,
 }
@@ -142,6 +144,17 @@ pub struct Call {
     /// The kernel gets that from here, once it knows the shape.
     pub allocate_found: AllocateFound,
     pub found_context: *mut c_void,
+    /// Null, unless the batch is part of a larger one.
+    pub numbering: *const Numbering,
+}
+
+/// Gives `batch_index`: `first`, plus each position in the batch times that axis's step. It wraps.
+#[repr(C)]
+pub struct Numbering {
+    /// In the memory of the call's device. Null stands for 0.
+    pub first: *const i64,
+    /// In the host's memory, one for each batch axis.
+    pub steps: *const i64,
 }
 
 /// Gives uninitialised, unaligned, row-major memory for the return at `position`, or null. `shape` must be
@@ -239,10 +252,33 @@ impl Text {
     }
 }
 
+impl Call {
+    /// How the caller numbers the batch, unless that is by the row-major place in `batch_shape`.
+    ///
+    /// # Safety
+    /// `call` must point at a call, which may be as short as its `struct_size` says.
+    pub unsafe fn numbering<'a>(call: *const Self) -> Option<&'a Numbering> {
+        // SAFETY: the field is read only if the caller's struct has it.
+        unsafe {
+            let has_field = (*call).struct_size > core::mem::offset_of!(Self, numbering);
+            if has_field { (*call).numbering.as_ref() } else { None }
+        }
+    }
+}
+
 impl DType {
+    pub const fn is_float(self) -> bool {
+        self.is_float8()
+            || matches!(self, Self::Float16 | Self::BFloat16 | Self::Float32 | Self::Float64)
+    }
+
+    pub const fn is_float8(self) -> bool {
+        matches!(self, Self::Float8E4M3Fn | Self::Float8E5M2)
+    }
+
     pub const fn bytes(self) -> usize {
         match self {
-            Self::Bool | Self::Int8 | Self::UInt8 => 1,
+            Self::Bool | Self::Int8 | Self::UInt8 | Self::Float8E4M3Fn | Self::Float8E5M2 => 1,
             Self::Int16 | Self::Float16 | Self::BFloat16 => 2,
             Self::Int32 | Self::Float32 => 4,
             Self::Int64 | Self::Float64 => 8,

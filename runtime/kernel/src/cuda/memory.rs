@@ -168,7 +168,7 @@ impl<'a> Memory<'a> {
 
 /// The dtype in which elements of `dtype` are added up.
 fn wide(dtype: DType, compute: DType) -> DType {
-    if dtype as u32 >= DType::Float16 as u32 { compute } else { Kind::Int.dtype(compute) }
+    if dtype.is_float() { compute } else { Kind::Int.dtype(compute) }
 }
 
 fn argument(

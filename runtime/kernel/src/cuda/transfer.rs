@@ -65,7 +65,7 @@ impl Queue<'_> {
         if geometry.parts == 1 {
             return self.add_up(geometry, from, to, [&kept, &summed], 0);
         }
-        let is_float = from.dtype as u32 >= DType::Float16 as u32;
+        let is_float = from.dtype.is_float();
         let dtype = if is_float { DType::Float64 } else { DType::Int64 };
         let (partials, _) = View::scratch(self, &[geometry.parts as i64, points as i64], dtype)?;
         let (mut into, mut out_of, mut stride) = (kept.clone(), kept, 8);

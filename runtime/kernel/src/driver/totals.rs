@@ -169,11 +169,7 @@ impl Total {
             batch::tensor(kernel, call, output_slot).map(|(_, t)| batch::shape_and_strides(t).0);
         let (source, dtype) = match (temp, kernel.returns[index], shape) {
             (None, Port::Batched(core), Some(shape)) => {
-                let dtype = if (output.dtype as u32) < DType::Float16 as u32 {
-                    DType::Int64
-                } else {
-                    call.compute
-                };
+                let dtype = if !output.dtype.is_float() { DType::Int64 } else { call.compute };
                 let core = &shape[shape.len() - core..];
                 let strides = arena.list(core.len(), |axis| {
                     Ok((count(&core[axis + 1..]) * dtype.bytes()) as i64)

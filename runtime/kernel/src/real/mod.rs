@@ -8,6 +8,7 @@ mod division;
 mod erf;
 mod exp;
 mod log;
+mod narrow;
 mod polynomial;
 mod pow;
 mod trig;
@@ -17,6 +18,7 @@ pub use division::{floor_div, floor_mod};
 pub use erf::{erf, erfc};
 pub use exp::{exp, expm1, sigmoid, tanh};
 pub use log::{log, log1p, log2, logaddexp, softplus};
+pub use narrow::{cast, from_float8, to_float8};
 pub use pow::pow;
 pub use trig::{atan, atan2, cos, sin, tan};
 

@@ -51,12 +51,13 @@ macro_rules! elements {
 
 elements!(Bool = Bool, I8 = Int8, U8 = UInt8, I16 = Int16, I32 = Int32, I64 = Int64);
 elements!(F16 = Float16, BF16 = BFloat16, F32 = Float32, F64 = Float64);
+elements!(E4M3 = Float8E4M3Fn, E5M2 = Float8E5M2);
 
 /// Evaluates `$body` with `$E` as the element of a run-time dtype. Other dtypes give `$otherwise`.
 macro_rules! with_element {
-    (floats $($rest:tt)*) => { with_element!([F16 BF16 F32 F64] $($rest)*) };
+    (floats $($rest:tt)*) => { with_element!([E4M3 E5M2 F16 BF16 F32 F64] $($rest)*) };
     (integers $($rest:tt)*) => { with_element!([Bool I8 U8 I16 I32 I64] $($rest)*) };
-    (all $($rest:tt)*) => { with_element!([Bool I8 U8 I16 I32 I64 F16 BF16 F32 F64] $($rest)*) };
+    (all $($rest:tt)*) => { with_element!([Bool I8 U8 I16 I32 I64 E4M3 E5M2 F16 BF16 F32 F64] $($rest)*) };
     ([$($element:ident)*] $dtype:expr, $E:ident => $body:expr $(, else $otherwise:expr)?) => {
         match $dtype {
             $(<$crate::view::$element as Element>::DTYPE => {

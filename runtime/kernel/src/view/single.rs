@@ -5,6 +5,7 @@
 
 use super::{Access, BF16, Dense, Element, F32, F64, I32, I64, half};
 use crate::abi::DType;
+use crate::real::{from_float8, to_float8};
 use crate::simd::{Scalar, rarely};
 
 #[inline]
@@ -16,6 +17,9 @@ pub unsafe fn load<R: Scalar, A: Access>(data: *const u8, dtype: DType) -> R {
             Some(DType::BFloat16) => R::constant(half::from_bf16(read(data)).into()),
             Some(DType::Float32) => R::constant(read::<f32>(data).into()),
             Some(DType::Float64) => R::constant(read(data)),
+            Some(narrow @ (DType::Float8E4M3Fn | DType::Float8E5M2)) => {
+                from_float8(R::constant(read::<u8>(data).into()), narrow)
+            }
             Some(_) => R::from_integer(load_int::<A>(data, dtype)),
             None => match dtype {
                 DType::Float32 if !R::DOUBLE => load::<R, Dense<F32>>(data, dtype),
@@ -61,6 +65,9 @@ pub unsafe fn store<R: Scalar, A: Access>(data: *mut u8, dtype: DType, x: R) {
             _ if !A::DENSE => store_any(data, dtype, x),
             DType::Float16 => write(data, R::to_f16(for_half())),
             DType::BFloat16 => write(data, half::to_bf16(for_half())),
+            narrow @ (DType::Float8E4M3Fn | DType::Float8E5M2) => {
+                write(data, to_float8(x, narrow) as u8);
+            }
             _ => {}
         }
     }

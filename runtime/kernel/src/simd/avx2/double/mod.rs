@@ -4,8 +4,9 @@ use core::arch::x86_64::*;
 
 use super::{integer, single};
 use crate::abi::DType;
+use crate::real::from_float8;
 use crate::simd::{Lanes, Memory, Real, Vector, rarely};
-use crate::view::{Buffer, Element, F64 as Stored, Places, general};
+use crate::view::{Buffer, Element, F64 as Stored, Places, U8, general};
 
 mod register;
 
@@ -36,6 +37,9 @@ impl Memory for Floats {
             unsafe {
                 match E::DTYPE {
                     DType::Float64 => read_own(data, lanes),
+                    DType::Float8E4M3Fn | DType::Float8E5M2 => {
+                        from_float8(Self::read::<U8>(data, lanes), E::DTYPE)
+                    }
                     DType::Int32 | DType::Int64 => {
                         Self::from_integer(Self::read_int::<E>(data, lanes))
                     }

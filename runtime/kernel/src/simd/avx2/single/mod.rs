@@ -4,9 +4,9 @@ use core::arch::x86_64::*;
 
 use super::{F64s, integer};
 use crate::abi::DType;
-use crate::real::{is_nan, select};
+use crate::real::{from_float8, is_nan, select, to_float8};
 use crate::simd::{Lanes, Memory, Real, Vector, rarely};
-use crate::view::{Buffer, Element, F32 as Stored, F64};
+use crate::view::{Buffer, Element, F32 as Stored, F64, U8};
 
 mod register;
 
@@ -30,6 +30,9 @@ impl Memory for Floats {
             unsafe {
                 match E::DTYPE {
                     DType::Float32 => read_own(data, lanes),
+                    DType::Float8E4M3Fn | DType::Float8E5M2 => {
+                        from_float8(Self::read::<U8>(data, lanes), E::DTYPE)
+                    }
                     DType::Int64 => Self::from_integer(Self::read_int::<E>(data, lanes)),
                     _ => {
                         let data = buffer.whole_source::<Self, E>(data, lanes);
@@ -55,6 +58,9 @@ impl Memory for Floats {
                         _mm_storeu_si128(next.cast(), _mm256_cvtps_ph::<_MM_FROUND_NINT>(x.1));
                     }
                     DType::BFloat16 => _mm256_storeu_si256(target.cast(), to_bfloat16(x)),
+                    DType::Float8E4M3Fn | DType::Float8E5M2 => {
+                        return Self::write_truncated::<U8>(data, lanes, to_float8(x, E::DTYPE));
+                    }
                     DType::Float64 => {
                         F64s::write::<E>(target, Lanes::all::<F64s>(), widen(x.0));
                         F64s::write::<E>(next, Lanes::all::<F64s>(), widen(x.1));
@@ -97,7 +103,7 @@ impl Memory for Floats {
 }
 
 with_avx2!(
-    /// Reads eight elements of any dtype but `Int64`.
+    /// Reads eight elements of any dtype but `Int64` and the 8-bit floats.
     pub(super) unsafe fn read_register<E: Element>(data: *const u8) -> __m256 {
         // SAFETY: the caller vouches for eight elements, and each load is that long.
         unsafe {
@@ -116,7 +122,7 @@ with_avx2!(
                 DType::UInt8 => _mm256_cvtepu8_epi32(_mm_loadu_si64(data)),
                 DType::Int16 => _mm256_cvtepi16_epi32(_mm_loadu_si128(data.cast())),
                 DType::Int32 => _mm256_loadu_si256(data.cast()),
-                DType::Int64 => _mm256_setzero_si256(),
+                DType::Int64 | DType::Float8E4M3Fn | DType::Float8E5M2 => _mm256_setzero_si256(),
             })
         }
     }

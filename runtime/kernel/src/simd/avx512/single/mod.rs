@@ -4,9 +4,9 @@ use core::arch::x86_64::*;
 
 use super::{F64s, integer};
 use crate::abi::DType;
-use crate::real::{is_nan, select};
+use crate::real::{from_float8, is_nan, select, to_float8};
 use crate::simd::{Lanes, Memory, Real, rarely};
-use crate::view::{Element, F32 as Stored, F64};
+use crate::view::{Element, F32 as Stored, F64, U8};
 
 mod register;
 
@@ -34,6 +34,9 @@ impl Memory for Floats {
                 match E::DTYPE {
                     DType::BFloat16 => {
                         from_bfloat16(_mm512_maskz_loadu_epi16(lanes.0, data.cast()))
+                    }
+                    DType::Float8E4M3Fn | DType::Float8E5M2 => {
+                        from_float8(Self::read::<U8>(data, lanes), E::DTYPE)
                     }
                     DType::Int64 => Self::from_integer(Self::read_int::<E>(data, lanes)),
                     _ => Self(
@@ -76,6 +79,9 @@ impl Memory for Floats {
                     }
                     DType::BFloat16 => {
                         _mm512_mask_storeu_epi16(data.cast(), lanes.0, to_bfloat16(x))
+                    }
+                    DType::Float8E4M3Fn | DType::Float8E5M2 => {
+                        Self::write_truncated::<U8>(data, lanes, to_float8(x, E::DTYPE))
                     }
                     DType::Float64 => {
                         F64s::write::<E>(data, Lanes(low.into()), widen(x.0));
@@ -138,7 +144,7 @@ impl Memory for Floats {
 }
 
 with_avx512!(
-    /// Reads sixteen elements of any dtype but `Int64`.
+    /// Reads sixteen elements of any dtype but `Int64` and the 8-bit floats.
     pub(super) unsafe fn read_register<E: Element>(data: *const u8, mask: u16) -> __m512 {
         // SAFETY: the caller vouches for the lanes that are on, and the mask leaves out the rest.
         unsafe {
@@ -165,7 +171,7 @@ with_avx512!(
                     _mm256_maskz_loadu_epi16(mask, data.cast()),
                 )),
                 DType::Int32 => _mm512_cvtepi32_ps(_mm512_maskz_loadu_epi32(mask, data.cast())),
-                DType::Int64 => _mm512_setzero_ps(),
+                DType::Int64 | DType::Float8E4M3Fn | DType::Float8E5M2 => _mm512_setzero_ps(),
             }
         }
     }
