@@ -44,6 +44,8 @@ pub struct Op {
     pub cpu_context: *const c_void,
     /// A library whose `struct_size` ends before this field has none either.
     pub cuda: Option<&'static cuda::Entry>,
+    /// How many codes of [`DType`] the kernels know. A library without this field has no 8-bit floats.
+    pub dtype_count: usize,
 }
 
 /// Runs a call. It returns false if it failed, and has then written `fault`.
@@ -238,7 +240,17 @@ impl Op {
         let [name, signature, fingerprint] =
             [Text::new(name), Text::new(signature), Text::new(fingerprint)];
         let struct_size = size_of::<Self>();
-        Self { struct_size, name, signature, fingerprint, cpu, cpu_context, cuda: None }
+        let dtype_count = DType::Float8E5M2 as usize + 1;
+        Self {
+            struct_size,
+            name,
+            signature,
+            fingerprint,
+            cpu,
+            cpu_context,
+            cuda: None,
+            dtype_count,
+        }
     }
 
     pub const fn with_cuda(self, entry: &'static cuda::Entry) -> Self {
@@ -262,6 +274,18 @@ impl Call {
         unsafe {
             let has_field = (*call).struct_size > core::mem::offset_of!(Self, numbering);
             if has_field { (*call).numbering.as_ref() } else { None }
+        }
+    }
+
+    /// # Safety
+    /// As for [`Self::numbering`].
+    pub(crate) unsafe fn without_numbering(call: *const Self) -> Self {
+        let mut copy = core::mem::MaybeUninit::<Self>::zeroed();
+        // SAFETY: every call has the fields before that one, which is null when it is zero.
+        unsafe {
+            let length = core::mem::offset_of!(Self, numbering);
+            call.cast::<u8>().copy_to_nonoverlapping(copy.as_mut_ptr().cast(), length);
+            copy.assume_init()
         }
     }
 }
