@@ -67,6 +67,12 @@ pub const REDUCTIONS: &[(&str, Reduction)] = &[
     ("all", Reduction::All),
 ];
 
+/// The functions whose operands are not all widened to one type.
+pub const CAST: &str = "cast";
+pub const UNIFORM: &str = "uniform";
+
+pub const BATCH_INDEX: &str = "batch_index";
+
 pub const CONSTANTS: &[(&str, f64)] =
     &[("pi", std::f64::consts::PI), ("inf", f64::INFINITY), ("nan", f64::NAN)];
 
@@ -85,5 +91,5 @@ pub fn constant(name: &str) -> Option<f64> {
 /// The names that can be called.
 pub fn callable_names<'a>() -> impl Iterator<Item = &'a str> {
     let functions = FUNCTIONS.iter().map(|function| function.name);
-    functions.chain(REDUCTIONS.iter().map(|(name, _)| *name))
+    functions.chain(REDUCTIONS.iter().map(|(name, _)| *name)).chain([CAST, UNIFORM])
 }

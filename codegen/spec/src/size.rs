@@ -110,6 +110,16 @@ pub fn sizes_in(axis: &Rule) -> Vec<SizeId> {
     }
 }
 
+/// The attributes that an axis names.
+pub fn attributes_in(axis: &Rule) -> Vec<ArgId> {
+    match axis {
+        Rule::Attr(arg) => vec![*arg],
+        Rule::Neg(operand) => attributes_in(operand),
+        Rule::Binary(_, left, right) => [attributes_in(left), attributes_in(right)].concat(),
+        _ => Vec::new(),
+    }
+}
+
 /// The value of an axis that is the same in every call.
 pub fn constant(axis: &Rule) -> Option<i64> {
     Polynomial::of(axis)?.constant()

@@ -1,10 +1,10 @@
 //! The types of arguments and returns.
 
-use opsmith_signature::{Arg, ArgType, MAX_RANK, Return, Rule, TensorType};
+use opsmith_signature::{Arg, ArgType, Element, Return, ReturnId, Rule, RuleOp, TensorType};
 
 use super::dtypes::{self, Dtypes};
-use super::header::{Header, Meaning, Typed};
-use super::{axis, default};
+use super::header::{ArgSet, Header, Meaning, Typed};
+use super::{axis, default, formula};
 use crate::diagnostic::{Diagnostic, Errors, all, error};
 use crate::model::Span;
 use crate::size;
@@ -37,6 +37,8 @@ impl<'a> Types<'a> {
                 None => self.header.fail(&args[at]),
             }
         }
+        self.header.signature.type_vars = self.dtypes.in_use();
+        dtypes::report_bound_twice(self.header, args, self.errors);
         let has_default = |typed: &Typed| typed.annotation.as_ref().map(|it| it.default.is_some());
         let mut tail = args.iter().skip_while(|typed| has_default(typed) != Some(true));
         if let (Some(first), Some(bare)) =
@@ -59,7 +61,7 @@ impl<'a> Types<'a> {
         let args_failed = self.header.has_failures();
         for (at, typed) in returns.iter().enumerate() {
             let result = typed.annotation.as_ref().and_then(|annotation| {
-                let result = self.result(&typed.name, annotation)?;
+                let result = self.result(ReturnId(at), &typed.name, annotation)?;
                 let problem = self.unfit_return(&result, can_find_sizes, annotation.base.span);
                 match problem.filter(|_| !args_failed) {
                     Some(error) => self.errors.fail(error),
@@ -79,15 +81,29 @@ impl<'a> Types<'a> {
     }
 
     fn arg(&mut self, name: &Name, annotation: &Annotation) -> Option<Arg> {
+        if let Some(condition) = &annotation.condition {
+            let error = error!(condition.span, "only a return can have a condition");
+            return self
+                .errors
+                .fail(error.help("for an optional argument, end the type with `| None = None`"));
+        }
+        // The gradient of a return is None if the return is, so it may have the same axes.
+        let present = if annotation.optional && is_upstream(&name.text) { ArgSet::MAX } else { 0 };
         let ty = match tensor_parts(&annotation.base) {
-            Some((element, axes)) => ArgType::Tensor(self.tensor(element, axes, Self::arg_axis)?),
+            Some((element, axes)) => {
+                ArgType::Tensor(
+                    self.tensor(element, axes, |types, axis| types.arg_axis(axis, present))?,
+                )
+            }
             None => self.attribute(&annotation.base)?,
         };
         let mut arg =
             Arg { name: name.text.clone(), ty, optional: annotation.optional, default: None };
         if let Some(default) = &annotation.default {
             arg.optional |= matches!(default.kind, Kind::None);
-            arg.default = self.errors.accept(default::check(default, &arg.ty, annotation.optional));
+            let checked =
+                default::check(default, &arg.ty, annotation.optional, &self.dtypes.in_use());
+            arg.default = self.errors.accept(checked);
         }
         Some(arg)
     }
@@ -103,8 +119,8 @@ impl<'a> Types<'a> {
             Kind::Subscript(name, choices) if name.text == "Literal" => {
                 return self.literal(choices, base.span);
             }
-            Kind::Subscript(name, _) if name.text == "dtype" => {
-                error!(base.span, "an attribute of type `dtype[...]` is not supported yet")
+            Kind::Subscript(name, variable) if name.text == "dtype" => {
+                return self.dtype(variable, base.span);
             }
             Kind::Subscript(..) => error!(base.span, "`Optional` is not a type here")
                 .help("write `T[n] | None = None`"),
@@ -131,6 +147,7 @@ impl<'a> Types<'a> {
             ("str" | "string", _) => {
                 error.help("list the strings that it may be: `Literal[\"a\", \"b\"]`")
             }
+            ("dtype", _) => error.help("name the type variable that it binds: `dtype[Q]`"),
             (_, Some("T")) => error.help("a tensor type looks like `T[..., n]`"),
             (_, Some(dtype)) => {
                 let attribute = if dtype.contains("float") { "float" } else { "int" };
@@ -142,6 +159,18 @@ impl<'a> Types<'a> {
                 .help("a type looks like `T[..., n]` or `float = 1.0`")
                 .suggest(name, ["int", "float", "bool"]),
         }
+    }
+
+    fn dtype(&mut self, variable: &[Expr], span: Span) -> Option<ArgType> {
+        if let [Expr { kind: Kind::Name(text), span, .. }] = variable {
+            let name = Name { text: text.clone(), span: *span };
+            if let Element::Var(var) = self.dtypes.element(&name, self.errors)? {
+                return Some(ArgType::DType(var));
+            }
+        }
+        let error = error!(span, "`dtype[...]` takes one type variable");
+        self.errors
+            .fail(error.help("write `dtype[Q]`, and list the choices under `dtypes: {Q: [...]}`"))
     }
 
     fn literal(&mut self, choices: &[Expr], span: Span) -> Option<ArgType> {
@@ -163,44 +192,60 @@ impl<'a> Types<'a> {
         &mut self,
         element: &Name,
         axes: &[Expr],
-        mut check_axis: impl FnMut(&mut Self, &Expr) -> Option<Rule>,
+        mut check_axis: impl FnMut(&mut Self, &Expr) -> Option<Vec<Rule>>,
     ) -> Option<TensorType> {
         let element = self.dtypes.element(element, self.errors);
         let batched = matches!(axes.first(), Some(Expr { kind: Kind::Ellipsis, .. }));
         let axes = &axes[usize::from(batched)..];
-        if let Some(extra) = axes.get(MAX_RANK) {
-            return self
-                .errors
-                .fail(error!(extra.span, "this is past the limit of {MAX_RANK} axes a tensor"));
+        axis::require_rank(axes, self.errors)?;
+        let parts = all(axes.iter().map(|axis| check_axis(self, axis)))?;
+        let mut ty =
+            TensorType { element: element?, batched, axes: Vec::new(), groups: Vec::new() };
+        for (at, parts) in parts.into_iter().enumerate() {
+            let spellings = &mut self.header.spellings;
+            let parts: Vec<_> = parts.into_iter().map(|part| spellings.settle(part)).collect();
+            let product = parts.iter().cloned().reduce(|a, b| size::binary(RuleOp::Mul, a, b))?;
+            ty.axes.push(spellings.settle(product));
+            ty.groups.extend((parts.len() > 1).then_some((at, parts)));
         }
-        let axes = all(axes.iter().map(|axis| check_axis(self, axis)))?;
-        let axes = axes.into_iter().map(|axis| self.header.spellings.settle(axis)).collect();
-        Some(TensorType { element: element?, batched, axes, groups: Vec::new() })
+        Some(ty)
     }
 
-    fn arg_axis(&mut self, axis: &Expr) -> Option<Rule> {
+    fn arg_axis(&mut self, axis: &Expr, present: ArgSet) -> Option<Vec<Rule>> {
         if found_size(axis).is_some() {
             return self.errors.fail(error!(axis.span, "only a return can have an axis `k <= n`"));
         }
         axis::introduce_sizes(axis, self.header);
-        axis::check(axis, self.header, self.errors)
+        axis::check(axis, present, self.header, self.errors)
     }
 
-    fn result(&mut self, name: &Name, annotation: &Annotation) -> Option<Return> {
+    fn result(&mut self, id: ReturnId, name: &Name, annotation: &Annotation) -> Option<Return> {
         let base = &annotation.base;
         if annotation.optional || annotation.default.is_some() {
+            let error = error!(base.span, "a return cannot be optional, or have a default");
             return self
                 .errors
-                .fail(error!(base.span, "a return cannot be optional, or have a default"));
+                .fail(error.help("say when it is None: `T[n] if condition else None`"));
         }
+        let Some(condition) = &annotation.condition else { return self.returned(name, base, 0) };
+        self.header.signature.type_vars = self.dtypes.in_use();
+        let checked = formula::return_condition(condition, self.header, self.errors);
+        let present = checked.as_ref().map_or(ArgSet::MAX, |(test, _)| formula::given_by(test));
+        let (result, (test, condition)) = self.returned(name, base, present).zip(checked)?;
+        self.header.conditions.insert(id, test);
+        Some(Return { condition: Some(condition), ..result })
+    }
+
+    /// The return of the type `base`, in the calls that have the optional arguments in `present`.
+    fn returned(&mut self, name: &Name, base: &Expr, present: ArgSet) -> Option<Return> {
         let name = name.text.clone();
         if let Some((element, axes)) = tensor_parts(base) {
             let (mut found_axes, mut position) = (Vec::new(), 0);
             let ty = self.tensor(element, axes, |types, axis| {
                 position += 1;
-                let (rule, found) = types.return_axis(axis)?;
+                let (parts, found) = types.return_axis(axis, present)?;
                 found_axes.extend(found.map(|name| (position - 1, name)));
-                Some(rule)
+                Some(parts)
             })?;
             return Some(Return { name, ty, like: None, found_axes, condition: None });
         }
@@ -242,33 +287,34 @@ impl<'a> Types<'a> {
         }
     }
 
-    /// The axis or its bound, and the name of the size that a kernel finds.
-    fn return_axis(&mut self, axis: &Expr) -> Option<(Rule, Option<String>)> {
+    /// The parts of the axis or its bound, and the name of the size that a kernel finds.
+    fn return_axis(&mut self, axis: &Expr, present: ArgSet) -> Option<(Vec<Rule>, Option<String>)> {
         let earlier =
             |name| self.found_sizes.iter().find(|(known, _)| Some(known.as_str()) == name).cloned();
         if let Some((name, bound)) = earlier(axis.name()) {
-            return Some((bound, Some(name)));
+            return Some((vec![bound], Some(name)));
         }
         let found = found_size(axis);
         let earlier = earlier(found.map(|(name, _)| name));
-        let rule = axis::check(found.map_or(axis, |(_, bound)| bound), self.header, self.errors)?;
-        let unavailable = |size| self.header.unavailable(size, 0, axis.span);
-        if let Some(error) = size::sizes_in(&rule).into_iter().find_map(unavailable) {
-            return self.errors.fail(
-                error.help(
-                    "let a required argument fix it, or make the return `like` that argument",
-                ),
-            );
+        let parts = match found {
+            Some((_, bound)) => vec![axis::part(bound, present, self.header, self.errors)?],
+            None => axis::check(axis, present, self.header, self.errors)?,
+        };
+        let unavailable = |size| self.header.unavailable(size, present, axis.span);
+        if let Some(error) = parts.iter().flat_map(size::sizes_in).find_map(unavailable) {
+            return self.errors.fail(error.help(
+                "let a required argument fix it, or end the type with `if ... is not None else None`",
+            ));
         }
-        let Some((name, _)) = found else { return Some((rule, None)) };
+        let Some((name, _)) = found else { return Some((parts, None)) };
         if self.header.names.contains_key(name)
-            || earlier.is_some_and(|(_, bound)| !size::equal(&bound, &rule))
+            || earlier.is_some_and(|(_, bound)| !size::equal(&bound, &parts[0]))
         {
             let error = error!(axis.span, "`{name}` already has a meaning");
             return self.errors.fail(error.help("the size that a kernel finds needs a new name"));
         }
-        self.found_sizes.push((name.to_owned(), rule.clone()));
-        Some((rule, Some(name.to_owned())))
+        self.found_sizes.push((name.to_owned(), parts[0].clone()));
+        Some((parts, Some(name.to_owned())))
     }
 
     fn unfit_return(
@@ -291,6 +337,11 @@ impl<'a> Types<'a> {
             is_batched.then(|| error!(span, "an op with `...` cannot find a size from the data"))
         }
     }
+}
+
+/// Whether an argument is named like the gradient of a return, which has that return's type.
+pub fn is_upstream(name: &str) -> bool {
+    name.starts_with("grad_")
 }
 
 /// The dtype and the axes of `DTYPE[axes]`.

@@ -1,23 +1,54 @@
 //! Axes: integer expressions in sizes and `int` attributes.
 
-use opsmith_signature::{ArgType, Rule, RuleOp, SizeId};
+use opsmith_signature::{ArgType, MAX_RANK, Rule, RuleOp, SizeId};
 
-use super::header::{Header, Meaning};
+use super::header::{ArgSet, Header, Meaning, only};
 use crate::diagnostic::{Errors, all, error};
 use crate::model::{Prim, Span};
 use crate::size;
 use crate::syntax::{Expr, Kind};
 
-/// An axis whose names are already in `header`.
-pub fn check(expr: &Expr, header: &Header, errors: &mut Errors) -> Option<Rule> {
+/// The parts of an axis whose names are already in `header`: several if it is grouped, and else one.
+///
+/// `present` holds the optional arguments that are known not to be None.
+pub fn check(
+    expr: &Expr,
+    present: ArgSet,
+    header: &Header,
+    errors: &mut Errors,
+) -> Option<Vec<Rule>> {
+    match &expr.kind {
+        Kind::Tuple(parts) if parts.len() < 2 => errors.fail(
+            error!(expr.span, "a grouped axis has two or more parts").help("write `(groups, per)`"),
+        ),
+        Kind::Tuple(parts) => all(parts.iter().map(|it| part(it, present, header, errors))),
+        _ => Some(vec![part(expr, present, header, errors)?]),
+    }
+}
+
+/// Refuses more axes than a tensor may have. Each part of a grouped one counts.
+pub fn require_rank(axes: &[Expr], errors: &mut Errors) -> Option<()> {
+    let mut parts = axes.iter().flat_map(|axis| match &axis.kind {
+        Kind::Tuple(parts) => parts,
+        _ => std::slice::from_ref(axis),
+    });
+    parts.nth(MAX_RANK).map_or(Some(()), |extra| {
+        errors.fail(error!(extra.span, "this is past the limit of {MAX_RANK} axes a tensor"))
+    })
+}
+
+/// An axis that is not grouped.
+pub fn part(expr: &Expr, present: ArgSet, header: &Header, errors: &mut Errors) -> Option<Rule> {
     let axis = match &expr.kind {
-        Kind::Tuple(_) => errors
-            .fail(error!(expr.span, "an axis split into `(groups, per)` is not supported yet")),
+        Kind::Tuple(_) => errors.fail(
+            error!(expr.span, "a grouped axis cannot stand here")
+                .help("write all the parts of an axis in one pair of parentheses: `(a, b, c)`"),
+        ),
         Kind::Ellipsis => errors.fail(error!(
             expr.span,
             "`...` can only come first in the type of an argument or return"
         )),
-        _ => rule(expr, header, errors),
+        _ => rule(expr, present, header, errors),
     }?;
     if size::constant(&axis).is_some_and(|length| length < 0) {
         let error = error!(expr.span, "an axis cannot be negative");
@@ -38,17 +69,20 @@ pub fn introduce_sizes(axis: &Expr, header: &mut Header) {
     });
 }
 
-fn rule(expr: &Expr, header: &Header, errors: &mut Errors) -> Option<Rule> {
+fn rule(expr: &Expr, present: ArgSet, header: &Header, errors: &mut Errors) -> Option<Rule> {
     match &expr.kind {
         Kind::Int(value) => int64(*value, expr.span, errors).map(Rule::Int),
-        Kind::Name(name) => named(name, expr.span, header, errors),
-        Kind::Plus(operand) => rule(operand, header, errors),
-        Kind::Minus(operand) => Some(crate::size::negated(rule(operand, header, errors)?)),
+        Kind::Name(name) => named(name, expr.span, present, header, errors),
+        Kind::Plus(operand) => rule(operand, present, header, errors),
+        Kind::Minus(operand) => Some(crate::size::negated(rule(operand, present, header, errors)?)),
         Kind::Arithmetic(Prim::Div, ..) => errors.fail(
             error!(expr.span, "`/` gives a float, and an axis is an integer").help("write `//`"),
         ),
-        Kind::Arithmetic(prim, left, right) if *prim != Prim::Pow => {
-            let (left, right) = (rule(left, header, errors), rule(right, header, errors));
+        Kind::Arithmetic(prim, left, right)
+            if *prim != Prim::Pow && size::rule_op(*prim).is_some() =>
+        {
+            let (left, right) =
+                (rule(left, present, header, errors), rule(right, present, header, errors));
             if matches!(prim, Prim::FloorDiv | Prim::Mod) && right == Some(Rule::Int(0)) {
                 return errors.fail(error!(expr.span, "this axis divides by zero"));
             }
@@ -59,8 +93,9 @@ fn rule(expr: &Expr, header: &Header, errors: &mut Errors) -> Option<Rule> {
                 && arguments.len() >= 2
                 && arguments.iter().all(|argument| argument.keyword.is_none()) =>
         {
-            let operands =
-                all(arguments.iter().map(|argument| rule(&argument.value, header, errors)))?;
+            let operands = all(arguments
+                .iter()
+                .map(|argument| rule(&argument.value, present, header, errors)))?;
             Some(size::balanced(
                 if name.text == "min" { RuleOp::Min } else { RuleOp::Max },
                 operands,
@@ -72,13 +107,21 @@ fn rule(expr: &Expr, header: &Header, errors: &mut Errors) -> Option<Rule> {
     }
 }
 
-fn named(name: &str, span: Span, header: &Header, errors: &mut Errors) -> Option<Rule> {
+fn named(
+    name: &str,
+    span: Span,
+    present: ArgSet,
+    header: &Header,
+    errors: &mut Errors,
+) -> Option<Rule> {
     let signature = &header.signature;
     let problem = match header.meaning(name) {
         Some(Meaning::Size(size)) => return Some(Rule::Size(size)),
         Some(Meaning::Failed) => return None,
         Some(Meaning::Arg(arg)) => match &signature.args[arg.0].ty {
-            ArgType::Int if signature.args[arg.0].optional => "may be None",
+            ArgType::Int if signature.args[arg.0].optional && present & only(arg) == 0 => {
+                "may be None"
+            }
             ArgType::Int => return Some(Rule::Attr(arg)),
             _ => "is an argument, and not an `int`",
         },

@@ -85,8 +85,9 @@ impl Link<'_> {
                         "`{}` is not a float, so it has no gradient", result.name
                     ));
                 }
-                // Where there is no gradient, a required argument gets zeros.
-                (GradientSource::Upstream(id), Arg { optional: false, ..as_arg(forward, result) })
+                // Where there is no gradient, a required argument gets zeros, if they have a shape.
+                let optional = result.condition.is_some();
+                (GradientSource::Upstream(id), Arg { optional, ..as_arg(forward, result) })
             }
             _ => return Err(self.unmatched(name)),
         };
@@ -114,6 +115,10 @@ impl Link<'_> {
     fn accepts(&self, taken: &Arg, given: &Arg) -> bool {
         let types_fit = match (&taken.ty, &given.ty) {
             (ArgType::Tensor(taken), ArgType::Tensor(given)) => self.accepts_tensor(taken, given),
+            (ArgType::DType(taken), ArgType::DType(given)) => {
+                self.backward.signature.type_vars[taken.0].dtypes
+                    == self.forward.signature.type_vars[given.0].dtypes
+            }
             (taken, given) => taken == given,
         };
         types_fit && (taken.optional || !given.optional)
@@ -168,7 +173,7 @@ impl Link<'_> {
 
 /// A return, as the argument that it becomes.
 fn as_arg(signature: &Signature, result: &Return) -> Arg {
-    let optional = result.like.is_some_and(|arg| signature.args[arg.0].optional);
+    let optional = signature.may_be_none(result);
     Arg {
         name: result.name.clone(),
         ty: ArgType::Tensor(result.ty.clone()),

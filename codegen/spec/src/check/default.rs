@@ -1,13 +1,18 @@
 //! The default values of arguments.
 
-use opsmith_signature::{ArgType, Constant};
+use opsmith_signature::{ArgType, Constant, TypeVar};
 
 use crate::builtin;
-use crate::diagnostic::{Diagnostic, error};
+use crate::diagnostic::{Diagnostic, error, listed};
 use crate::model::Prim;
 use crate::syntax::{Expr, Kind};
 
-pub fn check(value: &Expr, ty: &ArgType, optional: bool) -> Result<Constant, Diagnostic> {
+pub fn check(
+    value: &Expr,
+    ty: &ArgType,
+    optional: bool,
+    type_vars: &[TypeVar],
+) -> Result<Constant, Diagnostic> {
     let expected = |what: &str| error!(value.span, "the default must be {what}");
     match (ty, &value.kind) {
         (_, Kind::None) if optional => Ok(Constant::None),
@@ -19,7 +24,12 @@ pub fn check(value: &Expr, ty: &ArgType, optional: bool) -> Result<Constant, Dia
         (ArgType::Tensor(_), _) => Err(error!(value.span, "the only default of a tensor is None")
             .help("end the type with `| None = None`")),
         (ArgType::Bool, Kind::Bool(flag)) => Ok(Constant::Bool(*flag)),
-        (ArgType::DType(_), _) => Err(expected("the name of a dtype")),
+        (ArgType::DType(var), kind) => {
+            let names = || type_vars[var.0].dtypes.iter().map(|dtype| dtype.name());
+            let position = names()
+                .position(|name| matches!(kind, Kind::Str(it) | Kind::Name(it) if it == name));
+            position.map(Constant::Choice).ok_or_else(|| expected(&listed(names(), "or")))
+        }
         (ArgType::Bool, _) => Err(expected("`True` or `False`")),
         (ArgType::Int, _) => integer(value)
             .map(Constant::Int)
@@ -48,6 +58,7 @@ fn integer(value: &Expr) -> Option<i64> {
                 Prim::Add => left.checked_add(right),
                 Prim::Sub => left.checked_sub(right),
                 Prim::Mul => left.checked_mul(right),
+                Prim::ShiftLeft => left.checked_mul(2_i64.checked_pow(right.try_into().ok()?)?),
                 Prim::Pow => left.checked_pow(right.try_into().ok()?),
                 _ => None,
             }

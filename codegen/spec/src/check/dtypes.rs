@@ -1,7 +1,9 @@
 //! Type variables, and the `dtypes` key.
 
-use opsmith_signature::{DType, Element, TypeVar, TypeVarId};
+use opsmith_signature::{ArgType, DType, Element, TypeVar, TypeVarId};
 
+use super::annotation::is_upstream;
+use super::header::{Header, Typed};
 use crate::diagnostic::{Diagnostic, Errors, all, error, listed};
 use crate::limits::MAX_DTYPE_COMBINATIONS;
 use crate::model::Span;
@@ -67,6 +69,11 @@ impl Dtypes {
         Some(Element::Var(TypeVarId(self.used.len() - 1)))
     }
 
+    /// The variables that the types so far have named.
+    pub fn in_use(&self) -> Vec<TypeVar> {
+        self.used.iter().map(|(var, _)| var.clone()).collect()
+    }
+
     pub fn is_element(&self, name: &str) -> bool {
         DType::from_name(name).is_some()
             || DEFAULTS.iter().any(|(known, _)| *known == name)
@@ -102,6 +109,28 @@ impl Dtypes {
     }
 }
 
+/// Reports each `dtype` attribute whose variable another argument binds.
+pub fn report_bound_twice(header: &Header, written: &[Typed], errors: &mut Errors) {
+    let args = &header.signature.args;
+    for (at, arg) in args.iter().enumerate() {
+        let ArgType::DType(var) = arg.ty else { continue };
+        let rival = args.iter().enumerate().position(|(position, other)| match &other.ty {
+            ArgType::Tensor(ty) => ty.element == Element::Var(var) && !is_upstream(&other.name),
+            ty => *ty == arg.ty && position < at,
+        });
+        if let Some((rival, annotation)) = rival.zip(written[at].annotation.as_ref()) {
+            let (variable, rival) = (&header.signature.type_vars[var.0].name, &written[rival].name);
+            let error =
+                error!(annotation.base.span, "`{variable}` is already bound by `{}`", rival.text);
+            errors.report(
+                error
+                    .label(rival.span, "bound here")
+                    .help("give the attribute a type variable of its own"),
+            );
+        }
+    }
+}
+
 fn dtype_list(variable: &Name, list: &Node, errors: &mut Errors) -> Option<Vec<DType>> {
     let name = &variable.text;
     if DType::from_name(name).is_some() || matches!(name.as_str(), "int" | "float" | "Literal") {
@@ -129,9 +158,6 @@ fn dtype_list(variable: &Name, list: &Node, errors: &mut Errors) -> Option<Vec<D
 
 /// `variables` is given where a type variable would do as well as a dtype.
 fn unknown(name: &str, span: Span, variables: Option<Vec<&str>>) -> Diagnostic {
-    if matches!(name, "float8_e4m3fn" | "float8_e5m2") {
-        return error!(span, "the dtype `{name}` is not supported yet");
-    }
     if matches!(name, "list" | "List" | "tuple" | "Tuple" | "Sequence") {
         return error!(span, "an argument cannot be a `{name}`")
             .help("take a tensor such as `int64[k]`, which accepts a list, or several attributes");
@@ -159,6 +185,8 @@ pub fn usual_name(name: &str) -> Option<&'static str> {
         "bf16" => "bfloat16",
         "f32" | "fp32" | "single" | "float" => "float32",
         "f64" | "fp64" | "double" => "float64",
+        "fp8" | "float8" | "float8_e4m3" | "e4m3" => "float8_e4m3fn",
+        "e5m2" => "float8_e5m2",
         "i8" => "int8",
         "u8" | "byte" => "uint8",
         "i16" | "short" => "int16",

@@ -4,7 +4,8 @@
 use opsmith_signature::{ArgId, ReturnId};
 
 use super::entry::Entry;
-use super::header::{Header, Meaning};
+use super::formula;
+use super::header::{Header, Meaning, only};
 use crate::diagnostic::{Errors, error};
 use crate::model::{Device, Kernel};
 use crate::syntax::{self, Name};
@@ -130,11 +131,21 @@ fn inplace(
     let (from, to) = (&signature.returns[result.0], arg.tensor()?);
     let is_equal = (from.ty.element, from.ty.batched, from.ty.axes.len())
         == (to.element, to.batched, to.axes.len())
-        && from.ty.axes.iter().zip(&to.axes).all(|(a, b)| size::equal(a, b))
+        && (0..to.axes.len()).all(|axis| {
+            let (a, b) = (from.ty.parts_of(axis), to.parts_of(axis));
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| size::equal(a, b))
+        })
         && from.found_axes.is_empty();
-    if arg.optional {
-        errors
-            .fail(error!(span, "`{}` may be None, so a result cannot be written into it", arg.name))
+    let present = header.conditions.get(&result).map_or(0, formula::given_by);
+    if arg.optional && present & only(id) == 0 {
+        let error =
+            error!(span, "`{}` may be None, so a result cannot be written into it", arg.name);
+        errors.fail(
+            error.help(format!(
+                "end the type of `{name}` with `if {} is not None else None`",
+                arg.name
+            )),
+        )
     } else if signature.inplace.iter().any(|pair| pair.0 == result || pair.1 == id) {
         errors.fail(error!(span, "each return and each argument can be in one `inplace` pair"))
     } else if !is_equal {

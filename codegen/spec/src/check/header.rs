@@ -12,7 +12,7 @@ use super::entry::Entry;
 use super::solve;
 use crate::diagnostic::{Diagnostic, Errors, error};
 use crate::limits::{self, MAX_ARGS_AND_RETURNS, MAX_NODES};
-use crate::model::{Kernel, Span};
+use crate::model::{Expr, Kernel, Span};
 use crate::size::Spellings;
 use crate::syntax::{self, Annotation, Name};
 use crate::yaml::{Node, Text};
@@ -33,6 +33,8 @@ pub struct Header {
     pub names: HashMap<String, (Meaning, Span)>,
     /// For each size, the optional arguments that fix it. Empty if it is always known.
     pub fixed_by: Vec<ArgSet>,
+    /// The conditions of the returns that have one.
+    pub conditions: HashMap<ReturnId, Expr>,
     pub spellings: Spellings,
     /// The words of the types that failed. Any of them may have been meant as a size.
     doubtful: HashSet<String>,
@@ -106,6 +108,7 @@ impl Header {
             backward: None,
             names: HashMap::new(),
             fixed_by: Vec::new(),
+            conditions: HashMap::new(),
             spellings: Spellings::default(),
             doubtful: HashSet::new(),
             lacks_a_type: false,
@@ -230,7 +233,9 @@ fn parse_types<'a>(
     }
     let mut nodes = 0;
     for annotation in args.iter().chain(&returns).filter_map(|typed| typed.annotation.as_ref()) {
-        annotation.base.walk(&mut |_| nodes += 1);
+        for expr in annotation.condition.iter().chain([&annotation.base]) {
+            expr.walk(&mut |_| nodes += 1);
+        }
         if nodes > MAX_NODES {
             return errors.fail(limits::too_many_nodes(annotation.base.span));
         }

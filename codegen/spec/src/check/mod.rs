@@ -17,8 +17,10 @@ pub use dtypes::has_default_dtypes;
 
 use std::collections::HashMap;
 
+use opsmith_signature::Signature;
+
 use crate::diagnostic::{Errors, error};
-use crate::model::{Op, Span};
+use crate::model::{ExprKind, Op, Span};
 use crate::syntax::{self, Statement};
 use crate::{Source, yaml};
 use entry::Entry;
@@ -130,8 +132,12 @@ impl Draft {
             }
             _ => (None, 0),
         };
+        let mut roots =
+            formula.iter().flat_map(|it| &it.locals).flat_map(|it| it.definition.roots());
+        let reads_batch_index =
+            roots.any(|root| root.has_node(&|kind| matches!(kind, ExprKind::BatchIndex)));
         let op = Op {
-            signature: header.signature.clone(),
+            signature: Signature { reads_batch_index, ..header.signature.clone() },
             span: header.span,
             formula,
             kernels: header.kernels.clone(),

@@ -150,6 +150,25 @@ pub enum Prim {
     ToFloat,
 }
 
+impl Reduction {
+    /// The result where there are no terms of type `ty`.
+    pub(crate) fn empty(self, ty: Scalar, span: Span) -> Expr {
+        let (int, float) = match self {
+            Self::Any | Self::All => {
+                return Expr::new(ExprKind::Bool(self == Self::All), Scalar::Bool, span);
+            }
+            Self::ArgMax | Self::ArgMin => return Expr::new(ExprKind::Int(-1), Scalar::Int, span),
+            Self::Sum => (0, 0.0),
+            Self::Prod => (1, 1.0),
+            Self::Max | Self::LogSumExp => (i64::MIN, f64::NEG_INFINITY),
+            Self::Min => (i64::MAX, f64::INFINITY),
+            Self::Mean => (0, f64::NAN),
+        };
+        let kind = if ty == Scalar::Float { ExprKind::Float(float) } else { ExprKind::Int(int) };
+        Expr::new(kind, ty, span)
+    }
+}
+
 impl Prim {
     /// The function of an operator in a checked axis.
     pub fn in_axis(operator: RuleOp) -> Self {

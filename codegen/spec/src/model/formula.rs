@@ -24,6 +24,14 @@ pub struct Formula {
     pub text: String,
 }
 
+impl Formula {
+    /// The locals that are computed together with the one at `position`, which is among them.
+    pub fn joint_of(&self, position: usize) -> Range<usize> {
+        let joint = self.joints.iter().find(|joint| joint.contains(&position));
+        joint.cloned().unwrap_or(position..position + 1)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Local {
     pub name: String,

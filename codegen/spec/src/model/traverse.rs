@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Clause, Definition, Expr, ExprKind, IndexId, Update};
+use super::{
+    Clause, Definition, Expr, ExprKind, IndexId, LocalId, Prim, Scalar, Span, Tensor, Update,
+};
 
 /// Says what becomes of each expression, and of each index that is bound.
 pub(crate) trait Rewrite {
@@ -85,6 +87,49 @@ impl Expr {
         }
     }
 
+    /// Visits each read of a local, with `path` and the loops and conditions that lead on to it.
+    pub(crate) fn visit_local_reads(&self, path: &mut Vec<Clause>, visit: &mut VisitRead) {
+        let depth = path.len();
+        match &*self.kind {
+            ExprKind::If { condition, then, otherwise } => {
+                condition.visit_local_reads(path, visit);
+                let negated =
+                    Self::applied(Prim::Not, vec![condition.clone()], Scalar::Bool, self.span);
+                for (test, branch) in [(condition.clone(), then), (negated, otherwise)] {
+                    path.push(Clause::If(test));
+                    branch.visit_local_reads(path, visit);
+                    path.truncate(depth);
+                }
+            }
+            ExprKind::Reduce { clauses, term, .. } => visit_within(clauses, [term], path, visit),
+            kind => {
+                if let ExprKind::Read(Tensor::Local(local), subscripts) = kind {
+                    visit(*local, subscripts, self.span, path);
+                }
+                self.children().into_iter().for_each(|child| child.visit_local_reads(path, visit));
+            }
+        }
+    }
+
+    /// The tests that make up `a and b and ...`, each with the value that it has if this has `holds`.
+    pub(crate) fn conjuncts(&self, holds: bool) -> Vec<(&Self, bool)> {
+        match self.bare_kind() {
+            ExprKind::Apply(Prim::Not, operands) => operands[0].conjuncts(!holds),
+            ExprKind::If { condition, then, otherwise } => {
+                match (&*then.kind, &*otherwise.kind, holds) {
+                    (_, ExprKind::Bool(false), true) => {
+                        [condition.conjuncts(true), then.conjuncts(true)].concat()
+                    }
+                    (ExprKind::Bool(true), _, false) => {
+                        [condition.conjuncts(false), otherwise.conjuncts(false)].concat()
+                    }
+                    _ => vec![(self, holds)],
+                }
+            }
+            _ => vec![(self, holds)],
+        }
+    }
+
     pub(crate) fn has_node(&self, test: &impl Fn(&ExprKind) -> bool) -> bool {
         test(&self.kind) || self.children().into_iter().any(|child| child.has_node(test))
     }
@@ -98,7 +143,38 @@ impl Expr {
     }
 }
 
+/// Takes the local, its subscripts, their place, and the clauses around the read.
+pub(crate) type VisitRead<'a> = dyn FnMut(LocalId, &[Expr], Span, &[Clause]) + 'a;
+
+fn visit_within<'e>(
+    clauses: &[Clause],
+    inside: impl IntoIterator<Item = &'e Expr>,
+    path: &mut Vec<Clause>,
+    visit: &mut VisitRead,
+) {
+    let depth = path.len();
+    for clause in clauses {
+        clause.exprs().into_iter().for_each(|expr| expr.visit_local_reads(path, visit));
+        path.push(clause.clone());
+    }
+    inside.into_iter().for_each(|expr| expr.visit_local_reads(path, visit));
+    path.truncate(depth);
+}
+
 impl Definition {
+    pub(crate) fn visit_local_reads(&self, path: &mut Vec<Clause>, visit: &mut VisitRead) {
+        match self {
+            Self::Assign { value, .. } | Self::Recurrence { value, .. } => {
+                value.visit_local_reads(path, visit)
+            }
+            Self::Scatter { updates, .. } => {
+                for Update { clauses, subscripts, value, .. } in updates {
+                    visit_within(clauses, subscripts.iter().chain([value]), path, visit);
+                }
+            }
+        }
+    }
+
     pub(crate) fn roots(&self) -> Vec<&Expr> {
         match self {
             Self::Assign { value, .. } | Self::Recurrence { value, .. } => vec![value],

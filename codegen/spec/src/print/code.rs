@@ -2,7 +2,7 @@
 
 use opsmith_signature::Comparison;
 
-use crate::builtin::FUNCTIONS;
+use crate::builtin::{CAST, FUNCTIONS, UNIFORM};
 use crate::model::Prim;
 use crate::syntax::{ARITHMETIC, COMPARISONS, Precedence};
 
@@ -47,6 +47,7 @@ impl Code {
         }
     }
 
+    /// The dtype of a cast is its last operand.
     pub fn apply(prim: Prim, mut operands: Vec<Self>) -> Self {
         if let Some(&(symbol, _, own, right)) =
             ARITHMETIC.iter().find(|operator| operator.1 == prim)
@@ -58,6 +59,8 @@ impl Code {
             Prim::Neg => Self::prefix("-", operands.remove(0), Precedence::Sign),
             Prim::Not => Self::prefix("not ", operands.remove(0), Precedence::Not),
             Prim::Compare(comparison) => Self::compare(comparison, operands),
+            Prim::Uniform => Self::atom(format!("{UNIFORM}({})", list(operands))),
+            Prim::Cast(_) => Self::atom(format!("{CAST}({})", list(operands))),
             _ => {
                 let function = FUNCTIONS.iter().find(|function| function.prim == prim);
                 Self::atom(format!(

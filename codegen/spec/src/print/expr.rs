@@ -4,8 +4,8 @@ use opsmith_signature::Signature;
 
 use super::code::{Code, list};
 use super::names::Names;
-use super::signature::is_choice;
-use crate::builtin::{FUNCTIONS, REDUCTIONS};
+use super::signature::{element_name, is_choice};
+use crate::builtin::{BATCH_INDEX, FUNCTIONS, REDUCTIONS};
 use crate::model::{Clause, Expr, ExprKind, Formula, Prim, Reduction, Scalar, Tensor};
 use crate::syntax::Precedence;
 
@@ -30,7 +30,7 @@ impl<'a> Printer<'a> {
             ExprKind::Size(size) => Code::atom(&self.signature.sizes[size.0]),
             ExprKind::Attr(arg) => Code::atom(&args[arg.0].name),
             ExprKind::Index(index) => Code::atom(self.names.index(*index)),
-            ExprKind::BatchIndex => Code::atom("batch_index"),
+            ExprKind::BatchIndex => Code::atom(BATCH_INDEX),
             ExprKind::IsNone(arg) => Code::is_none(&args[arg.0].name, true),
             ExprKind::IsChoice(arg, at) => is_choice(self.signature, *arg, *at, true),
             ExprKind::Read(tensor, subscripts) => Code::atom(self.element(*tensor, subscripts)),
@@ -39,7 +39,10 @@ impl<'a> Printer<'a> {
                 self.conditional(condition, then, otherwise)
             }
             ExprKind::Reduce { reduction, clauses, term } => self.reduce(*reduction, clauses, term),
-            ExprKind::Named(value, _) => self.expr(value),
+            ExprKind::Named(value, _) => match self.names.value(expr) {
+                Some(name) => Code::atom(name),
+                None => self.expr(value),
+            },
         }
     }
 
@@ -49,8 +52,11 @@ impl<'a> Printer<'a> {
     }
 
     pub fn element(&mut self, tensor: Tensor, subscripts: &[Expr]) -> String {
-        let subscripts =
-            list(subscripts.iter().map(|subscript| self.never_negative_literal(subscript)));
+        let subscripts = list(subscripts.iter().map(|subscript| match subscript.bare_kind() {
+            // Alone on an axis of a scatter, it would be a new index.
+            ExprKind::BatchIndex => Code::apply(Prim::ToInt, vec![self.expr(subscript)]),
+            _ => self.never_negative_literal(subscript),
+        }));
         let name = match tensor {
             Tensor::Arg(arg) => &self.signature.args[arg.0].name,
             Tensor::Local(local) => self.names.local(local),
@@ -94,6 +100,9 @@ impl<'a> Printer<'a> {
             (Prim::Pow, _) if operands[0].ty == Scalar::Int => {
                 vec![self.expr(&operands[0]), self.never_negative_literal(&operands[1])]
             }
+            (Prim::Cast(element), _) => {
+                vec![self.expr(&operands[0]), Code::atom(element_name(self.signature, element))]
+            }
             _ => {
                 let takes_floats =
                     FUNCTIONS.iter().any(|it| it.prim == prim && it.narrowest == Scalar::Float);
@@ -129,10 +138,14 @@ impl<'a> Printer<'a> {
         // A generator starts with a `for`, so conditions that come first go around it.
         if let [Clause::If(condition), rest @ ..] = clauses {
             let (condition, inner) = (self.expr(condition), self.reduce(reduction, rest, term));
-            return Code::conditional(condition, inner, self.empty(reduction, term.ty));
+            return Code::conditional(
+                condition,
+                inner,
+                self.expr(&reduction.empty(term.ty, term.span)),
+            );
         }
         let depth = self.names.depth();
-        let mut clauses: Vec<_> = clauses.iter().map(|clause| self.clause(clause)).collect();
+        let mut clauses = self.clauses(clauses, [term]);
         if clauses.is_empty() {
             clauses.push(format!("for {} in range(1)", self.names.fresh("_")));
         }
@@ -141,24 +154,6 @@ impl<'a> Printer<'a> {
         self.names.unbind_to(depth);
         let (name, _) = REDUCTIONS.iter().find(|it| it.1 == reduction).expect("each has a name");
         Code::atom(format!("{name}({} {})", term.text, clauses.join(" ")))
-    }
-
-    /// The result of a reduction with no terms.
-    fn empty(&self, reduction: Reduction, ty: Scalar) -> Code {
-        let (int, float) = match reduction {
-            Reduction::Any | Reduction::All => return Code::boolean(reduction == Reduction::All),
-            Reduction::ArgMax | Reduction::ArgMin => return Code::int(-1),
-            Reduction::Sum => (0, 0.0),
-            Reduction::Prod => (1, 1.0),
-            Reduction::Max | Reduction::LogSumExp => (i64::MIN, f64::NEG_INFINITY),
-            Reduction::Min => (i64::MAX, f64::INFINITY),
-            Reduction::Mean => (0, f64::NAN),
-        };
-        if ty == Scalar::Float {
-            Code::float(float, |constant| self.names.is_taken(constant))
-        } else {
-            Code::int(int)
-        }
     }
 }
 

@@ -5,6 +5,7 @@ mod expr;
 mod names;
 mod signature;
 mod statement;
+mod values;
 mod yaml;
 
 pub(crate) use signature::tensor_type;

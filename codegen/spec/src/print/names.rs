@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use opsmith_signature::Signature;
 
 use super::signature;
-use crate::model::{Formula, IndexId, LocalId};
+use crate::builtin::BATCH_INDEX;
+use crate::model::{Expr, Formula, IndexId, LocalId};
 use crate::syntax::is_keyword;
 
 pub struct Names<'a> {
@@ -13,18 +14,26 @@ pub struct Names<'a> {
     global: HashSet<String>,
     locals: Vec<String>,
     index_names: &'a [String],
-    /// The indices in scope, outermost first.
-    indices: Vec<(IndexId, String)>,
+    /// What is in scope, outermost first.
+    bound: Vec<(Bound, String)>,
+}
+
+#[derive(PartialEq)]
+enum Bound {
+    Index(IndexId),
+    /// A value that a `for name in [value]` names, by its address.
+    Value(usize),
 }
 
 impl<'a> Names<'a> {
     pub fn new(signature: &Signature, formula: &'a Formula) -> Self {
-        let global = signature::names(signature).cloned().collect();
+        let reserved = signature.reads_batch_index.then(|| BATCH_INDEX.to_owned());
+        let global = signature::names(signature).cloned().chain(reserved).collect();
         let mut names = Self {
             global,
             locals: Vec::new(),
             index_names: &formula.index_names,
-            indices: Vec::new(),
+            bound: Vec::new(),
         };
         for local in &formula.locals {
             let name = match local.returned {
@@ -43,30 +52,51 @@ impl<'a> Names<'a> {
 
     /// An index that is not in scope keeps its own name.
     pub fn index(&self, index: IndexId) -> &str {
-        match self.indices.iter().rfind(|(bound, _)| *bound == index) {
-            Some((_, name)) => name,
-            None => self.index_names.get(index.0).map_or("i", String::as_str),
-        }
+        self.find(Bound::Index(index)).unwrap_or(self.own_name(index))
+    }
+
+    /// The name that `value` has here, if any.
+    pub fn value(&self, value: &Expr) -> Option<&str> {
+        self.find(Bound::Value(value.address()))
+    }
+
+    fn find(&self, wanted: Bound) -> Option<&str> {
+        self.bound.iter().rfind(|(bound, _)| *bound == wanted).map(|(_, name)| name.as_str())
+    }
+
+    fn own_name(&self, index: IndexId) -> &'a str {
+        self.index_names.get(index.0).map_or("i", String::as_str)
     }
 
     /// Brings `index` into scope, and gives its name.
     pub fn bind(&mut self, index: IndexId) -> String {
-        let name = self.fresh(self.index_names.get(index.0).map_or("i", String::as_str));
-        self.indices.push((index, name.clone()));
+        let name = self.fresh(self.own_name(index));
+        self.bind_as(index, name.clone());
         name
     }
 
-    /// How many indices are in scope.
+    pub fn bind_as(&mut self, index: IndexId, name: String) {
+        self.bound.push((Bound::Index(index), name));
+    }
+
+    /// Brings `value` into scope, and gives its name.
+    pub fn bind_value(&mut self, value: &Expr, wanted: &str) -> String {
+        let name = self.fresh(wanted);
+        self.bound.push((Bound::Value(value.address()), name.clone()));
+        name
+    }
+
+    /// How many names are in scope.
     pub fn depth(&self) -> usize {
-        self.indices.len()
+        self.bound.len()
     }
 
     pub fn unbind_to(&mut self, depth: usize) {
-        self.indices.truncate(depth);
+        self.bound.truncate(depth);
     }
 
     pub fn is_taken(&self, name: &str) -> bool {
-        self.global.contains(name) || self.indices.iter().any(|(_, bound)| bound == name)
+        self.global.contains(name) || self.bound.iter().any(|(_, bound)| bound == name)
     }
 
     pub fn fresh(&self, wanted: &str) -> String {

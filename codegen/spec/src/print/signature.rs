@@ -34,15 +34,24 @@ pub fn arg_type(signature: &Signature, arg: &Arg) -> String {
         Some(Constant::Bool(value)) => Code::boolean(value),
         Some(Constant::Int(value)) => Code::int(value),
         Some(Constant::FloatBits(bits)) => Code::float(f64::from_bits(bits), |_| false),
-        Some(Constant::Choice(at)) => Code::atom(quoted(choice(arg, at))),
+        Some(Constant::Choice(at)) => Code::atom(quoted(choice(signature, arg, at))),
     };
     format!("{text} = {}", default.text)
 }
 
 pub fn return_type(signature: &Signature, result: &Return) -> String {
-    match result.like {
+    let ty = match result.like {
         Some(arg) => format!("like({})", signature.args[arg.0].name),
         None => with_found_axes(signature, &result.ty, &result.found_axes),
+    };
+    or_none(ty, result.condition.as_ref().map(|condition| code(signature, &condition.rule)))
+}
+
+/// A type, with its `if condition else None`.
+pub fn or_none(ty: String, condition: Option<Code>) -> String {
+    match condition {
+        Some(condition) => Code::conditional(condition, Code::atom(ty), Code::atom("None")).text,
+        None => ty,
     }
 }
 
@@ -55,15 +64,14 @@ fn with_found_axes(
     ty: &TensorType,
     found_axes: &[(usize, String)],
 ) -> String {
-    let element = match ty.element {
-        Element::Var(var) => &signature.type_vars[var.0].name,
-        Element::Fixed(dtype) => dtype.name(),
-        Element::Compute => "float",
-    };
+    let element = element_name(signature, ty.element);
     let core = ty.axes.iter().enumerate().map(|(at, axis)| {
         match found_axes.iter().find(|found| found.0 == at) {
             Some((_, name)) => format!("{name} <= {}", rule(signature, axis)),
-            None => rule(signature, axis),
+            None => match ty.parts_of(at) {
+                [_] => rule(signature, axis),
+                parts => format!("({})", list(parts.iter().map(|part| code(signature, part)))),
+            },
         }
     });
     let axes: Vec<_> = ty.batched.then(|| "...".to_owned()).into_iter().chain(core).collect();
@@ -76,12 +84,19 @@ fn with_found_axes(
 
 pub fn is_choice(signature: &Signature, arg: ArgId, at: usize, holds: bool) -> Code {
     let arg = &signature.args[arg.0];
-    Code::is_choice(&arg.name, choice(arg, at), holds)
+    Code::is_choice(&arg.name, choice(signature, arg, at), holds)
 }
 
-fn choice(arg: &Arg, at: usize) -> &str {
-    let ArgType::Literal(choices) = &arg.ty else { unreachable!("only a `Literal` has choices") };
-    &choices[at]
+fn choice<'a>(signature: &'a Signature, arg: &'a Arg, at: usize) -> &'a str {
+    signature.choices(arg).nth(at).expect("a checked choice exists")
+}
+
+pub fn element_name(signature: &Signature, element: Element) -> &str {
+    match element {
+        Element::Var(var) => &signature.type_vars[var.0].name,
+        Element::Fixed(dtype) => dtype.name(),
+        Element::Compute => "float",
+    }
 }
 
 /// The names of the arguments, the returns and the sizes.

@@ -1,53 +1,88 @@
 //! Statements, with a declaration or a `for` wherever inference would give another answer.
 
+use std::ops::Range;
+
 use opsmith_signature::ArgId;
 
-use super::code::list;
+use super::code::{Code, list};
 use super::expr::Printer;
+use super::signature::or_none;
+use super::values::has_named_value;
 use crate::model::{
-    Clause, Definition, Expr, ExprKind, IndexId, Local, LocalId, Prim, Scalar, Tensor, Update,
+    Clause, Definition, Direction, Expr, ExprKind, IndexId, Local, LocalId, Prim, Reduction,
+    Scalar, Tensor, Update,
 };
 use crate::size;
 
 impl Printer<'_> {
     pub fn statements(&mut self) -> String {
         let mut lines = Vec::new();
-        for (at, local) in self.formula.locals.iter().enumerate() {
-            let id = LocalId(at);
-            let is_declared = local.returned.is_some() || !self.is_inferred(local);
-            if is_declared && local.returned.is_none() {
-                lines.push(self.declaration(id, local));
+        let mut next = 0;
+        while next < self.formula.locals.len() {
+            let joint = self.formula.joint_of(next);
+            next = joint.end;
+            for id in joint.clone().map(LocalId) {
+                let local = &self.formula.locals[id.0];
+                if local.returned.is_none() && !self.is_inferred(local) {
+                    lines.push(self.declaration(id, local));
+                }
             }
-            match &local.definition {
-                Definition::Assign { indices, value }
-                | Definition::Recurrence { indices, value, .. } => {
-                    let update = whole(local, indices, value);
-                    if self.is_summed(local) {
-                        self.update(id, &update, &mut lines);
-                    } else {
-                        lines.push(self.equation(id, &update.clauses, &update, "=", is_declared));
-                    }
-                }
-                Definition::Scatter { updates, .. } if updates.is_empty() => {
-                    let first = self.formula.index_names.len();
-                    let indices: Vec<_> = (first..first + local.shape.len()).map(IndexId).collect();
-                    let zero = if local.ty == Scalar::Float {
-                        ExprKind::Float(0.0)
-                    } else {
-                        ExprKind::Int(0)
-                    };
-                    self.update(
-                        id,
-                        &whole(local, &indices, &Expr::new(zero, local.ty, local.span)),
-                        &mut lines,
-                    );
-                }
-                Definition::Scatter { updates, .. } => {
-                    updates.iter().for_each(|it| self.update(id, it, &mut lines))
-                }
+            match joint.len() {
+                1 => self.statement(LocalId(joint.start), &mut lines),
+                _ => self.joint(joint, &mut lines),
             }
         }
         lines.into_iter().map(|line| line + "\n").collect()
+    }
+
+    fn statement(&mut self, id: LocalId, lines: &mut Vec<String>) {
+        let local = &self.formula.locals[id.0];
+        match &local.definition {
+            Definition::Assign { indices, value }
+            | Definition::Recurrence { indices, value, .. } => {
+                let update = whole(local, indices, value);
+                if self.is_summed(local) {
+                    self.update(id, Reduction::Sum, &update, lines);
+                } else {
+                    let is_declared = local.returned.is_some() || !self.is_inferred(local);
+                    lines.push(self.equation(id, &update.clauses, &update, None, is_declared));
+                }
+            }
+            Definition::Scatter { reduction, updates } if updates.is_empty() => {
+                let first = self.formula.index_names.len();
+                let indices: Vec<_> = (first..first + local.shape.len()).map(IndexId).collect();
+                let nothing = whole(local, &indices, &reduction.empty(local.ty, local.span));
+                self.update(id, *reduction, &nothing, lines);
+            }
+            Definition::Scatter { reduction, updates } => {
+                updates.iter().for_each(|update| self.update(id, *reduction, update, lines))
+            }
+        }
+    }
+
+    fn joint(&mut self, members: Range<usize>, lines: &mut Vec<String>) {
+        let mut step = None;
+        for id in members.map(LocalId) {
+            let local = &self.formula.locals[id.0];
+            let Definition::Recurrence { indices, directions, value } = &local.definition else {
+                unreachable!("the members of a joint are recurrences")
+            };
+            let step = step.get_or_insert_with(|| {
+                let name = self.names.fresh(self.names.index(indices[0]));
+                let range = format!("range({})", self.expr(&local.shape[0]).text);
+                lines.push(match directions[0] {
+                    Some(Direction::Descending) => format!("for {name} in reversed({range}):"),
+                    _ => format!("for {name} in {range}:"),
+                });
+                name
+            });
+            self.names.bind_as(indices[0], step.clone());
+            let update = whole(local, indices, value);
+            lines.push(format!(
+                "    {}",
+                self.equation(id, &update.clauses[1..], &update, None, true)
+            ));
+        }
     }
 
     fn is_summed(&self, local: &Local) -> bool {
@@ -59,6 +94,7 @@ impl Printer<'_> {
     /// Whether the checker would find the local's type and shape without a declaration.
     fn is_inferred(&self, local: &Local) -> bool {
         match &local.definition {
+            _ if local.condition.is_some() => false,
             Definition::Assign { indices, value } => indices
                 .iter()
                 .zip(&local.shape)
@@ -74,22 +110,30 @@ impl Printer<'_> {
             Scalar::Float => "float",
         };
         let axes = list(local.shape.iter().map(|axis| self.expr(axis)));
-        format!("{}: {element}[{axes}]", self.names.local(id))
+        let ty = if axes.is_empty() { element.to_owned() } else { format!("{element}[{axes}]") };
+        let condition = local.condition.as_ref().map(|condition| self.expr(condition));
+        format!("{}: {}", self.names.local(id), or_none(ty, condition))
     }
 
-    fn update(&mut self, id: LocalId, update: &Update, lines: &mut Vec<String>) {
+    fn update(
+        &mut self,
+        id: LocalId,
+        reduction: Reduction,
+        update: &Update,
+        lines: &mut Vec<String>,
+    ) {
         let local = &self.formula.locals[id.0];
         let mut headers = Vec::new();
         if let Some(arg) = self.unguarded_like(local, update) {
             headers.push(format!("if {} is not None", self.signature.args[arg.0].name));
         }
         let (blocks, implicit) = update.clauses.split_at(self.explicit_clauses(id, update));
-        headers.extend(blocks.iter().map(|clause| self.clause(clause)));
+        headers.extend(self.clauses(blocks, update.subscripts.iter().chain([&update.value])));
         let statement = self.equation(
             id,
             implicit,
             update,
-            "+=",
+            Some(reduction),
             local.returned.is_some() || !local.shape.is_empty(),
         );
         let nested = headers.into_iter().map(|header| header + ":").chain([statement]);
@@ -122,7 +166,7 @@ impl Printer<'_> {
         id: LocalId,
         loops: &[Clause],
         update: &Update,
-        operator: &str,
+        scatter: Option<Reduction>,
         is_typed: bool,
     ) -> String {
         for clause in loops {
@@ -131,11 +175,21 @@ impl Printer<'_> {
         let place = self.element(Tensor::Local(id), &update.subscripts);
         let value = if is_typed { self.widened(&update.value) } else { self.expr(&update.value) };
         self.names.unbind_to(0);
-        format!("{place} {operator} {}", value.text)
+        match scatter {
+            None => format!("{place} = {}", value.text),
+            Some(Reduction::Sum) => format!("{place} += {}", value.text),
+            Some(reduction) => {
+                let prim = if reduction == Reduction::Max { Prim::Max } else { Prim::Min };
+                format!("{place} = {}", Code::apply(prim, vec![Code::atom(&place), value]).text)
+            }
+        }
     }
 
     /// How many of the update's clauses need a block. The checker finds the rest, in their order.
     fn explicit_clauses(&self, id: LocalId, update: &Update) -> usize {
+        if update.roots().any(has_named_value) {
+            return update.clauses.len();
+        }
         let target = ExprKind::Read(Tensor::Local(id), update.subscripts.clone());
         let target = Expr::new(target, update.value.ty, update.span);
         let uses = [lone_uses(&target), lone_uses(&update.value)].concat();
@@ -161,9 +215,9 @@ impl Printer<'_> {
         axes.peek().is_some()
             && axes.all(|it| {
                 let axis = match it.tensor {
-                    Tensor::Arg(arg) => {
-                        self.signature.args[arg.0].tensor().map(|ty| ty.axes[it.position].clone())
-                    }
+                    Tensor::Arg(arg) => self.signature.args[arg.0]
+                        .tensor()
+                        .and_then(|ty| ty.parts().nth(it.position).cloned()),
                     Tensor::Local(local) => {
                         size::to_axis(&self.formula.locals[local.0].shape[it.position])
                     }

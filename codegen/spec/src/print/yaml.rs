@@ -1,6 +1,6 @@
 //! An op's keys.
 
-use opsmith_signature::{Arg, Element, Signature, TypeVarId};
+use opsmith_signature::{Arg, ArgType, Element, Signature, TypeVarId};
 
 use super::code::{is_unprintable, quoted};
 use super::{arg_type, formula, return_type, rule};
@@ -69,12 +69,13 @@ impl Yaml {
     }
 }
 
-/// The variables that a tensor has, unless they stand for their default.
+/// The variables that a tensor or an attribute has, unless they stand for their default.
 fn dtypes(signature: &Signature) -> impl Iterator<Item = String> {
     let is_used = |at| {
         let returns = signature.returns.iter().map(|result| &result.ty);
         let mut tensors = signature.args.iter().filter_map(Arg::tensor).chain(returns);
         tensors.any(|ty| ty.element == Element::Var(TypeVarId(at)))
+            || signature.args.iter().any(|arg| arg.ty == ArgType::DType(TypeVarId(at)))
     };
     let vars = signature.type_vars.iter().enumerate();
     vars.filter(move |(at, var)| is_used(*at) && !has_default_dtypes(var)).map(|(_, var)| {

@@ -1,6 +1,8 @@
+use std::mem::discriminant;
+
 use opsmith_signature::Comparison;
 
-use crate::model::{Prim, Span};
+use crate::model::{Prim, Reduction, Span};
 
 /// An identifier, normalised as Python does it.
 #[derive(Clone, Debug)]
@@ -30,6 +32,7 @@ pub enum Kind {
     Tuple(Vec<Expr>),
     Plus(Box<Expr>),
     Minus(Box<Expr>),
+    Invert(Box<Expr>),
     Not(Box<Expr>),
     Arithmetic(Prim, Box<Expr>, Box<Expr>),
     And(Box<Expr>, Box<Expr>),
@@ -56,7 +59,18 @@ pub struct Argument {
 /// A clause of a generator, or the header of a block.
 #[derive(Debug)]
 pub enum Clause {
-    For { index: Name, start: Option<Expr>, stop: Expr },
+    /// `reversed` is the place of that word.
+    For {
+        index: Name,
+        start: Option<Expr>,
+        stop: Expr,
+        reversed: Option<Span>,
+    },
+    /// `for name in [value]`.
+    Let {
+        name: Name,
+        value: Expr,
+    },
     If(Expr),
 }
 
@@ -66,9 +80,11 @@ pub enum Statement {
         name: Name,
         element: Name,
         axes: Vec<Expr>,
+        condition: Option<Expr>,
     },
     Assign(Equation),
-    Update(Equation),
+    /// `+=`, or `target = max(target, ...)`, whose value is that call without the target.
+    Update(Equation, Reduction),
     /// An `elif` is a block inside `otherwise`. The header is missing if it did not parse.
     Block {
         header: Option<Clause>,
@@ -88,10 +104,11 @@ pub struct Equation {
     pub value: Expr,
 }
 
-/// The type of an argument or a return: `base | None = default`.
+/// The type of an argument or a return: `base | None = default`, or `base if condition else None`.
 #[derive(Debug)]
 pub struct Annotation {
     pub base: Expr,
+    pub condition: Option<Expr>,
     pub optional: bool,
     pub default: Option<Expr>,
 }
@@ -102,6 +119,32 @@ impl Expr {
             Kind::Name(name) => Some(name),
             _ => None,
         }
+    }
+
+    /// Whether the two are written alike, apart from layout and parentheses.
+    pub fn is_same(&self, other: &Self) -> bool {
+        let heads_match = match (&self.kind, &other.kind) {
+            (Kind::Name(a), Kind::Name(b)) | (Kind::Str(a), Kind::Str(b)) => a == b,
+            (Kind::Bool(a), Kind::Bool(b)) => a == b,
+            (Kind::Int(a), Kind::Int(b)) => a == b,
+            (Kind::Float(a), Kind::Float(b)) => a == b,
+            (Kind::Arithmetic(a, ..), Kind::Arithmetic(b, ..)) => a == b,
+            (Kind::Compare(_, a), Kind::Compare(_, b)) => {
+                a.iter().map(|link| link.0).eq(b.iter().map(|link| link.0))
+            }
+            (Kind::Subscript(a, _), Kind::Subscript(b, _)) => a.text == b.text,
+            (Kind::Call(f, a), Kind::Call(g, b)) => {
+                f.text == g.text && a.iter().map(Argument::name).eq(b.iter().map(Argument::name))
+            }
+            (Kind::Reduce(f, _, a), Kind::Reduce(g, _, b)) => {
+                f.text == g.text && a.iter().map(Clause::head).eq(b.iter().map(Clause::head))
+            }
+            (a, b) => discriminant(a) == discriminant(b),
+        };
+        let (own, others) = (self.kind.children(), other.kind.children());
+        heads_match
+            && own.len() == others.len()
+            && own.iter().zip(others).all(|(a, b)| a.is_same(b))
     }
 
     /// Visits this expression and all below it, parents first.
@@ -117,7 +160,9 @@ impl Kind {
     /// In the order written.
     pub fn children(&self) -> Vec<&Expr> {
         match self {
-            Self::Plus(a) | Self::Minus(a) | Self::Not(a) | Self::IsNone(a) => vec![a],
+            Self::Plus(a) | Self::Minus(a) | Self::Invert(a) | Self::Not(a) | Self::IsNone(a) => {
+                vec![a]
+            }
             Self::Arithmetic(_, a, b) | Self::And(a, b) | Self::Or(a, b) => vec![a, b],
             Self::Tuple(items) | Self::Subscript(_, items) => items.iter().collect(),
             Self::Compare(first, rest) => {
@@ -133,11 +178,30 @@ impl Kind {
     }
 }
 
+impl Argument {
+    fn name(&self) -> Option<&str> {
+        self.keyword.as_ref().map(|keyword| keyword.text.as_str())
+    }
+}
+
 impl Clause {
+    /// The name that it brings into scope.
+    pub fn name(&self) -> Option<&Name> {
+        match self {
+            Self::For { index: name, .. } | Self::Let { name, .. } => Some(name),
+            Self::If(_) => None,
+        }
+    }
+
+    /// What sets it apart from another clause over the same expressions.
+    fn head(&self) -> impl PartialEq {
+        (discriminant(self), self.name().map(|name| &name.text), self.exprs().len())
+    }
+
     pub fn exprs(&self) -> Vec<&Expr> {
         match self {
             Self::For { start, stop, .. } => start.iter().chain([stop]).collect(),
-            Self::If(condition) => vec![condition],
+            Self::Let { value, .. } | Self::If(value) => vec![value],
         }
     }
 }
@@ -157,7 +221,7 @@ impl Statement {
     /// Its own expressions, without those of a block's statements.
     pub fn exprs(&self) -> Vec<&Expr> {
         match self {
-            Self::Assign(equation) | Self::Update(equation) => equation.exprs().collect(),
+            Self::Assign(equation) | Self::Update(equation, _) => equation.exprs().collect(),
             Self::Block { header: Some(header), .. } => header.exprs(),
             _ => Vec::new(),
         }

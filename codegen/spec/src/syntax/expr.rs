@@ -17,6 +17,10 @@ pub enum Precedence {
     And,
     Not,
     Comparison,
+    BitOr,
+    BitXor,
+    BitAnd,
+    Shift,
     Sum,
     Product,
     Sign,
@@ -25,7 +29,12 @@ pub enum Precedence {
 }
 
 /// Each operator's symbol, its precedence, and the loosest that its right operand may have.
-pub const ARITHMETIC: [(&str, Prim, Precedence, Precedence); 7] = [
+pub const ARITHMETIC: [(&str, Prim, Precedence, Precedence); 12] = [
+    ("|", Prim::BitOr, Precedence::BitOr, Precedence::BitXor),
+    ("^", Prim::BitXor, Precedence::BitXor, Precedence::BitAnd),
+    ("&", Prim::BitAnd, Precedence::BitAnd, Precedence::Shift),
+    ("<<", Prim::ShiftLeft, Precedence::Shift, Precedence::Sum),
+    (">>", Prim::ShiftRight, Precedence::Shift, Precedence::Sum),
     ("+", Prim::Add, Precedence::Sum, Precedence::Product),
     ("-", Prim::Sub, Precedence::Sum, Precedence::Product),
     ("*", Prim::Mul, Precedence::Product, Precedence::Sign),
@@ -95,6 +104,7 @@ impl Parser<'_> {
         let kind = match self.fixed(0) {
             "not" if loosest <= Precedence::Not => Kind::Not(self.after_operator(Precedence::Not)?),
             "+" => Kind::Plus(self.after_operator(Precedence::Sign)?),
+            "~" => Kind::Invert(self.after_operator(Precedence::Sign)?),
             "-" => {
                 let operand = self.after_operator(Precedence::Sign)?;
                 match operand.kind {
@@ -115,7 +125,7 @@ impl Parser<'_> {
     fn comparisons(&mut self, first: Expr) -> Parsed<Kind> {
         let mut rest = Vec::new();
         while let Some(comparison) = self.comparison() {
-            rest.push((comparison, *self.after_operator(Precedence::Sum)?));
+            rest.push((comparison, *self.after_operator(Precedence::BitOr)?));
         }
         self.end_chain()?;
         Ok(Kind::Compare(Box::new(first), rest))

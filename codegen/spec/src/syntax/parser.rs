@@ -132,10 +132,6 @@ impl<'a> Parser<'a> {
             Some(Lexeme::Invalid { message, help }) => {
                 return Diagnostic { help: help.map(str::to_owned), ..error!(span, "{message}") };
             }
-            Some(Lexeme::Fixed(symbol @ ("&" | "|" | "^" | "~" | "<<" | ">>"))) => {
-                let error = error!(span, "the bitwise operator `{symbol}` is not supported yet");
-                return Diagnostic { help: advice(symbol).map(str::to_owned), ..error };
-            }
             Some(Lexeme::Fixed(text)) => format!("`{text}`"),
         };
         let is_not_in = (self.fixed(0), self.fixed(1)) == ("not", "in");
@@ -151,11 +147,9 @@ impl<'a> Parser<'a> {
 /// What someone who wrote `token` probably meant.
 fn advice(token: &str) -> Option<&'static str> {
     Some(match token {
-        "^" => "for a power, write `**`",
-        "&" | "&&" => "to join conditions, write `and`",
-        "|" | "||" => "to join conditions, write `or`",
-        "~" | "!" => "to negate a condition, write `not`",
-        "<<" | ">>" => "multiply or divide by a power of two: `x * 4`, `x // 4`",
+        "&&" => "to join conditions, write `and`",
+        "||" => "to join conditions, write `or`",
+        "!" => "to negate a condition, write `not`",
         "?" | "if" => "write `a if condition else b`",
         "=" => "to compare, write `==`",
         "<>" => "write `!=`",

@@ -120,21 +120,24 @@ impl Parser<'_> {
 
     /// What follows a `for`.
     pub fn for_clause(&mut self) -> Parsed<Clause> {
-        let keyword = self.previous;
         let index = self.name()?;
         if self.fixed(0) == "," {
             return Err(self.unexpected("`in`").help("give each index a `for` of its own"));
         }
         self.expect("in")?;
         if self.fixed(0) == "[" {
-            let span = keyword.to(self.span());
-            return Err(error!(
-                span,
-                "naming a value with `for ... in [...]` is not supported yet"
-            ));
+            return Ok(Clause::Let { name: index, value: self.named_value()? });
         }
-        let iterable = self.operand(Precedence::Or)?;
+        let mut iterable = self.operand(Precedence::Or)?;
         let span = iterable.span;
+        let mut reversed = None;
+        if let Kind::Call(name, arguments) = &mut iterable.kind
+            && name.text == "reversed"
+            && let [Argument { keyword: None, .. }] = arguments[..]
+        {
+            reversed = Some(name.span);
+            iterable = arguments.remove(0).value;
+        }
         let bounds = match iterable.kind {
             Kind::Call(name, bounds) if name.text == "range" => bounds,
             _ => {
@@ -146,10 +149,30 @@ impl Parser<'_> {
         let by_position = bounds.iter().all(|bound| bound.keyword.is_none());
         let mut bounds = bounds.into_iter().map(|bound| bound.value).rev();
         match (bounds.next(), bounds.next(), bounds.next()) {
-            (Some(stop), start, None) if by_position => Ok(Clause::For { index, start, stop }),
+            (Some(stop), start, None) if by_position => {
+                Ok(Clause::For { index, start, stop, reversed })
+            }
             _ => Err(error!(span, "expected `range(stop)` or `range(start, stop)`")
                 .help("for a step, multiply the index where it is used")),
         }
+    }
+
+    /// The `[value]` of a `for`.
+    fn named_value(&mut self) -> Parsed<Expr> {
+        let open = self.advance();
+        let mut values = Vec::new();
+        while self.fixed(0) != "]" {
+            values.push(self.expr()?);
+            if !self.eat(",") {
+                break;
+            }
+        }
+        self.close(open, "]")?;
+        let list = open.to(self.previous);
+        <[Expr; 1]>::try_from(values).map(|[value]| value).map_err(|_| {
+            error!(list, "a `for` over a list names a value, so the list holds just one")
+                .help("to go over several, run over a `range` and choose with `a if k == 0 else b`")
+        })
     }
 
     /// The error for `owner.member`.

@@ -2,10 +2,10 @@
 
 use super::lexer::{Lexeme, Token, tokenize};
 use super::parser::{Parsed, Parser};
-use super::{Clause, Equation, Name, Statement, is_keyword};
+use super::{Argument, Clause, Equation, Kind, Name, Statement, is_keyword, types};
 use crate::diagnostic::{Errors, error};
 use crate::limits::{self, MAX_DEPTH, MAX_STATEMENTS};
-use crate::model::Span;
+use crate::model::{Reduction, Span};
 use crate::yaml::Text;
 
 /// Parses a formula. A line that fails is reported and left as [`Statement::Broken`].
@@ -205,8 +205,8 @@ fn simple(parser: &mut Parser) -> Parsed<Statement> {
     let subscripts = if parser.fixed(0) == "[" { parser.subscripts()? } else { Vec::new() };
     let place = target.span.to(parser.previous);
     let statement = match parser.fixed(0) {
-        "=" => Statement::Assign,
-        "+=" => Statement::Update,
+        "=" => assignment,
+        "+=" => |equation| Statement::Update(equation, Reduction::Sum),
         other => {
             return Err(parser.unexpected("`=` or `+=`").or_help(match other {
                 "[" => format!("write `{}[i, j]`", target.text),
@@ -218,12 +218,41 @@ fn simple(parser: &mut Parser) -> Parsed<Statement> {
     Ok(statement(Equation { target, subscripts, place, value: parser.expr()? }))
 }
 
+/// An `=` statement. It is a scatter if it takes the `max` or `min` of its own target.
+fn assignment(mut equation: Equation) -> Statement {
+    let Equation { target, subscripts, value, .. } = &mut equation;
+    let Kind::Call(function, arguments) = &mut value.kind else {
+        return Statement::Assign(equation);
+    };
+    let reduction = match function.text.as_str() {
+        "max" => Reduction::Max,
+        "min" => Reduction::Min,
+        _ => return Statement::Assign(equation),
+    };
+    let is_target = |argument: &Argument| match &argument.value.kind {
+        Kind::Subscript(name, read) => {
+            (&name.text, read.len()) == (&target.text, subscripts.len())
+                && read.iter().zip(&*subscripts).all(|(a, b)| a.is_same(b))
+        }
+        _ => subscripts.is_empty() && argument.value.name() == Some(&target.text),
+    };
+    let is_plain = arguments.len() > 1 && arguments.iter().all(|it| it.keyword.is_none());
+    match arguments.iter().position(is_target).filter(|_| is_plain) {
+        Some(position) => {
+            arguments.remove(position);
+            Statement::Update(equation, reduction)
+        }
+        None => Statement::Assign(equation),
+    }
+}
+
 fn declaration(parser: &mut Parser, name: Name) -> Parsed<Statement> {
     let element = parser.name()?;
     let axes = if parser.fixed(0) == "[" { parser.subscripts()? } else { Vec::new() };
+    let condition = types::condition(parser)?;
     if parser.fixed(0) == "=" {
         let error = error!(parser.span(), "a declaration has no value");
         return Err(error.help(format!("define `{}` in a statement of its own", name.text)));
     }
-    Ok(Statement::Declare { name, element, axes })
+    Ok(Statement::Declare { name, element, axes, condition })
 }

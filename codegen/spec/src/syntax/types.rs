@@ -1,8 +1,7 @@
 //! The types of arguments and returns.
 
-use super::Annotation;
 use super::parser::{Parsed, Parser, parse_whole};
-use crate::diagnostic::error;
+use super::{Annotation, Expr, Precedence};
 use crate::yaml::Text;
 
 pub fn annotation(text: &Text) -> Parsed<Annotation> {
@@ -13,18 +12,28 @@ pub fn annotation(text: &Text) -> Parsed<Annotation> {
             parser.advance();
         }
         let base = parser.primary()?;
-        if parser.fixed(0) == "if" {
-            let message = "a return of the form `... if condition else None` is not supported yet";
-            return Err(error!(parser.span().to(text.span), "{message}"));
-        }
+        let condition = condition(parser)?;
         if parser.fixed(0) == "?" {
             let help = "for an optional argument, end the type with `| None = None`";
             return Err(parser.unexpected("the end of the type").help(help));
         }
         let optional = leading_none || trailing_none(parser)?;
         let default = if parser.eat("=") { Some(parser.expr()?) } else { None };
-        Ok(Annotation { base, optional, default })
+        Ok(Annotation { base, condition, optional, default })
     })
+}
+
+/// The `if condition else None` after a type.
+pub fn condition(parser: &mut Parser) -> Parsed<Option<Expr>> {
+    if !parser.eat("if") {
+        return Ok(None);
+    }
+    let condition = parser.operand(Precedence::Or)?;
+    let help = "write `T[n] if condition else None`";
+    for word in ["else", "None"] {
+        parser.expect(word).map_err(|error| error.help(help))?;
+    }
+    Ok(Some(condition))
 }
 
 fn trailing_none(parser: &mut Parser) -> Parsed<bool> {

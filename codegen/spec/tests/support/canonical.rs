@@ -7,21 +7,25 @@ pub fn canonical(op: &Op) -> Vec<String> {
     signature.requires.iter_mut().for_each(|condition| condition.text.clear());
     let kernels: Vec<_> = op.kernels.iter().map(|kernel| (kernel.device, &kernel.source)).collect();
     let mut lines = vec![format!("{signature:?} {kernels:?} {:?}", op.backward)];
+    lines.extend(op.formula.iter().map(|formula| format!("{:?}", formula.joints)));
     for local in op.formula.iter().flat_map(|formula| &formula.locals) {
         lines.push(format!("{:?} {:?} {}", local.ty, local.returned, exprs(&local.shape, &[])));
+        lines.push(exprs(&local.condition, &[]));
         match &local.definition {
             Definition::Assign { indices, value } => lines.push(expr(value, indices)),
             Definition::Recurrence { indices, directions, value } => {
                 lines.push(format!("{directions:?} {}", expr(value, indices)));
             }
-            Definition::Scatter { updates, .. } => lines.extend(updates.iter().map(|update| {
-                let (loops, scope) = clauses(&update.clauses, &[]);
-                format!(
-                    "{loops} {} += {}",
-                    exprs(&update.subscripts, &scope),
-                    expr(&update.value, &scope)
-                )
-            })),
+            Definition::Scatter { reduction, updates } => {
+                lines.extend(updates.iter().map(|update| {
+                    let (loops, scope) = clauses(&update.clauses, &[]);
+                    format!(
+                        "{loops} {} {reduction:?} {}",
+                        exprs(&update.subscripts, &scope),
+                        expr(&update.value, &scope)
+                    )
+                }))
+            }
         }
     }
     lines

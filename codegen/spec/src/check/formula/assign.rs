@@ -1,74 +1,78 @@
 //! `name[indices] = value`.
 
-use std::mem::discriminant;
-
 use opsmith_signature::Rule;
 
 use super::ranges::Uses;
+use super::recurrence::Member;
+use super::scope::Bound;
 use super::{Checker, State, build};
-use crate::diagnostic::{Diagnostic, all, error};
-use crate::model::{Expr, ExprKind, LocalId, Tensor};
+use crate::diagnostic::{all, error};
+use crate::model::{Expr, ExprKind, IndexId, LocalId, Tensor};
 use crate::size;
 use crate::syntax::{self, Equation, Kind, Name};
 
+/// How far a formula's check has come, so that a recurrence can be checked again with wider types.
+pub struct Progress([usize; 5]);
+
 impl Checker<'_> {
-    /// `blocks` holds the header of each block around the statement.
-    pub fn assign(&mut self, equation: &Equation, blocks: &[&syntax::Clause]) -> Option<()> {
-        if let Some(error) = misplaced(equation, blocks) {
-            return self.errors.fail(error);
-        }
-        self.require_rank(&equation.subscripts)?;
-        let names = all(equation.subscripts.iter().map(|subscript| self.index_name(subscript)))?;
+    pub fn assign(&mut self, equation: &Equation) -> Option<()> {
+        let names = self.index_names(equation)?;
         let local = self.assigned(equation);
         if local.is_none() {
             self.abandon(&equation.target);
         }
-        let (indices, shape, value) = self.scoped(|checker, bound| {
-            let indices = all(names.iter().map(|name| checker.bind(name, bound)));
+        let (indices, shape, value, loops) = self.scoped(|checker, bound| {
+            checker.assume_existing(local);
+            let indices = checker.bind_all(&names, bound);
             let shape = local
                 .filter(|_| indices.is_some())
                 .and_then(|local| checker.shape(local, &names, equation));
-            for ((index, axis), name) in
-                indices.iter().flatten().zip(shape.iter().flatten()).zip(&names)
-            {
-                checker.context.push(build::count_up(*index, size::to_expr(axis, name.span)));
+            if let Some((indices, shape)) = indices.as_ref().zip(shape.as_ref()) {
+                checker.enter_axes(indices, shape, equation);
             }
             let value = match local {
                 Some(local) => checker.assigned_value(local, &equation.value),
                 None => checker.expr(&equation.value),
             };
-            (indices, shape, value)
+            (indices, shape, value, checker.context.clone())
         });
         let (local, indices) = (local?, indices?);
         if shape.is_none() {
-            self.report_rangeless(&names, equation, value.is_some());
+            let mut uses = Uses::default();
+            uses.add_reads(&equation.value, &equation.target);
+            self.report_rangeless(&names, &uses, equation, value.is_some());
         }
-        let definition = self.classify(local, indices, value?)?;
+        let definition =
+            self.classify(Member { local, indices, loops, value: value? }, &[local], None)?;
         self.slots[local.0].shape = shape?;
         self.define(local, definition);
         Some(())
     }
 
-    fn index_name(&mut self, subscript: &syntax::Expr) -> Option<Name> {
+    pub fn index_names(&mut self, equation: &Equation) -> Option<Vec<Name>> {
+        self.require_rank(&equation.subscripts)?;
+        all(equation.subscripts.iter().map(|subscript| self.index_name(subscript, &equation.value)))
+    }
+
+    fn index_name(&mut self, subscript: &syntax::Expr, value: &syntax::Expr) -> Option<Name> {
         let Some(name) = subscript.name() else {
             let error =
                 error!(subscript.span, "on the left of `=`, each subscript is a new index name");
-            return self.errors.fail(error.help(match subscript.kind {
-                Kind::Ellipsis => "a formula speaks of one batch element, so leave `...` out",
+            return self.errors.fail(error.help(match (&subscript.kind, &value.kind) {
+                (Kind::Ellipsis, _) => "a formula speaks of one batch element, so leave `...` out",
+                (_, Kind::Call(function, _)) if matches!(function.text.as_str(), "max" | "min") => {
+                    "to scatter, repeat the target exactly: `out[ids[r]] = max(out[ids[r]], x[r])`"
+                }
                 _ => "to treat some elements differently, use `a if i == 0 else b`; to scatter, use `+=`",
             }));
         };
         Some(Name { text: name.to_owned(), span: subscript.span })
     }
 
-    fn assigned(&mut self, equation: &Equation) -> Option<LocalId> {
+    pub fn assigned(&mut self, equation: &Equation) -> Option<LocalId> {
         let Equation { target, subscripts, place, .. } = equation;
-        let local = self.target(target, subscripts.len(), false)?;
-        if let Some(reason) = self.why_summed(local) {
-            let error =
-                error!(*place, "`{}` must be written with `+=`, since it {reason}", target.text);
-            return self.errors.fail(error);
-        }
+        let local = self.target(target, subscripts.len(), None)?;
+        self.refuse_summed(local, equation)?;
         self.of_rank(
             &target.text,
             subscripts.iter().collect(),
@@ -77,6 +81,24 @@ impl Checker<'_> {
         )?;
         self.slots[local.0].state = State::Assigning;
         Some(local)
+    }
+
+    pub fn refuse_summed(&mut self, local: LocalId, equation: &Equation) -> Option<()> {
+        let Some(reason) = self.why_summed(local) else { return Some(()) };
+        let name = &equation.target.text;
+        self.errors
+            .fail(error!(equation.place, "`{name}` must be written with `+=`, since it {reason}"))
+    }
+
+    pub fn bind_all(&mut self, names: &[Name], bound: &mut Bound) -> Option<Vec<IndexId>> {
+        all(names.iter().map(|name| self.bind(name, bound)))
+    }
+
+    /// Enters the loop over each axis of the target.
+    pub fn enter_axes(&mut self, indices: &[IndexId], shape: &[Rule], equation: &Equation) {
+        for ((index, axis), name) in indices.iter().zip(shape).zip(&equation.subscripts) {
+            self.context.push(build::count_up(*index, size::to_expr(axis, name.span)));
+        }
     }
 
     fn shape(
@@ -93,15 +115,19 @@ impl Checker<'_> {
         all(indices.iter().map(|index| self.range(index, &uses)))
     }
 
-    fn report_rangeless(&mut self, indices: &[Name], equation: &Equation, value_passed: bool) {
-        let mut uses = Uses::default();
-        uses.add_reads(&equation.value, &equation.target);
+    pub fn report_rangeless(
+        &mut self,
+        indices: &[Name],
+        uses: &Uses,
+        equation: &Equation,
+        value_passed: bool,
+    ) {
         let Some(index) = indices.iter().find(|index| !uses.has(&index.text)) else { return };
         let mut is_mentioned = false;
         equation.value.walk(&mut |expr| is_mentioned |= expr.name() == Some(&index.text));
         // If the value has an error and lacks the index, a forgotten subscript explains both.
         if value_passed || is_mentioned {
-            let axes = vec!["<size>"; indices.len()].join(", ");
+            let axes = vec!["<size>"; equation.subscripts.len()].join(", ");
             let help = format!(
                 "it stands alone as no subscript on the right, so declare the shape first: `{}: float[{axes}]`",
                 equation.target.text
@@ -113,75 +139,39 @@ impl Checker<'_> {
 
     /// An undeclared recurrence takes the widest type of its steps, so it is checked until that settles.
     fn assigned_value(&mut self, local: LocalId, expr: &syntax::Expr) -> Option<Expr> {
-        let before = (self.slots.len(), self.order.len(), self.meter.nodes, self.meter.inlined);
+        let before = self.progress();
         loop {
-            let value = self.expr(expr)?;
-            self.count([&value], expr.span)?;
-            let slot = &mut self.slots[local.0];
-            if slot.is_declared || value.ty <= slot.ty {
-                let (ty, name) = (slot.ty, slot.name.clone());
-                return self.store(value, ty, &name);
-            }
-            slot.ty = value.ty;
+            let (value, has_widened) = self.widening_value(local, expr)?;
             let reads_itself = |kind: &ExprKind| matches!(kind, ExprKind::Read(it, _) if *it == Tensor::Local(local));
-            if !value.has_node(&reads_itself) {
+            if !has_widened || !value.has_node(&reads_itself) {
                 return Some(value);
             }
-            self.slots.truncate(before.0);
-            self.order.truncate(before.1);
-            (self.meter.nodes, self.meter.inlined) = (before.2, before.3);
+            self.go_back(&before);
         }
     }
-}
 
-/// The error for an `=` inside a block, or one that means to be a scatter.
-fn misplaced(equation: &Equation, blocks: &[&syntax::Clause]) -> Option<Diagnostic> {
-    let Equation { target, subscripts, place, value } = equation;
-    let is_target = |expr: &syntax::Expr| match &expr.kind {
-        Kind::Subscript(name, read) => {
-            name.text == target.text && are_alike(read.iter(), subscripts.iter())
+    /// The value for `local`, and whether that has made the local's type wider.
+    pub fn widening_value(&mut self, local: LocalId, expr: &syntax::Expr) -> Option<(Expr, bool)> {
+        let value = self.expr(expr)?;
+        self.count([&value], expr.span)?;
+        let slot = &mut self.slots[local.0];
+        if slot.is_declared || value.ty <= slot.ty {
+            let (ty, name) = (slot.ty, slot.name.clone());
+            return Some((self.store(value, ty, &name)?, false));
         }
-        _ => subscripts.is_empty() && expr.name() == Some(&target.text),
-    };
-    if let Kind::Call(function, arguments) = &value.kind
-        && matches!(function.text.as_str(), "min" | "max")
-        && arguments.iter().any(|argument| is_target(&argument.value))
-        && (!blocks.is_empty() || !subscripts.is_empty())
-    {
-        return Some(error!(*place, "a scatter with `{}` is not supported yet", function.text));
+        slot.ty = value.ty;
+        Some((value, true))
     }
-    let first = subscripts.first().and_then(syntax::Expr::name);
-    match blocks {
-        [] => None,
-        [syntax::Clause::For { index, .. }] if first == Some(&index.text) => {
-            let error = error!(*place, "a `for` block around `=` statements is not supported yet");
-            Some(
-                error.help(
-                    "leave the `for` out: an index on the left of `=` runs over its whole axis",
-                ),
-            )
-        }
-        _ => {
-            let error = error!(*place, "only `+=` can stand inside a block");
-            Some(error.help("define it outside, with `a if condition else b` for a choice"))
-        }
-    }
-}
 
-/// Whether two lists of subscripts have the same names, integers and structure.
-fn are_alike<'e>(
-    a: impl ExactSizeIterator<Item = &'e syntax::Expr>,
-    b: impl ExactSizeIterator<Item = &'e syntax::Expr>,
-) -> bool {
-    a.len() == b.len()
-        && a.zip(b).all(|(a, b)| {
-            let heads_match = match (&a.kind, &b.kind) {
-                (Kind::Name(a), Kind::Name(b)) => a == b,
-                (Kind::Int(a), Kind::Int(b)) => a == b,
-                (Kind::Arithmetic(a, ..), Kind::Arithmetic(b, ..)) => a == b,
-                (Kind::Subscript(a, _), Kind::Subscript(b, _)) => a.text == b.text,
-                (a, b) => discriminant(a) == discriminant(b),
-            };
-            heads_match && are_alike(a.kind.children().into_iter(), b.kind.children().into_iter())
-        })
+    pub fn progress(&self) -> Progress {
+        let Self { slots, order, joints, meter, .. } = self;
+        Progress([slots.len(), order.len(), joints.len(), meter.nodes, meter.inlined])
+    }
+
+    pub fn go_back(&mut self, &Progress([slots, order, joints, nodes, inlined]): &Progress) {
+        self.slots.truncate(slots);
+        self.order.truncate(order);
+        self.joints.truncate(joints);
+        (self.meter.nodes, self.meter.inlined) = (nodes, inlined);
+    }
 }

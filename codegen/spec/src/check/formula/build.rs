@@ -1,6 +1,8 @@
 //! Typed expressions, and the conversions between their types.
 
-use opsmith_signature::{DType, Element, Signature};
+use std::sync::Arc;
+
+use opsmith_signature::{ArgId, DType, Element, Signature};
 
 use crate::model::{Clause, Expr, ExprKind, IndexId, Prim, Scalar, Span};
 
@@ -55,17 +57,32 @@ pub fn select(condition: Expr, then: Expr, otherwise: Expr, span: Span) -> Expr 
     Expr::new(ExprKind::If { condition, then, otherwise }, ty, span)
 }
 
+/// `value` where all the conditions among `clauses` hold, and else `otherwise`.
+pub fn guarded(value: Expr, clauses: &[Clause], otherwise: &Expr) -> Expr {
+    clauses.iter().rfold(value, |value, clause| match clause {
+        Clause::If(condition) => {
+            let span = value.span;
+            select(condition.clone(), value, otherwise.clone(), span)
+        }
+        Clause::For { .. } => value,
+    })
+}
+
 /// `for index in range(stop)`.
 pub fn count_up(index: IndexId, stop: Expr) -> Clause {
     Clause::For { index, start: int(0, stop.span), stop }
 }
 
-/// A value that an inlined op knows by a name. Only arithmetic needs the mark.
-pub fn named(value: Expr) -> Expr {
+pub fn is_given(arg: ArgId, span: Span) -> Expr {
+    not(Expr::new(ExprKind::IsNone(arg), Scalar::Bool, span), span)
+}
+
+/// A value that a generator, or else an inlined op, knows by a name. Only arithmetic needs the mark.
+pub fn named(value: Expr, name: Option<Arc<str>>) -> Expr {
     let (ty, span) = (value.ty, value.span);
     match *value.kind {
         ExprKind::Apply(..) | ExprKind::If { .. } | ExprKind::Reduce { .. } => {
-            Expr::new(ExprKind::Named(value, None), ty, span)
+            Expr::new(ExprKind::Named(value, name), ty, span)
         }
         _ => value,
     }

@@ -3,7 +3,7 @@
 use super::{Checker, build};
 use crate::builtin::{self, Function};
 use crate::diagnostic::{Diagnostic, all, counted, error, listed};
-use crate::model::{Expr, ExprKind, Prim, Reduction, Scalar, Span};
+use crate::model::{Clause, Expr, ExprKind, Prim, Reduction, Scalar, Span};
 use crate::syntax::{self, Argument, Name};
 
 impl Checker<'_> {
@@ -21,8 +21,10 @@ impl Checker<'_> {
         if builtin::reduction(text).is_some() {
             return self.errors.fail(needs_generator(text, arguments, span));
         }
-        if matches!(text, "uniform" | "cast") {
-            return self.errors.fail(error!(name.span, "`{text}` is not supported yet"));
+        match text {
+            builtin::CAST => return self.cast(arguments, span),
+            builtin::UNIFORM => return self.uniform(arguments, span),
+            _ => {}
         }
         // Which arguments may be bare names or strings is unknown, but the others are expressions.
         for argument in arguments.iter().filter(|argument| argument.value.depth > 0) {
@@ -73,6 +75,30 @@ impl Checker<'_> {
         Some(Expr { span, ..build::convert(operands.remove(0), converted) })
     }
 
+    fn uniform(&mut self, arguments: &[Argument], span: Span) -> Option<Expr> {
+        let [Argument { keyword: None, value: seed }, Argument { keyword: None, value: counter }] =
+            arguments
+        else {
+            let error = error!(span, "`uniform` takes a seed and a counter, by position");
+            return self.errors.fail(error.help("write `uniform(seed, batch_index * n + i)`"));
+        };
+        let operands =
+            all([(seed, "seed"), (counter, "counter")].into_iter().map(|(operand, role)| {
+                let value = self.expr(operand)?;
+                if value.ty == Scalar::Float {
+                    let error = error!(
+                        operand.span,
+                        "the {role} of `uniform` must be an int, but this is a float"
+                    );
+                    return self.errors.fail(error.help(
+                        "for a value in [a, b), write `a + (b - a) * uniform(seed, counter)`",
+                    ));
+                }
+                Some(build::convert(value, Scalar::Int))
+            }))?;
+        Some(build::apply(Prim::Uniform, operands, Scalar::Float, span))
+    }
+
     pub fn reduce(
         &mut self,
         name: &Name,
@@ -96,8 +122,11 @@ impl Checker<'_> {
         let finds_index = matches!(reduction, Reduction::ArgMax | Reduction::ArgMin);
         let mut indices = clauses.iter().filter_map(|clause| match clause {
             syntax::Clause::For { index, .. } => Some(index),
-            syntax::Clause::If(_) => None,
+            _ => None,
         });
+        if finds_index && indices.clone().next().is_none() {
+            return self.errors.fail(error!(span, "`{}` needs a `for` over a `range`", name.text));
+        }
         if let Some(second) = indices.nth(1).filter(|_| finds_index) {
             let error = error!(second.span, "`{}` takes one `for`", name.text);
             return self
@@ -110,12 +139,15 @@ impl Checker<'_> {
             Reduction::Mean | Reduction::LogSumExp => Scalar::Float,
             _ => term.ty.max(Scalar::Int),
         };
-        let kind = ExprKind::Reduce {
-            reduction,
-            clauses: checked?,
-            term: build::convert(term, term_type),
+        // After a named value, a filter may come before the first loop, or there may be no loop.
+        let mut filters = checked?;
+        let clauses = match filters.iter().position(|it| matches!(it, Clause::For { .. })) {
+            Some(first) => filters.split_off(first),
+            None => vec![build::count_up(self.new_index("_"), build::int(1, span))],
         };
-        Some(Expr::new(kind, if finds_index { Scalar::Int } else { term_type }, span))
+        let kind = ExprKind::Reduce { reduction, clauses, term: build::convert(term, term_type) };
+        let value = Expr::new(kind, if finds_index { Scalar::Int } else { term_type }, span);
+        Some(build::guarded(value, &filters, &reduction.empty(term_type, span)))
     }
 
     fn unknown_function(&self, name: &Name) -> Diagnostic {
@@ -175,8 +207,9 @@ fn equivalent(name: &str) -> Option<&'static str> {
         "bool" => "compare the value, as in `x != 0`",
         "isfinite" => "write `abs(x) < inf`",
         "T" | "float16" | "bfloat16" | "float32" | "float64" => {
-            "a result is rounded to its return's dtype; to make an int a float, write `float(x)`"
+            "to round to a dtype, write `cast(x, T)`; to make an int a float, write `float(x)`"
         }
+        "rand" | "random" => "write `uniform(seed, counter)`",
         "len" => "use the size's name from the argument's type",
         "range" => "a `range` goes after `for ... in`",
         _ => return None,

@@ -1,6 +1,6 @@
 //! Literals and operators.
 
-use opsmith_signature::{ArgId, ArgType, Comparison};
+use opsmith_signature::{Arg, ArgId, ArgType, Comparison};
 
 use super::Checker;
 use super::build::{self, a_value_of};
@@ -13,6 +13,7 @@ use crate::syntax::{self, Kind};
 
 impl Checker<'_> {
     pub fn expr(&mut self, expr: &syntax::Expr) -> Option<Expr> {
+        use Prim::{BitAnd, BitOr, BitXor, ShiftLeft, ShiftRight};
         let span = expr.span;
         match &expr.kind {
             Kind::Bool(value) => Some(build::boolean(*value, span)),
@@ -23,6 +24,16 @@ impl Checker<'_> {
             Kind::Plus(operand) => self.number(operand),
             Kind::Minus(operand) => Some(negate(self.number(operand)?, span)),
             Kind::Not(operand) => Some(build::not(self.condition(operand)?, span)),
+            Kind::Invert(operand) => {
+                let operands = vec![self.bits(operand, "~")?, build::int(-1, span)];
+                let (operands, ty) = build::widen(operands, Scalar::Int);
+                Some(build::apply(Prim::BitXor, operands, ty, span))
+            }
+            Kind::Arithmetic(
+                prim @ (BitAnd | BitOr | BitXor | ShiftLeft | ShiftRight),
+                left,
+                right,
+            ) => self.bitwise(*prim, left, right, span),
             Kind::Arithmetic(prim, left, right) => self.arithmetic(*prim, left, right, span),
             Kind::And(left, right) => self.junction(left, right, true, span),
             Kind::Or(left, right) => self.junction(left, right, false, span),
@@ -104,6 +115,44 @@ impl Checker<'_> {
         Some(build::apply(prim, operands, ty, span))
     }
 
+    /// As in Python, `&`, `|` and `^` of two bools give a bool.
+    fn bitwise(
+        &mut self,
+        prim: Prim,
+        left: &syntax::Expr,
+        right: &syntax::Expr,
+        span: Span,
+    ) -> Option<Expr> {
+        let (symbol, ..) = syntax::ARITHMETIC.iter().find(|operator| operator.1 == prim)?;
+        let (left, right) = (self.bits(left, symbol), self.bits(right, symbol));
+        let operands = vec![left?, right?];
+        let gives_bool = operands.iter().all(|operand| operand.ty == Scalar::Bool)
+            && !matches!(prim, Prim::ShiftLeft | Prim::ShiftRight);
+        let (operands, ty) = build::widen(operands, Scalar::Int);
+        let result = build::apply(prim, operands, ty, span);
+        if !gives_bool {
+            return Some(result);
+        }
+        let operands = vec![result, build::int(0, span)];
+        Some(build::apply(Prim::Compare(Comparison::NotEqual), operands, Scalar::Bool, span))
+    }
+
+    /// An operand of the bitwise operator `symbol`.
+    fn bits(&mut self, expr: &syntax::Expr, symbol: &str) -> Option<Expr> {
+        let value = self.expr(expr)?;
+        if value.ty != Scalar::Float {
+            return Some(value);
+        }
+        let error = error!(expr.span, "`{symbol}` takes integers, but this is a float");
+        self.errors.fail(error.help(match symbol {
+            "^" => "for a power, write `**`",
+            "&" => "to join conditions, write `and`",
+            "|" => "to join conditions, write `or`",
+            "~" => "to negate a condition, write `not`",
+            _ => "to scale a float, multiply it by `2.0 ** k`",
+        }))
+    }
+
     /// `and` if the right side is read when the left one is true, and else `or`.
     fn junction(
         &mut self,
@@ -161,10 +210,11 @@ impl Checker<'_> {
         chain.filter(|chain| rest.len() == 1 || self.measure(chain, span).is_some())
     }
 
-    /// The argument, if `expr` names a `Literal` attribute.
+    /// The argument, if `expr` names a `Literal` or `dtype` attribute.
     pub fn literal_attribute(&self, expr: &syntax::Expr) -> Option<ArgId> {
         let (Symbol::Arg(arg), _) = self.lookup(expr.name()?)? else { return None };
-        matches!(self.header.signature.args[arg.0].ty, ArgType::Literal(_)).then_some(arg)
+        matches!(self.header.signature.args[arg.0].ty, ArgType::Literal(_) | ArgType::DType(_))
+            .then_some(arg)
     }
 
     fn is_choice(
@@ -175,18 +225,16 @@ impl Checker<'_> {
         span: Span,
     ) -> Option<Expr> {
         let declared = &self.header.signature.args[arg.0];
-        let (
-            ArgType::Literal(choices),
-            Kind::Str(string),
-            Comparison::Equal | Comparison::NotEqual,
-        ) = (&declared.ty, &other.kind, comparison)
+        let (Kind::Str(string), Comparison::Equal | Comparison::NotEqual) =
+            (&other.kind, comparison)
         else {
             return match other.kind {
                 Kind::None => self.not_a_value(other),
                 _ => self.misused_literal(arg, span),
             };
         };
-        let position = self.choice(&declared.name, choices, string, other.span);
+        let choices: Vec<_> = self.header.signature.choices(declared).collect();
+        let position = self.choice(&declared.name, &choices, string, other.span);
         self.require_present(arg, span)?;
         let test = Expr::new(ExprKind::IsChoice(arg, position?), Scalar::Bool, span);
         Some(if comparison == Comparison::Equal { test } else { build::not(test, span) })
@@ -196,12 +244,12 @@ impl Checker<'_> {
     pub fn choice(
         &mut self,
         name: &str,
-        choices: &[String],
+        choices: &[&str],
         string: &str,
         span: Span,
     ) -> Option<usize> {
-        choices.iter().position(|choice| choice == string).or_else(|| {
-            let help = match nearest(string, choices.iter().map(String::as_str)) {
+        choices.iter().position(|choice| *choice == string).or_else(|| {
+            let help = match nearest(string, choices.iter().copied()) {
                 Some(meant) => format!("did you mean {meant:?}?"),
                 None => format!("it is one of {choices:?}"),
             };
@@ -210,7 +258,12 @@ impl Checker<'_> {
     }
 
     pub fn misused_literal<T>(&mut self, arg: ArgId, span: Span) -> Option<T> {
-        let name = &self.header.signature.args[arg.0].name;
+        let Arg { name, ty, .. } = &self.header.signature.args[arg.0];
+        if let ArgType::DType(_) = ty {
+            let error = error!(span, "`{name}` is a dtype, so it is not a value");
+            let help = format!("round to it with `cast(x, {name})`, or test `{name} == \"...\"`");
+            return self.errors.fail(error.help(help));
+        }
         let error = error!(
             span,
             "`{name}` is a `Literal`, so it can only be compared with one of its strings"

@@ -1,9 +1,10 @@
 //! Makes a callee's local with axes into a local of the caller.
 //!
-//! The call may stand inside loops, so the local gains a leading axis for each of them. It may
+//! The call may stand inside loops, so the local gains an axis for each of them. It may
 //! stand under conditions, so the local is zero wherever they fail, and reads nothing there.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use opsmith_signature::{MAX_RANK, Rule, RuleOp};
 
@@ -21,6 +22,8 @@ use crate::syntax::Name;
 pub struct Frame {
     loops: Vec<Loop>,
     guards: Vec<Clause>,
+    /// How many of the local's own axes come before the new ones: the steps of a joint stay first.
+    position: usize,
 }
 
 struct Loop {
@@ -33,8 +36,8 @@ struct Loop {
 }
 
 impl Frame {
-    pub fn new(checker: &mut Checker, local: &Local, call: &Name) -> Option<Self> {
-        let mut frame = Self::default();
+    pub fn new(checker: &mut Checker, local: &Local, position: usize, call: &Name) -> Option<Self> {
+        let mut frame = Self { position, ..Self::default() };
         for clause in checker.context.clone() {
             let Clause::For { index, start, stop } = clause else {
                 frame.guards.push(clause);
@@ -61,12 +64,12 @@ impl Frame {
         Some(frame)
     }
 
-    /// The leading subscripts, as the local's own definition writes them.
+    /// The new subscripts, as the local's own definition writes them.
     pub fn inner_subscripts(&self, span: Span) -> Vec<Expr> {
         self.loops.iter().map(|it| build::index(it.inner, span)).collect()
     }
 
-    /// The leading subscripts, as the place of the call writes them.
+    /// The new subscripts, as the place of the call writes them.
     pub fn outer_subscripts(&self, span: Span) -> Vec<Expr> {
         self.loops
             .iter()
@@ -93,7 +96,7 @@ impl Frame {
                 "the call depends on the recurrence that it is part of",
             );
         }
-        let Some(own_axes) =
+        let Some(mut shape) =
             shape.iter().map(|axis| checker.fixed_axis(axis)).collect::<Option<Vec<_>>>()
         else {
             return checker.refuse_lift(
@@ -102,7 +105,7 @@ impl Frame {
                 "its shape depends on more than sizes and attributes",
             );
         };
-        let shape: Vec<_> = self.loops.iter().map(|it| it.length.clone()).chain(own_axes).collect();
+        shape.splice(self.place(), self.loops.iter().map(|it| it.length.clone()));
         if shape.len() > MAX_RANK {
             return checker.refuse_lift(
                 local,
@@ -121,10 +124,15 @@ impl Frame {
             shape,
             is_declared: true,
             returned: None,
+            condition: None,
             state: State::Awaited,
         });
         checker.define(LocalId(checker.slots.len() - 1), definition);
         Some(())
+    }
+
+    fn place(&self) -> Range<usize> {
+        self.position..self.position
     }
 
     /// `definition`, with the frame's loops and conditions made part of it.
@@ -140,13 +148,13 @@ impl Frame {
         let mut definition = rebase.definition(definition);
         let leading = self.loops.iter().map(|it| it.inner);
         if let Definition::Recurrence { directions, .. } = &mut definition {
-            directions.splice(..0, self.loops.iter().map(|_| None));
+            directions.splice(self.place(), self.loops.iter().map(|_| None));
         }
         match &mut definition {
             Definition::Assign { indices, value }
             | Definition::Recurrence { indices, value, .. } => {
-                indices.splice(..0, leading);
-                *value = guarded(value.clone(), &guards);
+                indices.splice(self.place(), leading);
+                *value = build::guarded(value.clone(), &guards, &build::zero(value.ty, value.span));
             }
             Definition::Scatter { updates, .. } => {
                 for update in updates {
@@ -161,17 +169,6 @@ impl Frame {
         }
         definition
     }
-}
-
-/// `value` where all the conditions among `clauses` hold, and else zero.
-pub fn guarded(value: Expr, clauses: &[Clause]) -> Expr {
-    clauses.iter().rfold(value, |value, clause| match clause {
-        Clause::If(condition) => {
-            let (zero, span) = (build::zero(value.ty, value.span), value.span);
-            build::select(condition.clone(), value, zero, span)
-        }
-        Clause::For { .. } => value,
-    })
 }
 
 fn shifted(prim: Prim, index: Expr, by: &Expr) -> Expr {

@@ -3,8 +3,11 @@
 mod assign;
 mod build;
 mod call;
+mod cast;
+mod conditional;
 mod expr;
 mod inline;
+mod joint;
 mod lift;
 mod meter;
 mod op_call;
@@ -14,11 +17,15 @@ mod recurrence;
 mod requires;
 mod scatter;
 mod scope;
+mod side;
 mod statement;
 
+pub use conditional::return_condition;
 pub use requires::requires;
+pub use scope::given_by;
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
 use opsmith_signature::{ReturnId, Rule};
 
@@ -27,7 +34,8 @@ use super::header::{ArgSet, Header};
 use crate::diagnostic::Errors;
 use crate::model::traverse::Rewrite;
 use crate::model::{
-    Clause, Definition, Expr, ExprKind, Formula, Local, LocalId, Scalar, Span, Tensor, Update,
+    Clause, Definition, Expr, ExprKind, Formula, Local, LocalId, Reduction, Scalar, Span, Tensor,
+    Update,
 };
 use crate::size::{self, Spellings};
 use crate::syntax::Statement;
@@ -64,10 +72,14 @@ struct Checker<'a> {
     /// The locals and indices in scope, each with the place that introduces it.
     symbols: HashMap<String, (Symbol, Span)>,
     index_names: Vec<String>,
+    /// What each `for name in [value]` has named.
+    values: Vec<Expr>,
     /// By provisional [`LocalId`]. The returns come first.
     slots: Vec<Slot>,
     /// The slots whose definitions are complete, in that order.
     order: Vec<LocalId>,
+    /// The runs in `order` that are one recurrence.
+    joints: Vec<Range<usize>>,
     /// The scatters that the `for` block at hand adds to. Its next turn would add to them again.
     summed_in_loop: Vec<LocalId>,
     /// The names given to locals of inlined ops.
@@ -91,6 +103,8 @@ struct Slot {
     /// Whether the type and the shape were given, and not inferred.
     is_declared: bool,
     returned: Option<ReturnId>,
+    /// Where the type ends in `if condition else None`.
+    condition: Option<Expr>,
     state: State,
 }
 
@@ -98,8 +112,8 @@ enum State {
     Awaited,
     /// Its `=` statement is being checked, so a read makes it a recurrence.
     Assigning,
-    /// More `+=` statements follow.
-    Adding(Vec<Update>),
+    /// More statements of a scatter follow.
+    Adding(Reduction, Vec<Update>),
     Defined(Definition),
     Failed,
 }
@@ -111,9 +125,10 @@ impl<'a> Checker<'a> {
             name: result.name.clone(),
             span: header.span_of(&result.name),
             ty: build::scalar(signature, result.ty.element),
-            shape: result.ty.axes.clone(),
+            shape: result.ty.parts().cloned().collect(),
             is_declared: true,
             returned: Some(ReturnId(at)),
+            condition: header.conditions.get(&ReturnId(at)).cloned(),
             state: State::Awaited,
         });
         Self {
@@ -123,8 +138,10 @@ impl<'a> Checker<'a> {
             outline: Outline::default(),
             symbols: HashMap::new(),
             index_names: Vec::new(),
+            values: Vec::new(),
             slots: returns.collect(),
             order: Vec::new(),
+            joints: Vec::new(),
             summed_in_loop: Vec::new(),
             lifted_names: HashSet::new(),
             context: Vec::new(),
@@ -149,22 +166,24 @@ impl<'a> Checker<'a> {
             self.order.iter().enumerate().map(|(at, old)| (*old, LocalId(at))).collect();
         let mut renumber = Renumber { positions, done: HashMap::new() };
         let locals = self.order.iter().map(|local| {
-            let Slot { name, span, ty, shape, returned, state, .. } = &self.slots[local.0];
+            let Slot { name, span, ty, shape, returned, condition, state, .. } =
+                &self.slots[local.0];
             let State::Defined(definition) = state else { return None };
             Some(Local {
                 name: name.clone(),
                 ty: *ty,
                 shape: shape.iter().map(|axis| size::to_expr(axis, *span)).collect(),
                 returned: *returned,
-                condition: None,
+                condition: condition.clone(),
                 definition: renumber.definition(definition),
                 span: *span,
             })
         });
-        let locals = locals.collect::<Option<_>>()?;
+        let mut locals = locals.collect::<Option<Vec<_>>>()?;
+        conditional::widen_to_reads(&mut locals, &self.header.signature);
         Some(Formula {
             locals,
-            joints: Vec::new(),
+            joints: self.joints,
             index_names: self.index_names,
             text: text.to_owned(),
         })

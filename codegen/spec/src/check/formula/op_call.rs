@@ -1,6 +1,6 @@
 //! Calls of the library's own ops, and how their arguments are matched.
 
-use opsmith_signature::{Arg, ArgType, Constant};
+use opsmith_signature::{Arg, ArgType, Constant, Element};
 
 use super::inline::Inliner;
 use super::scope::Symbol;
@@ -10,6 +10,15 @@ use crate::check::Checked;
 use crate::diagnostic::{all, counted, error, listed};
 use crate::model::{Expr, ExprKind, Op, Prim, Scalar, Span};
 use crate::syntax::{self, Argument, Kind, Name};
+
+/// What the callee's names mean in the caller.
+pub struct Call {
+    pub bindings: Vec<Binding>,
+    /// The dtype of each type variable that the callee casts to.
+    pub dtypes: Vec<Option<Element>>,
+    /// Whether the caller has a batch.
+    pub is_batched: bool,
+}
 
 /// One argument of the callee, in the caller's terms.
 pub struct Binding {
@@ -51,10 +60,12 @@ impl Checker<'_> {
             .signature
             .args
             .iter()
-            .zip(given)
-            .map(|(arg, given)| self.binding(op, arg, given, span)))?;
+            .zip(&given)
+            .map(|(arg, given)| self.binding(op, arg, *given, span)))?;
+        let dtypes = self.callee_dtypes(op, formula, &given, span)?;
+        let call = Call { bindings, dtypes, is_batched: self.header.signature.is_batched() };
         self.count_inlined(callee.nodes, span)?;
-        let value = Expr { span, ..Inliner::run(self, formula, bindings, name)? };
+        let value = Expr { span, ..Inliner::run(self, formula, call, name)? };
         let is_constant = op.signature.grad_order == 0 && value.ty == Scalar::Float;
         Some(if is_constant {
             build::apply(Prim::StopGradient, vec![value], Scalar::Float, span)
@@ -125,17 +136,30 @@ impl Checker<'_> {
             ArgType::Int => Scalar::Int,
             ArgType::Bool | ArgType::Literal(_) | ArgType::DType(_) => Scalar::Bool,
         };
-        let Some(given) = given else { return Some(constant(arg, arg.default?, ty, span)) };
+        let choices: Vec<_> = op.signature.choices(arg).collect();
+        let constant = |value| constant(value, choices.len(), ty, span);
+        let Some(given) = given else { return Some(constant(arg.default?)) };
         match (&given.kind, &arg.ty) {
             (Kind::None, _) if arg.optional => {
-                return Some(constant(arg, Constant::None, ty, span));
+                return Some(constant(Constant::None));
             }
             (Kind::None, _) => {
                 return self.errors.fail(error!(given.span, "`{}` cannot be None", arg.name));
             }
-            (Kind::Str(string), ArgType::Literal(choices)) => {
-                let choice = self.choice(&arg.name, choices, string, given.span)?;
-                return Some(constant(arg, Constant::Choice(choice), ty, span));
+            (Kind::Str(string), ArgType::Literal(_)) => {
+                let choice = self.choice(&arg.name, &choices, string, given.span)?;
+                return Some(constant(Constant::Choice(choice)));
+            }
+            (_, ArgType::DType(_)) if self.literal_attribute(given).is_none() => {
+                let Element::Fixed(dtype) = self.dtype(given)? else {
+                    let error = error!(
+                        given.span,
+                        "`{}` takes a dtype by its name, or a `dtype` attribute", arg.name
+                    );
+                    return self.errors.fail(error);
+                };
+                let choice = self.choice(&arg.name, &choices, dtype.name(), given.span)?;
+                return Some(constant(Constant::Choice(choice)));
             }
             _ => {}
         }
@@ -148,31 +172,23 @@ impl Checker<'_> {
             }
             _ => build::boolean(false, given.span),
         };
-        let (value, choices) =
+        let (value, tests) =
             self.given(&Some(is_none.clone()), false, |checker| match &arg.ty {
-                ArgType::Literal(choices) => {
-                    Some((build::zero(ty, span), checker.choices(arg, choices, given)?))
+                ArgType::Literal(_) | ArgType::DType(_) => {
+                    Some((build::zero(ty, span), checker.choices(arg, &choices, given)?))
                 }
                 _ => {
                     let value = checker.expr(given)?;
-                    Some((build::named(checker.store(value, ty, &arg.name)?), Vec::new()))
+                    Some((build::named(checker.store(value, ty, &arg.name)?, None), Vec::new()))
                 }
             })?;
-        Some(Binding { is_none, value, choices })
+        Some(Binding { is_none, value, choices: tests })
     }
 
     /// The tests for each of `choices`, where `given` is a `Literal` attribute of the caller.
-    fn choices(
-        &mut self,
-        arg: &Arg,
-        choices: &[String],
-        given: &syntax::Expr,
-    ) -> Option<Vec<Expr>> {
+    fn choices(&mut self, arg: &Arg, choices: &[&str], given: &syntax::Expr) -> Option<Vec<Expr>> {
         let Some(own) = self.literal_attribute(given) else {
-            let is_failed = given
-                .name()
-                .and_then(|name| self.lookup(name))
-                .is_some_and(|it| it.0 == Symbol::Failed);
+            let is_failed = given.name().is_some_and(|name| self.has_failed(name));
             let error = error!(
                 given.span,
                 "`{}` takes one of its strings, or a `Literal` attribute", arg.name
@@ -180,9 +196,9 @@ impl Checker<'_> {
             return if is_failed { None } else { self.errors.fail(error) };
         };
         self.require_present(own, given.span)?;
-        let ArgType::Literal(strings) = &self.header.signature.args[own.0].ty else { return None };
+        let signature = &self.header.signature;
         let mut tests = vec![build::boolean(false, given.span); choices.len()];
-        for (at, string) in strings.iter().enumerate() {
+        for (at, string) in signature.choices(&signature.args[own.0]).enumerate() {
             let position = self.choice(&arg.name, choices, string, given.span)?;
             tests[position] = Expr::new(ExprKind::IsChoice(own, at), Scalar::Bool, given.span);
         }
@@ -199,6 +215,8 @@ fn obstacle(op: &Op) -> Option<&'static str> {
         Some("has core axes")
     } else if result.like.is_some() || (signature.is_batched() && !result.ty.batched) {
         Some("adds up over the batch")
+    } else if result.condition.is_some() {
+        Some("may return None")
     } else if op.backward.is_some() {
         Some("has a `backward`")
     } else {
@@ -206,15 +224,14 @@ fn obstacle(op: &Op) -> Option<&'static str> {
     }
 }
 
-fn constant(arg: &Arg, constant: Constant, ty: Scalar, span: Span) -> Binding {
+fn constant(constant: Constant, choices: usize, ty: Scalar, span: Span) -> Binding {
     let value = match constant {
         Constant::Bool(value) => build::boolean(value, span),
         Constant::Int(value) => build::int(value, span),
         Constant::FloatBits(bits) => build::float(f64::from_bits(bits), span),
         Constant::None | Constant::Choice(_) => build::zero(ty, span),
     };
-    let count = if let ArgType::Literal(choices) = &arg.ty { choices.len() } else { 0 };
     let choices =
-        (0..count).map(|at| build::boolean(constant == Constant::Choice(at), span)).collect();
+        (0..choices).map(|at| build::boolean(constant == Constant::Choice(at), span)).collect();
     Binding { is_none: build::boolean(constant == Constant::None, span), value, choices }
 }

@@ -48,6 +48,14 @@ impl<'e> Uses<'e> {
         });
     }
 
+    /// Forgets the places in the tensors that `skips` is true of.
+    pub fn remove_tensors(&mut self, skips: impl Fn(&str) -> bool) {
+        self.0.retain(|_, places| {
+            places.retain(|place| !skips(place.tensor));
+            !places.is_empty()
+        });
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.0.contains_key(name)
     }
@@ -76,13 +84,13 @@ impl Checker<'_> {
     }
 
     fn axis_at(&self, place: &Use) -> Option<&Rule> {
-        let shape = match self.lookup(place.tensor)?.0 {
-            Symbol::Arg(arg) => &self.header.signature.args[arg.0].tensor()?.axes,
+        let shape: Vec<_> = match self.lookup(place.tensor)?.0 {
+            Symbol::Arg(arg) => self.header.signature.args[arg.0].tensor()?.parts().collect(),
             Symbol::Local(local) if !matches!(self.slots[local.0].state, State::Failed) => {
-                &self.slots[local.0].shape
+                self.slots[local.0].shape.iter().collect()
             }
             _ => return None,
         };
-        shape.get(place.position).filter(|_| shape.len() == place.rank)
+        shape.get(place.position).copied().filter(|_| shape.len() == place.rank)
     }
 }

@@ -2,6 +2,7 @@
 
 use opsmith_signature::{ArgId, ArgType, Rule};
 
+use super::scatter::operator;
 use super::scope::Symbol;
 use super::{Checker, State, build};
 use crate::builtin;
@@ -22,6 +23,10 @@ impl Checker<'_> {
         let (kind, ty) = match self.lookup(name).map(|(symbol, _)| symbol) {
             Some(Symbol::Failed) => return None,
             Some(Symbol::Index(index)) => (ExprKind::Index(index), Scalar::Int),
+            Some(Symbol::Value(at)) => {
+                let value = Expr { span, ..self.values[at].clone() };
+                return self.without_axes(name, value, subscripts?.len());
+            }
             Some(Symbol::Size(size)) => {
                 self.require_sizes(&Rule::Size(size), name_span)?;
                 (ExprKind::Size(size), Scalar::Int)
@@ -37,12 +42,13 @@ impl Checker<'_> {
                         subscripts?.len(),
                     );
                 };
-                let subscripts = self.of_rank(name, subscripts?, tensor.axes.len(), span)?;
+                let subscripts = self.of_rank(name, subscripts?, tensor.parts().count(), span)?;
                 let ty = build::scalar(signature, tensor.element);
                 return Some(Expr::new(ExprKind::Read(Tensor::Arg(arg), subscripts), ty, span));
             }
             Some(Symbol::Local(local)) => {
                 self.require_readable(local, name_span)?;
+                self.require_existing(local, name_span)?;
                 let (rank, ty) = (self.slots[local.0].shape.len(), self.slots[local.0].ty);
                 let subscripts = self.of_rank(name, subscripts?, rank, span)?;
                 return Some(Expr::new(ExprKind::Read(Tensor::Local(local), subscripts), ty, span));
@@ -50,6 +56,9 @@ impl Checker<'_> {
             None => match builtin::constant(name) {
                 Some(value) => (ExprKind::Float(value), Scalar::Float),
                 None if self.header.is_doubtful(name) => return None,
+                None if name == builtin::BATCH_INDEX && self.header.signature.is_batched() => {
+                    (ExprKind::BatchIndex, Scalar::Int)
+                }
                 None => return self.errors.fail(self.unknown_name(name, name_span)),
             },
         };
@@ -81,18 +90,20 @@ impl Checker<'_> {
         let (axes, given) =
             (counted(rank, "axis", "axes"), counted(subscripts.len(), "subscript", "subscripts"));
         let error = error!(span, "`{name}` has {axes}, but is given {given}");
-        let is_batched = match self.lookup(name) {
-            Some((Symbol::Arg(arg), _)) => {
-                self.header.signature.args[arg.0].tensor().is_some_and(|ty| ty.batched)
+        let signature = &self.header.signature;
+        let ty = match self.lookup(name) {
+            Some((Symbol::Arg(arg), _)) => signature.args[arg.0].tensor(),
+            Some((Symbol::Local(local), _)) => {
+                self.slots[local.0].returned.map(|it| &signature.returns[it.0].ty)
             }
-            Some((Symbol::Local(local), _)) => self.slots[local.0]
-                .returned
-                .is_some_and(|it| self.header.signature.returns[it.0].ty.batched),
-            _ => false,
+            _ => None,
         };
         let indices = ["i", "j", "k", "..."][..rank.min(4)].join(", ");
         self.errors.fail(match rank {
-            _ if is_batched && subscripts.len() > rank => {
+            _ if ty.is_some_and(|ty| !ty.groups.is_empty()) && subscripts.len() < rank => {
+                error.help("each part of a grouped axis takes a subscript of its own")
+            }
+            _ if ty.is_some_and(|ty| ty.batched) && subscripts.len() > rank => {
                 error.help("a formula speaks of one batch element, so `...` takes no subscripts")
             }
             0 => error.help(format!("write `{name}` alone")),
@@ -135,8 +146,9 @@ impl Checker<'_> {
             }
             (State::Assigning | State::Defined(_), _) => return Some(()),
             (State::Awaited, _) => self.read_too_early(name, span),
-            (State::Adding(_), _) => {
-                let error = error!(span, "`{name}` is read before its last `+=` is done");
+            (State::Adding(reduction, _), _) => {
+                let last = operator(*reduction);
+                let error = error!(span, "`{name}` is read before its last `{last}` is done");
                 self.outline
                     .last_update(name)
                     .into_iter()
@@ -169,8 +181,8 @@ impl Checker<'_> {
         if self.outline.defines(name) {
             return self.read_too_early(name, span);
         }
-        if name == "batch_index" {
-            return error!(span, "`{name}` is not supported yet");
+        if name == builtin::BATCH_INDEX {
+            return error!(span, "`{name}` needs a batch, but no argument has `...`");
         }
         let error = error!(span, "unknown name `{name}`");
         let is_function = builtin::callable_names().any(|function| function == name)
@@ -189,6 +201,9 @@ impl Checker<'_> {
         let mut known: Vec<_> =
             self.symbols.keys().chain(self.header.names.keys()).map(String::as_str).collect();
         known.sort_unstable();
-        error.suggest(name, known.into_iter().chain(["True", "False", "pi", "inf", "nan"]))
+        error.suggest(
+            name,
+            known.into_iter().chain(["True", "False", "pi", "inf", "nan", builtin::BATCH_INDEX]),
+        )
     }
 }

@@ -38,7 +38,7 @@ impl Checker<'_> {
     }
 }
 
-fn rule(expr: &Expr) -> Result<Rule, Diagnostic> {
+pub fn rule(expr: &Expr) -> Result<Rule, Diagnostic> {
     let boxed = |expr| rule(expr).map(Box::new);
     Ok(match &*expr.kind {
         ExprKind::Bool(value) => Rule::Bool(*value),

@@ -1,4 +1,4 @@
-//! `name[subscripts] += value`.
+//! `name[subscripts] += value`, and `name[subscripts] = max(name[subscripts], value)`.
 
 use std::collections::HashSet;
 
@@ -6,50 +6,67 @@ use opsmith_signature::{ArgId, Rule};
 
 use super::ranges::Uses;
 use super::scope::Bound;
-use super::{Checker, State, build};
+use super::{Checker, Slot, State, build};
 use crate::check::header::only;
 use crate::diagnostic::{all, error, nearest};
 use crate::limits::{self, MAX_DEPTH};
-use crate::model::{Clause, Definition, Expr, ExprKind, LocalId, Reduction, Scalar, Update};
-use crate::syntax::{self, Equation, Kind, Name};
+use crate::model::{Clause, Definition, LocalId, Reduction, Scalar, Update};
+use crate::syntax::{self, Argument, Equation, Kind, Name};
 use crate::{builtin, size};
 
 impl Checker<'_> {
-    /// Gives the local that it adds to.
-    pub fn update(&mut self, equation: &Equation) -> Option<LocalId> {
+    /// Gives the local that it writes.
+    pub fn update(&mut self, equation: &Equation, reduction: Reduction) -> Option<LocalId> {
         let Equation { target, subscripts, .. } = equation;
         self.require_rank(subscripts)?;
-        let Some(local) = self.updated(equation) else {
+        let Some(local) = self.updated(equation, reduction) else {
             self.abandon(target);
-            self.scoped(|checker, bound| checker.checked_update(None, equation, bound));
+            self.scoped(|checker, bound| {
+                checker.assume_existing(None);
+                checker.checked_updates(None, equation, reduction, bound)
+            });
             return None;
         };
         let has_shape = self.slots[local.0].is_declared
-            || matches!(self.slots[local.0].state, State::Adding(_));
+            || matches!(self.slots[local.0].state, State::Adding(..));
         if let State::Awaited = self.slots[local.0].state {
-            self.slots[local.0].state = State::Adding(Vec::new());
+            self.slots[local.0].state = State::Adding(reduction, Vec::new());
         }
         let like = self.optional_like(local);
         self.written_like = like.map_or(0, only);
-        let update = self.scoped(|checker, bound| {
-            checker.checked_update(Some((local, has_shape)), equation, bound)
+        let (updates, present) = self.scoped(|checker, bound| {
+            checker.assume_existing(Some(local));
+            let target = Some((local, has_shape));
+            (checker.checked_updates(target, equation, reduction, bound), checker.present)
         });
         self.written_like = 0;
-        let mut update = update?;
-        if let Some(arg) = like.filter(|arg| self.present & only(*arg) == 0) {
-            let is_none = Expr::new(ExprKind::IsNone(arg), Scalar::Bool, target.span);
-            update.clauses.insert(0, Clause::If(build::not(is_none, target.span)));
+        for mut update in updates? {
+            if let Some(arg) = like.filter(|arg| present & only(*arg) == 0) {
+                update.clauses.insert(0, Clause::If(build::is_given(arg, target.span)));
+            }
+            self.count(update.roots(), update.span)?;
+            self.add(local, update, target)?;
         }
-        self.count(update.roots(), update.span)?;
-        self.add(local, update, target).map(|()| local)
+        if self.outline.last_update(&target.text) == Some(target.span) {
+            self.finish_scatter(local);
+        }
+        Some(local)
     }
 
-    fn updated(&mut self, equation: &Equation) -> Option<LocalId> {
+    fn updated(&mut self, equation: &Equation, reduction: Reduction) -> Option<LocalId> {
         let Equation { target, subscripts, place, .. } = equation;
-        let local = self.target(target, subscripts.len(), true)?;
+        let local = self.target(target, subscripts.len(), Some(reduction))?;
         if self.slots[local.0].is_declared && self.slots[local.0].ty == Scalar::Bool {
-            let error = error!(*place, "`{}` holds a bool, so it cannot take `+=`", target.text);
+            let error = error!(
+                *place,
+                "`{}` holds a bool, so it cannot take `{}`",
+                target.text,
+                operator(reduction)
+            );
             return self.errors.fail(error.help("count in an int local, and compare that with 0"));
+        }
+        if reduction != Reduction::Sum {
+            self.refuse_summed(local, equation)?;
         }
         self.of_rank(
             &target.text,
@@ -67,13 +84,14 @@ impl Checker<'_> {
         like.filter(|arg| signature.args[arg.0].optional)
     }
 
-    /// `target` is the slot, unless it failed, and whether its shape is known yet.
-    fn checked_update(
+    /// One for each term. `target` is the slot, unless it failed, and whether its shape is known yet.
+    fn checked_updates(
         &mut self,
         target: Option<(LocalId, bool)>,
         equation: &Equation,
+        reduction: Reduction,
         bound: &mut Bound,
-    ) -> Option<Update> {
+    ) -> Option<Vec<Update>> {
         let mut uses = Uses::default();
         if target.is_none_or(|(_, has_shape)| has_shape) {
             uses.add_subscripts(&equation.target, &equation.subscripts);
@@ -93,14 +111,25 @@ impl Checker<'_> {
             self.context.push(build::count_up(id, size::to_expr(axis.as_ref()?, index.span)));
             axis
         }));
-        let (subscripts, value) =
-            (self.subscripts(&equation.subscripts), self.expr(&equation.value));
+        let terms = match reduction {
+            Reduction::Sum => vec![&equation.value],
+            _ => equation.value.kind.children(),
+        };
+        let subscripts = self.subscripts(&equation.subscripts);
+        let values = all(terms.into_iter().map(|term| self.expr(term)));
         let ((local, has_shape), axes) = (target?, axes?);
         if !has_shape {
             self.slots[local.0].shape = self.inferred_shape(equation, &indices, &axes)?;
         }
         let span = equation.place.to(equation.value.span);
-        Some(Update { clauses: self.context.clone(), subscripts: subscripts?, value: value?, span })
+        let (clauses, subscripts) = (&self.context, subscripts?);
+        let update = |value| Update {
+            clauses: clauses.clone(),
+            subscripts: subscripts.clone(),
+            value,
+            span,
+        };
+        Some(values?.into_iter().map(update).collect())
     }
 
     /// The new names inside the statement's subscripts, in the order in which they first appear.
@@ -110,10 +139,11 @@ impl Checker<'_> {
         finder.visit(&equation.value, false);
         let mut seen = HashSet::new();
         finder.found.retain(|Name { text, .. }| {
+            let is_built_in = builtin::constant(text).is_some() || text == builtin::BATCH_INDEX;
             let has_other_meaning = self.lookup(text).is_some()
                 || self.outline.defines(text)
                 || self.header.is_doubtful(text)
-                || (builtin::constant(text).is_some() && !uses.has(text));
+                || (is_built_in && !uses.has(text));
             !has_other_meaning && seen.insert(text.clone())
         });
         finder.found
@@ -167,15 +197,29 @@ impl Checker<'_> {
         if update.value.ty > ty {
             update.value = self.store(update.value, ty, &target.text)?;
         }
-        let State::Adding(updates) = &mut self.slots[local.0].state else { return None };
+        let State::Adding(_, updates) = &mut self.slots[local.0].state else { return None };
         updates.push(update);
-        if self.outline.last_update(&target.text) == Some(target.span) {
-            let widen =
-                |update: Update| Update { value: build::convert(update.value, ty), ..update };
-            let updates = updates.drain(..).map(widen).collect();
-            self.define(local, Definition::Scatter { reduction: Reduction::Sum, updates });
-        }
         Some(())
+    }
+
+    fn finish_scatter(&mut self, local: LocalId) {
+        let Slot { state: State::Adding(reduction, updates), ty, .. } = &mut self.slots[local.0]
+        else {
+            return;
+        };
+        let widen = |update: Update| Update { value: build::convert(update.value, *ty), ..update };
+        let updates = updates.drain(..).map(widen).collect();
+        let definition = Definition::Scatter { reduction: *reduction, updates };
+        self.define(local, definition);
+    }
+}
+
+/// How a scatter is written.
+pub fn operator(reduction: Reduction) -> &'static str {
+    match reduction {
+        Reduction::Max => "max",
+        Reduction::Min => "min",
+        _ => "+=",
     }
 }
 
@@ -196,12 +240,16 @@ impl<'e> Finder<'e> {
                 let outer = self.bound.len();
                 for clause in clauses {
                     clause.exprs().into_iter().for_each(|expr| self.visit(expr, in_subscript));
-                    if let syntax::Clause::For { index, .. } = clause {
-                        self.bound.push(&index.text);
-                    }
+                    self.bound.extend(clause.name().map(|name| name.text.as_str()));
                 }
                 self.visit(term, in_subscript);
                 self.bound.truncate(outer);
+            }
+            Kind::Call(function, arguments) if function.text == builtin::CAST => {
+                let is_dtype = |at, value: &syntax::Expr| at == 1 && value.name().is_some();
+                for (at, Argument { value, .. }) in arguments.iter().enumerate() {
+                    self.visit(value, in_subscript && !is_dtype(at, value));
+                }
             }
             kind => {
                 let in_subscript = in_subscript || matches!(kind, Kind::Subscript(..));

@@ -14,6 +14,8 @@ pub enum Symbol {
     Arg(ArgId),
     Size(SizeId),
     Index(IndexId),
+    /// A position among the values that a `for name in [value]` has named.
+    Value(usize),
     /// A local or a return.
     Local(LocalId),
     /// Its error has been reported.
@@ -38,11 +40,17 @@ impl Checker<'_> {
         })
     }
 
+    /// Whether an error has been reported in what introduces `name`.
+    pub fn has_failed(&self, name: &str) -> bool {
+        self.lookup(name).is_some_and(|(symbol, _)| symbol == Symbol::Failed)
+    }
+
     pub fn describe(&self, symbol: Symbol) -> &'static str {
         match symbol {
             Symbol::Arg(_) => "an argument",
             Symbol::Size(_) => "a size",
             Symbol::Index(_) => "an index",
+            Symbol::Value(_) => "a named value",
             Symbol::Local(local) if self.slots[local.0].returned.is_some() => "a return",
             Symbol::Local(_) => "a local",
             Symbol::Failed => "in use",
@@ -84,45 +92,65 @@ impl Checker<'_> {
     }
 
     pub fn bind(&mut self, name: &Name, bound: &mut Bound) -> Option<IndexId> {
-        let index = match self.lookup(&name.text) {
-            Some((symbol, first)) => {
-                let error =
-                    error!(name.span, "`{}` is already {}", name.text, self.describe(symbol));
-                self.errors
-                    .fail(error.label(first, "introduced here").help("an index needs a new name"))
-            }
-            None => Some(self.new_index(&name.text)),
-        };
-        let symbol = index.map_or(Symbol::Failed, Symbol::Index);
-        bound
-            .0
-            .push((name.text.clone(), self.symbols.insert(name.text.clone(), (symbol, name.span))));
+        let index = self.require_new(name, "an index").map(|()| self.new_index(&name.text));
+        self.introduce(name, index.map(Symbol::Index), bound);
         index
     }
 
-    /// Checks the clauses of a generator or a block, and enters them.
+    /// `for name in [value]`. Like a local, it is only a name for its expression.
+    fn bind_value(&mut self, name: &Name, value: &syntax::Expr, bound: &mut Bound) -> Option<()> {
+        let value = self.expr(value).filter(|value| self.measure(value, value.span).is_some());
+        let symbol = self.require_new(name, "the value").and(value).map(|value| {
+            self.values.push(build::named(value, Some(name.text.as_str().into())));
+            Symbol::Value(self.values.len() - 1)
+        });
+        self.introduce(name, symbol, bound);
+        symbol.map(drop)
+    }
+
+    fn require_new(&mut self, name: &Name, what: &str) -> Option<()> {
+        let Some((symbol, first)) = self.lookup(&name.text) else { return Some(()) };
+        let error = error!(name.span, "`{}` is already {}", name.text, self.describe(symbol));
+        self.errors
+            .fail(error.label(first, "introduced here").help(format!("{what} needs a new name")))
+    }
+
+    fn introduce(&mut self, name: &Name, symbol: Option<Symbol>, bound: &mut Bound) {
+        let entry = (symbol.unwrap_or(Symbol::Failed), name.span);
+        bound.0.push((name.text.clone(), self.symbols.insert(name.text.clone(), entry)));
+    }
+
+    /// Checks the clauses of a generator or a block, and enters them. A named value leaves no clause.
     pub fn enter(&mut self, clauses: &[syntax::Clause], bound: &mut Bound) -> Option<Vec<Clause>> {
-        all(clauses.iter().map(|clause| match clause {
+        let entered = all(clauses.iter().map(|clause| match clause {
             syntax::Clause::If(condition) => {
                 let condition = self.condition(condition);
                 self.assume(condition.clone());
-                condition.map(Clause::If)
+                Some(Some(Clause::If(condition?)))
             }
-            syntax::Clause::For { index, start, stop } => {
+            syntax::Clause::Let { name, value } => {
+                self.bind_value(name, value, bound).map(|()| None)
+            }
+            syntax::Clause::For { index, start, stop, reversed } => {
+                if let Some(span) = reversed {
+                    let error = error!(*span, "only a `for` around `=` statements can be reversed");
+                    self.errors.report(error.help("the order of a reduction's terms is not fixed"));
+                }
                 let mut limit = |expr| self.integer(expr, "the bound of a `range`");
                 let start = start.as_ref().map_or(Some(build::int(0, stop.span)), &mut limit);
                 let stop = limit(stop);
                 let clause =
                     Clause::For { index: self.bind(index, bound)?, start: start?, stop: stop? };
                 self.context.push(clause.clone());
-                Some(clause)
+                Some(Some(clause))
             }
-        }))
+        }));
+        Some(entered?.into_iter().flatten().collect())
     }
 
     /// Takes `condition` to hold for the rest of the scope. One that failed might prove anything.
     pub fn assume(&mut self, condition: Option<Expr>) {
-        self.present |= condition.as_ref().map_or(ArgSet::MAX, |condition| proves(condition)[1]);
+        self.present |= condition.as_ref().map_or(ArgSet::MAX, given_by);
         self.context.extend(condition.map(Clause::If));
     }
 
@@ -155,20 +183,27 @@ impl Checker<'_> {
         Some(())
     }
 
-    /// Checks that the sizes in `axis` are known here.
+    /// Checks that the sizes and attributes in `axis` are known here.
     pub fn require_sizes(&mut self, axis: &Rule, span: Span) -> Option<()> {
         let unavailable =
             |size| self.header.unavailable(size, self.present | self.written_like, span);
         match size::sizes_in(axis).into_iter().find_map(unavailable) {
             Some(error) => self.errors.fail(error),
-            None => Some(()),
+            None => size::attributes_in(axis)
+                .into_iter()
+                .try_for_each(|arg| self.require_present(arg, span)),
         }
     }
 }
 
+/// The optional arguments that are not None where `condition` holds.
+pub fn given_by(condition: &Expr) -> ArgSet {
+    proves(condition)[1]
+}
+
 /// The arguments that are not None when `condition` is false, and when it is true.
 fn proves(condition: &Expr) -> [ArgSet; 2] {
-    match &*condition.kind {
+    match condition.bare_kind() {
         // What never happens proves everything.
         ExprKind::Bool(true) => [ArgSet::MAX, 0],
         ExprKind::Bool(false) => [0, ArgSet::MAX],

@@ -2,14 +2,15 @@
 
 use std::collections::HashMap;
 
-use opsmith_signature::{MAX_RANK, Rule};
+use opsmith_signature::Rule;
 
+use super::scatter::operator;
 use super::scope::Symbol;
-use super::{Checker, Slot, State};
+use super::{Checker, Slot, State, joint};
 use crate::check::axis;
 use crate::check::header::Meaning;
 use crate::diagnostic::{all, error, nearest};
-use crate::model::{Clause, LocalId, Scalar, Span};
+use crate::model::{Clause, LocalId, Reduction, Scalar, Span};
 use crate::syntax::{self, Name, Statement};
 
 impl Checker<'_> {
@@ -31,11 +32,23 @@ impl Checker<'_> {
                 Statement::Declare { name, .. } if !blocks.is_empty() => {
                     self.errors.fail(error!(name.span, "a declaration cannot stand inside a block"))
                 }
-                Statement::Declare { name, element, axes } => self.declare(name, element, axes),
-                Statement::Assign(equation) => self.assign(equation, blocks),
-                Statement::Update(equation) => self.update(equation).map(|local| {
-                    self.summed_in_loop.extend(is_in_loop.then_some(local));
-                }),
+                Statement::Declare { name, element, axes, condition } => {
+                    self.declare(name, element, axes, condition.as_ref())
+                }
+                Statement::Assign(equation) if !blocks.is_empty() => {
+                    self.errors.fail(joint::misplaced(equation, blocks))
+                }
+                Statement::Assign(equation) => self.assign(equation),
+                Statement::Block { header: Some(header), body, .. }
+                    if blocks.is_empty() && joint::is_joint(header, body) =>
+                {
+                    self.joint(header, body)
+                }
+                Statement::Update(equation, reduction) => {
+                    self.update(equation, *reduction).map(|local| {
+                        self.summed_in_loop.extend(is_in_loop.then_some(local));
+                    })
+                }
                 Statement::Block { header: Some(header), body, otherwise } => {
                     self.compound(header, body, otherwise, blocks);
                     Some(())
@@ -71,7 +84,13 @@ impl Checker<'_> {
         self.given(&condition, false, |checker| checker.block(otherwise, &blocks));
     }
 
-    fn declare(&mut self, name: &Name, element: &Name, axes: &[syntax::Expr]) -> Option<()> {
+    fn declare(
+        &mut self,
+        name: &Name,
+        element: &Name,
+        axes: &[syntax::Expr],
+        condition: Option<&syntax::Expr>,
+    ) -> Option<()> {
         let ty = match element.text.as_str() {
             "float" => Some(Scalar::Float),
             "int" => Some(Scalar::Int),
@@ -79,7 +98,11 @@ impl Checker<'_> {
             _ => self.errors.fail(error!(element.span, "a local is `float`, `int` or `bool`")),
         };
         self.require_rank(axes)?;
-        let shape = all(axes.iter().map(|axis| self.declared_axis(axis)));
+        let condition = condition.map(|condition| self.type_condition(condition));
+        let shape = self.scoped(|checker, _| {
+            condition.iter().for_each(|condition| checker.assume(condition.clone()));
+            all(axes.iter().map(|axis| checker.declared_axis(axis)))
+        });
         match self.lookup(&name.text) {
             Some((Symbol::Failed, _)) => None,
             Some((symbol, first)) => {
@@ -93,14 +116,16 @@ impl Checker<'_> {
                 Some(())
             }
             None => {
-                let local = self.new_local(name, ty?, shape?);
+                let condition = condition.map_or(Some(None), |checked| checked.map(Some))?;
+                let local = self.new_local(name, ty?, shape?.concat());
+                self.slots[local.0].condition = condition;
                 self.slots[local.0].is_declared = true;
                 Some(())
             }
         }
     }
 
-    fn declared_axis(&mut self, axis: &syntax::Expr) -> Option<Rule> {
+    fn declared_axis(&mut self, axis: &syntax::Expr) -> Option<Vec<Rule>> {
         let mut local = None;
         axis.walk(&mut |expr| {
             local = local.or(expr.name().filter(|name| self.symbols.contains_key(*name)))
@@ -109,18 +134,13 @@ impl Checker<'_> {
             let error = error!(axis.span, "`{local}` is a local, so it cannot be in an axis");
             return self.errors.fail(error.help("write the axis in sizes and `int` attributes"));
         }
-        let rule = axis::check(axis, self.header, self.errors)?;
-        self.require_sizes(&rule, axis.span)?;
-        Some(self.spellings.settle(rule))
+        let parts = axis::check(axis, self.present, self.header, self.errors)?;
+        parts.iter().try_for_each(|part| self.require_sizes(part, axis.span))?;
+        Some(parts.into_iter().map(|part| self.spellings.settle(part)).collect())
     }
 
     pub fn require_rank(&mut self, axes: &[syntax::Expr]) -> Option<()> {
-        match axes.get(MAX_RANK) {
-            Some(extra) => self
-                .errors
-                .fail(error!(extra.span, "this is past the limit of {MAX_RANK} axes a tensor")),
-            None => Some(()),
-        }
+        axis::require_rank(axes, self.errors)
     }
 
     fn new_local(&mut self, name: &Name, ty: Scalar, shape: Vec<Rule>) -> LocalId {
@@ -134,13 +154,19 @@ impl Checker<'_> {
             shape,
             is_declared: false,
             returned: None,
+            condition: None,
             state: State::Awaited,
         });
         local
     }
 
-    /// The slot that a statement writes, which is new if the name is. Only `+=` may go on with one.
-    pub fn target(&mut self, name: &Name, rank: usize, is_update: bool) -> Option<LocalId> {
+    /// The slot that a statement writes, which is new if the name is. Only a scatter may go on with one.
+    pub fn target(
+        &mut self,
+        name: &Name,
+        rank: usize,
+        scatter: Option<Reduction>,
+    ) -> Option<LocalId> {
         let text = &name.text;
         let (symbol, first) = match self.lookup(text) {
             None => return Some(self.new_local(name, Scalar::Bool, vec![Rule::Int(0); rank])),
@@ -160,11 +186,28 @@ impl Checker<'_> {
                 self.slots[local.0].span = name.span;
                 Some(local)
             }
-            State::Adding(_) if is_update => Some(local),
+            State::Adding(earlier, _) if scatter.is_some() => {
+                let reduction = scatter?;
+                if earlier == reduction {
+                    return Some(local);
+                }
+                let [earlier, this] = [earlier, reduction].map(operator);
+                let error =
+                    error!(name.span, "`{text}` takes `{earlier}`, so it cannot take `{this}`");
+                let error = error.label(self.slots[local.0].span, "first written here");
+                self.errors.fail(
+                    error.help("one name has one operator; give this scatter a name of its own"),
+                )
+            }
             _ => {
-                let help = match is_update {
-                    true => "a name that takes `+=` starts at zero, so it needs no `=`",
-                    false => "each name is defined once; give the new value a new name",
+                let help = match scatter {
+                    Some(Reduction::Sum) => {
+                        "a name that takes `+=` starts at zero, so it needs no `=`"
+                    }
+                    Some(_) => {
+                        "a scatter with `max` or `min` starts from no terms, so it needs no other `=`"
+                    }
+                    None => "each name is defined once; give the new value a new name",
                 };
                 let error = error!(name.span, "`{text}` is already defined");
                 self.errors
@@ -199,7 +242,7 @@ impl Checker<'_> {
 
 fn target(statement: &Statement) -> Option<&Name> {
     match statement {
-        Statement::Assign(equation) | Statement::Update(equation) => Some(&equation.target),
+        Statement::Assign(equation) | Statement::Update(equation, _) => Some(&equation.target),
         Statement::Declare { name, .. } | Statement::Broken(Some(name)) => Some(name),
         _ => None,
     }
@@ -208,7 +251,7 @@ fn target(statement: &Statement) -> Option<&Name> {
 /// What a statement needs to know of those after it.
 #[derive(Default)]
 pub struct Outline {
-    /// For each name, its first statement and its last `+=`.
+    /// For each name, its first statement, and the last one of its scatter.
     writes: HashMap<String, (Span, Option<Span>)>,
     /// Whether a statement did not parse, and so might have defined anything.
     is_incomplete: bool,
@@ -218,10 +261,10 @@ impl Outline {
     pub fn new(statements: &[Statement]) -> Self {
         let mut outline = Self::default();
         Statement::walk(statements, &mut |statement| match statement {
-            Statement::Assign(equation) | Statement::Update(equation) => {
+            Statement::Assign(equation) | Statement::Update(equation, _) => {
                 let Name { text, span } = &equation.target;
                 let (_, last_update) = outline.writes.entry(text.clone()).or_insert((*span, None));
-                if let Statement::Update(_) = statement {
+                if let Statement::Update(..) = statement {
                     *last_update = Some(*span);
                 }
             }

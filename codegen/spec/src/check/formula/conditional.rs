@@ -1,0 +1,131 @@
+//! Returns and locals whose type ends in `if condition else None`.
+
+use opsmith_signature::{ArgId, Condition, Signature};
+
+use super::requires::rule;
+use super::scope::Symbol;
+use super::{Checker, build, given_by};
+use crate::check::header::{Header, only};
+use crate::diagnostic::{Errors, error};
+use crate::model::{Clause, Expr, Local, LocalId, Span};
+use crate::print;
+use crate::syntax::{self, Kind};
+
+/// The condition of a return, as the formula and as a call evaluate it.
+pub fn return_condition(
+    expr: &syntax::Expr,
+    header: &Header,
+    errors: &mut Errors,
+) -> Option<(Expr, Condition)> {
+    let test = Checker::new(header, None, errors).type_condition(expr)?;
+    let rule = rule(&test).ok()?;
+    Some((test, Condition { text: print::rule(&header.signature, &rule), rule }))
+}
+
+impl Checker<'_> {
+    pub fn type_condition(&mut self, expr: &syntax::Expr) -> Option<Expr> {
+        let help = "it may use attributes, `is None`, comparisons and arithmetic";
+        if let Some((name, span, what)) = self.first_non_attribute(expr) {
+            let error =
+                error!(span, "`{name}` is {what}, so the condition of a type cannot read it");
+            return self.errors.fail(error.help(help));
+        }
+        let test = self.condition(expr)?;
+        self.count([&test], expr.span)?;
+        if let Err(unfit) = rule(&test) {
+            let error = error!(unfit.span, "this cannot be part of the condition of a type");
+            return self.errors.fail(error.help(help));
+        }
+        Some(test)
+    }
+
+    fn first_non_attribute<'e>(
+        &self,
+        expr: &'e syntax::Expr,
+    ) -> Option<(&'e str, Span, &'static str)> {
+        let name = match &expr.kind {
+            Kind::IsNone(_) => return None,
+            Kind::Name(name) => name,
+            Kind::Subscript(name, _) => &name.text,
+            kind => return kind.children().into_iter().find_map(|it| self.first_non_attribute(it)),
+        };
+        let what = match self.lookup(name)?.0 {
+            Symbol::Arg(arg) => self.header.signature.args[arg.0].tensor().map(|_| "a tensor")?,
+            Symbol::Failed => return None,
+            symbol => self.describe(symbol),
+        };
+        Some((name, expr.span, what))
+    }
+
+    /// For the rest of the scope, takes the arguments to be given that `local` cannot exist without.
+    /// One that failed might have needed any.
+    pub fn assume_existing(&mut self, local: Option<LocalId>) {
+        let Some(local) = local else { return self.assume(None) };
+        let Some(condition) = self.slots[local.0].condition.clone() else { return };
+        for arg in needed_args(&condition, &self.header.signature) {
+            if self.present & only(arg) == 0 {
+                self.assume(Some(build::is_given(arg, condition.span)));
+            }
+        }
+    }
+
+    /// Checks that `local` can be computed here. If only attributes rule it out, it still can.
+    pub fn require_existing(&mut self, local: LocalId, span: Span) -> Option<()> {
+        let (slot, signature) = (&self.slots[local.0], &self.header.signature);
+        let mut needed = slot.condition.iter().flat_map(|it| needed_args(it, signature));
+        let Some(arg) = needed.find(|arg| self.present & only(*arg) == 0) else { return Some(()) };
+        let (name, arg) = (&slot.name, &signature.args[arg.0].name);
+        let error = error!(span, "`{name}` is None when `{arg}` is")
+            .help(format!("guard the read: `... if {arg} is not None else 0`"));
+        self.errors.fail(error)
+    }
+}
+
+/// Where a local is read outside its condition, keeps of that only the arguments that it needs.
+pub fn widen_to_reads(locals: &mut [Local], signature: &Signature) {
+    let mut pending: Vec<_> = (0..locals.len()).collect();
+    let mut is_widened = vec![false; locals.len()];
+    if locals.iter().all(|local| local.condition.is_none()) {
+        return;
+    }
+    while let Some(reader) = pending.pop() {
+        let Local { condition, definition, .. } = &locals[reader];
+        let mut found = Vec::new();
+        let mut path = condition.iter().cloned().map(Clause::If).collect();
+        definition.visit_local_reads(&mut path, &mut |read, _, _, path| {
+            let is_outside = |condition| !is_implied(condition, path);
+            if !is_widened[read.0] && locals[read.0].condition.as_ref().is_some_and(is_outside) {
+                is_widened[read.0] = true;
+                found.push(read.0);
+            }
+        });
+        for read in found {
+            let Some(condition) = locals[read].condition.take() else { continue };
+            let span = condition.span;
+            let tests = needed_args(&condition, signature).map(|arg| build::is_given(arg, span));
+            let both = |a, b| build::select(a, b, build::boolean(false, span), span);
+            locals[read].condition = tests.reduce(both);
+            pending.push(read);
+        }
+    }
+}
+
+/// The optional arguments that are given wherever `condition` holds.
+fn needed_args<'s>(
+    condition: &Expr,
+    signature: &'s Signature,
+) -> impl Iterator<Item = ArgId> + use<'s> {
+    let given = given_by(condition);
+    let args = (0..signature.args.len()).map(ArgId);
+    args.filter(move |arg| signature.args[arg.0].optional && given & only(*arg) != 0)
+}
+
+/// Whether each part of `condition` is among the tests on `path`.
+fn is_implied(condition: &Expr, path: &[Clause]) -> bool {
+    let parts = |test: &Expr| -> Vec<_> {
+        test.conjuncts(true).into_iter().map(|(part, holds)| (rule(part).ok(), holds)).collect()
+    };
+    let tests = path.iter().filter(|clause| matches!(clause, Clause::If(_)));
+    let known: Vec<_> = tests.flat_map(Clause::exprs).flat_map(parts).collect();
+    parts(condition).iter().all(|part| known.contains(part))
+}
