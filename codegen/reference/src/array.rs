@@ -9,7 +9,7 @@ pub enum Value {
     Bool(bool),
     Int(i64),
     Float(f64),
-    /// A position among the argument's `Literal` strings.
+    /// A position among the argument's `Literal` strings, or among the dtypes that it may name.
     Choice(usize),
     Tensor(Array),
 }

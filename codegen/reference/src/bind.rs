@@ -1,6 +1,8 @@
 //! Finds a call's sizes, batch shape and dtypes. It is apart from the runtime's binder, to check that too.
 
-use opsmith_signature::{ArgType, DType, Element, Rule, RuleOp, Signature, TensorType};
+use opsmith_signature::{
+    ArgType, DType, Element, Return, Rule, RuleOp, Signature, TensorType, TypeVarId,
+};
 
 use crate::{Array, Error, Value, floats, ints};
 
@@ -8,8 +10,21 @@ pub struct Binding {
     pub sizes: Vec<i64>,
     pub batch: Vec<usize>,
     pub compute: DType,
+    type_vars: Vec<DType>,
+    /// The core axes of each tensor argument that is not None, with grouped ones in their parts.
+    pub parts: Vec<Option<Vec<usize>>>,
     /// The dtype and shape of each return that is not None.
     pub returns: Vec<Option<(DType, Vec<usize>)>>,
+}
+
+impl Binding {
+    pub fn dtype(&self, element: Element) -> DType {
+        match element {
+            Element::Var(var) => self.type_vars[var.0],
+            Element::Fixed(dtype) => dtype,
+            Element::Compute => self.compute,
+        }
+    }
 }
 
 pub fn bind(signature: &Signature, args: &[Value]) -> Result<Binding, Error> {
@@ -57,10 +72,17 @@ impl<'a> Binder<'a> {
             }
             batch = broadcast(&batch, batch_axes).ok_or(format!("{name} does not broadcast"))?;
         }
-        let compute = self.compute_type();
+        let mut present = Vec::new();
+        for Return { name, condition, .. } in &self.signature.returns {
+            let holds = condition.as_ref().map_or(Some(Term::Int(1)), |it| self.term(&it.rule));
+            present
+                .push(holds.ok_or(format!("the condition of {name} has no value"))?.float() != 0.0);
+        }
+        let compute = self.compute_type(&present);
         let mut returns = Vec::new();
-        for result in &self.signature.returns {
+        for (result, is_present) in self.signature.returns.iter().zip(present) {
             returns.push(match result.like {
+                _ if !is_present => None,
                 Some(arg) => self.args[arg.0].tensor().map(|like| (like.dtype, like.shape.clone())),
                 None => {
                     let core = self.core_shape(&result.ty);
@@ -72,7 +94,13 @@ impl<'a> Binder<'a> {
             });
         }
         let sizes = self.sizes.iter().map(|size| size.unwrap_or(0)).collect();
-        Ok(Binding { sizes, batch, compute, returns })
+        let type_vars =
+            (0..self.signature.type_vars.len()).map(|var| self.variable(TypeVarId(var))).collect();
+        let parts = self.signature.args.iter().zip(self.args);
+        let parts = parts
+            .map(|(arg, value)| self.lengths(value.tensor().and(arg.tensor())?.parts()))
+            .collect();
+        Ok(Binding { sizes, batch, compute, type_vars, parts, returns })
     }
 
     fn tensors(&self) -> impl Iterator<Item = (&'a str, &'a TensorType, &'a Array)> + use<'a> {
@@ -90,7 +118,7 @@ impl<'a> Binder<'a> {
                 (ArgType::Int, Value::Int(_))
                 | (ArgType::Float, Value::Float(_))
                 | (ArgType::Bool, Value::Bool(_)) => true,
-                (ArgType::Literal(choices), Value::Choice(choice)) => *choice < choices.len(),
+                (_, Value::Choice(choice)) => *choice < self.signature.choices(arg).count(),
                 (ArgType::Tensor(ty), Value::Tensor(array)) => {
                     let (rank, core) = (array.shape.len(), ty.axes.len());
                     (rank == core || ty.batched && rank > core)
@@ -128,31 +156,44 @@ impl<'a> Binder<'a> {
     }
 
     fn core_shape(&self, ty: &TensorType) -> Option<Vec<usize>> {
-        ty.axes.iter().map(|axis| usize::try_from(self.int(axis)?).ok()).collect()
+        self.lengths(ty.parts()).and(self.lengths(ty.axes.iter()))
     }
 
-    fn compute_type(&self) -> DType {
+    fn lengths<'r>(&self, axes: impl Iterator<Item = &'r Rule>) -> Option<Vec<usize>> {
+        axes.map(|axis| usize::try_from(self.int(axis)?).ok()).collect()
+    }
+
+    /// `present` says which returns the call has.
+    fn compute_type(&self, present: &[bool]) -> DType {
         let args = self.tensors().map(|(_, _, array)| array.dtype);
         let declared = self.tensors().map(|(_, ty, _)| ty.element);
-        let returns = self.signature.returns.iter().filter(|result| result.like.is_none());
-        let declared = declared.chain(returns.map(|result| result.ty.element));
+        let returns = self.signature.returns.iter().zip(present);
+        let returns = returns.filter(|(result, is_present)| **is_present && result.like.is_none());
+        let declared = declared.chain(returns.map(|(result, _)| result.ty.element));
         let mut dtypes = args.chain(declared.filter_map(|element| self.dtype(element)));
         if dtypes.any(|dtype| dtype == DType::Float64) { DType::Float64 } else { DType::Float32 }
     }
 
     /// The dtype that an element type stands for, or None for the compute type.
     fn dtype(&self, element: Element) -> Option<DType> {
-        let allowed = match element {
-            Element::Compute => return None,
-            Element::Fixed(dtype) => return Some(dtype),
-            Element::Var(var) => &self.signature.type_vars[var.0].dtypes,
-        };
-        let members = self.tensors().filter(|(_, ty, _)| ty.element == element);
+        match element {
+            Element::Compute => None,
+            Element::Fixed(dtype) => Some(dtype),
+            Element::Var(var) => Some(self.variable(var)),
+        }
+    }
+
+    fn variable(&self, var: TypeVarId) -> DType {
+        let allowed = &self.signature.type_vars[var.0].dtypes;
+        let chosen =
+            self.signature.args.iter().zip(self.args).find_map(|(arg, value)| match value {
+                Value::Choice(at) if arg.ty == ArgType::DType(var) => Some(allowed[*at]),
+                _ => None,
+            });
+        let members = self.tensors().filter(|(_, ty, _)| ty.element == Element::Var(var));
+        let promoted = members.map(|(_, _, array)| array.dtype).reduce(promote);
         let widest = allowed.iter().find(|dtype| matches!(dtype, DType::Float64 | DType::Int64));
-        members
-            .map(|(_, _, array)| array.dtype)
-            .reduce(promote)
-            .or(widest.or(allowed.first()).copied())
+        chosen.or(promoted).or(widest.copied()).unwrap_or(allowed[0])
     }
 
     fn int(&self, rule: &Rule) -> Option<i64> {
@@ -228,6 +269,7 @@ fn promote(a: DType, b: DType) -> DType {
     match (a.min(b), a.max(b)) {
         (DType::Int8, DType::UInt8) => DType::Int16,
         (DType::Float16, DType::BFloat16) => DType::Float32,
+        (other, small) if small.is_float8() && other.is_float() => other,
         (_, wider) => wider,
     }
 }

@@ -5,7 +5,7 @@ use std::f64::consts::PI;
 use opsmith_signature::{Comparison, DType};
 use opsmith_spec::model::Prim;
 
-use crate::{floats, ints};
+use crate::{floats, ints, round_to};
 
 /// A value, and a bound on its error. An infinite bound means that nothing is known.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -57,6 +57,19 @@ impl Precision {
     /// A number as this dtype holds it.
     pub fn constant(self, value: f64) -> Estimate {
         if self.holds(value) { Estimate::exact(value) } else { self.round(value, 0.0, 1.0) }
+    }
+
+    /// Rounds to `dtype`, and widens again. The result is exact if all that `x` may be rounds alike.
+    pub fn cast(self, dtype: DType, x: Estimate) -> Estimate {
+        if dtype == DType::Float64 || dtype == self.dtype {
+            return x;
+        }
+        let value = round_to(dtype, x.value);
+        if x.is_unknown() {
+            return unknown(value);
+        }
+        let error = spread(value, x.ends().map(|end| round_to(dtype, end)));
+        Estimate { value, error: error + self.constant(value).error }
     }
 
     /// Adds some roundings to the error of `value`.

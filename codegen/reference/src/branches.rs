@@ -3,6 +3,7 @@
 //! A run can record these choices and another replay them. A finite difference then stays on one
 //! smooth piece of the function, the piece whose slope the language calls the gradient.
 
+use opsmith_signature::DType;
 use opsmith_spec::model::Prim;
 
 use crate::bounds::{Estimate, unknown};
@@ -33,6 +34,25 @@ impl Machine<'_> {
                 result
             }
             Branches::Replay(_) => self.on_chosen_piece(prim, operands, result),
+        }
+    }
+
+    /// A cast has slope 1, so its smooth piece is `x` plus what the rounding added.
+    pub fn cast(&mut self, dtype: DType, x: Estimate) -> Estimate {
+        let result = self.precision.cast(dtype, x);
+        if let Branches::Free = self.branches {
+            return result;
+        }
+        let (held, added) =
+            (self.hold_constant(result.value), self.hold_constant(result.value - x.value));
+        match self.branches {
+            Branches::Replay(_) if added.value.is_finite() => {
+                self.precision.apply(Prim::Add, &[x, added])
+            }
+            _ => {
+                self.observed.singular |= !added.value.is_finite();
+                held
+            }
         }
     }
 

@@ -6,7 +6,7 @@ use opsmith_spec::model::{Clause, Expr, ExprKind, Prim, Reduction, Scalar, Tenso
 use crate::bounds::Estimate;
 use crate::machine::Machine;
 use crate::number::Number;
-use crate::{Data, Error, Fault, Value, ints};
+use crate::{Data, Error, Fault, Value, ints, philox};
 
 impl<'a> Machine<'a> {
     pub fn evaluate(&mut self, expr: &'a Expr) -> Result<Number, Error> {
@@ -148,6 +148,13 @@ impl<'a> Machine<'a> {
             }
             (Prim::ToInt, &[x]) => Ok(x.int()),
             (Prim::ToFloat, &[x]) => return Ok(Float(self.precision.constant(x.int() as f64))),
+            (Prim::Cast(element), &[Int(x)]) => Ok(ints::saturate(x, self.binding.dtype(element))),
+            (Prim::Cast(element), &[Float(x)]) => {
+                return Ok(Float(self.cast(self.binding.dtype(element), x)));
+            }
+            (Prim::Uniform, &[Int(seed), Int(counter)]) => {
+                return Ok(Float(Estimate::exact(philox::uniform(seed, counter))));
+            }
             (Prim::IsNan, &[Float(x)]) => {
                 return Ok(self.decide(Bool(x.value.is_nan()), x.is_unknown()));
             }

@@ -14,7 +14,10 @@ mod floats;
 mod ints;
 mod machine;
 mod number;
+mod philox;
 mod reduce;
+mod rounding;
+mod statement;
 mod sum;
 
 pub use array::{Array, Data, Value};
@@ -22,13 +25,14 @@ pub use bind::core_shape;
 pub use bounds::Estimate;
 pub use difference::{directional_derivative, gradient_args, numeric_gradient};
 pub use error::{Error, Fault};
+pub use rounding::round_to;
 
 use opsmith_spec::model::Op;
 
 use branches::Branches;
 use machine::{Limits, Machine};
 
-/// Runs an op on one value for each argument. A `like` return of an absent argument is None.
+/// Runs an op on one value for each argument. A return that the call leaves out is None.
 pub fn run(op: &Op, args: &[Value]) -> Result<Vec<Option<Array>>, Error> {
     Machine::new(op, args, Limits::FIRST_FAULT, Branches::Free)?.run()
 }

@@ -1,10 +1,8 @@
-//! Runs a formula's statements over the batch.
-
-use std::mem::replace;
+//! Runs a formula over the batch, and gathers its results.
 
 use opsmith_signature::{DType, Signature};
 use opsmith_spec::model::{
-    Definition, Direction, Expr, ExprKind, Formula, Local, LocalId, Op, Scalar, Tensor, Update,
+    Definition, Expr, ExprKind, Formula, Local, LocalId, Op, Scalar, Tensor, Update,
 };
 
 use crate::bind::{Binding, bind};
@@ -32,14 +30,15 @@ pub struct Machine<'a> {
     /// Whether a correct kernel might not evaluate the current expression at all.
     pub optional: bool,
     /// Whether the element being computed rests on a choice that rounding could change.
-    doubted: bool,
-    faults_raised: u64,
-    formula: &'a Formula,
+    pub doubted: bool,
+    pub faults_raised: u64,
+    pub formula: &'a Formula,
     limits: Limits,
-    shapes: Vec<Vec<usize>>,
+    /// None for a local that does not exist in this call.
+    pub shapes: Vec<Option<Vec<usize>>>,
     max_roundings: Vec<f64>,
     /// The elements of each local that are known so far, for the current batch element.
-    cells: Vec<Vec<Option<Cell>>>,
+    pub cells: Vec<Vec<Option<Cell>>>,
 }
 
 #[derive(Clone, Copy)]
@@ -49,16 +48,16 @@ pub struct Limits {
 }
 
 #[derive(Clone, Copy)]
-struct Cell {
-    number: Number,
-    doubted: bool,
+pub struct Cell {
+    pub number: Number,
+    pub doubted: bool,
 }
 
 /// An element that updates add to.
 #[derive(Clone, Copy, Default)]
-struct Slot {
-    sum: Sum,
-    doubted: bool,
+pub struct Slot {
+    pub sum: Sum,
+    pub doubted: bool,
 }
 
 impl<'a> Machine<'a> {
@@ -103,18 +102,22 @@ impl<'a> Machine<'a> {
         let batch_len = element_count(&self.binding.batch)?;
         self.optional = batch_len == 0;
         for local in locals {
-            let shape = self.local_shape(local)?;
+            let exists = self.exists(local)?;
+            let shape = if exists { Some(self.local_shape(local)?) } else { None };
             self.shapes.push(shape);
         }
         for element in 0..batch_len {
             self.element = element;
             for (at, arg) in self.signature.args.iter().enumerate() {
                 if let (Some(ty), Some(array)) = (arg.tensor(), self.args[at].tensor()) {
-                    self.arg_starts[at] = self.start_in(&array.shape, ty.axes.len(), element);
+                    self.arg_starts[at] = self.start_in(&array.shape, ty.axes.len());
                 }
             }
-            for id in (0..locals.len()).map(LocalId) {
-                self.statement(id, element, &mut results)?;
+            let mut next = 0;
+            while next < locals.len() {
+                let joint = self.formula.joint_of(next);
+                next = joint.end;
+                self.statements(joint, &mut results)?;
             }
         }
         let mut arrays = vec![None; results.len()];
@@ -128,12 +131,26 @@ impl<'a> Machine<'a> {
         Ok(arrays)
     }
 
-    fn local_shape(&mut self, local: &'a Local) -> Result<Vec<usize>, Error> {
-        if local.returned.is_some_and(|id| self.binding.returns[id.0].is_none()) {
-            return Ok(vec![0; local.shape.len()]);
+    fn exists(&mut self, local: &'a Local) -> Result<bool, Error> {
+        let like = local.returned.and_then(|id| self.signature.returns[id.0].like);
+        if like.is_some() && !self.is_written(local) {
+            return Ok(false);
         }
+        local.condition.as_ref().map_or(Ok(true), |test| Ok(self.evaluate(test)?.bool()))
+    }
+
+    fn is_written(&self, local: &Local) -> bool {
+        local.returned.is_some_and(|id| self.binding.returns[id.0].is_some())
+    }
+
+    /// Whether a local is only a name for its expression.
+    pub fn is_lazy(&self, local: &Local) -> bool {
+        !self.is_written(local) && matches!(local.definition, Definition::Assign { .. })
+    }
+
+    fn local_shape(&mut self, local: &'a Local) -> Result<Vec<usize>, Error> {
         let was_optional = self.optional;
-        self.optional |= is_lazy(local);
+        self.optional |= self.is_lazy(local);
         let mut shape = Vec::new();
         for (axis, length) in local.shape.iter().enumerate() {
             self.doubted = false;
@@ -147,8 +164,9 @@ impl<'a> Machine<'a> {
         Ok(shape)
     }
 
-    /// Where a batch element starts in a tensor that broadcasts over the batch.
-    fn start_in(&self, shape: &[usize], core_rank: usize, mut element: usize) -> usize {
+    /// Where the current batch element starts in a tensor that broadcasts over the batch.
+    pub fn start_in(&self, shape: &[usize], core_rank: usize) -> usize {
+        let mut element = self.element;
         let (batch_axes, core) = shape.split_at(shape.len() - core_rank);
         let (mut start, mut stride) = (0, core.iter().product::<usize>());
         for (&own, &whole) in batch_axes.iter().rev().zip(self.binding.batch.iter().rev()) {
@@ -159,131 +177,7 @@ impl<'a> Machine<'a> {
         start
     }
 
-    /// Does what a statement asks for in one batch element, and adds it to `results` if it is a return.
-    fn statement(
-        &mut self,
-        id: LocalId,
-        element: usize,
-        results: &mut [Vec<Slot>],
-    ) -> Result<(), Error> {
-        let local = &self.formula.locals[id.0];
-        let len = element_count(&self.shapes[id.0])?;
-        let mut destination = None;
-        if let Some(returned) = local.returned {
-            let Some((_, shape)) = &self.binding.returns[returned.0] else { return Ok(()) };
-            let start = self.start_in(shape, local.shape.len(), element);
-            destination = Some(&mut results[returned.0][start..start + len]);
-        }
-        self.observed.steps += len as u64;
-        self.cells[id.0].clear();
-        self.cells[id.0].resize(len, None);
-        if let Definition::Scatter { updates, .. } = &local.definition {
-            let mut own = Vec::new();
-            let slots = destination.unwrap_or_else(|| {
-                own.resize(len, Slot::default());
-                &mut own
-            });
-            updates.iter().try_for_each(|update| self.scatter(id, update, slots))?;
-            self.cells[id.0] = slots.iter().map(|slot| Some(self.total(id, slot))).collect();
-        } else if !is_lazy(local) {
-            for step in 0..len {
-                let at = self.place_at_step(id, step);
-                let cell = self.compute(id, at)?;
-                self.cells[id.0][at] = Some(cell);
-                if let Some(slots) = &mut destination {
-                    slots[at].sum.add(cell.number);
-                    slots[at].doubted = cell.doubted;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// The element that comes at this step, when each index runs in its direction.
-    fn place_at_step(&self, id: LocalId, mut step: usize) -> usize {
-        let Definition::Recurrence { directions, .. } = &self.formula.locals[id.0].definition
-        else {
-            return step;
-        };
-        let (mut place, mut stride) = (0, 1);
-        for (&length, direction) in self.shapes[id.0].iter().zip(directions).rev() {
-            let descends = *direction == Some(Direction::Descending);
-            place += stride * if descends { length - 1 - step % length } else { step % length };
-            stride *= length;
-            step /= length;
-        }
-        place
-    }
-
-    fn scatter(
-        &mut self,
-        id: LocalId,
-        update: &'a Update,
-        slots: &mut [Slot],
-    ) -> Result<(), Error> {
-        self.doubted = false;
-        self.for_each(&update.clauses, &mut |machine| {
-            let at = machine.locate(Tensor::Local(id), &update.subscripts)?;
-            let cell = machine.evaluate_apart(&update.value)?;
-            if let Some(at) = at {
-                slots[at].sum.add(cell.number);
-                slots[at].doubted |= cell.doubted;
-            }
-            Ok(())
-        })?;
-        if self.doubted {
-            // An update could have gone anywhere.
-            slots.iter_mut().for_each(|slot| slot.doubted = true);
-        }
-        self.doubted = false;
-        Ok(())
-    }
-
-    pub fn read_local(&mut self, id: LocalId, at: usize) -> Result<Number, Error> {
-        let cell = match self.cells[id.0][at] {
-            Some(cell) => cell,
-            None => {
-                let local = &self.formula.locals[id.0];
-                assert!(is_lazy(local), "{} is read ahead of its recurrence", local.name);
-                let faults_before = self.faults_raised;
-                let cell = self.compute(id, at)?;
-                // A fault that this reader may skip must still reach the next.
-                if self.faults_raised == faults_before || self.observed.must_fail {
-                    self.cells[id.0][at] = Some(cell);
-                }
-                cell
-            }
-        };
-        self.doubted |= cell.doubted;
-        Ok(cell.number)
-    }
-
-    fn compute(&mut self, id: LocalId, mut at: usize) -> Result<Cell, Error> {
-        let (Definition::Assign { indices, value } | Definition::Recurrence { indices, value, .. }) =
-            &self.formula.locals[id.0].definition
-        else {
-            unreachable!("a scatter is computed whole");
-        };
-        let outer: Vec<_> = indices.iter().map(|index| self.indices[index.0]).collect();
-        for (index, &length) in indices.iter().zip(&self.shapes[id.0]).rev() {
-            self.indices[index.0] = (at % length) as i64;
-            at /= length;
-        }
-        let cell = self.evaluate_apart(value);
-        indices.iter().zip(outer).for_each(|(index, value)| self.indices[index.0] = value);
-        cell
-    }
-
-    /// Evaluates a value whose doubt is its own, and not that of the expression around it.
-    fn evaluate_apart(&mut self, value: &'a Expr) -> Result<Cell, Error> {
-        let outer = (replace(&mut self.doubted, false), self.optional);
-        self.optional |= outer.0;
-        let cell = Cell { number: self.evaluate(value)?, doubted: self.doubted };
-        (self.doubted, self.optional) = outer;
-        Ok(cell)
-    }
-
-    fn total(&self, id: LocalId, slot: &Slot) -> Cell {
+    pub fn total(&self, id: LocalId, slot: &Slot) -> Cell {
         let number = match self.formula.locals[id.0].ty {
             Scalar::Bool => Number::Bool(slot.sum.int != 0),
             Scalar::Int => Number::Int(slot.sum.int),
@@ -301,7 +195,10 @@ impl<'a> Machine<'a> {
             match self.total(id, slot).number {
                 Number::Float(mut x) => {
                     // A finite difference wants the function itself, not its rounding.
-                    if dtype < self.binding.compute && matches!(self.branches, Branches::Free) {
+                    let is_rounded = matches!(self.branches, Branches::Free);
+                    if is_rounded && dtype.is_float8() {
+                        x = self.precision.cast(dtype, x);
+                    } else if is_rounded && dtype.bytes() < self.binding.compute.bytes() {
                         x = Precision::of(dtype).round(x.value, x.error, 1.0);
                     }
                     floats.push(x.value);
@@ -316,15 +213,11 @@ impl<'a> Machine<'a> {
     }
 
     pub fn core_shape(&self, tensor: Tensor) -> &[usize] {
-        match tensor {
+        let shape = match tensor {
             Tensor::Local(id) => &self.shapes[id.0],
-            Tensor::Arg(id) => {
-                match (self.signature.args[id.0].tensor(), self.args[id.0].tensor()) {
-                    (Some(ty), Some(array)) => &array.shape[array.shape.len() - ty.axes.len()..],
-                    _ => panic!("{} is read while it is None", self.name(tensor)),
-                }
-            }
-        }
+            Tensor::Arg(id) => &self.binding.parts[id.0],
+        };
+        shape.as_ref().unwrap_or_else(|| panic!("{} is read while it is None", self.name(tensor)))
     }
 
     pub fn name(&self, tensor: Tensor) -> &str {
@@ -361,11 +254,6 @@ impl Limits {
     pub const FIRST_FAULT: Self = Self { max_steps: u64::MAX, stop_at_fault: true };
 }
 
-/// Whether a local is only a name for its expression.
-fn is_lazy(local: &Local) -> bool {
-    local.returned.is_none() && matches!(local.definition, Definition::Assign { .. })
-}
-
 /// The roundings that a local's sums may lose. A scatter steered by data rounds at each step.
 fn max_roundings(local: &Local) -> f64 {
     fn reads(expr: &Expr) -> bool {
@@ -380,7 +268,7 @@ fn max_roundings(local: &Local) -> f64 {
     }
 }
 
-fn element_count(shape: &[usize]) -> Result<usize, Error> {
+pub fn element_count(shape: &[usize]) -> Result<usize, Error> {
     let count = shape.iter().fold(1, |count: usize, &length| count.saturating_mul(length));
     if count <= MAX_ELEMENTS { Ok(count) } else { Err(Error::TooLong) }
 }

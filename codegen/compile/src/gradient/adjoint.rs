@@ -2,7 +2,7 @@
 
 use opsmith_spec::model::{LocalId, Prim, Tensor};
 
-use super::invert::{invert, invert_groups, split_cases};
+use super::invert::{invert, invert_groups};
 use super::ir::affine::Affine;
 use super::ir::algebra::{
     add_all, all_of, any_of, boolean, exists, float, int, is_zero, less, sum_over,
@@ -27,17 +27,18 @@ pub struct Adjoint {
 }
 
 pub fn gather(program: &mut Program, id: LocalId, parts: Vec<Part>) -> Adjoint {
-    let Local { name, loops, span, can_fail, returned, .. } = program.locals[id.0].clone();
+    let local = program.locals[id.0].clone();
+    let Local { name, loops, .. } = &local;
     let guard = guard(program, &parts);
     let (mut values, mut reads, mut scattered) = (Vec::new(), Vec::new(), Vec::new());
     for part in parts {
-        let inverse = invert_groups(program, &loops, &part)
-            .or_else(|| Some(invert(program, &loops, &part)).filter(is_loop_free));
+        let inverse = invert_groups(program, loops, &part)
+            .or_else(|| Some(invert(program, loops, &part)).filter(is_loop_free));
         if let Some(inverse) = inverse {
             let Update { clauses, value, .. } = &inverse.update;
             values.push(match is_loop_free(&inverse) {
                 true => sum_over(clauses, value),
-                false => factored_sum(program, &Scope::new(&loops), clauses, value),
+                false => factored_sum(program, &local.scope(), clauses, value),
             });
             reads.push(exists(clauses, &inverse.reached));
         } else {
@@ -47,27 +48,22 @@ pub fn gather(program: &mut Program, id: LocalId, parts: Vec<Part>) -> Adjoint {
     if !scattered.is_empty() {
         let updates = scattered.iter().map(|part| in_range(program, id, part)).collect();
         let suffix = if values.is_empty() { "" } else { "_scattered" };
-        values.push(program.define(
-            format!("d_{name}{suffix}"),
-            &loops,
-            Body::Updates(updates),
-            span,
-        ));
+        values.push(program.define_like(id, format!("d_{name}{suffix}"), Body::Updates(updates)));
         let counts = scattered.iter().map(|part| Update {
             clauses: Scope::new(&part.update.clauses).given(&part.reached).clauses,
             subscripts: part.update.subscripts.clone(),
             value: int(1),
         });
         let count =
-            program.define(format!("{name}_reads"), &loops, Body::Updates(counts.collect()), span);
+            program.define_like(id, format!("{name}_reads"), Body::Updates(counts.collect()));
         reads.push(less(&int(0), &count));
     }
     // A test of the gradient for zero would do at order 1, but would cut off order 2.
     let mut live = any_of(&reads);
-    if !can_fail || returned.is_some() || Scope::new(&loops).given(&guard).holds(&live) {
+    if !local.can_fail || local.is_whole || local.scope().given(&guard).holds(&live) {
         live = boolean(true);
     } else if live.size() > TEST_NODES {
-        live = program.define(format!("{name}_is_read"), &loops, Body::Value(live), span);
+        live = program.define_like(id, format!("{name}_is_read"), Body::Value(live));
     }
     Adjoint { value: add_all(&values), guard, live }
 }
@@ -86,8 +82,8 @@ impl Adjoint {
         if matches!(unsigned.kind(), Kind::Read(..)) || *unsigned == float(0.0) {
             return guarded.clone();
         }
-        let Local { name, loops, span, .. } = program.locals[id.0].clone();
-        program.define(format!("d_{name}"), &loops, Body::Value(self.value.clone()), span)
+        let name = format!("d_{}", program.locals[id.0].name);
+        program.define_like(id, name, Body::Value(self.value.clone()))
     }
 }
 
@@ -102,16 +98,6 @@ pub fn is_sparse(program: &Program, id: LocalId, parts: &[Part]) -> bool {
             && is_loop_free(&invert(program, loops, part))
     };
     parts.len() <= SPARSE_PARTS && parts.iter().all(is_sparse)
-}
-
-/// What a recurrence's later steps add to the gradient of an element. Nothing can be scattered here.
-pub fn from_later_steps(program: &Program, id: LocalId, steps: Vec<Update>) -> Term {
-    let parts = Part::all(program, steps.into_iter().flat_map(split_cases).collect());
-    let share = |part: &Part| {
-        let inverse = invert(program, &program.locals[id.0].loops, part).update;
-        sum_over(&inverse.clauses, &inverse.value)
-    };
-    add_all(&parts.iter().map(share).collect::<Vec<_>>())
 }
 
 fn is_loop_free(part: &Part) -> bool {

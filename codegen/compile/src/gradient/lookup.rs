@@ -30,7 +30,9 @@ impl Batched {
         let args = args.filter(|(_, arg)| arg.tensor().is_some_and(|ty| ty.batched));
         let mut batched = Self(args.map(|(id, _)| Tensor::Arg(id)).collect());
         for id in order {
-            if program.locals[id.0].body.terms().into_iter().any(|term| batched.is_read_by(term)) {
+            let joint = program.joint_of(*id);
+            let mut terms = joint.iter().flat_map(|member| program.locals[member.0].body.terms());
+            if terms.any(|term| batched.is_read_by(term)) {
                 batched.0.insert(Tensor::Local(*id));
             }
         }
@@ -76,7 +78,7 @@ impl Batched {
     }
 
     fn is_read_by(&self, term: &Term) -> bool {
-        !term.reads().is_disjoint(&self.0)
+        term.has_batch_index() || !term.reads().is_disjoint(&self.0)
     }
 
     /// Collects the indices at which `term` reads batched tensors.

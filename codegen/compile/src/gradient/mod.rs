@@ -3,7 +3,7 @@
 //! [`sweep`] walks the statements backwards, and turns each read into an update of the gradient of
 //! what was read. [`adjoint`] turns a local's updates into a definition, [`invert`] solves their
 //! subscripts, and [`naming`] gives shared pieces locals of their own. [`lookup`] finds the reads that
-//! are better passed on one by one.
+//! are better passed on one by one, and [`recurrence`] runs a recurrence's steps the other way.
 
 mod adjoint;
 mod invert;
@@ -12,6 +12,7 @@ mod lookup;
 mod naming;
 mod part;
 mod piece;
+mod recurrence;
 mod reductions;
 mod signature;
 mod slopes;
@@ -44,7 +45,7 @@ fn derive(op: &mut Op, names: &mut Names) -> Result<Option<Op>, TooLarge> {
     let is_wanted = op.signature.grad_order > 0 && op.backward.is_none();
     let Some(formula) = op.formula.as_ref().filter(|_| is_wanted) else { return Ok(None) };
     let Some((signature, link)) = signature::derive(&op.signature, names) else { return Ok(None) };
-    let mut program = ir::import(signature, formula);
+    let mut program = ir::import(signature, &op.signature, formula);
     naming::name_invariants(&mut program)?;
     sweep::reverse(&mut program, &link, op.span);
     naming::name_repeats(&mut program)?;

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use opsmith_spec::model::{LocalId, Prim, Scalar, Tensor};
+use opsmith_spec::model::{LocalId, Prim, Scalar};
 
-use super::ir::algebra::{all_of, boolean, float, index, int, is_given, loops, not, select};
+use super::ir::algebra::{boolean, float, index, int, loops, not, select};
 use super::ir::{Body, Clause, Kind, Program, Scope, Substitution, Term, Update};
 use super::piece::{Axes, Piece};
 
@@ -41,14 +41,14 @@ pub fn name_slopes<'u>(
     owner: LocalId,
     updates: impl Iterator<Item = &'u mut Update>,
 ) {
-    let mut namer = Namer { owner, ..Namer::new(program, Mode::Outermost) };
+    let recurrence = program.joint_of(owner);
+    let mut namer = Namer { owner, recurrence, ..Namer::new(program, Mode::Outermost) };
     updates.for_each(|update| *update = namer.update(update));
 }
 
 /// Names `value`, a share of the gradient of `owner`, or else its large pieces.
 pub fn name_share(program: &mut Program, owner: LocalId, scope: &Scope, value: &Term) -> Term {
-    Namer { owner, is_in_owner: false, ..Namer::new(program, Mode::Outermost) }
-        .term(scope, value, 0)
+    Namer { owner, ..Namer::new(program, Mode::Outermost) }.term(scope, value, 0)
 }
 
 /// Which large pieces a walk names, beside those that always get a name.
@@ -71,15 +71,24 @@ struct Namer<'a> {
     names: HashMap<Piece, Term>,
     /// The local whose statement is being walked.
     owner: LocalId,
-    /// False for a share of the owner's gradient, where a read of the owner is no recurrence.
-    is_in_owner: bool,
+    /// The locals whose steps are under way there, so that no new local can read them.
+    recurrence: Vec<LocalId>,
     nodes: usize,
 }
 
 impl<'a> Namer<'a> {
     fn new(program: &'a mut Program, mode: Mode) -> Self {
         let (axes, uses, names) = (Axes::of(program), HashMap::new(), HashMap::new());
-        Self { program, mode, axes, uses, names, owner: LocalId(0), is_in_owner: true, nodes: 0 }
+        Self {
+            program,
+            mode,
+            axes,
+            uses,
+            names,
+            owner: LocalId(0),
+            recurrence: Vec::new(),
+            nodes: 0,
+        }
     }
 
     fn name(&mut self) -> Result<(), TooLarge> {
@@ -87,17 +96,21 @@ impl<'a> Namer<'a> {
         for id in &order {
             let local = &self.program.locals[id.0];
             if let Body::Value(value) = &local.body
-                && !value.reads().contains(&Tensor::Local(*id))
+                && !self.program.is_recurrence(*id, value)
             {
-                let piece = Piece { loops: local.loops.clone(), value: value.clone() };
+                let piece = Piece {
+                    loops: local.loops.clone(),
+                    condition: local.condition.clone(),
+                    value: value.clone(),
+                };
                 self.remember(&piece, &self.program.element(*id));
             }
         }
         for id in order {
-            (self.owner, self.nodes) = (id, 0);
+            (self.owner, self.recurrence, self.nodes) = (id, self.program.joint_of(id), 0);
             let local = self.program.locals[id.0].clone();
             let body = match &local.body {
-                Body::Value(value) => Body::Value(self.inside(&Scope::new(&local.loops), value, 0)),
+                Body::Value(value) => Body::Value(self.inside(&local.scope(), value, 0)),
                 Body::Updates(updates) => {
                     Body::Updates(updates.iter().map(|update| self.update(update)).collect())
                 }
@@ -133,15 +146,14 @@ impl<'a> Namer<'a> {
         }
         let is_float = term.ty() == Scalar::Float;
         let (value, is_required, is_costly) = match term.kind() {
-            Kind::Named(value) => (value, true, true),
+            Kind::Named(value, _) => (value, true, true),
             Kind::Reduce(..) => (term, term.free().len() < scope.next_level(), true),
             Kind::Apply(..) | Kind::If(..) if is_float => {
                 (term, depth > MAX_DEPTH, term.size() >= SHARED_NODES)
             }
             _ => (term, false, false),
         };
-        let is_recurrent = self.is_in_owner && term.reads().contains(&Tensor::Local(self.owner));
-        let is_candidate = (is_required || is_costly) && !is_recurrent;
+        let is_candidate = (is_required || is_costly) && !term.reads_any(&self.recurrence);
         let cut = is_candidate.then(|| Piece::cut(self.program, &self.axes, scope, value));
         let Some((piece, subscripts)) = cut.flatten() else {
             return self.inside(scope, term, depth);
@@ -152,18 +164,17 @@ impl<'a> Namer<'a> {
         if self.mode == Mode::Counting {
             *uses += 1;
             if *uses == 1 && known.is_none() {
-                self.inside(&Scope::new(&piece.loops), &piece.value, 0);
+                self.inside(&piece.scope(), &piece.value, 0);
             }
             return term.clone();
         }
         if is_required || known.is_some() || *uses > 1 || self.mode == Mode::Outermost {
             // A statement must test for itself the optional arguments that it reads.
-            let untested = Scope::untested_arguments(self.program, value);
-            let given = all_of(&untested.into_iter().map(is_given).collect::<Vec<_>>());
+            let given = Scope::untested(self.program, value);
             if scope.holds(&given) {
                 let element = match known {
                     Some(element) => element.at(&order.into_iter().map(index).collect::<Vec<_>>()),
-                    None => self.define(&piece, &given),
+                    None => self.define(&piece, &given, term),
                 };
                 return element.at(&subscripts);
             }
@@ -194,23 +205,27 @@ impl<'a> Namer<'a> {
         }
     }
 
-    /// Gives `piece` a local, which holds it wherever `given` is true.
-    fn define(&mut self, piece: &Piece, given: &Term) -> Term {
+    /// Gives `piece`, which is cut from `source`, a local that holds it wherever `given` is true.
+    fn define(&mut self, piece: &Piece, given: &Term, source: &Term) -> Term {
         let mode = std::mem::replace(&mut self.mode, Mode::Repeated);
-        let value = self.inside(&Scope::new(&piece.loops).given(given), &piece.value, 0);
+        let value = self.inside(&piece.scope().given(given), &piece.value, 0);
         self.mode = mode;
         let unused = match value.ty() {
             Scalar::Bool => boolean(false),
             Scalar::Int => int(0),
             Scalar::Float => float(0.0),
         };
-        let name = match piece.value.kind() {
-            Kind::Reduce(reduction, ..) => format!("{reduction:?}").to_lowercase() + "_value",
+        let name = match (source.kind(), piece.value.kind()) {
+            (Kind::Named(_, name), _) if !name.0.is_empty() => name.0.to_string(),
+            (_, Kind::Reduce(reduction, ..)) => format!("{reduction:?}").to_lowercase() + "_value",
             _ => "part".to_owned(),
         };
         let body = Body::Value(select(given, &value, &unused));
         let span = self.program.locals[self.owner.0].span;
-        let element = self.program.define(name, &piece.loops, body, span);
+        let id = self.program.declare(name, &piece.loops, span);
+        self.program.locals[id.0].condition = piece.condition.clone();
+        self.program.set_body(id, body);
+        let element = self.program.element(id);
         self.remember(piece, &element);
         element
     }

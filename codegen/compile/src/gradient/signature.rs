@@ -31,10 +31,9 @@ pub fn derive(forward: &Signature, op_names: &mut Names) -> Option<(Signature, G
     };
     let mut names = Names::of(&signature);
     for (_, output) in &outputs {
-        let may_be_none = output.like.is_some_and(|arg| forward.args[arg.0].optional);
         // A float64 return sets the compute type, which its gradient must then do in its place.
         let sets_compute = output.ty.element == Element::Fixed(DType::Float64);
-        let optional = may_be_none || (outputs.len() > 1 && !sets_compute);
+        let optional = forward.may_be_none(output) || (outputs.len() > 1 && !sets_compute);
         signature.args.push(Arg {
             name: names.fresh(&format!("grad_{}", output.name)),
             ty: ArgType::Tensor(output.ty.clone()),

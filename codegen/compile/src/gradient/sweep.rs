@@ -3,24 +3,23 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use opsmith_signature::{ArgId, Gradient, GradientSource, ReturnId};
-use opsmith_spec::model::{LocalId, Scalar, Span, Tensor};
+use opsmith_spec::model::{LocalId, Reduction, Scalar, Span, Tensor};
 
 use super::adjoint::{self, Adjoint};
 use super::invert::invert_groups;
-use super::ir::algebra::{add, add_all, float, is_given, is_zero, loops, not, read};
+use super::ir::algebra::{add_all, equal, float, is_given, is_zero, loops, not, read, to_float};
 use super::ir::{Body, Clause, Kind, Local, Program, Scope, Term, Update};
 use super::lookup::Batched;
 use super::part::{Part, group};
 use super::tidy::hoist_uniform_tests;
-use super::{naming, reductions, slopes};
+use super::{reductions, slopes};
 
 /// Makes the gradients the program's returns, in place of the op's own.
 pub fn reverse(program: &mut Program, link: &Gradient, span: Span) {
     let order = program.order();
     let mut sweep = Sweep::new(program, link, &order);
-    for id in order.into_iter().rev() {
-        sweep.local(id);
-    }
+    let joints: Vec<_> = order.chunk_by(|a, b| sweep.program.joint_of(*a).contains(b)).collect();
+    joints.into_iter().rev().for_each(|joint| sweep.statements(joint));
     for local in &mut sweep.program.locals {
         local.returned = None;
     }
@@ -29,31 +28,26 @@ pub fn reverse(program: &mut Program, link: &Gradient, span: Span) {
     }
 }
 
-struct Sweep<'a> {
-    program: &'a mut Program,
+pub struct Sweep<'a> {
+    pub program: &'a mut Program,
     /// The float arguments, and the locals that read them.
     active: BTreeSet<Tensor>,
     batched: Batched,
     /// What has been added to each tensor's gradient so far.
-    updates: BTreeMap<Tensor, Vec<Update>>,
+    pub updates: BTreeMap<Tensor, Vec<Update>>,
 }
 
 impl<'a> Sweep<'a> {
     fn new(program: &'a mut Program, link: &Gradient, order: &[LocalId]) -> Self {
-        let mut active: BTreeSet<_> = link.returns.iter().copied().map(Tensor::Arg).collect();
+        let active = active(program, link, order);
         let mut updates = BTreeMap::new();
-        for id in order {
+        for id in order.iter().filter(|id| active.contains(&Tensor::Local(**id))) {
             let local = &program.locals[id.0];
-            let is_active = |term: &Term| !term.reads().is_disjoint(&active);
-            if local.ty != Scalar::Float || !local.body.terms().into_iter().any(is_active) {
-                continue;
-            }
-            active.insert(Tensor::Local(*id));
             let source = local.returned.map(GradientSource::Upstream);
             if let Some(arg) = link.args.iter().position(|held| Some(*held) == source).map(ArgId) {
                 let subscripts = loops(local.loops.len());
                 let value = read(Tensor::Arg(arg), &subscripts, Scalar::Float);
-                let clauses = if_given(program, arg).within(&local.loops).clauses;
+                let clauses = if_given(program, arg).within(&local.scope().clauses).clauses;
                 updates.insert(Tensor::Local(*id), vec![Update { clauses, subscripts, value }]);
             }
         }
@@ -61,23 +55,40 @@ impl<'a> Sweep<'a> {
         Self { program, active, batched, updates }
     }
 
-    /// Passes a local's gradient, which is complete by now, on to what the local reads.
-    fn local(&mut self, id: LocalId) {
+    /// Passes on the gradient of a local, which is complete by now, or those of a joint's members.
+    fn statements(&mut self, joint: &[LocalId]) {
+        let id = joint[0];
+        let body = self.program.locals[id.0].body.clone();
+        if matches!(&body, Body::Value(value) if self.program.is_recurrence(id, value)) {
+            return self.recurrence(joint);
+        }
         let Some(updates) = self.updates.remove(&Tensor::Local(id)) else { return };
-        match self.program.locals[id.0].body.clone() {
-            Body::Updates(definition) => {
-                let parts = Part::all(self.program, updates);
-                let adjoint = adjoint::gather(self.program, id, parts);
-                let gradient = adjoint.seed(self.program, id);
-                for update in definition {
-                    let scope = Scope::default().given(&adjoint.guard).within(&update.clauses);
-                    self.pull(&scope, &update.value, &gradient.at(&update.subscripts));
-                }
-            }
-            Body::Value(value) if value.reads().contains(&Tensor::Local(id)) => {
-                self.recurrence(id, &value, updates);
-            }
+        match body {
+            Body::Updates(definition) => self.scatter(id, &definition, updates),
             Body::Value(value) => self.assignment(id, &value, updates),
+        }
+    }
+
+    fn scatter(&mut self, id: LocalId, definition: &[Update], updates: Vec<Update>) {
+        let parts = Part::all(self.program, updates);
+        let adjoint = adjoint::gather(self.program, id, parts);
+        let gradient = adjoint.seed(self.program, id);
+        let (reduction, best) = (self.program.locals[id.0].reduction, self.program.element(id));
+        let winners = (reduction != Reduction::Sum).then(|| {
+            let wins = |update: &Update| Update {
+                value: to_float(&equal(&update.value, &best.at(&update.subscripts))),
+                ..update.clone()
+            };
+            let name = format!("{}_winners", self.program.locals[id.0].name);
+            self.program.define_like(id, name, Body::Updates(definition.iter().map(wins).collect()))
+        });
+        for Update { clauses, subscripts, value } in definition {
+            let mut own = gradient.at(subscripts);
+            if let Some(winners) = &winners {
+                let (best, winners) = (best.at(subscripts), winners.at(subscripts));
+                own = slopes::shared(reduction == Reduction::Max, value, &best, &winners, &own);
+            }
+            self.pull(&Scope::default().given(&adjoint.guard).within(clauses), value, &own);
         }
     }
 
@@ -106,29 +117,10 @@ impl<'a> Sweep<'a> {
         self.pull_known(&scope, &value.at(subscripts), &element, gradient);
     }
 
-    /// The gradient is a recurrence too: what later steps read of an element adds to its gradient.
-    fn recurrence(&mut self, id: LocalId, value: &Term, outer: Vec<Update>) {
-        let parts = Part::all(self.program, outer);
-        let adjoint = adjoint::gather(self.program, id, parts);
-        let Local { name, loops, span, .. } = self.program.locals[id.0].clone();
-        let gradient = self.program.declare(format!("d_{name}"), &loops, span);
-        let (element, seed) = (self.program.element(id), self.program.element(gradient));
-        let earlier = std::mem::take(&mut self.updates);
-        self.pull_known(&self.scope(id, &adjoint), value, &element, &seed);
-        let mut own = std::mem::replace(&mut self.updates, earlier);
-        naming::name_slopes(self.program, gradient, own.values_mut().flatten());
-        for (tensor, updates) in own {
-            self.updates.entry(tensor).or_default().extend(updates);
-        }
-        let steps = self.updates.remove(&Tensor::Local(id)).unwrap_or_default();
-        let from_steps = adjoint::from_later_steps(self.program, id, steps);
-        self.program.set_body(gradient, Body::Value(add(&adjoint.value, &from_steps)));
-    }
-
     /// Where a local's own statement is differentiated.
-    fn scope(&self, id: LocalId, adjoint: &Adjoint) -> Scope {
-        let loops = &self.program.locals[id.0].loops;
-        Scope::default().given(&adjoint.guard).within(loops).given(&adjoint.live)
+    pub fn scope(&self, id: LocalId, adjoint: &Adjoint) -> Scope {
+        let own = self.program.locals[id.0].scope().clauses;
+        Scope::default().given(&adjoint.guard).within(&own).given(&adjoint.live)
     }
 
     fn is_active(&self, term: &Term) -> bool {
@@ -140,7 +132,7 @@ impl<'a> Sweep<'a> {
     }
 
     /// Passes `gradient` to the reads in `term`. `result` is the cheapest way to get its value.
-    fn pull_known(&mut self, scope: &Scope, term: &Term, result: &Term, gradient: &Term) {
+    pub fn pull_known(&mut self, scope: &Scope, term: &Term, result: &Term, gradient: &Term) {
         if !self.is_active(term) || is_zero(gradient) {
             return;
         }
@@ -152,7 +144,7 @@ impl<'a> Sweep<'a> {
                     value: gradient.clone(),
                 });
             }
-            Kind::Named(value) => self.pull_known(scope, value, result, gradient),
+            Kind::Named(value, _) => self.pull_known(scope, value, result, gradient),
             Kind::If(test, then, otherwise) => {
                 for (test, branch) in [(test.clone(), then), (not(test), otherwise)] {
                     let scope = if scope.holds(&test) { scope.clone() } else { scope.given(&test) };
@@ -207,6 +199,25 @@ impl<'a> Sweep<'a> {
         let local = self.program.declare(name, &own_loops, span);
         self.program.set_body(local, Body::Updates(updates));
         self.program.locals[local.0].returned = Some(id);
+    }
+}
+
+/// The arguments that get a gradient, and the float locals that depend on them.
+fn active(program: &Program, link: &Gradient, order: &[LocalId]) -> BTreeSet<Tensor> {
+    let mut active: BTreeSet<_> = link.returns.iter().copied().map(Tensor::Arg).collect();
+    // The members of a joint may read those below them.
+    loop {
+        let known = active.len();
+        for id in order {
+            let local = &program.locals[id.0];
+            let is_active = |term: &Term| !term.reads().is_disjoint(&active);
+            if local.ty == Scalar::Float && local.body.terms().into_iter().any(is_active) {
+                active.insert(Tensor::Local(*id));
+            }
+        }
+        if active.len() == known {
+            return active;
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Small random calls of any op.
 
-use opsmith_reference::{Array, Data, Value};
-use opsmith_signature::{ArgType, DType, Element, Rule, RuleOp, Signature, TensorType};
+use opsmith_reference::{Array, Data, Value, core_shape};
+use opsmith_signature::{Arg, ArgType, DType, Element, Signature, TensorType};
 
 pub struct Calls {
     state: u64,
@@ -19,16 +19,12 @@ impl Calls {
         let sizes: Vec<i64> =
             signature.sizes.iter().map(|_| self.pick(&[0, 1, 2, 2, 3, 3, 4, 5])).collect();
         let mut args: Vec<Value> =
-            signature.args.iter().map(|arg| self.attribute(&arg.ty)).collect();
+            signature.args.iter().map(|arg| self.attribute(signature, arg)).collect();
         for (position, arg) in signature.args.iter().enumerate() {
             if arg.optional && self.below(3) == 0 {
                 args[position] = Value::None;
             } else if let Some(ty) = arg.tensor() {
-                let core: Option<Vec<usize>> = ty
-                    .axes
-                    .iter()
-                    .map(|axis| length(axis, &sizes, &args)?.try_into().ok())
-                    .collect();
+                let core = core_shape(signature, ty, &args, &sizes);
                 args[position] = self.tensor(signature, ty, &core?).into();
             }
         }
@@ -53,13 +49,15 @@ impl Calls {
         (0..count).map(float).collect()
     }
 
-    fn attribute(&mut self, ty: &ArgType) -> Value {
-        match ty {
+    fn attribute(&mut self, signature: &Signature, arg: &Arg) -> Value {
+        match arg.ty {
             ArgType::Tensor(_) => Value::None,
             ArgType::Int => Value::Int(self.pick(&[0, 1, 1, 2, 2, 3])),
             ArgType::Float => Value::Float(self.pick(&[0.25, 1.5])),
             ArgType::Bool => Value::Bool(self.below(2) == 0),
-            ArgType::Literal(choices) => Value::Choice(self.below(choices.len())),
+            ArgType::Literal(_) | ArgType::DType(_) => {
+                Value::Choice(self.below(signature.choices(arg).count()))
+            }
         }
     }
 
@@ -84,25 +82,5 @@ impl Calls {
     fn below(&mut self, limit: usize) -> usize {
         self.state = self.state.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
         (self.state.wrapping_mul(0x2545_f491_4f6c_dd1d) >> 32) as usize % limit
-    }
-}
-
-fn length(axis: &Rule, sizes: &[i64], args: &[Value]) -> Option<i64> {
-    match axis {
-        Rule::Int(value) => Some(*value),
-        Rule::Size(size) => Some(sizes[size.0]),
-        Rule::Binary(operator, left, right) => {
-            let (left, right) = (length(left, sizes, args)?, length(right, sizes, args)?);
-            match operator {
-                RuleOp::Add => Some(left + right),
-                RuleOp::Mul => Some(left * right),
-                _ => None,
-            }
-        }
-        Rule::Attr(arg) => match args[arg.0] {
-            Value::Int(value) => Some(value),
-            _ => None,
-        },
-        _ => None,
     }
 }

@@ -2,7 +2,7 @@
 
 use opsmith_spec::model::Prim;
 
-use super::algebra::{apply, int};
+use super::algebra::{apply, int, loops};
 use super::{Index, Kind, Term};
 
 #[derive(Clone, Debug, Default)]
@@ -97,6 +97,15 @@ impl Affine {
             _ => apply(Prim::Add, [&sum, &multiple(atom, factor)]),
         })
     }
+}
+
+/// The first axis on which `subscripts` are not the outermost loops' own indices, and by how much.
+pub fn first_shift(subscripts: &[Term]) -> Option<(usize, Affine)> {
+    let shifts = subscripts
+        .iter()
+        .zip(loops(subscripts.len()))
+        .map(|(at, own)| Affine::difference(at, &own));
+    shifts.enumerate().find(|(_, shift)| shift.constant != 0 || !shift.atoms.is_empty())
 }
 
 fn is_same_atom(a: &Term, b: &Term) -> bool {

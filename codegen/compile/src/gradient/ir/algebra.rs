@@ -4,7 +4,7 @@ use opsmith_signature::{ArgId, Comparison};
 use opsmith_spec::model::{Prim, Reduction, Scalar, Tensor};
 
 use super::affine::Affine;
-use super::{Clause, Index, Kind, Term};
+use super::{Clause, Hint, Index, Kind, Term};
 
 pub fn boolean(value: bool) -> Term {
     Term::new(Kind::Bool(value), Scalar::Bool)
@@ -37,7 +37,7 @@ pub fn apply<'a>(prim: Prim, operands: impl IntoIterator<Item = &'a Term>) -> Te
     let ty = match prim {
         Prim::Compare(_) | Prim::IsNan | Prim::IsInf | Prim::Not => Scalar::Bool,
         Prim::ToInt => Scalar::Int,
-        Prim::ToFloat => Scalar::Float,
+        Prim::ToFloat | Prim::Uniform => Scalar::Float,
         _ => operands[0].ty(),
     };
     Term::new(Kind::Apply(prim, operands), ty)
@@ -219,9 +219,13 @@ pub fn to_float(term: &Term) -> Term {
 
 /// Makes every use of `term` give the same bits.
 pub fn pinned(term: &Term) -> Term {
+    pinned_as(term, Hint::default())
+}
+
+pub fn pinned_as(term: &Term, name: Hint) -> Term {
     let is_exact = literal(term).is_some()
-        || matches!(term.kind(), Kind::Read(..) | Kind::Named(_) | Kind::Attr(..));
-    if is_exact { term.clone() } else { Term::new(Kind::Named(term.clone()), term.ty()) }
+        || matches!(term.kind(), Kind::Read(..) | Kind::Named(..) | Kind::Attr(..));
+    if is_exact { term.clone() } else { Term::new(Kind::Named(term.clone(), name), term.ty()) }
 }
 
 /// The sum of `value` wherever `clauses` lead.

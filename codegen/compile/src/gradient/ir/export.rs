@@ -1,14 +1,14 @@
 //! From a [`Program`] to a checked formula: only what the returns need, in order, with unique names.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use opsmith_signature::Signature;
 use opsmith_spec::model::{
-    self, Definition, Direction, Expr, ExprKind, Formula, IndexId, LocalId, Span, Tensor,
+    self, Definition, Expr, ExprKind, Formula, IndexId, LocalId, Span, Tensor,
 };
 
-use super::affine::Affine;
-use super::algebra::loops;
+use super::affine::first_shift;
+use super::algebra::boolean;
 use super::{Body, Clause, Index, Kind, Local, Program, Term, Update};
 
 /// The formula's `text` is left empty.
@@ -27,11 +27,18 @@ pub fn export(program: &Program) -> Formula {
         positions: order.iter().copied().zip((0..).map(LocalId)).collect(),
         index_names: Vec::new(),
         in_scope: Vec::new(),
+        named: HashMap::new(),
         span: Span::default(),
     };
-    let export = |id: &LocalId| exporter.local(*id, &program.locals[id.0], local_names[id].clone());
-    let locals = order.iter().map(export).collect();
-    Formula { locals, joints: Vec::new(), index_names: exporter.index_names, text: String::new() }
+    let (mut locals, mut joints) = (Vec::new(), Vec::new());
+    for joint in order.chunk_by(|a, b| program.joint_of(*a).contains(b)) {
+        joints.extend((joint.len() > 1).then(|| locals.len()..locals.len() + joint.len()));
+        for id in joint {
+            let name = local_names[id].clone();
+            locals.push(exporter.local(*id, &program.locals[id.0], name, joint.len() > 1));
+        }
+    }
+    Formula { locals, joints, index_names: exporter.index_names, text: String::new() }
 }
 
 /// The names that are taken.
@@ -68,15 +75,18 @@ struct Exporter {
     positions: BTreeMap<LocalId, LocalId>,
     index_names: Vec<String>,
     in_scope: Vec<(Index, IndexId)>,
+    /// The uses of a named value are one expression, wherever its indices are the same.
+    named: HashMap<(Term, Vec<IndexId>), Expr>,
     span: Span,
 }
 
 impl Exporter {
-    fn local(&mut self, id: LocalId, local: &Local, name: String) -> model::Local {
+    fn local(&mut self, id: LocalId, local: &Local, name: String, is_joint: bool) -> model::Local {
         self.span = local.span;
+        self.named.clear();
         let definition = match &local.body {
             Body::Updates(updates) => Definition::Scatter {
-                reduction: model::Reduction::Sum,
+                reduction: local.reduction,
                 updates: updates.iter().map(|update| self.update(update)).collect(),
             },
             Body::Value(term) => {
@@ -84,9 +94,13 @@ impl Exporter {
                 let indices = self.in_scope.iter().map(|(_, id)| *id).collect();
                 let value = self.expr(term);
                 self.leave(0);
-                if term.reads().contains(&Tensor::Local(id)) {
-                    let mut directions = vec![None; local.loops.len()];
-                    find_directions(Tensor::Local(id), term, &mut directions);
+                if is_joint || term.reads_any(&[id]) {
+                    let mut is_ordered = vec![false; local.loops.len()];
+                    is_ordered[0] = is_joint;
+                    find_ordered_axes(id, term, &mut is_ordered);
+                    let directions = local.directions.iter().zip(is_ordered);
+                    let directions =
+                        directions.map(|(way, is_ordered)| way.filter(|_| is_ordered)).collect();
                     Definition::Recurrence { indices, directions, value }
                 } else {
                     Definition::Assign { indices, value }
@@ -94,8 +108,9 @@ impl Exporter {
             }
         };
         let shape = local.axes().map(|axis| self.expr(axis)).collect();
+        let condition = (local.condition != boolean(true)).then(|| self.expr(&local.condition));
         let Local { ty, returned, span, .. } = *local;
-        model::Local { name, ty, shape, returned, condition: None, definition, span }
+        model::Local { name, ty, shape, returned, condition, definition, span }
     }
 
     fn update(&mut self, update: &Update) -> model::Update {
@@ -139,10 +154,8 @@ impl Exporter {
             Kind::Attr(arg, _) => ExprKind::Attr(*arg),
             Kind::IsNone(arg) => ExprKind::IsNone(*arg),
             Kind::IsChoice(arg, choice) => ExprKind::IsChoice(*arg, *choice),
-            Kind::Index(index) => {
-                let binding = self.in_scope.iter().rfind(|(held, _)| held == index);
-                ExprKind::Index(binding.expect("every index is bound by a loop").1)
-            }
+            Kind::BatchIndex => ExprKind::BatchIndex,
+            Kind::Index(index) => ExprKind::Index(self.index(*index)),
             Kind::Read(Tensor::Local(id), subscripts) => {
                 ExprKind::Read(Tensor::Local(self.positions[id]), self.exprs(subscripts))
             }
@@ -159,26 +172,38 @@ impl Exporter {
                 self.leave(depth);
                 ExprKind::Reduce { reduction: *reduction, clauses, term }
             }
-            Kind::Named(value) => ExprKind::Named(self.expr(value), None),
+            Kind::Named(value, name) if name.0.is_empty() => {
+                ExprKind::Named(self.expr(value), None)
+            }
+            Kind::Named(value, name) => return self.named(value, &name.0),
         };
         Expr::new(kind, term.ty(), self.span)
     }
+
+    fn index(&self, index: Index) -> IndexId {
+        let binding = self.in_scope.iter().rfind(|(held, _)| *held == index);
+        binding.expect("every index is bound by a loop").1
+    }
+
+    fn named(&mut self, value: &Term, name: &str) -> Expr {
+        let key = (value.clone(), value.free().iter().map(|index| self.index(*index)).collect());
+        if let Some(done) = self.named.get(&key) {
+            return done.clone();
+        }
+        let kind = ExprKind::Named(self.expr(value), Some(name.into()));
+        self.named.entry(key).or_insert(Expr::new(kind, value.ty(), self.span)).clone()
+    }
 }
 
-/// Sets the direction of the first index that differs, for each read of `target` in `term`.
-fn find_directions(target: Tensor, term: &Term, directions: &mut [Option<Direction>]) {
-    if let Kind::Read(tensor, subscripts) = term.kind()
-        && *tensor == target
+/// Marks the first axis that differs, for each read of `target` in `term`.
+fn find_ordered_axes(target: LocalId, term: &Term, is_ordered: &mut [bool]) {
+    if let Kind::Read(Tensor::Local(id), subscripts) = term.kind()
+        && *id == target
+        && let Some((axis, _)) = first_shift(subscripts)
     {
-        let own = loops(subscripts.len());
-        let steps = subscripts.iter().zip(&own).map(|(a, b)| Affine::difference(a, b).constant);
-        if let Some((axis, step)) = steps.enumerate().find(|(_, step)| *step != 0) {
-            directions[axis] =
-                Some(if step < 0 { Direction::Ascending } else { Direction::Descending });
-        }
+        is_ordered[axis] = true;
     }
-    for child in term.kind().children().into_iter().filter(|child| child.reads().contains(&target))
-    {
-        find_directions(target, child, directions);
+    for child in term.kind().children().into_iter().filter(|child| child.reads_any(&[target])) {
+        find_ordered_axes(target, child, is_ordered);
     }
 }

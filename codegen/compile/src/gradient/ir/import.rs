@@ -3,19 +3,25 @@
 use std::collections::HashMap;
 
 use opsmith_signature::{ArgId, Comparison, Rule, RuleOp, Signature, TensorType};
-use opsmith_spec::model::{self, Definition, Expr, ExprKind, Formula, IndexId, Prim, Scalar};
+use opsmith_spec::model::{
+    self, Definition, Expr, ExprKind, Formula, IndexId, LocalId, Prim, Reduction, Scalar,
+};
 
-use super::algebra::{apply, index, int};
-use super::{Body, Clause, Hint, Index, Kind, Local, Program, Term, Update};
+use super::algebra::{apply, boolean, index, int, pinned, pinned_as};
+use super::{Body, Clause, Hint, Index, Kind, Local, Program, Scope, Term, Update};
 
-/// Each local keeps its id.
-pub fn import(signature: Signature, formula: &Formula) -> Program {
+/// The `formula` of `forward`, in the op with the given `signature`. Each local keeps its id.
+pub fn import(signature: Signature, forward: &Signature, formula: &Formula) -> Program {
     let mut program = Program::new(signature);
+    program.joints =
+        formula.joints.iter().map(|joint| joint.clone().map(LocalId).collect()).collect();
+    let mut bodies = Vec::new();
     for local in &formula.locals {
         let signature = &program.signature;
         let mut importer =
             Importer { signature, formula, loops: Vec::new(), named: HashMap::new() };
         let axes = importer.terms(&local.shape);
+        let condition = local.condition.as_ref().map_or(boolean(true), |test| importer.term(test));
         let (names, body) = match &local.definition {
             Definition::Assign { indices, value }
             | Definition::Recurrence { indices, value, .. } => {
@@ -23,20 +29,29 @@ pub fn import(signature: Signature, formula: &Formula) -> Program {
                 let names = indices.iter().map(|index| formula.index_names[index.0].as_str());
                 (names.collect(), Body::Value(importer.term(value)))
             }
-            Definition::Scatter { updates, .. } => {
-                let updates = updates.iter().map(|update| importer.update(update));
+            Definition::Scatter { reduction, updates } => {
+                let updates = updates.iter().map(|it| importer.update(it, *reduction, &condition));
                 (Vec::new(), Body::Updates(updates.collect()))
             }
         };
         let id = program.declare(local.name.clone(), &Local::loops_over(axes, &names), local.span);
-        program.set_body(id, body);
-        program.locals[id.0].returned = local.returned;
+        let imported = &mut program.locals[id.0];
+        (imported.returned, imported.condition) = (local.returned, condition);
+        imported.is_whole =
+            local.returned.is_some_and(|it| forward.returns[it.0].condition.is_none());
+        match &local.definition {
+            Definition::Assign { .. } => {}
+            Definition::Recurrence { directions, .. } => imported.directions.clone_from(directions),
+            Definition::Scatter { reduction, .. } => imported.reduction = *reduction,
+        }
+        bodies.push((id, body));
     }
+    bodies.into_iter().for_each(|(id, body)| program.set_body(id, body));
     program
 }
 
 pub fn import_axes(signature: &Signature, ty: &TensorType) -> Vec<Term> {
-    ty.axes.iter().map(|rule| axis(signature, rule)).collect()
+    ty.parts().map(|rule| axis(signature, rule)).collect()
 }
 
 fn attribute(signature: &Signature, arg: ArgId) -> Kind {
@@ -87,13 +102,16 @@ struct Importer<'a> {
 }
 
 impl Importer<'_> {
-    fn update(&mut self, update: &model::Update) -> Update {
+    fn update(&mut self, update: &model::Update, reduction: Reduction, condition: &Term) -> Update {
         self.loops.clear();
-        Update {
-            clauses: self.enter(&update.clauses),
-            subscripts: self.terms(&update.subscripts),
-            value: self.term(&update.value),
+        let clauses =
+            Scope::default().given(condition).within(&self.enter(&update.clauses)).clauses;
+        let (subscripts, mut value) = (self.terms(&update.subscripts), self.term(&update.value));
+        // Winners are found by equality, so every use of the value must give the same bits.
+        if reduction != Reduction::Sum && value.ty() == Scalar::Float {
+            value = pinned(&value);
         }
+        Update { clauses, subscripts, value }
     }
 
     fn enter(&mut self, clauses: &[model::Clause]) -> Vec<Clause> {
@@ -120,7 +138,7 @@ impl Importer<'_> {
             ExprKind::Float(value) => Kind::FloatBits(value.to_bits()),
             ExprKind::Size(size) => Kind::Size(*size),
             ExprKind::Attr(arg) => attribute(self.signature, *arg),
-            ExprKind::BatchIndex => unreachable!("the front end refuses `batch_index`"),
+            ExprKind::BatchIndex => Kind::BatchIndex,
             ExprKind::IsNone(arg) => Kind::IsNone(*arg),
             ExprKind::IsChoice(arg, choice) => Kind::IsChoice(*arg, *choice),
             ExprKind::Index(id) => {
@@ -138,12 +156,12 @@ impl Importer<'_> {
                 self.loops.truncate(outer);
                 return Term::reduce(*reduction, &clauses, &term);
             }
-            ExprKind::Named(value, _) => return self.named(value),
+            ExprKind::Named(value, name) => return self.named(value, name.as_deref()),
         };
         Term::new(kind, expr.ty)
     }
 
-    fn named(&mut self, value: &Expr) -> Term {
+    fn named(&mut self, value: &Expr, name: Option<&str>) -> Term {
         let key = (std::sync::Arc::as_ptr(&value.kind), self.loops.clone());
         if let Some(done) = self.named.get(&key) {
             return done.clone();
@@ -151,7 +169,7 @@ impl Importer<'_> {
         let mut term = self.term(value);
         // Only floats have bits to keep, and a name would hide an affine subscript.
         if term.ty() == Scalar::Float {
-            term = super::algebra::pinned(&term);
+            term = pinned_as(&term, Hint(name.unwrap_or_default().into()));
         }
         self.named.insert(key, term.clone());
         term

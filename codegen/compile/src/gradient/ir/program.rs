@@ -3,14 +3,16 @@
 use std::collections::BTreeSet;
 
 use opsmith_signature::{ArgId, ReturnId, Signature, SizeId};
-use opsmith_spec::model::{LocalId, Scalar, Span, Tensor};
+use opsmith_spec::model::{Direction, LocalId, Reduction, Scalar, Span, Tensor};
 
-use super::algebra::{int, loops, read};
+use super::algebra::{boolean, int, loops, read};
 use super::{Clause, Hint, Index, Scope, Substitution, Term, import_axes};
 
 pub struct Program {
     pub signature: Signature,
     pub locals: Vec<Local>,
+    /// The sets of two or more locals that are one recurrence, each in the order of a step.
+    pub joints: Vec<Vec<LocalId>>,
     /// The core axes of each argument.
     arg_axes: Vec<Vec<Term>>,
 }
@@ -22,8 +24,16 @@ pub struct Local {
     pub ty: Scalar,
     /// A loop over each axis, binding `Loop(0)`, `Loop(1)` and so on.
     pub loops: Vec<Clause>,
+    /// A test of attributes and optional arguments, under which all its reads stand.
+    pub condition: Term,
     pub body: Body,
+    /// For a recurrence, the way that each index runs if a read needs one.
+    pub directions: Vec<Option<Direction>>,
+    /// For a scatter, how the updates combine.
+    pub reduction: Reduction,
     pub returned: Option<ReturnId>,
+    /// Whether it is a return of every call, so that the forward op has computed each element.
+    pub is_whole: bool,
     /// Whether reading an element that is in range may raise an error.
     pub can_fail: bool,
     pub span: Span,
@@ -31,7 +41,7 @@ pub struct Local {
 
 #[derive(Clone)]
 pub enum Body {
-    /// An `=` statement. It is a recurrence if it reads its own local.
+    /// An `=` statement. It is a recurrence if it reads its own local, or is in a joint.
     Value(Term),
     Updates(Vec<Update>),
 }
@@ -49,14 +59,21 @@ impl Program {
         let types = signature.args.iter().map(|arg| arg.tensor());
         let arg_axes =
             types.map(|ty| ty.map_or(Vec::new(), |ty| import_axes(&signature, ty))).collect();
-        Self { signature, locals: Vec::new(), arg_axes }
+        Self { signature, locals: Vec::new(), joints: Vec::new(), arg_axes }
     }
 
-    /// Adds a local, and gives the read of it at its own indices.
-    pub fn define(&mut self, name: String, loops: &[Clause], body: Body, span: Span) -> Term {
-        let id = self.declare(name, loops, span);
+    /// Adds a local with the shape and condition of `model`, and gives the read of it at its own indices.
+    pub fn define_like(&mut self, model: LocalId, name: String, body: Body) -> Term {
+        let id = self.declare_like(model, name);
         self.set_body(id, body);
         self.element(id)
+    }
+
+    pub fn declare_like(&mut self, model: LocalId, name: String) -> LocalId {
+        let Local { loops, condition, span, .. } = self.locals[model.0].clone();
+        let id = self.declare(name, &loops, span);
+        self.locals[id.0].condition = condition;
+        id
     }
 
     /// Adds a float local whose body comes later.
@@ -65,8 +82,12 @@ impl Program {
             name,
             ty: Scalar::Float,
             loops: loops.to_vec(),
+            condition: boolean(true),
             body: Body::Updates(Vec::new()),
+            directions: Vec::new(),
+            reduction: Reduction::Sum,
             returned: None,
+            is_whole: false,
             can_fail: false,
             span,
         });
@@ -76,16 +97,24 @@ impl Program {
     pub fn set_body(&mut self, id: LocalId, body: Body) {
         // Recurrences and scatters are computed whole, so they have failed before any read.
         let (ty, can_fail) = match &body {
-            Body::Value(value) if value.reads().contains(&Tensor::Local(id)) => (value.ty(), false),
-            Body::Value(value) => {
-                (value.ty(), Scope::new(&self.locals[id.0].loops).can_fail(self, value))
-            }
+            Body::Value(value) if self.is_recurrence(id, value) => (value.ty(), false),
+            Body::Value(value) => (value.ty(), self.locals[id.0].scope().can_fail(self, value)),
             Body::Updates(updates) => {
                 (updates.first().map_or(Scalar::Float, |update| update.value.ty()), false)
             }
         };
         let local = &mut self.locals[id.0];
         (local.ty, local.can_fail, local.body) = (ty, can_fail, body);
+    }
+
+    /// The locals that are computed together with `id`, which is among them.
+    pub fn joint_of(&self, id: LocalId) -> Vec<LocalId> {
+        self.joints.iter().find(|joint| joint.contains(&id)).cloned().unwrap_or(vec![id])
+    }
+
+    /// Whether `id` is a recurrence, if its body is `value`.
+    pub fn is_recurrence(&self, id: LocalId, value: &Term) -> bool {
+        value.reads_any(&[id]) || self.joint_of(id).len() > 1
     }
 
     /// The read of a local at its own indices.
@@ -109,18 +138,27 @@ impl Program {
         sources.next().filter(|_| all_optional)
     }
 
-    /// The locals that the returns need, each after those that it reads.
+    /// The locals that the returns need, each after those that it reads. A joint's come together.
     pub fn order(&self) -> Vec<LocalId> {
         let ids = (0..self.locals.len()).rev().map(LocalId);
-        let returns = ids.filter(|id| self.locals[id.0].returned.is_some());
-        let mut stack: Vec<_> = returns.map(|id| (id, false)).collect();
+        let returns: Vec<_> = ids.filter(|id| self.locals[id.0].returned.is_some()).collect();
+        let (mut pending, mut needed) = (returns.clone(), BTreeSet::new());
+        while let Some(id) = pending.pop() {
+            if needed.insert(id) {
+                pending.extend(self.locals[id.0].inputs());
+            }
+        }
+        let mut stack: Vec<_> = returns.into_iter().map(|id| (id, false)).collect();
         let (mut seen, mut order) = (BTreeSet::new(), Vec::new());
         while let Some((id, inputs_done)) = stack.pop() {
+            let mut joint = self.joint_of(id);
+            joint.retain(|member| needed.contains(member));
             if inputs_done {
-                order.push(id);
-            } else if seen.insert(id) {
+                order.extend(joint);
+            } else if seen.insert(joint[0]) {
                 stack.push((id, true));
-                let inputs = self.locals[id.0].inputs();
+                let inputs: BTreeSet<_> =
+                    joint.iter().flat_map(|it| self.locals[it.0].inputs()).collect();
                 stack.extend(inputs.into_iter().rev().map(|input| (input, false)));
             }
         }
@@ -137,6 +175,11 @@ impl Local {
             Clause::For { index: Index::Loop(level), name, start: int(0), stop }
         };
         axes.into_iter().enumerate().map(over).collect()
+    }
+
+    /// Where its value is evaluated.
+    pub fn scope(&self) -> Scope {
+        Scope::default().given(&self.condition).within(&self.loops)
     }
 
     pub fn axes(&self) -> impl Iterator<Item = &Term> {

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use opsmith_signature::{ArgId, Comparison};
+use opsmith_signature::Comparison;
 use opsmith_spec::model::{Prim, Scalar, Tensor};
 
 use super::affine::Affine;
-use super::algebra::{int, is_given, less, not};
+use super::algebra::{all_of, int, is_given, less, not};
 use super::bounds::bounds;
 use super::{Clause, Index, Kind, Program, Substitution, Term};
 
@@ -46,7 +46,7 @@ impl Scope {
         }
     }
 
-    /// Whether evaluating `term` here may raise an error, or use an argument that may be None.
+    /// Whether evaluating `term` here may raise an error, or use what may be None.
     pub fn can_fail(&self, program: &Program, term: &Term) -> bool {
         match term.kind() {
             Kind::If(test, then, otherwise) => {
@@ -78,7 +78,7 @@ impl Scope {
             }
             _ => {}
         }
-        optional_use(program, term).is_some_and(|arg| !self.holds(&is_given(arg)))
+        optional_use(program, term).is_some_and(|it| !self.holds(&test_for(program, it)))
             || term.kind().children().into_iter().any(|child| self.can_fail(program, child))
     }
 
@@ -98,10 +98,12 @@ impl Scope {
         })
     }
 
-    /// The optional arguments that `term` uses without testing them itself.
-    pub fn untested_arguments(program: &Program, term: &Term) -> BTreeSet<ArgId> {
-        fn collect(program: &Program, scope: &Scope, term: &Term, found: &mut BTreeSet<ArgId>) {
-            found.extend(optional_use(program, term).filter(|arg| !scope.holds(&is_given(*arg))));
+    /// The condition that nothing is None which `term` uses without testing it itself.
+    pub fn untested(program: &Program, term: &Term) -> Term {
+        fn collect(program: &Program, scope: &Scope, term: &Term, found: &mut BTreeSet<Tensor>) {
+            found.extend(
+                optional_use(program, term).filter(|it| !scope.holds(&test_for(program, *it))),
+            );
             match term.kind() {
                 Kind::If(test, then, otherwise) => {
                     collect(program, scope, test, found);
@@ -122,10 +124,17 @@ impl Scope {
             }
         }
         let mut found = BTreeSet::new();
-        if program.signature.args.iter().any(|arg| arg.optional) {
+        let has_optional = program.signature.args.iter().any(|arg| arg.optional);
+        if has_optional || term.reads().iter().any(|it| is_conditional(program, *it)) {
             collect(program, &Scope::default(), term, &mut found);
         }
-        found
+        let mut tests = Vec::new();
+        for test in found.into_iter().flat_map(|it| conjuncts(&test_for(program, it))) {
+            if !tests.contains(&test) {
+                tests.push(test);
+            }
+        }
+        all_of(&tests)
     }
 
     /// Whether `test` is known to be true here.
@@ -226,13 +235,26 @@ pub fn margins(test: &Term) -> Vec<Affine> {
     }
 }
 
-/// The optional argument without which this node, apart from its children, has no value.
-fn optional_use(program: &Program, term: &Term) -> Option<ArgId> {
+/// The optional argument or local without which this node, apart from its children, has no value.
+fn optional_use(program: &Program, term: &Term) -> Option<Tensor> {
     match term.kind() {
         Kind::Read(Tensor::Arg(arg), _) | Kind::Attr(arg, _) | Kind::IsChoice(arg, _) => {
-            program.signature.args[arg.0].optional.then_some(*arg)
+            program.signature.args[arg.0].optional.then_some(Tensor::Arg(*arg))
         }
-        Kind::Size(size) => program.optional_source(*size),
+        Kind::Read(local, _) => is_conditional(program, *local).then_some(*local),
+        Kind::Size(size) => program.optional_source(*size).map(Tensor::Arg),
         _ => None,
+    }
+}
+
+fn is_conditional(program: &Program, tensor: Tensor) -> bool {
+    matches!(tensor, Tensor::Local(id) if *program.locals[id.0].condition.kind() != Kind::Bool(true))
+}
+
+/// The condition that an optional argument or local is not None.
+fn test_for(program: &Program, optional: Tensor) -> Term {
+    match optional {
+        Tensor::Arg(arg) => is_given(arg),
+        Tensor::Local(id) => program.locals[id.0].condition.clone(),
     }
 }

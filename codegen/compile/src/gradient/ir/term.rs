@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::rc::Rc;
 
 use opsmith_signature::{ArgId, SizeId};
-use opsmith_spec::model::{Prim, Reduction, Scalar, Tensor};
+use opsmith_spec::model::{LocalId, Prim, Reduction, Scalar, Tensor};
 
 use super::affine::Affine;
 
@@ -21,6 +21,7 @@ struct Node {
     size: usize,
     free: BTreeSet<Index>,
     reads: BTreeSet<Tensor>,
+    has_batch_index: bool,
     /// One more than the highest [`Index::Bound`] that a reduction inside binds.
     binders: usize,
 }
@@ -34,6 +35,7 @@ pub enum Kind {
     /// With the least value that `requires` allows, if it is an `int`.
     Attr(ArgId, i64),
     Index(Index),
+    BatchIndex,
     IsNone(ArgId),
     IsChoice(ArgId, usize),
     Read(Tensor, Vec<Term>),
@@ -42,7 +44,8 @@ pub enum Kind {
     If(Term, Term, Term),
     /// Built by [`Term::reduce`], and looked into through [`super::Scope::open`].
     Reduce(Reduction, Vec<Clause>, Term),
-    Named(Term),
+    /// With the name that a generator gave it, or an empty one.
+    Named(Term, Hint),
 }
 
 /// Only `Loop` indices are ever free in a term that is passed around, and only `Bound` ones are ever
@@ -61,8 +64,8 @@ pub enum Clause {
     If(Term),
 }
 
-/// The name to print for an index. It takes no part in comparisons.
-#[derive(Clone, Debug)]
+/// The name to print for an index or a value. It takes no part in comparisons.
+#[derive(Clone, Debug, Default)]
 pub struct Hint(pub Rc<str>);
 
 /// Replaces indices, all at once.
@@ -79,7 +82,9 @@ impl Term {
         kind.hash(&mut hasher);
         let (mut free, mut reads) = (BTreeSet::new(), BTreeSet::new());
         let (mut size, mut binders) = (1_usize, 0);
+        let mut has_batch_index = matches!(kind, Kind::BatchIndex);
         for child in kind.children() {
+            has_batch_index |= child.0.has_batch_index;
             size = size.saturating_add(child.0.size);
             binders = binders.max(child.0.binders);
             free.extend(&child.0.free);
@@ -98,7 +103,16 @@ impl Term {
             }
             _ => {}
         }
-        Self(Rc::new(Node { kind, ty, hash: hasher.finish(), size, free, reads, binders }))
+        Self(Rc::new(Node {
+            kind,
+            ty,
+            hash: hasher.finish(),
+            size,
+            free,
+            reads,
+            has_batch_index,
+            binders,
+        }))
     }
 
     /// Reduces `term` over the `Loop` indices that `clauses` bind.
@@ -136,7 +150,15 @@ impl Term {
 
     /// Whether it is the same in a whole call: it depends on sizes, attributes and literals only.
     pub fn is_uniform(&self) -> bool {
-        self.free().is_empty() && self.reads().is_empty()
+        self.free().is_empty() && self.reads().is_empty() && !self.has_batch_index()
+    }
+
+    pub fn has_batch_index(&self) -> bool {
+        self.0.has_batch_index
+    }
+
+    pub fn reads_any(&self, locals: &[LocalId]) -> bool {
+        locals.iter().any(|id| self.reads().contains(&Tensor::Local(*id)))
     }
 
     /// The same node over new children.
@@ -155,7 +177,7 @@ impl Term {
                 let clauses = clauses.iter().map(|clause| clause.map(&mut change)).collect();
                 Kind::Reduce(*reduction, clauses, change(term))
             }
-            Kind::Named(value) => Kind::Named(change(value)),
+            Kind::Named(value, name) => Kind::Named(change(value), name.clone()),
             _ => return self.clone(),
         };
         Term::new(kind, self.ty())
@@ -190,7 +212,7 @@ impl Kind {
             Self::Reduce(_, clauses, term) => {
                 clauses.iter().flat_map(Clause::terms).chain([term]).collect()
             }
-            Self::Named(value) => vec![value],
+            Self::Named(value, _) => vec![value],
             _ => Vec::new(),
         }
     }

@@ -131,7 +131,7 @@ impl Checker<'_> {
         if let Some(direction) = shifted(subscript, index) {
             return vec![direction];
         }
-        if !has_inner_index(subscript, member) {
+        if !has_other_index(subscript, index) {
             return Vec::new();
         }
         let prover = Prover::new(&read.path, &self.header.signature);
@@ -149,7 +149,7 @@ impl Checker<'_> {
             false => format!("`{}`", self.slots[read.local.0].name),
         };
         let error = error!(subscript.span, "`{name}` reads {what} here, but in no known order");
-        error.help(match has_inner_index(subscript, member) {
+        error.help(match has_other_index(subscript, member.indices[position]) {
             true => format!("the `range` must keep this on one side of `{index}`, as `range({index})` does for `k`, and `range(1, {index} + 1)` for `{index} - k`"),
             false => format!("the first subscript that differs must be `{index}` plus or minus a literal, as in `{index} - 1`"),
         })
@@ -171,9 +171,8 @@ fn shifted(subscript: &Expr, index: IndexId) -> Option<Direction> {
     (shift != 0).then_some(if shift < 0 { Direction::Ascending } else { Direction::Descending })
 }
 
-/// Whether `subscript` depends on the index of a reduction.
-fn has_inner_index(subscript: &Expr, member: &Member) -> bool {
-    subscript.has_node(&|kind| matches!(kind, ExprKind::Index(it) if !member.indices.contains(it)))
+fn has_other_index(subscript: &Expr, own: IndexId) -> bool {
+    subscript.has_node(&|kind| matches!(kind, ExprKind::Index(it) if *it != own))
 }
 
 fn is_index(expr: &Expr, index: IndexId) -> bool {
