@@ -66,6 +66,9 @@ pub struct Signature {
     pub skip_transform: Vec<ArgId>,
     /// Whether a bound call can still fail, as on a subscript out of range. Only the back end can rule it out.
     pub may_fail: bool,
+    /// Whether the formula reads `batch_index`, so that a call on part of a batch must say which part.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reads_batch_index: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -91,6 +94,8 @@ pub enum ArgType {
     Float,
     Bool,
     Literal(Vec<String>),
+    /// `dtype[Q]`, which binds the variable. Its value is a position among the variable's dtypes.
+    DType(TypeVarId),
 }
 
 /// A default value. A float is kept as its bits, since JSON has no infinity.
@@ -100,7 +105,7 @@ pub enum Constant {
     Bool(bool),
     Int(i64),
     FloatBits(u64),
-    /// A position among the argument's `Literal` strings.
+    /// A position among the argument's `Literal` strings, or among the dtypes that it may name.
     Choice(usize),
 }
 
@@ -111,9 +116,12 @@ pub struct TensorType {
     pub batched: bool,
     /// The core axes.
     pub axes: Vec<Rule>,
+    /// The core axes written `(groups, per)`, each with its factors. `axes` holds their product.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub groups: Vec<(usize, Vec<Rule>)>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Element {
     Var(TypeVarId),
     Fixed(DType),
@@ -129,6 +137,10 @@ pub struct Return {
     pub like: Option<ArgId>,
     /// The core axes written `k <= n`, each with the name `k`.
     pub found_axes: Vec<(usize, String)>,
+    /// For `T[n] if cond else None`. Where it is false the return is None, its axes are not
+    /// computed, and its `inplace` pair is skipped. It reads only attributes and `is None`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub condition: Option<Condition>,
 }
 
 /// How to call the op that computes this op's gradient.
@@ -163,12 +175,40 @@ impl Signature {
         !self.name.starts_with('_')
     }
 
+    /// What a `Literal` or `dtype` attribute may be, by position. Other arguments have no choices.
+    pub fn choices<'a>(&'a self, arg: &'a Arg) -> impl Iterator<Item = &'a str> + Clone {
+        let (texts, dtypes): (&[String], &[DType]) = match &arg.ty {
+            ArgType::Literal(texts) => (texts, &[]),
+            ArgType::DType(var) => (&[], &self.type_vars[var.0].dtypes),
+            _ => (&[], &[]),
+        };
+        texts.iter().map(String::as_str).chain(dtypes.iter().map(|dtype| dtype.name()))
+    }
+
+    /// Whether some calls leave the return out.
+    pub fn may_be_none(&self, result: &Return) -> bool {
+        result.condition.is_some() || result.like.is_some_and(|arg| self.args[arg.0].optional)
+    }
+
     pub fn is_float(&self, element: Element) -> bool {
         match element {
             Element::Var(var) => self.type_vars[var.0].dtypes[0].is_float(),
             Element::Fixed(dtype) => dtype.is_float(),
             Element::Compute => true,
         }
+    }
+}
+
+impl TensorType {
+    /// The parts of a core axis: its factors if it is grouped, and else the axis itself.
+    pub fn parts_of(&self, axis: usize) -> &[Rule] {
+        let group = self.groups.iter().find(|(grouped, _)| *grouped == axis);
+        group.map_or(&self.axes[axis..=axis], |(_, factors)| factors)
+    }
+
+    /// The axes that a formula's subscripts run over.
+    pub fn parts(&self) -> impl Iterator<Item = &Rule> {
+        (0..self.axes.len()).flat_map(|axis| self.parts_of(axis))
     }
 }
 

@@ -80,7 +80,7 @@ pub fn to_axis(expr: &Expr) -> Option<Rule> {
         ExprKind::Int(value) => Some(Rule::Int(*value)),
         ExprKind::Size(size) => Some(Rule::Size(*size)),
         ExprKind::Attr(arg) => Some(Rule::Attr(*arg)),
-        ExprKind::Named(value) => to_axis(value),
+        ExprKind::Named(value, _) => to_axis(value),
         ExprKind::Apply(Prim::Neg, operands) => Some(Rule::Neg(Box::new(to_axis(&operands[0])?))),
         ExprKind::Apply(prim, operands) => {
             let op = rule_op(*prim).filter(|op| *op != RuleOp::Pow)?;
@@ -106,6 +106,16 @@ pub fn sizes_in(axis: &Rule) -> Vec<SizeId> {
         Rule::Size(size) => vec![*size],
         Rule::Neg(operand) => sizes_in(operand),
         Rule::Binary(_, left, right) => [sizes_in(left), sizes_in(right)].concat(),
+        _ => Vec::new(),
+    }
+}
+
+/// The attributes that an axis names.
+pub fn attributes_in(axis: &Rule) -> Vec<ArgId> {
+    match axis {
+        Rule::Attr(arg) => vec![*arg],
+        Rule::Neg(operand) => attributes_in(operand),
+        Rule::Binary(_, left, right) => [attributes_in(left), attributes_in(right)].concat(),
         _ => Vec::new(),
     }
 }

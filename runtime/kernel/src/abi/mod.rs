@@ -44,6 +44,8 @@ pub struct Op {
     pub cpu_context: *const c_void,
     /// A library whose `struct_size` ends before this field has none either.
     pub cuda: Option<&'static cuda::Entry>,
+    /// How many codes of [`DType`] the kernels know. A library without this field has no 8-bit floats.
+    pub dtype_count: usize,
 }
 
 /// Runs a call. It returns false if it failed, and has then written `fault`.
@@ -67,6 +69,8 @@ pub enum DType {
     BFloat16 = 7,
     Float32 = 8,
     Float64 = 9,
+    Float8E4M3Fn = 10,
+    Float8E5M2 = 11,
 }
 
 /// An instruction set. Each x86 level includes those before it.
@@ -97,7 +101,7 @@ pub struct Tensor {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Value {
-    /// False for None, and for a `like` return that the caller does not want.
+    /// False for None, for a `like` return that the caller does not want, and for a skipped return.
     pub present: bool,
     pub payload: Payload,
 }
@@ -106,7 +110,7 @@ pub struct Value {
 #[derive(Clone, Copy)]
 pub union Payload {
     pub tensor: Tensor,
-    /// An `int`, a `bool`, or the position of a `Literal`'s string.
+    /// An `int`, a `bool`, or the position of a `Literal`'s string or of a `dtype` attribute's dtype.
     pub int: i64,
     pub float: f64,
 }
@@ -142,6 +146,17 @@ pub struct Call {
     /// The kernel gets that from here, once it knows the shape.
     pub allocate_found: AllocateFound,
     pub found_context: *mut c_void,
+    /// Null, unless the batch is part of a larger one.
+    pub numbering: *const Numbering,
+}
+
+/// Gives `batch_index`: `first`, plus each position in the batch times that axis's step. It wraps.
+#[repr(C)]
+pub struct Numbering {
+    /// In the memory of the call's device. Null stands for 0.
+    pub first: *const i64,
+    /// In the host's memory, one for each batch axis.
+    pub steps: *const i64,
 }
 
 /// Gives uninitialised, unaligned, row-major memory for the return at `position`, or null. `shape` must be
@@ -225,7 +240,17 @@ impl Op {
         let [name, signature, fingerprint] =
             [Text::new(name), Text::new(signature), Text::new(fingerprint)];
         let struct_size = size_of::<Self>();
-        Self { struct_size, name, signature, fingerprint, cpu, cpu_context, cuda: None }
+        let dtype_count = DType::Float8E5M2 as usize + 1;
+        Self {
+            struct_size,
+            name,
+            signature,
+            fingerprint,
+            cpu,
+            cpu_context,
+            cuda: None,
+            dtype_count,
+        }
     }
 
     pub const fn with_cuda(self, entry: &'static cuda::Entry) -> Self {
@@ -239,10 +264,45 @@ impl Text {
     }
 }
 
+impl Call {
+    /// How the caller numbers the batch, unless that is by the row-major place in `batch_shape`.
+    ///
+    /// # Safety
+    /// `call` must point at a call, which may be as short as its `struct_size` says.
+    pub unsafe fn numbering<'a>(call: *const Self) -> Option<&'a Numbering> {
+        // SAFETY: the field is read only if the caller's struct has it.
+        unsafe {
+            let has_field = (*call).struct_size > core::mem::offset_of!(Self, numbering);
+            if has_field { (*call).numbering.as_ref() } else { None }
+        }
+    }
+
+    /// # Safety
+    /// As for [`Self::numbering`].
+    pub(crate) unsafe fn without_numbering(call: *const Self) -> Self {
+        let mut copy = core::mem::MaybeUninit::<Self>::zeroed();
+        // SAFETY: every call has the fields before that one, which is null when it is zero.
+        unsafe {
+            let length = core::mem::offset_of!(Self, numbering);
+            call.cast::<u8>().copy_to_nonoverlapping(copy.as_mut_ptr().cast(), length);
+            copy.assume_init()
+        }
+    }
+}
+
 impl DType {
+    pub const fn is_float(self) -> bool {
+        self.is_float8()
+            || matches!(self, Self::Float16 | Self::BFloat16 | Self::Float32 | Self::Float64)
+    }
+
+    pub const fn is_float8(self) -> bool {
+        matches!(self, Self::Float8E4M3Fn | Self::Float8E5M2)
+    }
+
     pub const fn bytes(self) -> usize {
         match self {
-            Self::Bool | Self::Int8 | Self::UInt8 => 1,
+            Self::Bool | Self::Int8 | Self::UInt8 | Self::Float8E4M3Fn | Self::Float8E5M2 => 1,
             Self::Int16 | Self::Float16 | Self::BFloat16 => 2,
             Self::Int32 | Self::Float32 => 4,
             Self::Int64 | Self::Float64 => 8,
