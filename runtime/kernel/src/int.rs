@@ -3,6 +3,7 @@
 //! All wrap, and none panics. A zero divisor or a negative exponent gives some value, so a kernel
 //! checks for those first.
 
+use crate::abi::DType;
 use crate::simd::Integer;
 
 #[inline(always)]
@@ -29,6 +30,11 @@ binary! {
     add(a, b) -> I = I::plus(a, b);
     sub(a, b) -> I = I::minus(a, b);
     mul(a, b) -> I = I::times(a, b);
+    bit_and(a, b) -> I = I::and(a, b);
+    bit_or(a, b) -> I = I::or(a, b);
+    bit_xor(a, b) -> I = I::xor(a, b);
+    shift_left(x, count) -> I = I::shift_up(x, count);
+    shift_right(x, count) -> I = I::shift_down_signed(x, count);
     min(a, b) -> I = I::choose(I::less(b, a), b, a);
     max(a, b) -> I = I::choose(I::less(a, b), b, a);
     floor_div(a, b) -> I = each_lane(a, b, quotient);
@@ -49,6 +55,14 @@ pub fn abs<I: Integer>(x: I) -> I {
 #[inline(always)]
 pub fn sign<I: Integer>(x: I) -> I {
     max(min(x, I::splat(1)), I::splat(-1))
+}
+
+/// Saturates as a store to an integer dtype would.
+#[inline(always)]
+pub fn cast<I: Integer>(x: I, dtype: DType) -> I {
+    let highest = i64::MAX >> (64 - 8 * dtype.bytes());
+    let (lowest, highest) = if dtype == DType::UInt8 { (0, 255) } else { (!highest, highest) };
+    min(max(x, I::splat(lowest)), I::splat(highest))
 }
 
 /// Whether `value` is not in `0..size`.

@@ -26,6 +26,24 @@ pub unsafe fn copy(shape: &[i64], width: usize, from: Strided, to: Strided) {
     unsafe { copy_runs(&shape[..rank], width, from, to) }
 }
 
+/// The same, with one more axis before those of `shape`.
+///
+/// # Safety
+/// As for [`copy`].
+pub(crate) unsafe fn copy_rows(rows: i64, shape: &[i64], width: usize, from: Strided, to: Strided) {
+    let mut room = [rows; 8];
+    // SAFETY: the caller's promise.
+    unsafe {
+        match room.get_mut(..=shape.len()) {
+            Some(whole) => {
+                whole[1..].copy_from_slice(shape);
+                copy(whole, width, from, to);
+            }
+            None => (0..rows).for_each(|row| copy(shape, width, from.at(row), to.at(row))),
+        }
+    }
+}
+
 unsafe fn copy_runs(shape: &[i64], width: usize, from: Strided, to: Strided) {
     // SAFETY: each branch visits only elements of the shape.
     unsafe {

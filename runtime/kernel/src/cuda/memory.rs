@@ -179,7 +179,10 @@ fn argument(
     queue: &Queue,
 ) -> Outcome<View> {
     let mut view = View::of(tensor, rank);
-    // SAFETY: the launcher has as many arguments as the call.
+    if launcher.unfolding.is_some_and(|unfolding| arg >= unfolding.args) {
+        return Ok(view);
+    }
+    // SAFETY: the caller gave this argument.
     match unsafe { queue.residence(arg) } {
         Residence::Device => {}
         Residence::Numbers => {

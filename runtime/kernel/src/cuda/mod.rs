@@ -4,7 +4,6 @@
 //! *variant* that suits the tensors, which NVRTC compiles on first use, and a *geometry* of threads.
 
 mod geometry;
-mod inputs;
 mod launch;
 mod memory;
 mod queue;
@@ -15,7 +14,6 @@ mod view;
 
 use core::ffi::c_void;
 
-pub use inputs::{Inputs, Measure};
 pub use queue::{Function, Queue, Source};
 pub use table::{Choice, Kernel, Launcher, Local, Site, Step, Temp};
 pub use transfer::support_programs;
@@ -24,12 +22,14 @@ pub use view::{Batch, View};
 use crate::abi::cuda::{Device, Entry, Visit};
 use crate::abi::{Call, Fault};
 use crate::driver::without_panic;
+pub use crate::{Inputs, Measure};
 
 /// Device code: dtypes and their conversions.
 pub const ELEMENTS: &str = include_str!("device/elements.cuh");
 /// Device code that reports errors. It needs [`ELEMENTS`].
 pub const REPORT: &str = include_str!("device/report.cuh");
 const MATHS: &str = include_str!("device/maths.cuh");
+const RANDOM: &str = include_str!("device/random.cuh");
 const GROUP: &str = include_str!("device/group.cuh");
 const TENSOR: &str = include_str!("device/tensor.cuh");
 
@@ -43,7 +43,7 @@ pub mod prelude {
     pub use crate::abi::DType;
     pub use crate::abi::cuda::Entry;
     pub use crate::driver::{Kind, Port};
-    pub use crate::{int, real};
+    pub use crate::{Grouped, Unfolding, int, real};
 }
 
 /// What goes into an op's entry in its library's table.
@@ -59,8 +59,11 @@ unsafe extern "C" fn run(
     fault: *mut Fault,
 ) -> bool {
     // SAFETY: `entry` pairs this function with a launcher, and the ABI promises a bound call and a device.
-    let launch =
-        || unsafe { launch::launch(&*launcher.cast(), Inputs::new(&*call), &Queue::new(&*device)) };
+    let launch = || unsafe {
+        let launcher: &Launcher = &*launcher.cast();
+        let run = |call: &Call| launch::launch(launcher, Inputs::new(call), &Queue::new(&*device));
+        launcher.unfolding.map_or_else(|| run(&*call), |unfolding| unfolding.apply(call, run))
+    };
     let Err(found) = without_panic(launch) else { return true };
     // SAFETY: the ABI promises room for a fault.
     unsafe { fault.write(found) };

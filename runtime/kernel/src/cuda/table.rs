@@ -4,12 +4,15 @@
 //! call's sizes and attributes is a position in its list of *measures*.
 
 use super::{Inputs, Outcome};
+use crate::Unfolding;
 use crate::abi::DType;
 use crate::driver::{Kind, Port};
 
 pub struct Launcher {
     /// The kernels, each under `#if OPSMITH_KERNEL == its position`.
     pub source: &'static str,
+    /// What turns the caller's tensors into these.
+    pub unfolding: Option<&'static Unfolding>,
     pub args: &'static [Port],
     pub returns: &'static [Port],
     pub temps: &'static [Temp],

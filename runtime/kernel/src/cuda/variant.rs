@@ -3,7 +3,7 @@
 //! No attribute or size is part of that, so few variants are ever needed.
 
 use super::memory::Memory;
-use super::{ELEMENTS, Function, GROUP, Kernel, Launcher, MATHS, Outcome, Queue, REPORT};
+use super::{ELEMENTS, Function, GROUP, Kernel, Launcher, MATHS, Outcome, Queue, RANDOM, REPORT};
 use super::{Site, Source, TENSOR};
 use crate::abi::DType;
 
@@ -129,7 +129,7 @@ impl Variant {
             "#define OPSMITH_KERNEL {number}\n#define OPSMITH_REAL {real}\n\
              #define OPSMITH_WIDTH {width}\n#define OPSMITH_IS_RAGGED {is_ragged}\n\
              #define OPSMITH_BATCH_RANK {batch_rank}\n\
-             #define OPSMITH_LAYOUTS {layouts}0\n{ELEMENTS}{REPORT}{MATHS}{GROUP}{TENSOR}{}",
+             #define OPSMITH_LAYOUTS {layouts}0\n{ELEMENTS}{REPORT}{MATHS}{RANDOM}{GROUP}{TENSOR}{}",
             launcher.source
         );
         Source { entry: launcher.kernels[number].name.to_owned(), text }

@@ -111,13 +111,9 @@ impl<'a> Detours<'a> {
 impl Detour<'_> {
     #[inline(never)]
     fn copy_out(&self, rows: i64, from: *mut u8, to: *mut u8) {
-        // A tensor has at most 32 axes.
-        let mut room = [rows; 33];
-        let shape = &mut room[..self.shape.len()];
-        shape[1..].copy_from_slice(&self.shape[1..]);
         let (from, to) =
             (Strided { data: from, ..self.scratch }, Strided { data: to, ..self.destination });
         // SAFETY: the kernel has filled these rows of the scratch, and one worker has this tile.
-        unsafe { strided::copy(shape, self.width, from, to) };
+        unsafe { strided::copy_rows(rows, &self.shape[1..], self.width, from, to) };
     }
 }

@@ -144,6 +144,12 @@ impl<'a> Frame<'a> {
     }
 
     #[inline(always)]
+    pub fn type_var(&self, index: usize) -> DType {
+        // SAFETY: the call has a dtype for each type variable.
+        unsafe { *self.call.type_vars.add(index) }
+    }
+
+    #[inline(always)]
     fn arg(&self, index: usize) -> &Value {
         // SAFETY: the call has one value for each argument.
         unsafe { &*self.call.args.add(index) }

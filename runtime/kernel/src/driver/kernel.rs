@@ -4,9 +4,12 @@
 //! leading axis, for the rows of a tile.
 
 use super::{Frame, Measures, Outcome, Variants};
+use crate::Unfolding;
 use crate::abi::DType;
 
 pub struct Kernel {
+    /// What turns the caller's tensors into these.
+    pub unfolding: Option<&'static Unfolding>,
     pub args: &'static [Port],
     pub returns: &'static [Port],
     pub temps: &'static [Temp],

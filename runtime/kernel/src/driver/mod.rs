@@ -77,7 +77,11 @@ unsafe extern "C" fn run(
     fault: *mut Fault,
 ) -> bool {
     // SAFETY: `op` pairs this function with a kernel, and the ABI promises a bound call and a live host.
-    let launch = || unsafe { launch::launch(&*kernel.cast(), &*call, &*host) };
+    let launch = || unsafe {
+        let kernel: &Kernel = &*kernel.cast();
+        let run = |call: &Call| launch::launch(kernel, call, &*host);
+        kernel.unfolding.map_or_else(|| run(&*call), |unfolding| unfolding.apply(call, run))
+    };
     let Err(found) = without_panic(launch) else { return true };
     // SAFETY: the ABI promises room for a fault.
     unsafe { fault.write(found) };

@@ -88,6 +88,30 @@ macro_rules! for_dtype {
     };
 }
 
+/// Gives each element the value from which a scatter starts.
+///
+/// # Safety
+/// `data` must be an aligned array of `dtype` with this many bytes, which nobody else is using.
+pub(super) unsafe fn start_fold(data: *mut u8, bytes: usize, dtype: DType, fold: Fold) {
+    let (float, int) = match fold {
+        Fold::Max => (f32::NEG_INFINITY, i64::MIN),
+        Fold::Min => (f32::INFINITY, i64::MAX),
+        // SAFETY: the caller's promise.
+        Fold::Sum | Fold::Prod => return unsafe { data.write_bytes(0, bytes) },
+    };
+    let elements = 0..bytes / dtype.bytes();
+    // SAFETY: the caller's promise.
+    unsafe {
+        match dtype {
+            DType::Float32 => elements.for_each(|at| data.cast::<f32>().add(at).write(float)),
+            DType::Float64 => {
+                elements.for_each(|at| data.cast::<f64>().add(at).write(float.into()))
+            }
+            _ => elements.for_each(|at| data.cast::<i64>().add(at).write(int)),
+        }
+    }
+}
+
 /// Folds some elements of `copy` into `target`. Both are aligned arrays of `dtype`.
 pub(super) struct FoldInto {
     pub target: *mut u8,

@@ -90,10 +90,11 @@ impl Launch<'_> {
             let own = unsafe { desks[worker].slots() };
             self.borrow_shared_slots(own, slots);
             let copies = if range == 0 { &[] } else { &copies[(range - 1) * folded.len()..] };
-            for (&(temp, _), &copy) in folded.iter().zip(copies) {
+            for (&(temp, fold), &copy) in folded.iter().zip(copies) {
+                let slot = &mut own[self.kernel.temp_slot(temp)];
                 // SAFETY: the copy was allocated with this size, for this range alone.
-                unsafe { copy.write_bytes(0, self.scratch[temp].bytes) };
-                own[self.kernel.temp_slot(temp)].data = copy;
+                unsafe { numbers::start_fold(copy, self.scratch[temp].bytes, slot.dtype, fold) };
+                slot.data = copy;
             }
             let units = share(units, ranges, range);
             let edge =

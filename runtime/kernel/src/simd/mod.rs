@@ -6,6 +6,7 @@
 use core::mem::MaybeUninit;
 use core::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Sub};
 
+use crate::random::Random;
 use crate::view::{Access, Block, Element, F64, Places, half};
 
 #[macro_use]
@@ -50,6 +51,17 @@ pub trait Integer: Copy {
     fn plus(a: Self, b: Self) -> Self;
     fn minus(a: Self, b: Self) -> Self;
     fn times(a: Self, b: Self) -> Self;
+    /// The whole product of the low 32 bits of each, without signs.
+    fn times_words(a: Self, b: Self) -> Self;
+    fn and(a: Self, b: Self) -> Self;
+    fn or(a: Self, b: Self) -> Self;
+    fn xor(a: Self, b: Self) -> Self;
+    // A count outside `0..64` shifts everything out.
+    fn shift_up(x: Self, count: Self) -> Self;
+    /// Fills with zeros.
+    fn shift_down(x: Self, count: Self) -> Self;
+    /// Fills with the sign.
+    fn shift_down_signed(x: Self, count: Self) -> Self;
     fn less(a: Self, b: Self) -> Self::Mask;
     fn equal(a: Self, b: Self) -> Self::Mask;
     fn choose(mask: Self::Mask, a: Self, b: Self) -> Self;
@@ -161,7 +173,7 @@ pub trait Scalar: Real<Mask = bool, Int = i64> {
 }
 
 /// Two registers of floats.
-pub trait Vector: Real + Memory {
+pub trait Vector: Real + Memory + Random {
     type Scalar: Scalar;
     /// How a dense buffer of this vector's lanes is accessed.
     type Storage: Access;

@@ -106,6 +106,18 @@ macro_rules! each_part {
     }};
 }
 
+/// Defines methods that apply a function to each register of two `Ints`.
+macro_rules! on_each_part {
+    (#[$features:meta] $($method:ident = $function:ident),*) => {
+        featured! {
+            #[$features]
+            $(fn $method(a: Ints, b: Ints) -> Ints {
+                each_part!(k => integer::$function(a.0[k], b.0[k]))
+            })*
+        }
+    };
+}
+
 macro_rules! compare_parts {
     ($function:ident($a:ident, $b:ident)) => {{
         let mut masks = [integer::$function($a.0[0], $b.0[0]); PARTS];
@@ -131,12 +143,23 @@ macro_rules! pair_ints {
         impl $crate::simd::Integer for Ints {
             type Mask = Flags;
 
+            on_each_part!(
+                #[$features]
+                plus = add,
+                minus = sub,
+                times = mul,
+                times_words = mul_words,
+                and = and,
+                or = or,
+                xor = xor,
+                shift_up = shift_up,
+                shift_down = shift_down,
+                shift_down_signed = shift_down_signed
+            );
+
             featured! {
                 #[$features]
                 fn splat(value: i64) -> Ints { Ints([integer::splat(value); PARTS]) }
-                fn plus(a: Ints, b: Ints) -> Ints { each_part!(k => integer::add(a.0[k], b.0[k])) }
-                fn minus(a: Ints, b: Ints) -> Ints { each_part!(k => integer::sub(a.0[k], b.0[k])) }
-                fn times(a: Ints, b: Ints) -> Ints { each_part!(k => integer::mul(a.0[k], b.0[k])) }
                 fn less(a: Ints, b: Ints) -> Flags { compare_parts!(less(a, b)) }
                 fn equal(a: Ints, b: Ints) -> Flags { compare_parts!(equal(a, b)) }
                 fn choose(mask: Flags, a: Ints, b: Ints) -> Ints {

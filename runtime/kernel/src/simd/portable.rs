@@ -104,7 +104,9 @@ impl<const N: usize> Mask for Flags<N> {
 impl<const N: usize> Integer for Ints<N> {
     type Mask = Flags<N>;
 
-    lanewise!(i64: plus(a, b), minus(a, b), times(a, b));
+    lanewise!(i64: plus(a, b), minus(a, b), times(a, b), times_words(a, b));
+    lanewise!(i64: and(a, b), or(a, b), xor(a, b));
+    lanewise!(i64: shift_up(x, count), shift_down(x, count), shift_down_signed(x, count));
     comparisons!(i64: less, equal);
 
     inlined! {

@@ -159,6 +159,15 @@ impl Integer for i64 {
         fn plus(a: Self, b: Self) -> Self { a.wrapping_add(b) }
         fn minus(a: Self, b: Self) -> Self { a.wrapping_sub(b) }
         fn times(a: Self, b: Self) -> Self { a.wrapping_mul(b) }
+        fn times_words(a: Self, b: Self) -> Self { (u64::from(a as u32) * u64::from(b as u32)) as i64 }
+        fn and(a: Self, b: Self) -> Self { a & b }
+        fn or(a: Self, b: Self) -> Self { a | b }
+        fn xor(a: Self, b: Self) -> Self { a ^ b }
+        fn shift_up(x: Self, count: Self) -> Self { if (count as u64) < 64 { x << count } else { 0 } }
+        fn shift_down(x: Self, count: Self) -> Self {
+            if (count as u64) < 64 { (x as u64 >> count) as i64 } else { 0 }
+        }
+        fn shift_down_signed(x: Self, count: Self) -> Self { x >> (count as u64).min(63) }
         fn less(a: Self, b: Self) -> bool { a < b }
         fn equal(a: Self, b: Self) -> bool { a == b }
         fn choose(mask: bool, a: Self, b: Self) -> Self { if mask { a } else { b } }

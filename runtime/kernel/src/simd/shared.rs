@@ -1,4 +1,4 @@
-//! Compiles the general accesses of `view::general` and `view::block` for one vector type.
+//! Compiles the accesses of `view::general` and `view::block`, and `uniform`, for one vector type.
 
 macro_rules! shared_memory {
     ($vector:ty, #[$features:meta]) => {
@@ -28,6 +28,20 @@ macro_rules! shared_memory {
             unsafe fn store_columns(block: &$crate::view::Block, columns: &[Self]) {
                 // SAFETY: as above.
                 unsafe { $crate::view::block::store(block, columns) }
+            }
+        }
+
+        impl $crate::random::Random for $vector {
+            #[inline(never)]
+            #[$features]
+            unsafe fn uniform_any(seed: Self::Int, counter: Self::Int) -> Self {
+                $crate::random::uniform(seed, counter)
+            }
+
+            #[inline(never)]
+            #[$features]
+            unsafe fn uniform_run(seed: i64, first: i64) -> Self {
+                $crate::random::run(seed, first)
             }
         }
     };

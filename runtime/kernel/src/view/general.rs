@@ -125,6 +125,26 @@ pub unsafe fn add_int(places: &Places, x: &[i64]) {
     places.each(|k, place| unsafe { single::add_int(place, places.dtype, x[k]) });
 }
 
+/// For an element of the vector's own type, and a function that gives one of its operands.
+#[inline(never)]
+pub unsafe fn update<V: Vector>(places: &Places, x: &V, combine: impl Fn(f64, f64) -> f64) {
+    // SAFETY: the caller vouches for the places.
+    places.each(|k, place| unsafe {
+        let old = single::load::<f64, V::Storage>(place, places.dtype);
+        single::store::<f64, V::Storage>(place, places.dtype, combine(old, x.get(k)));
+    });
+}
+
+/// For `int64` elements.
+#[inline(never)]
+pub unsafe fn update_int(places: &Places, x: &[i64], combine: impl Fn(i64, i64) -> i64) {
+    // SAFETY: the caller vouches for the places.
+    places.each(|k, place| unsafe {
+        let element = place.cast::<i64>();
+        element.write_unaligned(combine(element.read_unaligned(), x[k]));
+    });
+}
+
 /// Stores lane by lane, for the rare conversions that have no vector form.
 #[cfg(target_arch = "x86_64")]
 #[inline(never)]

@@ -62,6 +62,12 @@ impl<A: Access, const RANK: usize> View<A, RANK> {
         self.strides[axis]
     }
 
+    /// In bytes, from the first element of the call's tensor, if that is at address 0.
+    #[inline(always)]
+    pub fn offset(&self, index: [i64; RANK]) -> i64 {
+        self.address(index).addr() as i64
+    }
+
     #[inline(always)]
     pub fn at(&self, index: [i64; RANK]) -> At<A> {
         At { data: self.address(index), dtype: self.dtype, access: PhantomData }
@@ -91,6 +97,13 @@ impl<A: Access, const RANK: usize> View<A, RANK> {
         let Row { data, dtype, stride, .. } = self.row(index, axis, lanes);
         let (dtype, stride) = (A::DTYPE.unwrap_or(dtype), stride.wrapping_mul(step));
         Line { data, dtype, stride, last_step: step, lanes, access: PhantomData }
+    }
+
+    /// Lane `k` is `k` further along `axis`, which usually has a stride of two elements.
+    #[inline(always)]
+    pub fn pairs(&self, index: [i64; RANK], axis: usize, lanes: Lanes) -> Line<A> {
+        let (data, dtype, stride) = (self.address(index), self.dtype, self.strides[axis]);
+        Line { data, dtype, stride, last_step: 2, lanes, access: PhantomData }
     }
 
     /// Lane `k` is at `index + k * steps`.

@@ -11,6 +11,8 @@
 //! | `store_truncated` | integers, bool | `store_int` of `to_int` |
 //! | `add` | float32, float64 | adds, in lane order where places repeat |
 //! | `add_int` | int64 | the same, wrapping |
+//!
+//! Where places may repeat, `update` and `update_int` combine each lane with its element, in lane order.
 #![expect(clippy::missing_safety_doc, reason = "the module states the one rule")]
 
 use core::marker::PhantomData;
@@ -226,6 +228,18 @@ impl<A: Access> Line<A> {
     }
 
     #[inline(always)]
+    pub unsafe fn update<V: Vector>(self, x: V, combine: impl Fn(f64, f64) -> f64) {
+        // SAFETY: the rule is the caller's own.
+        unsafe { general::update(&self.places(), &copied(x), combine) }
+    }
+
+    #[inline(always)]
+    pub unsafe fn update_int<V: Vector>(self, x: V::Int, combine: impl Fn(i64, i64) -> i64) {
+        // SAFETY: the rule is the caller's own.
+        unsafe { general::update_int(&self.places(), x.as_slice(), combine) }
+    }
+
+    #[inline(always)]
     unsafe fn load_likely<V: Vector, E: Element>(self) -> V {
         // SAFETY: the caller vouches for the lanes that are on, and each arm reads just those.
         unsafe {
@@ -320,6 +334,22 @@ impl<V: Vector> Scattered<V> {
         add_int<R: Vector<Int = V::Int>>(self, x: R::Int) {
             general::add_int(&self.places(), x.as_slice())
         }
+    }
+
+    #[inline(always)]
+    pub unsafe fn update<R: Vector<Int = V::Int>>(self, x: R, combine: impl Fn(f64, f64) -> f64) {
+        // SAFETY: the rule is the caller's own.
+        unsafe { general::update(&self.places(), &copied(x), combine) }
+    }
+
+    #[inline(always)]
+    pub unsafe fn update_int<R: Vector<Int = V::Int>>(
+        self,
+        x: R::Int,
+        combine: impl Fn(i64, i64) -> i64,
+    ) {
+        // SAFETY: the rule is the caller's own.
+        unsafe { general::update_int(&self.places(), x.as_slice(), combine) }
     }
 
     #[inline(always)]

@@ -23,6 +23,17 @@ OPSMITH_INLINE i64 max(i64 a, i64 b) { return a < b ? b : a; }
 OPSMITH_INLINE i64 abs(i64 x) { return x < 0 ? neg(x) : x; }
 OPSMITH_INLINE i64 sign(i64 x) { return (x > 0) - (x < 0); }
 
+OPSMITH_INLINE i64 bit_and(i64 a, i64 b) { return a & b; }
+OPSMITH_INLINE i64 bit_or(i64 a, i64 b) { return a | b; }
+OPSMITH_INLINE i64 bit_xor(i64 a, i64 b) { return a ^ b; }
+OPSMITH_INLINE i64 shift_left(i64 x, i64 count) { return u64(count) < 64 ? i64(u64(x) << count) : 0; }
+OPSMITH_INLINE i64 shift_right(i64 x, i64 count) { return x >> (u64(count) < 64 ? count : 63); }
+
+OPSMITH_INLINE i64 cast(i64 x, i64 dtype) {
+  const i64 highest = dtype == UINT8 ? 255 : LARGEST >> (64 - 8 * bytes_of(int(dtype)));
+  return min(max(x, dtype == UINT8 ? 0 : ~highest), highest);
+}
+
 OPSMITH_INLINE i64 floor_div(i64 a, i64 b) {
   if (b == 0 || b == -1) return mul(a, b);
   const i64 quotient = a / b;
@@ -94,6 +105,12 @@ template <class T> OPSMITH_INLINE T pow(T base, T exponent) {
 template <class T> OPSMITH_INLINE i64 to_int(T x) {
   constexpr T LIMIT = T(9223372036854775808.0);
   return x != x ? 0 : x >= LIMIT ? LARGEST : x <= -LIMIT ? SMALLEST : i64(x);
+}
+
+template <class T> OPSMITH_INLINE T cast(T x, i64 dtype) {
+#define OPSMITH_CAST(DTYPE, S) if (dtype == DTYPE) return widen<T>(narrow<S>(x));
+  OPSMITH_FLOATS(OPSMITH_CAST)
+  return x;
 }
 
 // Python's `%` and `//`, except that a zero divisor follows IEEE 754.

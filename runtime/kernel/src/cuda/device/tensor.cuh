@@ -86,6 +86,30 @@ OPSMITH_INLINE void add_atomically(float* at, float value) { atomicAdd(at, value
 OPSMITH_INLINE void add_atomically(double* at, double value) { atomicAdd(at, value); }
 OPSMITH_INLINE void add_atomically(i64* at, i64 value) { atomicAdd((u64*)at, u64(value)); }
 
+// The bits of floats are ordered as signed integers above zero, and the other way as unsigned ones below.
+// In that order a NaN with no sign is above every number, and one with a sign is below.
+template <bool IS_MAX, class T> OPSMITH_INLINE T with_winning_nan(T value) {
+  if constexpr (IS_SAME<T, float>) return value != value ? __int_as_float(IS_MAX ? 0x7fffffff : -1) : value;
+  else if constexpr (IS_SAME<T, double>) return value != value ? __longlong_as_double(IS_MAX ? LARGEST : -1) : value;
+  else return value;
+}
+
+template <bool IS_MAX, class I> OPSMITH_INLINE void keep_best_integer(I* at, I value) {
+  if constexpr (IS_MAX) atomicMax(at, value);
+  else atomicMin(at, value);
+}
+
+template <bool IS_MAX, class I, class U> OPSMITH_INLINE void keep_best_bits(char* at, I bits) {
+  if (bits >= 0) keep_best_integer<IS_MAX>((I*)at, bits);
+  else keep_best_integer<!IS_MAX>((U*)at, U(bits));
+}
+
+template <bool IS_MAX, class T> OPSMITH_INLINE void keep_best_atomically(char* at, T value) {
+  if constexpr (IS_SAME<T, float>) keep_best_bits<IS_MAX, int, unsigned>(at, __float_as_int(value));
+  else if constexpr (IS_SAME<T, double>) keep_best_bits<IS_MAX, i64, u64>(at, __double_as_longlong(value));
+  else keep_best_integer<IS_MAX>((i64*)at, value);
+}
+
 // A row of an argument, held in shared memory from one loop over it to the next. Each thread reads back
 // only what it wrote, so no barrier is needed.
 struct KeptRow {
@@ -144,6 +168,16 @@ template <int LAYOUT, int AXES, bool BATCHED, bool IS_CONSTANT> struct Tensor {
 
   template <class T, class... I> OPSMITH_INLINE void scatter(T value, I... index) const {
     add_atomically((S*)at(index...), S(value));
+  }
+
+  // A maximum or a minimum. An atomic kernel may follow, so this too stores only the NaN that wins there.
+  template <bool IS_MAX, class... I> OPSMITH_INLINE void keep_best(S value, I... index) const {
+    const S old = load<S>(index...);
+    store(with_winning_nan<IS_MAX>(IS_MAX ? Max<S>::combine(old, value) : Min<S>::combine(old, value)), index...);
+  }
+
+  template <bool IS_MAX, class... I> OPSMITH_INLINE void scatter_best(S value, I... index) const {
+    keep_best_atomically<IS_MAX>(at(index...), with_winning_nan<IS_MAX>(value));
   }
 
   // `count` elements from `first` on, along AXIS.

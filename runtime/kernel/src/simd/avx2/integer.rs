@@ -2,8 +2,10 @@
 
 use core::arch::x86_64::*;
 pub use core::arch::x86_64::{
-    __m256i as Register, _mm256_add_epi64 as add, _mm256_cmpeq_epi64 as equal,
-    _mm256_set1_epi64x as splat, _mm256_sub_epi64 as sub,
+    __m256i as Register, _mm256_add_epi64 as add, _mm256_and_si256 as and,
+    _mm256_cmpeq_epi64 as equal, _mm256_mul_epu32 as mul_words, _mm256_or_si256 as or,
+    _mm256_set1_epi64x as splat, _mm256_sllv_epi64 as shift_up, _mm256_srlv_epi64 as shift_down,
+    _mm256_sub_epi64 as sub, _mm256_xor_si256 as xor,
 };
 
 use crate::abi::DType;
@@ -26,6 +28,11 @@ with_avx2!(
         let (a_high, b_high) = (_mm256_srli_epi64::<32>(a), _mm256_srli_epi64::<32>(b));
         let crossed = add(_mm256_mul_epu32(a_high, b), _mm256_mul_epu32(a, b_high));
         add(_mm256_mul_epu32(a, b), _mm256_slli_epi64::<32>(crossed))
+    }
+
+    pub fn shift_down_signed(x: Register, count: Register) -> Register {
+        let sign = less(x, splat(0));
+        xor(shift_down(xor(x, sign), count), sign)
     }
 
     /// Whether every lane is in the range of `i32`.

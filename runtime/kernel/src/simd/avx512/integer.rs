@@ -2,9 +2,12 @@
 
 use core::arch::x86_64::*;
 pub use core::arch::x86_64::{
-    __m512i as Register, _mm512_add_epi64 as add, _mm512_cmpeq_epi64_mask as equal,
-    _mm512_cmplt_epi64_mask as less, _mm512_mullo_epi64 as mul, _mm512_set1_epi64 as splat,
-    _mm512_sub_epi64 as sub,
+    __m512i as Register, _mm512_add_epi64 as add, _mm512_and_si512 as and,
+    _mm512_cmpeq_epi64_mask as equal, _mm512_cmplt_epi64_mask as less,
+    _mm512_mul_epu32 as mul_words, _mm512_mullo_epi64 as mul, _mm512_or_si512 as or,
+    _mm512_set1_epi64 as splat, _mm512_sllv_epi64 as shift_up,
+    _mm512_srav_epi64 as shift_down_signed, _mm512_srlv_epi64 as shift_down,
+    _mm512_sub_epi64 as sub, _mm512_xor_si512 as xor,
 };
 
 use crate::abi::DType;

@@ -1,7 +1,7 @@
-//! A call's sizes and attributes, as a generated `measure` reads them.
+//! A call's sizes and attributes, as generated code reads them on the host.
 
-use super::Outcome;
 use crate::abi::{Call, DType, Fault, FaultKind, Tensor, Text, Value};
+use crate::cuda::Outcome;
 
 #[derive(Clone, Copy)]
 pub struct Inputs<'a>(&'a Call);
@@ -61,6 +61,11 @@ impl<'a> Inputs<'a> {
         self.output(output).is_some()
     }
 
+    pub fn type_var(&self, position: usize) -> DType {
+        // SAFETY: the promise of `new`.
+        unsafe { *self.0.type_vars.add(position) }
+    }
+
     /// The elements of the batch.
     pub fn rows(&self) -> i64 {
         self.batch_shape().iter().fold(1, |rows, &length| rows.saturating_mul(length))
@@ -85,15 +90,15 @@ impl<'a> Inputs<'a> {
         if value < 0 { Err(fault) } else { Ok(()) }
     }
 
-    pub(super) fn compute(&self) -> DType {
+    pub(crate) fn compute(&self) -> DType {
         self.0.compute
     }
 
-    pub(super) fn is_in_place(&self, output: usize) -> bool {
+    pub(crate) fn is_in_place(&self, output: usize) -> bool {
         self.0.in_place.unbounded_shr(output as u32) & 1 == 1
     }
 
-    pub(super) fn batch_shape(&self) -> &'a [i64] {
+    pub(crate) fn batch_shape(&self) -> &'a [i64] {
         if self.0.batch_rank == 0 {
             return &[];
         }
@@ -101,12 +106,12 @@ impl<'a> Inputs<'a> {
         unsafe { core::slice::from_raw_parts(self.0.batch_shape, self.0.batch_rank) }
     }
 
-    pub(super) fn tensor(&self, arg: usize) -> Option<&'a Tensor> {
+    pub(crate) fn tensor(&self, arg: usize) -> Option<&'a Tensor> {
         // SAFETY: the promise of `new`.
         self.arg(arg).present.then(|| unsafe { &self.arg(arg).payload.tensor })
     }
 
-    pub(super) fn output(&self, output: usize) -> Option<&'a Tensor> {
+    pub(crate) fn output(&self, output: usize) -> Option<&'a Tensor> {
         // SAFETY: the promise of `new`, and every return is a tensor.
         unsafe {
             let value = &*self.0.returns.add(output);
