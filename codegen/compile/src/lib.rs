@@ -9,6 +9,7 @@ pub mod host;
 mod library;
 mod loops;
 pub mod output;
+mod ports;
 
 pub use custom::{Kernels, missing_kernels};
 pub use library::Library;

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write as _;
 
-use opsmith_signature::Comparison;
+use opsmith_signature::{Comparison, Element};
 use opsmith_spec::model::{Direction, Prim};
 
 use super::schedule::Stage;
-use crate::loops::graph::{BufferId, Node, NodeId, Operation, Var};
+use crate::loops::graph::{BufferId, Fold, Node, NodeId, Operation, Var};
 use crate::loops::program::{Clause, Nest, Program, Role};
 
 pub fn nests(program: &Program, nests: &[Nest]) -> String {
@@ -115,7 +115,11 @@ impl<'a> Printer<'a> {
         for write in &nest.writes {
             let (target, operator) = (
                 self.element(write.buffer, &write.subscripts),
-                if write.adds { "+=" } else { "=" },
+                match write.fold {
+                    None => "=".to_owned(),
+                    Some(Fold::Sum) => "+=".to_owned(),
+                    Some(fold) => format!("{}=", fold.name()),
+                },
             );
             let line = format!("{target} {operator} {}", self.node(write.value));
             self.line(nest.clauses.len(), &line);
@@ -187,6 +191,17 @@ impl<'a> Printer<'a> {
                 format!("({})", parts.join(" + ").replace("+ -", "- "))
             }
             Node::Apply(Operation::Narrow, operands) => self.node(operands[0]),
+            Node::Apply(Operation::Offset(buffer), row) => {
+                format!("offset({})", self.element(*buffer, row))
+            }
+            Node::Apply(Operation::Prim(Prim::Cast(element)), operands) => {
+                let dtype = match element {
+                    Element::Var(var) => &signature.type_vars[var.0].name,
+                    Element::Fixed(dtype) => dtype.name(),
+                    Element::Compute => "float",
+                };
+                format!("cast({}, {dtype})", self.node(operands[0]))
+            }
             Node::Apply(operation, operands) => match (symbol(*operation), operation) {
                 (Some(symbol), _) => {
                     format!("({} {symbol} {})", self.node(operands[0]), self.node(operands[1]))
@@ -238,6 +253,11 @@ fn symbol(operation: Operation) -> Option<&'static str> {
         Operation::Prim(Prim::Div) | Operation::DivideBy => "/",
         Operation::Prim(Prim::FloorDiv) => "//",
         Operation::Prim(Prim::Mod) => "%",
+        Operation::Prim(Prim::BitAnd) => "&",
+        Operation::Prim(Prim::BitOr) => "|",
+        Operation::Prim(Prim::BitXor) => "^",
+        Operation::Prim(Prim::ShiftLeft) => "<<",
+        Operation::Prim(Prim::ShiftRight) => ">>",
         Operation::Prim(Prim::Compare(Comparison::Less)) => "<",
         Operation::Prim(Prim::Compare(Comparison::LessEqual)) => "<=",
         Operation::Prim(Prim::Compare(Comparison::Greater)) => ">",

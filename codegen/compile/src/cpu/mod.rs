@@ -10,13 +10,16 @@ use opsmith_spec::model::Op;
 use opsmith_spec::{Diagnostic, with_deep_stack};
 
 use crate::loops::{formula, lower_whole, too_large};
+use crate::ports;
 
 /// The source of a module that defines `pub static KERNEL`.
 pub fn emit(op: &Op) -> Result<String, Diagnostic> {
     with_deep_stack(|| {
-        let (mut program, nests) = lower_whole(op)?;
+        let unfolded = ports::unfolded(op);
+        let (mut program, nests) = lower_whole(&unfolded)?;
         let stages = schedule::schedule(&mut program, nests);
-        emit::module(&mut program, &stages, &formula(op)?.text).ok_or_else(|| too_large(op))
+        emit::module(&mut program, &stages, &op.signature, &formula(op)?.text)
+            .ok_or_else(|| too_large(op))
     })
 }
 
@@ -29,7 +32,8 @@ pub fn may_fail(module: &str) -> bool {
 /// Each stage of the back end, with its title.
 pub fn explain(op: &Op) -> Result<Vec<(&'static str, String)>, Diagnostic> {
     with_deep_stack(|| {
-        let (mut program, nests) = lower_whole(op)?;
+        let unfolded = ports::unfolded(op);
+        let (mut program, nests) = lower_whole(&unfolded)?;
         let loops = describe::nests(&program, &nests);
         let stages = schedule::schedule(&mut program, nests);
         Ok(vec![("loops", loops), ("schedule", describe::stages(&program, &stages))])

@@ -1,7 +1,7 @@
 //! Fills in the two templates: an op's CUDA source, and the Rust table that describes it.
 
 use opsmith_signature::{DType, Element, Signature, TensorType};
-use opsmith_spec::model::Prim;
+use opsmith_spec::model::{self, Prim};
 use serde::Serialize;
 use tera::{Context, Tera};
 
@@ -13,6 +13,7 @@ use crate::library::{comment_lines, formatted};
 use crate::loops::access::Pattern;
 use crate::loops::graph::{BufferId, Node, NodeId, Operation, Ty, Var};
 use crate::loops::program::{Buffer, Program, Role, Storage};
+use crate::ports;
 
 const SOURCE: &str = include_str!("../../templates/kernels.cu.tera");
 const LAUNCHER: &str = include_str!("../../templates/launcher.rs.tera");
@@ -21,6 +22,7 @@ const LAUNCHER: &str = include_str!("../../templates/launcher.rs.tera");
 struct Op {
     stem: String,
     formula: Vec<String>,
+    unfolding: String,
     args: Vec<String>,
     returns: Vec<String>,
     temps: Vec<Temp>,
@@ -83,7 +85,7 @@ pub fn files(
     shared: Shared,
     printed: &[Printed],
     stem: &str,
-    formula: &str,
+    as_called: &model::Op,
 ) -> Emitted {
     let (mut measures, signature) = (shared.measures, program.signature);
     let kernels = schedule.kernels.iter().zip(printed).enumerate();
@@ -111,15 +113,14 @@ pub fn files(
             ),
         )
     });
+    let [args, returns] =
+        ports::ports(signature).map(|ports| ports.iter().map(ToString::to_string).collect());
     let op = Op {
         stem: stem.to_owned(),
-        formula: comment_lines(formula),
-        args: signature
-            .args
-            .iter()
-            .map(|arg| arg.tensor().map_or("Attribute".to_owned(), port))
-            .collect(),
-        returns: signature.returns.iter().map(|output| port(&output.ty)).collect(),
+        formula: comment_lines(as_called.formula.as_ref().map_or("", |formula| &formula.text)),
+        unfolding: ports::unfolding(&as_called.signature).to_string(),
+        args,
+        returns,
         temps,
         kernels,
         steps: schedule.steps.iter().map(step).collect(),
@@ -136,10 +137,6 @@ pub fn files(
 
 fn list<T: std::fmt::Debug>(items: impl IntoIterator<Item = T>) -> String {
     format!("&{:?}", items.into_iter().collect::<Vec<_>>())
-}
-
-fn port(tensor: &TensorType) -> String {
-    format!("{}({})", if tensor.batched { "Batched" } else { "Plain" }, tensor.axes.len())
 }
 
 /// One call for each dtype of the first float variable. The others follow it where they can.

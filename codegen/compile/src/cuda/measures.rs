@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use opsmith_signature::ArgType;
+use opsmith_signature::{ArgType, Element, TypeVarId};
 use opsmith_spec::model::Prim;
 
 use crate::loops::functions::function;
@@ -14,6 +14,8 @@ pub enum Measure {
     Node(NodeId),
     /// How many batch axes a tensor has, as its caller holds it.
     BatchRank(BufferId),
+    /// The code of a type variable's dtype.
+    DType(TypeVarId),
 }
 
 #[derive(Default)]
@@ -48,7 +50,7 @@ impl Measures {
         let graph = &program.graph;
         let nodes = self.list.iter().filter_map(|measure| match *measure {
             Measure::Node(id) => Some(id),
-            Measure::BatchRank(_) => None,
+            Measure::BatchRank(_) | Measure::DType(_) => None,
         });
         let lengths = program.doubtful_sizes.iter().map(|size| size.2);
         let mut text = String::new();
@@ -73,6 +75,7 @@ impl Measures {
         }
         let word = |measure: &Measure| match *measure {
             Measure::Node(id) => format!("v{}.word()", id.0),
+            Measure::DType(var) => format!("inputs.type_var({}) as u64", var.0),
             Measure::BatchRank(id) => {
                 let buffer = program.buffer(id);
                 let rank = match buffer.storage {
@@ -122,6 +125,14 @@ fn expression(program: &Program, id: NodeId) -> String {
             let (a, b) = (&args[0], &args[args.len() - 1]);
             let prim = if let Operation::Prim(prim) = *operation { prim } else { Prim::Add };
             match (prim, from) {
+                (Prim::Cast(element), _) => {
+                    let dtype = match element {
+                        Element::Var(var) => format!("inputs.type_var({})", var.0),
+                        Element::Fixed(dtype) => format!("DType::{dtype:?}"),
+                        Element::Compute => unreachable!("lowering narrows instead"),
+                    };
+                    format!("{}::cast({a}, {dtype})", if from == Ty::Int { "int" } else { "real" })
+                }
                 (Prim::Not, _) => format!("!{a}"),
                 (Prim::ToInt | Prim::ToFloat, Ty::Bool) => format!("{a}.into()"),
                 (Prim::ToFloat, _) => format!("{a} as f64"),

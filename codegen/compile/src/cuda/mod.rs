@@ -15,7 +15,8 @@ use opsmith_spec::{Diagnostic, with_deep_stack};
 
 use crate::loops::graph::Origin;
 use crate::loops::program::Program;
-use crate::loops::{formula, lower_whole, too_large};
+use crate::loops::{lower_whole, too_large};
+use crate::ports;
 use emit::{Order, Printed, Shared};
 use schedule::Schedule;
 
@@ -29,10 +30,11 @@ pub struct Emitted {
 /// The launcher finds the source beside it, as `{stem}.cu`.
 pub fn emit(op: &Op, stem: &str) -> Result<Emitted, Diagnostic> {
     with_deep_stack(|| {
-        let (mut program, nests) = lower_whole(op)?;
+        let unfolded = ports::unfolded(op);
+        let (mut program, nests) = lower_whole(&unfolded)?;
         let schedule = schedule::schedule(&mut program, nests);
         let (shared, printed) = print(&mut program, &schedule).ok_or_else(|| too_large(op))?;
-        Ok(launcher::files(&mut program, &schedule, shared, &printed, stem, &formula(op)?.text))
+        Ok(launcher::files(&mut program, &schedule, shared, &printed, stem, op))
     })
 }
 

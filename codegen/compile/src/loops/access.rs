@@ -38,6 +38,7 @@ impl Stride {
         match graph.node(id) {
             _ if !graph.depends_on(id, var) => Self::NONE,
             Node::Index(index) if *index == var => Self::Literal(1),
+            Node::Apply(Operation::Offset(_), _) => Self::Even,
             Node::Then(_, value) => Self::of(graph, *value, var),
             Node::Linear(terms, _) => terms.iter().fold(Self::NONE, |sum, &(atom, scale)| {
                 match (sum, Self::of(graph, atom, var)) {
@@ -79,6 +80,13 @@ impl Pattern {
 }
 
 impl Program<'_> {
+    /// Whether a buffer's steps along an axis usually skip one element, since only an axis of two follows.
+    pub fn holds_pairs(&self, buffer: BufferId, axis: usize) -> bool {
+        let target = self.buffer(buffer);
+        matches!(target.shape[axis + 1..], [last] if self.graph.as_int(last) == Some(2))
+            && target.innermost() == Some(axis + 1)
+    }
+
     /// The axis of the lanes, if they lie across the rows of a tensor and `inner` walks along those rows.
     /// Such an access can transpose many columns at once.
     pub fn window_axis(

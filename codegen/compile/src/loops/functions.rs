@@ -17,6 +17,12 @@ pub fn function(prim: Prim) -> String {
         Prim::IsNan => "is_nan",
         Prim::IsInf => "is_inf",
         Prim::ToInt => "to_int",
+        Prim::BitAnd => "bit_and",
+        Prim::BitOr => "bit_or",
+        Prim::BitXor => "bit_xor",
+        Prim::ShiftLeft => "shift_left",
+        Prim::ShiftRight => "shift_right",
+        Prim::Cast(_) => "cast",
         _ => return format!("{prim:?}").to_lowercase(),
     };
     name.to_owned()

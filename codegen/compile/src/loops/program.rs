@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use opsmith_signature::{ArgId, ReturnId, Signature};
 use opsmith_spec::model::Direction;
 
-use super::graph::{BufferId, Graph, Node, NodeId, Substitution, Ty, Var};
+use super::graph::{BufferId, Fold, Graph, Node, NodeId, Substitution, Ty, Var};
 use super::prove::{Assumption, Facts, Prover};
 use super::uses::Literal;
 
@@ -77,7 +77,8 @@ pub struct Nest {
     pub writes: Vec<Write>,
     /// Whether it must run even if nothing reads it, because it may fail.
     pub is_forced: bool,
-    /// How many of its clauses are the very loops of the nest before it in its stage.
+    /// How many of its clauses are the very loops of the nest before it in its stage. Before there are
+    /// stages, only the later nests of a joint recurrence have any.
     pub shared: usize,
 }
 
@@ -86,7 +87,8 @@ pub struct Write {
     pub buffer: BufferId,
     pub subscripts: Vec<NodeId>,
     pub value: NodeId,
-    pub adds: bool,
+    /// How it combines its value with what the element holds, unless it only stores.
+    pub fold: Option<Fold>,
     /// A `like` return that the caller may not want.
     pub only_for: Option<ReturnId>,
 }
@@ -116,9 +118,19 @@ impl Program<'_> {
 
     /// Makes a nest, and the temporaries that it fills, exist only in the calls where a condition holds.
     pub fn restrict(&mut self, nest: &mut Nest, temps: &[BufferId], condition: NodeId) {
+        self.restrict_nest(nest, condition);
+        temps.iter().for_each(|&temp| self.restrict_temp(temp, condition));
+    }
+
+    pub fn restrict_nest(&self, nest: &mut Nest, condition: NodeId) {
         if self.graph.as_bool(condition) != Some(true) {
             nest.clauses.insert(0, Clause::If(condition));
-            temps.iter().for_each(|&temp| self.temp_mut(temp).only_if = Some(condition));
+        }
+    }
+
+    pub fn restrict_temp(&mut self, temp: BufferId, condition: NodeId) {
+        if self.graph.as_bool(condition) != Some(true) {
+            self.temp_mut(temp).only_if = Some(condition);
         }
     }
 
@@ -274,8 +286,8 @@ impl Nest {
         self.clauses.iter().position(|clause| matches!(clause, Clause::For(_, Some(_))))
     }
 
-    pub fn adds(&self) -> bool {
-        self.writes.iter().any(|write| write.adds)
+    pub fn folds(&self) -> bool {
+        self.writes.iter().any(|write| write.fold.is_some())
     }
 
     pub fn buffers_written(&self) -> impl Iterator<Item = BufferId> {
@@ -299,9 +311,14 @@ impl Nest {
     }
 }
 
+/// The runs of nests that share a loop, and so can be neither parted nor reordered.
+pub fn blocks(nests: Vec<Nest>) -> Vec<Vec<Nest>> {
+    nests.chunk_by(|_, next| next.shared > 0).map(<[Nest]>::to_vec).collect()
+}
+
 impl Write {
     pub fn store(buffer: BufferId, subscripts: Vec<NodeId>, value: NodeId) -> Self {
-        Self { buffer, subscripts, value, adds: false, only_for: None }
+        Self { buffer, subscripts, value, fold: None, only_for: None }
     }
 
     pub fn roots(&self) -> Vec<NodeId> {

@@ -44,11 +44,16 @@ pub struct Prover {
 }
 
 impl Prover {
-    /// Only what each variable's own range says.
+    /// Only what each variable's own range says, and what is taken for granted.
     pub const NOTHING: Facts = Facts(0);
 
     pub fn new() -> Self {
         Self { known: vec![Known::default()], interned: HashMap::new() }
+    }
+
+    /// For what holds in every call. It must come before any assumption.
+    pub fn take_for_granted(&mut self, graph: &Graph, condition: NodeId) {
+        self.known[Self::NOTHING.0].learn(graph, condition, true);
     }
 
     pub fn assume(&mut self, graph: &Graph, facts: Facts, assumption: Assumption) -> Facts {
@@ -201,6 +206,8 @@ impl Search<'_> {
         // The atom is one of these, so the goal must hold for each.
         let cases = match graph.node(atom) {
             Node::Size(_) | Node::Rows => return any(&[value]),
+            // Only an axis has a bound.
+            Node::Attr(_) if graph.magnitude(atom).is_finite() => return any(&[value]),
             Node::Index(var) => {
                 let [start, stop] = graph.bounds(*var);
                 return any(&[above(&sum(start)), below(&sum(stop)).plus(-1)]);
@@ -223,6 +230,10 @@ impl Search<'_> {
                         return false;
                     };
                     return any(&[above(&zero), below(&sum(whole).minus(&sum(length)))]);
+                }
+                (Prim::BitAnd, _) => {
+                    let Some(mask) = graph.as_mask(operands) else { return false };
+                    return any(&[above(&zero), below(&sum(mask))]);
                 }
                 (Prim::Abs, _) if graph.magnitude(atom).is_finite() => return any(&[value]),
                 (Prim::ToInt, &[flag]) if graph.ty(flag) == Ty::Bool => {

@@ -1,13 +1,13 @@
 //! Prints one node, given a way to get its operands.
 
-use opsmith_signature::ArgType;
+use opsmith_signature::{ArgType, Element};
 use opsmith_spec::model::Prim;
 use proc_macro2::{Literal, TokenStream};
 use quote::{format_ident, quote};
 
 use super::Emitter;
 use super::block::grouped;
-use super::value::{Value, constant, int, real_type, select};
+use super::value::{Value, constant, dtype_path, int, real_type, select};
 use crate::loops::access::Stride;
 use crate::loops::functions::function;
 use crate::loops::graph::{Node, NodeId, Operation, Ty};
@@ -77,6 +77,10 @@ impl Emitter<'_, '_> {
             Node::BatchSize => Value::Scalar(quote!(frame.batch_size())),
             Node::Linear(terms, constant) => self.linear(id, &terms, constant),
             Node::Apply(Operation::Raise, fault) => return self.raise(fault[0]),
+            Node::Apply(Operation::Offset(buffer), row) => self.offset(buffer, row[0]),
+            Node::Apply(Operation::Prim(Prim::Uniform), operands) => {
+                self.uniform(operands[0], operands[1])
+            }
             Node::Apply(operation, operands) => self.apply(id, operation, &operands, ty),
             Node::Load(buffer, subscripts) => self.load(buffer, &subscripts, ty),
             Node::At(table, subscripts) => self.table_element(table, &subscripts),
@@ -163,7 +167,7 @@ impl Emitter<'_, '_> {
         let (a, b, real) = (&args[0], &args[args.len() - 1], real_type(is_vector));
         let prim = match operation {
             Operation::Prim(prim) => prim,
-            Operation::Raise => unreachable!("it has no value"),
+            Operation::Raise | Operation::Offset(_) => unreachable!("it is no function"),
             Operation::Product => Prim::Mul,
             Operation::Accumulate => Prim::Add,
             Operation::MulAdd => return Value::new(quote!(real::mul_add(#(#args),*)), is_vector),
@@ -174,7 +178,16 @@ impl Emitter<'_, '_> {
         if from == Ty::Int {
             self.check_operand(id, prim, operands, &values);
         }
+        let module = if from == Ty::Int { quote!(int) } else { quote!(real) };
+        if let Some((prim, literal)) = self.graph().as_bit_operation(id).filter(|_| is_vector) {
+            let (function, literal) = (format_ident!("{}", function(prim)), int(literal));
+            return Value::Vector(quote!(int::#function(#a, V::Int::splat(#literal))));
+        }
         let tokens = match (prim, from) {
+            (Prim::Cast(element), _) => {
+                let dtype = self.dtype(element);
+                quote!(#module::cast(#a, #dtype))
+            }
             (Prim::Not, _) => quote!(!#a),
             (Prim::ToInt | Prim::ToFloat, Ty::Bool) if is_vector => {
                 select(a, &constant(1.0, ty, true), &constant(0.0, ty, true), ty)
@@ -190,14 +203,38 @@ impl Emitter<'_, '_> {
             (Prim::Div, _) => quote!(#a / #b),
             (Prim::Neg, Ty::Real | Ty::Wide) => quote!(-#a),
             _ => {
-                let (module, function) = (
-                    if from == Ty::Int { quote!(int) } else { quote!(real) },
-                    format_ident!("{}", function(prim)),
-                );
+                let function = format_ident!("{}", function(prim));
                 quote!(#module::#function(#(#args),*))
             }
         };
         Value::new(tokens, is_vector)
+    }
+
+    /// A variable is read once, so that the compiler can take the choices that follow out of the loops.
+    fn dtype(&mut self, element: Element) -> TokenStream {
+        let var = match element {
+            Element::Var(var) => var,
+            Element::Fixed(dtype) => return dtype_path(dtype),
+            Element::Compute => unreachable!("lowering narrows instead"),
+        };
+        let (name, position) = (self.name("dtype"), Literal::usize_unsuffixed(var.0));
+        self.scopes[0].block.define(name.clone(), quote!(frame.type_var(#position)), false);
+        quote!(#name)
+    }
+
+    fn uniform(&mut self, seed: NodeId, counter: NodeId) -> Value {
+        match (self.value(seed), self.value(counter)) {
+            (Value::Scalar(seed), Value::Scalar(counter)) => {
+                Value::Scalar(quote!(random::uniform::<V::Scalar>(#seed, #counter)))
+            }
+            (Value::Scalar(seed), Value::Line { first, step }) => {
+                Value::Vector(quote!(random::uniform_line::<V>(#seed, #first, #step)))
+            }
+            (seed, counter) => {
+                let (seed, counter) = (seed.vector(Ty::Int), counter.vector(Ty::Int));
+                Value::Vector(quote!(random::uniform_lanes::<V>(#seed, #counter)))
+            }
+        }
     }
 
     /// Raises for a zero divisor or a negative exponent.

@@ -1,26 +1,17 @@
 //! Loads and stores, with the checks that their subscripts still need.
 
-use opsmith_signature::{DType, Element};
 use opsmith_spec::model::Prim;
 use proc_macro2::{Ident, Literal, TokenStream};
 use quote::{format_ident, quote};
 
 use super::Emitter;
-use super::value::{Value, constant, int, real_type, select};
+use super::scope::Lane;
+use super::value::{Value, across_lanes, constant, identity, int, real_type, select};
 use crate::loops::access::{Pattern, Stride};
-use crate::loops::graph::{BufferId, Node, NodeId, Operation, Ty};
+use crate::loops::graph::{BufferId, Fold, Node, NodeId, Operation, Ty};
 use crate::loops::place::Placer;
-use crate::loops::program::{Storage, Write};
+use crate::loops::program::Write;
 use crate::loops::uses::Uses;
-
-/// Past this size, a stage's dense variants would cost much build time and save little.
-const MOST_DENSE_VALUES: usize = 400;
-
-pub struct View {
-    name: Ident,
-    /// Whether a vector lies along its last axis.
-    has_rows: bool,
-}
 
 /// The subscripts of one access, once they are known to be in range.
 pub struct Place {
@@ -87,19 +78,19 @@ impl Emitter<'_, '_> {
         else {
             return None;
         };
-        (!write.adds && self.graph().ty(operands[0]) == Ty::Real).then_some(operands[0])
+        (write.fold.is_none() && self.graph().ty(operands[0]) == Ty::Real).then_some(operands[0])
     }
 
     pub(super) fn store(&mut self, write: &Write) {
-        let Write { buffer, ref subscripts, adds, .. } = *write;
+        let Write { buffer, ref subscripts, fold, .. } = *write;
         let source = self.truncated(write).unwrap_or(write.value);
         let (ty, value) = (self.graph().ty(source), self.value(source));
         self.check_subscripts(buffer, subscripts);
-        if adds {
+        if fold.is_some() {
             self.prefetch(buffer, subscripts);
         }
         let place = self.place(buffer, subscripts);
-        if !adds
+        if fold.is_none()
             && let Some((window, axis, lanes)) =
                 self.open_window(buffer, subscripts, quote!(WriteWindow))
         {
@@ -112,34 +103,61 @@ impl Emitter<'_, '_> {
                 .expect("a window has a loop");
             return inner.afterwards.extend(quote!(#window.flush(&#view, #axis, #lanes);));
         }
-        let (elements, is_vector) = self.elements(buffer, subscripts, &place);
-        // Every lane adds, even where all have the same place and value.
-        let folds = adds && !is_vector && self.scope().lane.is_some();
-        let (real, mut stored) = (real_type(is_vector), value.lifted(ty, is_vector || folds));
-        if folds {
-            let active = self.active_lanes();
-            let terms = select(&quote!(V::mask(#active)), &stored, &constant(0.0, ty, true), ty);
-            stored = if ty == Ty::Int {
-                quote!(V::reduce_int_sum(#terms))
-            } else {
-                quote!(V::reduce_sum(#terms))
-            };
+        if let Some(fold) = fold {
+            return self.update(write, fold, &place, &value);
         }
-        self.push(match (ty, adds) {
-            (Ty::Real, true) => quote!(#elements.add(#stored);),
-            (Ty::Int, true) => quote!(#elements.add_int::<#real>(#stored);),
-            (Ty::Real, false) if source != write.value => quote!(#elements.store_truncated(#stored);),
-            (Ty::Real, false) => quote!(#elements.store(#stored);),
-            (Ty::Int, false) => quote!(#elements.store_int::<#real>(#stored);),
+        let (elements, is_vector) = self.elements(buffer, subscripts, &place);
+        let (real, stored) = (real_type(is_vector), value.lifted(ty, is_vector));
+        self.push(match ty {
+            Ty::Real if source != write.value => quote!(#elements.store_truncated(#stored);),
+            Ty::Real => quote!(#elements.store(#stored);),
+            Ty::Int => quote!(#elements.store_int::<#real>(#stored);),
             _ if is_vector => quote!(#elements.store_truncated(real::select(#stored, V::constant(1.0), V::constant(0.0)));),
             _ => quote!(#elements.store_int::<#real>(i64::from(#stored));),
         });
-        if !adds
-            && source == write.value
+        if source == write.value
             && self.program.buffer(buffer).temp().is_some_and(|temp| temp.only_if.is_none())
         {
             let element = self.program.graph.intern(Node::Load(buffer, subscripts.clone()), ty);
             self.scope_mut().values.insert(element, (value, Vec::new()));
+        }
+    }
+
+    /// Folds each lane's value into its element.
+    fn update(&mut self, write: &Write, fold: Fold, place: &Place, value: &Value) {
+        let (elements, is_vector) = self.elements(write.buffer, &write.subscripts, place);
+        let (ty, lane) = (self.graph().ty(write.value), self.scope().lane.clone());
+        let (real, mut term) = (real_type(is_vector), value.lifted(ty, lane.is_some()));
+        // Every lane counts, even where all have the same place and value.
+        if let Some(Lane { active, .. }) = lane.as_ref().filter(|_| !is_vector) {
+            let terms = select(&quote!(V::mask(#active)), &term, &identity(fold, ty, true), ty);
+            term = across_lanes(fold, ty, &terms);
+        }
+        let may_repeat = lane.is_some_and(|lane| {
+            let pattern = Pattern::of(self.graph(), &write.subscripts, lane.var);
+            let is_line = !place.subscripts.iter().any(|value| matches!(value, Value::Vector(_)));
+            let along = self.program.buffer(write.buffer).innermost().map(Pattern::Along);
+            is_vector && !(is_line && Some(pattern) == along)
+        });
+        let best = format_ident!("{}", fold.name());
+        self.push(match (fold, ty) {
+            (Fold::Sum, Ty::Int) => quote!(#elements.add_int::<#real>(#term);),
+            (Fold::Sum, _) => quote!(#elements.add(#term);),
+            (_, Ty::Int) if may_repeat => quote!(#elements.update_int::<V>(#term, int::#best);),
+            _ if may_repeat => quote!(#elements.update(#term, real::#best);),
+            (_, Ty::Int) => {
+                quote!(#elements.store_int::<#real>(int::#best(#elements.load_int::<#real>(), #term));)
+            }
+            _ => quote!(#elements.store(real::#best(#elements.load::<#real>(), #term));),
+        });
+    }
+
+    pub(super) fn offset(&mut self, buffer: BufferId, row: NodeId) -> Value {
+        let Place { view, index, subscripts } = self.place(buffer, &[row]);
+        let first = quote!(#view.offset(#index));
+        match subscripts[0] {
+            Value::Scalar(_) => Value::Scalar(first),
+            _ => Value::Line { first, step: quote!(#view.stride(0)) },
         }
     }
 
@@ -190,14 +208,6 @@ impl Emitter<'_, '_> {
         Place { view: self.view(buffer), index: quote!([#(#firsts),*]), subscripts }
     }
 
-    pub(super) fn view(&mut self, buffer: BufferId) -> Ident {
-        if !self.views.contains_key(&buffer) {
-            let name = self.name(&self.program.buffer(buffer).name.clone());
-            self.views.insert(buffer, View { name, has_rows: false });
-        }
-        self.views[&buffer].name.clone()
-    }
-
     /// The elements of every lane, and whether there are several.
     fn elements(
         &mut self,
@@ -235,6 +245,10 @@ impl Emitter<'_, '_> {
                     quote!(#view.stepped(#index, #axis, #step, #active))
                 }
             }
+            Pattern::Along(axis) if self.program.holds_pairs(buffer, axis) => {
+                let axis = Literal::usize_unsuffixed(axis);
+                quote!(#view.pairs(#index, #axis, #active))
+            }
             _ => {
                 let steps = subscripts.iter().map(|value| {
                     if let Value::Line { step, .. } = value { step.clone() } else { int(0) }
@@ -266,81 +280,4 @@ impl Emitter<'_, '_> {
         self.scopes[inner - 1].block.push(quote!(let mut #name = #kind::<V>::new();));
         Some((name, Literal::usize_unsuffixed(axis), outer.active))
     }
-
-    /// What the dense variants assume of a tensor's dtype: the variant's own, or a fixed one. None if nothing.
-    fn assumed_dtype(&self, buffer: BufferId) -> Option<Option<DType>> {
-        let signature = self.program.signature;
-        let element = match self.program.buffer(buffer).storage {
-            Storage::Arg(arg) => signature.args[arg.0].tensor()?.element,
-            Storage::Return(output) => signature.returns[output.0].ty.element,
-            Storage::Temp(_) => return None,
-        };
-        match element {
-            Element::Var(_) => signature.is_float(element).then_some(None),
-            _ if !self.views[&buffer].has_rows => None,
-            Element::Fixed(dtype) => Some(Some(dtype)),
-            Element::Compute => Some(Some(DType::Float32)),
-        }
-    }
-
-    pub(super) fn declare_views(&self) -> TokenStream {
-        let declarations = self.views.iter().map(|(&id, View { name, .. })| {
-            let buffer = self.program.buffer(id);
-            let access = match (self.assumed_dtype(id), buffer.temp().map(|_| buffer.ty)) {
-                (_, Some(Ty::Bool)) => quote!(Dense<Bool>),
-                (_, Some(Ty::Int)) => quote!(Dense<I64>),
-                (_, Some(Ty::Wide)) => quote!(Dense<F64>),
-                (_, Some(_)) => quote!(V::Storage),
-                (None, _) => quote!(Any),
-                (Some(None), _) => quote!(S),
-                (Some(Some(dtype)), _) => {
-                    let element = element_type(dtype);
-                    quote!(S::Fixed<#element>)
-                }
-            };
-            let getter = if buffer.batched { quote!(rows_view) } else { quote!(view) };
-            let [rank, slot] = [buffer.shape.len(), id.0].map(Literal::usize_unsuffixed);
-            quote!(let #name = frame.#getter::<#access, #rank>(#slot);)
-        });
-        declarations.collect()
-    }
-
-    /// What the stage's dense variants assume, and their storage types.
-    pub(super) fn dense_variants(&self) -> (Vec<TokenStream>, Vec<TokenStream>) {
-        let assumed: Vec<_> = self
-            .views
-            .iter()
-            .filter_map(|(&id, view)| Some((id, self.assumed_dtype(id)?, view.has_rows)))
-            .collect();
-        let needs = assumed.iter().map(|&(id, dtype, dense)| {
-            let (slot, dtype) = (
-                Literal::usize_unsuffixed(id.0),
-                dtype.map(dtype_path).map_or(quote!(None), |dtype| quote!(Some(#dtype))),
-            );
-            quote!(Need { slot: #slot, dtype: #dtype, dense: #dense })
-        });
-        let is_allowed = |dtype: &DType| {
-            self.program.signature.type_vars.iter().any(|var| var.dtypes.contains(dtype))
-        };
-        let dtypes = if assumed.iter().any(|(_, dtype, _)| dtype.is_none()) {
-            [DType::Float32, DType::BFloat16, DType::Float16]
-                .into_iter()
-                .filter(is_allowed)
-                .collect()
-        } else {
-            vec![DType::Float32]
-        };
-        let is_worth_it = self.stage.plan.has_lanes() && self.values_printed <= MOST_DENSE_VALUES;
-        (needs.collect(), dtypes.into_iter().filter(|_| is_worth_it).map(dtype_path).collect())
-    }
-}
-
-fn dtype_path(dtype: DType) -> TokenStream {
-    let name = format_ident!("{}", format!("{dtype:?}"));
-    quote!(DType::#name)
-}
-
-fn element_type(dtype: DType) -> Ident {
-    let name = format!("{dtype:?}").replace("UInt", "U").replace("Int", "I").replace("Float", "F");
-    format_ident!("{name}")
 }

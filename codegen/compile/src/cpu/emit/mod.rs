@@ -14,6 +14,7 @@ mod reduce;
 mod scope;
 mod stage;
 mod value;
+mod views;
 
 use std::collections::BTreeMap;
 
@@ -29,7 +30,7 @@ use crate::loops::program::Program;
 use scope::Scope;
 
 /// Names that generated functions use for other things.
-const RESERVED: [&str; 6] = ["frame", "measures", "measure", "vectors", "range", "gen"];
+const RESERVED: [&str; 7] = ["frame", "random", "measures", "measure", "vectors", "range", "gen"];
 
 /// Prints one function.
 struct Emitter<'a, 'p> {
@@ -38,7 +39,7 @@ struct Emitter<'a, 'p> {
     /// Outermost first. The function's own block is always there.
     scopes: Vec<Scope>,
     names: Names,
-    views: BTreeMap<BufferId, memory::View>,
+    views: BTreeMap<BufferId, views::View>,
     values_printed: usize,
     budget: usize,
     /// Whether to leave out the checks of integer division, since a stage will make them.

@@ -1,6 +1,6 @@
 //! The module of one op: the table that the driver reads, the function that measures a call, and the stages.
 
-use opsmith_signature::{DType, Element, TensorType};
+use opsmith_signature::{DType, Element, Signature};
 use proc_macro2::{Literal, TokenStream};
 use quote::{format_ident, quote};
 
@@ -10,18 +10,23 @@ use crate::cpu::schedule::{Split, Stage, Work, overwriting_returns};
 use crate::loops::graph::{BufferId, NodeId, Ty};
 use crate::loops::place::Placer;
 use crate::loops::program::{Buffer, Program, Role};
+use crate::ports;
 
 /// None if the code grows too large.
-pub fn module(program: &mut Program, stages: &[Stage], formula: &str) -> Option<String> {
+pub fn module(
+    program: &mut Program,
+    stages: &[Stage],
+    as_called: &Signature,
+    formula: &str,
+) -> Option<String> {
     let (mut entries, mut bodies) = (Vec::new(), Vec::new());
     for (number, stage) in stages.iter().enumerate() {
         let (entry, body) = stage_items(program, stage, number)?;
         entries.push(entry);
         bodies.push(body);
     }
-    let signature = program.signature;
-    let args = signature.args.iter().map(|arg| arg.tensor().map_or(quote!(Port::Attribute), port));
-    let returns = signature.returns.iter().map(|output| port(&output.ty));
+    let (unfolding, [args, returns]) =
+        (ports::unfolding(as_called), ports::ports(program.signature));
     let temps: Vec<TokenStream> = program.buffers.iter().filter_map(temp).collect();
     let overwrites = overwriting_returns(program, stages).into_iter().map(|output| 1 << output.0);
     let overwrites = Literal::u64_unsuffixed(overwrites.sum());
@@ -37,6 +42,7 @@ pub fn module(program: &mut Program, stages: &[Stage], formula: &str) -> Option<
         ),
         quote! {
             pub static KERNEL: Kernel = Kernel {
+                unfolding: #unfolding,
                 args: &[#(#args),*],
                 returns: &[#(#returns),*],
                 temps: &[#(#temps),*],
@@ -55,11 +61,6 @@ pub fn module(program: &mut Program, stages: &[Stage], formula: &str) -> Option<
             .collect::<Vec<_>>()
             .join("\n"),
     )
-}
-
-fn port(tensor: &TensorType) -> TokenStream {
-    let core = Literal::usize_unsuffixed(tensor.axes.len());
-    if tensor.batched { quote!(Port::Batched(#core)) } else { quote!(Port::Plain(#core)) }
 }
 
 fn optional(position: Option<usize>) -> TokenStream {

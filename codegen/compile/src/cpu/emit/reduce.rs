@@ -4,7 +4,7 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
 
 use super::Emitter;
-use super::value::{Value, constant, int, real_type, select};
+use super::value::{Value, across_lanes, identity, real_type, select};
 use crate::loops::graph::{BufferId, Fold, Node, NodeId, Operation, Ty, Var};
 use crate::loops::place::Placer;
 use crate::loops::program::{Clause, Write};
@@ -65,12 +65,7 @@ impl Emitter<'_, '_> {
                 quote!(#name)
             };
             if course.takes_lanes {
-                let function = format_ident!(
-                    "reduce_{}{}",
-                    if ty == Ty::Int { "int_" } else { "" },
-                    fold.name()
-                );
-                total = quote!(V::#function(#total));
+                total = across_lanes(fold, ty, &total);
             }
             let value = self.bind(id, Value::new(total, course.follows_lanes));
             self.scope_mut().values.insert(id, (value, Vec::new()));
@@ -160,13 +155,5 @@ impl Emitter<'_, '_> {
         self.store(&write);
         openings.into_iter().rev().for_each(|opening| self.close(opening));
         Value::Scalar(quote!(()))
-    }
-}
-
-fn identity(fold: Fold, ty: Ty, is_vector: bool) -> TokenStream {
-    match fold.identity(ty) {
-        Node::Int(value) => Value::Scalar(int(value)).lifted(ty, is_vector),
-        Node::Float(bits) => constant(f64::from_bits(bits), ty, is_vector),
-        _ => unreachable!("not a number"),
     }
 }

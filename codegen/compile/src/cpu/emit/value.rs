@@ -1,10 +1,11 @@
 //! A printed value, in the cheapest form that holds it.
 
+use opsmith_signature::DType;
 use proc_macro2::{Literal, TokenStream};
-use quote::quote;
+use quote::{format_ident, quote};
 
 use super::block::grouped;
-use crate::loops::graph::Ty;
+use crate::loops::graph::{Fold, Node, Ty};
 
 #[derive(Clone)]
 pub enum Value {
@@ -112,4 +113,24 @@ pub fn select(
         Ty::Bool => quote!(Mask::choose(#mask, #then, #otherwise)),
         _ => quote!(real::select(#mask, #then, #otherwise)),
     }
+}
+
+pub fn dtype_path(dtype: DType) -> TokenStream {
+    let name = format_ident!("{}", format!("{dtype:?}"));
+    quote!(DType::#name)
+}
+
+pub fn identity(fold: Fold, ty: Ty, is_vector: bool) -> TokenStream {
+    match fold.identity(ty) {
+        Node::Int(value) => Value::Scalar(int(value)).lifted(ty, is_vector),
+        Node::Float(bits) => constant(f64::from_bits(bits), ty, is_vector),
+        _ => unreachable!("not a number"),
+    }
+}
+
+/// The fold of a vector's lanes.
+pub fn across_lanes(fold: Fold, ty: Ty, vector: &TokenStream) -> TokenStream {
+    let function =
+        format_ident!("reduce_{}{}", if ty == Ty::Int { "int_" } else { "" }, fold.name());
+    quote!(V::#function(#vector))
 }

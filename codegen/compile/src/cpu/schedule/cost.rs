@@ -73,6 +73,7 @@ impl Costs<'_, '_> {
             Pattern::Single if access.load.is_some() => 0.5,
             Pattern::Single => HORIZONTAL,
             Pattern::Along(axis) if Some(axis) == innermost => ADJACENT,
+            Pattern::Along(axis) if self.program.holds_pairs(access.buffer, axis) => STEPPED,
             Pattern::Along(_) => {
                 let as_it_is = if body.var.is_some_and(is_window) { TRANSPOSED } else { STRIDED };
                 self.cost_to_rearrange(access, body).map_or(as_it_is, |cost| ADJACENT + cost)
@@ -196,6 +197,7 @@ pub fn accesses<'a>(graph: &'a Graph, body: &Loop<'a>) -> Vec<Access<'a>> {
 fn arithmetic(graph: &Graph, id: NodeId, lane: Option<Var>) -> f64 {
     let is_vector = lane.is_some_and(|lane| graph.depends_on(id, lane));
     let weight = match graph.node(id) {
+        _ if graph.as_bit_operation(id).is_some() => 2.0,
         // No instruction divides a vector of integers.
         Node::Apply(Operation::Prim(Prim::FloorDiv | Prim::Mod | Prim::Pow), _)
             if graph.ty(id) == Ty::Int =>

@@ -42,7 +42,7 @@ pub fn choose_layouts(program: &mut Program, stages: &mut Vec<Stage>) {
             let copy = *copies.entry((arg, axis)).or_insert_with(|| {
                 let nest = transposed_copy(program, arg, axis);
                 let copy = nest.writes[0].buffer;
-                copying.push(Stage::from(passes::Stage::new(program, nest)));
+                copying.push(Stage::from(passes::Stage::new(program, vec![nest])));
                 copy
             });
             replacements.push((

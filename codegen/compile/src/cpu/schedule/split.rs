@@ -7,7 +7,7 @@ use super::cost::LANES;
 use super::lanes::order_sensitive;
 use crate::loops::graph::{BufferId, Fold, Node, NodeId, Var};
 use crate::loops::passes::{Folded, core_vars, disjoint_vars, folded, is_free};
-use crate::loops::program::Program;
+use crate::loops::program::{Program, Write};
 
 /// The driver picks among this many, by the sizes of a call.
 const MOST_DISJOINT: usize = 2;
@@ -86,13 +86,14 @@ pub fn choose_splits(program: &Program, stages: &mut [Stage]) {
     }
 }
 
-/// The outermost loop of a stage that only adds to temporaries.
+/// The outermost loop of a stage that only scatters to temporaries.
 fn scattering_var(program: &Program, stage: &Stage) -> Option<(Var, BTreeMap<BufferId, Fold>)> {
     let var = core_vars(program, &stage.nests[0]).next()?;
     let read = program.buffers_read(stage.roots(&program.graph));
-    let only_adds = stage.writes().all(|write| write.adds && !read.contains(&write.buffer));
-    let temps = stage.writes().map(|write| (write.buffer, Fold::Sum)).collect();
-    (only_adds && is_free(program, &stage.nests, var)).then_some((var, temps))
+    let fold = |write: &Write| write.fold.filter(|_| !read.contains(&write.buffer));
+    let temps =
+        stage.writes().map(|write| Some((write.buffer, fold(write)?))).collect::<Option<_>>()?;
+    is_free(program, &stage.nests, var).then_some((var, temps))
 }
 
 /// The reductions of a stage that is nothing but reductions of whole rows, over one variable.

@@ -1,5 +1,6 @@
 //! Prints one node, given a way to get its operands.
 
+use opsmith_signature::Element;
 use opsmith_spec::model::Prim;
 
 use super::scope::block;
@@ -83,6 +84,7 @@ impl Emitter<'_, '_> {
         let prim = match operation {
             Operation::Prim(prim) => prim,
             Operation::Raise => unreachable!("it has no value"),
+            Operation::Offset(buffer) => return format!("{}.offset<0>({a})", self.tensor(buffer)),
             Operation::Product => Prim::Mul,
             Operation::Accumulate => Prim::Add,
             Operation::Narrow => Prim::ToFloat,
@@ -92,6 +94,11 @@ impl Emitter<'_, '_> {
         };
         match (prim, from) {
             (Prim::Not, _) => format!("!{a}"),
+            (Prim::Uniform, _) => format!("{to}(uniform({all}))"),
+            (Prim::Cast(element), Ty::Int) => {
+                format!("integer::cast({a}, {})", self.dtype(element))
+            }
+            (Prim::Cast(element), _) => format!("real::cast({a}, {})", self.dtype(element)),
             (Prim::ToFloat, _) | (Prim::ToInt, Ty::Bool) => format!("{to}({a})"),
             (_, Ty::Int) => {
                 self.check_operand(id, prim, operands[operands.len() - 1]);
@@ -103,6 +110,15 @@ impl Emitter<'_, '_> {
             (Prim::Div, _) => format!("{a} / {b}"),
             (Prim::Neg, _) => format!("-{a}"),
             _ => format!("real::{}({all})", function(prim)),
+        }
+    }
+
+    /// Its code in the ABI.
+    fn dtype(&mut self, element: Element) -> String {
+        match element {
+            Element::Var(var) => self.parameter(Measure::DType(var), "dtype", Ty::Int),
+            Element::Fixed(dtype) => int(dtype as i64),
+            Element::Compute => unreachable!("lowering narrows instead"),
         }
     }
 

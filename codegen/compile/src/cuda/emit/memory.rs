@@ -1,7 +1,7 @@
 //! Loads and stores of single elements, with the checks that their subscripts still need.
 
 use super::{Emitter, type_name};
-use crate::loops::graph::{BufferId, NodeId};
+use crate::loops::graph::{BufferId, Fold, NodeId};
 use crate::loops::place::Placer;
 use crate::loops::program::Write;
 
@@ -43,10 +43,12 @@ impl Emitter<'_, '_> {
             return;
         }
         self.has_loose_store |= self.scopes.iter().any(|scope| scope.packs.is_some());
-        let method = match write.adds {
-            true if self.kernel.is_atomic => "scatter",
-            true => "add",
-            false => "store",
+        let method = match (write.fold, self.kernel.is_atomic) {
+            (None, _) => "store".to_owned(),
+            (Some(Fold::Sum), true) => "scatter".to_owned(),
+            (Some(Fold::Sum), false) => "add".to_owned(),
+            (Some(fold), true) => format!("scatter_best<{}>", fold == Fold::Max),
+            (Some(fold), false) => format!("keep_best<{}>", fold == Fold::Max),
         };
         let args = [vec![value], self.place(buffer, &write.subscripts)].concat().join(", ");
         let is_parted = !self.kernel.parted.is_empty();

@@ -41,7 +41,7 @@ impl Emitter<'_, '_> {
         (0..self.level()).for_each(|_| self.close());
         for (_, name) in std::mem::take(&mut self.kept) {
             let offset = self.extra("offset");
-            let place = format!("group.on_chip(call.grid.slab_bytes, {offset})");
+            let place = on_chip(&offset);
             self.printed.body.push(format!("KeptRow {name}({place}, {offset} >= 0);"));
         }
         let lines = self.pop();
@@ -62,7 +62,7 @@ impl Emitter<'_, '_> {
             let name = self.name(&self.program.buffer(buffer).name.clone());
             let ([offset, shares], [_, length]) =
                 (["offset", "shares"].map(|it| self.extra(it)), self.bounds(var));
-            let place = format!("group.on_chip(call.grid.slab_bytes, {offset})");
+            let place = on_chip(&offset);
             self.printed
                 .prologue
                 .push(format!("const Share {name}(group, {place}, {shares} ? {length} : 0);"));
@@ -72,7 +72,7 @@ impl Emitter<'_, '_> {
         for &buffer in self.kernel.storage.locals.keys() {
             let name = self.name(&self.program.buffer(buffer).name.clone());
             let (tensor, offset) = (self.tensor(buffer), self.extra("offset"));
-            let place = format!("group.on_chip(call.grid.slab_bytes, {offset})");
+            let place = on_chip(&offset);
             self.printed
                 .prologue
                 .push(format!("const auto {name} = {tensor}.moved_to({place}, {offset} >= 0);"));
@@ -220,4 +220,9 @@ impl Emitter<'_, '_> {
             self.push(SYNC);
         }
     }
+}
+
+/// The address of a part of the group's shared memory.
+fn on_chip(offset: &str) -> String {
+    format!("group.on_chip(call.grid.slab_bytes, {offset})")
 }

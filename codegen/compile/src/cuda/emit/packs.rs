@@ -196,7 +196,7 @@ impl Emitter<'_, '_> {
         // A pack is read before its steps and written after them. Atomics are quickest side by side.
         let is_apart = !self.kernel.storage.exchanged.contains(&buffer)
             && target.temp().is_none_or(|temp| temp.ring.is_none())
-            && !self.kernel.nests.iter().any(|nest| nest.adds());
+            && !self.kernel.nests.iter().any(|nest| nest.folds());
         // A subscript can depend on the loop though its value does not change, as through a check.
         let moving = subscripts.iter().filter(|&&at| self.graph().depends_on(at, var)).count();
         if !is_apart

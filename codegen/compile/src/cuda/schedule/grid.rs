@@ -33,7 +33,7 @@ pub fn kernel(program: &mut Program, stages: &[Stage], grid: Vec<Var>, is_atomic
             let shared = own().filter(|&(position, _)| position < nest.shared).count();
             let clauses: Vec<Clause> = guard.into_iter().chain(own().map(|it| *it.1)).collect();
             // Adds that are not atomic must each stay with one thread.
-            let is_apart = |var| is_atomic || !nest.adds() || disjoint.contains(&var);
+            let is_apart = |var| is_atomic || !nest.folds() || disjoint.contains(&var);
             let is_free =
                 |clause: &Clause| matches!(*clause, Clause::For(var, None) if is_apart(var));
             may_be_lanes.push(clauses.iter().map(is_free).collect());
@@ -138,7 +138,7 @@ pub fn independent_vars(program: &mut Program, stage: &Stage) -> Vec<Var> {
     let mut vars = leading_vars(program, &stage.nests[0]);
     for nest in &stage.nests {
         let (leading, is_shared) =
-            (leading_vars(program, nest), program.sums_rows(nest) && nest.adds());
+            (leading_vars(program, nest), program.sums_rows(nest) && nest.folds());
         let is_apart =
             |var| if Some(var) == program.batch { !is_shared } else { disjoint.contains(&var) };
         vars.retain(|&var| leading.contains(&var) && is_apart(var));
@@ -160,7 +160,7 @@ pub fn independent_vars(program: &mut Program, stage: &Stage) -> Vec<Var> {
 /// Whether threads can share all of a stage's adds with no atomics.
 pub fn is_ordered_at_no_cost(program: &Program, stage: &Stage, grid: &[Var]) -> bool {
     let (nest, disjoint) = (&stage.nests[0], disjoint_vars(program, &stage.nests));
-    !nest.adds() || nest.vars().all(|var| grid.contains(&var) || disjoint.contains(&var))
+    !nest.folds() || nest.vars().all(|var| grid.contains(&var) || disjoint.contains(&var))
 }
 
 /// A nest inside another's lane loop keeps that. Otherwise it takes the loop along which it writes.

@@ -171,7 +171,7 @@ impl Kernel {
 
     /// Whether a thread can take neighbouring points together.
     pub fn packs_points(&self, program: &Program) -> bool {
-        let is_plain = |nest: &Nest| nest.vars().next().is_none() && !nest.adds();
+        let is_plain = |nest: &Nest| nest.vars().next().is_none() && !nest.folds();
         !self.grid.is_empty() && self.nests.iter().all(is_plain) && !self.reduces(program)
     }
 

@@ -96,7 +96,7 @@ pub fn parted(program: &Program, kernel: &Kernel, parts_ints: bool) -> BTreeSet<
         };
         tainted.insert(id);
     }
-    let is_plain = matches!(&kernel.nests[..], [nest] if nest.clauses.is_empty() && !nest.adds());
+    let is_plain = matches!(&kernel.nests[..], [nest] if nest.clauses.is_empty() && !nest.folds());
     let can_part = is_plain && is_harmless && is_planned(program, var) && all.iter().all(is_alike);
     if can_part { all } else { BTreeSet::new() }
 }

@@ -19,7 +19,7 @@ pub fn runs(program: &mut Program, stages: &[Stage]) -> Vec<Run> {
     let (mut runs, mut is_open) = (Vec::<Run>::new(), false);
     for (at, stage) in stages.iter().enumerate() {
         let is_plain = stage.copies.is_none()
-            && stage.nests.iter().all(|nest| !nest.adds() && nest.first_carried().is_none());
+            && stage.nests.iter().all(|nest| !nest.folds() && nest.first_carried().is_none());
         let own = grid::independent_vars(program, stage);
         if let Some(run) = runs.last_mut().filter(|_| is_open && is_plain)
             && run.grid.iter().all(|var| own.contains(var))

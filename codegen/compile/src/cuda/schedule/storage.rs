@@ -95,7 +95,7 @@ pub fn choose_layouts(program: &mut Program, kernel: &Kernel) {
     for write in kernel.nests.iter().flat_map(|nest| &nest.writes) {
         let axis = write.subscripts.iter().position(|&at| program.graph.as_var(at) == Some(var));
         if program.buffer(write.buffer).temp().is_some_and(|temp| temp.role == Role::Shared)
-            && !write.adds
+            && write.fold.is_none()
         {
             program.temp_mut(write.buffer).innermost = axis;
         }

@@ -23,7 +23,7 @@ pub fn settle(program: &mut Program, mut nests: Vec<Nest>) -> (Vec<Nest>, BTreeS
         let is_scattered = own.len() > usize::from(flushed);
         if flushed {
             for write in &mut own[0].writes {
-                (write.adds, write.buffer) = (false, if is_scattered { buffer } else { target });
+                (write.fold, write.buffer) = (None, if is_scattered { buffer } else { target });
             }
         } else {
             zeroed.insert(buffer);
@@ -48,13 +48,14 @@ fn copy(
     }
     let subscripts = program.indices(&vars);
     let element = program.load(draft, subscripts.clone());
-    let only_for = program.signature.returns[output.0].like.map(|_| output);
+    let ret = &program.signature.returns[output.0];
+    let only_for = (ret.like.is_some() || ret.condition.is_some()).then_some(output);
     let value = program.graph.narrow(element);
     Nest::over(&vars, Write { only_for, ..Write::store(target, subscripts, value) })
 }
 
 pub fn is_total(program: &Program, stage: &Stage) -> bool {
-    program.sums_rows(&stage.nests[0]) && !stage.nests[0].adds()
+    program.sums_rows(&stage.nests[0]) && !stage.nests[0].folds()
 }
 
 /// A total's stage with its loop over the rows innermost, as a reduction. Any other stays as it is.

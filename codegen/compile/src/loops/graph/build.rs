@@ -99,6 +99,12 @@ impl Graph {
         self.choose(first, yes, second)
     }
 
+    /// Lazy in its second operand.
+    pub fn and(&mut self, first: NodeId, second: NodeId) -> NodeId {
+        let no = self.bool(false);
+        self.choose(first, second, no)
+    }
+
     pub fn choose(&mut self, condition: NodeId, then: NodeId, otherwise: NodeId) -> NodeId {
         match (self.node(condition), self.as_bool(then), self.as_bool(otherwise)) {
             (Node::Bool(holds), ..) => {
@@ -135,6 +141,7 @@ impl Graph {
         let ty = match prim {
             Prim::Compare(_) | Prim::IsNan | Prim::IsInf | Prim::Not => Ty::Bool,
             Prim::ToInt => Ty::Int,
+            Prim::Uniform => Ty::Real,
             _ => self.ty(operands[0]),
         };
         self.apply(Operation::Prim(prim), operands, ty)
@@ -198,6 +205,16 @@ impl Graph {
                 self.prim(Prim::FloorDiv, operands);
                 return None;
             }
+            (Prim::BitAnd | Prim::BitOr | Prim::BitXor, Some(_), None) => {
+                self.prim(prim, &[right, left])
+            }
+            (
+                Prim::BitAnd | Prim::BitOr | Prim::BitXor | Prim::ShiftLeft | Prim::ShiftRight,
+                _,
+                Some(b),
+            ) => {
+                return self.bits_as_arithmetic(prim, left, b);
+            }
             (Prim::Min, Some(a), Some(b)) => self.int(a.min(b)),
             (Prim::Max, Some(a), Some(b)) => self.int(a.max(b)),
             // A larger one would be rounded twice on its way to float32.
@@ -209,6 +226,24 @@ impl Graph {
             }
             _ => return None,
         })
+    }
+
+    /// The prover and the passes know what arithmetic does to an index.
+    fn bits_as_arithmetic(&mut self, prim: Prim, value: NodeId, literal: i64) -> Option<NodeId> {
+        let (prim, operand) = match (prim, literal) {
+            _ if self.traits(value).loads => return None,
+            (Prim::ShiftLeft, 0..=62) => (Prim::Mul, 1 << literal),
+            (Prim::ShiftRight, 0..=62) => (Prim::FloorDiv, 1 << literal),
+            (Prim::BitAnd, 1..i64::MAX) if literal & (literal + 1) == 0 => (Prim::Mod, literal + 1),
+            (Prim::BitXor, -1) => return Some(self.linear(&[(value, -1)], -1)),
+            (Prim::BitXor, 1) => {
+                let parity = self.bits_as_arithmetic(Prim::BitAnd, value, 1)?;
+                return Some(self.linear(&[(value, 1), (parity, -2)], 1));
+            }
+            _ => return None,
+        };
+        let operand = self.int(operand);
+        Some(self.prim(prim, &[value, operand]))
     }
 
     /// Keeps the slope of a branch that a call's attributes rule out from being computed.

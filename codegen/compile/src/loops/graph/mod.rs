@@ -215,6 +215,9 @@ impl Graph {
         let bounds = named.iter().chain(node.binders()).flat_map(|&var| self.bounds(var));
         let mut free: BTreeSet<Var> = named.into_iter().collect();
         let mut traits = node.own_traits(ty);
+        if let Node::Apply(Operation::Prim(Prim::FloorDiv | Prim::Mod), operands) = &node {
+            traits.may_fail &= self.as_int(operands[1]).is_none_or(|divisor| divisor == 0);
+        }
         for input in bounds.chain(node.operands()) {
             free.extend(self.free(input));
             let inherited = self.traits(input);
@@ -245,6 +248,9 @@ impl Graph {
                 Prim::Mul => self
                     .as_group_start(operands)
                     .map_or(f64::INFINITY, |(_, whole)| self.magnitude(whole)),
+                Prim::BitAnd => {
+                    self.as_mask(operands).map_or(f64::INFINITY, |mask| self.magnitude(mask))
+                }
                 Prim::Sign => 1.0,
                 Prim::ToInt if self.ty(operands[0]) == Ty::Bool => 1.0,
                 _ => f64::INFINITY,
@@ -264,6 +270,23 @@ impl Graph {
                     .then_some((length, whole))
             },
         )
+    }
+
+    /// Of the operands of `&`, the literal that bounds the result.
+    pub fn as_mask(&self, operands: &[NodeId]) -> Option<NodeId> {
+        self.as_int(operands[1]).is_some_and(|mask| mask >= 0).then_some(operands[1])
+    }
+
+    /// For a division or a remainder by a power of two: the shift or mask that does the same, and its literal.
+    pub fn as_bit_operation(&self, id: NodeId) -> Option<(Prim, i64)> {
+        let Node::Apply(Operation::Prim(prim), operands) = self.node(id) else { return None };
+        let divisor =
+            self.as_int(*operands.get(1)?).filter(|&it| it > 0 && it.count_ones() == 1)?;
+        match prim {
+            Prim::FloorDiv => Some((Prim::ShiftRight, divisor.ilog2().into())),
+            Prim::Mod => Some((Prim::BitAnd, divisor - 1)),
+            _ => None,
+        }
     }
 
     /// The node of an integer operation, if there is one.

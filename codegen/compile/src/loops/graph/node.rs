@@ -94,6 +94,8 @@ pub enum Operation {
     DivideBy,
     /// Raises the error of an attempt, if it had one.
     Raise,
+    /// The offset of a row in a batched argument.
+    Offset(BufferId),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -183,15 +185,20 @@ impl Operation {
         match prim {
             _ if ty == Ty::Wide => 0.0,
             Prim::Min | Prim::Max | Prim::Chain | Prim::Sign => 2.0,
+            Prim::Cast(_) => 3.0,
             Prim::Div | Prim::Sqrt => 8.0,
             Prim::Rsqrt | Prim::Exp => 12.0,
             Prim::FloorDiv | Prim::Mod | Prim::Expm1 | Prim::Log | Prim::Log2 | Prim::Sigmoid => {
                 20.0
             }
             Prim::Log1p | Prim::Sin | Prim::Cos | Prim::Tanh | Prim::Erf | Prim::Atan => 25.0,
-            Prim::Tan | Prim::Atan2 | Prim::Erfc | Prim::Softplus | Prim::LogAddExp | Prim::Pow => {
-                40.0
-            }
+            Prim::Tan
+            | Prim::Atan2
+            | Prim::Erfc
+            | Prim::Softplus
+            | Prim::LogAddExp
+            | Prim::Pow
+            | Prim::Uniform => 40.0,
             _ => 1.0,
         }
     }
@@ -207,6 +214,16 @@ impl Fold {
             Self::Min => (i64::MAX, f64::INFINITY),
         };
         if ty == Ty::Int { Node::Int(int) } else { Node::Float(float.to_bits()) }
+    }
+
+    /// The function that combines two terms.
+    pub fn prim(self) -> Prim {
+        match self {
+            Self::Sum => Prim::Add,
+            Self::Prod => Prim::Mul,
+            Self::Max => Prim::Max,
+            Self::Min => Prim::Min,
+        }
     }
 
     pub fn name(self) -> &'static str {

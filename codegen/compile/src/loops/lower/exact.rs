@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use opsmith_signature::{Element, Signature};
 use opsmith_spec::model::{
     Clause, Definition, Expr, ExprKind, Formula, LocalId, Prim, Reduction, Scalar, Tensor,
 };
@@ -20,27 +21,29 @@ pub fn address(expr: &Expr) -> usize {
 }
 
 impl Exact {
-    pub fn find(formula: &Formula) -> Self {
+    pub fn find(signature: &Signature, formula: &Formula) -> Self {
         let mut exact = Self::default();
-        for (id, local) in formula.locals.iter().enumerate().rev() {
-            let roots: Vec<&Expr> = match &local.definition {
-                Definition::Assign { value, .. } | Definition::Recurrence { value, .. } => {
-                    vec![value]
-                }
-                Definition::Scatter { updates, .. } => (updates.iter())
-                    .flat_map(|update| {
-                        let clauses = update.clauses.iter().flat_map(Clause::exprs);
-                        clauses.chain(&update.subscripts).chain([&update.value])
-                    })
-                    .collect(),
-            };
-            // A recurrence can find out, on the first pass, that it compares its own steps.
-            for _ in 0..2 {
+        for (id, local) in formula.locals.iter().enumerate() {
+            let is_coarse = local.returned.is_some_and(|output| {
+                may_be_float8(signature, signature.returns[output.0].ty.element)
+            });
+            let compares = matches!(
+                local.definition,
+                Definition::Scatter { reduction: Reduction::Max | Reduction::Min, .. }
+            );
+            exact.locals.extend((is_coarse || compares).then_some(LocalId(id)));
+        }
+        // A recurrence can find out, on one pass, that it compares its own steps.
+        loop {
+            let before = exact.locals.len();
+            for (id, local) in formula.locals.iter().enumerate().rev() {
                 let is_exact = exact.locals.contains(&LocalId(id));
-                roots.iter().for_each(|root| exact.visit(root, is_exact));
+                roots(&local.definition).into_iter().for_each(|root| exact.visit(root, is_exact));
+            }
+            if exact.locals.len() == before {
+                return exact;
             }
         }
-        exact
     }
 
     pub fn contains(&self, expr: &Expr) -> bool {
@@ -71,6 +74,7 @@ impl Exact {
                         | Prim::Sign
                         | Prim::FloorDiv
                         | Prim::Mod
+                        | Prim::Cast(_)
                 )
             }
             ExprKind::Reduce { reduction, .. } => {
@@ -81,5 +85,26 @@ impl Exact {
         for child in expr.children() {
             self.visit(child, is_exact || decides || expr.ty != Scalar::Float);
         }
+    }
+}
+
+fn roots(definition: &Definition) -> Vec<&Expr> {
+    match definition {
+        Definition::Assign { value, .. } | Definition::Recurrence { value, .. } => vec![value],
+        Definition::Scatter { updates, .. } => (updates.iter())
+            .flat_map(|update| {
+                let clauses = update.clauses.iter().flat_map(Clause::exprs);
+                clauses.chain(&update.subscripts).chain([&update.value])
+            })
+            .collect(),
+    }
+}
+
+/// Such a write is a quantisation, which one more rounding before it would often change by a whole step.
+fn may_be_float8(signature: &Signature, element: Element) -> bool {
+    match element {
+        Element::Var(var) => signature.type_vars[var.0].dtypes.iter().any(|it| it.is_float8()),
+        Element::Fixed(dtype) => dtype.is_float8(),
+        Element::Compute => false,
     }
 }

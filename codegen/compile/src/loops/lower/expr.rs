@@ -1,7 +1,7 @@
 //! Lowers expressions. What changes a float's bits (fusing, reciprocals, float64) is settled here, once for
 //! each local, so that every read of it agrees.
 
-use opsmith_signature::Comparison;
+use opsmith_signature::{ArgId, Comparison, Element};
 use opsmith_spec::model::{Expr, ExprKind, Prim, Scalar, Tensor};
 
 use super::exact::address;
@@ -28,9 +28,13 @@ impl Lowering<'_> {
             ExprKind::IsChoice(arg, choice) => {
                 self.graph().intern(Node::IsChoice(*arg, *choice), ty)
             }
-            ExprKind::BatchIndex => unreachable!("the front end refuses `batch_index`"),
+            ExprKind::BatchIndex => self.batch_index(),
             ExprKind::Index(index) => self.indices[index],
-            ExprKind::Named(value, _) => self.expr(value),
+            ExprKind::Named(value, name) => {
+                let value = self.expr(value);
+                name.iter().for_each(|name| self.graph().suggest_name(value, name));
+                value
+            }
             ExprKind::Read(tensor, subscripts) => {
                 let subscripts = subscripts.iter().map(|subscript| self.expr(subscript)).collect();
                 match tensor {
@@ -82,6 +86,7 @@ impl Lowering<'_> {
                 let raised = graph.prim(Prim::Max, &[value, low]);
                 graph.prim(Prim::Min, &[raised, high])
             }
+            (Prim::Cast(element), &[value]) => self.cast(value, element),
             (Prim::Sigmoid, &[value]) => sigmoid(graph, value),
             (Prim::Div, &[top, bottom]) => self.divide(top, bottom, self.exact.contains(expr)),
             (Prim::Pow, &[base, exponent]) => {
@@ -89,6 +94,31 @@ impl Lowering<'_> {
             }
             _ => graph.prim(prim, &values),
         }
+    }
+
+    fn cast(&mut self, value: NodeId, element: Element) -> NodeId {
+        let (is_float, graph) = (self.program.signature.is_float(element), &mut self.program.graph);
+        if element == Element::Compute {
+            return graph.narrow(value);
+        }
+        if is_float || graph.ty(value) == Ty::Int {
+            return graph.prim(Prim::Cast(element), &[value]);
+        }
+        let steps = [Prim::Round, Prim::ToInt, Prim::Cast(element)];
+        let whole = steps.into_iter().fold(value, |value, prim| graph.prim(prim, &[value]));
+        self.as_float(whole)
+    }
+
+    /// From the two arguments that [`crate::ports::unfolded`] adds.
+    fn batch_index(&mut self) -> NodeId {
+        let (first, row) = (self.program.signature.args.len() - 1, self.program.batch);
+        let given = self.program.load(BufferId(first), Vec::new());
+        let graph = &mut self.program.graph;
+        let (is_none, zero) = (graph.intern(Node::IsNone(ArgId(first)), Ty::Bool), graph.int(0));
+        let row = graph.index(row.expect("only an op with a batch numbers it"));
+        let offset = graph.apply(Operation::Offset(BufferId(first - 1)), &[row], Ty::Int);
+        let start = graph.choose(is_none, zero, given);
+        graph.prim(Prim::Add, &[start, offset])
     }
 
     pub(super) fn as_float(&mut self, value: NodeId) -> NodeId {

@@ -10,9 +10,10 @@ use crate::loops::graph::{Fold, Graph, NodeId, Origin, Substitution, Var};
 use crate::loops::program::{Clause, Program};
 use crate::loops::prove::Prover;
 
-/// One `+=`, with its loops.
+/// One `+=`, `max` or `min`, with its loops.
 #[derive(Clone)]
 pub struct Update {
+    pub fold: Fold,
     pub clauses: Vec<Clause>,
     /// Of the core axes.
     pub subscripts: Vec<NodeId>,
@@ -117,7 +118,7 @@ pub fn invert(program: &mut Program, update: &Update, element: &[Var]) -> Option
         .chain(clauses)
         .chain(inner.into_iter().map(Clause::If))
         .collect();
-    Some(fold_over(graph, Fold::Sum, &clauses, value, Origin::ANY_ORDER))
+    Some(fold_over(graph, update.fold, &clauses, value, Origin::ANY_ORDER))
 }
 
 /// Solves `g * length + k == place` for both loops, if together they run over just the whole axis.

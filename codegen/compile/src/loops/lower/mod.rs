@@ -7,19 +7,19 @@ mod exact;
 mod expr;
 mod invert;
 mod read;
+mod recurrence;
 mod reduce;
 mod scatter;
+mod tensors;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
-use opsmith_signature::{ArgId, DType, Element, ReturnId, Rule, SizeId, TensorType};
-use opsmith_spec::model::{
-    Definition, Direction, Formula, IndexId, Local, LocalId, Op, Prim, Scalar,
-};
+use opsmith_signature::ReturnId;
+use opsmith_spec::model::{Definition, Formula, IndexId, Local, LocalId, Op, Scalar};
 
 use super::MOST_NODES;
 use super::graph::{BufferId, Graph, Node, NodeId, Origin, Ty, Var};
-use super::program::{Buffer, Clause, Nest, Program, Role, Storage, Write};
+use super::program::{Nest, Program, Role, Write};
 use super::prove::Prover;
 
 pub fn lower<'a>(op: &'a Op, formula: &'a Formula) -> (Program<'a>, Vec<Nest>) {
@@ -35,7 +35,7 @@ pub fn lower<'a>(op: &'a Op, formula: &'a Formula) -> (Program<'a>, Vec<Nest>) {
     let mut lowering = Lowering {
         program,
         formula,
-        exact: exact::Exact::find(formula),
+        exact: exact::Exact::find(&op.signature, formula),
         locals: Vec::new(),
         indices: HashMap::new(),
         lowered: HashMap::new(),
@@ -44,10 +44,9 @@ pub fn lower<'a>(op: &'a Op, formula: &'a Formula) -> (Program<'a>, Vec<Nest>) {
         nests: Vec::new(),
     };
     lowering.declare_tensors();
-    for (id, local) in formula.locals.iter().enumerate() {
-        if lowering.program.graph.len() < MOST_NODES {
-            lowering.define(LocalId(id), local);
-        }
+    while lowering.locals.len() < formula.locals.len() && lowering.program.graph.len() < MOST_NODES
+    {
+        lowering.define(LocalId(lowering.locals.len()));
     }
     (lowering.program, lowering.nests)
 }
@@ -69,6 +68,8 @@ struct Lowering<'a> {
 /// How to read a local.
 #[derive(Clone)]
 struct Defined {
+    /// Holds in the calls that have the local.
+    condition: NodeId,
     shape: Vec<NodeId>,
     /// One for each axis.
     vars: Vec<Var>,
@@ -84,73 +85,43 @@ impl Lowering<'_> {
         &mut self.program.graph
     }
 
-    fn declare_tensors(&mut self) {
-        let signature = self.program.signature;
-        if signature.is_batched() {
-            let bounds = [self.graph().int(0), self.graph().intern(Node::Rows, Ty::Int)];
-            self.program.batch = Some(self.graph().canonical_var(bounds, "row", &BTreeSet::new()));
-        }
-        for (id, arg) in signature.args.iter().enumerate() {
-            self.declare(&arg.name, arg.tensor(), Storage::Arg(ArgId(id)), !arg.optional);
-        }
-        for (id, output) in signature.returns.iter().enumerate() {
-            self.declare(
-                &output.name,
-                Some(&output.ty),
-                Storage::Return(ReturnId(id)),
-                output.like.is_none(),
-            );
-        }
-    }
-
-    /// An attribute gets a buffer too, which keeps buffers numbered like the driver's slots.
-    fn declare(
-        &mut self,
-        name: &str,
-        tensor: Option<&TensorType>,
-        storage: Storage,
-        is_checked: bool,
-    ) {
-        let batched = tensor.is_some_and(|tensor| tensor.batched);
-        let mut shape =
-            if batched { vec![self.graph().intern(Node::Rows, Ty::Int)] } else { Vec::new() };
-        for rule in tensor.iter().flat_map(|tensor| &tensor.axes) {
-            let axis = self.axis(rule);
-            if is_checked {
-                self.graph().mark_as_size(axis);
+    /// Defines a local, and the rest of its joint.
+    fn define(&mut self, id: LocalId) {
+        let formula = self.formula;
+        let local = &formula.locals[id.0];
+        match &local.definition {
+            Definition::Assign { value, .. } => {
+                self.declare_local(id, id);
+                let template = self.expr(value);
+                self.graph().suggest_name(template, &local.name);
+                self.locals[id.0].template = Some(template);
+                self.write_return(id);
             }
-            shape.push(axis);
-        }
-        let ty = match tensor.map(|tensor| tensor.element) {
-            Some(Element::Fixed(DType::Bool)) => Ty::Bool,
-            Some(element) if self.program.signature.is_float(element) => Ty::Real,
-            _ => Ty::Int,
-        };
-        self.program.buffers.push(Buffer { name: name.to_owned(), ty, shape, batched, storage });
-    }
-
-    fn axis(&mut self, rule: &Rule) -> NodeId {
-        let (prim, operands) = match rule {
-            Rule::Int(value) => return self.graph().int(*value),
-            Rule::Size(size) => return self.graph().intern(Node::Size(*size), Ty::Int),
-            Rule::Attr(arg) => return self.graph().intern(Node::Attr(*arg), Ty::Int),
-            Rule::Neg(operand) => (Prim::Neg, vec![self.axis(operand)]),
-            Rule::Binary(operator, left, right) => {
-                (Prim::in_axis(*operator), vec![self.axis(left), self.axis(right)])
+            Definition::Recurrence { .. } => {
+                let joint = formula.joints.iter().find(|joint| joint.start == id.0);
+                self.define_recurrences(joint.cloned().unwrap_or(id.0..id.0 + 1));
             }
-            _ => unreachable!("not an axis"),
-        };
-        self.graph().prim(prim, &operands)
+            Definition::Scatter { reduction, updates } => {
+                self.declare_local(id, id);
+                self.define_scatter(id, *reduction, updates);
+            }
+        }
     }
 
-    fn define(&mut self, id: LocalId, local: &Local) {
+    /// Gives a local its shape, and binds its indices. Its first index is that of `leader`.
+    fn declare_local(&mut self, id: LocalId, leader: LocalId) {
+        let local = &self.formula.locals[id.0];
         self.lowered.clear();
+        let condition = match &local.condition {
+            Some(condition) => self.expr(condition),
+            None => self.graph().bool(true),
+        };
         let shape = match local.returned {
             Some(output) => {
                 let buffer = self.program.buffer(self.program.return_buffer(output));
                 buffer.shape[usize::from(buffer.batched)..].to_vec()
             }
-            None => self.local_shape(local),
+            None => self.local_shape(local, condition),
         };
         let names: &[IndexId] = match &local.definition {
             Definition::Assign { indices, .. } | Definition::Recurrence { indices, .. } => indices,
@@ -159,39 +130,21 @@ impl Lowering<'_> {
         let (zero, mut vars) = (self.graph().int(0), Vec::new());
         for (axis, &length) in shape.iter().enumerate() {
             let name = names.get(axis).map_or("i", |index| &self.formula.index_names[index.0]);
-            let var = self.program.graph.canonical_var(
-                [zero, length],
-                name,
-                &vars.iter().copied().collect(),
-            );
+            let taken = vars.iter().copied().collect();
+            let var = match self.locals.get(leader.0).filter(|_| axis == 0) {
+                Some(leader) => leader.vars[0],
+                None => self.program.graph.canonical_var([zero, length], name, &taken),
+            };
             if let Some(&index) = names.get(axis) {
                 self.indices.insert(index, self.program.graph.index(var));
             }
             vars.push(var);
         }
-        self.locals.push(Defined { shape, vars, template: None, buffer: None, faults: None });
-        match &local.definition {
-            Definition::Assign { value, .. } => {
-                let template = self.expr(value);
-                self.graph().suggest_name(template, &local.name);
-                self.locals[id.0].template = Some(template);
-            }
-            Definition::Recurrence { directions, value, .. } => {
-                let buffer = self.give_buffer(
-                    id,
-                    ty_of(local.ty),
-                    self.program.batch.is_some(),
-                    Role::Shared,
-                );
-                let value = self.expr(value);
-                self.push_recurrence(id, buffer, directions, value);
-            }
-            Definition::Scatter { updates, .. } => return self.define_scatter(id, updates),
-        }
-        self.write_return(id);
+        let (template, buffer, faults) = (None, None, None);
+        self.locals.push(Defined { condition, shape, vars, template, buffer, faults });
     }
 
-    fn local_shape(&mut self, local: &Local) -> Vec<NodeId> {
+    fn local_shape(&mut self, local: &Local, condition: NodeId) -> Vec<NodeId> {
         let shape: Vec<NodeId> = local.shape.iter().map(|axis| self.expr(axis)).collect();
         for (axis, &length) in shape.iter().enumerate() {
             let Program { graph, prover, buffers, .. } = &self.program;
@@ -199,29 +152,22 @@ impl Lowering<'_> {
                 || buffers
                     .iter()
                     .any(|buffer| buffer.temp().is_none() && buffer.shape.contains(&length));
-            if !is_known && !graph.reachable([length]).into_iter().any(|id| self.may_be_unset(id)) {
+            let may_be_unset =
+                graph.reachable([length]).into_iter().any(|id| self.may_be_unset(id));
+            if !is_known && (local.condition.is_some() || !may_be_unset) {
+                let zero = self.graph().int(0);
+                let length = self.graph().choose(condition, length, zero);
                 self.program.doubtful_sizes.push((local.name.clone(), axis, length));
             }
         }
         shape
     }
 
-    /// Whether a size or attribute has no value in some calls.
-    fn may_be_unset(&self, id: NodeId) -> bool {
-        let signature = self.program.signature;
-        let is_optional = |arg: ArgId| signature.args[arg.0].optional;
-        let steps = |size: SizeId| signature.solve.iter().filter(move |step| step.size == size);
-        match *self.program.graph.node(id) {
-            Node::Attr(arg) => is_optional(arg),
-            Node::Size(size) => steps(size).all(|step| is_optional(step.arg)),
-            _ => false,
-        }
-    }
-
     fn give_buffer(&mut self, id: LocalId, ty: Ty, batched: bool, role: Role) -> BufferId {
         let rows = batched.then(|| self.graph().intern(Node::Rows, Ty::Int));
         let shape = rows.into_iter().chain(self.locals[id.0].shape.iter().copied()).collect();
         let buffer = self.program.add_temp(&self.formula.locals[id.0].name, ty, shape, role);
+        self.program.restrict_temp(buffer, self.locals[id.0].condition);
         self.locals[id.0].buffer = Some(buffer);
         buffer
     }
@@ -238,21 +184,6 @@ impl Lowering<'_> {
         Nest::over(&vars, Write::store(buffer, self.program.indices(&vars), value))
     }
 
-    fn push_recurrence(
-        &mut self,
-        id: LocalId,
-        buffer: BufferId,
-        directions: &[Option<Direction>],
-        value: NodeId,
-    ) {
-        let value = self.graph().narrow(value);
-        let mut nest = self.fill(id, buffer, value);
-        for (clause, &direction) in nest.clauses.iter_mut().rev().zip(directions.iter().rev()) {
-            *clause = Clause::For(clause.var().expect("a loop"), direction);
-        }
-        self.push_whole(nest);
-    }
-
     /// Adds a nest that the language computes whole, so that its errors are raised even if it is not read.
     fn push_whole(&mut self, mut nest: Nest) {
         nest.is_forced = nest.writes[0].only_for.is_none() && !self.program.is_safe_nest(&nest);
@@ -266,6 +197,11 @@ impl Lowering<'_> {
         let value = self.graph().narrow(value);
         let mut nest = self.fill(id, self.program.return_buffer(output), value);
         nest.writes[0].only_for = self.only_for(id);
+        self.program.restrict_nest(&mut nest, self.locals[id.0].condition);
+        if self.program.signature.returns[output.0].condition.is_some() {
+            let is_wanted = self.graph().intern(Node::Wanted(output), Ty::Bool);
+            self.program.restrict_nest(&mut nest, is_wanted);
+        }
         self.nests.push(nest);
     }
 

@@ -29,7 +29,9 @@ impl Lowering<'_> {
             if !self.is_worth_storing(id, template, &subscripts) {
                 return self.inline(id, template, &subscripts);
             }
-            let condition = self.stored_if(id, &subscripts);
+            let (exists, is_worth_it) =
+                (self.locals[id.0].condition, self.stored_if(id, &subscripts));
+            let condition = self.graph().and(exists, is_worth_it);
             self.store_local(id, template, condition);
         }
         let buffer = self.locals[id.0].buffer.expect("a local has a template or a buffer");
@@ -40,6 +42,7 @@ impl Lowering<'_> {
             element = self.graph().then(raised, element);
         }
         let only_if = self.program.buffer(buffer).temp().and_then(|temp| temp.only_if);
+        let only_if = only_if.filter(|&condition| condition != self.locals[id.0].condition);
         let Some((condition, template)) = only_if.zip(self.locals[id.0].template) else {
             return element;
         };

@@ -160,10 +160,7 @@ fn unrolled(graph: &mut Graph, fold: Fold, var: Var, term: NodeId) -> Option<Nod
             (Some(sum), Fold::Sum, Node::Apply(Operation::Product, factors)) => {
                 graph.apply(Operation::MulAdd, &[factors[0], factors[1], sum], Ty::Real)
             }
-            (Some(sum), Fold::Sum, _) => graph.prim(Prim::Add, &[sum, next]),
-            (Some(product), Fold::Prod, _) => graph.prim(Prim::Mul, &[product, next]),
-            (Some(best), Fold::Max, _) => graph.prim(Prim::Max, &[best, next]),
-            (Some(best), Fold::Min, _) => graph.prim(Prim::Min, &[best, next]),
+            (Some(so_far), ..) => graph.prim(fold.prim(), &[so_far, next]),
         });
     }
     result

@@ -1,6 +1,6 @@
-//! Lowers `+=`: as one value for each element where the subscripts invert, and else as adds to a buffer.
+//! Lowers a scatter: as one value for each element where the subscripts invert, and else as updates of a buffer.
 
-use opsmith_spec::model::{self, LocalId};
+use opsmith_spec::model::{self, LocalId, Reduction};
 
 use super::invert::{Update, invert};
 use super::{Lowering, ty_of};
@@ -12,28 +12,23 @@ use crate::loops::prove::Prover;
 const MOST_ROUNDED_TERMS: f64 = 64.0;
 
 impl Lowering<'_> {
-    pub(super) fn define_scatter(&mut self, id: LocalId, updates: &[model::Update]) {
+    pub(super) fn define_scatter(
+        &mut self,
+        id: LocalId,
+        reduction: Reduction,
+        updates: &[model::Update],
+    ) {
         let local = &self.formula.locals[id.0];
         let is_total = self.program.batch.is_some()
             && local
                 .returned
                 .is_some_and(|output| !self.program.signature.returns[output.0].ty.batched);
-        let mut gathered = self.graph().zero(ty_of(local.ty));
-        let mut scattered = Vec::new();
-        for update in updates {
-            let update = self.update(update);
-            // Searching a whole total for one row's place would cost its size for each row.
-            let searches =
-                update.subscripts.iter().any(|&subscript| self.program.varies_by_row(subscript));
-            let vars = self.locals[id.0].vars.clone();
-            match invert(&mut self.program, &update, &vars).filter(|_| !(is_total && searches)) {
-                Some(received) => {
-                    self.check_fixed_subscripts(id, &update);
-                    gathered = self.graph().accumulate(gathered, received);
-                }
-                None => scattered.push(update),
-            }
-        }
+        let fold = match reduction {
+            Reduction::Max => Fold::Max,
+            Reduction::Min => Fold::Min,
+            _ => Fold::Sum,
+        };
+        let (gathered, scattered) = self.gather(id, fold, updates, is_total);
         self.graph().suggest_name(gathered, &local.name);
         if is_total {
             return self.define_total(id, gathered, &scattered);
@@ -63,18 +58,55 @@ impl Lowering<'_> {
         let buffer = self.give_buffer(id, self.sum_type(id, &scattered, 1.0), batched, role);
         let mut start = self.fill(id, buffer, gathered);
         start.writes[0].only_for = self.only_for(id);
+        self.program.restrict_nest(&mut start, self.locals[id.0].condition);
         self.push_whole(start);
-        self.push_adds(id, buffer, &scattered);
+        self.push_updates(id, buffer, &scattered);
         self.write_return(id);
     }
 
-    fn update(&mut self, update: &model::Update) -> Update {
+    /// What each element receives from the updates that invert, and the other updates.
+    fn gather(
+        &mut self,
+        id: LocalId,
+        fold: Fold,
+        updates: &[model::Update],
+        is_total: bool,
+    ) -> (NodeId, Vec<Update>) {
+        let (ty, vars) = (ty_of(self.formula.locals[id.0].ty), self.locals[id.0].vars.clone());
+        let identity = self.graph().identity(fold, ty);
+        let (mut gathered, mut inverted, mut scattered) = (identity, Vec::new(), Vec::new());
+        for update in updates {
+            let update = self.update(fold, update);
+            // Searching a whole total for one row's place would cost its size for each row.
+            let searches =
+                update.subscripts.iter().any(|&subscript| self.program.varies_by_row(subscript));
+            let received = invert(&mut self.program, &update, &vars);
+            let Some(received) = received.filter(|_| !(is_total && searches)) else {
+                scattered.push(update);
+                continue;
+            };
+            gathered = match fold {
+                Fold::Sum => self.graph().accumulate(gathered, received),
+                _ if gathered == identity => received,
+                _ => self.graph().prim(fold.prim(), &[gathered, received]),
+            };
+            inverted.push(update);
+        }
+        // An atomic maximum sees only the NaNs that updates have stored.
+        if fold != Fold::Sum && !scattered.is_empty() {
+            return (identity, [inverted, scattered].concat());
+        }
+        inverted.iter().for_each(|update| self.check_fixed_subscripts(id, update));
+        (gathered, scattered)
+    }
+
+    fn update(&mut self, fold: Fold, update: &model::Update) -> Update {
         let (clauses, (subscripts, value)) = self.under(&update.clauses, |this| {
             let subscripts =
                 update.subscripts.iter().map(|subscript| this.expr(subscript)).collect();
-            (subscripts, this.term(&update.value, true))
+            (subscripts, this.term(&update.value, fold == Fold::Sum))
         });
-        Update { clauses, subscripts, value }
+        Update { fold, clauses, subscripts, value }
     }
 
     /// Only the terms that data directs may round at each step, unless few can meet in one element.
@@ -83,7 +115,7 @@ impl Lowering<'_> {
 
         let terms: f64 = scattered
             .iter()
-            .filter(|update| !update.is_from_data(graph))
+            .filter(|update| update.fold == Fold::Sum && !update.is_from_data(graph))
             .map(|update| rows * update.most_terms(graph))
             .sum();
         match ty_of(self.formula.locals[id.0].ty) {
@@ -104,8 +136,11 @@ impl Lowering<'_> {
         );
         if flushed {
             let mut nest = self.fill(id, buffer, gathered);
-            nest.writes[0] =
-                Write { adds: true, only_for: self.only_for(id), ..nest.writes[0].clone() };
+            nest.writes[0] = Write {
+                fold: Some(Fold::Sum),
+                only_for: self.only_for(id),
+                ..nest.writes[0].clone()
+            };
             if nest.clauses.is_empty() {
                 for write in &mut nest.writes {
                     let sum = Node::Reduce {
@@ -119,12 +154,13 @@ impl Lowering<'_> {
             } else {
                 nest.clauses.insert(0, Clause::For(row, None));
             }
+            self.program.restrict_nest(&mut nest, self.locals[id.0].condition);
             self.nests.push(nest);
         }
-        self.push_adds(id, buffer, scattered);
+        self.push_updates(id, buffer, scattered);
     }
 
-    fn push_adds(&mut self, id: LocalId, buffer: BufferId, updates: &[Update]) {
+    fn push_updates(&mut self, id: LocalId, buffer: BufferId, updates: &[Update]) {
         let target = self.program.buffer(buffer);
         let is_total = target.temp().is_some_and(|temp| matches!(temp.role, Role::Total { .. }));
         let (batched, only_for) = (target.batched, self.only_for(id));
@@ -137,8 +173,15 @@ impl Lowering<'_> {
                 .map(|row| Clause::For(row, None))
                 .into_iter()
                 .chain(update.clauses.iter().copied());
-            let write = Write { buffer, subscripts, value: update.value, adds: true, only_for };
-            let nest = self.program.canonical(Nest::new(clauses.collect(), write));
+            let write = Write {
+                buffer,
+                subscripts,
+                value: update.value,
+                fold: Some(update.fold),
+                only_for,
+            };
+            let mut nest = self.program.canonical(Nest::new(clauses.collect(), write));
+            self.program.restrict_nest(&mut nest, self.locals[id.0].condition);
             self.push_whole(nest);
             if let [.., earlier, last] = &mut self.nests[first..]
                 && earlier.clauses == last.clauses
@@ -175,6 +218,8 @@ impl Lowering<'_> {
         let buffer =
             self.program.add_temp("checked", Ty::Bool, rows.into_iter().collect(), Role::Shared);
         let write = Write::store(buffer, self.program.indices(row.as_slice()), checked);
-        self.nests.push(Nest { is_forced: true, ..Nest::over(row.as_slice(), write) });
+        let mut nest = Nest { is_forced: true, ..Nest::over(row.as_slice(), write) };
+        self.program.restrict_nest(&mut nest, self.locals[id.0].condition);
+        self.nests.push(nest);
     }
 }

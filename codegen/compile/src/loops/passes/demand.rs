@@ -6,7 +6,7 @@ use opsmith_signature::ReturnId;
 
 use super::Stage;
 use crate::loops::graph::{BufferId, Graph, Node, NodeId};
-use crate::loops::program::{Clause, Nest, Program};
+use crate::loops::program::{Clause, Nest, Program, blocks};
 use crate::loops::uses::{Literal, Uses, trace};
 
 /// The calls that need a stage.
@@ -25,20 +25,21 @@ impl Demand {
     }
 }
 
-pub fn live_nests(program: &Program, mut nests: Vec<Nest>) -> Vec<Nest> {
-    let mut read = BTreeSet::new();
-    nests.reverse();
-    nests.retain(|nest| {
+pub fn live_nests(program: &Program, nests: Vec<Nest>) -> Vec<Nest> {
+    let (mut read, mut blocks) = (BTreeSet::new(), blocks(nests));
+    blocks.reverse();
+    blocks.retain(|block| {
         let is_needed =
             |buffer| read.contains(&buffer) || program.buffer(buffer).leaves_the_kernel();
-        let is_live = nest.is_forced || nest.buffers_written().any(is_needed);
+        let is_live =
+            block.iter().any(|nest| nest.is_forced || nest.buffers_written().any(is_needed));
         if is_live {
-            read.extend(program.buffers_read(nest.roots(&program.graph)));
+            let roots = block.iter().flat_map(|nest| nest.roots(&program.graph));
+            read.extend(program.buffers_read(roots));
         }
         is_live
     });
-    nests.reverse();
-    nests
+    blocks.into_iter().rev().flatten().collect()
 }
 
 pub fn find_demands<'a>(program: &Program, stages: impl DoubleEndedIterator<Item = &'a mut Stage>) {

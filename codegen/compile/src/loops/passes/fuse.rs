@@ -6,7 +6,7 @@ use opsmith_spec::model::Direction;
 
 use super::{Stage, Target, disjoint_vars, folded};
 use crate::loops::graph::{BufferId, Graph, Node, NodeId};
-use crate::loops::program::{Clause, Nest, Program, Role};
+use crate::loops::program::{Clause, Nest, Program, Role, blocks};
 
 pub fn fuse(program: &Program, nests: Vec<Nest>, target: Target) -> Vec<Stage> {
     // Nothing waits for a return, so these come last, when most loops are there to join.
@@ -15,16 +15,17 @@ pub fn fuse(program: &Program, nests: Vec<Nest>, target: Target) -> Vec<Stage> {
     };
     let (last, first): (Vec<Nest>, Vec<Nest>) = nests.into_iter().partition(is_last);
     let mut stages: Vec<Stage> = Vec::new();
-    for nest in first.into_iter().chain(last) {
-        let mut touched = program.buffers_read(nest.roots(&program.graph));
-        touched.extend(nest.buffers_written());
-        let mut alone = Stage::new(program, nest);
+    for block in blocks([first, last].concat()) {
+        let mut alone = Stage::new(program, block);
+        let mut touched = program.buffers_read(alone.roots(&program.graph));
+        touched.extend(alone.writes().map(|write| write.buffer));
         alone.copies = copied_draft(program, &alone.nests[0]);
         let feeds = |stage: &Stage| stage.writes().any(|write| touched.contains(&write.buffer));
         let earliest = stages.iter().rposition(feeds).unwrap_or(0);
-        if !stages[earliest..]
-            .iter_mut()
-            .any(|stage| join(program, stage, &alone, &touched, target))
+        if alone.nests.len() > 1
+            || !stages[earliest..]
+                .iter_mut()
+                .any(|stage| join(program, stage, &alone, &touched, target))
         {
             stages.push(alone);
         }
@@ -80,7 +81,7 @@ fn join(
         };
     // On a GPU, nests with inner loops of their own would keep those from being spread over the grid.
     let suits_target = target == Target::Cpu
-        || (![&nest, last].iter().any(|nest| nest.adds())
+        || (![&nest, last].iter().any(|nest| nest.folds())
             && program.sums_rows(&nest) == program.sums_rows(last)
             && (is_whole || last.first_carried().is_some_and(|carried| carried < depth)));
     if !is_worth_it || !suits_target {

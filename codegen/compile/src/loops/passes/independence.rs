@@ -31,7 +31,7 @@ pub fn disjoint_vars(program: &Program, nests: &[Nest]) -> Vec<Var> {
         let reads = program.reads_of(buffer, roots());
         let mut own = writes().filter(|write| write.buffer == buffer);
         // Stores never meet: each element is stored once.
-        if reads.is_empty() && own.clone().all(|write| !write.adds) {
+        if reads.is_empty() && own.clone().all(|write| write.fold.is_none()) {
             return true;
         }
         let is_index =
@@ -63,7 +63,7 @@ pub fn folded(program: &Program, write: &Write) -> Option<Folded> {
     let Node::Reduce { fold, var, .. } = *graph.node(node) else { return None };
     let is_identity = |&other: &NodeId| *graph.node(other) == fold.identity(graph.ty(node));
     let is_foldable =
-        role == Role::Shared && !write.adds && program.buffer(write.buffer).ty != Ty::Wide;
+        role == Role::Shared && write.fold.is_none() && program.buffer(write.buffer).ty != Ty::Wide;
     (is_foldable && graph.has_static_range(var) && skipped.iter().all(is_identity))
         .then_some(Folded { node, var, fold })
 }

@@ -5,6 +5,7 @@ mod fuse;
 mod hoist;
 mod independence;
 mod overwrite;
+mod pieces;
 mod reshape;
 mod ring;
 mod simplify;
@@ -42,6 +43,7 @@ pub struct Stage {
 /// Simplifies the nests, and stores the values that are worth it.
 pub fn prepare(program: &mut Program, nests: Vec<Nest>, target: Target) -> Vec<Nest> {
     let nests = demand::live_nests(program, nests);
+    let nests: Vec<_> = nests.into_iter().flat_map(|nest| pieces::pieces(program, nest)).collect();
     let nests = nests.into_iter().map(|nest| reshape::reshape(program, nest)).collect();
     let nests = simplify::simplify(program, nests);
     let nests = hoist::hoist(program, nests, target);
@@ -76,10 +78,10 @@ pub fn skip_if_empty(program: &mut Program, stage: &mut Stage) {
 }
 
 impl Stage {
-    pub fn new(program: &Program, nest: Nest) -> Self {
-        let per_tile =
-            nest.roots(&program.graph).into_iter().any(|root| program.graph.traits(root).is_tiled);
-        Self { per_tile, nests: vec![nest], ..Self::default() }
+    pub fn new(program: &Program, nests: Vec<Nest>) -> Self {
+        let (graph, stage) = (&program.graph, Self { nests, ..Self::default() });
+        let per_tile = stage.roots(graph).into_iter().any(|root| graph.traits(root).is_tiled);
+        Self { per_tile, ..stage }
     }
 
     pub fn roots(&self, graph: &Graph) -> Vec<NodeId> {

@@ -1,11 +1,9 @@
 //! Finds the returns that can be written straight over their `inplace` argument.
 
-use std::collections::BTreeSet;
-
 use opsmith_signature::ReturnId;
 
 use super::Stage;
-use crate::loops::graph::BufferId;
+use crate::loops::graph::{BufferId, NodeId};
 use crate::loops::program::{Nest, Program};
 
 /// The returns for which no element of the argument is read after it is written. The stages are in the
@@ -30,29 +28,20 @@ fn can_overwrite(
     let Some(first) = stages.iter().position(|(stage, _)| stage.nests.iter().any(writes)) else {
         return false;
     };
-    let (stage, repeats) = stages[first];
-    if stages[first + 1..].iter().flat_map(|(other, _)| &other.nests).any(reads) {
-        return false;
-    }
-    if !stage.nests.iter().any(reads) {
-        return true;
-    }
-    let involved: Vec<_> = stage.nests.iter().filter(|nest| reads(nest) || writes(nest)).collect();
-    matches!(involved[..], [nest] if !repeats && is_elementwise(program, nest, output, arg))
+    // Each element is stored once, so a step that reads only what it stores finds the old values.
+    stages[first..].iter().all(|&(stage, repeats)| {
+        let mut readers = stage.nests.iter().filter(|nest| reads(nest));
+        readers.all(|nest| !repeats && keeps_to_itself(program, nest, output, arg))
+    })
 }
 
-/// Whether each step of the nest has one element to itself, and reads it before it stores anything.
-fn is_elementwise(program: &Program, nest: &Nest, output: BufferId, arg: BufferId) -> bool {
+/// Whether each step of the nest reads only the elements that it stores, and does so before it stores any.
+fn keeps_to_itself(program: &Program, nest: &Nest, output: BufferId, arg: BufferId) -> bool {
     let (graph, roots) = (&program.graph, nest.roots(&program.graph));
     let writes: Vec<_> = nest.writes.iter().filter(|write| write.buffer == output).collect();
-    let [write] = writes[..] else { return false };
-    let vars: BTreeSet<_> = nest.vars().collect();
-    let subscripts: Option<BTreeSet<_>> =
-        write.subscripts.iter().map(|&subscript| graph.as_var(subscript)).collect();
+    let is_stored = |read: &Vec<NodeId>| writes.iter().any(|write| write.subscripts == *read);
     // The operands of unguarded writes are all computed before the first store.
     nest.writes.iter().all(|write| write.only_for.is_none())
-        && !write.adds
-        && subscripts.as_ref() == Some(&vars)
-        && program.reads_of(arg, roots.clone()).iter().all(|read| *read == write.subscripts)
-        && vars.iter().all(|&var| !program.reads_across(arg, var, roots.clone()))
+        && program.reads_of(arg, roots.clone()).iter().all(is_stored)
+        && nest.vars().all(|var| !program.reads_across(arg, var, roots.clone()))
 }

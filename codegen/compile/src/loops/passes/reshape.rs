@@ -8,13 +8,14 @@ use opsmith_spec::model::Prim;
 use crate::loops::access::Stride;
 use crate::loops::graph::{Graph, Node, NodeId, Operation, Substitution, Var};
 use crate::loops::program::{Clause, Nest, Program};
-use crate::loops::prove::int_comparison;
+use crate::loops::prove::{Prover, int_comparison};
 
 const MOST_WRITTEN_OUT: i64 = 8;
 const MOST_WRITES: usize = 16;
 const MOST_PARTS: i64 = 4;
 
-enum Cut {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Cut {
     /// The index is `part * length + inner`, for each of a few parts.
     Parts { parts: i64, length: NodeId },
     /// The index is `outer * ways + way`, for each of a few ways.
@@ -25,17 +26,15 @@ enum Cut {
 
 pub fn reshape(program: &mut Program, mut nest: Nest) -> Nest {
     move_strided_loop_inwards(&program.graph, &mut nest);
-    let is_plain = |clause: &Clause| matches!(clause, Clause::For(var, None) if program.graph.is_zero(program.graph.range(*var).start));
-    let is_whole = |nest: &Nest| {
-        nest.vars().all(|var| program.graph.has_static_range(var) || Some(var) == program.batch)
-    };
-    if !nest.clauses.iter().all(is_plain) || !is_whole(&nest) {
+    if !is_plain(program, &nest) {
         return nest;
     }
     for var in nest.vars().collect::<Vec<_>>().into_iter().rev() {
+        let position = nest.clauses.iter().position(|clause| clause.var() == Some(var));
+        let Some((position, &cut)) = position.zip(cuts(program, &nest, var).first()) else {
+            continue;
+        };
         let graph = &mut program.graph;
-        let position = nest.vars().position(|other| other == var).expect("not cut yet");
-        let Some(cut) = find_cut(graph, &nest, var) else { continue };
         let (zero, name) = (graph.int(0), graph.range(var).name.clone());
         let new_loop = |graph: &mut Graph, length| {
             let var = graph.fresh_var(zero, length, &name);
@@ -72,9 +71,19 @@ pub fn reshape(program: &mut Program, mut nest: Nest) -> Nest {
     program.canonical(nest)
 }
 
+/// Whether a nest is loops from zero to a length that the call fixes, in the calls that meet some conditions.
+pub fn is_plain(program: &Program, nest: &Nest) -> bool {
+    let graph = &program.graph;
+    let is_guard = |clause: &&Clause| matches!(clause, Clause::If(test) if graph.is_static(*test));
+    nest.clauses.iter().skip_while(is_guard).all(|&clause| {
+        matches!(clause, Clause::For(var, None) if graph.is_zero(graph.range(var).start)
+            && (graph.has_static_range(var) || Some(var) == program.batch))
+    })
+}
+
 /// In `y[i * stride + k] += ...`, the vectors of successive `k` overlap, and each would wait for the last store.
 fn move_strided_loop_inwards(graph: &Graph, nest: &mut Nest) {
-    let Some(&subscript) = nest.writes[0].subscripts.last().filter(|_| nest.writes[0].adds) else {
+    let Some(&subscript) = nest.writes[0].subscripts.last().filter(|_| nest.folds()) else {
         return;
     };
     let stride = |clause: &Clause| {
@@ -103,57 +112,75 @@ fn move_strided_loop_inwards(graph: &Graph, nest: &mut Nest) {
     }
 }
 
-fn find_cut(graph: &mut Graph, nest: &Nest, var: Var) -> Option<Cut> {
-    let (index, extent) = (graph.index(var), graph.range(var).stop);
-    if graph.magnitude(extent).is_infinite() || !graph.has_static_range(var) {
+/// The ways to cut a loop that would each do away with something.
+pub fn cuts(program: &mut Program, nest: &Nest, var: Var) -> Vec<Cut> {
+    let graph = &program.graph;
+    if graph.magnitude(graph.range(var).stop).is_infinite() || !graph.has_static_range(var) {
+        return Vec::new();
+    }
+    let parts = graph.reachable_through(nest.roots(graph), |id| graph.depends_on(id, var));
+    let copies = (MOST_WRITES / nest.writes.len()) as i64;
+    let cut = |id| match program.graph.node(id).clone() {
+        Node::Apply(Operation::Prim(Prim::FloorDiv | Prim::Mod), operands) => {
+            for_division(program, [operands[0], operands[1]], var, copies)
+        }
+        _ => for_comparison(program, id, var, copies),
+    };
+    parts.into_iter().filter_map(cut).collect()
+}
+
+fn has_index(graph: &Graph, id: NodeId, var: Var) -> bool {
+    graph.terms(id).0.iter().any(|term| graph.as_var(term.0) == Some(var))
+}
+
+fn for_comparison(program: &mut Program, test: NodeId, var: Var, copies: i64) -> Option<Cut> {
+    let graph = &mut program.graph;
+    let (comparison, left, right) = int_comparison(graph, test)?;
+    let (extent, difference) = (graph.range(var).stop, graph.subtract(left, right));
+    match graph.terms(difference).0[..] {
+        _ if !has_index(graph, difference, var) => None,
+        [_] if comparison == Comparison::Equal => {
+            let is_few = |parts: &i64| (1..=MOST_WRITTEN_OUT.min(copies)).contains(parts);
+            Some(Cut::Parts { parts: graph.as_int(extent).filter(is_few)?, length: graph.int(1) })
+        }
+        [(first, _), (second, _)] => {
+            let length = if graph.as_var(first) == Some(var) { second } else { first };
+            let is_fixed = graph.is_measurable(length);
+            let mut counts = (2..=MOST_PARTS.min(copies)).filter(|_| is_fixed);
+            let parts = counts.find(|&parts| is_product(program, extent, length, parts))?;
+            Some(Cut::Parts { parts, length })
+        }
+        _ => None,
+    }
+}
+
+fn for_division(
+    program: &mut Program,
+    [top, divisor]: [NodeId; 2],
+    var: Var,
+    copies: i64,
+) -> Option<Cut> {
+    let graph = &mut program.graph;
+    let (extent, ways) = (graph.range(var).stop, graph.as_int(divisor).filter(|&ways| ways > 1));
+    if !has_index(graph, top, var) {
         return None;
     }
-    let is_few = |count: i64, most| {
-        (1..=most).contains(&count) && nest.writes.len() * count as usize <= MOST_WRITES
-    };
-    let has_index = |graph: &Graph, id| graph.terms(id).0.iter().any(|term| term.0 == index);
-    for id in graph.reachable_through(nest.roots(graph), |id| graph.depends_on(id, var)) {
-        if let Some((comparison, left, right)) = int_comparison(graph, id) {
-            let difference = graph.subtract(left, right);
-            let (terms, _) = graph.terms(difference);
-            match (graph.terms(extent), &terms[..]) {
-                _ if !has_index(graph, difference) => {}
-                ((none, parts), [_])
-                    if none.is_empty()
-                        && comparison == Comparison::Equal
-                        && is_few(parts, MOST_WRITTEN_OUT) =>
-                {
-                    return Some(Cut::Parts { parts, length: graph.int(1) });
-                }
-                ((whole, 0), [first, second]) => match whole[..] {
-                    [(length, parts)]
-                        if parts > 1
-                            && is_few(parts, MOST_PARTS)
-                            && [first.0, second.0].contains(&length) =>
-                    {
-                        return Some(Cut::Parts { parts, length });
-                    }
-                    _ => {}
-                },
-                _ => {}
-            }
-        }
-        let Node::Apply(Operation::Prim(Prim::FloorDiv | Prim::Mod), operands) = graph.node(id)
-        else {
-            continue;
-        };
-        let (top, divisor) = (operands[0], operands[1]);
-        let Some(quotient) =
-            exact_quotient(graph, extent, divisor).filter(|_| has_index(graph, top))
-        else {
-            continue;
-        };
-        return Some(match graph.as_int(divisor) {
-            Some(ways) if is_few(ways, MOST_PARTS) => Cut::Interleaved { ways, length: quotient },
-            _ => Cut::Groups { groups: quotient, length: divisor },
-        });
-    }
-    None
+    let quotient = exact_quotient(graph, extent, divisor).or_else(|| {
+        let quotient = program.graph.find(Prim::FloorDiv, [extent, divisor])?;
+        is_product(program, extent, quotient, ways?).then_some(quotient)
+    })?;
+    Some(match ways.filter(|&ways| ways <= MOST_PARTS.min(copies)) {
+        Some(ways) => Cut::Interleaved { ways, length: quotient },
+        None => Cut::Groups { groups: quotient, length: divisor },
+    })
+}
+
+/// It may follow from the op's `requires`.
+fn is_product(program: &mut Program, whole: NodeId, length: NodeId, count: i64) -> bool {
+    let Program { graph, prover, .. } = program;
+    let product = graph.linear(&[(length, count)], 0);
+    let is_at_most = |low, high| prover.is_below(graph, Prover::NOTHING, low, high, 0);
+    product == whole || (is_at_most(product, whole) && is_at_most(whole, product))
 }
 
 /// The other factor of a product. Neither is negative unless the product is empty.

@@ -12,15 +12,17 @@ pub fn shorten_histories(program: &mut Program, stages: &[Stage]) {
     for (position, stage) in stages.iter().enumerate() {
         for (first, nest) in stage.nests.iter().enumerate() {
             let Some(carried) = nest.first_carried() else { continue };
-            let later = &stage.nests[first + 1..];
+            let (earlier, later) = stage.nests.split_at(first + 1);
+            let start = earlier.iter().rposition(|nest| nest.shared <= carried).unwrap_or(0);
             let (inside, after) =
                 later.split_at(later.iter().take_while(|nest| nest.shared > carried).count());
-            let inside: Vec<&Nest> = [nest].into_iter().chain(inside).collect();
+            let inside: Vec<&Nest> =
+                [nest].into_iter().chain(&earlier[start..first]).chain(inside).collect();
             let after: Vec<&Nest> = after
                 .iter()
                 .chain(stages[position + 1..].iter().flat_map(|stage| &stage.nests))
                 .collect();
-            for write in nest.writes.iter().filter(|write| !write.adds) {
+            for write in nest.writes.iter().filter(|write| write.fold.is_none()) {
                 if let Some(ring) = ring(program, write, nest.clauses[carried], &inside, &after) {
                     program.temp_mut(write.buffer).ring = Some(ring);
                 }

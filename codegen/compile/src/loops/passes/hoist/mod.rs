@@ -11,7 +11,7 @@ use opsmith_spec::model::Prim;
 
 use super::Target;
 use crate::loops::graph::{BufferId, Graph, Node, NodeId, Operation, Ty, Var};
-use crate::loops::program::{Clause, Nest, Program, Role, Write};
+use crate::loops::program::{Clause, Nest, Program, Role, Write, blocks};
 use crate::loops::prove::Prover;
 use path::{Step, with_condition, wrap};
 
@@ -35,19 +35,10 @@ pub fn hoist(program: &mut Program, nests: Vec<Nest>, target: Target) -> Vec<Nes
         stored: HashMap::new(),
         tables: HashMap::new(),
     };
-    for mut nest in nests {
-        hoister.loops_in_nest = count_loops(&hoister.program.graph, std::slice::from_ref(&nest));
-        hoister.building = nest.buffers_written().collect();
-        let mut path = Vec::new();
-        for clause in &mut nest.clauses {
-            let step = hoister.step(*clause);
-            if let Clause::If(condition) = clause {
-                *condition = hoister.visit(*condition, &path);
-            }
-            path.push(step);
-        }
-        nest.writes.iter_mut().for_each(|write| write.map_nodes(|id| hoister.visit(id, &path)));
-        hoister.output.push(nest);
+    for mut block in blocks(nests) {
+        hoister.building = block.iter().flat_map(Nest::buffers_written).collect();
+        block.iter_mut().for_each(|nest| hoister.visit_nest(nest));
+        hoister.output.extend(block);
     }
     hoister.output
 }
@@ -60,7 +51,7 @@ struct Hoister<'a, 'p> {
     loops_in_op: HashMap<(NodeId, Var), usize>,
     loops_in_nest: HashMap<(NodeId, Var), usize>,
     output: Vec<Nest>,
-    /// What the nest at hand writes, and so no earlier nest can read.
+    /// What the block at hand writes, and so no earlier nest can read.
     building: Vec<BufferId>,
     loops_seen: usize,
     done: HashMap<(NodeId, Vec<Step>), NodeId>,
@@ -71,6 +62,19 @@ struct Hoister<'a, 'p> {
 }
 
 impl Hoister<'_, '_> {
+    fn visit_nest(&mut self, nest: &mut Nest) {
+        self.loops_in_nest = count_loops(&self.program.graph, std::slice::from_ref(nest));
+        let mut path = Vec::new();
+        for clause in &mut nest.clauses {
+            let step = self.step(*clause);
+            if let Clause::If(condition) = clause {
+                *condition = self.visit(*condition, &path);
+            }
+            path.push(step);
+        }
+        nest.writes.iter_mut().for_each(|write| write.map_nodes(|id| self.visit(id, &path)));
+    }
+
     fn visit(&mut self, id: NodeId, path: &[Step]) -> NodeId {
         if !self.program.graph.traits(id).is_heavy {
             return id;

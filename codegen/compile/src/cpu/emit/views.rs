@@ -1,0 +1,106 @@
+//! The views that a stage declares, and what its dense variants assume of them.
+
+use opsmith_signature::{DType, Element};
+use proc_macro2::{Ident, Literal, TokenStream};
+use quote::{format_ident, quote};
+
+use super::Emitter;
+use super::value::dtype_path;
+use crate::loops::graph::{BufferId, Ty};
+use crate::loops::program::Storage;
+
+const DENSE_DTYPES: [DType; 3] = [DType::Float32, DType::BFloat16, DType::Float16];
+/// Past this size, a stage's dense variants would cost much build time and save little.
+const MOST_DENSE_VALUES: usize = 400;
+
+pub struct View {
+    name: Ident,
+    /// Whether a vector lies along its last axis.
+    pub has_rows: bool,
+}
+
+impl Emitter<'_, '_> {
+    pub(super) fn view(&mut self, buffer: BufferId) -> Ident {
+        if !self.views.contains_key(&buffer) {
+            let name = self.name(&self.program.buffer(buffer).name.clone());
+            self.views.insert(buffer, View { name, has_rows: false });
+        }
+        self.views[&buffer].name.clone()
+    }
+
+    /// What the dense variants assume of a tensor's dtype: the variant's own, or a fixed one. None if nothing.
+    fn assumed_dtype(&self, buffer: BufferId) -> Option<Option<DType>> {
+        let signature = self.program.signature;
+        let element = match self.program.buffer(buffer).storage {
+            Storage::Arg(arg) => signature.args[arg.0].tensor()?.element,
+            Storage::Return(output) => signature.returns[output.0].ty.element,
+            Storage::Temp(_) => return None,
+        };
+        match element {
+            Element::Var(var) => {
+                let dtypes = &signature.type_vars[var.0].dtypes;
+                dtypes.iter().any(|dtype| DENSE_DTYPES.contains(dtype)).then_some(None)
+            }
+            _ if !self.views[&buffer].has_rows => None,
+            Element::Fixed(dtype) => Some(Some(dtype)),
+            Element::Compute => Some(Some(DType::Float32)),
+        }
+    }
+
+    pub(super) fn declare_views(&self) -> TokenStream {
+        let declarations = self.views.iter().map(|(&id, View { name, .. })| {
+            let buffer = self.program.buffer(id);
+            let access = match (self.assumed_dtype(id), buffer.temp().map(|_| buffer.ty)) {
+                (_, Some(Ty::Bool)) => quote!(Dense<Bool>),
+                (_, Some(Ty::Int)) => quote!(Dense<I64>),
+                (_, Some(Ty::Wide)) => quote!(Dense<F64>),
+                (_, Some(_)) => quote!(V::Storage),
+                (None, _) => quote!(Any),
+                (Some(None), _) => quote!(S),
+                (Some(Some(dtype)), _) => {
+                    let element = element_type(dtype);
+                    quote!(S::Fixed<#element>)
+                }
+            };
+            let getter = if buffer.batched { quote!(rows_view) } else { quote!(view) };
+            let [rank, slot] = [buffer.shape.len(), id.0].map(Literal::usize_unsuffixed);
+            quote!(let #name = frame.#getter::<#access, #rank>(#slot);)
+        });
+        declarations.collect()
+    }
+
+    /// What the stage's dense variants assume, and their storage types.
+    pub(super) fn dense_variants(&self) -> (Vec<TokenStream>, Vec<TokenStream>) {
+        let assumed: Vec<_> = self
+            .views
+            .iter()
+            .filter_map(|(&id, view)| Some((id, self.assumed_dtype(id)?, view.has_rows)))
+            .collect();
+        let needs = assumed.iter().map(|&(id, dtype, dense)| {
+            let (slot, dtype) = (
+                Literal::usize_unsuffixed(id.0),
+                dtype.map(dtype_path).map_or(quote!(None), |dtype| quote!(Some(#dtype))),
+            );
+            quote!(Need { slot: #slot, dtype: #dtype, dense: #dense })
+        });
+        let is_allowed = |dtype: &DType| {
+            self.program.signature.type_vars.iter().any(|var| var.dtypes.contains(dtype))
+        };
+        let dtypes = if assumed.iter().any(|(_, dtype, _)| dtype.is_none()) {
+            DENSE_DTYPES.into_iter().filter(is_allowed).collect()
+        } else {
+            vec![DType::Float32]
+        };
+        let is_worth_it = self.stage.plan.has_lanes() && self.values_printed <= MOST_DENSE_VALUES;
+        (needs.collect(), dtypes.into_iter().filter(|_| is_worth_it).map(dtype_path).collect())
+    }
+}
+
+fn element_type(dtype: DType) -> Ident {
+    let name = match dtype {
+        DType::Float8E4M3Fn => "E4M3".to_owned(),
+        DType::Float8E5M2 => "E5M2".to_owned(),
+        _ => format!("{dtype:?}").replace("UInt", "U").replace("Int", "I").replace("Float", "F"),
+    };
+    format_ident!("{name}")
+}
