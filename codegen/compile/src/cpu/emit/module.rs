@@ -1,6 +1,6 @@
 //! The module of one op: the table that the driver reads, the function that measures a call, and the stages.
 
-use opsmith_signature::{DType, Element, TensorType};
+use opsmith_signature::{DType, Element, Signature};
 use proc_macro2::{Literal, TokenStream};
 use quote::{format_ident, quote};
 
@@ -10,11 +10,13 @@ use crate::cpu::schedule::{Split, Stage, Work, overwriting_returns};
 use crate::loops::graph::{BufferId, NodeId, Ty};
 use crate::loops::place::Placer;
 use crate::loops::program::{Buffer, Program, Role};
+use crate::ports;
 
 /// None if the code grows too large.
 pub fn module(
     program: &mut Program,
     stages: &[Stage],
+    as_called: &Signature,
     formula: &str,
     is_prim: bool,
 ) -> Option<String> {
@@ -25,9 +27,8 @@ pub fn module(
         entries.push(entry);
         bodies.push(body);
     }
-    let signature = program.signature;
-    let args = signature.args.iter().map(|arg| arg.tensor().map_or(quote!(Port::Attribute), port));
-    let returns = signature.returns.iter().map(|output| port(&output.ty));
+    let (unfolding, [args, returns]) =
+        (ports::unfolding(as_called), ports::ports(program.signature));
     let temps: Vec<TokenStream> = program.buffers.iter().filter_map(temp).collect();
     let overwrites = overwriting_returns(program, stages).into_iter().map(|output| 1 << output.0);
     let overwrites = Literal::u64_unsuffixed(overwrites.sum());
@@ -43,6 +44,7 @@ pub fn module(
         ),
         quote! {
             pub static KERNEL: Kernel = Kernel {
+                unfolding: #unfolding,
                 args: &[#(#args),*],
                 returns: &[#(#returns),*],
                 temps: &[#(#temps),*],
@@ -69,11 +71,6 @@ fn is_elementwise(program: &Program) -> bool {
     signature.args.iter().all(|arg| !arg.optional && arg.tensor().is_some_and(is_scalar))
         && matches!(&signature.returns[..], [output] if is_scalar(&output.ty))
         && program.buffers.iter().all(|buffer| buffer.temp().is_none())
-}
-
-fn port(tensor: &TensorType) -> TokenStream {
-    let core = Literal::usize_unsuffixed(tensor.axes.len());
-    if tensor.batched { quote!(Port::Batched(#core)) } else { quote!(Port::Plain(#core)) }
 }
 
 fn optional(position: Option<usize>) -> TokenStream {
