@@ -127,7 +127,7 @@ impl<'a> Binding<'a> {
             return Err(self.error(input, &message));
         }
         let is_allowed = |form: &Form| match form.is_optional {
-            true => result.like.is_some(),
+            true => result.like.is_some() || result.condition.is_some(),
             false => !rust::may_be_none(signature, id),
         };
         let fitted = Form::of(&input.ty).filter(is_allowed).ok_or(None).and_then(|form| {

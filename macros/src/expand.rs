@@ -93,7 +93,10 @@ fn setup(binding: &Binding, it: &Use) -> TokenStream {
     let value = match it.kind {
         Kind::Attribute(ArgType::Int) => quote!(#slot.value),
         Kind::Attribute(ArgType::Bool) => quote!(#slot.value != 0),
-        Kind::Attribute(ArgType::Literal(choices)) => quote!([#(#choices),*][#slot.value as usize]),
+        Kind::Attribute(ArgType::Literal(_) | ArgType::DType(_)) => {
+            let choices = binding.signature.choices(&binding.signature.args[port]);
+            quote!([#(#choices),*][#slot.value as usize])
+        }
         Kind::Attribute(_) => quote!(f64::from_bits(#slot.value as u64)),
         Kind::Tensor { element, rank, is_dense } => {
             let element = match element {
@@ -156,7 +159,8 @@ fn store(binding: &Binding, it: &Use) -> TokenStream {
         _ if !result.found_axes.is_empty() => quote!(#name.deliver(#block, #port, #view);),
         _ => quote!(if !#name.set(#block, #port, #row, #view) { return; }),
     };
-    if result.like.is_some() { quote!(if #slot.present { #store }) } else { store }
+    let may_be_absent = result.like.is_some() || result.condition.is_some();
+    if may_be_absent { quote!(if #slot.present { #store }) } else { store }
 }
 
 fn primitive(dtype: DType) -> TokenStream {

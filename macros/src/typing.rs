@@ -39,7 +39,7 @@ impl<'a> Typing<'a> {
         let choice = generic.map(Choice::Generic).or(concrete.map(Choice::Concrete)).ok_or(None)?;
         let Some(at) = self.variables.iter().position(|it| it.element == element) else {
             let fits =
-                matches!(element, Element::Fixed(dtype) if choice == Choice::Concrete(dtype));
+                matches!(element, Element::Fixed(dtype) if choice == Choice::Concrete(kernel::seen(dtype)));
             return if fits { Ok(choice) } else { Err(None) };
         };
         let variable = &self.variables[at];

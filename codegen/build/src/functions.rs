@@ -1,6 +1,6 @@
 //! An op's functions: `name`, `name_` and `name::gradient`.
 
-use opsmith_signature::{Arg, ArgId, ArgType, Gradient, TensorType};
+use opsmith_signature::{Arg, ArgId, ArgType, Element, Gradient, TensorType};
 use proc_macro2::{Ident, Literal, TokenStream};
 use quote::quote;
 
@@ -9,7 +9,8 @@ use crate::items::{Field, Record, doc};
 
 /// A function's parameter, and how it becomes a `Value`.
 struct Input {
-    parameter: TokenStream,
+    /// None for a `dtype` attribute, which is a type parameter.
+    parameter: Option<TokenStream>,
     value: TokenStream,
 }
 
@@ -74,7 +75,7 @@ pub fn gradient(op: &Interface, link: &Gradient) -> TokenStream {
         let name = names.fresh(&format!("grad_{}", result.name));
         let input = tensor(op, &name, field.tensor, has_several || field.is_optional);
         upstream.push(if is_float(field) { input.value } else { value(quote!(NONE)) });
-        parameters.extend(is_float(field).then_some(input.parameter));
+        parameters.extend(input.parameter.filter(|_| is_float(field)));
     }
 
     let field = |&ArgId(position): &ArgId| {
@@ -111,9 +112,13 @@ fn inputs(op: &Interface, module: &TokenStream, in_place: bool) -> Vec<Input> {
         let name = &op.args[position];
         let is_written = in_place && op.signature.inplace.iter().any(|pair| pair.1.0 == position);
         let (ty, kind) = match ty {
-            ArgType::Tensor(ty) if is_written => return destination(op, name, ty),
+            ArgType::Tensor(ty) if is_written => return destination(op, name, ty, *optional),
             ArgType::Tensor(ty) => return tensor(op, name, ty, *optional),
-            ArgType::Literal(_) | ArgType::DType(_) => {
+            ArgType::DType(var) => {
+                let element = op.element(Element::Var(*var));
+                return Input { parameter: None, value: value(quote!(dtype::<#element>())) };
+            }
+            ArgType::Literal(_) => {
                 let choices = &op.enums[position];
                 return literal(name, &quote!(#module::#choices), *optional);
             }
@@ -123,7 +128,7 @@ fn inputs(op: &Interface, module: &TokenStream, in_place: bool) -> Vec<Input> {
         };
         match optional {
             true => optional_input(name, &ty, &value(kind)),
-            false => Input { parameter: quote!(#name: #ty), value: value(quote!(#kind(#name))) },
+            false => Input { parameter: Some(quote!(#name: #ty)), value: value(quote!(#kind(#name))) },
         }
     };
     op.signature.args.iter().enumerate().map(input).collect()
@@ -136,15 +141,18 @@ fn tensor(op: &Interface, name: &Ident, ty: &TensorType, is_optional: bool) -> I
     }
     let arguments = tensor_arguments(op, ty);
     Input {
-        parameter: quote!(#name: impl ::opsmith::call::Tensor<#arguments>),
+        parameter: Some(quote!(#name: impl ::opsmith::call::Tensor<#arguments>)),
         value: value(quote!(tensor(::opsmith::call::Tensor::as_view(&#name)))),
     }
 }
 
-fn destination(op: &Interface, name: &Ident, ty: &TensorType) -> Input {
+fn destination(op: &Interface, name: &Ident, ty: &TensorType, is_optional: bool) -> Input {
+    if is_optional {
+        return optional_input(name, &op.array("ArrayViewMut", ty), &value(quote!(destination)));
+    }
     let arguments = tensor_arguments(op, ty);
     Input {
-        parameter: quote!(mut #name: impl ::opsmith::call::TensorMut<#arguments>),
+        parameter: Some(quote!(mut #name: impl ::opsmith::call::TensorMut<#arguments>)),
         value: value(quote!(destination(::opsmith::call::TensorMut::as_view_mut(&mut #name)))),
     }
 }
@@ -161,14 +169,14 @@ fn literal(name: &Ident, choices: &TokenStream, is_optional: bool) -> Input {
         return optional_input(name, choices, &quote!(|#name| #text));
     }
     Input {
-        parameter: quote!(#name: impl ::opsmith::call::Choice<#choices>),
+        parameter: Some(quote!(#name: impl ::opsmith::call::Choice<#choices>)),
         value: value(quote!(text(::opsmith::call::Choice::as_str(&#name)))),
     }
 }
 
 fn optional_input(name: &Ident, ty: &TokenStream, convert: &TokenStream) -> Input {
     let none = value(quote!(NONE));
-    Input { parameter: quote!(#name: Option<#ty>), value: quote!(#name.map_or(#none, #convert)) }
+    Input { parameter: Some(quote!(#name: Option<#ty>)), value: quote!(#name.map_or(#none, #convert)) }
 }
 
 fn value(constructor: TokenStream) -> TokenStream {
@@ -176,7 +184,8 @@ fn value(constructor: TokenStream) -> TokenStream {
 }
 
 fn split(inputs: Vec<Input>) -> (Vec<TokenStream>, Vec<TokenStream>) {
-    inputs.into_iter().map(|input| (input.parameter, input.value)).unzip()
+    let parameters = inputs.iter().filter_map(|input| input.parameter.clone()).collect();
+    (parameters, inputs.into_iter().map(|input| input.value).collect())
 }
 
 /// The statements that make a slot for each field, and the list of them.

@@ -40,8 +40,11 @@ impl<'a> Interface<'a> {
         let mut parameters = Vec::new();
         for (position, var) in signature.type_vars.iter().enumerate() {
             let element = Element::Var(TypeVarId(position));
-            if var.dtypes.len() > 1 && arg_types(signature).any(|ty| ty.element == element) {
-                let is_usual = var.dtypes.len() == 4 && var.dtypes[0].is_float();
+            let is_chosen = arg_types(signature).any(|ty| ty.element == element)
+                || signature.args.iter().any(|arg| arg.ty == ArgType::DType(TypeVarId(position)));
+            if var.dtypes.len() > 1 && is_chosen {
+                let is_usual = var.dtypes.len() == 4
+                    && var.dtypes.iter().all(|dtype| dtype.is_float() && !dtype.is_float8());
                 let name = names.fresh(&var.name);
                 let own_bound = (!is_usual).then(|| names.fresh(&format!("{}Dtype", var.name)));
                 parameters.push(Parameter { name, element, own_bound, dtypes: var.dtypes.clone() });

@@ -143,7 +143,11 @@ impl Field<'_> {
 
 fn bound(op: &Interface, parameter: &Parameter) -> Option<TokenStream> {
     let name = parameter.own_bound.as_ref()?;
-    let family = if op.signature.is_float(parameter.element) { quote!(Float) } else { quote!(Int) };
+    let family = match op.signature.is_float(parameter.element) {
+        _ if parameter.dtypes.iter().any(|dtype| dtype.is_float8()) => quote!(Element),
+        true => quote!(Float),
+        false => quote!(Int),
+    };
     let types = parameter.dtypes.iter().map(|&dtype| rust_type(dtype));
     let docs = doc(&format!("The types that `{}` stands for.", parameter.name));
     Some(quote!(#docs pub trait #name: ::opsmith::#family {} #(impl #name for #types {})*))
@@ -193,7 +197,7 @@ fn default(
         }
         Constant::FloatBits(bits) => (quote!(f64), quote!(f64::from_bits(#bits))),
         Constant::Choice(position) => {
-            let variant = &variants[position];
+            let variant = variants.get(position)?;
             (quote!(#choices), quote!(#choices::#variant))
         }
     };

@@ -10,7 +10,7 @@ mod host;
 mod library;
 pub mod settings;
 
-pub use call::{AllocateFound, BoundCall, Call, Found, Inherited, Mode, Number, ResultType};
+pub use call::{AllocateFound, BoundCall, Call, Found, Inherited, Mode, Number, Part, ResultType};
 pub use error::{Error, ErrorKind, Result};
 pub use host::{Caller, Standalone, has_forked, run_on_pool, watch_for_fork};
 pub use library::{Library, Op};

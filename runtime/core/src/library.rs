@@ -1,11 +1,12 @@
 //! Op libraries, and the ops in them.
 
 use std::fmt::Display;
+use std::mem::offset_of;
 use std::path::Path;
 use std::sync::OnceLock;
 
 use opsmith_kernel::abi;
-use opsmith_signature::{ArgId, Element, Signature};
+use opsmith_signature::{Arg, ArgId, ArgType, Element, Signature, TypeVarId};
 
 use crate::error::counted;
 use crate::{Error, ErrorKind, Result};
@@ -27,6 +28,12 @@ pub struct Op {
     pub(crate) table: &'static abi::Op,
     pub(crate) signature: Signature,
     pub(crate) tensor_args: Vec<TensorArg>,
+    /// Each `dtype` attribute, and the variable that it binds.
+    pub(crate) dtype_args: Vec<(ArgId, TypeVarId)>,
+    pub(crate) has_conditions: bool,
+    pub(crate) has_groups: bool,
+    /// Its kernels would misread 8-bit floats, and expect stand-ins for a gradient's type variables.
+    pub(crate) predates_float8: bool,
     finds_sizes: bool,
 }
 
@@ -36,6 +43,8 @@ pub(crate) struct TensorArg {
     pub element: Element,
     pub batched: bool,
     pub core_rank: usize,
+    /// Whether a return is `like` it.
+    pub is_model: bool,
 }
 
 impl Library {
@@ -116,16 +125,37 @@ impl Op {
                 element: ty.element,
                 batched: ty.batched,
                 core_rank: ty.axes.len(),
+                is_model: signature.returns.iter().any(|it| it.like == Some(ArgId(position))),
             })
         });
-        let finds_sizes = signature.returns.iter().any(|result| !result.found_axes.is_empty());
-        Self { table, tensor_args: tensor_args.collect(), finds_sizes, signature }
+        let dtype_args = (0..).map(ArgId).zip(&signature.args).filter_map(|(id, arg)| match arg.ty {
+            ArgType::DType(var) => Some((id, var)),
+            _ => None,
+        });
+        let returns = || signature.returns.iter();
+        let mut types = signature.args.iter().filter_map(Arg::tensor).chain(returns().map(|it| &it.ty));
+        Self {
+            table,
+            tensor_args: tensor_args.collect(),
+            dtype_args: dtype_args.collect(),
+            has_conditions: returns().any(|result| result.condition.is_some()),
+            has_groups: types.any(|ty| !ty.groups.is_empty()),
+            predates_float8: table.struct_size <= offset_of!(abi::Op, dtype_count),
+            finds_sizes: returns().any(|result| !result.found_axes.is_empty()),
+            signature,
+        }
     }
 
     /// Whether a return has an axis `k <= n`, so that a call needs [`crate::BoundCall::run_finding`].
     #[inline]
     pub fn finds_sizes(&self) -> bool {
         self.finds_sizes
+    }
+
+    /// Whether a return is written `T[n] if cond else None`.
+    #[inline]
+    pub fn has_conditions(&self) -> bool {
+        self.has_conditions
     }
 
     #[inline]

@@ -2,6 +2,7 @@
 
 use opsmith_kernel::abi::{Call, DType};
 
+use crate::convert::seen;
 use crate::kernel::tensor;
 use crate::{Element, Instance, Kernel, Role};
 
@@ -33,6 +34,21 @@ pub unsafe fn instance(kernel: &Kernel, call: &Call) -> &'static Instance {
     instances.iter().filter(sees_memory).min_by_key(changes).unwrap_or(narrowest)
 }
 
+/// What a type variable stands for. In a gradient, whose upstream gradients may be wider than its
+/// forward call's tensors, that is a stand-in: the compute type, or int64.
+///
+/// # Safety
+/// The call must have a type variable at this position.
+#[inline]
+pub unsafe fn bound(call: &Call, variable: usize) -> DType {
+    // SAFETY: the caller's promise.
+    match unsafe { *call.type_vars.add(variable) } {
+        dtype if !call.is_gradient => seen(dtype),
+        dtype if dtype.is_float() => call.compute,
+        _ => DType::Int64,
+    }
+}
+
 /// The variable of a port, and the code of the narrowest dtype that will do for it.
 #[inline]
 unsafe fn need(
@@ -44,14 +60,14 @@ unsafe fn need(
     let (variable, mut dtype) = match kernel.ports.get(position).element {
         Element::Fixed(_) => return None,
         // SAFETY: a bound call has a dtype for each type variable.
-        Element::Variable(at) => (at, unsafe { *call.type_vars.add(at) }),
+        Element::Variable(at) => (at, unsafe { bound(call, at) }),
         Element::Compute(at) => (at, call.compute),
     };
     let most = widest.dtypes[variable] as u32;
     // A gradient's variables are only stand-ins: int64, or a compute type that the op may not have.
     if call.is_gradient && (dtype == DType::Int64 || dtype as u32 > most) {
         // SAFETY: a port with a variable is a tensor.
-        dtype = unsafe { tensor(kernel.ports.value(call, position)) }?.dtype;
+        dtype = seen(unsafe { tensor(kernel.ports.value(call, position)) }?.dtype);
     }
     Some((variable, (dtype as u32).min(most)))
 }

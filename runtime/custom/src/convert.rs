@@ -1,6 +1,7 @@
 //! Copies tensors between any two layouts and dtypes. Floats round once, and integers saturate.
 
 use opsmith_kernel::abi::DType;
+use opsmith_kernel::float8::{from_e4m3, from_e5m2, to_e4m3, to_e5m2};
 use opsmith_kernel::strided::Strided;
 use opsmith_kernel::view::half::{from_bf16, from_f16, round_to_odd, to_bf16, to_f16};
 
@@ -14,7 +15,7 @@ pub unsafe fn convert(shape: &[i64], from: Strided, source: DType, to: Strided, 
 }
 
 unsafe fn line(count: usize, from: Line, source: DType, to: Line, target: DType) {
-    use DType::{BFloat16, Bool, Float16, Float32, Float64, Int32, Int64};
+    use DType::{BFloat16, Bool, Float8E4M3Fn, Float8E5M2, Float16, Float32, Float64, Int32, Int64};
     // SAFETY: each closure's types have the sizes of the dtypes.
     unsafe {
         match (source, target) {
@@ -29,10 +30,14 @@ unsafe fn line(count: usize, from: Line, source: DType, to: Line, target: DType)
             (Float32, Float16) => map(count, from, to, to_f16),
             (BFloat16, Float32) => map(count, from, to, from_bf16),
             (Float32, BFloat16) => map(count, from, to, to_bf16),
+            (Float8E4M3Fn, Float32) => map(count, from, to, from_e4m3),
+            (Float32, Float8E4M3Fn) => map(count, from, to, to_e4m3),
+            (Float8E5M2, Float32) => map(count, from, to, from_e5m2),
+            (Float32, Float8E5M2) => map(count, from, to, to_e5m2),
             (Float32, Float64) => map(count, from, to, |x: f32| f64::from(x)),
             (Float64, Float32) => map(count, from, to, |x: f64| x as f32),
             (Int32, Int64) => map(count, from, to, |x: i32| i64::from(x)),
-            _ if is_float(target) => (0..count)
+            _ if target.is_float() => (0..count)
                 .for_each(|at| write_float(to.at(at), target, read_float(from.at(at), source))),
             _ => (0..count)
                 .for_each(|at| write_int(to.at(at), target, read_int(from.at(at), source))),
@@ -61,8 +66,10 @@ unsafe fn map<A, B: Copy>(count: usize, from: Line, to: Line, cast: impl Fn(A) -
     }
 }
 
-pub fn is_float(dtype: DType) -> bool {
-    matches!(dtype, DType::Float16 | DType::BFloat16 | DType::Float32 | DType::Float64)
+/// The dtype in which a kernel can take a tensor. It has no 8-bit floats.
+#[inline]
+pub fn seen(dtype: DType) -> DType {
+    if matches!(dtype, DType::Float8E4M3Fn | DType::Float8E5M2) { DType::Float32 } else { dtype }
 }
 
 /// # Safety
@@ -71,6 +78,8 @@ pub unsafe fn read_float(at: *const u8, dtype: DType) -> f64 {
     // SAFETY: the caller's promise.
     unsafe {
         match dtype {
+            DType::Float8E4M3Fn => from_e4m3(*at).into(),
+            DType::Float8E5M2 => from_e5m2(*at).into(),
             DType::Float16 => from_f16(at.cast::<u16>().read_unaligned()).into(),
             DType::BFloat16 => from_bf16(at.cast::<u16>().read_unaligned()).into(),
             DType::Float32 => at.cast::<f32>().read_unaligned().into(),
@@ -101,6 +110,8 @@ unsafe fn write_float(at: *mut u8, dtype: DType, value: f64) {
     // SAFETY: the caller passes a writable element of this float dtype.
     unsafe {
         match dtype {
+            DType::Float8E4M3Fn => *at = to_e4m3(round_to_odd(value)),
+            DType::Float8E5M2 => *at = to_e5m2(round_to_odd(value)),
             DType::Float16 => at.cast::<u16>().write_unaligned(to_f16(round_to_odd(value))),
             DType::BFloat16 => at.cast::<u16>().write_unaligned(to_bf16(round_to_odd(value))),
             DType::Float32 => at.cast::<f32>().write_unaligned(value as f32),

@@ -6,7 +6,7 @@ use opsmith_kernel::driver::Arena;
 use opsmith_kernel::strided::Strided;
 
 use crate::batch::Batch;
-use crate::convert::{is_float, read_float, read_int};
+use crate::convert::{read_float, read_int};
 use crate::kernel::tensor;
 use crate::lane::{Lane, Layout, Route, count};
 use crate::launch::Setup;
@@ -64,7 +64,7 @@ impl<'a> Sum<'a> {
         let arena: &Arena = setup.arena;
         // SAFETY: the caller's promise.
         let result = unsafe { result(setup, lane) };
-        let wide = if is_float(lane.taken) { DType::Float64 } else { DType::Int64 };
+        let wide = if lane.taken.is_float() { DType::Float64 } else { DType::Int64 };
         let (mut first, bytes) = result.packed(arena, wide)?;
         first.data = arena.bytes(bytes.saturating_mul(parts))?;
         let scale = (WIDTH / result.dtype.bytes()) as i64;

@@ -15,11 +15,13 @@
 #[cfg(feature = "call")]
 pub mod call;
 mod error;
+mod float8;
 #[doc(hidden)]
 pub mod glue;
 mod numbers;
 
 pub use error::Error;
+pub use float8::{f8e4m3fn, f8e5m2};
 pub use half::{self, bf16, f16};
 pub use numbers::{Element, Float, Int};
 #[cfg(feature = "build")]

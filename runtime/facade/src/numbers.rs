@@ -8,6 +8,8 @@ use half::{bf16, f16};
 use num_traits::{FloatConst, NumAssign, PrimInt};
 use opsmith_custom::{DType, round_to_odd};
 
+use crate::{f8e4m3fn, f8e5m2};
+
 /// What a tensor can hold.
 pub trait Element:
     sealed::Sealed + Copy + Default + Debug + Display + PartialOrd + Send + Sync + 'static
@@ -60,6 +62,7 @@ macro_rules! elements {
 
 elements!(bool = Bool, i8 = Int8, u8 = UInt8, i16 = Int16, i32 = Int32, i64 = Int64);
 elements!(f16 = Float16, bf16 = BFloat16, f32 = Float32, f64 = Float64);
+elements!(f8e4m3fn = Float8E4M3Fn, f8e5m2 = Float8E5M2);
 
 macro_rules! floats {
     ($($ty:ty: $from_f64:expr, $as_f32:expr;)*) => {$(

@@ -35,6 +35,10 @@ class Sizes:
         """Its value in the call that is being traced, or None. It serves only to find errors."""
         return None
 
+    def settle(self, symbol: Any) -> Any:
+        """Its value, on which the trace then depends, or None if a trace cannot."""
+        return None
+
     def broadcast(self, a: Any, b: Any) -> Any:
         """Neither is the number 1."""
         return b if self.is_symbol(a) else a
@@ -58,6 +62,7 @@ def infer(
 ) -> tuple[list[Abstract | None], bool]:
     """What `op.run` would give, for tensors that are `Abstract`. A found size is at its bound."""
     sizes = sizes or Sizes()
+    args = settled(op, args, sizes)
     parts = (part for arg in args for part in (arg.shape if isinstance(arg, Abstract) else [arg]))
     hints = [sizes.hint(part) for part in parts if sizes.is_symbol(part)]
     known = [_with_hints(arg, sizes) for arg in args]
@@ -75,6 +80,20 @@ def infer(
     if op.in_place:
         _check_destinations(op, args, found, sizes)
     return found, in_float64
+
+
+def settled(op: Op, args: Sequence[Any], sizes: Sizes) -> list[Any]:
+    """The arguments, with a number for each symbol that decides whether a result is None."""
+    own, values = signature(op), list(args)
+    for at in own.deciding:
+        if sizes.is_symbol(values[at]):
+            values[at] = sizes.settle(values[at])
+            if values[at] is None:
+                raise TypeError(
+                    f"{op.name}: {own.args[at].name} must be a Python {own.args[at].kind}, and "
+                    "not symbolic, since it decides whether a result is None"
+                )
+    return values
 
 
 def shape_of(value: Any) -> tuple[Any, ...]:
@@ -101,8 +120,10 @@ def _check_destinations(
     own = signature(op)
     for position, at in own.inplace:
         arg, result, name = args[at], results[position], own.returns[position].name
+        if result is None:
+            continue
         start = f"{op.function_name}: cannot write into {own.args[at].name}: it"
-        if not isinstance(arg, Abstract) or result is None:
+        if not isinstance(arg, Abstract):
             raise TypeError(f"{start} is a number or a list, and not a tensor")
         if arg.dtype != result.dtype:
             raise TypeError(f"{start} is {arg.dtype}, and {name} is {result.dtype}")

@@ -53,6 +53,7 @@ class Op:
     def infer_dtypes(
         self, args: Sequence[Any], inherited: tuple[bool, Sequence[bool]] | None, weak: int
     ) -> tuple[list[str | None], bool]: ...
+    def skipped(self, args: Sequence[Any]) -> list[bool]: ...
     def pack(self, results: tuple[Any, ...]) -> Any: ...
 
 @final
@@ -100,7 +101,11 @@ class TorchRecorder:
     def backward(self, ctx: Any, upstreams: tuple[Any, ...], /) -> tuple[Any, ...]: ...
 
 def torch_run(
-    op: Op, args: tuple[Any, ...], inherited: tuple[bool, Sequence[bool]] | None, weak: int
+    op: Op,
+    args: tuple[Any, ...],
+    inherited: tuple[bool, Sequence[bool]] | None,
+    weak: int,
+    part: tuple[int, Sequence[int]] | None = None,
 ) -> tuple[tuple[Any, ...], bool]: ...
 def torch_run_if_plain(
     op: Op, args: tuple[Any, ...], inherited: tuple[bool, Sequence[bool]] | None, weak: int

@@ -22,6 +22,8 @@ class TensorType(NamedTuple):
     batched: bool
     axes: tuple[Rule, ...]
     """The core axes."""
+    factors: tuple[Rule, ...]
+    """The parts of those that are written `(groups, per)`."""
 
     @property
     def is_float(self) -> bool:
@@ -30,9 +32,10 @@ class TensorType(NamedTuple):
 
 class Arg(NamedTuple):
     name: str
-    kind: Literal["tensor", "int", "float", "bool", "literal"]
+    kind: Literal["tensor", "int", "float", "bool", "literal", "dtype"]
     tensor: TensorType | None
     choices: tuple[str, ...]
+    """A `Literal`'s strings, or the names of the dtypes that a `dtype` attribute may be."""
     optional: bool
     has_default: bool
     default: Any
@@ -47,6 +50,8 @@ class Return(NamedTuple):
     """The core axes whose size a kernel finds from the data."""
     found_names: tuple[str, ...]
     """The name of each of those. One name is one size."""
+    condition: Rule | None
+    """Where it is false, the return is None."""
 
 
 class Solve(NamedTuple):
@@ -80,6 +85,9 @@ class Signature(NamedTuple):
     may_fail: bool
     """Whether a call whose shapes and dtypes fit can still raise."""
     has_derived_gradient: bool
+    reads_batch_index: bool
+    deciding: frozenset[int]
+    """The attributes whose numbers decide whether a return is None."""
 
 
 @cache
@@ -100,12 +108,27 @@ def _parse(text: str) -> Signature:
         skip_transform=tuple(data["skip_transform"]),
         may_fail=data["may_fail"],
         has_derived_gradient=bool(data["gradient"] and data["gradient"]["derived"]),
+        reads_batch_index=data.get("reads_batch_index", False),
+        deciding=frozenset(_attributes_in([it.get("condition") for it in data["returns"]])),
     )
+
+
+def _attributes_in(data: Any) -> list[int]:
+    match data:
+        case {"Attr": position}:
+            return [position]
+        case dict():
+            return _attributes_in(list(data.values()))
+        case list():
+            return [position for part in data for position in _attributes_in(part)]
+    return []
 
 
 def _arg(data: dict[str, Any], type_vars: list[Any]) -> Arg:
     kind, details = _variant(data["ty"])
     choices = tuple(details) if kind == "Literal" else ()
+    if kind == "DType":
+        choices = tuple(type_vars[details]["dtypes"])
     match data["default"]:
         case {"FloatBits": bits}:
             default: Any = float_from_bits(bits)
@@ -121,7 +144,8 @@ def _arg(data: dict[str, Any], type_vars: list[Any]) -> Arg:
 def _return(data: dict[str, Any], type_vars: list[Any]) -> Return:
     found = tuple(axis for axis, _ in data["found_axes"])
     names = tuple(name for _, name in data["found_axes"])
-    return Return(data["name"], _tensor(data["ty"], type_vars), data["like"], found, names)
+    tensor, condition = _tensor(data["ty"], type_vars), data.get("condition", {}).get("rule")
+    return Return(data["name"], tensor, data["like"], found, names, condition)
 
 
 def _tensor(data: dict[str, Any], type_vars: list[Any]) -> TensorType:
@@ -133,7 +157,8 @@ def _tensor(data: dict[str, Any], type_vars: list[Any]) -> TensorType:
             dtypes = [dtype]
         case _:
             dtypes = ["float32", "float64"]
-    return TensorType(tuple(dtypes), name, data["batched"], tuple(data["axes"]))
+    factors = tuple(factor for _, parts in data.get("groups", ()) for factor in parts)
+    return TensorType(tuple(dtypes), name, data["batched"], tuple(data["axes"]), factors)
 
 
 def _variant(value: Any) -> tuple[Any, Any]:

@@ -103,7 +103,7 @@ def _check_upstreams(op: Op, results: tuple[Any, ...], gradients: tuple[Any, ...
         else:
             wanted = f"an array of {library.namespace.__name__}" if library else "a NumPy array"
             raise TypeError(f"{subject} must be {wanted}, not {type(gradient).__name__}")
-        # To NumPy, bfloat16 is of the kind "V".
+        # To NumPy, bfloat16 and fp8 may be of the kind "V".
         if getattr(array.dtype, "kind", "f") not in "biufV":
             raise TypeError(f"{subject} must be real, not {array.dtype}")
         if array.shape != result.shape:

@@ -10,7 +10,7 @@ use pyo3::types::{PyTuple, PyType};
 
 use crate::errors::raise;
 use crate::infer::Inferred;
-use crate::run::{Binding, Results};
+use crate::run::{Binding, Results, skipped_returns};
 use crate::{adapters, function, infer};
 
 /// A loaded library of ops.
@@ -92,11 +92,6 @@ impl Op {
     fn new(library: Library, name: &str, result_type: Option<Py<PyType>>) -> PyResult<Self> {
         let core = library.ops.op(name).map_err(raise)?;
         Ok(Self { library, core, in_place: false, result_type, torch_recorder: PyOnceLock::new() })
-    }
-
-    /// Whether `inplace` names the argument at `position`.
-    pub fn is_destination(&self, position: usize) -> bool {
-        self.core.signature().inplace.iter().any(|pair| pair.1.0 == position)
     }
 
     /// What a user gets: the one result, or a named tuple.
@@ -230,6 +225,17 @@ impl Op {
         weak: u64,
     ) -> PyResult<Inferred<&'static str>> {
         infer::dtypes(self, &args, Binding { inherited, weak }.mode())
+    }
+
+    /// For each return, whether these arguments make it None. Any object passes for a tensor.
+    fn skipped(&self, args: Vec<Bound<'_, PyAny>>) -> PyResult<Vec<bool>> {
+        self.core.check_arg_count(args.len()).map_err(raise)?;
+        let bits = skipped_returns(self, &args)?;
+        let returns = (0..).zip(&self.core.signature().returns);
+        let is_skipped = returns.map(|(position, result)| {
+            bits.unbounded_shr(position) & 1 == 1 || result.like.is_some_and(|it| args[it.0].is_none())
+        });
+        Ok(is_skipped.collect())
     }
 
     /// Turns all results into what a user gets.

@@ -102,9 +102,9 @@ fn values(op: &Op, args: &[Bound<'_, PyAny>]) -> PyResult<Vec<Value>> {
             ArgType::Int => Value::Int(object.extract()?),
             ArgType::Float => Value::Float(object.extract()?),
             ArgType::Bool => Value::Bool(object.is_truthy()?),
-            ArgType::Literal(choices) => {
+            ArgType::Literal(_) | ArgType::DType(_) => {
                 let text: String = object.extract()?;
-                let choice = choices.iter().position(|choice| *choice == text);
+                let choice = op.signature.choices(arg).position(|choice| choice == text);
                 Value::Choice(choice.ok_or_else(|| refusal(format!("{text:?} is no choice")))?)
             }
         })

@@ -28,7 +28,7 @@ impl Binding {
             compute: if *in_float64 { DType::Float64 } else { DType::Float32 },
             wanted,
         });
-        Mode { weak: self.weak, gradient }
+        Mode { weak: self.weak, gradient, part: None }
     }
 }
 
@@ -69,13 +69,43 @@ pub fn push_tensors<'py, A: Adapter>(
     args: &[Bound<'py, PyAny>],
     temporaries: &mut Vec<Bound<'py, PyAny>>,
 ) -> PyResult<()> {
+    let destinations = if op.in_place { destinations(op, args)? } else { 0 };
     push_args(call, op, args, |call, position, object| {
-        if op.in_place && op.is_destination(position) {
+        if destinations.unbounded_shr(position as u32) & 1 == 1 {
             adapter.push_destination(call, op, position, object, temporaries)
         } else {
             adapter.push(call, object, temporaries)
         }
     })
+}
+
+/// A bit for each argument that an in-place call writes into.
+#[inline]
+pub fn destinations(op: &Op, args: &[Bound<'_, PyAny>]) -> PyResult<u64> {
+    let skipped = if op.core.has_conditions() { skipped_returns(op, args)? } else { 0 };
+    let pairs = op.core.signature().inplace.iter();
+    let written = pairs.filter(|(result, arg)| skipped >> result.0 & 1 == 0 && !args[arg.0].is_none());
+    Ok(written.fold(0, |bits, (_, arg)| bits | 1 << arg.0))
+}
+
+/// The arguments that [`destinations`] has bits for.
+pub fn written<'a, 'py>(
+    op: &Op,
+    args: &'a [Bound<'py, PyAny>],
+) -> PyResult<SmallVec<[&'a Bound<'py, PyAny>; 4]>> {
+    let bits = destinations(op, args)?;
+    Ok((0..args.len()).filter(|at| bits >> at & 1 == 1).map(|at| &args[at]).collect())
+}
+
+/// A bit for each return whose condition is false. Any object but None passes for a tensor.
+#[inline(never)]
+pub fn skipped_returns(op: &Op, args: &[Bound<'_, PyAny>]) -> PyResult<u64> {
+    let mut call = Call::new(op.core);
+    push_args(&mut call, op, args, |call, _, _| {
+        let no_axes = std::iter::empty();
+        call.push_array(std::ptr::null(), DType::Bool, no_axes).map(|()| true).map_err(raise)
+    })?;
+    call.skipped_returns().map_err(raise)
 }
 
 /// Fills `results`, with None for those whose sizes are yet to be found, and gives their memory.

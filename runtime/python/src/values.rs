@@ -4,6 +4,7 @@ use opsmith_core::{Call, ErrorKind, Number};
 use opsmith_signature::{ArgType, MAX_RANK};
 use pyo3::ffi;
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBool, PyFloat, PyInt, PyList, PyString, PyTuple};
 
 use crate::adapters::numpy;
@@ -15,10 +16,13 @@ pub fn push_attribute(call: &mut Call, ty: &ArgType, object: &Bound<'_, PyAny>) 
         call.push_float(float.value());
         return Ok(());
     }
-    if let ArgType::Literal(_) = ty
+    if let ArgType::Literal(_) | ArgType::DType(_) = ty
         && let Ok(text) = object.cast::<PyString>()
     {
         return call.push_text(&text.to_string_lossy()).map_err(raise);
+    }
+    if let ArgType::DType(_) = ty {
+        return push_dtype(call, object);
     }
     let number = match (ty, number(object)?) {
         (ArgType::Int, None) => index(object)?,
@@ -35,6 +39,16 @@ pub fn push_attribute(call: &mut Call, ty: &ArgType, object: &Bound<'_, PyAny>) 
         _ => return Err(raise(call.refuse_type(&type_name(object)))),
     }
     Ok(())
+}
+
+#[inline(never)]
+fn push_dtype(call: &mut Call, object: &Bound<'_, PyAny>) -> PyResult<()> {
+    static NAME_OF: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    let name = NAME_OF.import(object.py(), "opsmith._dtypes", "name_of")?.call1((object,))?;
+    match name.cast::<PyString>() {
+        Ok(name) => call.push_text(&name.to_string_lossy()).map_err(raise),
+        Err(_) => Err(raise(call.refuse_type(&type_name(object)))),
+    }
 }
 
 /// Python's `bool(object)`, with no call for the usual `False`.

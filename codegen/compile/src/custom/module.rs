@@ -147,7 +147,7 @@ fn result(signature: &Signature, id: ReturnId) -> TokenStream {
     let role = if let Some(&(_, arg)) = signature.inplace.iter().find(|pair| pair.0 == id) {
         let (is_untouched, arg) = (signature.skip_transform.contains(&arg), position(arg));
         quote!(Updated { arg: #arg, is_untouched: #is_untouched })
-    } else if let Some(arg) = result.like.map(position) {
+    } else if let Some(arg) = result.like.filter(|_| result.condition.is_none()).map(position) {
         quote!(Like { arg: #arg })
     } else if result.found_axes.is_empty() {
         quote!(Output)
@@ -163,7 +163,7 @@ fn result(signature: &Signature, id: ReturnId) -> TokenStream {
 fn port(signature: &Signature, name: &str, ty: &TensorType, role: TokenStream) -> TokenStream {
     let number = |position| Literal::usize_unsuffixed(position).into_token_stream();
     let (kind, detail) = match ty.element {
-        Element::Fixed(fixed) => (quote!(Fixed), dtype(fixed)),
+        Element::Fixed(fixed) => (quote!(Fixed), dtype(kernel::seen(fixed))),
         Element::Var(var) => (quote!(Variable), number(var.0)),
         Element::Compute => (quote!(Compute), number(signature.type_vars.len())),
     };

@@ -9,6 +9,7 @@ mod dtypes;
 mod entry;
 mod flags;
 mod formula;
+mod hand_written;
 mod header;
 mod order;
 mod solve;
@@ -137,6 +138,9 @@ impl Draft {
             kernels: header.kernels.clone(),
             backward: header.backward.as_ref().map(|name| name.text.clone()),
         };
+        if self.is_sound {
+            hand_written::check(&op, errors);
+        }
         self.is_sound.then_some(Checked { op, nodes })
     }
 }

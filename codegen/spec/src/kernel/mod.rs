@@ -8,7 +8,7 @@ use opsmith_signature::{ArgId, DType, Element, ReturnId, Signature, TypeVarId};
 pub struct Variable<'a> {
     pub name: &'a str,
     pub element: Element,
-    /// In the order of [`DType`], so the last is the widest.
+    /// As [`seen`], and in the order of [`DType`], so the last is the widest.
     pub dtypes: Vec<DType>,
     /// Whether the kernel sees the caller's own memory in this dtype, which cannot then be widened.
     pub is_pinned: bool,
@@ -22,7 +22,7 @@ pub fn variables(signature: &Signature) -> Vec<Variable<'_>> {
     let variable = |name, element, dtypes: &[DType]| Variable {
         name,
         element,
-        dtypes: DType::ALL.into_iter().filter(|dtype| dtypes.contains(dtype)).collect(),
+        dtypes: DType::ALL.into_iter().filter(|&it| dtypes.iter().any(|&dtype| seen(dtype) == it)).collect(),
         is_pinned: pinned.contains(&element),
     };
     let declared = (signature.type_vars.iter().enumerate())
@@ -32,6 +32,11 @@ pub fn variables(signature: &Signature) -> Vec<Variable<'_>> {
     let compute = (tensors.any(|ty| ty.element == Element::Compute))
         .then(|| variable("float", Element::Compute, &[DType::Float32, DType::Float64]));
     declared.chain(compute).collect()
+}
+
+/// The dtype in which a kernel reads and writes a tensor. It has no 8-bit floats.
+pub fn seen(dtype: DType) -> DType {
+    if dtype.is_float8() { DType::Float32 } else { dtype }
 }
 
 impl Variable<'_> {
@@ -75,7 +80,9 @@ pub fn own_returns(signature: &Signature) -> impl Iterator<Item = ReturnId> {
 pub fn key(signature: &Signature) -> u64 {
     let Signature { name, type_vars, args, returns, inplace, skip_transform, .. } = signature;
     let args: Vec<_> = args.iter().map(|arg| (&arg.name, &arg.ty, arg.optional)).collect();
-    hash(&format!("{name} {type_vars:?} {args:?} {returns:?} {inplace:?} {skip_transform:?}"))
+    let text = format!("{name} {type_vars:?} {args:?} {returns:?} {inplace:?} {skip_transform:?}");
+    // Projects check in generated code that holds keys, so a form that an op does not use adds nothing.
+    hash(&text.replace(", groups: []", "").replace(", condition: None", ""))
 }
 
 /// FNV-1a, which is the same in every build, unlike the standard library's hash.

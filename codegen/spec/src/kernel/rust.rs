@@ -2,7 +2,7 @@
 
 use opsmith_signature::{ArgId, ArgType, DType, Element, ReturnId, Signature, TensorType};
 
-use super::{own_returns, variables, written_into};
+use super::{own_returns, seen, variables, written_into};
 
 /// The most axes that `ndarray` has a type for.
 pub const MOST_FIXED_AXES: usize = 6;
@@ -100,8 +100,8 @@ fn element(signature: &Signature, element: Element) -> String {
 }
 
 pub fn primitive(dtype: DType) -> &'static str {
-    ["bool", "i8", "u8", "i16", "i32", "i64", "f16", "bf16", "f32", "f64", "f8e4m3fn", "f8e5m2"]
-        [dtype as usize]
+    ["bool", "i8", "u8", "i16", "i32", "i64", "f16", "bf16", "f32", "f64"]
+        [seen(dtype) as usize]
 }
 
 pub fn identifier(name: &str) -> String {

@@ -2,7 +2,7 @@
 
 use opsmith_signature::{ArgId, DType, Element, TypeVar, TypeVarId};
 
-use super::{Call, Storage};
+use super::{Call, Storage, Value};
 use crate::error::list;
 use crate::{Error, ErrorKind, Result};
 
@@ -11,10 +11,12 @@ impl Call<'_> {
         let signature = &self.op.signature;
         for (position, var) in signature.type_vars.iter().enumerate() {
             let id = TypeVarId(position);
-            let dtype = match self.arrays_of(id).map(|(_, dtype)| dtype).reduce(promoted) {
-                None => default_dtype(var),
-                Some(dtype) if var.dtypes.contains(&dtype) => dtype,
-                Some(dtype) => return Err(self.outside_type_var(id, dtype)),
+            let dtype = match self.chosen(id) {
+                Some(dtype) => dtype,
+                None => match common(var, self.arrays_of(id).map(|(_, dtype)| dtype)) {
+                    Some(dtype) if var.dtypes.contains(&dtype) => dtype,
+                    outcome => return Err(self.outside_type_var(id, outcome)),
+                },
             };
             self.type_vars.push(dtype);
         }
@@ -32,13 +34,42 @@ impl Call<'_> {
         Ok(())
     }
 
-    /// A gradient op may see only some of the forward call's tensors, so promoting those again could
-    /// give a narrower type, or none.
+    /// A gradient op may see only some of the forward call's tensors, so it keeps that call's compute
+    /// type. Its type variables matter only to `cast`. They come from the arguments that it
+    /// differentiates, since an upstream gradient may have any dtype.
     pub(super) fn inherit_compute(&mut self, compute: DType) {
         (self.compute, self.is_gradient) = (compute, true);
-        for var in &self.op.signature.type_vars {
-            self.type_vars.push(if var.dtypes[0].is_float() { compute } else { DType::Int64 });
+        for (position, var) in self.op.signature.type_vars.iter().enumerate() {
+            let (id, is_float) = (TypeVarId(position), var.dtypes[0].is_float());
+            let forward = self.op.tensor_args.iter().filter_map(|arg| {
+                let counts = arg.element == Element::Var(id) && (arg.is_model || !is_float);
+                Some(self.array(arg.id).filter(|_| counts)?.1.dtype)
+            });
+            let dtype = (self.chosen(id).or_else(|| common(var, forward)))
+                .filter(|dtype| var.dtypes.contains(dtype) && !self.op.predates_float8);
+            self.type_vars.push(dtype.unwrap_or(if is_float { compute } else { DType::Int64 }));
         }
+    }
+
+    /// What a `dtype` attribute binds the variable to.
+    #[inline]
+    fn chosen(&self, var: TypeVarId) -> Option<DType> {
+        let &(arg, _) = self.op.dtype_args.iter().find(|pair| pair.1 == var)?;
+        let Value::Choice(choice) = self.args[arg.0] else { return None };
+        Some(self.op.signature.type_vars[var.0].dtypes[choice])
+    }
+
+    #[inline(never)]
+    pub(super) fn refuse_float8(&self) -> Result<()> {
+        for arg in &self.op.tensor_args {
+            if let Some((_, layout)) = self.tensor(arg.id).filter(|it| it.1.dtype.is_float8()) {
+                let (name, dtype) = (self.name(arg.id), layout.dtype.name());
+                let message =
+                    format!("{name} is {dtype}, which this library predates: rebuild the library");
+                return Err(self.op.error(ErrorKind::Type, message));
+            }
+        }
+        Ok(())
     }
 
     #[inline]
@@ -65,8 +96,10 @@ impl Call<'_> {
             Some((_, layout)) if layout.dtype == DType::Float64 => true,
             _ => self.tensor(arg.id).is_some() && is_wide(arg.element),
         });
-        let mut returns = self.op.signature.returns.iter();
-        in_args || returns.any(|result| result.like.is_none() && is_wide(result.ty.element))
+        in_args
+            || self.op.signature.returns.iter().enumerate().any(|(position, result)| {
+                result.like.is_none() && is_wide(result.ty.element) && !self.is_skipped(position)
+            })
     }
 
     #[inline(never)]
@@ -81,9 +114,10 @@ impl Call<'_> {
 
     #[inline(never)]
     fn check_cast(&self, id: ArgId, element: Element, from: DType, to: DType) -> Result<()> {
+        let is_promoted = matches!(element, Element::Var(var) if self.chosen(var).is_none());
         let reason = if self.op.signature.skip_transform.contains(&id) {
             ", since skip_transform forbids a cast"
-        } else if matches!(element, Element::Var(_)) || widens(from, to) {
+        } else if is_promoted || widens(from, to) {
             return Ok(());
         } else {
             ", or a dtype that widens to it without loss"
@@ -94,12 +128,16 @@ impl Call<'_> {
     }
 
     #[cold]
-    fn outside_type_var(&self, id: TypeVarId, promoted: DType) -> Error {
+    fn outside_type_var(&self, id: TypeVarId, promoted: Option<DType>) -> Error {
         let var = &self.op.signature.type_vars[id.0];
         let arrays: Vec<_> = self.arrays_of(id).collect();
         let facts =
             arrays.iter().map(|&(arg, dtype)| format!("{} is {}", self.name(arg), dtype.name()));
         let mut found = list(facts, "and");
+        let Some(promoted) = promoted else {
+            let message = format!("{found}, but 8-bit floats are never promoted: cast one of them");
+            return self.op.error(ErrorKind::Type, message);
+        };
         if arrays.iter().any(|&(_, dtype)| dtype != promoted) {
             found += &format!(", which promote to {}", promoted.name());
         }
@@ -113,22 +151,32 @@ fn default_dtype(var: &TypeVar) -> DType {
     dtypes.find(|dtype| matches!(dtype, DType::Float64 | DType::Int64)).unwrap_or(var.dtypes[0])
 }
 
-/// PyTorch's `promote_types`. But for two pairs, the later dtype wins.
+/// What the dtypes of a variable's arrays promote to, if they do.
 #[inline]
-fn promoted(a: DType, b: DType) -> DType {
+fn common(var: &TypeVar, mut dtypes: impl Iterator<Item = DType>) -> Option<DType> {
+    let first = dtypes.next().unwrap_or_else(|| default_dtype(var));
+    dtypes.try_fold(first, promoted)
+}
+
+/// PyTorch's `promote_types`. But for two pairs and the 8-bit floats, the later dtype wins.
+#[inline]
+fn promoted(a: DType, b: DType) -> Option<DType> {
     match (a.min(b), a.max(b)) {
-        (DType::Int8, DType::UInt8) => DType::Int16,
-        (DType::Float16, DType::BFloat16) => DType::Float32,
-        (_, later) => later,
+        _ if a == b => Some(a),
+        (DType::Int8, DType::UInt8) => Some(DType::Int16),
+        (DType::Float16, DType::BFloat16) => Some(DType::Float32),
+        (_, later) => (!later.is_float8()).then_some(later),
     }
 }
 
-/// Whether `to` holds every value of `from`.
+/// Whether `to`, which is another dtype, holds every value of `from`.
 fn widens(from: DType, to: DType) -> bool {
     match from {
+        _ if to.is_float8() => from == DType::Bool,
+        _ if from.is_float8() => to.is_float(),
         DType::Int16 if to.is_float() => to >= DType::Float32,
         DType::Int32 if to.is_float() => to == DType::Float64,
         DType::Int64 if to.is_float() => false,
-        _ => promoted(from, to) == to,
+        _ => promoted(from, to) == Some(to),
     }
 }

@@ -1,7 +1,7 @@
 //! In-place calls: what may be a destination, and the arguments that overlap one.
 
 use opsmith_kernel::strided::{self, Strided};
-use opsmith_signature::ArgId;
+use opsmith_signature::{ArgId, ReturnId};
 
 use super::overlap::Footprint;
 use super::{BoundCall, Call, Layout, Mode, Storage, Value};
@@ -34,14 +34,13 @@ impl Call<'_> {
 
     fn bind_destinations(&mut self, mode: Mode) -> Result<()> {
         self.bind_as(mode)?.check_destinations()?;
-        let pairs = &self.op.signature.inplace;
-        for (position, &(result, id)) in pairs.iter().enumerate() {
-            self.in_place |= 1 << result.0;
+        self.in_place = self.pairs().fold(0, |bits, (result, _)| bits | 1 << result.0);
+        for (position, (_, id)) in self.pairs().enumerate() {
             if self.footprint(id).is_some_and(|own| own.overlaps_itself()) {
                 let problem = "is broadcast, or its elements overlap in memory: copy it first";
                 return Err(self.op.refuse_destination(id.0, ErrorKind::Value, problem));
             }
-            if let Some(&(_, other)) = pairs[..position].iter().find(|it| self.overlap(id, it.1)) {
+            if let Some((_, other)) = self.pairs().take(position).find(|it| self.overlap(id, it.1)) {
                 let problem = format!("shares memory with {}", self.name(other));
                 return Err(self.op.refuse_destination(id.0, ErrorKind::Value, &problem));
             }
@@ -49,8 +48,14 @@ impl Call<'_> {
         Ok(())
     }
 
+    /// Those of `inplace` whose return is not None.
+    #[inline]
+    fn pairs(&self) -> impl Iterator<Item = (ReturnId, ArgId)> {
+        self.op.signature.inplace.iter().copied().filter(|pair| self.results[pair.0.0].is_some())
+    }
+
     fn overlaps_destination(&self, arg: ArgId) -> bool {
-        self.op.signature.inplace.iter().any(|&(_, id)| id != arg && self.overlap(id, arg))
+        self.pairs().any(|(_, id)| id != arg && self.overlap(id, arg))
     }
 
     fn overlap(&self, a: ArgId, b: ArgId) -> bool {
@@ -96,7 +101,7 @@ impl BoundCall<'_> {
     /// Checks that each destination has its result's dtype and shape. It needs no memory.
     pub fn check_destinations(&self) -> Result<()> {
         let call = self.0;
-        for &(position, id) in &call.op.signature.inplace {
+        for (position, id) in call.pairs() {
             let refuse = |kind, problem: &str| Err(call.op.refuse_destination(id.0, kind, problem));
             let (Some((_, own)), Some(result)) = (call.array(id), call.results[position.0]) else {
                 return refuse(ErrorKind::Type, "is a number or a list, and not a tensor");

@@ -30,7 +30,8 @@ impl<'a> BoundCall<'a> {
         self.0.compute
     }
 
-    /// One for each return. It is None for a `like` return that is not wanted, or whose argument is None.
+    /// One for each return. It is None if its condition is false, and for a `like` return that is not
+    /// wanted, or whose argument is None.
     #[inline]
     pub fn results(&self) -> impl ExactSizeIterator<Item = Option<ResultType<'a>>> + use<'a> {
         let call = self.0;
@@ -46,7 +47,8 @@ impl<'a> BoundCall<'a> {
     /// The position of the argument that a return is written into, in a call that is bound in place.
     #[inline]
     pub fn destination_of(&self, result: usize) -> Option<usize> {
-        if self.0.in_place == 0 { None } else { self.0.op.destination_of(result) }
+        let is_written = self.0.in_place.unbounded_shr(result as u32) & 1 == 1;
+        if is_written { self.0.op.destination_of(result) } else { None }
     }
 
     /// Runs the kernel. `memory` has one pointer for each return, which is ignored if that is None or
@@ -119,6 +121,7 @@ impl<'a> BoundCall<'a> {
             }));
         }
         let (args, returns) = values.split_at(call.args.len());
+        let numbering = call.numbering();
         run(&abi::Call {
             struct_size: size_of::<abi::Call>(),
             compute: abi_dtype(call.compute),
@@ -134,7 +137,11 @@ impl<'a> BoundCall<'a> {
             is_gradient: call.is_gradient,
             allocate_found,
             found_context,
+<<<<<<< HEAD
             numbering: core::ptr::null(),
+=======
+            numbering: numbering.as_ref().map_or(std::ptr::null(), std::ptr::from_ref),
+>>>>>>> a814e26 (wip)
         })
     }
 
@@ -217,5 +224,7 @@ fn abi_dtype(dtype: DType) -> abi::DType {
         DType::BFloat16 => abi::DType::BFloat16,
         DType::Float32 => abi::DType::Float32,
         DType::Float64 => abi::DType::Float64,
+        DType::Float8E4M3Fn => abi::DType::Float8E4M3Fn,
+        DType::Float8E5M2 => abi::DType::Float8E5M2,
     }
 }

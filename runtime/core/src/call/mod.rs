@@ -8,6 +8,7 @@ mod found;
 mod in_place;
 mod launch;
 mod overlap;
+mod part;
 mod results;
 mod rules;
 mod sizes;
@@ -22,6 +23,7 @@ use crate::{Error, ErrorKind, Op, Result};
 pub use device::AllocateFound;
 pub use found::Found;
 pub use launch::BoundCall;
+pub use part::Part;
 pub use results::ResultType;
 pub use weak::Number;
 
@@ -45,6 +47,11 @@ pub struct Call<'op> {
     results: SmallVec<[Option<Layout>; 6]>,
     /// See [`Mode::weak`].
     weak_arrays: u64,
+    /// A bit for each return whose condition is false.
+    skipped: u64,
+    /// What a [`Part`] holds. There are no steps in a call on a whole batch.
+    first_index: *const i64,
+    index_steps: Vec<i64>,
     /// A bit for each return that is written into its argument.
     in_place: u64,
     /// Copies of the arguments that overlap a destination.
@@ -61,6 +68,8 @@ pub struct Mode<'a> {
     pub weak: u64,
     /// Set for a gradient op.
     pub gradient: Option<Inherited<'a>>,
+    /// Set for a call on one shard of a batch.
+    pub part: Option<Part<'a>>,
 }
 
 /// What a gradient op takes from its forward call, which has settled the dtypes.
@@ -120,6 +129,9 @@ impl<'op> Call<'op> {
             sizes: SmallVec::new(),
             results: SmallVec::new(),
             weak_arrays: 0,
+            skipped: 0,
+            first_index: std::ptr::null(),
+            index_steps: Vec::new(),
             in_place: 0,
             copies: Vec::new(),
             overlaps: false,
@@ -134,13 +146,16 @@ impl<'op> Call<'op> {
     /// Binds the call of a gradient op. The forward call has settled the dtypes, and `compute` is its
     /// compute type. A `like` return is left out if `wanted` is false at its position.
     pub fn bind_gradient(&mut self, compute: DType, wanted: &[bool]) -> Result<BoundCall<'_>> {
-        self.bind_as(Mode { weak: 0, gradient: Some(Inherited { compute, wanted }) })
+        self.bind_as(Mode { gradient: Some(Inherited { compute, wanted }), ..Mode::default() })
     }
 
     pub fn bind_as(&mut self, mode: Mode) -> Result<BoundCall<'_>> {
         self.settle_dtypes(mode)?;
         self.narrow_weak_floats();
         self.broadcast()?;
+        if let Some(part) = mode.part {
+            self.take_part(part)?;
+        }
         self.solve_sizes()?;
         self.plan_results(mode.wanted())?;
         Ok(BoundCall::new(self))
@@ -173,6 +188,10 @@ impl<'op> Call<'op> {
     fn settle_dtypes(&mut self, mode: Mode) -> Result<()> {
         self.check_kinds()?;
         self.weak_arrays = mode.weak;
+        self.skipped = self.skipped_returns()?;
+        if self.op.predates_float8 {
+            self.refuse_float8()?;
+        }
         match mode.gradient {
             Some(gradient) => self.inherit_compute(gradient.compute),
             None => self.promote()?,
@@ -200,13 +219,17 @@ impl<'op> Call<'op> {
         self.args.push(Value::Bool(value));
     }
 
-    /// Adds a `Literal` attribute.
+    /// Adds a `Literal` attribute, or a `dtype` attribute by its name.
     pub fn push_text(&mut self, text: &str) -> Result<()> {
-        let ArgType::Literal(choices) = &self.next_arg()?.ty else {
-            return Err(self.refuse_type("str"));
-        };
-        let Some(choice) = choices.iter().position(|choice| choice == text) else {
-            return Err(self.mismatch(ErrorKind::Value, self.args.len(), &format!("{text:?}")));
+        let arg = self.next_arg()?;
+        let Some(choice) = self.op.signature.choices(arg).position(|choice| choice == text) else {
+            return Err(match arg.ty {
+                ArgType::Literal(_) => {
+                    self.mismatch(ErrorKind::Value, self.args.len(), &format!("{text:?}"))
+                }
+                ArgType::DType(_) => self.refuse_type(text),
+                _ => self.refuse_type("str"),
+            });
         };
         self.args.push(Value::Choice(choice));
         Ok(())
@@ -308,6 +331,7 @@ impl<'op> Call<'op> {
             ArgType::Float => vec!["a float".to_owned()],
             ArgType::Bool => vec!["a bool".to_owned()],
             ArgType::Literal(choices) => choices.iter().map(|text| format!("{text:?}")).collect(),
+            ArgType::DType(_) => self.op.signature.choices(arg).map(str::to_owned).collect(),
         };
         accepted.extend(arg.optional.then(|| "None".to_owned()));
         let accepted = list(accepted, "or");

@@ -1,6 +1,6 @@
 //! The dtypes and shapes of the results.
 
-use opsmith_signature::{DType, MAX_RANK, MAX_SIZE, Return, Rule};
+use opsmith_signature::{Condition, DType, Element, MAX_RANK, MAX_SIZE, Return, Rule, TensorType};
 
 use super::rules::Stuck;
 use super::{Call, Layout, Storage};
@@ -51,11 +51,43 @@ impl Call<'_> {
     #[inline(always)]
     pub(super) fn result_dtype(&self, position: usize, wanted: &[bool]) -> Option<DType> {
         let result = &self.op.signature.returns[position];
+        if self.is_skipped(position) {
+            return None;
+        }
         let Some(arg) = result.like else { return Some(self.resolve(result.ty.element)) };
         match self.tensor(arg).filter(|_| wanted.get(position) != Some(&false))? {
             (Storage::Array(_), layout) => Some(layout.dtype),
+            // Numbers keep the precision of the compute type, and so does their gradient.
+            _ if self.is_gradient && matches!(result.ty.element, Element::Var(_)) => Some(self.compute),
             (Storage::Weak(_), _) => Some(self.resolve(result.ty.element)),
         }
+    }
+
+    /// A bit for each return whose condition is false. Of a tensor, it asks only whether it is None.
+    #[inline(always)]
+    pub fn skipped_returns(&self) -> Result<u64> {
+        if self.op.has_conditions { self.check_conditions() } else { Ok(0) }
+    }
+
+    #[inline(never)]
+    fn check_conditions(&self) -> Result<u64> {
+        self.op.check_arg_count(self.args.len())?;
+        let mut skipped = 0;
+        for (position, result) in self.op.signature.returns.iter().enumerate() {
+            let Some(Condition { rule, text }) = &result.condition else { continue };
+            let holds = self.holds(rule).map_err(|stuck| {
+                let (name, problem) = (&result.name, self.show_stuck(rule, stuck));
+                self.op.error(ErrorKind::Value, format!("{name} depends on {text}{problem}"))
+            })?;
+            skipped |= u64::from(!holds).unbounded_shl(position as u32);
+        }
+        Ok(skipped)
+    }
+
+    #[inline]
+    pub(super) fn is_skipped(&self, position: usize) -> bool {
+        // A gradient op may have more than 64 returns.
+        self.skipped.unbounded_shr(position as u32) & 1 == 1
     }
 
     #[inline]
@@ -63,10 +95,13 @@ impl Call<'_> {
         if result.ty.batched {
             self.batch.iter().for_each(|&length| self.layouts.push(length));
         }
+        if self.op.has_groups {
+            self.check_factors(&result.name, &result.ty)?;
+        }
         for rule in &result.ty.axes {
             match self.length(rule) {
                 Ok(length @ 0..=MAX_SIZE) => self.layouts.push(length),
-                outcome => return Err(self.impossible_axis(result, rule, outcome)),
+                outcome => return Err(self.impossible_axis(&result.name, rule, outcome)),
             }
         }
         Ok(())
@@ -98,10 +133,22 @@ impl Call<'_> {
         Ok(Layout { dtype, rank: rank as u32, start: start as u32 })
     }
 
+    /// Two negative factors would make a good product, and one of 0 would hide a huge one.
+    #[inline(never)]
+    pub(super) fn check_factors(&self, name: &str, ty: &TensorType) -> Result<()> {
+        for rule in ty.groups.iter().flat_map(|group| &group.1) {
+            match self.length(rule) {
+                Ok(0..=MAX_SIZE) => {}
+                outcome => return Err(self.impossible_axis(name, rule, outcome)),
+            }
+        }
+        Ok(())
+    }
+
     #[cold]
     fn impossible_axis(
         &self,
-        result: &Return,
+        name: &str,
         rule: &Rule,
         outcome: std::result::Result<i64, Stuck>,
     ) -> Error {
@@ -111,7 +158,7 @@ impl Call<'_> {
             Ok(_) => format!(", which is above the limit of {MAX_SIZE}{since}"),
             Err(stuck) => self.show_stuck(rule, stuck),
         };
-        let message = format!("{} has an axis of length {}{problem}", result.name, self.show(rule));
+        let message = format!("{name} has an axis of length {}{problem}", self.show(rule));
         self.op.error(ErrorKind::Value, message)
     }
 }

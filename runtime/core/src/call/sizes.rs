@@ -100,6 +100,11 @@ impl<'op> Call<'op> {
                     Err(stuck) => return Err(self.stuck_axis(arg.id, axis, stuck)),
                 }
             }
+            if self.op.has_groups
+                && let Some(ty) = self.op.signature.args[arg.id.0].tensor()
+            {
+                self.check_factors(self.name(arg.id), ty)?;
+            }
         }
         Ok(())
     }

@@ -116,6 +116,9 @@ impl Call<'_> {
                     (Value::Choice(choice), ArgType::Literal(texts)) => {
                         format!("{:?}", texts[choice])
                     }
+                    (Value::Choice(choice), ArgType::DType(var)) => {
+                        signature.type_vars[var.0].dtypes[choice].name().to_owned()
+                    }
                     _ => "given".to_owned(),
                 };
                 Some(format!("{} is {value}", self.name(arg)))

@@ -100,6 +100,7 @@ pub fn library(version: u32, signature: &'static str, kernel: Kernel) -> Result<
         cpu: enter,
         cpu_context: Box::into_raw(Box::new(kernel)).cast(),
         cuda: None,
+        dtype_count: DType::ALL.len(),
     }));
     let table = Box::leak(Box::new(abi::Library {
         version,

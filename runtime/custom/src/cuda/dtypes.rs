@@ -5,7 +5,7 @@ use opsmith_kernel::abi::{Call, DType};
 use opsmith_kernel::cuda::Queue;
 
 use super::Kernel;
-use crate::convert::is_float;
+use crate::convert::seen;
 use crate::kernel::tensor;
 use crate::{Element, Role};
 
@@ -37,7 +37,7 @@ unsafe fn needs(kernel: &Kernel, call: &Call, queue: &Queue, variable: usize) ->
         return vec![call.compute];
     }
     // SAFETY: a bound call has a dtype for each type variable.
-    let bound = unsafe { *call.type_vars.add(variable) };
+    let bound = unsafe { crate::choose::bound(call, variable) };
     if !call.is_gradient {
         return vec![bound];
     }
@@ -51,7 +51,7 @@ unsafe fn needs(kernel: &Kernel, call: &Call, queue: &Queue, variable: usize) ->
                     || queue.residence(position) != Residence::Numbers);
             is_own.then(|| tensor(ports.value(call, position))).flatten()
         };
-        match given.map(|given| given.dtype).filter(|&it| is_float(it) == is_float(bound)) {
+        match given.map(|given| seen(given.dtype)).filter(|it| it.is_float() == bound.is_float()) {
             Some(dtype) if port.role == Role::Untouched => return vec![dtype],
             dtype => needs.extend(dtype),
         }

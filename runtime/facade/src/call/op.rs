@@ -62,7 +62,7 @@ impl Op {
         let op = self.get()?;
         let mut call = Call::new(op);
         args.iter().try_for_each(|arg| arg.push(&mut call))?;
-        assert!(op.signature().inplace.iter().all(|pair| args[pair.1.0].is_destination()));
+        assert!(!op.signature().inplace.iter().any(|pair| args[pair.1.0].is_read_only()));
         // SAFETY: a value's tensor is readable, and a destination's is writable.
         run(op, &unsafe { call.bind_in_place(Mode::default()) }?, outputs)
     }

@@ -8,7 +8,7 @@ use super::value::Value;
 use crate::Element;
 
 pub struct Slot<T> {
-    /// None until the result has memory. It stays so for `like(x)` where `x` is None.
+    /// None until the result has memory. It stays so for a return that is None.
     shape: Option<IxDyn>,
     elements: Vec<T>,
 }
@@ -45,7 +45,7 @@ impl<T: Element> Slot<T> {
     }
 
     pub fn array<D: Dimension>(self) -> Array<T, D> {
-        self.optional().expect("only the `like` of an optional argument can be absent")
+        self.optional().expect("this return is never None")
     }
 }
 

@@ -1,6 +1,6 @@
 //! The types of `Literal` attributes and of `float` tensors.
 
-use crate::{Float, bf16, f16};
+use crate::{Float, bf16, f8e4m3fn, f8e5m2, f16};
 
 /// A value for the `Literal` attribute whose enum is `E`: one of its variants, or its string.
 #[diagnostic::on_unimplemented(message = "expected a variant of `{E}` or a `&str`, not `{Self}`")]
@@ -42,3 +42,4 @@ macro_rules! precisions {
 }
 
 precisions!(f16 => f32, bf16 => f32, f32 => f32, f64 => f64);
+precisions!(f8e4m3fn => f32, f8e5m2 => f32);

@@ -49,6 +49,10 @@ impl<'a> Value<'a> {
         Self(Kind::Text(value))
     }
 
+    pub fn dtype<T: Element>() -> Self {
+        Self::text(dtype_of::<T>().name())
+    }
+
     pub fn tensor<T: Element, D: Dimension>(view: ArrayView<'a, T, D>) -> Self {
         Self(Kind::Tensor(Layout::new(view.as_ptr(), view.shape(), view.strides()), PhantomData))
     }
@@ -65,8 +69,8 @@ impl<'a> Value<'a> {
         Self(Kind::Tensor(Layout { data: (&raw const ZERO).cast(), dtype, axes }, PhantomData))
     }
 
-    pub(super) fn is_destination(&self) -> bool {
-        matches!(self.0, Kind::Destination(..))
+    pub(super) fn is_read_only(&self) -> bool {
+        matches!(self.0, Kind::Tensor(..))
     }
 
     /// None unless it is a tensor.

@@ -14,15 +14,17 @@ Values = tuple[Any, ...]
 """A call's arguments or results, by position."""
 
 EPSILON = {"float64": 2.0**-52, "float32": 2.0**-23, "float16": 2.0**-10, "bfloat16": 2.0**-7}
+EPSILON |= {"float8_e4m3fn": 2.0**-3, "float8_e5m2": 2.0**-2}
+FROM_ML_DTYPES = ("bfloat16", "float8_e4m3fn", "float8_e5m2")
 _WIDEST_FIRST = [*EPSILON, "int64", "int32", "int16", "int8", "uint8", "bool"]
 
 
 def usable(dtypes: Sequence[str]) -> list[str]:
-    """Those that NumPy can hold, widest first. It has bfloat16 only once ml_dtypes is imported."""
+    """Those that NumPy can hold, widest first. It has some only once ml_dtypes is imported."""
     try:
         import_module("ml_dtypes")
     except ImportError:
-        dtypes = [dtype for dtype in dtypes if dtype != "bfloat16"]
+        dtypes = [dtype for dtype in dtypes if dtype not in FROM_ML_DTYPES]
     return sorted(dtypes, key=_WIDEST_FIRST.index)
 
 

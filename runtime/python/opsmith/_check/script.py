@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from opsmith._check.arrays import Array, Values, is_float, wide
+from opsmith._check.arrays import FROM_ML_DTYPES, Array, Values, is_float, wide
 
 _MOST_PRINTED = 48
 """An array with more elements goes into a file."""
@@ -36,7 +36,7 @@ class Script:
         imports = [line for line in self.lines if line.startswith("from ")]
         body += [line for line in self.lines if line not in imports]
         head = ["import numpy as np", "import opsmith", *imports]
-        if any("bfloat16" in line for line in body):
+        if any(dtype in line for line in body for dtype in FROM_ML_DTYPES):
             head.insert(0, "import ml_dtypes")
         if literals.large:
             with tempfile.NamedTemporaryFile(

@@ -46,7 +46,12 @@ def _batch(
 
 
 def _folds(node: Node, axes: Axes, batch_rank: int) -> bool:
-    """A mapped weight, or a result that is summed over the batch, needs a call for each place."""
+    """A mapped weight, or a result that is summed over the batch, needs a call for each place.
+
+    So does `batch_index`, which counts in the batch that the mapped function sees.
+    """
+    if node.kernel.signature.reads_batch_index:
+        return False
     operands = zip(node.operand_types, axes, strict=True)
     tensors = [it for it, axis in operands if axis is not None] + [it.tensor for it in node.returns]
     widest = max(len(tensor.axes) for tensor in node.operand_types + tensors)

@@ -22,6 +22,7 @@ Values = tuple[Any, ...]
 MOST_PROGRAMS = 16
 
 _PLAIN = {int, float, bool, str, type(None)}
+_DTYPES = (np.dtype, type)
 _SEVERAL = (tuple, list)
 _OURS = re.compile(r"\b(Type|Value|Index|ZeroDivision|Memory|Import|Runtime)Error: (.*)", re.S)
 
@@ -63,7 +64,7 @@ class Shortcut:
     def _is_plain(self, args: Values) -> bool:
         tensors = (args[at] for at in self._tensors if args[at] is not None)
         return all(map(_is_concrete, tensors)) and all(
-            type(args[at]) in _PLAIN for at in self._attributes
+            type(args[at]) in _PLAIN or isinstance(args[at], _DTYPES) for at in self._attributes
         )
 
     def _program(self, args: Values) -> Any:

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from opsmith._dtypes import name_of
 from opsmith._infer import Abstract, infer
 from opsmith._jax import batching, derivatives, eager, lowering, register_targets
 from opsmith._jax.kernel import Kernel
@@ -98,8 +99,8 @@ def _plain(arg: Arg, value: Any) -> Any:
     """An attribute that binding has accepted, as a built-in value."""
     if value is None or SIZES.is_symbol(value):
         return value
-    if arg.kind == "literal":
-        return arg.choices[arg.choices.index(value)]
+    if arg.choices:
+        return arg.choices[arg.choices.index(name_of(value))]
     if arg.kind == "float":
         return _float(value)
     return operator.index(value) if arg.kind == "int" else bool(value)

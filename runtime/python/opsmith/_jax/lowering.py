@@ -1,6 +1,7 @@
 """From the primitive to XLA's custom call. `src/adapters/jax/request.rs` reads its attributes."""
 
 import json
+import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -42,6 +43,8 @@ def _lower(ctx: Any, *operands: Any, node: Node, mapped: int) -> list[Any]:
     target, extra = TARGET, None
     if not sizes and (sharding := _sharding(inner, node, mapped)):
         target = SHARDED_TARGET
+        if node.kernel.signature.reads_batch_index:
+            inner, operands = _with_places(inner, operands, node, mapped, sharding[0], attributes)
         attributes["sharding"] = json.dumps(sharding)
         if jax.config.values.get("jax_use_shardy_partitioner", True):
             extra = {"sdy.sharding_rule": _shardy_rule(inner, *sharding[:2])}
@@ -72,7 +75,7 @@ def _word(arg: Arg, value: Any) -> str:
         return value.value
     if SIZES.is_symbol(value):
         return "size"
-    if arg.kind == "literal":
+    if arg.choices:
         return str(arg.choices.index(value))
     return repr(value if arg.kind == "float" else int(value))
 
@@ -88,6 +91,33 @@ def _with_sizes(ctx: Any, operands: Sequence[Any], node: Node) -> tuple[Any, tup
             given[at] = aval, rule(ctx.replace(avals_in=[], avals_out=[aval], tokens_out=None))[0]
     avals, values = zip(*(given[at] for at in sorted(given)), strict=True)
     return ctx.replace(avals_in=avals), values
+
+
+def _with_places(
+    ctx: Any,
+    operands: Sequence[Any],
+    node: Node,
+    mapped: int,
+    of_operands: list[Factors],
+    attributes: dict[str, str],
+) -> tuple[Any, tuple[Any, ...]]:
+    """Adds an operand that counts along each batch axis which may be split, and its factors.
+
+    A shard finds its first `batch_index` from its parts of those, and XLA never stores them.
+    """
+    pairs = zip(ctx.avals_in, node.operand_types, strict=True)
+    batch = np.broadcast_shapes(*(it.shape[mapped : it.ndim - len(ty.axes)] for it, ty in pairs))
+    steps = [math.prod(batch[axis + 1 :]) for axis in range(len(batch))]
+    axes = [axis for axis in range(len(batch)) if any(mapped + axis in it for it in of_operands)]
+    if not axes:
+        return ctx, tuple(operands)
+    attributes["places"] = str(len(axes))
+    attributes["numbering"] = json.dumps([steps, axes])
+    of_operands += [[mapped + axis] for axis in axes]
+    avals = [jax.core.ShapedArray((batch[axis],), np.dtype(np.int64)) for axis in axes]
+    types = (ir.RankedTensorType.get(it.shape, mlir.dtype_to_ir_type(it.dtype)) for it in avals)
+    places = (stablehlo.iota(it, mlir.i64_attr(0)) for it in types)
+    return ctx.replace(avals_in=[*ctx.avals_in, *avals]), (*operands, *places)
 
 
 def _narrow(value: Any, wide: Any, narrow: Any) -> Any:
@@ -137,9 +167,10 @@ def _sharding(
 def _adds_up(node: Node, position: int, dtype: Any) -> bool:
     """Whether a return that lacks a batch axis is the sum of what each part of that axis gives.
 
-    A narrow integer may have saturated. A hand-written kernel starts a pair from its argument.
+    A narrow integer or fp8 may have saturated. A hand-written kernel starts a pair from its
+    argument.
     """
-    is_narrow = dtype.kind in "biu" and dtype.itemsize < 4
+    is_narrow = dtype.itemsize < (4 if dtype.kind in "biu" else 2)
     return not is_narrow and position not in dict(node.kernel.signature.inplace)
 
 

@@ -45,6 +45,8 @@ def _partition(
     grid = _Grid(shapes + results, shardings + result_shardings, of_operands + of_results)
 
     shard = Shard(config.decode(), list(map(grid.local, shapes, of_operands)))
+    if numbering := _read(config, b"numbering"):
+        shard.number(*numbering)
     everyone = grid.everyone() if may_fail and grid.factors else None
     values = shard.run(list(map(grid.local, results, of_results)), agreeing=everyone)
     values = [shard.sum(it, grid.groups(own)) for it, own in zip(values, of_results, strict=True)]
@@ -65,9 +67,10 @@ def _keep(sharding: Any, shape: Any, config: bytes) -> Any:
     return sharding
 
 
-def _read(config: bytes) -> Any:
+def _read(config: bytes, name: bytes = b"sharding") -> Any:
     # MLIR escapes the quotes inside a string, so a library's name cannot look like this.
-    return json.loads(re.findall(rb'\bsharding = "([^"]*)"', config)[-1])
+    found = re.findall(rb'\b%b = "([^"]*)"' % name, config)
+    return json.loads(found[-1]) if found else None
 
 
 def _leaves(shape: Any) -> list[Any]:

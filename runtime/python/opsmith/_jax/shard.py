@@ -16,6 +16,8 @@ _ELEMENTS = {
     "bfloat16": "bf16",
     "float32": "f32",
     "float64": "f64",
+    "float8_e4m3fn": "f8E4M3FN",
+    "float8_e5m2": "f8E5M2",
 }
 _SUMMED_AS = {"float16": "float32", "bfloat16": "float32", "int32": "int64"}
 
@@ -40,8 +42,22 @@ class Shard:
 
     def __init__(self, config: str, operands: Sequence[Tensor]) -> None:
         self._config = config
-        self._operands = [Value(f"%operand{at}", it) for at, it in enumerate(operands)]
+        self._parameters = [Value(f"%operand{at}", it) for at, it in enumerate(operands)]
+        self._operands = self._parameters
         self._lines: list[str] = []
+
+    def number(self, steps: list[int], axes: list[int]) -> None:
+        """Replaces the last operands, which count along `axes`, with the first `batch_index`."""
+        own, first = self._parameters[: -len(axes)], self._int64(0)
+        one = "array<i64: 1>"
+        bounds = f"{{start_indices = array<i64: 0>, limit_indices = {one}, strides = {one}}}"
+        for axis, places in zip(axes, self._parameters[len(own) :], strict=True):
+            start = self._add("slice", [places], [Tensor((1,), "int64")], bounds)
+            start = self._add("reshape", start, [first.type])
+            offset = self._add("multiply", [*start, self._int64(steps[axis])], [first.type])
+            [first] = self._add("add", [first, *offset], [first.type])
+        self._operands = [*own, first]
+        self._config = self._config.replace("{", f'{{steps = "{" ".join(map(str, steps))}", ', 1)
 
     def run(self, results: list[Tensor], agreeing: Groups | None) -> list[Value]:
         """If one of the devices `agreeing` fails, all do: see `src/adapters/jax/tickets.rs`."""
@@ -72,7 +88,7 @@ class Shard:
         return self._convert(total, dtype)
 
     def finish(self, results: Sequence[Value]) -> str:
-        parameters = ", ".join(f"{name}: {type}" for name, type in self._operands)
+        parameters = ", ".join(f"{name}: {type}" for name, type in self._parameters)
         types = _types([it.type for it in results])
         head = f"module @shard {{ func.func public @main({parameters}) -> ({types}) {{"
         return "\n".join([head, *self._lines, f"return {_names(results)} : {types} }} }}"])

@@ -37,6 +37,7 @@ class Slope:
             for at, result in enumerate(returns)
             if len(node.args) + at in sources
             and (result.like is None or result.like in node.positions)
+            and (result.condition is None or node.wanted[at])
         ]
 
     def pull_back(self, targets: list[int], saved: list[Any], upstreams: list[Any]) -> list[Any]:

@@ -20,6 +20,8 @@ def add_to_graph(op: Op, args: tuple[Any, ...]) -> Any:
     values = [_as_value(op, arg, value) for arg, value in zip(own.args, args, strict=True)]
     abstract = [_abstract(op, arg, value) for arg, value in zip(own.args, values, strict=True)]
     results, in_float64 = infer(op, abstract, sizes=_Sizes())
+    if not any(results):
+        return op.pack(tuple(results))
 
     letters = "".join(map(_letter, own.args, values))
     node = nodes.find(op, letters, "".join("t" if it else "n" for it in results), in_float64)

@@ -22,7 +22,12 @@ _CUDA_BLOCK = 256
 
 def record_in_place(op: Op, args: Values) -> Any:
     """Records the plain op on copies, lets the kernel write, and hands the history on."""
-    pairs = [pair for pair in signature(op).inplace if isinstance(args[pair[1]], paddle.Tensor)]
+    skipped = op.skipped(args)
+    pairs = [
+        (position, at)
+        for position, at in signature(op).inplace
+        if isinstance(args[at], paddle.Tensor) and not skipped[position]
+    ]
     has_gradient = op.gradient() is not None
     for _, at in pairs:
         _check_destination(op, at, args[at], has_gradient)

@@ -60,7 +60,8 @@ using Attributes = std::vector<paddle::any>;
 
 constexpr std::array kDTypes = {
     DataType::BOOL,  DataType::INT8,    DataType::UINT8,    DataType::INT16,   DataType::INT32,
-    DataType::INT64, DataType::FLOAT16, DataType::BFLOAT16, DataType::FLOAT32, DataType::FLOAT64};
+    DataType::INT64, DataType::FLOAT16, DataType::BFLOAT16, DataType::FLOAT32, DataType::FLOAT64,
+    DataType::FLOAT8_E4M3FN, DataType::FLOAT8_E5M2};
 
 std::mutex kernels_lock;
 std::unordered_map<std::string, const Kernel*> kernels;

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from opsmith._dtypes import name_of
 from opsmith._infer import Abstract, shape_of
 from opsmith._signature import Arg
 
 DTYPES = (
     *("bool", "int8", "uint8", "int16", "int32", "int64"),
-    *("float16", "bfloat16", "float32", "float64"),
+    *("float16", "bfloat16", "float32", "float64", "float8_e4m3fn", "float8_e5m2"),
 )
 """In the order of the runtime, and of the shim."""
 
@@ -40,8 +41,8 @@ def result_words(results: Sequence[Abstract]) -> list[int]:
 
 
 def _attribute(arg: Arg, value: Any) -> int:
-    if arg.kind == "literal":
-        return arg.choices.index(value)
+    if arg.choices:
+        return arg.choices.index(name_of(value))
     if arg.kind == "float":
         return _float_bits(value)
     return int(value) if isinstance(value, np.bool_) else int(operator.index(value))

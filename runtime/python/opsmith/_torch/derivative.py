@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from opsmith._dtypes import name_of
 from opsmith._gradient import beyond_order, gradient_plan
 from opsmith._native import Op, torch_run_if_plain
 from opsmith._signature import signature
@@ -23,6 +24,7 @@ class Derivative:
     plain: Any = None
     general: Any = None
     in_place: Any = None
+    on_shard: Any = None
 
     def __init__(self, op: Op, forward: "Derivative | None" = None) -> None:
         self.op, self.forward = op, forward
@@ -92,6 +94,8 @@ class Derivative:
         args = [values[at] for at in self.sources]
         weak = bits(mode.weak >> at & 1 for at in self.sources)
         for at, arg in enumerate(self.gradient.signature.args):
+            if arg.kind == "dtype" and args[at] is not None:
+                args[at] = getattr(torch, str(name_of(args[at])))
             if arg.tensor and args[at] is not None and not isinstance(args[at], Tensor):
                 args[at] = constant(args[at], arg.tensor.dtypes[0], args)
                 weak |= 1 << at

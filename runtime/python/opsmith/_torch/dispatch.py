@@ -9,6 +9,7 @@ import torch
 from torch import SymBool, SymFloat, SymInt, Tensor
 from torch.fx import Proxy
 
+from opsmith._dtypes import name_of
 from opsmith._native import Op
 from opsmith._signature import Arg, signature
 from opsmith._torch import recording
@@ -70,12 +71,14 @@ def dispatching(op: Op, otherwise: Callable[..., Any]) -> Callable[..., Any]:
         operands, weak = prepared
         results = general(*operands, weak, *rest_of_mode) if weak else plain(*operands)
         if result_type is None:
-            return results if destinations[0] is None else args[destinations[0]]
-        return result_type(
-            *[results[k] if at is None else args[at] for k, at in enumerate(destinations)]
-        )
+            return _returned(results, destinations[0], args)
+        return result_type(*[_returned(results[k], at, args) for k, at in enumerate(destinations)])
 
     return dispatch
+
+
+def _returned(result: Any, destination: int | None, args: Values) -> Any:
+    return result if result is None or destination is None else args[destination]
 
 
 Declaration = tuple[str, bool, Any]
@@ -105,6 +108,11 @@ def _prepare(declared: tuple[Declaration, ...], args: Values) -> tuple[list[Any]
                 weak += 1 << at
         elif kind == "literal":
             fits = isinstance(value, str) and value in detail
+        elif kind == "dtype":
+            name = str(value)[len("torch.") :] if isinstance(value, torch.dtype) else value
+            fits = isinstance(name, str) and name in detail
+            if fits:
+                operands[at] = getattr(torch, name)
         elif kind == "int" and isinstance(value, Tensor):
             fits = value.numel() == 1 and not value.is_floating_point()
             if fits:
@@ -143,11 +151,13 @@ def _check_values(op: Op, args: Values) -> None:
 
 
 def _python_value(value: Any) -> Any:
-    """Converts NumPy's scalars, and whatever has `__index__`."""
+    """Converts NumPy's scalars, other frameworks' dtypes, and whatever has `__index__`."""
     if isinstance(value, list | tuple):
         return [_python_value(item) for item in value]
     if value is None or isinstance(value, (Tensor, Proxy, int, float, str, *SYMBOLS)):
         return value
+    if name := name_of(value):
+        return name
     return value.item() if hasattr(value, "item") else operator.index(value)
 
 

@@ -1,12 +1,14 @@
 """Sharding rules for `DTensor`: any batch axis may be split between ranks."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 from opsmith._signature import Signature
 from opsmith._torch.derivative import Derivative
-from opsmith._torch.mode import PLAIN, Mode, Values
+from opsmith._torch.mode import Mode, Values, split_call
+from opsmith._torch.shapes import skipped
 
 Strategy = tuple[list[Any], list[Any]]
 """The placement of each result and of each argument, on one axis of a mesh."""
@@ -23,20 +25,21 @@ def register(roots: Sequence[Derivative]) -> None:
             register_sharding(overload)(partial(_strategies, derivative))
             # Its cache would not tell which optional tensor is None.
             propagator.op_to_schema_info[overload] = RuntimeSchemaInfo(0, needs_pytree=True)
+            if derivative.on_shard:
+                handlers = DTensor._op_dispatcher._custom_op_handlers
+                handlers[overload] = partial(_run_numbered, derivative)
 
 
 def _strategies(derivative: Derivative, *given: Any) -> list[Strategy]:
     from torch.distributed.tensor import Partial, Replicate, Shard
 
     own = derivative.signature
-    count = len(own.args)
-    args = (*given[:count], *[None] * (count - len(given)))
-    mode = Mode(*given[count:]) if len(given) > count else PLAIN
+    args, mode = split_call(own, given)
     batches = _batch_shapes(derivative, args, mode)
     rank = max(map(len, batches.values()), default=0)
     computed = [
-        result.like is None or (args[result.like] is not None and mode.wanted >> k & 1)
-        for k, result in enumerate(own.returns)
+        not is_skipped and (own.returns[k].like is None or mode.wanted >> k & 1)
+        for k, is_skipped in enumerate(skipped(derivative.op, args))
     ]
 
     def strategy(axes: dict[int, int], result_axis: int | None) -> Strategy:
@@ -75,6 +78,45 @@ def _strategies(derivative: Derivative, *given: Any) -> list[Strategy]:
     return strategies
 
 
+def _run_numbered(derivative: Derivative, overload: Any, given: Values, keywords: Any) -> Any:
+    """What `DTensor` does with any operator, but it tells the kernel which part this rank has."""
+    from torch.distributed.tensor import DTensor
+
+    dispatcher: Any = DTensor._op_dispatcher
+    call = dispatcher.unwrap_to_op_info(overload, given, keywords)
+    dispatcher.sharding_propagator.propagate(call)
+    plan, schema = call.output_sharding, call.schema
+    if call.compute_mesh.get_coordinate() is None:
+        nothing = dispatcher._dispatch_get_local_results_slow_path(overload, given, call)
+        return dispatcher.wrap(nothing, plan.output_spec)
+    if plan.needs_redistribute:
+        schema = plan.redistribute_schema
+        dispatcher.redistribute_local_args(call, schema, False)
+
+    args, mode = split_call(derivative.signature, tuple(call.local_args))
+    specs, _ = split_call(derivative.signature, tuple(schema.args_schema))
+    results = derivative.on_shard(_numbering(derivative, specs, mode), *args, *mode)
+    return dispatcher.wrap(results, plan.output_spec)
+
+
+def _numbering(derivative: Derivative, specs: Values, mode: Mode) -> list[Any]:
+    """The `batch_index` of this rank's first element, and the steps of the whole batch."""
+    from torch.distributed.tensor._utils import compute_local_shape_and_global_offset
+
+    batches = _batch_shapes(derivative, specs, mode)
+    rank = max(map(len, batches.values()), default=0)
+    lengths, offsets = [1] * rank, [0] * rank
+    for at, batch in batches.items():
+        spec = specs[at]
+        _, own = compute_local_shape_and_global_offset(spec.shape, spec.mesh, spec.placements)
+        for axis, length in enumerate(batch):
+            if length != 1:
+                shared = rank - len(batch) + axis
+                lengths[shared], offsets[shared] = length, own[mode.loops + axis]
+    steps = [math.prod(lengths[axis + 1 :]) for axis in range(rank)]
+    return [sum(offset * step for offset, step in zip(offsets, steps, strict=True)), *steps]
+
+
 def _batch_shapes(derivative: Derivative, args: Values, mode: Mode) -> dict[int, Values]:
     return {
         at: tuple(args[at].shape[mode.loops : len(args[at].shape) - len(arg.tensor.axes)])
@@ -86,7 +128,8 @@ def _batch_shapes(derivative: Derivative, args: Values, mode: Mode) -> dict[int,
 def _adds_up(own: Signature, position: int) -> bool:
     """Whether a sum over the batch is the sum of its parts.
 
-    A narrow integer saturates, and a hand-written kernel starts a pair from its argument.
+    Narrow integers and fp8 saturate, and a hand-written kernel starts a pair from its argument.
     """
     ty = own.returns[position].tensor
-    return (ty.is_float or ty.dtypes == ("int64",)) and position not in dict(own.inplace)
+    is_wide_float = ty.is_float and not any("float8" in dtype for dtype in ty.dtypes)
+    return (is_wide_float or ty.dtypes == ("int64",)) and position not in dict(own.inplace)

@@ -19,6 +19,8 @@ def push_forward(
     derivative: Derivative, values: Values, blanks: Sequence[Blank], tangents: Tangents, mode: Mode
 ) -> Values:
     """The tangents of a call's results. `values` are its arguments and results."""
+    if all(result is None for result in values[len(tangents) :]):
+        return values[len(tangents) :]
     rule = _of_gradient if derivative.order else _of_op
     found = rule(derivative, values, blanks, tangents, mode)
     return tuple(

@@ -34,18 +34,23 @@ class Writer:
     def __init__(self, root: Derivative, op: Op) -> None:
         self.root, self._op = root, op
         self._destinations = dict(root.signature.inplace)
+        self._may_skip = any(
+            root.signature.returns[k].condition or root.signature.args[at].optional
+            for k, at in root.signature.inplace
+        )
         self._others = [k for k in range(root.result_count) if k not in self._destinations]
 
     def composite(self, args: Values, mode: Mode) -> Values:
+        pairs = self._pairs(args)
         if self._must_copy(args):
             others = iter(self._call_and_copy(args, mode))
         else:
             operands = list(args)
-            for at in self._destinations.values():
+            for at in pairs.values():
                 operands[at] = _with_computed_offset(args[at])
             others = iter(as_tuple(self.write(*operands, *mode), len(self._others)))
         return tuple(
-            args[self._destinations[k]] if k in self._destinations else next(others)
+            args[pairs[k]] if k in pairs else None if k in self._destinations else next(others)
             for k in range(self.root.result_count)
         )
 
@@ -57,7 +62,7 @@ class Writer:
 
     def count_versions(self, keys: Any, args: Values, mode: Mode) -> Values:
         self._check(args, mode)
-        increment_version([args[at] for at in self._destinations.values()])
+        increment_version([args[at] for at in self._pairs(args).values()])
         with _C._AutoDispatchBelowADInplaceOrView():
             others = self.write.redispatch(keys & _C._after_ADInplaceOrView_keyset, *args, *mode)
         return as_tuple(others, len(self._others))
@@ -68,6 +73,13 @@ class Writer:
     def allocate(self, args: Values, mode: Mode) -> Values:
         return self._without_destinations(shapes.allocate(self.root, args, mode, self._op))
 
+    def _pairs(self, args: Values) -> dict[int, int]:
+        """From each return that this call writes to its destination."""
+        if not self._may_skip:
+            return self._destinations
+        skipped = shapes.skipped(self._op, args)
+        return {k: at for k, at in self._destinations.items() if not skipped[k]}
+
     def _without_destinations(self, results: Values) -> Values:
         return tuple(results[k] for k in self._others)
 
@@ -75,7 +87,7 @@ class Writer:
         tensors = [arg for arg in args if isinstance(arg, Tensor)]
         # Constant results matter to autograd only where they replace something that it tracks.
         tracked = (
-            tensors if self.root.gradient else [args[at] for at in self._destinations.values()]
+            tensors if self.root.gradient else [args[at] for at in self._pairs(args).values()]
         )
         return (
             needs_gradient(tracked)
@@ -86,10 +98,11 @@ class Writer:
 
     def _call_and_copy(self, args: Values, mode: Mode) -> Values:
         self._check(args, mode)
-        written = [args[at] for at in self._destinations.values()]
+        pairs = self._pairs(args)
+        written = [args[at] for at in pairs.values()]
         operands = list(args)
         if needs_gradient(args):
-            for at in self._destinations.values():
+            for at in pairs.values():
                 if problem := _why_untracked(args[at]):
                     raise self._refusal(RuntimeError, at, problem)
         # Under `vmap`, only the tensor inside says that it requires a gradient.
@@ -101,17 +114,17 @@ class Writer:
 
         results = self.root.call(tuple(operands), mode)
         is_mapped = _C._functorch.is_batchedtensor
-        for k, at in self._destinations.items():
+        for k, at in pairs.items():
             if is_mapped(results[k]) and not is_mapped(args[at]):
                 raise self._refusal(ValueError, at, "is not mapped by vmap, and its new value is")
-        for k, at in self._destinations.items():
+        for k, at in pairs.items():
             args[at].copy_(results[k])
         return self._without_destinations(results)
 
     def _check(self, args: Values, mode: Mode) -> None:
         """Refuses a call before it changes anything."""
         names, seen = self.root.signature.args, dict[int, int]()
-        for at in self._destinations.values():
+        for at in self._pairs(args).values():
             arg = args[at]
             if mode.weak >> at & 1 or arg is None:
                 raise self._refusal(TypeError, at, "is a number or a list, and not a tensor")
@@ -122,7 +135,7 @@ class Writer:
         if all(_has_values(arg) for arg in args if isinstance(arg, Tensor)):
             return torch_check_destinations(self._op, args, mode.weak)
         shapes.types(self.root, args, mode, self._op)
-        for at in self._destinations.values():
+        for at in self._pairs(args).values():
             axes = zip(args[at].shape, args[at].stride(), strict=True)
             if any(isinstance(step, int) and step == 0 and length > 1 for length, step in axes):
                 raise self._refusal(ValueError, at, "is broadcast: copy it first")

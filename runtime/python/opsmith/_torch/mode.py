@@ -3,6 +3,10 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+import torch
+
+from opsmith._signature import Signature
+
 Values = tuple[Any, ...]
 
 
@@ -21,6 +25,23 @@ class Mode(NamedTuple):
 
 PLAIN = Mode()
 SCHEMA = {"weak": "int", "loops": "int", "wanted": "int", "in_float64": "bool"}
+
+
+def split_call(own: Signature, given: Values) -> tuple[Values, Mode]:
+    """All the op's arguments and the mode, from those of its plain or general operator."""
+    count = len(own.args)
+    if len(given) > count:
+        return given[:count], Mode._make(given[count:])
+    if len(given) == count and not any(arg is None for arg in given):
+        return given, PLAIN
+    # The dispatcher leaves out the last arguments where they have their defaults, and None stands
+    # for a default that a schema cannot spell.
+    args = list(given)
+    for at, arg in enumerate(own.args):
+        if at >= len(given) or (args[at] is None and not arg.optional):
+            is_dtype = arg.kind == "dtype" and arg.default is not None
+            args[at : at + 1] = [getattr(torch, arg.default) if is_dtype else arg.default]
+    return tuple(args), PLAIN
 
 
 def bits(flags: Iterable[Any]) -> int:

@@ -6,6 +6,7 @@
 | `_op_FP`, `_op_grad_FP`, `_op_grad2_FP` | general: these also take a `Mode` |
 | `op_FP_`, `_op_FP_` | in place, plain and general. They decompose into the next |
 | `_op_write_FP` | in place, and returns no destination |
+| `_op_shard_FP`, `_op_grad_shard_FP` | one rank's part, if the op reads `batch_index` |
 """
 
 from collections.abc import Callable
@@ -19,7 +20,7 @@ from opsmith._signature import Signature
 from opsmith._torch import autograd, in_place, schema, shapes, vmap
 from opsmith._torch.derivative import Derivative
 from opsmith._torch.kernel import run
-from opsmith._torch.mode import PLAIN, Mode, Values, as_returned
+from opsmith._torch.mode import Values, as_returned, split_call
 from opsmith._torch.namespaces import Namespace, namespace
 from opsmith._torch.state import entry_point
 
@@ -59,6 +60,8 @@ def _define(op: Op) -> Derivative:
     for derivative, infix in zip(root.chain(), ("", "_grad", "_grad2"), strict=False):
         name = f"_{stem}{infix}_{fingerprint}"
         derivative.general = _functional(space, name, derivative, is_plain=False)
+        if derivative.signature.reads_batch_index:
+            derivative.on_shard = _on_shard(space, f"_{stem}{infix}_shard_{fingerprint}", derivative)
     if twin := op.twin():
         root.in_place = writer = in_place.Writer(root, twin)
         writer.plain = _composite(space, f"{stem}_{fingerprint}_", writer, is_plain=True)
@@ -70,7 +73,7 @@ def _define(op: Op) -> Derivative:
 def _functional(space: Namespace, name: str, derivative: Derivative, is_plain: bool) -> Any:
     own = derivative.signature
     text = (schema.plain if is_plain else schema.general)(own, in_place=False)
-    operator = _Definition(space, name, text, own, is_plain)
+    operator = _Definition(space, name, text, own)
     overload = operator.overload
     operator.kernel("CompositeExplicitAutograd", partial(run, derivative))
     operator.fake(partial(shapes.allocate, derivative))
@@ -79,10 +82,18 @@ def _functional(space: Namespace, name: str, derivative: Derivative, is_plain: b
     return overload
 
 
+def _on_shard(space: Namespace, name: str, derivative: Derivative) -> Any:
+    """`DTensor` calls it below autograd and the transforms, so it needs no rule for them."""
+    own = derivative.signature
+    operator = _Definition(space, name, schema.on_shard(own), own)
+    operator.kernel_with_numbering(partial(run, derivative), partial(shapes.allocate, derivative))
+    return operator.overload
+
+
 def _composite(space: Namespace, name: str, writer: in_place.Writer, is_plain: bool) -> Any:
     own = writer.root.signature
     text = (schema.plain if is_plain else schema.general)(own, in_place=True)
-    operator = _Definition(space, name, text, own, is_plain)
+    operator = _Definition(space, name, text, own)
     for key in ("CompositeImplicitAutograd", "FuncTorchBatched", "Functionalize"):
         operator.kernel(key, writer.composite)
     return operator.overload
@@ -90,7 +101,7 @@ def _composite(space: Namespace, name: str, writer: in_place.Writer, is_plain: b
 
 def _writing(space: Namespace, name: str, writer: in_place.Writer) -> Any:
     own = writer.root.signature
-    operator = _Definition(space, name, schema.writing(own), own, is_plain=False)
+    operator = _Definition(space, name, schema.writing(own), own)
     operator.kernel("CompositeExplicitAutograd", writer.run)
     operator.fake(writer.allocate)
     operator.kernel_with_keys("Autograd", writer.on_autograd)
@@ -101,20 +112,13 @@ def _writing(space: Namespace, name: str, writer: in_place.Writer) -> Any:
 class _Definition:
     """One operator. Its kernels take all the op's arguments and a `Mode`, and give all results."""
 
-    def __init__(
-        self, space: Namespace, name: str, text: str, own: Signature, is_plain: bool
-    ) -> None:
+    def __init__(self, space: Namespace, name: str, text: str, own: Signature) -> None:
         tags = [torch.Tag.pt2_compliant_tag] if own.unified else []
         if any(result.found_axes for result in own.returns):
             # On a CUDA device it waits for the size, which no graph can capture.
             tags += [torch.Tag.dynamic_output_shape, torch.Tag.cudagraph_unsafe]
         self.overload = space.define(name, text, tags)
-        self._library, self._name, self._is_plain = space.library, name, is_plain
-        self._count = len(own.args)
-        self._defaults = tuple(arg.default for arg in own.args)
-        self._none_is_default = [
-            at for at, arg in enumerate(own.args) if arg.has_default and not arg.optional
-        ]
+        self._library, self._name, self._own = space.library, name, own
 
     def kernel(self, key: str, kernel: Callable[..., Values]) -> None:
         self._library.impl(self._name, partial(self._call, kernel), key)
@@ -125,20 +129,22 @@ class _Definition:
     def fake(self, kernel: Callable[..., Values]) -> None:
         torch.library.register_fake(self.overload, partial(self._call, kernel), lib=self._library)
 
+    def kernel_with_numbering(self, real: Callable[..., Values], fake: Callable[..., Values]) -> None:
+        """For an operator whose first argument is a numbering, which only `real` needs."""
+
+        def run_real(numbering: list[int], *given: Any) -> Any:
+            return self._call(partial(real, numbering=numbering), *given)
+
+        def run_fake(_: list[Any], *given: Any) -> Any:
+            return self._call(fake, *given)
+
+        self._library.impl(self._name, entry_point(run_real), "CompositeExplicitAutograd")
+        torch.library.register_fake(self.overload, run_fake, lib=self._library)
+
     @entry_point
     def _call(self, kernel: Callable[..., Values], *given: Any) -> Any:
-        return as_returned(kernel(*self._split(given)))
+        return as_returned(kernel(*split_call(self._own, given)))
 
     @entry_point
     def _call_with_keys(self, kernel: Callable[..., Values], keys: Any, *given: Any) -> Any:
-        return as_returned(kernel(keys, *self._split(given)))
-
-    def _split(self, given: Values) -> tuple[Values, Mode]:
-        if not self._is_plain:
-            return given[: self._count], Mode._make(given[self._count :])
-        # The dispatcher leaves out the last arguments where they have their defaults.
-        args = given + self._defaults[len(given) :]
-        for at in self._none_is_default:
-            if args[at] is None:
-                args = (*args[:at], self._defaults[at], *args[at + 1 :])
-        return args, PLAIN
+        return as_returned(kernel(keys, *split_call(self._own, given)))

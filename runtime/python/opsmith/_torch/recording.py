@@ -55,7 +55,7 @@ def remember(ctx: Any, derivative: Derivative, args: Values, results: Values, mo
     ctx.save_for_backward(*(value for value in read if isinstance(value, Tensor)))
     ctx.set_materialize_grads(False)
     models = (
-        result if declared.like is None else args[declared.like]
+        result if declared.like is None or declared.condition else args[declared.like]
         for declared, result in zip(derivative.signature.returns, results, strict=True)
     )
     ctx.opsmith_notes = (

@@ -9,7 +9,14 @@ from collections.abc import Iterable, Sequence
 from opsmith._signature import Arg, Signature
 from opsmith._torch import mode
 
-_TYPES = {"tensor": "Tensor", "int": "SymInt", "float": "float", "bool": "bool", "literal": "str"}
+_TYPES = {
+    "tensor": "Tensor",
+    "int": "SymInt",
+    "float": "float",
+    "bool": "bool",
+    "literal": "str",
+    "dtype": "ScalarType",
+}
 # TorchScript's parser reserves these besides Python's keywords.
 _RESERVED = {"NoneType", "Ellipsis"}
 
@@ -49,6 +56,13 @@ def writing(own: Signature) -> str:
     names = [f"arg{position}" for position in range(len(own.args))]
     returns = ["Tensor"] * (len(own.returns) - len(own.inplace))
     return _schema(_with_mode(_arg_types(own, in_place=True), names), returns)
+
+
+def on_shard(own: Signature) -> str:
+    """The general schema, after the shard's first `batch_index` and that index's steps."""
+    names = [f"arg{position}" for position in range(len(own.args))]
+    args = _with_mode(_arg_types(own, in_place=False), names)
+    return _schema(["SymInt[] numbering", *args], _return_types(own, in_place=False))
 
 
 def _schema(args: Sequence[str], returns: Sequence[str]) -> str:
@@ -95,7 +109,7 @@ def _default(arg: Arg) -> str | None:
     if not arg.has_default:
         return None
     if isinstance(value, str):
-        if re.fullmatch(r"[\w .+/-]*", value, re.ASCII):
+        if arg.kind == "literal" and re.fullmatch(r"[\w .+/-]*", value, re.ASCII):
             return f'"{value}"'
     elif not isinstance(value, float) or value == 0 or sys.float_info.min <= abs(value) < math.inf:
         return repr(value)

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import SymBool, SymFloat, SymInt, Tensor
 
-from opsmith._infer import Abstract, Sizes, infer
+from opsmith._infer import Abstract, Sizes, infer, settled
 from opsmith._native import Op, Shaped
 from opsmith._torch.derivative import Derivative
 from opsmith._torch.memory import dtype_name
@@ -52,8 +52,13 @@ def types(
 
 
 def computes_in_float64(derivative: Derivative, args: Values, mode: Mode) -> bool:
-    known = list(map(stand_in, args))
+    known = list(map(stand_in, settled(derivative.op, args, _SIZES)))
     return derivative.op.infer_dtypes(known, derivative.inherited(mode), mode.weak)[1]
+
+
+def skipped(op: Op, args: Values) -> list[bool]:
+    """For each return, whether these arguments make it None."""
+    return op.skipped([True if isinstance(it, SYMBOLS) else it for it in settled(op, args, _SIZES)])
 
 
 def stand_in(value: Any) -> Any:
@@ -101,6 +106,9 @@ class _SymbolicSizes(Sizes):
 
     def hint(self, symbol: Any) -> Any:
         return symbol.node.hint
+
+    def settle(self, symbol: Any) -> Any:
+        return symbol.node.pytype(symbol)
 
     def broadcast(self, a: Any, b: Any) -> Any:
         return torch.broadcast_shapes((a,), (b,))[0]  # type: ignore[no-untyped-call]

@@ -1,7 +1,8 @@
 """The rule for `torch.vmap`.
 
-The mapped axis becomes one more batch axis where it can. Where a weight is mapped, or a result adds
-up over the batch, it becomes a loop inside the operator, which a graph still sees as one node.
+The mapped axis becomes one more batch axis where it can. Where a weight is mapped, a result adds up
+over the batch, or the op reads `batch_index`, it becomes a loop inside the operator, which a graph
+still sees as one node.
 """
 
 from typing import Any
@@ -46,6 +47,8 @@ def kernel(derivative: Derivative, args: Values, mode: Mode) -> Values:
 
 def _can_join_batch(derivative: Derivative, mapped: set[int], shapes: list[Any]) -> bool:
     own = derivative.signature
+    if own.reads_batch_index:
+        return False
     pairs = zip(own.returns, shapes, strict=True)
     computed = [result.tensor for result, shape in pairs if shape is not None]
     return all(ty and ty.batched for ty in [*(own.args[at].tensor for at in mapped), *computed])

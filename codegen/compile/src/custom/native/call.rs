@@ -16,12 +16,12 @@ pub fn statements(function: &Function, instance: &Instance) -> (Vec<String>, Vec
             Kind::FoundSize => body.push(format!("int64_t size{port} = 0;")),
             _ => setup.push(slot(*port)),
         }
-        if let Kind::Attribute(ArgType::Literal(choices)) = kind {
-            let item = |text: &String| match function.is_cpp {
+        if let Kind::Attribute(ArgType::Literal(_) | ArgType::DType(_)) = kind {
+            let item = |text: &str| match function.is_cpp {
                 true => format!("{{{}, {}}}", string(text), text.len()),
                 false => string(text),
             };
-            let items: Vec<_> = choices.iter().map(item).collect();
+            let items: Vec<_> = signature.choices(&signature.args[*port]).map(item).collect();
             let ty = function.plain_type(kind, Some(instance));
             setup.push(format!("static {ty} const choices{port}[] = {{{}}};", items.join(", ")));
         }
@@ -50,7 +50,7 @@ fn argument(function: &Function, instance: &Instance, parameter: &Parameter) -> 
     let value = match parameter.kind {
         Kind::FoundSize => format!("{}size{port}", if is_cpp { "" } else { "&" }),
         Kind::Attribute(ArgType::Float) => format!("opsmith_bits_to_double({slot}.value)"),
-        Kind::Attribute(ArgType::Literal(_)) => format!("choices{port}[{slot}.value]"),
+        Kind::Attribute(ArgType::Literal(_) | ArgType::DType(_)) => format!("choices{port}[{slot}.value]"),
         Kind::Attribute(_) => format!("({plain}){slot}.value"),
         Kind::Tensor { ty, is_mutable, .. } if ty.axes.is_empty() => {
             let element = function.element(ty.element, Some(instance));

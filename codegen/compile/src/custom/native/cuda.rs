@@ -104,10 +104,10 @@ fn argument(function: &Function, parameter: &Parameter, is_local: bool) -> Strin
     let value = match parameter.kind {
         Kind::FoundSize => format!("call.sizes[{port}]"),
         Kind::Attribute(ArgType::Float) => format!("__longlong_as_double({field}.bits)"),
-        Kind::Attribute(ArgType::Literal(choices)) => {
-            let view =
-                |text: &String| format!("std::string_view({}, {})", string(text), text.len());
-            let (last, others) = choices.split_last().expect("a `Literal` has a string");
+        Kind::Attribute(ArgType::Literal(_) | ArgType::DType(_)) => {
+            let choices: Vec<_> = function.signature.choices(&function.signature.args[port]).collect();
+            let view = |text: &str| format!("std::string_view({}, {})", string(text), text.len());
+            let (last, others) = choices.split_last().expect("an attribute has a choice");
             let tests = others.iter().enumerate();
             let tests = tests.map(|(at, text)| format!("{field}.bits == {at} ? {} : ", view(text)));
             format!("({}{})", tests.collect::<String>(), view(last))

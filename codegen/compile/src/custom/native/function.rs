@@ -184,7 +184,7 @@ impl<'a> Function<'a> {
 
     pub fn dtype(&self, element: Element, instance: &Instance) -> DType {
         match element {
-            Element::Fixed(dtype) => dtype,
+            Element::Fixed(dtype) => kernel::seen(dtype),
             _ => instance.dtypes[self.variable(element)],
         }
     }
@@ -203,7 +203,7 @@ impl<'a> Function<'a> {
     /// Without an instance, a variable is a template's parameter.
     pub fn element(&self, element: Element, instance: Option<&Instance>) -> String {
         match (element, instance) {
-            (Element::Fixed(dtype), _) => self.primitive(dtype),
+            (Element::Fixed(dtype), _) => self.primitive(kernel::seen(dtype)),
             (_, Some(instance)) => self.primitive(self.dtype(element, instance)),
             (_, None) => self.template_parameter(self.variable(element)),
         }
@@ -288,7 +288,7 @@ impl Parameter<'_> {
     /// Whether it is a number that the function only reads.
     pub fn is_value(&self) -> bool {
         match self.kind {
-            Kind::Attribute(ty) => !matches!(ty, ArgType::Literal(_)),
+            Kind::Attribute(ty) => !matches!(ty, ArgType::Literal(_) | ArgType::DType(_)),
             Kind::Tensor { ty, is_mutable, .. } => ty.axes.is_empty() && !is_mutable,
             Kind::FoundSize => false,
         }

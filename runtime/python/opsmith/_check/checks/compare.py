@@ -22,6 +22,8 @@ from opsmith._check.verdict import Failure, Unchecked
 _LEEWAY = {"float64": 1e-9, "float32": 3e-5} | {
     half: 4 * EPSILON[half] for half in ("float16", "bfloat16")
 }
+# No kernel computes in fp8, so only its last rounding can differ.
+_LEEWAY |= {name: EPSILON[name] for name in ("float8_e4m3fn", "float8_e5m2")}
 """The relative error of a right result that is computed by another method than the formula's."""
 
 UNSTEADY = "it runs, but its results change from call to call, so none can be compared"

@@ -60,7 +60,7 @@ def check_in_place(subject: Subject, cases: list[Case]) -> Verdict:
             continue
         subject.announce(subject.script(case.args, "op(*args)"))
         expected = subject.call(case.args)
-        destinations = [at for _, at in subject.signature.inplace if _has_layout(case.args[at])]
+        destinations = [at for _, at in _pairs(subject, case.args) if _has_layout(case.args[at])]
         compared += _check_twin(subject, case, expected, None, [])
         for layout in _WRITABLE if destinations and case.kind == "plain" else ():
             compared += _check_twin(subject, case, expected, layout, destinations)
@@ -71,7 +71,13 @@ def check_in_place(subject: Subject, cases: list[Case]) -> Verdict:
 def is_writable(subject: Subject, case: Case) -> bool:
     """Whether each destination has its result's shape and dtype."""
     results, _ = infer(subject.op, abstract(case.args))
-    return all(results[it] == abstract(case.args)[at] for it, at in subject.signature.inplace)
+    return all(results[it] == abstract(case.args)[at] for it, at in _pairs(subject, case.args))
+
+
+def _pairs(subject: Subject, args: Values) -> list[tuple[int, int]]:
+    """Those of `inplace` that a call writes."""
+    skipped = subject.op.skipped(args)
+    return [pair for pair in subject.signature.inplace if not skipped[pair[0]]]
 
 
 def _check_layout(subject: Subject, case: Case, layout: str, moved: list[int]) -> int:
@@ -110,7 +116,7 @@ def _check_layout(subject: Subject, case: Case, layout: str, moved: list[int]) -
 def _check_twin(
     subject: Subject, case: Case, expected: Values, layout: str | None, moved: list[int]
 ) -> int:
-    name, pairs = subject.op.name, subject.signature.inplace
+    name, pairs = subject.op.name, _pairs(subject, case.args)
     args, script = _lay_out(subject, case.args, layout or "", moved)
     called = script.then(f"results = ops.{name}_(*args)")
     others = tuple(None if at in dict(pairs).values() else arg for at, arg in enumerate(args))

@@ -12,6 +12,7 @@ from opsmith._check.formula import Slope
 from opsmith._check.subject import KERNEL_ERRORS, Subject, pull_back
 
 _LEEWAY = {"float64": 2e-6, "float32": 1e-3, "float16": 0.03, "bfloat16": 0.1}
+_LEEWAY |= {"float8_e4m3fn": 0.15, "float8_e5m2": 0.3}
 """The relative error of a right gradient."""
 
 _MARGIN = 5

@@ -91,8 +91,12 @@ def _compare_with_formula(subject: Subject, case: Case, results: Values) -> dict
     script = subject.script(case.args, "results = op(*args)")
     for at, expected in enumerate(case.expected.results if case.expected else ()):
         name, actual = subject.op.return_names[at], results[at]
+        sides = Comparison(name, "the formula gives", script, subject.result_in("results", at))
+        if (actual is None) != (expected is None):
+            found, wanted = ("None" if it is None else "a tensor" for it in (actual, expected))
+            line = f"assert ({sides.expression} is None) == {expected is None}"
+            raise Failure(f"{name} is {found}, but the formula gives {wanted}", script.then(line))
         if expected is not None:
-            sides = Comparison(name, "the formula gives", script, subject.result_in("results", at))
             allowed = allowance(subject, case, at, expected.values, actual.dtype.name)
             compared[name] = sides.require(actual, expected.values, allowed)
     return compared

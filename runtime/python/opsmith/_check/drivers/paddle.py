@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from opsmith._check.arrays import Array, Values, is_float
+from opsmith._check.arrays import FROM_ML_DTYPES, Array, Values, is_float
 from opsmith._check.drivers import Driver, Function
 
 paddle: Any = import_module("paddle")
@@ -21,13 +21,13 @@ class Paddle(Driver):
         os.environ["MIN_GRAPH_SIZE"] = "0"
 
     def wrap(self, array: Array) -> Any:
-        if is_float(array) and array.itemsize == 2:
+        if is_float(array) and array.itemsize <= 2:
             return paddle.to_tensor(array.astype(np.float32)).astype(array.dtype.name)
         return paddle.to_tensor(array.copy())
 
     def unwrap(self, tensor: Any) -> Array:
         dtype = str(tensor.dtype).removeprefix("paddle.")
-        exact = tensor.astype("float32") if dtype == "bfloat16" else tensor
+        exact = tensor.astype("float32") if dtype in FROM_ML_DTYPES else tensor
         return np.asarray(exact.numpy()).astype(dtype)
 
     def trace(self, function: Function, mode: str) -> Function:

@@ -18,6 +18,7 @@ from opsmith._infer import Abstract, infer
 from opsmith._signature import Arg, Rule, Signature
 
 _MOST_ELEMENTS = 1 << 22
+_NEEDS_ML_DTYPES = "NumPy has bfloat16 and fp8 only with the package ml_dtypes"
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,8 @@ class Draft:
             results, _ = infer(subject.op, self._args)
         except (TypeError, ValueError) as error:
             raise OutOfReach(str(error)) from None
+        if not all(usable([it.dtype]) for it in results if it):
+            raise OutOfReach(_NEEDS_ML_DTYPES)
         shapes = [it.shape for it in (*self._args, *results) if isinstance(it, Abstract)]
         self.elements = sum(map(math.prod, shapes))
         if self.elements > _MOST_ELEMENTS:
@@ -81,7 +84,7 @@ class Draft:
         if arg.tensor is None or value is None:
             return value
         if dtype is None:
-            raise OutOfReach("NumPy has bfloat16 only with the package ml_dtypes")
+            raise OutOfReach(_NEEDS_ML_DTYPES)
         batch = self._wish.batch if arg.tensor.batched else ()
         if self._wish.broadcast:
             batch = tuple(pick((length, length, 1), self._rng) for length in batch)
@@ -95,9 +98,11 @@ class Draft:
             return np.asarray(rng.random(shape) < 0.5)
         if tensor.dtype in EPSILON:
             values = fill_floats(domain.style, shape, rng) * scale
-            return np.array(values.round() + 0.0 if self._wish.kind == "ties" else values).astype(
-                tensor.dtype
-            )
+            values = values.round() + 0.0 if self._wish.kind == "ties" else values
+            if tensor.dtype == "float8_e4m3fn":
+                # NumPy's cast would give NaN beyond the largest.
+                values = np.clip(values, -448, 448)
+            return np.array(values).astype(tensor.dtype)
         attributes = [it for it in self._args if type(it) is int]
         marks = [pick([-1, *attributes], rng)]
         values = fill_integers(domain.style, shape, self._bound(domain.bound), marks, rng)
@@ -150,7 +155,7 @@ def _random_settings(subject: Subject, wish: Wish, rng: Generator) -> Settings:
 
 def _random_attribute(arg: Arg, is_read: bool, rng: Generator) -> Any:
     """One that no formula reads may be a solver's tolerance, so it stays near its default."""
-    if arg.kind in ("bool", "literal"):
+    if arg.kind in ("bool", "literal", "dtype"):
         return pick(arg.choices or (False, True), rng)
     if arg.default and not (is_read and rng.random() < 0.5):
         return arg.default + 1 if arg.kind == "int" else arg.default * pick((0.5, 0.75, 1.5), rng)

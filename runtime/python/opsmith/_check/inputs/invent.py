@@ -59,12 +59,10 @@ def dtype_choices(signature: Signature) -> list[dict[str | int, str]]:
 
 
 def missing_dtypes(signature: Signature) -> list[str]:
-    if any(
-        arg.tensor and len(usable(arg.tensor.dtypes)) < len(arg.tensor.dtypes)
-        for arg in signature.args
-    ):
-        return ["bfloat16 was left out: install ml_dtypes"]
-    return []
+    dtypes = [it for arg in signature.args if arg.tensor for it in arg.tensor.dtypes]
+    missing = sorted(set(dtypes) - set(usable(dtypes)))
+    verb = "was" if len(missing) == 1 else "were"
+    return [f"{' and '.join(missing)} {verb} left out: install ml_dtypes"] if missing else []
 
 
 def _ordinary_wishes(signature: Signature) -> Wishes:

@@ -17,6 +17,7 @@ from opsmith._check.inputs.draft import choose_dtypes
 from opsmith._check.inputs.invent import dtype_choices, missing_dtypes
 from opsmith._check.subject import Subject
 from opsmith._check.verdict import Failure, Unchecked, describe
+from opsmith._dtypes import name_of
 from opsmith._infer import infer
 from opsmith._signature import Arg
 from opsmith._sources import Specs
@@ -148,6 +149,8 @@ def _bind(subject: Subject, call: Any) -> Values:
 
 
 def _plain(arg: Arg, value: Any) -> Any:
+    if arg.kind == "dtype":
+        return name_of(value) or value
     if value is None or arg.tensor is None:
         return value.item() if isinstance(value, np.generic) else value
     if hasattr(value, "dtype"):

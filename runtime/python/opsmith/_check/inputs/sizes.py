@@ -50,9 +50,9 @@ def pick(items: Sequence[Item], rng: Generator) -> Item:
 
 
 def axes_of(signature: Signature) -> list[Rule]:
-    """Of all arguments and returns."""
+    """Of all arguments and returns, with the parts of those that are grouped."""
     tensors = [arg.tensor for arg in signature.args] + [it.tensor for it in signature.returns]
-    return [axis for tensor in tensors if tensor for axis in tensor.axes]
+    return [axis for tensor in tensors if tensor for axis in tensor.axes + tensor.factors]
 
 
 def _conditions(signature: Signature, least: int) -> list[Rule]:

@@ -4,6 +4,7 @@ mod tensor;
 
 use opsmith_core::{Call, ErrorKind, Mode, ResultType};
 use opsmith_signature::DType;
+use pyo3::exceptions::PyMemoryError;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -110,6 +111,18 @@ fn is_cuda((kind, _): (i32, u32)) -> bool {
     kind == CUDA || kind == CUDA_MANAGED
 }
 
+/// Libraries refuse a dtype that they lack with all sorts of errors.
+#[cold]
+fn lacks_float8(py: Python<'_>, op: &opsmith_core::Op, dtype: DType, cause: PyErr) -> PyErr {
+    if !dtype.is_float8() || cause.is_instance_of::<PyMemoryError>(py) {
+        return cause;
+    }
+    let message = format!("a result is {}, but the arrays' library has no fp8", dtype.name());
+    let error = raise(op.error(ErrorKind::Type, message));
+    error.set_cause(py, Some(cause));
+    error
+}
+
 impl Place<'_> {
     /// None for what is not the library's, and else whether the array may be written.
     fn push_exported<'py>(
@@ -173,9 +186,10 @@ impl Adapter for Place<'_> {
         result: ResultType,
     ) -> PyResult<(Bound<'py, PyAny>, *mut u8)> {
         let arguments = (PyTuple::new(py, result.shape)?, result.dtype.name());
-        let array =
-            self.place.as_unbound().bind(py).call_method1(intern!(py, "empty"), arguments)?;
-        let exported = Exported::new(&array, self.stream)?;
+        let explain = |cause| lacks_float8(py, op, result.dtype, cause);
+        let array = self.place.as_unbound().bind(py).call_method1(intern!(py, "empty"), arguments);
+        let array = array.map_err(explain)?;
+        let exported = Exported::new(&array, self.stream).map_err(explain)?;
         let is_as_asked = |(&(length, stride), (&asked, &dense)): (&(i64, i64), (&i64, &i64))| {
             length == asked && (stride == dense || length == 1 || result.bytes() == 0)
         };

@@ -130,6 +130,8 @@ fn element(dtype: DType) -> Element {
         DType::Float16 | DType::Float32 | DType::Float64 => 2,
         DType::BFloat16 => 4,
         DType::Bool => 6,
+        DType::Float8E4M3Fn => 10,
+        DType::Float8E5M2 => 12,
     };
     Element { code, bits: 8 * dtype.bytes() as u8, lanes: 1 }
 }

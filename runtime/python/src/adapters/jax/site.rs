@@ -21,6 +21,8 @@ pub struct Site {
     /// The lengths of the mapped axes.
     mapped: Vec<i64>,
     arrays: Vec<Part>,
+    /// Whether the last operand is the first `batch_index` of a shard.
+    is_shard: bool,
     /// One for each return.
     results: Vec<Option<Part>>,
     /// All that binding read of the frame: its attributes and its types.
@@ -99,6 +101,11 @@ impl Site {
         for part in &self.results {
             memory.push(part.as_ref().map_or(std::ptr::null_mut(), |it| find(it, frame.results())));
         }
+        if self.is_shard
+            && let Some(first) = frame.args().last()
+        {
+            self.call.move_first_index(first.data().cast_const().cast());
+        }
         let arrays = self.arrays.iter().map(|part| find(part, frame.args()).cast_const());
         // SAFETY: the call was bound to buffers of these types.
         run(&unsafe { self.call.rebind(arrays) }, &memory)
@@ -165,6 +172,7 @@ impl Site {
             call,
             mapped: mapped.to_vec(),
             arrays,
+            is_shard: !request.steps.is_empty(),
             results,
             attributes: frame.attributes().map(|(name, text)| (name.into(), text.into())).collect(),
             types: [frame.args(), frame.results()].map(types),

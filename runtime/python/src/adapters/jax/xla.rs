@@ -294,6 +294,8 @@ impl Buffer {
             11 => DType::Float32,
             12 => DType::Float64,
             16 => DType::BFloat16,
+            19 => DType::Float8E5M2,
+            20 => DType::Float8E4M3Fn,
             _ => return None,
         })
     }

@@ -27,7 +27,7 @@ pub struct NumPy {
     api: Api,
     array_type: Py<PyType>,
     scalar_type: Py<PyType>,
-    /// By `DType`. Each is made on first use, since bfloat16 needs another package.
+    /// By `DType`. Each is made on first use, since some need another package.
     dtypes: [PyOnceLock<Py<PyAny>>; DType::ALL.len()],
     aligned_allocator: Py<PyAny>,
 }
@@ -92,7 +92,7 @@ impl Adapter for NumPy {
         op: &Op,
         result: ResultType,
     ) -> PyResult<(Bound<'py, PyAny>, *mut u8)> {
-        let dtype = self.dtype(py, result.dtype).map_err(|cause| no_bfloat16(py, op, cause))?;
+        let dtype = self.dtype(py, result.dtype).map_err(|cause| no_ml_dtypes(py, op, result.dtype, cause))?;
         let array = if result.bytes() < ALIGNED_FROM_BYTES {
             self.empty(dtype, result.shape)?
         } else {
@@ -188,11 +188,11 @@ impl NumPy {
         let scalar_type = unsafe {
             Bound::from_borrowed_ptr(py, (*dtype.as_ptr().cast::<Descriptor>()).scalar_type.cast())
         };
-        let may_be_bfloat16 = scalar_type.getattr("__name__")?.eq(DType::BFloat16.name())?;
+        let name: String = scalar_type.getattr("__name__")?.extract()?;
         let is_native = dtype.getattr("isnative")?.is_truthy()?;
         for candidate in DType::ALL.into_iter().rev() {
             if is_native
-                && (candidate == DType::BFloat16) == may_be_bfloat16
+                && (!needs_ml_dtypes(candidate) || candidate.name() == name)
                 && self.dtype(py, candidate)?.eq(dtype)?
             {
                 return Ok(candidate);
@@ -209,7 +209,7 @@ impl NumPy {
     #[inline]
     fn dtype<'py>(&self, py: Python<'py>, dtype: DType) -> PyResult<&Bound<'py, PyAny>> {
         let object = self.dtypes[dtype as usize].get_or_try_init(py, || {
-            if dtype == DType::BFloat16 {
+            if needs_ml_dtypes(dtype) {
                 // This teaches NumPy the name.
                 py.import("ml_dtypes")?;
             }
@@ -243,10 +243,17 @@ impl NumPy {
     }
 }
 
+fn needs_ml_dtypes(dtype: DType) -> bool {
+    dtype == DType::BFloat16 || dtype.is_float8()
+}
+
 #[cold]
-fn no_bfloat16(py: Python<'_>, op: &Op, cause: PyErr) -> PyErr {
-    let message = "a bfloat16 result in NumPy needs the package ml_dtypes";
-    let error = raise(op.error(ErrorKind::Import, message));
+fn no_ml_dtypes(py: Python<'_>, op: &Op, dtype: DType, cause: PyErr) -> PyErr {
+    let message = format!("a {} result in NumPy needs the package ml_dtypes", dtype.name());
+    let error = raise(match dtype.is_float8() {
+        true => op.error(ErrorKind::Type, format!("{message}, since NumPy itself has no fp8")),
+        false => op.error(ErrorKind::Import, message),
+    });
     error.set_cause(py, Some(cause));
     error
 }

@@ -150,7 +150,7 @@ impl Backward {
             };
             let args = plan.sources.iter().map(source).collect::<PyResult<Results<'py>>>()?;
             let inherited = Inherited { compute: self.compute, wanted: &plan.wanted };
-            let mode = Mode { weak: 0, gradient: Some(inherited) };
+            let mode = Mode { gradient: Some(inherited), ..Mode::default() };
             super::run(py, gradient.get(), &args, mode, &mut gradients)?;
         } else {
             let call = (saved, upstreams, &self.types, self.compute == DType::Float64);

@@ -7,7 +7,7 @@ use std::slice;
 
 use opsmith_core::{Call, ErrorKind, Number, Op, Result, ResultType, Standalone};
 use opsmith_cuda::{Lender, Target};
-use opsmith_signature::{ArgType, DType};
+use opsmith_signature::{Arg, ArgType, DType};
 use pyo3::prelude::*;
 use smallvec::SmallVec;
 
@@ -135,7 +135,7 @@ impl Kernel {
         for (&Source(letter, at), arg) in self.sources.iter().zip(&self.op.signature().args) {
             match letter {
                 'n' => call.push_none(),
-                'a' => push_attribute(&mut call, &arg.ty, words[at])?,
+                'a' => push_attribute(&mut call, self.op, arg, words[at])?,
                 'w' => push_numbers(&mut call, &words[words[at] as usize..])?,
                 // SAFETY: the caller vouches for the tensor.
                 _ => unsafe { inputs[at].push(&mut call, letter) }?,
@@ -246,9 +246,11 @@ impl Tensor {
     }
 }
 
-fn push_attribute(call: &mut Call, ty: &ArgType, word: i64) -> Result<()> {
-    match ty {
-        ArgType::Literal(choices) => return call.push_text(&choices[word as usize]),
+fn push_attribute(call: &mut Call, op: &Op, arg: &Arg, word: i64) -> Result<()> {
+    match arg.ty {
+        ArgType::Literal(_) | ArgType::DType(_) => {
+            return call.push_text(op.signature().choices(arg).nth(word as usize).unwrap_or("?"));
+        }
         ArgType::Float => call.push_float(f64::from_bits(word as u64)),
         ArgType::Bool => call.push_bool(word != 0),
         _ => call.push_int(word),

@@ -80,8 +80,8 @@ pub fn run<'py>(
     let outcome = Paddle::get(py)?.run(py, op, args, mode, results);
     // A refused call has no results yet. One that fails later may have written.
     if op.in_place && !results.is_empty() {
-        for (_, destination) in &op.core.signature().inplace {
-            args[destination.0].call_method0(intern!(py, "_bump_inplace_version"))?;
+        for destination in crate::run::written(op, args)? {
+            destination.call_method0(intern!(py, "_bump_inplace_version"))?;
         }
     }
     outcome

@@ -1,16 +1,15 @@
 //! What the kernels that `opsmith._torch` registers call in the end.
 
-use opsmith_core::{Call, Mode};
+use opsmith_core::{Call, Mode, Part};
 use opsmith_signature::DType;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 use super::recorder::TorchRecorder;
 use super::{Route, Torch};
-use crate::adapters::Adapter;
 use crate::errors::raise;
 use crate::op::Op;
-use crate::run::{Binding, Results, push_args};
+use crate::run::{Binding, Results, push_tensors};
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<TorchRecorder>()?;
@@ -21,17 +20,23 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(torch_has_dual_level, module)?)
 }
 
-/// Like `Op.run`, but the results are PyTorch's even if no argument is.
+/// Like `Op.run`, but the results are PyTorch's even if no argument is. For a shard, `part` has the
+/// address of an int64 on the call's device, which is the first `batch_index`, and that index's steps.
 #[pyfunction]
+#[pyo3(signature = (op, args, inherited, weak, part = None))]
 fn torch_run<'py>(
     op: &Op,
     args: &Bound<'py, PyTuple>,
     inherited: Option<(bool, Vec<bool>)>,
     weak: u64,
+    part: Option<(usize, Vec<i64>)>,
 ) -> PyResult<(Bound<'py, PyTuple>, bool)> {
     let (py, mut results) = (args.py(), Results::new());
     let binding = Binding { inherited, weak };
-    let compute = Torch::get(py)?.run(py, op, &all_of(op, args)?, binding.mode(), &mut results)?;
+    let part = (part.as_ref())
+        .map(|(address, steps)| Part { first: std::ptr::with_exposed_provenance(*address), steps });
+    let mode = Mode { part, ..binding.mode() };
+    let compute = Torch::get(py)?.run(py, op, &all_of(op, args)?, mode, &mut results)?;
     Ok((PyTuple::new(py, results)?, compute == DType::Float64))
 }
 
@@ -103,13 +108,7 @@ impl Torch {
         let on_cuda = on_cuda.transpose()?;
         let args = on_cuda.as_ref().map_or(args, |(args, _)| args);
         let (mut call, mut temporaries) = (Call::new(op.core), Vec::new());
-        push_args(&mut call, op, args, |call, position, object| {
-            if op.is_destination(position) {
-                self.push_destination(call, op, position, object, &mut temporaries)
-            } else {
-                self.push(call, object, &mut temporaries)
-            }
-        })?;
+        push_tensors(&mut call, self, op, args, &mut temporaries)?;
         // This makes the same checks as binding for the CPU, and reads no element.
         call.bind_in_place_on_device(mode).map(drop).map_err(raise)
     }

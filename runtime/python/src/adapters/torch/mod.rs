@@ -147,7 +147,7 @@ impl Torch {
         let outcome = self.run(py, op, args, Mode::default(), &mut results);
         // A call that is refused has written nothing, but one that fails may have.
         if outcome.is_ok() || self.check_destinations(op, args, Mode::default()).is_ok() {
-            let destinations = op.core.signature().inplace.iter().map(|pair| &args[pair.1.0]);
+            let destinations = crate::run::written(op, args)?;
             self.increment_version.call1(py, (PyTuple::new(py, destinations)?,))?;
         }
         outcome?;
