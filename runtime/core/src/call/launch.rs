@@ -137,11 +137,7 @@ impl<'a> BoundCall<'a> {
             is_gradient: call.is_gradient,
             allocate_found,
             found_context,
-<<<<<<< HEAD
-            numbering: core::ptr::null(),
-=======
             numbering: numbering.as_ref().map_or(std::ptr::null(), std::ptr::from_ref),
->>>>>>> a814e26 (wip)
         })
     }
 

@@ -34,8 +34,6 @@ fn spelling(dtype: DType) -> &'static str {
         DType::Int16 => "int16_t",
         DType::Int32 => "int32_t",
         DType::Int64 => "int64_t",
-        DType::Float8E4M3Fn => "opsmith::float8_e4m3fn",
-        DType::Float8E5M2 => "opsmith::float8_e5m2",
         DType::Float16 => "opsmith::float16",
         DType::BFloat16 => "opsmith::bfloat16",
         DType::Float32 | DType::Float8E4M3Fn | DType::Float8E5M2 => "float",
