@@ -12,9 +12,16 @@ __all__ = [
     "box_iou",
     "gaussian_sum",
     "segment_sum",
+    "scatter_max",
+    "segment_softmax",
+    "quantize_groups_int8",
+    "quantize_groups_fp8",
+    "unpack_int4",
     "linear_scan",
     "selective_scan",
     "dtw",
+    "lstm",
+    "lfilter",
     "muladd",
     "silu",
     "swiglu",
@@ -25,6 +32,12 @@ __all__ = [
     "layer_norm",
     "softmax",
     "quantize_rows",
+    "rotary_embedding",
+    "rotary_embedding_",
+    "llama_rms_norm",
+    "dropout_add",
+    "group_norm",
+    "roi_align",
 ]
 
 _library = _v0.load("opsmith", None)
@@ -36,9 +49,19 @@ _avg_pool1d = _library.op("avg_pool1d")
 _box_iou = _library.op("box_iou")
 _gaussian_sum = _library.op("gaussian_sum")
 _segment_sum = _library.op("segment_sum")
+_scatter_max = _library.op("scatter_max")
+_segment_softmax = _library.op("segment_softmax")
+QuantizeGroupsInt8Result = _v0.named_tuple("QuantizeGroupsInt8Result", ["q", "scale"], __name__)
+_quantize_groups_int8 = _library.op("quantize_groups_int8", QuantizeGroupsInt8Result)
+QuantizeGroupsFp8Result = _v0.named_tuple("QuantizeGroupsFp8Result", ["q", "scale"], __name__)
+_quantize_groups_fp8 = _library.op("quantize_groups_fp8", QuantizeGroupsFp8Result)
+_unpack_int4 = _library.op("unpack_int4")
 _linear_scan = _library.op("linear_scan")
 _selective_scan = _library.op("selective_scan")
 _dtw = _library.op("dtw")
+LstmResult = _v0.named_tuple("LstmResult", ["h", "c"], __name__)
+_lstm = _library.op("lstm", LstmResult)
+_lfilter = _library.op("lfilter")
 _muladd = _library.op("muladd")
 _silu = _library.op("silu")
 _swiglu = _library.op("swiglu")
@@ -51,6 +74,13 @@ _layer_norm = _library.op("layer_norm")
 _softmax = _library.op("softmax")
 QuantizeRowsResult = _v0.named_tuple("QuantizeRowsResult", ["q", "scale"], __name__)
 _quantize_rows = _library.op("quantize_rows", QuantizeRowsResult)
+RotaryEmbeddingResult = _v0.named_tuple("RotaryEmbeddingResult", ["query_out", "key_out"], __name__)
+_rotary_embedding = _library.op("rotary_embedding", RotaryEmbeddingResult)
+_rotary_embedding_ = _library.op("rotary_embedding", RotaryEmbeddingResult, in_place=True)
+_llama_rms_norm = _library.op("llama_rms_norm")
+_dropout_add = _library.op("dropout_add")
+_group_norm = _library.op("group_norm")
+_roi_align = _library.op("roi_align")
 
 
 def silu_and_mul(x):
@@ -93,6 +123,31 @@ def segment_sum(x, ids, segments):
     return _segment_sum(x, ids, segments)
 
 
+def scatter_max(x, ids, segments):
+    """The largest of the rows that each segment's id names, or -inf where there is none."""
+    return _scatter_max(x, ids, segments)
+
+
+def segment_softmax(x, ids, segments):
+    """A softmax down each column, among the rows that have the same id. The ids need not be sorted."""
+    return _segment_softmax(x, ids, segments)
+
+
+def quantize_groups_int8(x, group_size):
+    """Rounds each group of a row to int8, with one scale a group."""
+    return _quantize_groups_int8(x, group_size)
+
+
+def quantize_groups_fp8(x, group_size, out_dtype="float8_e4m3fn"):
+    """Rounds each group of a row to an 8-bit float, with one scale a group."""
+    return _quantize_groups_fp8(x, group_size, out_dtype)
+
+
+def unpack_int4(packed, scale):
+    """Unpacks two weights from each byte, low bits first. A code c stands for (c - 8) times its group's scale."""
+    return _unpack_int4(packed, scale)
+
+
 def linear_scan(a, b):
     """The gated running sum h[t] = a[t] * h[t - 1] + b[t], for each channel."""
     return _linear_scan(a, b)
@@ -106,6 +161,16 @@ def selective_scan(u, delta, a, b, c):
 def dtw(cost):
     """The cost of the cheapest monotone path through a cost matrix."""
     return _dtw(cost)
+
+
+def lstm(x, weight_hh, h0, c0):
+    """An LSTM layer's hidden and cell states at each step.\n\n`x` is the input times its weights, plus both biases. The gates are in PyTorch's order: input, forget, cell, output."""
+    return _lstm(x, weight_hh, h0, c0)
+
+
+def lfilter(b, a, x):
+    """Filters each row by the transfer function with numerator b and denominator a, as SciPy's does."""
+    return _lfilter(b, a, x)
 
 
 def muladd(a, b, c):
@@ -158,6 +223,44 @@ def quantize_rows(x):
     return _quantize_rows(x)
 
 
+def rotary_embedding(positions, query, key, head_size, cos_sin_cache, is_neox=True):
+    """Rotates pairs of elements in each head of the query and the key, by each token's position.\n\nA row of the cache holds the cosines, then the sines. Elements of a head past that length are kept.\nA pair is (i, half + i) if `is_neox`, and otherwise (2 * i, 2 * i + 1)."""
+    return _rotary_embedding(positions, query, key, head_size, cos_sin_cache, is_neox)
+
+
+def rotary_embedding_(positions, query, key, head_size, cos_sin_cache, is_neox=True):
+    """The same as rotary_embedding, but writes query_out into query and key_out into key."""
+    return _rotary_embedding_(positions, query, key, head_size, cos_sin_cache, is_neox)
+
+
+def llama_rms_norm(x, weight, eps=1e-6):
+    """Scales each row by its root mean square, and rounds it to its dtype before the weight."""
+    return _llama_rms_norm(x, weight, eps)
+
+
+def dropout_add(x, residual, p, seed):
+    """Zeroes each element with probability p, scales the others to keep the mean, and adds a residual."""
+    return _dropout_add(x, residual, p, seed)
+
+
+def group_norm(x, groups, weight, bias, eps=1e-5):
+    """Gives each group of channels zero mean and unit variance, then scales and shifts each channel."""
+    return _group_norm(x, groups, weight, bias, eps)
+
+
+def roi_align(
+    input,
+    boxes,
+    out_height,
+    out_width,
+    spatial_scale=1.0,
+    sampling_ratio=-1,
+    aligned=False,
+):
+    """Averages bilinear samples in each bin of each (image, x1, y1, x2, y2) box, as torchvision's does.\n\nThe boxes are constants: their gradient is zero."""
+    return _roi_align(input, boxes, out_height, out_width, spatial_scale, sampling_ratio, aligned)
+
+
 _v0.export(
     (silu_and_mul, _silu_and_mul),
     (rope, _rope),
@@ -167,9 +270,16 @@ _v0.export(
     (box_iou, _box_iou),
     (gaussian_sum, _gaussian_sum),
     (segment_sum, _segment_sum),
+    (scatter_max, _scatter_max),
+    (segment_softmax, _segment_softmax),
+    (quantize_groups_int8, _quantize_groups_int8),
+    (quantize_groups_fp8, _quantize_groups_fp8),
+    (unpack_int4, _unpack_int4),
     (linear_scan, _linear_scan),
     (selective_scan, _selective_scan),
     (dtw, _dtw),
+    (lstm, _lstm),
+    (lfilter, _lfilter),
     (muladd, _muladd),
     (silu, _silu),
     (swiglu, _swiglu),
@@ -180,4 +290,10 @@ _v0.export(
     (layer_norm, _layer_norm),
     (softmax, _softmax),
     (quantize_rows, _quantize_rows),
+    (rotary_embedding, _rotary_embedding),
+    (rotary_embedding_, _rotary_embedding_),
+    (llama_rms_norm, _llama_rms_norm),
+    (dropout_add, _dropout_add),
+    (group_norm, _group_norm),
+    (roi_align, _roi_align),
 )

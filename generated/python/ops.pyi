@@ -15,9 +15,16 @@ __all__ = [
     "box_iou",
     "gaussian_sum",
     "segment_sum",
+    "scatter_max",
+    "segment_softmax",
+    "quantize_groups_int8",
+    "quantize_groups_fp8",
+    "unpack_int4",
     "linear_scan",
     "selective_scan",
     "dtw",
+    "lstm",
+    "lfilter",
     "muladd",
     "silu",
     "swiglu",
@@ -28,6 +35,12 @@ __all__ = [
     "layer_norm",
     "softmax",
     "quantize_rows",
+    "rotary_embedding",
+    "rotary_embedding_",
+    "llama_rms_norm",
+    "dropout_add",
+    "group_norm",
+    "roi_align",
 ]
 
 class _Array(_typing.Protocol):
@@ -36,6 +49,15 @@ class _Array(_typing.Protocol):
     @_builtins.property
     def dtype(self) -> _typing.Any: ...
 
+class _ArrayDType(_typing.Protocol):
+    @_builtins.property
+    def itemsize(self) -> _builtins.int: ...
+
+class _NamedDType(_typing.Protocol):
+    @_builtins.property
+    def name(self) -> _builtins.str: ...
+
+_DType: _typing.TypeAlias = _ArrayDType | _NamedDType | _builtins.type[_typing.Any]
 _NDArray: _typing.TypeAlias = _np.ndarray[_typing.Any, _np.dtype[_typing.Any]]
 _Nested: _typing.TypeAlias = _builtins.list[_typing.Any] | _builtins.tuple[_typing.Any, ...]
 _Numbers: _typing.TypeAlias = _builtins.float | _Nested
@@ -134,6 +156,72 @@ def segment_sum(x: _Tensor | _Numbers, ids: _Tensor | _Numbers, segments: _built
     """Adds each row into the segment that its id names."""
 
 @_typing.overload
+def scatter_max(x: _NumPyLike, ids: _NumPyLike, segments: _builtins.int) -> _NDArray:
+    """The largest of the rows that each segment's id names, or -inf where there is none."""
+
+@_typing.overload
+def scatter_max(x: _Tensor | _Numbers, ids: _Tensor | _Numbers, segments: _builtins.int) -> _Tensor:
+    """The largest of the rows that each segment's id names, or -inf where there is none."""
+
+@_typing.overload
+def segment_softmax(x: _NumPyLike, ids: _NumPyLike, segments: _builtins.int) -> _NDArray:
+    """A softmax down each column, among the rows that have the same id. The ids need not be sorted."""
+
+@_typing.overload
+def segment_softmax(
+    x: _Tensor | _Numbers,
+    ids: _Tensor | _Numbers,
+    segments: _builtins.int,
+) -> _Tensor:
+    """A softmax down each column, among the rows that have the same id. The ids need not be sorted."""
+
+class QuantizeGroupsInt8Result(_typing.NamedTuple, _typing.Generic[_Item]):
+    q: _Item
+    scale: _Item
+
+@_typing.overload
+def quantize_groups_int8(
+    x: _NumPyLike,
+    group_size: _builtins.int,
+) -> QuantizeGroupsInt8Result[_NDArray]:
+    """Rounds each group of a row to int8, with one scale a group."""
+
+@_typing.overload
+def quantize_groups_int8(
+    x: _Tensor | _Numbers,
+    group_size: _builtins.int,
+) -> QuantizeGroupsInt8Result[_Tensor]:
+    """Rounds each group of a row to int8, with one scale a group."""
+
+class QuantizeGroupsFp8Result(_typing.NamedTuple, _typing.Generic[_Item]):
+    q: _Item
+    scale: _Item
+
+@_typing.overload
+def quantize_groups_fp8(
+    x: _NumPyLike,
+    group_size: _builtins.int,
+    out_dtype: _typing.Literal["float8_e4m3fn", "float8_e5m2"] | _DType = "float8_e4m3fn",
+) -> QuantizeGroupsFp8Result[_NDArray]:
+    """Rounds each group of a row to an 8-bit float, with one scale a group."""
+
+@_typing.overload
+def quantize_groups_fp8(
+    x: _Tensor | _Numbers,
+    group_size: _builtins.int,
+    out_dtype: _typing.Literal["float8_e4m3fn", "float8_e5m2"] | _DType = "float8_e4m3fn",
+) -> QuantizeGroupsFp8Result[_Tensor]:
+    """Rounds each group of a row to an 8-bit float, with one scale a group."""
+
+@_typing.overload
+def unpack_int4(packed: _NumPyLike, scale: _NumPyLike) -> _NDArray:
+    """Unpacks two weights from each byte, low bits first. A code c stands for (c - 8) times its group's scale."""
+
+@_typing.overload
+def unpack_int4(packed: _Tensor | _Numbers, scale: _Tensor | _Numbers) -> _Tensor:
+    """Unpacks two weights from each byte, low bits first. A code c stands for (c - 8) times its group's scale."""
+
+@_typing.overload
 def linear_scan(a: _NumPyLike, b: _NumPyLike) -> _NDArray:
     """The gated running sum h[t] = a[t] * h[t - 1] + b[t], for each channel."""
 
@@ -168,6 +256,36 @@ def dtw(cost: _NumPyLike) -> _NDArray:
 @_typing.overload
 def dtw(cost: _Tensor | _Numbers) -> _Tensor:
     """The cost of the cheapest monotone path through a cost matrix."""
+
+class LstmResult(_typing.NamedTuple, _typing.Generic[_Item]):
+    h: _Item
+    c: _Item
+
+@_typing.overload
+def lstm(
+    x: _NumPyLike,
+    weight_hh: _NumPyLike,
+    h0: _NumPyLike,
+    c0: _NumPyLike,
+) -> LstmResult[_NDArray]:
+    """An LSTM layer's hidden and cell states at each step.\n\n`x` is the input times its weights, plus both biases. The gates are in PyTorch's order: input, forget, cell, output."""
+
+@_typing.overload
+def lstm(
+    x: _Tensor | _Numbers,
+    weight_hh: _Tensor | _Numbers,
+    h0: _Tensor | _Numbers,
+    c0: _Tensor | _Numbers,
+) -> LstmResult[_Tensor]:
+    """An LSTM layer's hidden and cell states at each step.\n\n`x` is the input times its weights, plus both biases. The gates are in PyTorch's order: input, forget, cell, output."""
+
+@_typing.overload
+def lfilter(b: _NumPyLike, a: _NumPyLike, x: _NumPyLike) -> _NDArray:
+    """Filters each row by the transfer function with numerator b and denominator a, as SciPy's does."""
+
+@_typing.overload
+def lfilter(b: _Tensor | _Numbers, a: _Tensor | _Numbers, x: _Tensor | _Numbers) -> _Tensor:
+    """Filters each row by the transfer function with numerator b and denominator a, as SciPy's does."""
 
 @_typing.overload
 def muladd(a: _NumPyLike, b: _NumPyLike, c: _builtins.float) -> _NDArray:
@@ -290,3 +408,125 @@ def quantize_rows(x: _NumPyLike) -> QuantizeRowsResult[_NDArray]:
 @_typing.overload
 def quantize_rows(x: _Tensor | _Numbers) -> QuantizeRowsResult[_Tensor]:
     """Rounds each row to int8, with one scale a row."""
+
+class RotaryEmbeddingResult(_typing.NamedTuple, _typing.Generic[_Item]):
+    query_out: _Item
+    key_out: _Item | None
+
+@_typing.overload
+def rotary_embedding(
+    positions: _NumPyLike,
+    query: _NumPyLike,
+    key: _NumPyLike | None,
+    head_size: _builtins.int,
+    cos_sin_cache: _NumPyLike,
+    is_neox: _builtins.bool = True,
+) -> RotaryEmbeddingResult[_NDArray]:
+    """Rotates pairs of elements in each head of the query and the key, by each token's position.\n\nA row of the cache holds the cosines, then the sines. Elements of a head past that length are kept.\nA pair is (i, half + i) if `is_neox`, and otherwise (2 * i, 2 * i + 1)."""
+
+@_typing.overload
+def rotary_embedding(
+    positions: _Tensor | _Numbers,
+    query: _Tensor | _Numbers,
+    key: _Tensor | _Numbers | None,
+    head_size: _builtins.int,
+    cos_sin_cache: _Tensor | _Numbers,
+    is_neox: _builtins.bool = True,
+) -> RotaryEmbeddingResult[_Tensor]:
+    """Rotates pairs of elements in each head of the query and the key, by each token's position.\n\nA row of the cache holds the cosines, then the sines. Elements of a head past that length are kept.\nA pair is (i, half + i) if `is_neox`, and otherwise (2 * i, 2 * i + 1)."""
+
+@_typing.overload
+def rotary_embedding_(
+    positions: _NumPyLike,
+    query: _NumPyLike,
+    key: _NumPyLike | None,
+    head_size: _builtins.int,
+    cos_sin_cache: _NumPyLike,
+    is_neox: _builtins.bool = True,
+) -> RotaryEmbeddingResult[_NDArray]:
+    """The same as rotary_embedding, but writes query_out into query and key_out into key."""
+
+@_typing.overload
+def rotary_embedding_(
+    positions: _Tensor | _Numbers,
+    query: _Tensor | _Numbers,
+    key: _Tensor | _Numbers | None,
+    head_size: _builtins.int,
+    cos_sin_cache: _Tensor | _Numbers,
+    is_neox: _builtins.bool = True,
+) -> RotaryEmbeddingResult[_Tensor]:
+    """The same as rotary_embedding, but writes query_out into query and key_out into key."""
+
+@_typing.overload
+def llama_rms_norm(x: _NumPyLike, weight: _NumPyLike, eps: _builtins.float = 1e-6) -> _NDArray:
+    """Scales each row by its root mean square, and rounds it to its dtype before the weight."""
+
+@_typing.overload
+def llama_rms_norm(
+    x: _Tensor | _Numbers,
+    weight: _Tensor | _Numbers,
+    eps: _builtins.float = 1e-6,
+) -> _Tensor:
+    """Scales each row by its root mean square, and rounds it to its dtype before the weight."""
+
+@_typing.overload
+def dropout_add(
+    x: _NumPyLike,
+    residual: _NumPyLike,
+    p: _builtins.float,
+    seed: _builtins.int,
+) -> _NDArray:
+    """Zeroes each element with probability p, scales the others to keep the mean, and adds a residual."""
+
+@_typing.overload
+def dropout_add(
+    x: _Tensor | _Numbers,
+    residual: _Tensor | _Numbers,
+    p: _builtins.float,
+    seed: _builtins.int,
+) -> _Tensor:
+    """Zeroes each element with probability p, scales the others to keep the mean, and adds a residual."""
+
+@_typing.overload
+def group_norm(
+    x: _NumPyLike,
+    groups: _builtins.int,
+    weight: _NumPyLike,
+    bias: _NumPyLike,
+    eps: _builtins.float = 1e-5,
+) -> _NDArray:
+    """Gives each group of channels zero mean and unit variance, then scales and shifts each channel."""
+
+@_typing.overload
+def group_norm(
+    x: _Tensor | _Numbers,
+    groups: _builtins.int,
+    weight: _Tensor | _Numbers,
+    bias: _Tensor | _Numbers,
+    eps: _builtins.float = 1e-5,
+) -> _Tensor:
+    """Gives each group of channels zero mean and unit variance, then scales and shifts each channel."""
+
+@_typing.overload
+def roi_align(
+    input: _NumPyLike,
+    boxes: _NumPyLike,
+    out_height: _builtins.int,
+    out_width: _builtins.int,
+    spatial_scale: _builtins.float = 1.0,
+    sampling_ratio: _builtins.int = -1,
+    aligned: _builtins.bool = False,
+) -> _NDArray:
+    """Averages bilinear samples in each bin of each (image, x1, y1, x2, y2) box, as torchvision's does.\n\nThe boxes are constants: their gradient is zero."""
+
+@_typing.overload
+def roi_align(
+    input: _Tensor | _Numbers,
+    boxes: _Tensor | _Numbers,
+    out_height: _builtins.int,
+    out_width: _builtins.int,
+    spatial_scale: _builtins.float = 1.0,
+    sampling_ratio: _builtins.int = -1,
+    aligned: _builtins.bool = False,
+) -> _Tensor:
+    """Averages bilinear samples in each bin of each (image, x1, y1, x2, y2) box, as torchvision's does.\n\nThe boxes are constants: their gradient is zero."""

@@ -24,9 +24,16 @@ static LIBRARY: abi::Library = opsmith_kernel::library(
         &OP_BOX_IOU,
         &OP_GAUSSIAN_SUM,
         &OP_SEGMENT_SUM,
+        &OP_SCATTER_MAX,
+        &OP_SEGMENT_SOFTMAX,
+        &OP_QUANTIZE_GROUPS_INT8,
+        &OP_QUANTIZE_GROUPS_FP8,
+        &OP_UNPACK_INT4,
         &OP_LINEAR_SCAN,
         &OP_SELECTIVE_SCAN,
         &OP_DTW,
+        &OP_LSTM,
+        &OP_LFILTER,
         &OP_MULADD,
         &OP_SILU,
         &OP_SWIGLU,
@@ -36,6 +43,11 @@ static LIBRARY: abi::Library = opsmith_kernel::library(
         &OP_LAYER_NORM,
         &OP_SOFTMAX,
         &OP_QUANTIZE_ROWS,
+        &OP_ROTARY_EMBEDDING,
+        &OP_LLAMA_RMS_NORM,
+        &OP_DROPOUT_ADD,
+        &OP_GROUP_NORM,
+        &OP_ROI_ALIGN,
         &OP_SILU_AND_MUL_GRAD,
         &OP_ROPE_GRAD,
         &OP_CROSS_ENTROPY_GRAD,
@@ -44,9 +56,14 @@ static LIBRARY: abi::Library = opsmith_kernel::library(
         &OP_BOX_IOU_GRAD,
         &OP_GAUSSIAN_SUM_GRAD,
         &OP_SEGMENT_SUM_GRAD,
+        &OP_SCATTER_MAX_GRAD,
+        &OP_SEGMENT_SOFTMAX_GRAD,
+        &OP_UNPACK_INT4_GRAD,
         &OP_LINEAR_SCAN_GRAD,
         &OP_SELECTIVE_SCAN_GRAD,
         &OP_DTW_GRAD,
+        &OP_LSTM_GRAD,
+        &OP_LFILTER_GRAD,
         &OP_MULADD_GRAD,
         &OP_SILU_GRAD,
         &OP_SWIGLU_GRAD,
@@ -55,6 +72,11 @@ static LIBRARY: abi::Library = opsmith_kernel::library(
         &OP_ADD_RMS_NORM_GRAD,
         &OP_LAYER_NORM_GRAD,
         &OP_SOFTMAX_GRAD,
+        &OP_ROTARY_EMBEDDING_GRAD,
+        &OP_LLAMA_RMS_NORM_GRAD,
+        &OP_DROPOUT_ADD_GRAD,
+        &OP_GROUP_NORM_GRAD,
+        &OP_ROI_ALIGN_GRAD,
         &OP_SILU_GRAD_GRAD,
     ],
 );
@@ -172,6 +194,76 @@ static OP_SEGMENT_SUM: abi::Op = opsmith_kernel::op(
     .with_cuda(&op_segment_sum_cuda::ENTRY);
 
 #[rustfmt::skip]
+mod op_scatter_max_cuda;
+
+#[rustfmt::skip]
+mod op_scatter_max;
+#[rustfmt::skip]
+static OP_SCATTER_MAX: abi::Op = opsmith_kernel::op(
+        "scatter_max",
+        r#"{"name":"scatter_max","doc":"The largest of the rows that each segment's id names, or -inf where there is none.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]},{"name":"I","dtypes":["int32","int64"]}],"sizes":["n","d"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"ids","ty":{"Tensor":{"element":{"Var":1},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"segments","ty":"Int","optional":false,"default":null}],"returns":[{"name":"out","ty":{"element":{"Var":0},"batched":false,"axes":[{"Attr":2},{"Size":1}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_scatter_max_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Upstream":0}],"returns":[0],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
+        "69922348d7efd36d",
+        &op_scatter_max::KERNEL,
+    )
+    .with_cuda(&op_scatter_max_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_segment_softmax_cuda;
+
+#[rustfmt::skip]
+mod op_segment_softmax;
+#[rustfmt::skip]
+static OP_SEGMENT_SOFTMAX: abi::Op = opsmith_kernel::op(
+        "segment_softmax",
+        r#"{"name":"segment_softmax","doc":"A softmax down each column, among the rows that have the same id. The ids need not be sorted.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]},{"name":"I","dtypes":["int32","int64"]}],"sizes":["n","d"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"ids","ty":{"Tensor":{"element":{"Var":1},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"segments","ty":"Int","optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_segment_softmax_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Upstream":0}],"returns":[0],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
+        "685a280b0f80e425",
+        &op_segment_softmax::KERNEL,
+    )
+    .with_cuda(&op_segment_softmax_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_quantize_groups_int8_cuda;
+
+#[rustfmt::skip]
+mod op_quantize_groups_int8;
+#[rustfmt::skip]
+static OP_QUANTIZE_GROUPS_INT8: abi::Op = opsmith_kernel::op(
+        "quantize_groups_int8",
+        r#"{"name":"quantize_groups_int8","doc":"Rounds each group of a row to int8, with one scale a group.","type_vars":[{"name":"T","dtypes":["float32","bfloat16","float16"]}],"sizes":["groups"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Size":0},{"Attr":1}]}],"groups":[[0,[{"Size":0},{"Attr":1}]]]}},"optional":false,"default":null},{"name":"group_size","ty":"Int","optional":false,"default":null}],"returns":[{"name":"q","ty":{"element":{"Fixed":"int8"},"batched":true,"axes":[{"Binary":["Mul",{"Size":0},{"Attr":1}]}],"groups":[[0,[{"Size":0},{"Attr":1}]]]},"like":null,"found_axes":[]},{"name":"scale","ty":{"element":{"Fixed":"float32"},"batched":true,"axes":[{"Size":0}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Attr":1},"offset":{"Int":0}}],"requires":[{"rule":{"Compare":["Greater",{"Attr":1},{"Int":0}]},"text":"group_size > 0"}],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "eccbf04e9cfb7ecd",
+        &op_quantize_groups_int8::KERNEL,
+    )
+    .with_cuda(&op_quantize_groups_int8_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_quantize_groups_fp8_cuda;
+
+#[rustfmt::skip]
+mod op_quantize_groups_fp8;
+#[rustfmt::skip]
+static OP_QUANTIZE_GROUPS_FP8: abi::Op = opsmith_kernel::op(
+        "quantize_groups_fp8",
+        r#"{"name":"quantize_groups_fp8","doc":"Rounds each group of a row to an 8-bit float, with one scale a group.","type_vars":[{"name":"Q","dtypes":["float8_e4m3fn","float8_e5m2"]},{"name":"T","dtypes":["float32","bfloat16","float16"]}],"sizes":["groups"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":1},"batched":true,"axes":[{"Binary":["Mul",{"Size":0},{"Attr":1}]}],"groups":[[0,[{"Size":0},{"Attr":1}]]]}},"optional":false,"default":null},{"name":"group_size","ty":"Int","optional":false,"default":null},{"name":"out_dtype","ty":{"DType":0},"optional":false,"default":{"Choice":0}}],"returns":[{"name":"q","ty":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Size":0},{"Attr":1}]}],"groups":[[0,[{"Size":0},{"Attr":1}]]]},"like":null,"found_axes":[]},{"name":"scale","ty":{"element":{"Fixed":"float32"},"batched":true,"axes":[{"Size":0}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Attr":1},"offset":{"Int":0}}],"requires":[{"rule":{"Compare":["Greater",{"Attr":1},{"Int":0}]},"text":"group_size > 0"}],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "988bac30e8d1ff01",
+        &op_quantize_groups_fp8::KERNEL,
+    )
+    .with_cuda(&op_quantize_groups_fp8_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_unpack_int4_cuda;
+
+#[rustfmt::skip]
+mod op_unpack_int4;
+#[rustfmt::skip]
+static OP_UNPACK_INT4: abi::Op = opsmith_kernel::op(
+        "unpack_int4",
+        r#"{"name":"unpack_int4","doc":"Unpacks two weights from each byte, low bits first. A code c stands for (c - 8) times its group's scale.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["groups","per"],"args":[{"name":"packed","ty":{"Tensor":{"element":{"Fixed":"uint8"},"batched":true,"axes":[{"Binary":["Mul",{"Size":0},{"Size":1}]}],"groups":[[0,[{"Size":0},{"Size":1}]]]}},"optional":false,"default":null},{"name":"scale","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"weight","ty":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Size":0},{"Binary":["Mul",{"Int":2},{"Size":1}]}]}],"groups":[[0,[{"Size":0},{"Binary":["Mul",{"Int":2},{"Size":1}]}]]]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":1,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":0,"scale":{"Size":0},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_unpack_int4_grad","args":[{"Arg":0},{"Arg":1},{"Upstream":0}],"returns":[1],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "7812c0e4c6783472",
+        &op_unpack_int4::KERNEL,
+    )
+    .with_cuda(&op_unpack_int4_cuda::ENTRY);
+
+#[rustfmt::skip]
 mod op_linear_scan_cuda;
 
 #[rustfmt::skip]
@@ -207,11 +299,39 @@ mod op_dtw;
 #[rustfmt::skip]
 static OP_DTW: abi::Op = opsmith_kernel::op(
         "dtw",
-        r#"{"name":"dtw","doc":"The cost of the cheapest monotone path through a cost matrix.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n","m"],"args":[{"name":"cost","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"total","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[{"rule":{"Compare":["Greater",{"Size":0},{"Int":0}]},"text":"n > 0"},{"rule":{"Compare":["Greater",{"Size":1},{"Int":0}]},"text":"m > 0"}],"grad_order":1,"gradient":{"op":"_dtw_grad","args":[{"Arg":0},{"Upstream":0}],"returns":[0],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
+        r#"{"name":"dtw","doc":"The cost of the cheapest monotone path through a cost matrix.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n","m"],"args":[{"name":"cost","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"total","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[{"rule":{"Compare":["Greater",{"Size":0},{"Int":0}]},"text":"n > 0"},{"rule":{"Compare":["Greater",{"Size":1},{"Int":0}]},"text":"m > 0"}],"grad_order":1,"gradient":{"op":"_dtw_grad","args":[{"Arg":0},{"Upstream":0}],"returns":[0],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
         "70d1c5031ded872f",
         &op_dtw::KERNEL,
     )
     .with_cuda(&op_dtw_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_lstm_cuda;
+
+#[rustfmt::skip]
+mod op_lstm;
+#[rustfmt::skip]
+static OP_LSTM: abi::Op = opsmith_kernel::op(
+        "lstm",
+        r#"{"name":"lstm","doc":"An LSTM layer's hidden and cell states at each step.\n\n`x` is the input times its weights, plus both biases. The gates are in PyTorch's order: input, forget, cell, output.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["steps","hidden"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Binary":["Mul",{"Int":4},{"Size":1}]}],"groups":[[1,[{"Int":4},{"Size":1}]]]}},"optional":false,"default":null},{"name":"weight_hh","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Binary":["Mul",{"Int":4},{"Size":1}]},{"Size":1}],"groups":[[0,[{"Int":4},{"Size":1}]]]}},"optional":false,"default":null},{"name":"h0","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":1}]}},"optional":false,"default":null},{"name":"c0","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"h","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]},"like":null,"found_axes":[]},{"name":"c","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":4},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_lstm_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Arg":3},{"Upstream":0},{"Upstream":1}],"returns":[0,1,2,3],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "0e95ad90ef2049ff",
+        &op_lstm::KERNEL,
+    )
+    .with_cuda(&op_lstm_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_lfilter_cuda;
+
+#[rustfmt::skip]
+mod op_lfilter;
+#[rustfmt::skip]
+static OP_LFILTER: abi::Op = opsmith_kernel::op(
+        "lfilter",
+        r#"{"name":"lfilter","doc":"Filters each row by the transfer function with numerator b and denominator a, as SciPy's does.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["taps","order","n"],"args":[{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Binary":["Add",{"Size":1},{"Int":1}]}]}},"optional":false,"default":null},{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":2}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":2}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":1,"axis":0,"scale":{"Int":1},"offset":{"Int":1}},{"size":2,"arg":2,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_lfilter_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Upstream":0}],"returns":[0,1,2],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "cc7a92886e82a275",
+        &op_lfilter::KERNEL,
+    )
+    .with_cuda(&op_lfilter_cuda::ENTRY);
 
 #[rustfmt::skip]
 mod op_muladd_cuda;
@@ -340,6 +460,76 @@ static OP_QUANTIZE_ROWS: abi::Op = opsmith_kernel::op(
     .with_cuda(&op_quantize_rows_cuda::ENTRY);
 
 #[rustfmt::skip]
+mod op_rotary_embedding_cuda;
+
+#[rustfmt::skip]
+mod op_rotary_embedding;
+#[rustfmt::skip]
+static OP_ROTARY_EMBEDDING: abi::Op = opsmith_kernel::op(
+        "rotary_embedding",
+        r#"{"name":"rotary_embedding","doc":"Rotates pairs of elements in each head of the query and the key, by each token's position.\n\nA row of the cache holds the cosines, then the sines. Elements of a head past that length are kept.\nA pair is (i, half + i) if `is_neox`, and otherwise (2 * i, 2 * i + 1).","type_vars":[{"name":"I","dtypes":["int32","int64"]},{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["heads","key_heads","max_position","half"],"args":[{"name":"positions","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"query","ty":{"Tensor":{"element":{"Var":1},"batched":true,"axes":[{"Binary":["Mul",{"Size":0},{"Attr":3}]}],"groups":[[0,[{"Size":0},{"Attr":3}]]]}},"optional":false,"default":null},{"name":"key","ty":{"Tensor":{"element":{"Var":1},"batched":true,"axes":[{"Binary":["Mul",{"Size":1},{"Attr":3}]}],"groups":[[0,[{"Size":1},{"Attr":3}]]]}},"optional":true,"default":null},{"name":"head_size","ty":"Int","optional":false,"default":null},{"name":"cos_sin_cache","ty":{"Tensor":{"element":{"Var":1},"batched":false,"axes":[{"Size":2},{"Binary":["Mul",{"Int":2},{"Size":3}]}]}},"optional":false,"default":null},{"name":"is_neox","ty":"Bool","optional":false,"default":{"Bool":true}}],"returns":[{"name":"query_out","ty":{"element":{"Var":1},"batched":true,"axes":[{"Binary":["Mul",{"Size":0},{"Attr":3}]}],"groups":[[0,[{"Size":0},{"Attr":3}]]]},"like":null,"found_axes":[]},{"name":"key_out","ty":{"element":{"Var":1},"batched":true,"axes":[{"Binary":["Mul",{"Size":1},{"Attr":3}]}],"groups":[[0,[{"Size":1},{"Attr":3}]]]},"like":null,"found_axes":[],"condition":{"rule":{"Not":{"IsNone":2}},"text":"key is not None"}}],"solve":[{"size":2,"arg":4,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":3,"arg":4,"axis":1,"scale":{"Int":2},"offset":{"Int":0}},{"size":0,"arg":1,"axis":0,"scale":{"Attr":3},"offset":{"Int":0}},{"size":1,"arg":2,"axis":0,"scale":{"Attr":3},"offset":{"Int":0}}],"requires":[{"rule":{"Compare":["Greater",{"Attr":3},{"Int":0}]},"text":"head_size > 0"},{"rule":{"Compare":["LessEqual",{"Binary":["Mul",{"Int":2},{"Size":3}]},{"Attr":3}]},"text":"2 * half <= head_size"}],"grad_order":1,"gradient":{"op":"_rotary_embedding_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Arg":3},{"Arg":4},{"Arg":5},{"Upstream":0},{"Upstream":1}],"returns":[1,2,4],"derived":true},"inplace":[[0,1],[1,2]],"unified":true,"skip_transform":[],"may_fail":true}"#,
+        "358c875589a6ab29",
+        &op_rotary_embedding::KERNEL,
+    )
+    .with_cuda(&op_rotary_embedding_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_llama_rms_norm_cuda;
+
+#[rustfmt::skip]
+mod op_llama_rms_norm;
+#[rustfmt::skip]
+static OP_LLAMA_RMS_NORM: abi::Op = opsmith_kernel::op(
+        "llama_rms_norm",
+        r#"{"name":"llama_rms_norm","doc":"Scales each row by its root mean square, and rounds it to its dtype before the weight.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"eps","ty":"Float","optional":false,"default":{"FloatBits":4517329193108106637}}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_llama_rms_norm_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Upstream":0}],"returns":[0,1],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "83e126dfad734866",
+        &op_llama_rms_norm::KERNEL,
+    )
+    .with_cuda(&op_llama_rms_norm_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_dropout_add_cuda;
+
+#[rustfmt::skip]
+mod op_dropout_add;
+#[rustfmt::skip]
+static OP_DROPOUT_ADD: abi::Op = opsmith_kernel::op(
+        "dropout_add",
+        r#"{"name":"dropout_add","doc":"Zeroes each element with probability p, scales the others to keep the mean, and adds a residual.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"residual","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"p","ty":"Float","optional":false,"default":null},{"name":"seed","ty":"Int","optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[{"rule":{"Binary":["And",{"Compare":["LessEqual",{"FloatBits":0},{"Attr":2}]},{"Compare":["LessEqual",{"Attr":2},{"FloatBits":4607182418800017408}]}]},"text":"0 <= p <= 1"}],"grad_order":1,"gradient":{"op":"_dropout_add_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Arg":3},{"Upstream":0}],"returns":[0,1],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false,"reads_batch_index":true}"#,
+        "dc600b297e906500",
+        &op_dropout_add::KERNEL,
+    )
+    .with_cuda(&op_dropout_add_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_group_norm_cuda;
+
+#[rustfmt::skip]
+mod op_group_norm;
+#[rustfmt::skip]
+static OP_GROUP_NORM: abi::Op = opsmith_kernel::op(
+        "group_norm",
+        r#"{"name":"group_norm","doc":"Gives each group of channels zero mean and unit variance, then scales and shifts each channel.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["per","n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Attr":1},{"Size":0}]},{"Size":1}],"groups":[[0,[{"Attr":1},{"Size":0}]]]}},"optional":false,"default":null},{"name":"groups","ty":"Int","optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Binary":["Mul",{"Attr":1},{"Size":0}]}],"groups":[[0,[{"Attr":1},{"Size":0}]]]}},"optional":false,"default":null},{"name":"bias","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Binary":["Mul",{"Attr":1},{"Size":0}]}],"groups":[[0,[{"Attr":1},{"Size":0}]]]}},"optional":false,"default":null},{"name":"eps","ty":"Float","optional":false,"default":{"FloatBits":4532020583610935537}}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Attr":1},{"Size":0}]},{"Size":1}],"groups":[[0,[{"Attr":1},{"Size":0}]]]},"like":null,"found_axes":[]}],"solve":[{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}},{"size":0,"arg":0,"axis":0,"scale":{"Attr":1},"offset":{"Int":0}}],"requires":[{"rule":{"Compare":["Greater",{"Attr":1},{"Int":0}]},"text":"groups > 0"}],"grad_order":1,"gradient":{"op":"_group_norm_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Arg":3},{"Arg":4},{"Upstream":0}],"returns":[0,2,3],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "260f7e3f38fe86a1",
+        &op_group_norm::KERNEL,
+    )
+    .with_cuda(&op_group_norm_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_roi_align_cuda;
+
+#[rustfmt::skip]
+mod op_roi_align;
+#[rustfmt::skip]
+static OP_ROI_ALIGN: abi::Op = opsmith_kernel::op(
+        "roi_align",
+        r#"{"name":"roi_align","doc":"Averages bilinear samples in each bin of each (image, x1, y1, x2, y2) box, as torchvision's does.\n\nThe boxes are constants: their gradient is zero.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["images","channels","height","width","n"],"args":[{"name":"input","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1},{"Size":2},{"Size":3}]}},"optional":false,"default":null},{"name":"boxes","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":4},{"Int":5}]}},"optional":false,"default":null},{"name":"out_height","ty":"Int","optional":false,"default":null},{"name":"out_width","ty":"Int","optional":false,"default":null},{"name":"spatial_scale","ty":"Float","optional":false,"default":{"FloatBits":4607182418800017408}},{"name":"sampling_ratio","ty":"Int","optional":false,"default":{"Int":-1}},{"name":"aligned","ty":"Bool","optional":false,"default":{"Bool":false}}],"returns":[{"name":"out","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":4},{"Size":1},{"Attr":2},{"Attr":3}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}},{"size":2,"arg":0,"axis":2,"scale":{"Int":1},"offset":{"Int":0}},{"size":3,"arg":0,"axis":3,"scale":{"Int":1},"offset":{"Int":0}},{"size":4,"arg":1,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[{"rule":{"Compare":["Greater",{"Size":2},{"Int":0}]},"text":"height > 0"},{"rule":{"Compare":["Greater",{"Size":3},{"Int":0}]},"text":"width > 0"}],"grad_order":1,"gradient":{"op":"_roi_align_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Arg":3},{"Arg":4},{"Arg":5},{"Arg":6},{"Upstream":0}],"returns":[0,1],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
+        "0555e03b5a566752",
+        &op_roi_align::KERNEL,
+    )
+    .with_cuda(&op_roi_align_cuda::ENTRY);
+
+#[rustfmt::skip]
 mod op_silu_and_mul_grad_cuda;
 
 #[rustfmt::skip]
@@ -452,6 +642,48 @@ static OP_SEGMENT_SUM_GRAD: abi::Op = opsmith_kernel::op(
     .with_cuda(&op_segment_sum_grad_cuda::ENTRY);
 
 #[rustfmt::skip]
+mod op_scatter_max_grad_cuda;
+
+#[rustfmt::skip]
+mod op_scatter_max_grad;
+#[rustfmt::skip]
+static OP_SCATTER_MAX_GRAD: abi::Op = opsmith_kernel::op(
+        "_scatter_max_grad",
+        r#"{"name":"_scatter_max_grad","doc":"The gradient of scatter_max.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]},{"name":"I","dtypes":["int32","int64"]}],"sizes":["n","d"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"ids","ty":{"Tensor":{"element":{"Var":1},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"segments","ty":"Int","optional":false,"default":null},{"name":"grad_out","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Attr":2},{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]},"like":0,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
+        "f1d257560ee9ecac",
+        &op_scatter_max_grad::KERNEL,
+    )
+    .with_cuda(&op_scatter_max_grad_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_segment_softmax_grad_cuda;
+
+#[rustfmt::skip]
+mod op_segment_softmax_grad;
+#[rustfmt::skip]
+static OP_SEGMENT_SOFTMAX_GRAD: abi::Op = opsmith_kernel::op(
+        "_segment_softmax_grad",
+        r#"{"name":"_segment_softmax_grad","doc":"The gradient of segment_softmax.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]},{"name":"I","dtypes":["int32","int64"]}],"sizes":["n","d"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"ids","ty":{"Tensor":{"element":{"Var":1},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"segments","ty":"Int","optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]},"like":0,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
+        "07e3f152a8db9e98",
+        &op_segment_softmax_grad::KERNEL,
+    )
+    .with_cuda(&op_segment_softmax_grad_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_unpack_int4_grad_cuda;
+
+#[rustfmt::skip]
+mod op_unpack_int4_grad;
+#[rustfmt::skip]
+static OP_UNPACK_INT4_GRAD: abi::Op = opsmith_kernel::op(
+        "_unpack_int4_grad",
+        r#"{"name":"_unpack_int4_grad","doc":"The gradient of unpack_int4.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["groups","per"],"args":[{"name":"packed","ty":{"Tensor":{"element":{"Fixed":"uint8"},"batched":true,"axes":[{"Binary":["Mul",{"Size":0},{"Size":1}]}],"groups":[[0,[{"Size":0},{"Size":1}]]]}},"optional":false,"default":null},{"name":"scale","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"grad_weight","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Size":0},{"Binary":["Mul",{"Int":2},{"Size":1}]}]}],"groups":[[0,[{"Size":0},{"Binary":["Mul",{"Int":2},{"Size":1}]}]]]}},"optional":false,"default":null}],"returns":[{"name":"grad_scale","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":1,"found_axes":[]}],"solve":[{"size":0,"arg":1,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":0,"scale":{"Size":0},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
+        "ee41afa198425c42",
+        &op_unpack_int4_grad::KERNEL,
+    )
+    .with_cuda(&op_unpack_int4_grad_cuda::ENTRY);
+
+#[rustfmt::skip]
 mod op_linear_scan_grad_cuda;
 
 #[rustfmt::skip]
@@ -492,6 +724,34 @@ static OP_DTW_GRAD: abi::Op = opsmith_kernel::op(
         &op_dtw_grad::KERNEL,
     )
     .with_cuda(&op_dtw_grad_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_lstm_grad_cuda;
+
+#[rustfmt::skip]
+mod op_lstm_grad;
+#[rustfmt::skip]
+static OP_LSTM_GRAD: abi::Op = opsmith_kernel::op(
+        "_lstm_grad",
+        r#"{"name":"_lstm_grad","doc":"The gradient of lstm.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["steps","hidden"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Binary":["Mul",{"Int":4},{"Size":1}]}],"groups":[[1,[{"Int":4},{"Size":1}]]]}},"optional":false,"default":null},{"name":"weight_hh","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Binary":["Mul",{"Int":4},{"Size":1}]},{"Size":1}],"groups":[[0,[{"Int":4},{"Size":1}]]]}},"optional":false,"default":null},{"name":"h0","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":1}]}},"optional":false,"default":null},{"name":"c0","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":1}]}},"optional":false,"default":null},{"name":"grad_h","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":true,"default":"None"},{"name":"grad_c","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":true,"default":"None"}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Binary":["Mul",{"Int":4},{"Size":1}]}],"groups":[[1,[{"Int":4},{"Size":1}]]]},"like":0,"found_axes":[]},{"name":"grad_weight_hh","ty":{"element":{"Var":0},"batched":false,"axes":[{"Binary":["Mul",{"Int":4},{"Size":1}]},{"Size":1}],"groups":[[0,[{"Int":4},{"Size":1}]]]},"like":1,"found_axes":[]},{"name":"grad_h0","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":1}]},"like":2,"found_axes":[]},{"name":"grad_c0","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":1}]},"like":3,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":4},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "cf21939aa34eef2c",
+        &op_lstm_grad::KERNEL,
+    )
+    .with_cuda(&op_lstm_grad_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_lfilter_grad_cuda;
+
+#[rustfmt::skip]
+mod op_lfilter_grad;
+#[rustfmt::skip]
+static OP_LFILTER_GRAD: abi::Op = opsmith_kernel::op(
+        "_lfilter_grad",
+        r#"{"name":"_lfilter_grad","doc":"The gradient of lfilter.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["taps","order","n"],"args":[{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Binary":["Add",{"Size":1},{"Int":1}]}]}},"optional":false,"default":null},{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":2}]}},"optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":2}]}},"optional":false,"default":null}],"returns":[{"name":"grad_b","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]},"like":0,"found_axes":[]},{"name":"grad_a","ty":{"element":{"Var":0},"batched":false,"axes":[{"Binary":["Add",{"Size":1},{"Int":1}]}]},"like":1,"found_axes":[]},{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":2}]},"like":2,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":1,"axis":0,"scale":{"Int":1},"offset":{"Int":1}},{"size":2,"arg":2,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "44c53540c0359cf1",
+        &op_lfilter_grad::KERNEL,
+    )
+    .with_cuda(&op_lfilter_grad_cuda::ENTRY);
 
 #[rustfmt::skip]
 mod op_muladd_grad_cuda;
@@ -604,6 +864,76 @@ static OP_SOFTMAX_GRAD: abi::Op = opsmith_kernel::op(
         &op_softmax_grad::KERNEL,
     )
     .with_cuda(&op_softmax_grad_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_rotary_embedding_grad_cuda;
+
+#[rustfmt::skip]
+mod op_rotary_embedding_grad;
+#[rustfmt::skip]
+static OP_ROTARY_EMBEDDING_GRAD: abi::Op = opsmith_kernel::op(
+        "_rotary_embedding_grad",
+        r#"{"name":"_rotary_embedding_grad","doc":"The gradient of rotary_embedding.","type_vars":[{"name":"I","dtypes":["int32","int64"]},{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["heads","key_heads","max_position","half"],"args":[{"name":"positions","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"query","ty":{"Tensor":{"element":{"Var":1},"batched":true,"axes":[{"Binary":["Mul",{"Size":0},{"Attr":3}]}],"groups":[[0,[{"Size":0},{"Attr":3}]]]}},"optional":false,"default":null},{"name":"key","ty":{"Tensor":{"element":{"Var":1},"batched":true,"axes":[{"Binary":["Mul",{"Size":1},{"Attr":3}]}],"groups":[[0,[{"Size":1},{"Attr":3}]]]}},"optional":true,"default":null},{"name":"head_size","ty":"Int","optional":false,"default":null},{"name":"cos_sin_cache","ty":{"Tensor":{"element":{"Var":1},"batched":false,"axes":[{"Size":2},{"Binary":["Mul",{"Int":2},{"Size":3}]}]}},"optional":false,"default":null},{"name":"is_neox","ty":"Bool","optional":false,"default":{"Bool":true}},{"name":"grad_query_out","ty":{"Tensor":{"element":{"Var":1},"batched":true,"axes":[{"Binary":["Mul",{"Size":0},{"Attr":3}]}],"groups":[[0,[{"Size":0},{"Attr":3}]]]}},"optional":true,"default":"None"},{"name":"grad_key_out","ty":{"Tensor":{"element":{"Var":1},"batched":true,"axes":[{"Binary":["Mul",{"Size":1},{"Attr":3}]}],"groups":[[0,[{"Size":1},{"Attr":3}]]]}},"optional":true,"default":"None"}],"returns":[{"name":"grad_query","ty":{"element":{"Var":1},"batched":true,"axes":[{"Binary":["Mul",{"Size":0},{"Attr":3}]}],"groups":[[0,[{"Size":0},{"Attr":3}]]]},"like":1,"found_axes":[]},{"name":"grad_key","ty":{"element":{"Var":1},"batched":true,"axes":[{"Binary":["Mul",{"Size":1},{"Attr":3}]}],"groups":[[0,[{"Size":1},{"Attr":3}]]]},"like":2,"found_axes":[]},{"name":"grad_cos_sin_cache","ty":{"element":{"Var":1},"batched":false,"axes":[{"Size":2},{"Binary":["Mul",{"Int":2},{"Size":3}]}]},"like":4,"found_axes":[]}],"solve":[{"size":2,"arg":4,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":3,"arg":4,"axis":1,"scale":{"Int":2},"offset":{"Int":0}},{"size":0,"arg":1,"axis":0,"scale":{"Attr":3},"offset":{"Int":0}},{"size":1,"arg":2,"axis":0,"scale":{"Attr":3},"offset":{"Int":0}}],"requires":[{"rule":{"Compare":["Greater",{"Attr":3},{"Int":0}]},"text":"head_size > 0"},{"rule":{"Compare":["LessEqual",{"Binary":["Mul",{"Int":2},{"Size":3}]},{"Attr":3}]},"text":"2 * half <= head_size"}],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
+        "7ca705ec1c15d942",
+        &op_rotary_embedding_grad::KERNEL,
+    )
+    .with_cuda(&op_rotary_embedding_grad_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_llama_rms_norm_grad_cuda;
+
+#[rustfmt::skip]
+mod op_llama_rms_norm_grad;
+#[rustfmt::skip]
+static OP_LLAMA_RMS_NORM_GRAD: abi::Op = opsmith_kernel::op(
+        "_llama_rms_norm_grad",
+        r#"{"name":"_llama_rms_norm_grad","doc":"The gradient of llama_rms_norm.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"eps","ty":"Float","optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":0,"found_axes":[]},{"name":"grad_weight","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]},"like":1,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "b87fb0f92e3d92da",
+        &op_llama_rms_norm_grad::KERNEL,
+    )
+    .with_cuda(&op_llama_rms_norm_grad_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_dropout_add_grad_cuda;
+
+#[rustfmt::skip]
+mod op_dropout_add_grad;
+#[rustfmt::skip]
+static OP_DROPOUT_ADD_GRAD: abi::Op = opsmith_kernel::op(
+        "_dropout_add_grad",
+        r#"{"name":"_dropout_add_grad","doc":"The gradient of dropout_add.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"residual","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"p","ty":"Float","optional":false,"default":null},{"name":"seed","ty":"Int","optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":0,"found_axes":[]},{"name":"grad_residual","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":1,"found_axes":[]}],"solve":[],"requires":[{"rule":{"Binary":["And",{"Compare":["LessEqual",{"FloatBits":0},{"Attr":2}]},{"Compare":["LessEqual",{"Attr":2},{"FloatBits":4607182418800017408}]}]},"text":"0 <= p <= 1"}],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false,"reads_batch_index":true}"#,
+        "f71b067939fe55ce",
+        &op_dropout_add_grad::KERNEL,
+    )
+    .with_cuda(&op_dropout_add_grad_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_group_norm_grad_cuda;
+
+#[rustfmt::skip]
+mod op_group_norm_grad;
+#[rustfmt::skip]
+static OP_GROUP_NORM_GRAD: abi::Op = opsmith_kernel::op(
+        "_group_norm_grad",
+        r#"{"name":"_group_norm_grad","doc":"The gradient of group_norm.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["per","n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Attr":1},{"Size":0}]},{"Size":1}],"groups":[[0,[{"Attr":1},{"Size":0}]]]}},"optional":false,"default":null},{"name":"groups","ty":"Int","optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Binary":["Mul",{"Attr":1},{"Size":0}]}],"groups":[[0,[{"Attr":1},{"Size":0}]]]}},"optional":false,"default":null},{"name":"bias","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Binary":["Mul",{"Attr":1},{"Size":0}]}],"groups":[[0,[{"Attr":1},{"Size":0}]]]}},"optional":false,"default":null},{"name":"eps","ty":"Float","optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Attr":1},{"Size":0}]},{"Size":1}],"groups":[[0,[{"Attr":1},{"Size":0}]]]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Attr":1},{"Size":0}]},{"Size":1}],"groups":[[0,[{"Attr":1},{"Size":0}]]]},"like":0,"found_axes":[]},{"name":"grad_weight","ty":{"element":{"Var":0},"batched":false,"axes":[{"Binary":["Mul",{"Attr":1},{"Size":0}]}],"groups":[[0,[{"Attr":1},{"Size":0}]]]},"like":2,"found_axes":[]},{"name":"grad_bias","ty":{"element":{"Var":0},"batched":false,"axes":[{"Binary":["Mul",{"Attr":1},{"Size":0}]}],"groups":[[0,[{"Attr":1},{"Size":0}]]]},"like":3,"found_axes":[]}],"solve":[{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}},{"size":0,"arg":0,"axis":0,"scale":{"Attr":1},"offset":{"Int":0}}],"requires":[{"rule":{"Compare":["Greater",{"Attr":1},{"Int":0}]},"text":"groups > 0"}],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
+        "72285651f1aab8a2",
+        &op_group_norm_grad::KERNEL,
+    )
+    .with_cuda(&op_group_norm_grad_cuda::ENTRY);
+
+#[rustfmt::skip]
+mod op_roi_align_grad_cuda;
+
+#[rustfmt::skip]
+mod op_roi_align_grad;
+#[rustfmt::skip]
+static OP_ROI_ALIGN_GRAD: abi::Op = opsmith_kernel::op(
+        "_roi_align_grad",
+        r#"{"name":"_roi_align_grad","doc":"The gradient of roi_align.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["images","channels","height","width","n"],"args":[{"name":"input","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1},{"Size":2},{"Size":3}]}},"optional":false,"default":null},{"name":"boxes","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":4},{"Int":5}]}},"optional":false,"default":null},{"name":"out_height","ty":"Int","optional":false,"default":null},{"name":"out_width","ty":"Int","optional":false,"default":null},{"name":"spatial_scale","ty":"Float","optional":false,"default":null},{"name":"sampling_ratio","ty":"Int","optional":false,"default":null},{"name":"aligned","ty":"Bool","optional":false,"default":null},{"name":"grad_out","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":4},{"Size":1},{"Attr":2},{"Attr":3}]}},"optional":false,"default":null}],"returns":[{"name":"grad_input","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1},{"Size":2},{"Size":3}]},"like":0,"found_axes":[]},{"name":"grad_boxes","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":4},{"Int":5}]},"like":1,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}},{"size":2,"arg":0,"axis":2,"scale":{"Int":1},"offset":{"Int":0}},{"size":3,"arg":0,"axis":3,"scale":{"Int":1},"offset":{"Int":0}},{"size":4,"arg":1,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[{"rule":{"Compare":["Greater",{"Size":2},{"Int":0}]},"text":"height > 0"},{"rule":{"Compare":["Greater",{"Size":3},{"Int":0}]},"text":"width > 0"}],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
+        "40b9a506e482dcb1",
+        &op_roi_align_grad::KERNEL,
+    )
+    .with_cuda(&op_roi_align_grad_cuda::ENTRY);
 
 #[rustfmt::skip]
 mod op_silu_grad_grad_cuda;

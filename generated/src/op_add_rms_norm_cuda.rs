@@ -6,6 +6,7 @@ use opsmith_kernel::cuda::prelude::*;
 pub static ENTRY: Entry = entry(&LAUNCHER);
 static LAUNCHER: Launcher = Launcher {
     source: include_str!("op_add_rms_norm_cuda.cu"),
+    unfolding: None,
     args: &[Port::Batched(1), Port::Batched(1), Port::Plain(1), Port::Attribute],
     returns: &[Port::Batched(1), Port::Batched(1)],
     temps: &[
@@ -206,16 +207,16 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v0: i64 = 0;
     let v1: i64 = inputs.rows();
     let v2: i64 = inputs.size(0);
-    let v21: i64 = int::max(v0, v2);
-    let v22: f64 = v21 as f64;
-    let v25: f64 = inputs.float(3);
-    let v32: bool = true;
+    let v3: bool = true;
+    let v22: i64 = int::max(v0, v2);
+    let v23: f64 = v22 as f64;
+    let v26: f64 = inputs.float(3);
     let v40: f64 = 1.0;
     let v41: f64 = v2 as f64;
     let v42: f64 = real::max(v40, v41);
     Ok(
         vec![
-            v1.word(), v2.word(), v22.word(), v25.word(), v32.word(), v42.word(), v40
+            v1.word(), v2.word(), v23.word(), v26.word(), v3.word(), v42.word(), v40
             .word()
         ],
     )

@@ -6,6 +6,7 @@ use opsmith_kernel::cuda::prelude::*;
 pub static ENTRY: Entry = entry(&LAUNCHER);
 static LAUNCHER: Launcher = Launcher {
     source: include_str!("op_add_rms_norm_grad_cuda.cu"),
+    unfolding: None,
     args: &[
         Port::Batched(1),
         Port::Batched(1),
@@ -305,33 +306,33 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v0: i64 = 0;
     let v1: i64 = inputs.rows();
     let v2: i64 = inputs.size(0);
-    let v21: i64 = int::max(v0, v2);
-    let v22: f64 = v21 as f64;
-    let v25: f64 = inputs.float(3);
-    let v29: bool = inputs.is_none(4);
-    let v30: bool = !v29;
-    let v47: bool = inputs.is_none(5);
-    let v58: f64 = v2 as f64;
-    let v66: bool = true;
-    let v67: bool = if v47 { v30 } else { v66 };
+    let v3: bool = true;
+    let v22: i64 = int::max(v0, v2);
+    let v23: f64 = v22 as f64;
+    let v26: f64 = inputs.float(3);
+    let v30: bool = inputs.is_none(4);
+    let v31: bool = !v30;
+    let v48: bool = inputs.is_none(5);
+    let v59: f64 = v2 as f64;
+    let v67: bool = if v48 { v31 } else { v3 };
     let v142: bool = false;
     let v143: bool = inputs.is_wanted(0);
     let v144: bool = inputs.is_wanted(1);
-    let v145: bool = if v143 { v66 } else { v144 };
+    let v145: bool = if v143 { v3 } else { v144 };
     let v146: bool = inputs.is_wanted(2);
-    let v147: bool = if v145 { v66 } else { v146 };
-    let v148: bool = if v147 { v30 } else { v142 };
-    let v150: bool = if v148 { v66 } else { v145 };
-    let v151: bool = if v150 { v66 } else { v146 };
+    let v147: bool = if v145 { v3 } else { v146 };
+    let v148: bool = if v147 { v31 } else { v142 };
+    let v150: bool = if v148 { v3 } else { v145 };
+    let v151: bool = if v150 { v3 } else { v146 };
     let v152: f64 = 1.0;
-    let v153: f64 = real::max(v152, v58);
+    let v153: f64 = real::max(v152, v59);
     let v154: f64 = v1 as f64;
     let v155: f64 = real::max(v152, v154);
     Ok(
         vec![
-            v1.word(), v2.word(), v67.word(), v47.word(), v29.word(), v22.word(), v25
-            .word(), v58.word(), v143.word(), v144.word(), v148.word(), v145.word(), v146
-            .word(), v153.word(), v152.word(), v155.word(), v151.word(), v66.word()
+            v1.word(), v2.word(), v67.word(), v48.word(), v30.word(), v23.word(), v26
+            .word(), v59.word(), v143.word(), v144.word(), v148.word(), v145.word(), v146
+            .word(), v153.word(), v152.word(), v155.word(), v151.word(), v3.word()
         ],
     )
 }

@@ -6,6 +6,7 @@ use opsmith_kernel::cuda::prelude::*;
 pub static ENTRY: Entry = entry(&LAUNCHER);
 static LAUNCHER: Launcher = Launcher {
     source: include_str!("op_avg_pool1d_cuda.cu"),
+    unfolding: None,
     args: &[Port::Batched(1), Port::Attribute, Port::Attribute],
     returns: &[Port::Batched(1)],
     temps: &[],
@@ -74,16 +75,16 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v5: i64 = inputs.int(2);
     let v6: i64 = int::floor_div(v4, v5);
     let v8: i64 = int::add(1_i64, int::mul(v6, 1));
-    let v21: i64 = int::max(v0, v3);
-    let v22: f64 = v21 as f64;
-    let v27: bool = true;
-    let v28: f64 = 1.0;
-    let v29: f64 = v3 as f64;
-    let v30: f64 = real::max(v28, v29);
+    let v12: bool = true;
+    let v25: i64 = int::max(v0, v3);
+    let v26: f64 = v25 as f64;
+    let v31: f64 = 1.0;
+    let v32: f64 = v3 as f64;
+    let v33: f64 = real::max(v31, v32);
     Ok(
         vec![
-            v8.word(), v1.word(), v3.word(), v5.word(), v2.word(), v22.word(), (inputs
-            .arg_rank(0) - 1).max(0).word(), v27.word(), v30.word()
+            v8.word(), v1.word(), v3.word(), v5.word(), v2.word(), v26.word(), (inputs
+            .arg_rank(0) - 1).max(0).word(), v12.word(), v33.word()
         ],
     )
 }

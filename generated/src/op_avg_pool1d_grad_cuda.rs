@@ -6,6 +6,7 @@ use opsmith_kernel::cuda::prelude::*;
 pub static ENTRY: Entry = entry(&LAUNCHER);
 static LAUNCHER: Launcher = Launcher {
     source: include_str!("op_avg_pool1d_grad_cuda.cu"),
+    unfolding: None,
     args: &[Port::Batched(1), Port::Attribute, Port::Attribute, Port::Batched(1)],
     returns: &[Port::Batched(1)],
     temps: &[
@@ -181,20 +182,20 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v5: i64 = inputs.int(2);
     let v6: i64 = int::floor_div(v4, v5);
     let v8: i64 = int::add(1_i64, int::mul(v6, 1));
-    let v16: f64 = v3 as f64;
-    let v29: bool = int::lt(v0, v8);
-    let v30: bool = false;
-    let v31: bool = true;
-    let v32: bool = inputs.is_wanted(0);
-    let v33: bool = if v32 { v29 } else { v30 };
-    let v34: f64 = 1.0;
-    let v35: f64 = v8 as f64;
-    let v36: f64 = v16 * v35;
+    let v12: bool = true;
+    let v20: f64 = v3 as f64;
+    let v33: bool = int::lt(v0, v8);
+    let v34: bool = false;
+    let v35: bool = inputs.is_wanted(0);
+    let v36: bool = if v35 { v33 } else { v34 };
+    let v37: f64 = 1.0;
+    let v38: f64 = v8 as f64;
+    let v39: f64 = v20 * v38;
     Ok(
         vec![
-            v2.word(), v1.word(), v3.word(), v8.word(), v16.word(), v5.word(), (inputs
-            .return_rank(0) - 1).max(0).word(), v32.word(), v34.word(), v33.word(), v36
-            .word(), v31.word()
+            v2.word(), v1.word(), v3.word(), v8.word(), v20.word(), v5.word(), (inputs
+            .return_rank(0) - 1).max(0).word(), v35.word(), v37.word(), v36.word(), v39
+            .word(), v12.word()
         ],
     )
 }

@@ -17,6 +17,7 @@
 use opsmith_kernel::prelude::*;
 
 pub static KERNEL: Kernel = Kernel {
+    unfolding: None,
     args: &[Port::Plain(2), Port::Plain(2)],
     returns: &[Port::Plain(2)],
     temps: &[

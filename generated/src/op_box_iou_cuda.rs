@@ -6,6 +6,7 @@ use opsmith_kernel::cuda::prelude::*;
 pub static ENTRY: Entry = entry(&LAUNCHER);
 static LAUNCHER: Launcher = Launcher {
     source: include_str!("op_box_iou_cuda.cu"),
+    unfolding: None,
     args: &[Port::Plain(2), Port::Plain(2)],
     returns: &[Port::Plain(2)],
     temps: &[],
@@ -57,8 +58,8 @@ static LAUNCHER: Launcher = Launcher {
 fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v0: i64 = inputs.size(0);
     let v2: i64 = inputs.size(1);
-    let v3: i64 = 0;
-    let v38: bool = int::lt(v3, v2);
+    let v4: i64 = 0;
+    let v39: bool = int::lt(v4, v2);
     let v41: f64 = 1.0;
-    Ok(vec![v2.word(), v0.word(), v38.word(), v41.word()])
+    Ok(vec![v2.word(), v0.word(), v39.word(), v41.word()])
 }

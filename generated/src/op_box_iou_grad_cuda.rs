@@ -6,6 +6,7 @@ use opsmith_kernel::cuda::prelude::*;
 pub static ENTRY: Entry = entry(&LAUNCHER);
 static LAUNCHER: Launcher = Launcher {
     source: include_str!("op_box_iou_grad_cuda.cu"),
+    unfolding: None,
     args: &[Port::Plain(2), Port::Plain(2), Port::Plain(2)],
     returns: &[Port::Plain(2), Port::Plain(2)],
     temps: &[],
@@ -109,16 +110,16 @@ static LAUNCHER: Launcher = Launcher {
 fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v0: i64 = inputs.size(0);
     let v2: i64 = inputs.size(1);
-    let v40: f64 = 1.0;
-    let v1249: bool = inputs.is_wanted(0);
-    let v1250: bool = inputs.is_wanted(1);
-    let v1251: f64 = v2 as f64;
-    let v1252: f64 = real::max(v40, v1251);
-    let v1253: f64 = v0 as f64;
-    let v1254: f64 = real::max(v40, v1253);
+    let v41: f64 = 1.0;
+    let v1251: bool = inputs.is_wanted(0);
+    let v1252: bool = inputs.is_wanted(1);
+    let v1253: f64 = v2 as f64;
+    let v1254: f64 = real::max(v41, v1253);
+    let v1255: f64 = v0 as f64;
+    let v1256: f64 = real::max(v41, v1255);
     Ok(
         vec![
-            v0.word(), v2.word(), v1249.word(), v1252.word(), v1250.word(), v1254.word()
+            v0.word(), v2.word(), v1251.word(), v1254.word(), v1252.word(), v1256.word()
         ],
     )
 }

@@ -14,6 +14,7 @@
 use opsmith_kernel::prelude::*;
 
 pub static KERNEL: Kernel = Kernel {
+    unfolding: None,
     args: &[Port::Batched(2), Port::Plain(2), Port::Plain(1)],
     returns: &[Port::Batched(2)],
     temps: &[],

@@ -6,6 +6,7 @@ use opsmith_kernel::cuda::prelude::*;
 pub static ENTRY: Entry = entry(&LAUNCHER);
 static LAUNCHER: Launcher = Launcher {
     source: include_str!("op_causal_conv1d_cuda.cu"),
+    unfolding: None,
     args: &[Port::Batched(2), Port::Plain(2), Port::Plain(1)],
     returns: &[Port::Batched(2)],
     temps: &[],
@@ -78,14 +79,14 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v2: i64 = inputs.size(0);
     let v3: i64 = inputs.size(1);
     let v4: i64 = inputs.size(2);
-    let v11: i64 = int::add(-1_i64, int::mul(v4, 1));
-    let v32: bool = int::lt(v0, v3);
-    let v36: f64 = 1.0;
-    let v37: f64 = v4 as f64;
-    let v38: f64 = real::max(v36, v37);
+    let v12: i64 = int::add(-1_i64, int::mul(v4, 1));
+    let v34: bool = int::lt(v0, v3);
+    let v37: f64 = 1.0;
+    let v38: f64 = v4 as f64;
+    let v39: f64 = real::max(v37, v38);
     Ok(
         vec![
-            v3.word(), v2.word(), v1.word(), v4.word(), v11.word(), v32.word(), v38
+            v3.word(), v2.word(), v1.word(), v4.word(), v12.word(), v34.word(), v39
             .word()
         ],
     )

@@ -6,6 +6,7 @@ use opsmith_kernel::cuda::prelude::*;
 pub static ENTRY: Entry = entry(&LAUNCHER);
 static LAUNCHER: Launcher = Launcher {
     source: include_str!("op_causal_conv1d_grad_cuda.cu"),
+    unfolding: None,
     args: &[Port::Batched(2), Port::Plain(2), Port::Plain(1), Port::Batched(2)],
     returns: &[Port::Batched(2), Port::Plain(2), Port::Plain(1)],
     temps: &[
@@ -177,28 +178,28 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v2: i64 = inputs.size(0);
     let v3: i64 = inputs.size(1);
     let v4: i64 = inputs.size(2);
-    let v11: i64 = int::add(-1_i64, int::mul(v4, 1));
-    let v46: bool = true;
-    let v86: bool = int::lt(v0, v3);
-    let v87: bool = int::lt(v0, v4);
-    let v88: bool = false;
-    let v89: bool = inputs.is_wanted(0);
-    let v90: bool = if v89 { v86 } else { v88 };
-    let v92: bool = inputs.is_wanted(1);
-    let v93: bool = if v92 { v87 } else { v88 };
-    let v95: bool = inputs.is_wanted(2);
-    let v97: f64 = 1.0;
-    let v98: f64 = v4 as f64;
-    let v99: f64 = real::max(v97, v98);
-    let v100: f64 = v1 as f64;
-    let v101: f64 = v3 as f64;
-    let v102: f64 = v100 * v101;
-    let v103: f64 = real::max(v97, v100);
-    let v104: f64 = real::max(v103, v102);
+    let v5: bool = true;
+    let v12: i64 = int::add(-1_i64, int::mul(v4, 1));
+    let v87: bool = int::lt(v0, v3);
+    let v88: bool = int::lt(v0, v4);
+    let v89: bool = false;
+    let v90: bool = inputs.is_wanted(0);
+    let v91: bool = if v90 { v87 } else { v89 };
+    let v93: bool = inputs.is_wanted(1);
+    let v94: bool = if v93 { v88 } else { v89 };
+    let v96: bool = inputs.is_wanted(2);
+    let v98: f64 = 1.0;
+    let v99: f64 = v4 as f64;
+    let v100: f64 = real::max(v98, v99);
+    let v101: f64 = v1 as f64;
+    let v102: f64 = v3 as f64;
+    let v103: f64 = v101 * v102;
+    let v104: f64 = real::max(v98, v101);
+    let v105: f64 = real::max(v104, v103);
     Ok(
         vec![
-            v3.word(), v2.word(), v1.word(), v4.word(), v11.word(), v90.word(), v99
-            .word(), v93.word(), v104.word(), v95.word(), v46.word()
+            v3.word(), v2.word(), v1.word(), v4.word(), v12.word(), v91.word(), v100
+            .word(), v94.word(), v105.word(), v96.word(), v5.word()
         ],
     )
 }

@@ -6,6 +6,7 @@ use opsmith_kernel::cuda::prelude::*;
 pub static ENTRY: Entry = entry(&LAUNCHER);
 static LAUNCHER: Launcher = Launcher {
     source: include_str!("op_cross_entropy_cuda.cu"),
+    unfolding: None,
     args: &[Port::Batched(1), Port::Batched(0), Port::Attribute],
     returns: &[Port::Batched(0)],
     temps: &[
@@ -178,15 +179,15 @@ static LAUNCHER: Launcher = Launcher {
 fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v1: i64 = inputs.rows();
     let v2: i64 = inputs.size(0);
-    let v23: i64 = inputs.int(2);
-    let v31: bool = true;
-    let v44: f64 = 1.0;
-    let v45: f64 = v2 as f64;
-    let v46: f64 = real::max(v44, v45);
+    let v3: bool = true;
+    let v24: i64 = inputs.int(2);
+    let v45: f64 = 1.0;
+    let v46: f64 = v2 as f64;
+    let v47: f64 = real::max(v45, v46);
     Ok(
         vec![
-            v1.word(), v2.word(), v23.word(), (inputs.arg_rank(0) - 1).max(0).word(), v31
-            .word(), v46.word(), v44.word()
+            v1.word(), v2.word(), v24.word(), (inputs.arg_rank(0) - 1).max(0).word(), v3
+            .word(), v47.word(), v45.word()
         ],
     )
 }

@@ -18,6 +18,7 @@
 use opsmith_kernel::prelude::*;
 
 pub static KERNEL: Kernel = Kernel {
+    unfolding: None,
     args: &[Port::Batched(1), Port::Batched(0), Port::Attribute, Port::Batched(0)],
     returns: &[Port::Batched(1)],
     temps: &[

@@ -6,6 +6,7 @@ use opsmith_kernel::cuda::prelude::*;
 pub static ENTRY: Entry = entry(&LAUNCHER);
 static LAUNCHER: Launcher = Launcher {
     source: include_str!("op_cross_entropy_grad_cuda.cu"),
+    unfolding: None,
     args: &[Port::Batched(1), Port::Batched(0), Port::Attribute, Port::Batched(0)],
     returns: &[Port::Batched(1)],
     temps: &[
@@ -240,18 +241,18 @@ static LAUNCHER: Launcher = Launcher {
 fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v1: i64 = inputs.rows();
     let v2: i64 = inputs.size(0);
-    let v5: i64 = inputs.int(2);
-    let v30: bool = true;
-    let v41: f64 = 1.0;
-    let v68: bool = inputs.is_wanted(0);
-    let v69: bool = if v68 { v30 } else { v68 };
-    let v70: bool = if v69 { v30 } else { v68 };
-    let v71: f64 = v2 as f64;
-    let v72: f64 = real::max(v41, v71);
+    let v3: bool = true;
+    let v6: i64 = inputs.int(2);
+    let v35: f64 = 1.0;
+    let v69: bool = inputs.is_wanted(0);
+    let v70: bool = if v69 { v3 } else { v69 };
+    let v71: bool = if v70 { v3 } else { v69 };
+    let v72: f64 = v2 as f64;
+    let v73: f64 = real::max(v35, v72);
     Ok(
         vec![
-            v1.word(), v5.word(), v2.word(), (inputs.return_rank(0) - 1).max(0).word(),
-            v68.word(), v30.word(), v41.word(), v72.word(), v70.word()
+            v1.word(), v6.word(), v2.word(), (inputs.return_rank(0) - 1).max(0).word(),
+            v69.word(), v3.word(), v35.word(), v73.word(), v71.word()
         ],
     )
 }

@@ -17,6 +17,7 @@
 use opsmith_kernel::prelude::*;
 
 pub static KERNEL: Kernel = Kernel {
+    unfolding: None,
     args: &[Port::Batched(2)],
     returns: &[Port::Batched(0)],
     temps: &[
@@ -218,8 +219,6 @@ impl Body for Stage2 {
             .each(
                 #[inline(always)]
                 |row, lanes| {
-                    frame.check(v_2, n, "best", 0)?;
-                    frame.check(v_3, m, "best", 1)?;
                     let total_2 = best.row([row, v_2 & 1, v_3], 0, lanes).load::<V>();
                     total.row([row], 0, lanes).store(total_2);
                     Ok(())

@@ -82,40 +82,26 @@ struct Call {
   Grid grid;
   Batch batch;
   i64 rows_1;
-  i64 n_7;
-  i64 m_9;
   i64 given_6;
-  i64 given_8;
-  Tensor<LAYOUTS[0], 1, true, false> total_13;
-  Tensor<LAYOUTS[1], 3, true, false> best_10;
+  i64 given_7;
+  Tensor<LAYOUTS[0], 1, true, false> total_11;
+  Tensor<LAYOUTS[1], 3, true, false> best_8;
 };
 
 extern "C" __global__ void __launch_bounds__(512, 1) op_dtw_cuda_1(const Call call) {
   const Group group;
-  Fault fault;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     const Turns turns_2(0LL, call.rows_1, task, 0);
     const Row first_3 = call.batch.row(turns_2.first());
-    Pack<Real> total_12{};
+    Pack<Real> total_10{};
     #pragma unroll
     for (int k_5 = 0; k_5 < WIDTH; ++k_5) {
       if (k_5 >= turns_2.count()) break;
       const auto row_4 = first_3 + k_5;
-      if (is_outside(call.given_6, call.n_7)) { fault.set(1, call.given_6); goto done; }
-      if (is_outside(call.given_8, call.m_9)) { fault.set(2, call.given_8); goto done; }
-      const Real total_11 = call.best_10.load<Real>(row_4, call.given_6 & 1, call.given_8);
-      total_12[k_5] = total_11;
+      const Real total_9 = call.best_8.load<Real>(row_4, call.given_6 & 1, call.given_7);
+      total_10[k_5] = total_9;
     }
-    call.total_13.store_pack<0>(total_12, turns_2.count(), first_3);
-  }
-  done:
-  if (fault.site != 0) {
-    const char* name = "";
-    int kind = INDEX;
-    i64 axis = 0, size = 0;
-    if (fault.site == 1) name = "best", axis = 0, size = call.n_7;
-    if (fault.site == 2) name = "best", axis = 1, size = call.m_9;
-    report(call.grid.report, call.grid.tag, kind, int(axis), fault.value, size, name);
+    call.total_11.store_pack<0>(total_10, turns_2.count(), first_3);
   }
 }
 #endif

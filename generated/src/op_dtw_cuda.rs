@@ -6,6 +6,7 @@ use opsmith_kernel::cuda::prelude::*;
 pub static ENTRY: Entry = entry(&LAUNCHER);
 static LAUNCHER: Launcher = Launcher {
     source: include_str!("op_dtw_cuda.cu"),
+    unfolding: None,
     args: &[Port::Batched(2)],
     returns: &[Port::Batched(0)],
     temps: &[
@@ -42,7 +43,7 @@ static LAUNCHER: Launcher = Launcher {
         Kernel {
             name: "op_dtw_cuda_1",
             enabled: 7,
-            measures: &[0, 1, 2, 3, 4],
+            measures: &[0, 3, 4],
             tensors: &[1, 2],
             grid: &[0],
             packs_points: true,
@@ -93,19 +94,19 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v1: i64 = inputs.rows();
     let v2: i64 = inputs.size(0);
     let v3: i64 = inputs.size(1);
-    let v32: i64 = int::add(-1_i64, int::mul(v2, 1));
-    let v33: i64 = int::add(-1_i64, int::mul(v3, 1));
-    let v35: bool = int::lt(v0, v3);
-    let v36: bool = true;
-    let v37: f64 = 1.0;
-    let v38: f64 = v2 as f64;
-    let v39: f64 = v3 as f64;
-    let v40: f64 = v38 * v39;
-    let v41: i64 = 2;
+    let v6: bool = true;
+    let v35: i64 = int::add(-1_i64, int::mul(v2, 1));
+    let v36: i64 = int::add(-1_i64, int::mul(v3, 1));
+    let v38: bool = int::lt(v0, v3);
+    let v39: f64 = 1.0;
+    let v40: f64 = v2 as f64;
+    let v41: f64 = v3 as f64;
+    let v42: f64 = v40 * v41;
+    let v43: i64 = 2;
     Ok(
         vec![
-            v1.word(), v2.word(), v3.word(), v32.word(), v33.word(), v35.word(), v40
-            .word(), v36.word(), v37.word(), v41.word()
+            v1.word(), v2.word(), v3.word(), v35.word(), v36.word(), v38.word(), v42
+            .word(), v6.word(), v39.word(), v43.word()
         ],
     )
 }

@@ -6,6 +6,7 @@ use opsmith_kernel::cuda::prelude::*;
 pub static ENTRY: Entry = entry(&LAUNCHER);
 static LAUNCHER: Launcher = Launcher {
     source: include_str!("op_dtw_grad_cuda.cu"),
+    unfolding: None,
     args: &[Port::Batched(2), Port::Batched(0)],
     returns: &[Port::Batched(2)],
     temps: &[
@@ -95,21 +96,21 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v1: i64 = inputs.rows();
     let v2: i64 = inputs.size(0);
     let v3: i64 = inputs.size(1);
-    let v10: bool = false;
-    let v47: i64 = int::add(-1_i64, int::mul(v3, 1));
-    let v49: i64 = int::add(-1_i64, int::mul(v2, 1));
-    let v163: bool = true;
-    let v227: bool = int::lt(v0, v3);
-    let v228: bool = inputs.is_wanted(0);
-    let v229: bool = if v228 { v227 } else { v10 };
-    let v230: f64 = v2 as f64;
-    let v231: f64 = v3 as f64;
-    let v232: f64 = v230 * v231;
-    let v233: i64 = 2;
+    let v6: bool = true;
+    let v13: bool = false;
+    let v50: i64 = int::add(-1_i64, int::mul(v3, 1));
+    let v52: i64 = int::add(-1_i64, int::mul(v2, 1));
+    let v229: bool = int::lt(v0, v3);
+    let v230: bool = inputs.is_wanted(0);
+    let v231: bool = if v230 { v229 } else { v13 };
+    let v232: f64 = v2 as f64;
+    let v233: f64 = v3 as f64;
+    let v234: f64 = v232 * v233;
+    let v235: i64 = 2;
     Ok(
         vec![
-            v1.word(), v2.word(), v3.word(), v47.word(), v49.word(), v229.word(), v232
-            .word(), v228.word(), v163.word(), v233.word()
+            v1.word(), v2.word(), v3.word(), v50.word(), v52.word(), v231.word(), v234
+            .word(), v230.word(), v6.word(), v235.word()
         ],
     )
 }

@@ -6,6 +6,7 @@ use opsmith_kernel::cuda::prelude::*;
 pub static ENTRY: Entry = entry(&LAUNCHER);
 static LAUNCHER: Launcher = Launcher {
     source: include_str!("op_gaussian_sum_cuda.cu"),
+    unfolding: None,
     args: &[Port::Plain(2), Port::Plain(2), Port::Plain(1), Port::Attribute],
     returns: &[Port::Plain(1)],
     temps: &[],
@@ -86,16 +87,16 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v0: i64 = inputs.size(0);
     let v1: i64 = inputs.size(1);
     let v2: i64 = inputs.size(2);
-    let v10: f64 = 2.0;
-    let v29: f64 = inputs.float(3);
-    let v30: f64 = v29 * v29;
-    let v31: f64 = v10 * v30;
-    let v46: bool = true;
+    let v3: bool = true;
+    let v11: f64 = 2.0;
+    let v30: f64 = inputs.float(3);
+    let v31: f64 = v30 * v30;
+    let v32: f64 = v11 * v31;
     let v47: f64 = 1.0;
     let v48: f64 = v2 as f64;
     let v49: f64 = v1 as f64;
     let v50: f64 = v48 * v49;
     let v51: f64 = real::max(v47, v48);
     let v52: f64 = real::max(v51, v50);
-    Ok(vec![v0.word(), v2.word(), v1.word(), v31.word(), v46.word(), v52.word()])
+    Ok(vec![v0.word(), v2.word(), v1.word(), v32.word(), v3.word(), v52.word()])
 }

@@ -6,6 +6,7 @@ use opsmith_kernel::cuda::prelude::*;
 pub static ENTRY: Entry = entry(&LAUNCHER);
 static LAUNCHER: Launcher = Launcher {
     source: include_str!("op_gaussian_sum_grad_cuda.cu"),
+    unfolding: None,
     args: &[
         Port::Plain(2),
         Port::Plain(2),
@@ -206,14 +207,14 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v0: i64 = inputs.size(0);
     let v1: i64 = inputs.size(1);
     let v2: i64 = inputs.size(2);
-    let v3: i64 = 0;
-    let v10: f64 = 2.0;
-    let v26: f64 = inputs.float(3);
-    let v27: f64 = v26 * v26;
-    let v28: f64 = v10 * v27;
-    let v34: f64 = 1.0;
-    let v35: f64 = v34 / v28;
-    let v84: bool = true;
+    let v3: bool = true;
+    let v4: i64 = 0;
+    let v11: f64 = 2.0;
+    let v27: f64 = inputs.float(3);
+    let v28: f64 = v27 * v27;
+    let v29: f64 = v11 * v28;
+    let v35: f64 = 1.0;
+    let v36: f64 = v35 / v29;
     let v154: f64 = 262144.0;
     let v155: f64 = v0 as f64;
     let v156: f64 = v1 as f64;
@@ -226,12 +227,12 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v163: f64 = v162 + v155;
     let v164: f64 = v155 * v159;
     let v165: bool = real::le(v164, v163);
-    let v181: bool = int::lt(v3, v2);
-    let v182: bool = int::lt(v3, v1);
+    let v181: bool = int::lt(v4, v2);
+    let v182: bool = int::lt(v4, v1);
     let v183: bool = false;
     let v184: bool = inputs.is_wanted(0);
     let v185: bool = inputs.is_wanted(1);
-    let v186: bool = if v184 { v84 } else { v185 };
+    let v186: bool = if v184 { v3 } else { v185 };
     let v187: bool = if v186 { v165 } else { v183 };
     let v188: bool = if v187 { v181 } else { v183 };
     let v189: bool = if v188 { v182 } else { v183 };
@@ -239,14 +240,14 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v191: bool = if v184 { v182 } else { v183 };
     let v192: bool = if v185 { v182 } else { v183 };
     let v193: bool = inputs.is_wanted(2);
-    let v194: f64 = real::max(v34, v156);
-    let v195: f64 = real::max(v34, v159);
+    let v194: f64 = real::max(v35, v156);
+    let v195: f64 = real::max(v35, v159);
     let v196: f64 = real::max(v195, v160);
-    let v197: f64 = real::max(v34, v155);
+    let v197: f64 = real::max(v35, v155);
     let v198: f64 = real::max(v197, v157);
     Ok(
         vec![
-            v2.word(), v0.word(), v1.word(), v28.word(), v35.word(), v165.word(), v190
+            v2.word(), v0.word(), v1.word(), v29.word(), v36.word(), v165.word(), v190
             .word(), v194.word(), v191.word(), v196.word(), v192.word(), v198.word(),
             v193.word()
         ],

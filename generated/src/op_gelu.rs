@@ -15,6 +15,7 @@
 use opsmith_kernel::prelude::*;
 
 pub static KERNEL: Kernel = Kernel {
+    unfolding: None,
     args: &[Port::Batched(0), Port::Attribute],
     returns: &[Port::Batched(0)],
     temps: &[],

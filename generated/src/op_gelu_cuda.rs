@@ -6,6 +6,7 @@ use opsmith_kernel::cuda::prelude::*;
 pub static ENTRY: Entry = entry(&LAUNCHER);
 static LAUNCHER: Launcher = Launcher {
     source: include_str!("op_gelu_cuda.cu"),
+    unfolding: None,
     args: &[Port::Batched(0), Port::Attribute],
     returns: &[Port::Batched(0)],
     temps: &[],
@@ -62,13 +63,13 @@ static LAUNCHER: Launcher = Launcher {
 };
 fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v1: i64 = inputs.rows();
-    let v4: f64 = 2.0;
-    let v5: f64 = real::sqrt(v4);
-    let v10: f64 = 3.141592653589793;
-    let v11: f64 = v4 / v10;
-    let v12: f64 = real::sqrt(v11);
-    let v27: f64 = 1.0;
-    let v28: bool = inputs.int(1) == 1;
-    let v35: bool = true;
-    Ok(vec![v1.word(), v28.word(), v12.word(), v5.word(), v35.word(), v27.word()])
+    let v2: bool = true;
+    let v5: f64 = 2.0;
+    let v6: f64 = real::sqrt(v5);
+    let v11: f64 = 3.141592653589793;
+    let v12: f64 = v5 / v11;
+    let v13: f64 = real::sqrt(v12);
+    let v28: f64 = 1.0;
+    let v29: bool = inputs.int(1) == 1;
+    Ok(vec![v1.word(), v29.word(), v13.word(), v6.word(), v2.word(), v28.word()])
 }

@@ -6,6 +6,7 @@ use opsmith_kernel::cuda::prelude::*;
 pub static ENTRY: Entry = entry(&LAUNCHER);
 static LAUNCHER: Launcher = Launcher {
     source: include_str!("op_gelu_grad_cuda.cu"),
+    unfolding: None,
     args: &[Port::Batched(0), Port::Attribute, Port::Batched(0)],
     returns: &[Port::Batched(0)],
     temps: &[],
@@ -86,18 +87,18 @@ static LAUNCHER: Launcher = Launcher {
 };
 fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v1: i64 = inputs.rows();
-    let v4: f64 = 2.0;
-    let v5: f64 = real::sqrt(v4);
-    let v10: f64 = 3.141592653589793;
-    let v11: f64 = v4 / v10;
-    let v12: f64 = real::sqrt(v11);
-    let v24: bool = inputs.int(1) == 1;
-    let v35: f64 = 1.0;
-    let v71: f64 = v35 / v5;
+    let v5: f64 = 2.0;
+    let v6: f64 = real::sqrt(v5);
+    let v11: f64 = 3.141592653589793;
+    let v12: f64 = v5 / v11;
+    let v13: f64 = real::sqrt(v12);
+    let v25: bool = inputs.int(1) == 1;
+    let v36: f64 = 1.0;
+    let v71: f64 = v36 / v6;
     let v87: bool = inputs.is_wanted(0);
     Ok(
         vec![
-            v1.word(), v24.word(), v5.word(), v12.word(), v71.word(), v87.word(), v35
+            v1.word(), v25.word(), v6.word(), v13.word(), v71.word(), v87.word(), v36
             .word()
         ],
     )

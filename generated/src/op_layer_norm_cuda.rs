@@ -6,6 +6,7 @@ use opsmith_kernel::cuda::prelude::*;
 pub static ENTRY: Entry = entry(&LAUNCHER);
 static LAUNCHER: Launcher = Launcher {
     source: include_str!("op_layer_norm_cuda.cu"),
+    unfolding: None,
     args: &[Port::Batched(1), Port::Plain(1), Port::Plain(1), Port::Attribute],
     returns: &[Port::Batched(1)],
     temps: &[
@@ -219,17 +220,17 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v0: i64 = 0;
     let v1: i64 = inputs.rows();
     let v2: i64 = inputs.size(0);
-    let v12: i64 = int::max(v0, v2);
-    let v13: f64 = v12 as f64;
-    let v28: f64 = inputs.float(3);
-    let v35: bool = inputs.is_none(2);
-    let v40: bool = true;
+    let v3: bool = true;
+    let v13: i64 = int::max(v0, v2);
+    let v14: f64 = v13 as f64;
+    let v29: f64 = inputs.float(3);
+    let v36: bool = inputs.is_none(2);
     let v53: f64 = 1.0;
     let v54: f64 = v2 as f64;
     let v55: f64 = real::max(v53, v54);
     Ok(
         vec![
-            v1.word(), v2.word(), v13.word(), v35.word(), v28.word(), v40.word(), v55
+            v1.word(), v2.word(), v14.word(), v36.word(), v29.word(), v3.word(), v55
             .word(), v53.word()
         ],
     )

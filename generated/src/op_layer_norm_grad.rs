@@ -20,6 +20,7 @@
 use opsmith_kernel::prelude::*;
 
 pub static KERNEL: Kernel = Kernel {
+    unfolding: None,
     args: &[
         Port::Batched(1),
         Port::Plain(1),

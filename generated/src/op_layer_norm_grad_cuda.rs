@@ -6,6 +6,7 @@ use opsmith_kernel::cuda::prelude::*;
 pub static ENTRY: Entry = entry(&LAUNCHER);
 static LAUNCHER: Launcher = Launcher {
     source: include_str!("op_layer_norm_grad_cuda.cu"),
+    unfolding: None,
     args: &[
         Port::Batched(1),
         Port::Plain(1),
@@ -338,30 +339,30 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v0: i64 = 0;
     let v1: i64 = inputs.rows();
     let v2: i64 = inputs.size(0);
-    let v12: i64 = int::max(v0, v2);
-    let v13: f64 = v12 as f64;
-    let v28: f64 = inputs.float(3);
-    let v45: bool = int::lt(v0, v2);
-    let v52: f64 = v2 as f64;
-    let v90: bool = true;
+    let v3: bool = true;
+    let v13: i64 = int::max(v0, v2);
+    let v14: f64 = v13 as f64;
+    let v29: f64 = inputs.float(3);
+    let v46: bool = int::lt(v0, v2);
+    let v53: f64 = v2 as f64;
     let v99: bool = inputs.is_none(2);
     let v138: bool = inputs.is_wanted(0);
     let v139: bool = inputs.is_wanted(1);
-    let v140: bool = if v138 { v90 } else { v139 };
+    let v140: bool = if v138 { v3 } else { v139 };
     let v143: bool = inputs.is_wanted(2);
-    let v144: bool = if v139 { v90 } else { v143 };
-    let v145: bool = if v140 { v90 } else { v140 };
-    let v146: bool = if v145 { v90 } else { v138 };
-    let v147: bool = if v146 { v90 } else { v144 };
+    let v144: bool = if v139 { v3 } else { v143 };
+    let v145: bool = if v140 { v3 } else { v140 };
+    let v146: bool = if v145 { v3 } else { v138 };
+    let v147: bool = if v146 { v3 } else { v144 };
     let v148: f64 = 1.0;
-    let v149: f64 = real::max(v148, v52);
+    let v149: f64 = real::max(v148, v53);
     let v150: f64 = v1 as f64;
     let v151: f64 = real::max(v148, v150);
     Ok(
         vec![
-            v1.word(), v2.word(), v13.word(), v28.word(), v52.word(), v45.word(), v139
+            v1.word(), v2.word(), v14.word(), v29.word(), v53.word(), v46.word(), v139
             .word(), v143.word(), v99.word(), v140.word(), v138.word(), v144.word(), v149
-            .word(), v148.word(), v151.word(), v147.word(), v90.word()
+            .word(), v148.word(), v151.word(), v147.word(), v3.word()
         ],
     )
 }

@@ -6,6 +6,7 @@ use opsmith_kernel::cuda::prelude::*;
 pub static ENTRY: Entry = entry(&LAUNCHER);
 static LAUNCHER: Launcher = Launcher {
     source: include_str!("op_linear_scan_cuda.cu"),
+    unfolding: None,
     args: &[Port::Batched(2), Port::Batched(2)],
     returns: &[Port::Batched(2)],
     temps: &[
@@ -61,8 +62,8 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v1: i64 = inputs.rows();
     let v2: i64 = inputs.size(0);
     let v3: i64 = inputs.size(1);
-    let v21: bool = true;
+    let v4: bool = true;
     let v23: f64 = v2 as f64;
     let v24: i64 = 2;
-    Ok(vec![v3.word(), v1.word(), v2.word(), v21.word(), v23.word(), v24.word()])
+    Ok(vec![v3.word(), v1.word(), v2.word(), v4.word(), v23.word(), v24.word()])
 }

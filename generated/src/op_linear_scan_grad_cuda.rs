@@ -6,6 +6,7 @@ use opsmith_kernel::cuda::prelude::*;
 pub static ENTRY: Entry = entry(&LAUNCHER);
 static LAUNCHER: Launcher = Launcher {
     source: include_str!("op_linear_scan_grad_cuda.cu"),
+    unfolding: None,
     args: &[Port::Batched(2), Port::Batched(2), Port::Batched(2)],
     returns: &[Port::Batched(2), Port::Batched(2)],
     temps: &[
@@ -123,19 +124,19 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v1: i64 = inputs.rows();
     let v2: i64 = inputs.size(0);
     let v3: i64 = inputs.size(1);
-    let v40: bool = true;
+    let v4: bool = true;
     let v45: bool = int::lt(v0, v3);
     let v46: bool = false;
     let v47: bool = inputs.is_wanted(0);
     let v48: bool = if v47 { v45 } else { v46 };
     let v49: bool = inputs.is_wanted(1);
-    let v50: bool = if v47 { v40 } else { v49 };
+    let v50: bool = if v47 { v4 } else { v49 };
     let v52: f64 = v2 as f64;
     let v53: i64 = 2;
     Ok(
         vec![
             v3.word(), v1.word(), v2.word(), v47.word(), v49.word(), v48.word(), v52
-            .word(), v50.word(), v40.word(), v53.word()
+            .word(), v50.word(), v4.word(), v53.word()
         ],
     )
 }

@@ -6,6 +6,7 @@ use opsmith_kernel::cuda::prelude::*;
 pub static ENTRY: Entry = entry(&LAUNCHER);
 static LAUNCHER: Launcher = Launcher {
     source: include_str!("op_muladd_cuda.cu"),
+    unfolding: None,
     args: &[Port::Batched(0), Port::Batched(0), Port::Attribute],
     returns: &[Port::Batched(0)],
     temps: &[],
@@ -86,8 +87,8 @@ static LAUNCHER: Launcher = Launcher {
 };
 fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v1: i64 = inputs.rows();
-    let v6: f64 = inputs.float(2);
-    let v10: bool = true;
+    let v2: bool = true;
+    let v7: f64 = inputs.float(2);
     let v11: f64 = 1.0;
-    Ok(vec![v1.word(), v6.word(), v10.word(), v11.word()])
+    Ok(vec![v1.word(), v7.word(), v2.word(), v11.word()])
 }

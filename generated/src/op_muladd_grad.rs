@@ -14,6 +14,7 @@
 use opsmith_kernel::prelude::*;
 
 pub static KERNEL: Kernel = Kernel {
+    unfolding: None,
     args: &[Port::Batched(0), Port::Batched(0), Port::Attribute, Port::Batched(0)],
     returns: &[Port::Batched(0), Port::Batched(0)],
     temps: &[],

@@ -6,6 +6,7 @@ use opsmith_kernel::cuda::prelude::*;
 pub static ENTRY: Entry = entry(&LAUNCHER);
 static LAUNCHER: Launcher = Launcher {
     source: include_str!("op_muladd_grad_cuda.cu"),
+    unfolding: None,
     args: &[Port::Batched(0), Port::Batched(0), Port::Attribute, Port::Batched(0)],
     returns: &[Port::Batched(0), Port::Batched(0)],
     temps: &[],
@@ -112,10 +113,10 @@ static LAUNCHER: Launcher = Launcher {
 };
 fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v1: i64 = inputs.rows();
-    let v7: bool = true;
+    let v2: bool = true;
     let v11: bool = inputs.is_wanted(0);
     let v12: bool = inputs.is_wanted(1);
-    let v13: bool = if v11 { v7 } else { v12 };
+    let v13: bool = if v11 { v2 } else { v12 };
     let v14: f64 = 1.0;
     Ok(vec![v1.word(), v11.word(), v12.word(), v13.word(), v14.word()])
 }

@@ -6,6 +6,7 @@ use opsmith_kernel::cuda::prelude::*;
 pub static ENTRY: Entry = entry(&LAUNCHER);
 static LAUNCHER: Launcher = Launcher {
     source: include_str!("op_rms_norm_cuda.cu"),
+    unfolding: None,
     args: &[Port::Batched(1), Port::Plain(1), Port::Attribute],
     returns: &[Port::Batched(1)],
     temps: &[
@@ -162,16 +163,16 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v0: i64 = 0;
     let v1: i64 = inputs.rows();
     let v2: i64 = inputs.size(0);
-    let v17: i64 = int::max(v0, v2);
-    let v18: f64 = v17 as f64;
-    let v21: f64 = inputs.float(2);
-    let v28: bool = true;
+    let v3: bool = true;
+    let v18: i64 = int::max(v0, v2);
+    let v19: f64 = v18 as f64;
+    let v22: f64 = inputs.float(2);
     let v36: f64 = 1.0;
     let v37: f64 = v2 as f64;
     let v38: f64 = real::max(v36, v37);
     Ok(
         vec![
-            v1.word(), v2.word(), v18.word(), v21.word(), v28.word(), v38.word(), v36
+            v1.word(), v2.word(), v19.word(), v22.word(), v3.word(), v38.word(), v36
             .word()
         ],
     )

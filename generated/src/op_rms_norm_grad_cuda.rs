@@ -6,6 +6,7 @@ use opsmith_kernel::cuda::prelude::*;
 pub static ENTRY: Entry = entry(&LAUNCHER);
 static LAUNCHER: Launcher = Launcher {
     source: include_str!("op_rms_norm_grad_cuda.cu"),
+    unfolding: None,
     args: &[Port::Batched(1), Port::Plain(1), Port::Attribute, Port::Batched(1)],
     returns: &[Port::Batched(1), Port::Plain(1)],
     temps: &[
@@ -244,24 +245,24 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v0: i64 = 0;
     let v1: i64 = inputs.rows();
     let v2: i64 = inputs.size(0);
-    let v17: i64 = int::max(v0, v2);
-    let v18: f64 = v17 as f64;
-    let v21: f64 = inputs.float(2);
-    let v48: f64 = v2 as f64;
-    let v60: bool = true;
+    let v3: bool = true;
+    let v18: i64 = int::max(v0, v2);
+    let v19: f64 = v18 as f64;
+    let v22: f64 = inputs.float(2);
+    let v49: f64 = v2 as f64;
     let v85: bool = inputs.is_wanted(0);
     let v86: bool = inputs.is_wanted(1);
-    let v87: bool = if v85 { v60 } else { v86 };
-    let v89: bool = if v87 { v60 } else { v85 };
-    let v90: bool = if v89 { v60 } else { v86 };
+    let v87: bool = if v85 { v3 } else { v86 };
+    let v89: bool = if v87 { v3 } else { v85 };
+    let v90: bool = if v89 { v3 } else { v86 };
     let v91: f64 = 1.0;
-    let v92: f64 = real::max(v91, v48);
+    let v92: f64 = real::max(v91, v49);
     let v93: f64 = v1 as f64;
     let v94: f64 = real::max(v91, v93);
     Ok(
         vec![
-            v1.word(), v2.word(), v18.word(), v21.word(), v48.word(), v87.word(), v85
-            .word(), v86.word(), v92.word(), v91.word(), v94.word(), v90.word(), v60
+            v1.word(), v2.word(), v19.word(), v22.word(), v49.word(), v87.word(), v85
+            .word(), v86.word(), v92.word(), v91.word(), v94.word(), v90.word(), v3
             .word()
         ],
     )

@@ -6,6 +6,7 @@ use opsmith_kernel::cuda::prelude::*;
 pub static ENTRY: Entry = entry(&LAUNCHER);
 static LAUNCHER: Launcher = Launcher {
     source: include_str!("op_rope_cuda.cu"),
+    unfolding: None,
     args: &[Port::Batched(1), Port::Batched(1), Port::Batched(1)],
     returns: &[Port::Batched(1)],
     temps: &[],
@@ -105,7 +106,7 @@ static LAUNCHER: Launcher = Launcher {
 fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v1: i64 = inputs.rows();
     let v3: i64 = inputs.size(0);
-    let v83: bool = true;
-    let v84: f64 = 1.0;
-    Ok(vec![v3.word(), v1.word(), v83.word(), v84.word()])
+    let v5: bool = true;
+    let v135: f64 = 1.0;
+    Ok(vec![v3.word(), v1.word(), v5.word(), v135.word()])
 }

@@ -6,6 +6,7 @@ use opsmith_kernel::cuda::prelude::*;
 pub static ENTRY: Entry = entry(&LAUNCHER);
 static LAUNCHER: Launcher = Launcher {
     source: include_str!("op_rope_grad_cuda.cu"),
+    unfolding: None,
     args: &[Port::Batched(1), Port::Batched(1), Port::Batched(1), Port::Batched(1)],
     returns: &[Port::Batched(1), Port::Batched(1), Port::Batched(1)],
     temps: &[],
@@ -147,17 +148,17 @@ static LAUNCHER: Launcher = Launcher {
 fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v1: i64 = inputs.rows();
     let v3: i64 = inputs.size(0);
-    let v20: bool = true;
-    let v216: bool = inputs.is_wanted(0);
-    let v217: bool = inputs.is_wanted(1);
-    let v218: bool = if v216 { v20 } else { v217 };
-    let v219: bool = inputs.is_wanted(2);
-    let v220: bool = if v218 { v20 } else { v219 };
-    let v221: f64 = 1.0;
+    let v5: bool = true;
+    let v312: bool = inputs.is_wanted(0);
+    let v313: bool = inputs.is_wanted(1);
+    let v314: bool = if v312 { v5 } else { v313 };
+    let v315: bool = inputs.is_wanted(2);
+    let v316: bool = if v314 { v5 } else { v315 };
+    let v317: f64 = 1.0;
     Ok(
         vec![
-            v3.word(), v1.word(), v216.word(), v217.word(), v219.word(), v220.word(),
-            v221.word()
+            v3.word(), v1.word(), v312.word(), v313.word(), v315.word(), v316.word(),
+            v317.word()
         ],
     )
 }

@@ -6,6 +6,7 @@ use opsmith_kernel::cuda::prelude::*;
 pub static ENTRY: Entry = entry(&LAUNCHER);
 static LAUNCHER: Launcher = Launcher {
     source: include_str!("op_segment_sum_cuda.cu"),
+    unfolding: None,
     args: &[Port::Plain(2), Port::Plain(1), Port::Attribute],
     returns: &[Port::Plain(2)],
     temps: &[
@@ -154,14 +155,14 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v0: i64 = inputs.size(0);
     let v1: i64 = inputs.size(1);
     let v2: i64 = inputs.int(2);
-    let v3: i64 = 0;
-    let v15: bool = int::lt(v3, v1);
-    let v17: bool = true;
+    let v3: bool = true;
+    let v4: i64 = 0;
+    let v16: bool = int::lt(v4, v1);
     let v18: f64 = 1.0;
     let v19: f64 = v0 as f64;
     Ok(
         vec![
-            v1.word(), v2.word(), v0.word(), v15.word(), v18.word(), v19.word(), v17
+            v1.word(), v2.word(), v0.word(), v16.word(), v18.word(), v19.word(), v3
             .word()
         ],
     )

@@ -13,6 +13,7 @@
 use opsmith_kernel::prelude::*;
 
 pub static KERNEL: Kernel = Kernel {
+    unfolding: None,
     args: &[Port::Plain(2), Port::Plain(1), Port::Attribute, Port::Plain(2)],
     returns: &[Port::Plain(2)],
     temps: &[],

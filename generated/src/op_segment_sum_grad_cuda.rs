@@ -6,6 +6,7 @@ use opsmith_kernel::cuda::prelude::*;
 pub static ENTRY: Entry = entry(&LAUNCHER);
 static LAUNCHER: Launcher = Launcher {
     source: include_str!("op_segment_sum_grad_cuda.cu"),
+    unfolding: None,
     args: &[Port::Plain(2), Port::Plain(1), Port::Attribute, Port::Plain(2)],
     returns: &[Port::Plain(2)],
     temps: &[],
@@ -92,8 +93,8 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v0: i64 = inputs.size(0);
     let v1: i64 = inputs.size(1);
     let v2: i64 = inputs.int(2);
-    let v3: i64 = 0;
-    let v18: bool = int::lt(v3, v1);
+    let v4: i64 = 0;
+    let v18: bool = int::lt(v4, v1);
     let v19: bool = false;
     let v20: bool = inputs.is_wanted(0);
     let v21: bool = if v20 { v18 } else { v19 };

@@ -6,6 +6,7 @@ use opsmith_kernel::cuda::prelude::*;
 pub static ENTRY: Entry = entry(&LAUNCHER);
 static LAUNCHER: Launcher = Launcher {
     source: include_str!("op_selective_scan_cuda.cu"),
+    unfolding: None,
     args: &[
         Port::Batched(2),
         Port::Batched(2),
@@ -100,7 +101,7 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v2: i64 = inputs.size(0);
     let v3: i64 = inputs.size(1);
     let v4: i64 = inputs.size(2);
-    let v39: bool = true;
+    let v5: bool = true;
     let v41: f64 = v2 as f64;
     let v42: f64 = v4 as f64;
     let v43: f64 = v41 * v42;
@@ -108,8 +109,7 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v45: i64 = 2;
     Ok(
         vec![
-            v3.word(), v1.word(), v2.word(), v4.word(), v39.word(), v44.word(), v45
-            .word()
+            v3.word(), v1.word(), v2.word(), v4.word(), v5.word(), v44.word(), v45.word()
         ],
     )
 }

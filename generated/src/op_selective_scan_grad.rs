@@ -35,6 +35,7 @@
 use opsmith_kernel::prelude::*;
 
 pub static KERNEL: Kernel = Kernel {
+    unfolding: None,
     args: &[
         Port::Batched(2),
         Port::Batched(2),

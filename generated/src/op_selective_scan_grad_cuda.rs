@@ -6,6 +6,7 @@ use opsmith_kernel::cuda::prelude::*;
 pub static ENTRY: Entry = entry(&LAUNCHER);
 static LAUNCHER: Launcher = Launcher {
     source: include_str!("op_selective_scan_grad_cuda.cu"),
+    unfolding: None,
     args: &[
         Port::Batched(2),
         Port::Batched(2),
@@ -237,21 +238,21 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v2: i64 = inputs.size(0);
     let v3: i64 = inputs.size(1);
     let v4: i64 = inputs.size(2);
-    let v49: bool = true;
+    let v5: bool = true;
     let v175: bool = int::lt(v0, v4);
     let v176: bool = false;
     let v177: bool = inputs.is_wanted(0);
     let v178: bool = inputs.is_wanted(1);
-    let v179: bool = if v177 { v49 } else { v178 };
+    let v179: bool = if v177 { v5 } else { v178 };
     let v180: bool = inputs.is_wanted(2);
-    let v181: bool = if v179 { v49 } else { v180 };
+    let v181: bool = if v179 { v5 } else { v180 };
     let v182: bool = inputs.is_wanted(3);
-    let v183: bool = if v181 { v49 } else { v182 };
-    let v184: bool = if v178 { v49 } else { v180 };
+    let v183: bool = if v181 { v5 } else { v182 };
+    let v184: bool = if v178 { v5 } else { v180 };
     let v185: bool = inputs.is_wanted(4);
-    let v186: bool = if v184 { v49 } else { v185 };
+    let v186: bool = if v184 { v5 } else { v185 };
     let v188: bool = if v180 { v175 } else { v176 };
-    let v189: bool = if v182 { v49 } else { v185 };
+    let v189: bool = if v182 { v5 } else { v185 };
     let v190: bool = if v189 { v175 } else { v176 };
     let v191: f64 = 1.0;
     let v192: f64 = v2 as f64;
@@ -268,7 +269,7 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
         vec![
             v3.word(), v1.word(), v2.word(), v4.word(), v177.word(), v178.word(), v182
             .word(), v185.word(), v183.word(), v195.word(), v186.word(), v188.word(),
-            v199.word(), v190.word(), v201.word(), v49.word()
+            v199.word(), v190.word(), v201.word(), v5.word()
         ],
     )
 }

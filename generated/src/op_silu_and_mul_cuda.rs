@@ -6,6 +6,7 @@ use opsmith_kernel::cuda::prelude::*;
 pub static ENTRY: Entry = entry(&LAUNCHER);
 static LAUNCHER: Launcher = Launcher {
     source: include_str!("op_silu_and_mul_cuda.cu"),
+    unfolding: None,
     args: &[Port::Batched(1)],
     returns: &[Port::Batched(1)],
     temps: &[],
@@ -69,7 +70,7 @@ static LAUNCHER: Launcher = Launcher {
 fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v1: i64 = inputs.rows();
     let v3: i64 = inputs.size(0);
-    let v18: bool = true;
+    let v5: bool = true;
     let v19: f64 = 1.0;
-    Ok(vec![v3.word(), v1.word(), v18.word(), v19.word()])
+    Ok(vec![v3.word(), v1.word(), v5.word(), v19.word()])
 }

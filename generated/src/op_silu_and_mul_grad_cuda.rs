@@ -6,6 +6,7 @@ use opsmith_kernel::cuda::prelude::*;
 pub static ENTRY: Entry = entry(&LAUNCHER);
 static LAUNCHER: Launcher = Launcher {
     source: include_str!("op_silu_and_mul_grad_cuda.cu"),
+    unfolding: None,
     args: &[Port::Batched(1), Port::Batched(1)],
     returns: &[Port::Batched(1)],
     temps: &[],
@@ -81,7 +82,7 @@ static LAUNCHER: Launcher = Launcher {
 fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v1: i64 = inputs.rows();
     let v3: i64 = inputs.size(0);
-    let v23: f64 = 1.0;
-    let v192: bool = inputs.is_wanted(0);
-    Ok(vec![v3.word(), v1.word(), v192.word(), v23.word()])
+    let v24: f64 = 1.0;
+    let v291: bool = inputs.is_wanted(0);
+    Ok(vec![v3.word(), v1.word(), v291.word(), v24.word()])
 }

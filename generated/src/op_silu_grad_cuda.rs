@@ -6,6 +6,7 @@ use opsmith_kernel::cuda::prelude::*;
 pub static ENTRY: Entry = entry(&LAUNCHER);
 static LAUNCHER: Launcher = Launcher {
     source: include_str!("op_silu_grad_cuda.cu"),
+    unfolding: None,
     args: &[Port::Batched(0), Port::Batched(0)],
     returns: &[Port::Batched(0)],
     temps: &[],
@@ -68,7 +69,7 @@ static LAUNCHER: Launcher = Launcher {
 };
 fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v1: i64 = inputs.rows();
-    let v16: f64 = 1.0;
+    let v17: f64 = 1.0;
     let v25: bool = inputs.is_wanted(0);
-    Ok(vec![v1.word(), v25.word(), v16.word()])
+    Ok(vec![v1.word(), v25.word(), v17.word()])
 }

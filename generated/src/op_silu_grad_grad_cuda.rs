@@ -6,6 +6,7 @@ use opsmith_kernel::cuda::prelude::*;
 pub static ENTRY: Entry = entry(&LAUNCHER);
 static LAUNCHER: Launcher = Launcher {
     source: include_str!("op_silu_grad_grad_cuda.cu"),
+    unfolding: None,
     args: &[Port::Batched(0), Port::Batched(0), Port::Batched(0)],
     returns: &[Port::Batched(0), Port::Batched(0)],
     temps: &[],
@@ -108,10 +109,10 @@ static LAUNCHER: Launcher = Launcher {
 };
 fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v1: i64 = inputs.rows();
-    let v13: f64 = 1.0;
-    let v29: bool = true;
+    let v2: bool = true;
+    let v14: f64 = 1.0;
     let v47: bool = inputs.is_wanted(0);
     let v48: bool = inputs.is_wanted(1);
-    let v49: bool = if v47 { v29 } else { v48 };
-    Ok(vec![v1.word(), v47.word(), v48.word(), v49.word(), v13.word()])
+    let v49: bool = if v47 { v2 } else { v48 };
+    Ok(vec![v1.word(), v47.word(), v48.word(), v49.word(), v14.word()])
 }

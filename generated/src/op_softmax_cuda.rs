@@ -6,6 +6,7 @@ use opsmith_kernel::cuda::prelude::*;
 pub static ENTRY: Entry = entry(&LAUNCHER);
 static LAUNCHER: Launcher = Launcher {
     source: include_str!("op_softmax_cuda.cu"),
+    unfolding: None,
     args: &[Port::Batched(1)],
     returns: &[Port::Batched(1)],
     temps: &[
@@ -166,9 +167,9 @@ static LAUNCHER: Launcher = Launcher {
 fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v1: i64 = inputs.rows();
     let v2: i64 = inputs.size(0);
-    let v22: bool = true;
+    let v3: bool = true;
     let v31: f64 = 1.0;
     let v32: f64 = v2 as f64;
     let v33: f64 = real::max(v31, v32);
-    Ok(vec![v1.word(), v2.word(), v22.word(), v33.word(), v31.word()])
+    Ok(vec![v1.word(), v2.word(), v3.word(), v33.word(), v31.word()])
 }

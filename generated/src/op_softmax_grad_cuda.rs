@@ -6,6 +6,7 @@ use opsmith_kernel::cuda::prelude::*;
 pub static ENTRY: Entry = entry(&LAUNCHER);
 static LAUNCHER: Launcher = Launcher {
     source: include_str!("op_softmax_grad_cuda.cu"),
+    unfolding: None,
     args: &[Port::Batched(1), Port::Batched(1)],
     returns: &[Port::Batched(1)],
     temps: &[
@@ -219,17 +220,17 @@ static LAUNCHER: Launcher = Launcher {
 fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v1: i64 = inputs.rows();
     let v2: i64 = inputs.size(0);
-    let v33: f64 = 1.0;
-    let v51: bool = true;
+    let v3: bool = true;
+    let v34: f64 = 1.0;
     let v69: bool = inputs.is_wanted(0);
-    let v70: bool = if v69 { v51 } else { v69 };
-    let v71: bool = if v70 { v51 } else { v69 };
-    let v72: bool = if v71 { v51 } else { v69 };
+    let v70: bool = if v69 { v3 } else { v69 };
+    let v71: bool = if v70 { v3 } else { v69 };
+    let v72: bool = if v71 { v3 } else { v69 };
     let v73: f64 = v2 as f64;
-    let v74: f64 = real::max(v33, v73);
+    let v74: f64 = real::max(v34, v73);
     Ok(
         vec![
-            v1.word(), v2.word(), v69.word(), v74.word(), v33.word(), v72.word(), v51
+            v1.word(), v2.word(), v69.word(), v74.word(), v34.word(), v72.word(), v3
             .word()
         ],
     )

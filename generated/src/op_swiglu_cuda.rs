@@ -6,6 +6,7 @@ use opsmith_kernel::cuda::prelude::*;
 pub static ENTRY: Entry = entry(&LAUNCHER);
 static LAUNCHER: Launcher = Launcher {
     source: include_str!("op_swiglu_cuda.cu"),
+    unfolding: None,
     args: &[Port::Batched(0), Port::Batched(0)],
     returns: &[Port::Batched(0)],
     temps: &[],
@@ -68,7 +69,7 @@ static LAUNCHER: Launcher = Launcher {
 };
 fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v1: i64 = inputs.rows();
-    let v13: bool = true;
+    let v2: bool = true;
     let v14: f64 = 1.0;
-    Ok(vec![v1.word(), v13.word(), v14.word()])
+    Ok(vec![v1.word(), v2.word(), v14.word()])
 }

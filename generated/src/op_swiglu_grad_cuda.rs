@@ -6,6 +6,7 @@ use opsmith_kernel::cuda::prelude::*;
 pub static ENTRY: Entry = entry(&LAUNCHER);
 static LAUNCHER: Launcher = Launcher {
     source: include_str!("op_swiglu_grad_cuda.cu"),
+    unfolding: None,
     args: &[Port::Batched(0), Port::Batched(0), Port::Batched(0)],
     returns: &[Port::Batched(0), Port::Batched(0)],
     temps: &[],
@@ -108,10 +109,10 @@ static LAUNCHER: Launcher = Launcher {
 };
 fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v1: i64 = inputs.rows();
-    let v18: f64 = 1.0;
-    let v24: bool = true;
+    let v2: bool = true;
+    let v19: f64 = 1.0;
     let v29: bool = inputs.is_wanted(0);
     let v30: bool = inputs.is_wanted(1);
-    let v31: bool = if v29 { v24 } else { v30 };
-    Ok(vec![v1.word(), v29.word(), v30.word(), v31.word(), v18.word()])
+    let v31: bool = if v29 { v2 } else { v30 };
+    Ok(vec![v1.word(), v29.word(), v30.word(), v31.word(), v19.word()])
 }

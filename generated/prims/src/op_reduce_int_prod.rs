@@ -13,6 +13,7 @@
 use opsmith_kernel::prelude::*;
 
 pub static KERNEL: Kernel = Kernel {
+    unfolding: None,
     args: &[Port::Batched(1)],
     returns: &[Port::Batched(0)],
     temps: &[

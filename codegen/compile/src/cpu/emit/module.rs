@@ -1,6 +1,6 @@
 //! The module of one op: the table that the driver reads, the function that measures a call, and the stages.
 
-use opsmith_signature::{DType, Element, Signature};
+use opsmith_signature::{DType, Element, Signature, TensorType};
 use proc_macro2::{Literal, TokenStream};
 use quote::{format_ident, quote};
 

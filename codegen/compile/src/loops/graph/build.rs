@@ -234,7 +234,9 @@ impl Graph {
             _ if self.traits(value).loads => return None,
             (Prim::ShiftLeft, 0..=62) => (Prim::Mul, 1 << literal),
             (Prim::ShiftRight, 0..=62) => (Prim::FloorDiv, 1 << literal),
-            (Prim::BitAnd, 1..i64::MAX) if literal & (literal + 1) == 0 => (Prim::Mod, literal + 1),
+            (Prim::BitAnd, 1..) if literal & literal.checked_add(1)? == 0 => {
+                (Prim::Mod, literal + 1)
+            }
             (Prim::BitXor, -1) => return Some(self.linear(&[(value, -1)], -1)),
             (Prim::BitXor, 1) => {
                 let parity = self.bits_as_arithmetic(Prim::BitAnd, value, 1)?;

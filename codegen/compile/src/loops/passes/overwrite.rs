@@ -37,7 +37,7 @@ fn can_overwrite(
 
 /// Whether each step of the nest reads only the elements that it stores, and does so before it stores any.
 fn keeps_to_itself(program: &Program, nest: &Nest, output: BufferId, arg: BufferId) -> bool {
-    let (graph, roots) = (&program.graph, nest.roots(&program.graph));
+    let roots = nest.roots(&program.graph);
     let writes: Vec<_> = nest.writes.iter().filter(|write| write.buffer == output).collect();
     let is_stored = |read: &Vec<NodeId>| writes.iter().any(|write| write.subscripts == *read);
     // The operands of unguarded writes are all computed before the first store.
