@@ -185,7 +185,8 @@ impl Plan {
         }
         let (sizes, spare) = sizes.split_at(signature.sizes.len());
         let pairs = signature.args.iter().zip(spare);
-        let mut args: Vec<_> = pairs.map(|(arg, &size)| attribute(arg, size, rng)).collect();
+        let mut args: Vec<_> =
+            pairs.map(|(arg, &size)| attribute(signature, arg, size, rng)).collect();
         let mut dtypes: Vec<_> = signature.type_vars.iter().map(|_| None).collect();
         let mut whole_batch_taken = false;
         for (at, arg) in signature.args.iter().enumerate() {
@@ -263,7 +264,7 @@ impl Plan {
 }
 
 /// A value for an attribute, and None for a tensor.
-fn attribute(arg: &Arg, size: i64, rng: &mut Rng) -> Value {
+fn attribute(signature: &Signature, arg: &Arg, size: i64, rng: &mut Rng) -> Value {
     match (&arg.ty, arg.default.filter(|_| rng.bool())) {
         (ArgType::Tensor(_), _) | (_, Some(Constant::None)) => Value::None,
         (ArgType::Int, Some(Constant::Int(value))) => Value::Int(value),
@@ -272,7 +273,9 @@ fn attribute(arg: &Arg, size: i64, rng: &mut Rng) -> Value {
         (ArgType::Float, Some(Constant::FloatBits(bits))) => Value::Float(f64::from_bits(bits)),
         (ArgType::Float, _) => Value::Float(pick(rng, &[0.1, 0.25, 0.7, 1.0, 1.5, 2.0])),
         (ArgType::Bool, _) => Value::Bool(rng.bool()),
-        (ArgType::Literal(choices), _) => Value::Choice(rng.usize(..choices.len())),
+        (ArgType::Literal(_) | ArgType::DType(_), _) => {
+            Value::Choice(rng.usize(..signature.choices(arg).count()))
+        }
     }
 }
 

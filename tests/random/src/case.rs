@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use opsmith_signature::Arg;
 use opsmith_spec::Source;
 
 use crate::generate;
@@ -86,9 +87,14 @@ fn with_destinations(mut sources: Vec<Source>) -> Vec<Source> {
     let mut ops = opsmith_spec::check(&sources).unwrap_or_default();
     ops.sort_by_key(|op| std::cmp::Reverse(op.span));
     for op in ops.iter().filter(|op| op.signature.inplace.is_empty()) {
-        let mut free: Vec<_> = op.signature.args.iter().filter(|arg| !arg.optional).collect();
+        let mut free: Vec<_> = op.signature.args.iter().collect();
         let pairs = op.signature.returns.iter().filter_map(|result| {
-            let at = free.iter().position(|arg| arg.tensor() == Some(&result.ty))?;
+            let is_given = |arg: &Arg| {
+                let test = format!("{} is not None", arg.name);
+                !arg.optional || result.condition.as_ref().is_some_and(|it| it.text == test)
+            };
+            let at =
+                free.iter().position(|arg| arg.tensor() == Some(&result.ty) && is_given(arg))?;
             Some(format!("{}: {}", result.name, free.remove(at).name))
         });
         let line = format!("\n  inplace: {{{}}}", pairs.collect::<Vec<_>>().join(", "));

@@ -8,7 +8,7 @@ use std::ops::Range;
 use fastrand::Rng;
 use opsmith_core::{BoundCall, Call, Caller, Mode, Op, run_on_pool};
 use opsmith_reference::{Array, Data, Value};
-use opsmith_signature::{ArgType, DType, Signature};
+use opsmith_signature::{DType, Signature};
 
 use crate::layout::{Buffer, decode};
 
@@ -117,9 +117,10 @@ impl<'a> Launch<'a> {
 
     fn call(&mut self) -> opsmith_core::Result<Call<'a>> {
         let mut call = Call::new(self.op);
+        let signature = self.op.signature();
         for (at, value) in self.args.iter().enumerate() {
-            match (value, &mut self.buffers[at], &self.op.signature().args[at].ty) {
-                (Value::Tensor(array), Some(buffer), _) => {
+            match (value, &mut self.buffers[at]) {
+                (Value::Tensor(array), Some(buffer)) => {
                     let (data, lengths) = (buffer.data(), array.shape.iter().map(|&n| n as i64));
                     call.push_array(
                         data,
@@ -127,8 +128,9 @@ impl<'a> Launch<'a> {
                         lengths.zip(buffer.strides.iter().copied()),
                     )?;
                 }
-                (Value::Choice(choice), _, ArgType::Literal(texts)) => {
-                    call.push_text(&texts[*choice])?
+                (Value::Choice(choice), _) => {
+                    let text = signature.choices(&signature.args[at]).nth(*choice);
+                    call.push_text(text.expect("it is one of the choices"))?
                 }
                 (Value::Bool(value), ..) => call.push_bool(*value),
                 (Value::Int(value), ..) => call.push_int(*value),

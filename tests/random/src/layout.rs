@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use fastrand::Rng;
 use half::{bf16, f16};
-use opsmith_reference::{Array, Data};
+use opsmith_reference::{Array, Data, round_to};
 use opsmith_signature::DType;
 
 /// The bytes on each side of a tensor that a kernel must leave alone.
@@ -150,6 +150,7 @@ fn encode_float(value: f64, dtype: DType) -> u64 {
         DType::Float16 => f16::from_f64(value).to_bits().into(),
         DType::BFloat16 => bf16::from_f64(value).to_bits().into(),
         DType::Float32 => (value as f32).to_bits().into(),
+        _ if dtype.is_float8() => encode_float8(value, dtype),
         _ => value.to_bits(),
     }
 }
@@ -159,8 +160,27 @@ fn decode_float(bits: u64, dtype: DType) -> f64 {
         DType::Float16 => f16::from_bits(bits as u16).into(),
         DType::BFloat16 => bf16::from_bits(bits as u16).into(),
         DType::Float32 => f32::from_bits(bits as u32).into(),
+        // These are the upper byte of a float16.
+        DType::Float8E5M2 => f16::from_bits((bits as u16) << 8).into(),
+        DType::Float8E4M3Fn if bits & 0x7f == 0x7f => f64::NAN,
+        // Placed in a float16, whose exponent has a bias of 15 and not 7.
+        DType::Float8E4M3Fn => {
+            256.0 * f64::from(f16::from_bits(((bits & 0x80) << 8 | (bits & 0x7f) << 7) as u16))
+        }
         _ => f64::from_bits(bits),
     }
+}
+
+/// An infinity stays one where the dtype has it, since an argument may hold what no write gives.
+fn encode_float8(value: f64, dtype: DType) -> u64 {
+    if value.is_nan() {
+        return 0x7f;
+    }
+    let is_kept = value.is_infinite() && dtype == DType::Float8E5M2;
+    let size = if is_kept { f64::INFINITY } else { round_to(dtype, value.abs()) };
+    let codes: [u64; 127] = std::array::from_fn(|code| code as u64);
+    let code = codes.partition_point(|code| decode_float(*code, dtype) < size);
+    code as u64 | u64::from(value.is_sign_negative()) << 7
 }
 
 fn is_constant_along(elements: &[[u8; 8]], shape: &[usize], axis: usize) -> bool {

@@ -248,9 +248,9 @@ impl Verifier<'_> {
         }
         let args = op.signature.gradient.iter().flat_map(|link| &link.returns);
         for (&arg, gradient) in args.zip(&gradients.returns) {
-            let Some(gradient) = gradient.as_ref().filter(|array| !array.is_empty()) else {
-                continue;
-            };
+            // A gradient of 8-bit floats is mostly rounding too.
+            let is_telling = |array: &&Array| !array.is_empty() && !array.dtype.is_float8();
+            let Some(gradient) = gradient.as_ref().filter(is_telling) else { continue };
             let direction: Vec<_> =
                 (0..gradient.len()).map(|_| self.rng.f64() * 2.0 - 1.0).collect();
             let difference = directional_derivative(op, &trial.args, upstream, arg, &direction);

@@ -2,9 +2,16 @@
 
 use opsmith_spec::model::Scalar::{self, Bool, Float, Int};
 
-use super::Generator;
+use super::{Generator, operand};
 
 pub const STRIDE: &str = "stride: int = 2";
+pub const CAP: &str = "cap: float | None = None";
+pub const FLAG: &str = "flag: bool = True";
+pub const MODE: &str = r#"mode: Literal["one", "two", "three"] = "one""#;
+pub const FLOAT_DTYPE: &str = "float_dtype: dtype[Q] = float8_e5m2";
+pub const INT_DTYPE: &str = "int_dtype: dtype[R] = int8";
+
+const SEED: &str = "seed: int = -81985529216486896";
 
 const COMPARISONS: [&str; 8] = ["<", "<=", ">", ">=", "<", ">", "==", "!="];
 
@@ -59,7 +66,7 @@ impl Generator {
         if self.odd(0.6) {
             return self.rare_float(&x, depth);
         }
-        match self.rng.u8(..24) {
+        match self.rng.u8(..26) {
             0..12 => {
                 let (y, op) = (self.operand_of(Float, depth), self.pick(&["+", "-", "*", "*"]));
                 if self.rng.bool() { format!("({x} {op} {y})") } else { format!("({y} {op} {x})") }
@@ -79,6 +86,17 @@ impl Generator {
             }
             19 => self.call_helper(&x, depth),
             20 => format!("(-{x})"),
+            21 => {
+                let dtype = match self.rng.u8(..6) {
+                    0 => self.attribute(FLOAT_DTYPE),
+                    1 => self.pick(&["float16", "bfloat16", "float32", "float"]),
+                    2 => self.pick(&["float8_e4m3fn", "float8_e5m2", "int8"]),
+                    _ => "T",
+                };
+                format!("cast({x}, {dtype})")
+            }
+            22 if self.rng.bool() => format!("({x} * {})", self.uniform()),
+            22 => format!("({x} if {} > 0.25 else 0)", self.uniform()),
             _ => format!("{}({x})", self.pick(&TAME)),
         }
     }
@@ -103,6 +121,20 @@ impl Generator {
         }
     }
 
+    /// Mostly with a counter of each element's own, as in dropout.
+    fn uniform(&mut self) -> String {
+        let mut counter = if self.batched { "batch_index" } else { "0" }.to_owned();
+        for index in &self.scope {
+            let stride = index.extent.as_deref().map_or("5".into(), operand);
+            counter = format!("({counter} * {stride} + {})", index.name);
+        }
+        if self.odd(1.0) {
+            counter = format!("{counter} * {}", self.pick(&["3", "-1", "12345678901"]));
+        }
+        let seed = if self.odd(1.0) { self.int_atom() } else { self.attribute(SEED).into() };
+        format!("uniform({seed}, {counter})")
+    }
+
     fn call_helper(&mut self, x: &str, depth: u32) -> String {
         let name = format!("_helper_{}", self.seed);
         if self.helper.is_none() {
@@ -122,7 +154,7 @@ impl Generator {
             (Float, 0..3) => self.pick(&["0.5", "2", "(-1.5)", "0.1", "3", "0", "pi"]).into(),
             (Float, 3) => self.attribute("alpha: float = 0.75").into(),
             (Float, 4) if self.odd(2.0) => {
-                let name = self.attribute("cap: float | None = None");
+                let name = self.attribute(CAP);
                 format!("({name} if {name} is not None else 1)")
             }
             (Float, 5 | 6) if self.odd(2.0) => format!("({} / 4)", self.expr(Int, depth.min(1))),
@@ -140,7 +172,7 @@ impl Generator {
             return format!("int({} * {})", self.expr(Float, depth), self.pick(&["2", "4", "100"]));
         }
         let a = self.expr(Int, depth);
-        match self.rng.u8(..14) {
+        match self.rng.u8(..19) {
             0..5 => {
                 format!("({a} {} {})", self.pick(&["+", "-", "*"]), self.operand_of(Int, depth))
             }
@@ -159,6 +191,18 @@ impl Generator {
             10 => format!("{}({a}, {})", self.pick(&["min", "max"]), self.operand_of(Int, depth)),
             11 => format!("clamp({a}, -1, 3)"),
             12 => format!("(({a} * 6364136223846793005 + 1442695040888963407) % 11)"),
+            13 | 14 => {
+                format!("({a} {} {})", self.pick(&["&", "|", "^"]), self.operand_of(Int, depth))
+            }
+            15 => {
+                let count = match self.rng.bool() {
+                    true => self.int_atom(),
+                    false => self.pick(&["1", "4", "63", "64", "(-1)"]).into(),
+                };
+                format!("(({a} * 73 - 99 {} {count}) % 13)", self.pick(&["<<", ">>"]))
+            }
+            16 => format!("(~{a})"),
+            17 => format!("(cast({a} * 50, {}) // 40)", self.dtype_variable(INT_DTYPE)),
             _ => format!("({a} ** 2)"),
         }
     }
@@ -168,6 +212,7 @@ impl Generator {
             (Some(index), 0..4) => index.name,
             (_, 4) => self.pick(&self.sizes.clone()).into(),
             (_, 5) => self.shift().into(),
+            (_, 6) if self.batched && self.odd(2.0) => "(batch_index % 7)".into(),
             _ => self.read(Int, 0),
         }
     }
@@ -201,9 +246,9 @@ impl Generator {
             (Some(i), 4) => format!("({} {how} {} // 2)", i.name, self.pick(&self.sizes.clone())),
             (Some(i), 5) => format!("({} {how} {})", i.name, self.rng.u8(1..4)),
             (_, 6..8) => self.read(Bool, 0),
-            (_, 8) => self.attribute("flag: bool = True").into(),
+            (_, 8) => self.attribute(FLAG).into(),
             (_, 9) => {
-                let name = self.attribute(r#"mode: Literal["one", "two", "three"] = "one""#);
+                let name = self.attribute(MODE);
                 format!("({name} {} \"two\")", self.pick(&["==", "!="]))
             }
             (_, 10) => format!("({} {how} 1)", self.read(Int, 0)),
@@ -225,8 +270,14 @@ impl Generator {
         self.attribute("shift: int = 1")
     }
 
+    /// Adds a `dtype` attribute to the op, and gives the variable that it binds.
+    pub(super) fn dtype_variable(&mut self, declaration: &'static str) -> &'static str {
+        self.attribute(declaration);
+        declaration.split(['[', ']']).nth(1).expect("the variable is in brackets")
+    }
+
     /// Adds an attribute to the op, and gives its name.
-    fn attribute(&mut self, declaration: &'static str) -> &'static str {
+    pub(super) fn attribute(&mut self, declaration: &'static str) -> &'static str {
         self.attributes.insert(declaration);
         declaration.split(':').next().expect("a split has a first part")
     }

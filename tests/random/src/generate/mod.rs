@@ -5,6 +5,7 @@
 
 mod expression;
 mod read;
+mod recurrence;
 mod reduction;
 mod statement;
 
@@ -26,6 +27,13 @@ type Axis = String;
 
 const SIZE_NAMES: [&str; 3] = ["n", "m", "d"];
 
+/// `U` is for a second float argument. Attributes bind `Q` and `R`.
+const TYPE_VARIABLES: [&str; 3] = [
+    "U: [float32, float64, bfloat16, float16]",
+    "Q: [float8_e4m3fn, float8_e5m2, bfloat16]",
+    "R: [int8, uint8]",
+];
+
 #[derive(Default)]
 struct Generator {
     rng: Rng,
@@ -42,10 +50,14 @@ struct Generator {
     lines: Vec<String>,
     helper: Option<String>,
     scope: Vec<Index>,
+    /// What the `for name in [value]` clauses in scope name.
+    values: Vec<(String, Scalar)>,
+    /// The optional argument without which the current statement does not run.
+    assumed: Option<String>,
     /// Conditions that the expression being written relies on, which something around it must test.
     guards: Vec<String>,
     /// The recurrence being defined.
-    target: Option<statement::Target>,
+    target: Option<recurrence::Target>,
     gather_depth: usize,
     names_made: usize,
     /// In the current statement.
@@ -59,8 +71,17 @@ struct Tensor {
     axes: Vec<Axis>,
     /// For an argument, its type as written.
     declared: Option<String>,
-    optional: bool,
+    /// For an argument, the parts of each axis that the caller sees.
+    groups: Vec<Vec<Axis>>,
+    /// The optional argument that a read must test: the tensor itself, or the one that a return needs.
+    needs: Option<String>,
     is_read: bool,
+}
+
+impl Tensor {
+    fn local(name: String, ty: Scalar, axes: Vec<Axis>) -> Self {
+        Self { name, ty, axes, declared: None, groups: Vec::new(), needs: None, is_read: false }
+    }
 }
 
 #[derive(Clone)]
@@ -88,7 +109,7 @@ impl Generator {
         let mut line = |line: String| writeln!(text, "{line}").expect("a string takes any text");
         line(format!("- op: random_{}\n  args:", self.seed));
         let args = || self.tensors.iter().filter_map(|t| Some((t, t.declared.as_ref()?)));
-        for (tensor, ty) in args().filter(|(tensor, _)| !tensor.optional) {
+        for (tensor, ty) in args().filter(|(tensor, _)| tensor.needs.is_none()) {
             line(format!("    {}: {ty}", tensor.name));
         }
         let types = args().map(|(_, ty)| ty).chain(self.returns.iter().map(|(_, ty)| ty));
@@ -96,18 +117,23 @@ impl Generator {
         let words: BTreeSet<_> =
             texts.flat_map(|text| text.split(|c: char| !c.is_alphanumeric())).collect();
         // A size that no argument fixes becomes an attribute.
-        for size in self.sizes.iter().filter(|size| words.contains(**size)) {
-            let solvable = [size.to_string(), format!("2 * {size}"), format!("{size} + 1")];
-            if !args().any(|(t, _)| !t.optional && t.axes.iter().any(|a| solvable.contains(a))) {
+        for (at, size) in self.sizes.iter().enumerate().filter(|(_, size)| words.contains(**size)) {
+            if !self.is_solvable(at) {
                 line(format!("    {size}: int"));
             }
         }
-        for (tensor, ty) in args().filter(|(tensor, _)| tensor.optional) {
+        for (tensor, ty) in args().filter(|(tensor, _)| tensor.needs.is_some()) {
             line(format!("    {}: {ty} | None = None", tensor.name));
         }
         self.attributes.iter().for_each(|attribute| line(format!("    {attribute}")));
-        if args().any(|(_, ty)| ty.starts_with('U')) {
-            line("  dtypes:\n    U: [float32, float64, bfloat16, float16]".into());
+        let is_used = |variable: &&str| {
+            let name = &variable[..1];
+            words.contains(name)
+                || self.attributes.iter().any(|it| it.contains(&format!("[{name}]")))
+        };
+        let variables: Vec<_> = TYPE_VARIABLES.into_iter().filter(is_used).collect();
+        if !variables.is_empty() {
+            line(format!("  dtypes: {{{}}}", variables.join(", ")));
         }
         line("  returns:".into());
         self.returns.iter().for_each(|(name, ty)| line(format!("    {name}: {ty}")));
@@ -119,20 +145,48 @@ impl Generator {
         text
     }
 
+    /// Whether an axis of a required argument gives the size at `position`, once those before it are known.
+    fn is_solvable(&self, position: usize) -> bool {
+        let (size, unknown) = (self.sizes[position], &self.sizes[position..]);
+        let linear = [size.to_string(), format!("2 * {size}"), format!("{size} + 1")];
+        let is_unknown =
+            |part: &&Axis| part.split(|c: char| !c.is_alphabetic()).any(|it| unknown.contains(&it));
+        let required = self.tensors.iter().filter(|tensor| tensor.needs.is_none());
+        required.flat_map(|tensor| &tensor.groups).any(|parts| {
+            let unknown: Vec<_> = parts.iter().filter(is_unknown).collect();
+            matches!(unknown[..], [part] if linear.contains(part))
+        })
+    }
+
     /// Makes an argument, and gives its place among the tensors.
-    fn new_arg(&mut self, ty: Scalar, axes: Vec<Axis>) -> usize {
+    fn new_arg(&mut self, ty: Scalar, axes: Vec<Axis>, optional: bool) -> usize {
         let first = self.tensors.is_empty();
         let (prefix, dtype) = match ty {
-            Scalar::Float if !first && self.odd(0.4) => ("x", self.pick(&["U", "U", "float32"])),
+            Scalar::Float if !first && self.odd(0.6) => {
+                ("x", self.pick(&["U", "U", "float32", "float8_e4m3fn", "float8_e5m2"]))
+            }
             Scalar::Float => ("x", "T"),
             Scalar::Int => ("ids", self.pick(&["I", "I", "I", "int64", "int32", "uint8", "int8"])),
             Scalar::Bool => ("mask", "bool"),
         };
         let batched = self.batched && (first || self.chance(0.6));
-        let optional = !first && self.chance(0.12);
-        let (name, declared) = (self.fresh(prefix), Some(tensor_type(dtype, batched, &axes)));
-        self.tensors.push(Tensor { name, ty, axes, declared, optional, is_read: false });
+        let (name, groups) = (self.fresh(prefix), self.grouped(&axes));
+        let declared = Some(tensor_type(dtype, batched, &groups));
+        let needs = optional.then(|| name.clone());
+        self.tensors.push(Tensor { name, ty, axes, declared, groups, needs, is_read: false });
         self.tensors.len() - 1
+    }
+
+    /// The axes, of which some neighbours are now the parts of one.
+    fn grouped(&mut self, axes: &[Axis]) -> Vec<Vec<Axis>> {
+        let mut groups: Vec<Vec<Axis>> = Vec::new();
+        for axis in axes {
+            match groups.last_mut() {
+                Some(parts) if self.chance(0.15) => parts.push(axis.clone()),
+                _ => groups.push(vec![axis.clone()]),
+            }
+        }
+        groups
     }
 
     fn axes(&mut self, rank: usize) -> Vec<Axis> {
@@ -176,8 +230,13 @@ impl Generator {
         name
     }
 
+    fn bind_axes(&mut self, axes: &[Axis]) -> Vec<String> {
+        axes.iter().map(|axis| self.bind(Some(axis.clone()), false)).collect()
+    }
+
     fn end_statement(&mut self) {
         self.scope.clear();
+        self.values.clear();
         self.indices_made = 0;
     }
 
@@ -198,9 +257,13 @@ impl Generator {
     }
 }
 
-fn tensor_type(dtype: &str, batched: bool, axes: &[Axis]) -> String {
+fn tensor_type(dtype: &str, batched: bool, groups: &[Vec<Axis>]) -> String {
+    let axis = |parts: &Vec<Axis>| match &parts[..] {
+        [axis] => axis.clone(),
+        _ => format!("({})", parts.join(", ")),
+    };
     let axes: Vec<_> =
-        batched.then_some("...").into_iter().chain(axes.iter().map(|a| &**a)).collect();
+        batched.then(|| "...".into()).into_iter().chain(groups.iter().map(axis)).collect();
     if axes.is_empty() { format!("{dtype}[()]") } else { format!("{dtype}[{}]", axes.join(", ")) }
 }
 

@@ -9,13 +9,16 @@ const MAX_ARGS: usize = 5;
 impl Generator {
     /// Reads an element. It reduces over the axes that no index in scope runs along.
     pub(super) fn read(&mut self, ty: Scalar, depth: u32) -> String {
+        let named: Vec<_> = self.values.iter().filter(|(_, own)| *own == ty).cloned().collect();
+        if let Some((name, _)) = self.pick_any(&named).filter(|_| self.chance(0.6)) {
+            return name;
+        }
         let at = self.tensor_to_read(ty);
         self.tensors[at].is_read = true;
         let tensor = self.tensors[at].clone();
         let (guards, outer) = (self.guards.len(), self.scope.len());
-        if tensor.optional {
-            self.guards.push(format!("{} is not None", tensor.name));
-        }
+        let needs = tensor.needs.as_ref().filter(|arg| self.assumed.as_ref() != Some(arg));
+        self.guards.extend(needs.map(|arg| format!("{arg} is not None")));
         let inner_guards = self.guards.len();
         let (mut subscripts, mut clauses) = (Vec::new(), Vec::new());
         for axis in &tensor.axes {
@@ -36,9 +39,9 @@ impl Generator {
             text = self.close_reduction(ty, text, clauses, inner_guards);
             self.scope.truncate(outer);
         }
-        if tensor.optional && self.chance(0.5) && self.guards.len() == guards + 1 {
+        if let Some(arg) = needs.filter(|_| self.chance(0.5) && self.guards.len() == guards + 1) {
             self.guards.pop();
-            return format!("({} if {} is None else {text})", self.fallback(ty), tensor.name);
+            return format!("({} if {arg} is None else {text})", self.fallback(ty));
         }
         if self.chance(0.5) { self.guarded(guards, text, ty) } else { text }
     }
@@ -64,7 +67,8 @@ impl Generator {
             let axis = self.axis();
             axes.insert(self.rng.usize(..=axes.len()), axis);
         }
-        self.new_arg(ty, axes.split_off(axes.len().saturating_sub(3)))
+        let optional = self.chance(0.12);
+        self.new_arg(ty, axes.split_off(axes.len().saturating_sub(3)), optional)
     }
 
     /// A subscript for `axis`, or None if the caller had better reduce over it.
@@ -112,6 +116,7 @@ impl Generator {
             0 | 1 => (format!("{i} + {small}"), false),
             2 | 3 => (format!("{i} - {small}"), false),
             4 => (format!("{length} - 1 - {i}"), within),
+            5 if small == 3 => (format!("({i} {})", self.pick(&[">> 1", "& 5", "& -2"])), within),
             5 => (format!("{i} // {}", small + 1), within),
             6 => (format!("{i} % {}", small + 1), within),
             7 if within => (format!("({i} + {small}) % {length}"), true),

@@ -15,7 +15,7 @@ impl Generator {
             _ => (None, ty),
         };
         let loops = if name.is_none() && outer < 3 { self.pick(&[1, 1, 1, 2]) } else { 1 };
-        let mut clauses = Vec::new();
+        let (mut clauses, outer_values) = (Vec::new(), self.values.len());
         for _ in 0..loops {
             let known: Vec<_> = self.tensors.iter().flat_map(|t| t.axes.clone()).collect();
             let axis = self.pick_any(&known).unwrap_or_else(|| self.axis());
@@ -26,14 +26,29 @@ impl Generator {
                 self.guards.push(condition);
             }
             clauses.extend(self.guard_clause(guards));
+            if self.chance(0.2) {
+                clauses.push(self.named_value());
+            }
         }
         let term = self.expr(term_ty, depth);
+        self.values.truncate(outer_values);
         let text = match name {
             Some(name) => self.generator_call(name, term_ty, term, clauses, guards),
             None => self.close_reduction(ty, term, clauses, guards),
         };
         self.scope.truncate(outer);
         text
+    }
+
+    /// A `for name in [value]` clause. The name stays in scope.
+    pub(super) fn named_value(&mut self) -> String {
+        let ty =
+            self.pick(&[Scalar::Float, Scalar::Float, Scalar::Float, Scalar::Int, Scalar::Bool]);
+        let mark = self.guards.len();
+        let value = self.expr(ty, u32::from(ty == Scalar::Float));
+        let (value, name) = (self.guarded(mark, value, ty), self.fresh("u"));
+        self.values.push((name.clone(), ty));
+        format!("for {name} in [{value}]")
     }
 
     /// Reduces a term to a value of its own type. The guards from `mark` on go inside.
@@ -116,6 +131,7 @@ impl Generator {
         let bound = self.guarded(mark, read, Scalar::Int);
         let has_int_local =
             self.tensors.iter().any(|t| t.ty == Scalar::Int && t.declared.is_none());
-        if has_int_local { format!("clamp({bound}, 0, 5)") } else { bound }
+        let has_int_value = self.values.iter().any(|(_, ty)| *ty == Scalar::Int);
+        if has_int_local || has_int_value { format!("clamp({bound}, 0, 5)") } else { bound }
     }
 }

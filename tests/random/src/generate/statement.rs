@@ -1,43 +1,42 @@
-//! Assignments, recurrences and scatters.
+//! Assignments, scatters, and the returns that they define.
 
 use opsmith_spec::model::Scalar;
 
-use super::{Axis, Generator, Tensor, element, operand, tensor_type};
-
-/// A recurrence, as its own value sees it.
-#[derive(Clone)]
-pub struct Target {
-    tensor: Tensor,
-    /// The axes that it runs along, each with whether it ascends.
-    directions: Vec<(usize, bool)>,
-}
+use super::expression::{CAP, FLAG, FLOAT_DTYPE, INT_DTYPE, MODE};
+use super::{Axis, Generator, Tensor, element, tensor_type};
 
 impl Generator {
     pub(super) fn formula(&mut self) {
         let rank = self.pick(&[0, 1, 1, 1, 2, 2, 2, 2, 3]);
         let axes = self.axes(rank);
-        self.new_arg(Scalar::Float, axes);
+        self.new_arg(Scalar::Float, axes, false);
         let count = self.pick(&[1, 1, 2, 2, 2, 3, 3, 4]);
         for at in 0..count {
             let last = at + 1 == count;
             let returned = last || self.chance(0.25);
-            let ty = match self.odd(if last { 0.3 } else { 0.7 }) {
-                true => self.pick(&[Scalar::Int, Scalar::Int, Scalar::Bool]),
-                false => Scalar::Float,
-            };
+            let ty = self.statement_type(if last { 0.3 } else { 0.7 });
             let axes = self.statement_axes();
             let name = self.fresh(if returned { "y" } else { "v" });
-            let tensor = Tensor { name, ty, axes, declared: None, optional: false, is_read: false };
-            match self.rng.u8(..10) {
-                0..2 if ty != Scalar::Bool => self.scatter(tensor, returned),
-                2..4 if !tensor.axes.is_empty() => self.assignment(tensor, returned, true),
+            let tensor = Tensor::local(name, ty, axes);
+            match self.rng.u8(..20) {
+                0..5 if ty != Scalar::Bool => self.scatter(tensor, returned),
+                5..8 if !tensor.axes.is_empty() => self.assignment(tensor, returned, true),
+                8 | 9 if !tensor.axes.is_empty() => self.joint(tensor, returned),
                 _ => self.assignment(tensor, returned, false),
             }
+            self.assumed = None;
+        }
+    }
+
+    pub(super) fn statement_type(&mut self, oddness: f64) -> Scalar {
+        match self.odd(oddness) {
+            true => self.pick(&[Scalar::Int, Scalar::Int, Scalar::Bool]),
+            false => Scalar::Float,
         }
     }
 
     /// The axes of an earlier tensor, as they are or changed a little, or new ones.
-    fn statement_axes(&mut self) -> Vec<Axis> {
+    pub(super) fn statement_axes(&mut self) -> Vec<Axis> {
         let mut axes = self.pick(&self.tensors.clone()).axes;
         match self.rng.u8(..10) {
             0..3 if !axes.is_empty() => drop(axes.remove(self.rng.usize(..axes.len()))),
@@ -55,96 +54,21 @@ impl Generator {
         axes
     }
 
-    fn assignment(&mut self, tensor: Tensor, returned: bool, recurs: bool) {
-        let indices: Vec<_> =
-            tensor.axes.iter().map(|a| self.bind(Some(a.clone()), false)).collect();
+    fn assignment(&mut self, mut tensor: Tensor, returned: bool, recurs: bool) {
+        if returned {
+            let condition = self.return_condition(&mut tensor);
+            self.declare_return(&tensor, self.batched, condition);
+        }
+        let indices = self.bind_axes(&tensor.axes);
         let depth = self.pick(&[1, 2, 2, 3]);
         let value = if recurs { self.recurrence(&tensor) } else { self.expr(tensor.ty, depth) };
         let value = self.guarded(0, value, tensor.ty);
-        if returned {
-            self.declare_return(&tensor, self.batched);
-        } else if !(0..indices.len()).all(|at| self.is_implied(at)) || self.chance(0.1) {
+        if !returned && (!(0..indices.len()).all(|at| self.is_implied(at)) || self.chance(0.1)) {
             self.declare_local(&tensor);
         }
         self.lines.push(format!("{} = {value}", element(&tensor.name, &indices)));
         self.end_statement();
         self.tensors.push(tensor);
-    }
-
-    /// A step that mostly contracts, so that errors stay small over many steps.
-    fn recurrence(&mut self, tensor: &Tensor) -> String {
-        let mut along: Vec<_> = (0..tensor.axes.len()).collect();
-        self.rng.shuffle(&mut along);
-        along.truncate(self.pick(&[1, 1, 1, 2]));
-        let directions = along.into_iter().map(|axis| (axis, self.chance(0.6))).collect();
-        let input = self.expr(tensor.ty, 1);
-        self.target = Some(Target { tensor: tensor.clone(), directions });
-        let past = self.past();
-        let step = match (tensor.ty, self.rng.u8(..10)) {
-            (Scalar::Bool, 0..5) => format!("{input} != {past}"),
-            (Scalar::Bool, _) => format!("{input} or ({past} and {})", self.expr(Scalar::Bool, 0)),
-            (_, 0) => format!("{input} + {past}"),
-            (_, 1) => format!("{}({input}, {past})", self.pick(&["min", "max"])),
-            (_, 2) => format!("{input} + min({past}, {})", self.past()),
-            (_, 3) => format!("{input} if {} else {past}", self.expr(Scalar::Bool, 0)),
-            (Scalar::Int, _) => format!("{input} + {past} * {}", self.expr(Scalar::Int, 0)),
-            (_, 4) => format!("tanh({input} + 0.5 * {past})"),
-            (_, 5) => format!("logaddexp({input}, {past})"),
-            (_, 6) => format!("{input} + 0.5 * {past} - 0.25 * {}", self.past()),
-            (_, 7) => format!("{input} + sin({past}) * sigmoid({}) / 2", self.past()),
-            _ => format!("{input} + sigmoid({}) * {past}", self.expr(Scalar::Float, 1)),
-        };
-        self.target = None;
-        format!("({step})")
-    }
-
-    pub(super) fn recurs_in_floats(&self) -> bool {
-        self.target.as_ref().is_some_and(|target| target.tensor.ty == Scalar::Float)
-    }
-
-    /// Reads an earlier step of the recurrence, or reduces over several of its elements.
-    pub(super) fn past(&mut self) -> String {
-        let Target { tensor, directions } = self.target.clone().expect("inside a recurrence");
-        let (along, ascends) = self.pick(&directions);
-        let (guards, depth) = (self.guards.len(), self.scope.len());
-        let mut subscripts: Vec<_> = self.scope[..along].iter().map(|i| i.name.clone()).collect();
-        let (index, length) = (self.scope[along].name.clone(), operand(&tensor.axes[along]));
-        let lag = if self.odd(1.0) { self.pick(&[2, 3]) } else { 1 };
-        subscripts.push(format!("{index} {} {lag}", if ascends { '-' } else { '+' }));
-        let guard = match (ascends, self.rng.u8(..5)) {
-            (true, 0) if lag == 1 => format!("{index} != 0"),
-            (true, 1) => format!("{index} >= {lag}"),
-            (true, _) => format!("{index} > {}", lag - 1),
-            (false, 0..3) => format!("{index} < {length} - {lag}"),
-            (false, _) => format!("{index} + {lag} < {length}"),
-        };
-        self.guards.push(guard);
-        let inner_guards = self.guards.len();
-        let mut clauses = String::new();
-        for (at, axis) in tensor.axes.iter().enumerate().skip(along + 1) {
-            let subscript = match self.rng.u8(..10) {
-                0..2 if tensor.ty == Scalar::Float && clauses.is_empty() => {
-                    let index = self.bind(Some(axis.clone()), false);
-                    clauses = format!(" for {index} in range({axis})");
-                    index
-                }
-                // A recurrence that reads itself through data has no gradient.
-                2..5 => self.odd_subscript(axis, self.grad_order == 0),
-                _ => self.scope[at].name.clone(),
-            };
-            subscripts.push(subscript);
-        }
-        let mut read = element(&tensor.name, &subscripts);
-        if !clauses.is_empty() {
-            let other = self.read(Scalar::Float, 0);
-            let (reduction, term) = match self.pick(&["mean", "max", "logsumexp"]) {
-                "mean" => ("mean", format!("{read} * tanh({other})")),
-                reduction => (reduction, format!("{read} + {other}")),
-            };
-            read = format!("{reduction}({}{clauses})", self.guarded(inner_guards, term, tensor.ty));
-            self.scope.truncate(depth);
-        }
-        if self.chance(0.75) { self.guarded(guards, read, tensor.ty) } else { read }
     }
 
     fn scatter(&mut self, mut tensor: Tensor, returned: bool) {
@@ -158,20 +82,37 @@ impl Generator {
                 (tensor.axes, readable) = (like.axes, false);
             } else {
                 readable = !self.batched || self.chance(0.6);
-                self.declare_return(&tensor, self.batched && readable);
+                let condition = self.return_condition(&mut tensor);
+                self.declare_return(&tensor, self.batched && readable, condition);
             }
         } else {
             self.declare_local(&tensor);
         }
+        // What adds up over the batch can only be a sum.
+        let extreme = Some(self.pick(&["max", "min"])).filter(|_| readable && self.chance(0.35));
         for _ in 0..self.pick(&[1, 1, 1, 2, 3]) {
-            self.update(&tensor);
+            self.update(&tensor, extreme);
         }
-        if readable {
+        if extreme.is_some() && tensor.ty == Scalar::Float && self.chance(0.8) {
+            self.bounded(tensor);
+        } else if readable {
             self.tensors.push(tensor);
         }
     }
 
-    fn update(&mut self, target: &Tensor) {
+    /// Gives later statements a local without the infinities that a scatter's empty elements hold.
+    fn bounded(&mut self, scatter: Tensor) {
+        let tensor = Tensor::local(self.fresh("v"), scatter.ty, scatter.axes.clone());
+        let indices = self.bind_axes(&tensor.axes);
+        self.guards.extend(scatter.needs.iter().map(|arg| format!("{arg} is not None")));
+        let value = format!("clamp({}, -9, 9)", element(&scatter.name, &indices));
+        let value = self.guarded(0, value, tensor.ty);
+        self.lines.push(format!("{} = {value}", element(&tensor.name, &indices)));
+        self.end_statement();
+        self.tensors.push(tensor);
+    }
+
+    fn update(&mut self, target: &Tensor, extreme: Option<&str>) {
         let mut blocks = Vec::new();
         let mut axes = self.statement_axes();
         for axis in &target.axes {
@@ -187,6 +128,9 @@ impl Generator {
             blocks.extend(self.guard_clause(0));
         }
         let loops = self.scope.len();
+        if self.odd(0.8) {
+            blocks.push(self.named_value());
+        }
         let mut subscripts = Vec::new();
         for axis in &target.axes {
             let subscript = match self.rng.u8(..10) {
@@ -212,7 +156,11 @@ impl Generator {
         {
             blocks.pop();
         }
-        let update = format!("{} += {value}", element(&target.name, &subscripts));
+        let place = element(&target.name, &subscripts);
+        let update = match extreme {
+            Some(extreme) => format!("{place} = {extreme}({place}, {value})"),
+            None => format!("{place} += {value}"),
+        };
         let lines = blocks.into_iter().map(|block| block + ":").chain([update]);
         self.lines.extend(lines.enumerate().map(|(level, line)| "    ".repeat(level) + &line));
         self.end_statement();
@@ -223,20 +171,55 @@ impl Generator {
         self.scope[at].alone_on.iter().eq(&self.scope[at].extent)
     }
 
-    fn declare_local(&mut self, tensor: &Tensor) {
+    pub(super) fn declare_local(&mut self, tensor: &Tensor) {
         if !tensor.axes.is_empty() {
             let ty = format!("{:?}", tensor.ty).to_lowercase();
-            self.lines.push(format!("{}: {}", tensor.name, tensor_type(&ty, false, &tensor.axes)));
+            let axes: Vec<_> = tensor.axes.iter().map(|axis| vec![axis.clone()]).collect();
+            self.lines.push(format!("{}: {}", tensor.name, tensor_type(&ty, false, &axes)));
         }
     }
 
-    fn declare_return(&mut self, tensor: &Tensor, batched: bool) {
+    /// Now and then makes a return depend on an attribute, or on an argument that its statement may read.
+    fn return_condition(&mut self, tensor: &mut Tensor) -> Option<String> {
+        if !self.chance(0.1) {
+            return self.attribute_condition();
+        }
+        let arg = if self.chance(0.8) {
+            let at = self.new_arg(Scalar::Float, tensor.axes.clone(), true);
+            self.tensors[at].name.clone()
+        } else {
+            self.attribute(CAP).to_owned()
+        };
+        (tensor.needs, self.assumed) = (Some(arg.clone()), Some(arg.clone()));
+        Some(format!("{arg} is not None"))
+    }
+
+    pub(super) fn attribute_condition(&mut self) -> Option<String> {
+        self.odd(0.5).then(|| match self.rng.u8(..3) {
+            0 => self.attribute(FLAG).to_owned(),
+            1 => format!("{} != \"two\"", self.attribute(MODE)),
+            _ => format!("{} > 0 or {}", self.shift(), self.attribute(FLAG)),
+        })
+    }
+
+    pub(super) fn declare_return(
+        &mut self,
+        tensor: &Tensor,
+        batched: bool,
+        condition: Option<String>,
+    ) {
         let dtype = match tensor.ty {
-            Scalar::Float if self.odd(0.4) => self.pick(&["float", "float32", "float16"]),
+            Scalar::Float if self.odd(0.3) => self.dtype_variable(FLOAT_DTYPE),
+            Scalar::Int if self.odd(1.0) => self.dtype_variable(INT_DTYPE),
+            Scalar::Float if self.odd(0.4) => {
+                self.pick(&["float", "float32", "float16", "float8_e4m3fn"])
+            }
             Scalar::Float => "T",
             Scalar::Int => self.pick(&["int64", "int64", "int32", "int16", "int8", "uint8"]),
             Scalar::Bool => "bool",
         };
-        self.returns.push((tensor.name.clone(), tensor_type(dtype, batched, &tensor.axes)));
+        let ty = tensor_type(dtype, batched, &self.grouped(&tensor.axes));
+        let or_none = condition.map(|test| format!(" if {test} else None")).unwrap_or_default();
+        self.returns.push((tensor.name.clone(), ty + &or_none));
     }
 }

@@ -59,6 +59,9 @@ impl Launch<'_> {
 
         let mut wanted = self.buffers.clone();
         for &(result, arg) in &self.op.signature().inplace {
+            if bound.destination_of(result.0).is_none() {
+                continue;
+            }
             let array = self.args[arg.0].tensor().expect("a tensor");
             let (got, wanted) =
                 twin.buffers[arg.0].as_mut().zip(wanted[arg.0].as_mut()).expect("a tensor");
