@@ -3,6 +3,7 @@
 use opsmith_signature::{
     ArgType, DType, Element, Return, Rule, RuleOp, Signature, TensorType, TypeVarId,
 };
+use opsmith_spec::model::Prim;
 
 use crate::{Array, Error, Value, floats, ints};
 
@@ -246,23 +247,27 @@ impl Term {
 }
 
 fn arithmetic(op: RuleOp, left: Term, right: Term) -> Option<Term> {
-    use opsmith_spec::model::Prim;
-    let (prim, checked): (_, fn(i64, i64) -> Option<i64>) = match op {
-        RuleOp::Add => (Prim::Add, i64::checked_add),
-        RuleOp::Sub => (Prim::Sub, i64::checked_sub),
-        RuleOp::Mul => (Prim::Mul, i64::checked_mul),
-        RuleOp::FloorDiv => (Prim::FloorDiv, |a, b| ints::apply(Prim::FloorDiv, &[a, b]).ok()),
-        RuleOp::Mod => (Prim::Mod, |a, b| ints::apply(Prim::Mod, &[a, b]).ok()),
-        RuleOp::Pow => (Prim::Pow, |a, b| a.checked_pow(b.try_into().ok()?)),
-        RuleOp::Min => (Prim::Min, |a, b| Some(a.min(b))),
-        RuleOp::Max => (Prim::Max, |a, b| Some(a.max(b))),
+    let prim = match op {
         RuleOp::Div => return Some(Term::Float(left.float() / right.float())),
-        RuleOp::And | RuleOp::Or => unreachable!("the caller evaluates these lazily"),
+        RuleOp::Pow => Prim::Pow,
+        RuleOp::BitAnd => Prim::BitAnd,
+        RuleOp::BitOr => Prim::BitOr,
+        RuleOp::BitXor => Prim::BitXor,
+        RuleOp::ShiftLeft => Prim::ShiftLeft,
+        RuleOp::ShiftRight => Prim::ShiftRight,
+        _ => Prim::in_axis(op),
     };
-    match (left, right) {
-        (Term::Int(left), Term::Int(right)) => checked(left, right).map(Term::Int),
-        _ => Some(Term::Float(floats::apply(prim, &[left.float(), right.float()]))),
-    }
+    let (Term::Int(a), Term::Int(b)) = (left, right) else {
+        return Some(Term::Float(floats::apply(prim, &[left.float(), right.float()])));
+    };
+    let checked = match prim {
+        Prim::Add => a.checked_add(b),
+        Prim::Sub => a.checked_sub(b),
+        Prim::Mul => a.checked_mul(b),
+        Prim::Pow => a.checked_pow(b.try_into().ok()?),
+        _ => ints::apply(prim, &[a, b]).ok(),
+    };
+    checked.map(Term::Int)
 }
 
 fn promote(a: DType, b: DType) -> DType {

@@ -49,6 +49,8 @@ impl Machine<'_> {
             Branches::Replay(_) if added.value.is_finite() => {
                 self.precision.apply(Prim::Add, &[x, added])
             }
+            // No step moves an infinity, so a difference says nothing of its slope.
+            Branches::Replay(_) => unknown(held.value),
             _ => {
                 self.observed.singular |= !added.value.is_finite();
                 held

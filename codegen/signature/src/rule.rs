@@ -38,6 +38,19 @@ pub enum RuleOp {
     Max,
     And,
     Or,
+    // Of integers. As in a formula, a shift neither overflows nor fails.
+    BitAnd,
+    BitOr,
+    BitXor,
+    ShiftLeft,
+    ShiftRight,
+}
+
+impl RuleOp {
+    pub fn is_allowed_in_axis(self) -> bool {
+        use RuleOp::{Add, FloorDiv, Max, Min, Mod, Mul, Sub};
+        matches!(self, Add | Sub | Mul | FloorDiv | Mod | Min | Max)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

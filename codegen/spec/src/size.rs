@@ -25,7 +25,7 @@ impl Spellings {
 }
 
 /// The operators that rules and formulas share.
-pub const OPERATORS: [(RuleOp, Prim); 9] = [
+pub const OPERATORS: [(RuleOp, Prim); 14] = [
     (RuleOp::Add, Prim::Add),
     (RuleOp::Sub, Prim::Sub),
     (RuleOp::Mul, Prim::Mul),
@@ -35,6 +35,11 @@ pub const OPERATORS: [(RuleOp, Prim); 9] = [
     (RuleOp::Max, Prim::Max),
     (RuleOp::Div, Prim::Div),
     (RuleOp::Pow, Prim::Pow),
+    (RuleOp::BitAnd, Prim::BitAnd),
+    (RuleOp::BitOr, Prim::BitOr),
+    (RuleOp::BitXor, Prim::BitXor),
+    (RuleOp::ShiftLeft, Prim::ShiftLeft),
+    (RuleOp::ShiftRight, Prim::ShiftRight),
 ];
 
 pub fn rule_op(prim: Prim) -> Option<RuleOp> {
@@ -83,7 +88,7 @@ pub fn to_axis(expr: &Expr) -> Option<Rule> {
         ExprKind::Named(value, _) => to_axis(value),
         ExprKind::Apply(Prim::Neg, operands) => Some(Rule::Neg(Box::new(to_axis(&operands[0])?))),
         ExprKind::Apply(prim, operands) => {
-            let op = rule_op(*prim).filter(|op| *op != RuleOp::Pow)?;
+            let op = rule_op(*prim).filter(|op| op.is_allowed_in_axis())?;
             let operands = operands.iter().map(to_axis).collect::<Option<_>>()?;
             Some(balanced(op, operands))
         }

@@ -79,7 +79,7 @@ fn rule(expr: &Expr, present: ArgSet, header: &Header, errors: &mut Errors) -> O
             error!(expr.span, "`/` gives a float, and an axis is an integer").help("write `//`"),
         ),
         Kind::Arithmetic(prim, left, right)
-            if *prim != Prim::Pow && size::rule_op(*prim).is_some() =>
+            if size::rule_op(*prim).is_some_and(RuleOp::is_allowed_in_axis) =>
         {
             let (left, right) =
                 (rule(left, present, header, errors), rule(right, present, header, errors));

@@ -59,7 +59,7 @@ pub struct Argument {
 /// A clause of a generator, or the header of a block.
 #[derive(Debug)]
 pub enum Clause {
-    /// `reversed` is the place of that word.
+    /// `reversed` is the place of that word, or of the step -1.
     For {
         index: Name,
         start: Option<Expr>,

@@ -5,6 +5,7 @@ use super::parser::{Parsed, Parser};
 use super::{Argument, Clause, Expr, Kind, Name, Precedence};
 use crate::builtin;
 use crate::diagnostic::{Diagnostic, error};
+use crate::model::Prim;
 
 impl Parser<'_> {
     pub fn primary(&mut self) -> Parsed<Expr> {
@@ -140,6 +141,10 @@ impl Parser<'_> {
         }
         let bounds = match iterable.kind {
             Kind::Call(name, bounds) if name.text == "range" => bounds,
+            Kind::Tuple(items) if items.len() == 1 => {
+                let help = format!("to name a value, write `for {} in [value]`", index.text);
+                return Err(error!(span, "a `for` runs over a `range`").help(help));
+            }
             _ => {
                 let help =
                     format!("write `for {} in range(n)`, and use it as a subscript", index.text);
@@ -147,10 +152,19 @@ impl Parser<'_> {
             }
         };
         let by_position = bounds.iter().all(|bound| bound.keyword.is_none());
+        let is_minus_one = |bound: &Argument| matches!(bound.value.kind, Kind::Int(-1));
+        let counts_down = bounds.len() == 3 && bounds[1..].iter().all(is_minus_one);
         let mut bounds = bounds.into_iter().map(|bound| bound.value).rev();
         match (bounds.next(), bounds.next(), bounds.next()) {
             (Some(stop), start, None) if by_position => {
                 Ok(Clause::For { index, start, stop, reversed })
+            }
+            // `range(last, -1, -1)` is `reversed(range(last + 1))`.
+            (Some(step), _, Some(last)) if by_position && counts_down && reversed.is_none() => {
+                let (span, reversed) = (last.span, Some(step.span));
+                let one = Box::new(Expr { kind: Kind::Int(1), ..step });
+                let stop = self.node(Kind::Arithmetic(Prim::Add, Box::new(last), one), span)?;
+                Ok(Clause::For { index, start: None, stop: Expr { span, ..stop }, reversed })
             }
             _ => Err(error!(span, "expected `range(stop)` or `range(start, stop)`")
                 .help("for a step, multiply the index where it is used")),

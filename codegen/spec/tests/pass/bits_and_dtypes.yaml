@@ -1,6 +1,7 @@
 - op: bits
   args: {a: "I[..., n]", mask: int = 1 << 4, seed: int = 0}
   returns: {y: "I[..., n]", both: "bool[..., n]", noise: "float32[..., n]", rows: "int64[n]"}
+  requires: n & n - 1 == 0 and ~mask >> 1 < 1 << n
   formula: |
     y[i] = a[i] >> 4 * i & 15 | ~a[i] ^ (a[i] | mask) << 1 + (a[i] & 1 == 0)
     both[i] = (a[i] > 0) & (a[i] < 9)

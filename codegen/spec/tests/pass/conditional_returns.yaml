@@ -25,3 +25,17 @@
     mu = mean(x[i] for i in range(n))
     y[i] = x[i] - mu
     counts[int(x[i])] += 1
+
+- op: sizes_of_an_optional_argument
+  args: {x: "T[n]", key: "T[m] | None = None"}
+  returns:
+    y: T[n]
+    pairs: T[m] if key is not None else None
+    running: T[m] if key is not None else None
+  formula: |
+    e[a] = exp(key[a]) if key is not None else 0
+    y[i] = x[i] + (e[0] if key is not None else 0)
+    for a in range(m - 1):
+        pairs[a] += e[a] * e[a + 1]
+    for t in range(m - 1, -1, -1):
+        running[t] = e[t] + (running[t + 1] if t + 1 < m else 0)

@@ -1,7 +1,7 @@
 - op: f
   args: {x: "T[n]", ids: "I[n]"}
   returns: {y: "T[n]", z: "T[n >> 1]"}
-  requires: n & 1 == 0
+  requires: n & 0.5 == 0
   formula: |
     a = x[0] & 15
     b = ids[0] | 0.5

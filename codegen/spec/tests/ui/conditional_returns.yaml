@@ -55,3 +55,19 @@
   args: {x: "T[n]", y: "T[n]", grad_y: "T[n]"}
   returns: {grad_x: like(x)}
   formula: grad_x[i] += grad_y[i]
+
+- op: sizes_of_an_optional_argument
+  args: {x: "T[n]", key: "T[m] | None = None"}
+  returns:
+    y: T[n]
+    total: T[()]
+    copy: T[m] if key is not None else None
+    sums: T[m] if key is not None else None
+  formula: |
+    e[a] = exp(key[a]) if key is not None else 0
+    y[i] = x[i] + e[0]
+    if key is not None:
+        copy[a] = key[a]
+    for a in range(m):
+        sums[a] += 1
+        total += 1

@@ -11,6 +11,8 @@
     h = sum(v for k in range(n) for v in [v + 1])
     m = argmax(v for v in [x[0]])
     p = sum(x[v] for k in range(n) for v in [k / 2])
+    r = sum(v for k in range(n) for v in (x[k],))
+    s = sum(v for k in range(n) if (v := x[k]) > 0)
     for u in [x[0]]:
         q = u
     y = sum(v for k in range(n) for v in [x[k]]) + v

@@ -101,6 +101,11 @@ fn on_ints(op: RuleOp, a: i64, b: i64) -> Result<Scalar, Stuck> {
         RuleOp::Min => Some(a.min(b)),
         RuleOp::Max => Some(a.max(b)),
         RuleOp::And | RuleOp::Or => Some(b),
+        RuleOp::BitAnd => Some(a & b),
+        RuleOp::BitOr => Some(a | b),
+        RuleOp::BitXor => Some(a ^ b),
+        RuleOp::ShiftLeft => Some(a.unbounded_shl(b.try_into().unwrap_or(u32::MAX))),
+        RuleOp::ShiftRight => Some(a.unbounded_shr(b.try_into().unwrap_or(u32::MAX))),
     };
     value.map(Scalar::Int).ok_or(Stuck::Overflow)
 }
@@ -131,6 +136,8 @@ fn on_floats(op: RuleOp, a: f64, b: f64) -> Result<f64, Stuck> {
         RuleOp::Min => a.min(b),
         RuleOp::Max => a.max(b),
         RuleOp::And | RuleOp::Or => b,
+        // A bitwise operator, after an int to a negative power.
+        _ => return Err(Stuck::Overflow),
     })
 }
 

@@ -63,7 +63,7 @@ impl Checker<'_> {
                 (_, Kind::Call(function, _)) if matches!(function.text.as_str(), "max" | "min") => {
                     "to scatter, repeat the target exactly: `out[ids[r]] = max(out[ids[r]], x[r])`"
                 }
-                _ => "to treat some elements differently, use `a if i == 0 else b`; to scatter, use `+=`",
+                _ => "to treat some elements differently, use `a if i == 0 else b`; to scatter, use `+=`, `max` or `min`",
             }));
         };
         Some(Name { text: name.to_owned(), span: subscript.span })
@@ -112,7 +112,12 @@ impl Checker<'_> {
         }
         let mut uses = Uses::default();
         uses.add_reads(&equation.value, &equation.target);
-        all(indices.iter().map(|index| self.range(index, &uses)))
+        let axes: Vec<_> =
+            indices.iter().filter_map(|index| self.first_axis(index, &uses)).collect();
+        self.scoped(|checker, _| {
+            checker.present |= checker.tie_to_sizes(local, &axes, equation.target.span);
+            all(indices.iter().map(|index| checker.range(index, &uses)))
+        })
     }
 
     pub fn report_rangeless(

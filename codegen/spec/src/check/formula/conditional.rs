@@ -1,15 +1,15 @@
 //! Returns and locals whose type ends in `if condition else None`.
 
-use opsmith_signature::{ArgId, Condition, Signature};
+use opsmith_signature::{ArgId, Condition, Rule, Signature};
 
 use super::requires::rule;
 use super::scope::Symbol;
 use super::{Checker, build, given_by};
-use crate::check::header::{Header, only};
+use crate::check::header::{ArgSet, Header, only};
 use crate::diagnostic::{Errors, error};
 use crate::model::{Clause, Expr, Local, LocalId, Span};
-use crate::print;
-use crate::syntax::{self, Kind};
+use crate::syntax::{self, Kind, Statement};
+use crate::{print, size};
 
 /// The condition of a return, as the formula and as a call evaluate it.
 pub fn return_condition(
@@ -61,19 +61,60 @@ impl Checker<'_> {
     /// One that failed might have needed any.
     pub fn assume_existing(&mut self, local: Option<LocalId>) {
         let Some(local) = local else { return self.assume(None) };
-        let Some(condition) = self.slots[local.0].condition.clone() else { return };
-        for arg in needed_args(&condition, &self.header.signature) {
-            if self.present & only(arg) == 0 {
-                self.assume(Some(build::is_given(arg, condition.span)));
-            }
+        let Some(condition) = &self.slots[local.0].condition else { return };
+        self.assume_given(given_by(condition), condition.span);
+    }
+
+    /// A `for` may use an optional argument if nothing that it writes exists without that.
+    pub fn assume_for_loop(&mut self, header: &syntax::Clause, body: &[Statement]) {
+        let Some(index) = header.name() else { return };
+        let mut used = 0;
+        for expr in header.exprs() {
+            expr.walk(&mut |expr| match &expr.kind {
+                Kind::Name(name) => used |= self.needs(name),
+                Kind::Subscript(name, _) => used |= self.needs(&name.text),
+                _ => {}
+            });
         }
+        Statement::walk(body, &mut |statement| {
+            if let Statement::Assign(equation) | Statement::Update(equation, _) = statement {
+                used &= self.needs(&equation.target.text);
+            }
+        });
+        self.assume_given(used, index.span);
+    }
+
+    /// The arguments without which `name` may have no value.
+    fn needs(&self, name: &str) -> ArgSet {
+        match self.lookup(name).map(|(symbol, _)| symbol) {
+            Some(Symbol::Arg(arg)) => only(arg),
+            Some(Symbol::Size(size)) => self.header.fixed_by[size.0],
+            Some(Symbol::Local(local)) => {
+                self.slots[local.0].condition.as_ref().map_or(0, given_by)
+            }
+            _ => 0,
+        }
+    }
+
+    fn assume_given(&mut self, args: ArgSet, span: Span) {
+        for arg in optional_args(args & !self.present, &self.header.signature) {
+            self.assume(Some(build::is_given(arg, span)));
+        }
+    }
+
+    /// Makes `local` exist only with the optional arguments that alone fix a size in `axes`, and gives those.
+    pub fn tie_to_sizes(&mut self, local: LocalId, axes: &[Rule], span: Span) -> ArgSet {
+        let sources = axes.iter().flat_map(size::sizes_in).map(|it| self.header.fixed_by[it.0]);
+        let args = sources.filter(|args| args.is_power_of_two()).fold(0, |all, arg| all | arg);
+        self.slots[local.0].condition = all_given(args, &self.header.signature, span);
+        args
     }
 
     /// Checks that `local` can be computed here. If only attributes rule it out, it still can.
     pub fn require_existing(&mut self, local: LocalId, span: Span) -> Option<()> {
         let (slot, signature) = (&self.slots[local.0], &self.header.signature);
-        let mut needed = slot.condition.iter().flat_map(|it| needed_args(it, signature));
-        let Some(arg) = needed.find(|arg| self.present & only(*arg) == 0) else { return Some(()) };
+        let missing = slot.condition.as_ref().map_or(0, given_by) & !self.present;
+        let Some(arg) = optional_args(missing, signature).next() else { return Some(()) };
         let (name, arg) = (&slot.name, &signature.args[arg.0].name);
         let error = error!(span, "`{name}` is None when `{arg}` is")
             .help(format!("guard the read: `... if {arg} is not None else 0`"));
@@ -101,23 +142,21 @@ pub fn widen_to_reads(locals: &mut [Local], signature: &Signature) {
         });
         for read in found {
             let Some(condition) = locals[read].condition.take() else { continue };
-            let span = condition.span;
-            let tests = needed_args(&condition, signature).map(|arg| build::is_given(arg, span));
-            let both = |a, b| build::select(a, b, build::boolean(false, span), span);
-            locals[read].condition = tests.reduce(both);
+            locals[read].condition = all_given(given_by(&condition), signature, condition.span);
             pending.push(read);
         }
     }
 }
 
-/// The optional arguments that are given wherever `condition` holds.
-fn needed_args<'s>(
-    condition: &Expr,
-    signature: &'s Signature,
-) -> impl Iterator<Item = ArgId> + use<'s> {
-    let given = given_by(condition);
+/// The test that none of `args` is None, unless that always holds.
+fn all_given(args: ArgSet, signature: &Signature, span: Span) -> Option<Expr> {
+    let tests = optional_args(args, signature).map(|arg| build::is_given(arg, span));
+    tests.reduce(|a, b| build::select(a, b, build::boolean(false, span), span))
+}
+
+fn optional_args(among: ArgSet, signature: &Signature) -> impl Iterator<Item = ArgId> {
     let args = (0..signature.args.len()).map(ArgId);
-    args.filter(move |arg| signature.args[arg.0].optional && given & only(*arg) != 0)
+    args.filter(move |arg| signature.args[arg.0].optional && among & only(*arg) != 0)
 }
 
 /// Whether each part of `condition` is among the tests on `path`.

@@ -7,7 +7,7 @@ use super::ranges::Uses;
 use super::recurrence::Member;
 use crate::diagnostic::{Diagnostic, all, error};
 use crate::model::{Definition, Direction, LocalId};
-use crate::syntax::{Clause, Equation, Kind, Name, Statement};
+use crate::syntax::{Clause, Equation, Expr, Kind, Name, Statement};
 use crate::{print, size};
 
 /// Whether a block is a loop with a statement that defines one of its steps.
@@ -27,9 +27,20 @@ pub fn misplaced(equation: &Equation, blocks: &[&Clause]) -> Diagnostic {
         .help(format!(
             "write `{name}[{index}, ...] = ...` for a value of each step, or add to it with `+=`"
         )),
+        [Clause::If(test)] if tests_for_none(test) => {
+            error!(place, "only a scatter, such as `+=`, can stand inside this block").help(
+                format!(
+                    "define `{name}` outside, and end its type with `if ... is not None else None`"
+                ),
+            )
+        }
         _ => error!(place, "only a scatter, such as `+=`, can stand inside this block")
             .help("define it outside, with `a if condition else b` for a choice"),
     }
+}
+
+fn tests_for_none(test: &Expr) -> bool {
+    matches!(&test.kind, Kind::Not(tested) if matches!(tested.kind, Kind::IsNone(_)))
 }
 
 fn is_step(equation: &Equation, index: &Name) -> bool {
@@ -46,7 +57,10 @@ struct Step<'e> {
 impl Checker<'_> {
     pub fn joint(&mut self, header: &Clause, body: &[Statement]) -> Option<()> {
         let Clause::For { index, reversed, .. } = header else { return None };
-        let length = self.step_count(header);
+        let length = self.scoped(|checker, _| {
+            checker.assume_for_loop(header, body);
+            checker.step_count(header)
+        });
         let steps = all(body.iter().map(|statement| self.step_of(statement, header, index)));
         let (length, steps) = (length?, steps?);
         self.settle_shapes(&steps, &length)?;

@@ -83,6 +83,10 @@ impl Checker<'_> {
         Some(first)
     }
 
+    pub fn first_axis(&self, index: &Name, uses: &Uses) -> Option<Rule> {
+        self.axis_at(uses.0.get(index.text.as_str())?.first()?).cloned()
+    }
+
     fn axis_at(&self, place: &Use) -> Option<&Rule> {
         let shape: Vec<_> = match self.lookup(place.tensor)?.0 {
             Symbol::Arg(arg) => self.header.signature.args[arg.0].tensor()?.parts().collect(),

@@ -72,6 +72,7 @@ impl Checker<'_> {
     ) {
         let blocks = [blocks, &[header]].concat();
         let entered = self.scoped(|checker, bound| {
+            checker.assume_for_loop(header, body);
             let entered = checker.enter(std::slice::from_ref(header), bound);
             let entered = entered.and_then(|mut clauses| clauses.pop());
             checker.block(body, &blocks);
