@@ -166,7 +166,7 @@ fn store(binding: &Binding, it: &Use) -> TokenStream {
 fn primitive(dtype: DType) -> TokenStream {
     let name = format_ident!("{}", rust::primitive(dtype));
     match dtype {
-        DType::Float16 | DType::BFloat16 => quote!(::opsmith::#name),
+        _ if kernel::is_narrow_float(dtype) => quote!(::opsmith::#name),
         _ => quote!(::core::primitive::#name),
     }
 }

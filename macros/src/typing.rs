@@ -39,7 +39,7 @@ impl<'a> Typing<'a> {
         let choice = generic.map(Choice::Generic).or(concrete.map(Choice::Concrete)).ok_or(None)?;
         let Some(at) = self.variables.iter().position(|it| it.element == element) else {
             let fits =
-                matches!(element, Element::Fixed(dtype) if choice == Choice::Concrete(kernel::seen(dtype)));
+                matches!(element, Element::Fixed(dtype) if choice == Choice::Concrete(dtype));
             return if fits { Ok(choice) } else { Err(None) };
         };
         let variable = &self.variables[at];
@@ -96,7 +96,9 @@ impl<'a> Typing<'a> {
         match variable.dtypes[..] {
             [only] if only == dtype => true,
             _ if variable.is_pinned => false,
-            [.., DType::Int8, DType::UInt8] | [DType::Float16, DType::BFloat16]
+            [.., DType::Int8, DType::UInt8]
+            | [.., DType::Float16, DType::BFloat16]
+            | [DType::Float8E4M3Fn, DType::Float8E5M2]
                 if compiled.len() > 1 =>
             {
                 false
@@ -107,7 +109,7 @@ impl<'a> Typing<'a> {
 
     /// `float` may be spelled as a variable that is compiled for just the compute types.
     fn may_share(&self, a: &Variable, b: &Variable) -> bool {
-        let is_compute_type = |dtype: &DType| *dtype >= DType::Float32;
+        let is_compute_type = |dtype: &DType| matches!(dtype, DType::Float32 | DType::Float64);
         let is_like_compute = |it: &&Variable| {
             !it.is_pinned && it.compiled(self.keeps_half).iter().all(is_compute_type)
         };

@@ -144,7 +144,7 @@ impl Field<'_> {
 fn bound(op: &Interface, parameter: &Parameter) -> Option<TokenStream> {
     let name = parameter.own_bound.as_ref()?;
     let family = match op.signature.is_float(parameter.element) {
-        _ if parameter.dtypes.iter().any(|dtype| dtype.is_float8()) => quote!(Element),
+        _ if parameter.dtypes.iter().any(|dtype| dtype.is_float8()) => quote!(Stored),
         true => quote!(Float),
         false => quote!(Int),
     };

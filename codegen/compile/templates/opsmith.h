@@ -9,6 +9,9 @@
 // The 16-bit floats. Convert them to compute. Each rounding is to nearest, with ties to even.
 typedef struct { uint16_t bits; } opsmith_float16;
 typedef struct { uint16_t bits; } opsmith_bfloat16;
+// The 8-bit floats, likewise. A value beyond the largest becomes the largest.
+typedef struct { uint8_t bits; } opsmith_float8_e4m3fn;
+typedef struct { uint8_t bits; } opsmith_float8_e5m2;
 
 // One batch element of a tensor with core axes. `data` is NULL for None. `strides` counts elements,
 // and is row-major unless the tensor is listed in `skip_transform`. `wanted` is false for a gradient
@@ -22,6 +25,8 @@ OPSMITH_VIEWS(uint8, uint8_t)
 OPSMITH_VIEWS(int16, int16_t)
 OPSMITH_VIEWS(int32, int32_t)
 OPSMITH_VIEWS(int64, int64_t)
+OPSMITH_VIEWS(float8_e4m3fn, opsmith_float8_e4m3fn)
+OPSMITH_VIEWS(float8_e5m2, opsmith_float8_e5m2)
 OPSMITH_VIEWS(float16, opsmith_float16)
 OPSMITH_VIEWS(bfloat16, opsmith_bfloat16)
 OPSMITH_VIEWS(float32, float)
@@ -83,6 +88,42 @@ static inline opsmith_float16 opsmith_to_float16(float value) {
   }
   opsmith_float16 half = {(uint16_t)(magnitude | ((bits >> 16) & 0x8000))};
   return half;
+}
+
+// `fraction` is a number of bits, and `last` is the code of the largest value.
+static inline uint8_t opsmith_float8_code(float value, int fraction, uint32_t last) {
+  const int dropped = 23 - fraction;
+  const uint32_t rebias = (128u - (64 >> fraction)) << 23, bits = opsmith_float_to_bits(value);
+  const uint32_t magnitude = bits & 0x7fffffff;
+  // The floats just above this anchor are spaced as the subnormal codes are.
+  const float anchor = opsmith_bits_to_float(rebias + ((uint32_t)(dropped + 1) << 23));
+  const uint32_t code = magnitude < rebias + (1 << 23)
+                            ? opsmith_float_to_bits(opsmith_bits_to_float(magnitude) + anchor) -
+                                  opsmith_float_to_bits(anchor)
+                            : opsmith_shift_rounding(magnitude - rebias, dropped);
+  if (magnitude > 0x7f800000) return 0x7f;
+  return (uint8_t)((code > last ? last : code) | ((bits >> 24) & 0x80));
+}
+
+static inline float opsmith_from_float8_e4m3fn(opsmith_float8_e4m3fn small) {
+  const int code = small.bits & 0x7f, sign = (small.bits & 0x80) << 8;
+  opsmith_float16 scaled = {(uint16_t)(sign | (code == 0x7f ? 0x7e00 : code << 7))};
+  return opsmith_from_float16(scaled) * 256;
+}
+
+static inline opsmith_float8_e4m3fn opsmith_to_float8_e4m3fn(float value) {
+  opsmith_float8_e4m3fn small = {opsmith_float8_code(value, 3, 0x7e)};
+  return small;
+}
+
+static inline float opsmith_from_float8_e5m2(opsmith_float8_e5m2 small) {
+  opsmith_float16 half = {(uint16_t)(small.bits << 8)};
+  return opsmith_from_float16(half);
+}
+
+static inline opsmith_float8_e5m2 opsmith_to_float8_e5m2(float value) {
+  opsmith_float8_e5m2 small = {opsmith_float8_code(value, 2, 0x7b)};
+  return small;
 }
 
 // The rest serves the generated shims. Its layouts are those of block.rs in the crate opsmith-custom.

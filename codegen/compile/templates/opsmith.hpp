@@ -33,6 +33,27 @@ struct Half {
 using float16 = Half<false>;
 using bfloat16 = Half<true>;
 
+// An 8-bit float, likewise. A value beyond the largest becomes the largest.
+template <bool IS_E5M2>
+struct Float8 {
+  uint8_t bits;
+
+  Float8() = default;
+  Float8(float value)
+      : bits(IS_E5M2 ? opsmith_to_float8_e5m2(value).bits : opsmith_to_float8_e4m3fn(value).bits) {}
+  operator float() const {
+    return IS_E5M2 ? opsmith_from_float8_e5m2({bits}) : opsmith_from_float8_e4m3fn({bits});
+  }
+
+  Float8& operator+=(float other) { return *this = float(*this) + other; }
+  Float8& operator-=(float other) { return *this = float(*this) - other; }
+  Float8& operator*=(float other) { return *this = float(*this) * other; }
+  Float8& operator/=(float other) { return *this = float(*this) / other; }
+};
+
+using float8_e4m3fn = Float8<false>;
+using float8_e5m2 = Float8<true>;
+
 // One batch element of a tensor with N core axes. It is row-major, unless the tensor is listed in
 // `skip_transform`. Only `at` checks its indices.
 template <typename T, int N>

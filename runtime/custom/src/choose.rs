@@ -2,7 +2,6 @@
 
 use opsmith_kernel::abi::{Call, DType};
 
-use crate::convert::seen;
 use crate::kernel::tensor;
 use crate::{Element, Instance, Kernel, Role};
 
@@ -19,7 +18,7 @@ pub unsafe fn instance(kernel: &Kernel, call: &Call) -> &'static Instance {
         // SAFETY: the caller's promise.
         let need = |position| unsafe { need(kernel, call, widest, position) };
         let mut needs = (0..kernel.ports.count()).filter_map(need);
-        needs.all(|(variable, dtype)| instance.dtypes[variable] as u32 >= dtype)
+        needs.all(|(variable, needed)| width(instance.dtypes[variable]) >= needed)
     };
     let narrowest = others.iter().find(holds).unwrap_or(widest);
     // SAFETY: as above.
@@ -43,13 +42,19 @@ pub unsafe fn instance(kernel: &Kernel, call: &Call) -> &'static Instance {
 pub unsafe fn bound(call: &Call, variable: usize) -> DType {
     // SAFETY: the caller's promise.
     match unsafe { *call.type_vars.add(variable) } {
-        dtype if !call.is_gradient => seen(dtype),
+        dtype if !call.is_gradient => dtype,
         dtype if dtype.is_float() => call.compute,
         _ => DType::Int64,
     }
 }
 
-/// The variable of a port, and the code of the narrowest dtype that will do for it.
+/// Orders the floats, and the integers, from the narrowest.
+#[inline]
+pub fn width(dtype: DType) -> u32 {
+    dtype as u32 + if dtype.is_float8() { 0 } else { DType::Float8E5M2 as u32 }
+}
+
+/// The variable of a port, and the [`width`] of the narrowest dtype that will do for it.
 #[inline]
 unsafe fn need(
     kernel: &Kernel,
@@ -63,13 +68,13 @@ unsafe fn need(
         Element::Variable(at) => (at, unsafe { bound(call, at) }),
         Element::Compute(at) => (at, call.compute),
     };
-    let most = widest.dtypes[variable] as u32;
+    let most = width(widest.dtypes[variable]);
     // A gradient's variables are only stand-ins: int64, or a compute type that the op may not have.
-    if call.is_gradient && (dtype == DType::Int64 || dtype as u32 > most) {
+    if call.is_gradient && (dtype == DType::Int64 || width(dtype) > most) {
         // SAFETY: a port with a variable is a tensor.
-        dtype = seen(unsafe { tensor(kernel.ports.value(call, position)) }?.dtype);
+        dtype = unsafe { tensor(kernel.ports.value(call, position)) }?.dtype;
     }
-    Some((variable, (dtype as u32).min(most)))
+    Some((variable, width(dtype).min(most)))
 }
 
 /// Whether `instance` takes every `skip_transform` argument in the dtype that it has.

@@ -1,10 +1,10 @@
 //! Copies tensors between any two layouts and dtypes. Floats round once, and integers saturate.
 
 use opsmith_kernel::abi::DType;
-use opsmith_kernel::float8::{from_e4m3, from_e5m2, to_e4m3, to_e5m2};
 use opsmith_kernel::strided::Strided;
 use opsmith_kernel::view::half::{from_bf16, from_f16, round_to_odd, to_bf16, to_f16};
 
+use crate::float8::{from_e4m3, from_e5m2, to_e4m3, to_e5m2};
 use crate::walk::{Line, walk};
 
 /// # Safety
@@ -30,10 +30,10 @@ unsafe fn line(count: usize, from: Line, source: DType, to: Line, target: DType)
             (Float32, Float16) => map(count, from, to, to_f16),
             (BFloat16, Float32) => map(count, from, to, from_bf16),
             (Float32, BFloat16) => map(count, from, to, to_bf16),
-            (Float8E4M3Fn, Float32) => map(count, from, to, from_e4m3),
-            (Float32, Float8E4M3Fn) => map(count, from, to, to_e4m3),
-            (Float8E5M2, Float32) => map(count, from, to, from_e5m2),
-            (Float32, Float8E5M2) => map(count, from, to, to_e5m2),
+            (Float8E4M3Fn, Float32) => map(count, from, to, |code| from_e4m3(code) as f32),
+            (Float32, Float8E4M3Fn) => map(count, from, to, |x: f32| to_e4m3(x.into())),
+            (Float8E5M2, Float32) => map(count, from, to, |code| from_e5m2(code) as f32),
+            (Float32, Float8E5M2) => map(count, from, to, |x: f32| to_e5m2(x.into())),
             (Float32, Float64) => map(count, from, to, |x: f32| f64::from(x)),
             (Float64, Float32) => map(count, from, to, |x: f64| x as f32),
             (Int32, Int64) => map(count, from, to, |x: i32| i64::from(x)),
@@ -66,20 +66,14 @@ unsafe fn map<A, B: Copy>(count: usize, from: Line, to: Line, cast: impl Fn(A) -
     }
 }
 
-/// The dtype in which a kernel can take a tensor. It has no 8-bit floats.
-#[inline]
-pub fn seen(dtype: DType) -> DType {
-    if matches!(dtype, DType::Float8E4M3Fn | DType::Float8E5M2) { DType::Float32 } else { dtype }
-}
-
 /// # Safety
 /// `at` must be a readable element of `dtype`.
 pub unsafe fn read_float(at: *const u8, dtype: DType) -> f64 {
     // SAFETY: the caller's promise.
     unsafe {
         match dtype {
-            DType::Float8E4M3Fn => from_e4m3(*at).into(),
-            DType::Float8E5M2 => from_e5m2(*at).into(),
+            DType::Float8E4M3Fn => from_e4m3(*at),
+            DType::Float8E5M2 => from_e5m2(*at),
             DType::Float16 => from_f16(at.cast::<u16>().read_unaligned()).into(),
             DType::BFloat16 => from_bf16(at.cast::<u16>().read_unaligned()).into(),
             DType::Float32 => at.cast::<f32>().read_unaligned().into(),
@@ -110,8 +104,8 @@ unsafe fn write_float(at: *mut u8, dtype: DType, value: f64) {
     // SAFETY: the caller passes a writable element of this float dtype.
     unsafe {
         match dtype {
-            DType::Float8E4M3Fn => *at = to_e4m3(round_to_odd(value)),
-            DType::Float8E5M2 => *at = to_e5m2(round_to_odd(value)),
+            DType::Float8E4M3Fn => *at = to_e4m3(value),
+            DType::Float8E5M2 => *at = to_e5m2(value),
             DType::Float16 => at.cast::<u16>().write_unaligned(to_f16(round_to_odd(value))),
             DType::BFloat16 => at.cast::<u16>().write_unaligned(to_bf16(round_to_odd(value))),
             DType::Float32 => at.cast::<f32>().write_unaligned(value as f32),

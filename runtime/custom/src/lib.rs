@@ -11,6 +11,7 @@ mod choose;
 mod code;
 mod convert;
 pub mod cuda;
+pub mod float8;
 mod found;
 mod kernel;
 mod lane;
@@ -31,7 +32,6 @@ pub use kernel::{Element, Kernel, Port, Ports, Role};
 use messages::Messages;
 use opsmith_kernel::abi::{self, Call, Fault, FaultKind, Host};
 pub use opsmith_kernel::abi::{DType, FaultKind as Failure, Isa};
-pub use opsmith_kernel::float8;
 pub use opsmith_kernel::view::half::round_to_odd;
 
 /// An entry of a library's table.

@@ -5,6 +5,8 @@ use std::fmt::{self, Debug, Display, Formatter};
 
 use opsmith_custom::float8::{from_e4m3, from_e5m2, to_e4m3, to_e5m2};
 
+use crate::Stored;
+
 macro_rules! float8 {
     ($(#[$doc:meta])* $name:ident: $widen:ident, $narrow:ident) => {
         $(#[$doc])*
@@ -23,11 +25,25 @@ macro_rules! float8 {
             }
 
             /// Rounds to nearest even, and saturates.
+            #[inline]
             pub fn from_f32(value: f32) -> Self {
+                Self($narrow(value.into()))
+            }
+
+            #[inline]
+            pub fn to_f32(self) -> f32 {
+                $widen(self.0) as f32
+            }
+        }
+
+        impl Stored for $name {
+            #[inline]
+            fn narrow(value: f64) -> Self {
                 Self($narrow(value))
             }
 
-            pub fn to_f32(self) -> f32 {
+            #[inline]
+            fn widen(self) -> f64 {
                 $widen(self.0)
             }
         }

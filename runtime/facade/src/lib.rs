@@ -23,7 +23,7 @@ mod numbers;
 pub use error::Error;
 pub use float8::{f8e4m3fn, f8e5m2};
 pub use half::{self, bf16, f16};
-pub use numbers::{Element, Float, Int};
+pub use numbers::{Element, Float, Int, Stored};
 #[cfg(feature = "build")]
 pub use opsmith_build::build;
 pub use opsmith_macros::custom_op;
@@ -34,5 +34,5 @@ pub mod prelude {
     pub use ndarray::Zip;
     pub use ndarray::prelude::*;
 
-    pub use crate::{Element, Error, Float, Int, bf16, custom_op, f16};
+    pub use crate::{Element, Error, Float, Int, Stored, bf16, custom_op, f8e4m3fn, f8e5m2, f16};
 }

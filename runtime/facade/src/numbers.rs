@@ -32,6 +32,14 @@ pub trait Float: Element + num_traits::Float + FloatConst + NumAssign + Sum + Pr
     fn as_f32(self) -> f32;
 }
 
+/// Any [`Float`], or an 8-bit float, which has no arithmetic.
+pub trait Stored: Element {
+    /// Rounds to nearest. An 8-bit float saturates.
+    fn narrow(value: f64) -> Self;
+
+    fn widen(self) -> f64;
+}
+
 /// `i8`, `u8`, `i16`, `i32` or `i64`, with the methods of [`num_traits::PrimInt`].
 pub trait Int: Element + PrimInt + NumAssign + Sum + Product + Hash {
     /// Saturates.
@@ -90,6 +98,18 @@ floats! {
     bf16: |value| bf16::from_f32(round_to_odd(value)), bf16::to_f32;
     f32: |value| value as f32, f32::from;
     f64: f64::from, |value| value as f32;
+}
+
+impl<T: Float> Stored for T {
+    #[inline]
+    fn narrow(value: f64) -> Self {
+        Self::from_f64(value)
+    }
+
+    #[inline]
+    fn widen(self) -> f64 {
+        self.as_f64()
+    }
 }
 
 macro_rules! ints {

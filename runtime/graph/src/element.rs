@@ -128,6 +128,9 @@ macro_rules! with_element {
                 type $E = $type;
                 $body
             })*
+            $crate::DType::Float8E4M3Fn | $crate::DType::Float8E5M2 => {
+                unreachable!("no tensor has 8-bit floats")
+            }
         }
     };
 }

@@ -16,7 +16,7 @@ pub(crate) type Dims = SmallVec<[i64; 4]>;
 
 /// An immutable tensor. A clone shares its elements.
 ///
-/// Its shape always passes `check_shape`, and all its elements are in its memory.
+/// It always passes `check_dtype` and `check_shape`, and all its elements are in its memory.
 pub struct Tensor {
     pub(crate) dtype: DType,
     pub(crate) shape: Dims,
@@ -62,6 +62,7 @@ impl Tensor {
         strides: &[i64],
     ) -> Result<Self> {
         assert_eq!(shape.len(), strides.len(), "each axis needs a stride");
+        check_dtype(dtype)?;
         check_shape(shape)?;
         let (shape, strides) = (Dims::from_slice(shape), Dims::from_slice(strides));
         Ok(Self { dtype, shape, strides, offset: data.expose_provenance() as i64, buffer: None })
@@ -139,6 +140,7 @@ impl Tensor {
     /// Row-major, with no memory yet.
     #[inline]
     pub(crate) fn unplaced(dtype: DType, shape: &[i64]) -> Result<Self> {
+        check_dtype(dtype)?;
         check_shape(shape)?;
         let strides = row_major(shape, dtype.bytes() as i64);
         Ok(Self { dtype, shape: Dims::from_slice(shape), strides, offset: 0, buffer: None })
@@ -288,4 +290,12 @@ pub(crate) fn row_major(shape: &[i64], mut next: i64) -> Dims {
         (*stride, next) = (next, next * (*stride).max(1));
     }
     strides
+}
+
+#[inline]
+fn check_dtype(dtype: DType) -> Result<()> {
+    if dtype.is_float8() {
+        fail!(Type, "a graph has no dtype {}", dtype.name());
+    }
+    Ok(())
 }

@@ -163,7 +163,7 @@ fn result(signature: &Signature, id: ReturnId) -> TokenStream {
 fn port(signature: &Signature, name: &str, ty: &TensorType, role: TokenStream) -> TokenStream {
     let number = |position| Literal::usize_unsuffixed(position).into_token_stream();
     let (kind, detail) = match ty.element {
-        Element::Fixed(fixed) => (quote!(Fixed), dtype(kernel::seen(fixed))),
+        Element::Fixed(fixed) => (quote!(Fixed), dtype(fixed)),
         Element::Var(var) => (quote!(Variable), number(var.0)),
         Element::Compute => (quote!(Compute), number(signature.type_vars.len())),
     };

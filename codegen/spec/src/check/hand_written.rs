@@ -1,6 +1,6 @@
 //! The forms that a hand-written kernel cannot serve.
 
-use opsmith_signature::{ArgId, ArgType, DType, Element, Signature};
+use opsmith_signature::{ArgType, Element, Signature};
 
 use crate::diagnostic::{Errors, error};
 use crate::model::Op;
@@ -19,32 +19,11 @@ pub fn check(op: &Op, errors: &mut Errors) {
             errors.report(error.help("have the kernel give it no elements"));
         }
     }
-    for (id, arg) in (0..).map(ArgId).zip(&signature.args) {
-        let name = &arg.name;
-        let is_pinned = signature.skip_transform.contains(&id)
-            || signature.inplace.iter().any(|pair| pair.1 == id);
-        match &arg.ty {
-            ArgType::Tensor(ty) if is_pinned && may_be_float8(signature, ty.element) => {
-                let error = error!(span, "a kernel cannot use the caller's memory for `{name}`");
-                errors.report(error.help(format!(
-                    "it sees 8-bit floats as a float32 copy: declare `{name}` as uint8, and pass a \
-                     view of the bytes"
-                )));
-            }
-            ArgType::DType(var) if !is_stored(signature, Element::Var(*var)) => {
-                let error = error!(span, "`{name}` is the dtype of no tensor that the kernel gets");
-                errors.report(error.help("make it a `Literal`"));
-            }
-            _ => {}
+    for arg in &signature.args {
+        if matches!(arg.ty, ArgType::DType(var) if !is_stored(signature, Element::Var(var))) {
+            let error = error!(span, "`{}` is the dtype of no tensor that the kernel gets", arg.name);
+            errors.report(error.help("make it a `Literal`"));
         }
-    }
-}
-
-fn may_be_float8(signature: &Signature, element: Element) -> bool {
-    match element {
-        Element::Var(var) => signature.type_vars[var.0].dtypes.iter().copied().any(DType::is_float8),
-        Element::Fixed(dtype) => dtype.is_float8(),
-        Element::Compute => false,
     }
 }
 

@@ -8,7 +8,7 @@ use opsmith_signature::{ArgId, DType, Element, ReturnId, Signature, TypeVarId};
 pub struct Variable<'a> {
     pub name: &'a str,
     pub element: Element,
-    /// As [`seen`], and in the order of [`DType`], so the last is the widest.
+    /// Narrowest first.
     pub dtypes: Vec<DType>,
     /// Whether the kernel sees the caller's own memory in this dtype, which cannot then be widened.
     pub is_pinned: bool,
@@ -19,11 +19,10 @@ pub fn variables(signature: &Signature) -> Vec<Variable<'_>> {
     let element = |arg: &ArgId| signature.args[arg.0].tensor().map(|ty| ty.element);
     let pinned = signature.skip_transform.iter().chain(signature.inplace.iter().map(|it| &it.1));
     let pinned: Vec<_> = pinned.filter_map(element).collect();
-    let variable = |name, element, dtypes: &[DType]| Variable {
-        name,
-        element,
-        dtypes: DType::ALL.into_iter().filter(|&it| dtypes.iter().any(|&dtype| seen(dtype) == it)).collect(),
-        is_pinned: pinned.contains(&element),
+    let variable = |name, element, dtypes: &[DType]| {
+        let mut dtypes = dtypes.to_vec();
+        dtypes.sort_by_key(|&dtype| (!dtype.is_float8(), dtype));
+        Variable { name, element, dtypes, is_pinned: pinned.contains(&element) }
     };
     let declared = (signature.type_vars.iter().enumerate())
         .map(|(at, var)| variable(&*var.name, Element::Var(TypeVarId(at)), &var.dtypes));
@@ -34,18 +33,17 @@ pub fn variables(signature: &Signature) -> Vec<Variable<'_>> {
     declared.chain(compute).collect()
 }
 
-/// The dtype in which a kernel reads and writes a tensor. It has no 8-bit floats.
-pub fn seen(dtype: DType) -> DType {
-    if dtype.is_float8() { DType::Float32 } else { dtype }
+/// Whether it is a float of 8 or 16 bits.
+pub fn is_narrow_float(dtype: DType) -> bool {
+    dtype.is_float() && dtype.bytes() < 4
 }
 
 impl Variable<'_> {
-    /// The dtypes that generic code is compiled for. Half precision runs as float32 where it can.
+    /// The dtypes that generic code is compiled for. Narrow floats run as float32 where they can.
     pub fn compiled(&self, keeps_half: bool) -> Vec<DType> {
-        let widened = |&dtype: &DType| match dtype {
-            DType::Float16 | DType::BFloat16 if !keeps_half && !self.is_pinned => DType::Float32,
-            _ => dtype,
-        };
+        let widens = !keeps_half && !self.is_pinned;
+        let widened =
+            |&dtype: &DType| if widens && is_narrow_float(dtype) { DType::Float32 } else { dtype };
         let mut dtypes: Vec<_> = self.dtypes.iter().map(widened).collect();
         dtypes.dedup();
         dtypes

@@ -2,7 +2,7 @@
 
 use opsmith_signature::{ArgId, ArgType, DType, Element, ReturnId, Signature, TensorType};
 
-use super::{own_returns, seen, variables, written_into};
+use super::{own_returns, variables, written_into};
 
 /// The most axes that `ndarray` has a type for.
 pub const MOST_FIXED_AXES: usize = 6;
@@ -16,7 +16,11 @@ const KEYWORDS: &str = "self Self super crate abstract become box const do dyn e
 pub fn function(signature: &Signature) -> String {
     let generics = variables(signature).into_iter().filter(|it| it.element != Element::Compute);
     let generics: Vec<_> = (generics.map(|variable| {
-        let bound = if signature.is_float(variable.element) { "Float" } else { "Int" };
+        let bound = match variable.compiled(false)[0] {
+            dtype if dtype.is_float8() => "Stored",
+            dtype if dtype.is_float() => "Float",
+            _ => "Int",
+        };
         format!("{}: {bound}", identifier(variable.name))
     }))
     .collect();
@@ -100,8 +104,8 @@ fn element(signature: &Signature, element: Element) -> String {
 }
 
 pub fn primitive(dtype: DType) -> &'static str {
-    ["bool", "i8", "u8", "i16", "i32", "i64", "f16", "bf16", "f32", "f64"]
-        [seen(dtype) as usize]
+    ["bool", "i8", "u8", "i16", "i32", "i64", "f16", "bf16", "f32", "f64", "f8e4m3fn", "f8e5m2"]
+        [dtype as usize]
 }
 
 pub fn identifier(name: &str) -> String {

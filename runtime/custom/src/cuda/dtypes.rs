@@ -5,7 +5,7 @@ use opsmith_kernel::abi::{Call, DType};
 use opsmith_kernel::cuda::Queue;
 
 use super::Kernel;
-use crate::convert::seen;
+use crate::choose::{bound, width};
 use crate::kernel::tensor;
 use crate::{Element, Role};
 
@@ -37,7 +37,7 @@ unsafe fn needs(kernel: &Kernel, call: &Call, queue: &Queue, variable: usize) ->
         return vec![call.compute];
     }
     // SAFETY: a bound call has a dtype for each type variable.
-    let bound = unsafe { crate::choose::bound(call, variable) };
+    let bound = unsafe { bound(call, variable) };
     if !call.is_gradient {
         return vec![bound];
     }
@@ -51,7 +51,7 @@ unsafe fn needs(kernel: &Kernel, call: &Call, queue: &Queue, variable: usize) ->
                     || queue.residence(position) != Residence::Numbers);
             is_own.then(|| tensor(ports.value(call, position))).flatten()
         };
-        match given.map(|given| seen(given.dtype)).filter(|it| it.is_float() == bound.is_float()) {
+        match given.map(|given| given.dtype).filter(|it| it.is_float() == bound.is_float()) {
             Some(dtype) if port.role == Role::Untouched => return vec![dtype],
             dtype => needs.extend(dtype),
         }
@@ -60,7 +60,8 @@ unsafe fn needs(kernel: &Kernel, call: &Call, queue: &Queue, variable: usize) ->
 }
 
 fn holds(wide: DType, narrow: DType) -> bool {
+    use DType::{BFloat16, Float8E4M3Fn, Float8E5M2, Float16, Int8, UInt8};
     let is_sideways =
-        matches!((narrow, wide), (DType::Int8, DType::UInt8) | (DType::Float16, DType::BFloat16));
-    wide as u32 >= narrow as u32 && !is_sideways
+        matches!((narrow, wide), (Int8, UInt8) | (Float16, BFloat16) | (Float8E4M3Fn, Float8E5M2));
+    width(wide) >= width(narrow) && !is_sideways
 }

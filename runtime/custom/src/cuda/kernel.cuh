@@ -45,22 +45,24 @@ OPSMITH_INLINE void fail(const char* text) { shim::fail(FAILED, text); }
 OPSMITH_INLINE void fail_value(const char* text) { shim::fail(BAD_VALUE, text); }
 OPSMITH_INLINE void fail_index(const char* text) { shim::fail(BAD_INDEX, text); }
 
-// A 16-bit float, which converts to and from `float`. So its arithmetic is done in `float`.
-template <class Stored> struct Float16 {
-  unsigned short bits;
+// A float of 8 or 16 bits, which converts to and from `float`. So its arithmetic is done in `float`.
+template <class Stored> struct Narrow {
+  decltype(Stored::bits) bits;
 
-  Float16() = default;
-  OPSMITH_INLINE Float16(float value) : bits(narrow<Stored>(value).bits) {}
+  Narrow() = default;
+  OPSMITH_INLINE Narrow(float value) : bits(narrow<Stored>(value).bits) {}
   OPSMITH_INLINE operator float() const { return widen<float>(Stored{bits}); }
 
-  OPSMITH_INLINE Float16& operator+=(float other) { return *this = float(*this) + other; }
-  OPSMITH_INLINE Float16& operator-=(float other) { return *this = float(*this) - other; }
-  OPSMITH_INLINE Float16& operator*=(float other) { return *this = float(*this) * other; }
-  OPSMITH_INLINE Float16& operator/=(float other) { return *this = float(*this) / other; }
+  OPSMITH_INLINE Narrow& operator+=(float other) { return *this = float(*this) + other; }
+  OPSMITH_INLINE Narrow& operator-=(float other) { return *this = float(*this) - other; }
+  OPSMITH_INLINE Narrow& operator*=(float other) { return *this = float(*this) * other; }
+  OPSMITH_INLINE Narrow& operator/=(float other) { return *this = float(*this) / other; }
 };
 
-using float16 = Float16<Half>;
-using bfloat16 = Float16<Brain>;
+using float16 = Narrow<Half>;
+using bfloat16 = Narrow<Brain>;
+using float8_e4m3fn = Narrow<FourThree>;
+using float8_e5m2 = Narrow<FiveTwo>;
 
 // One batch element of a tensor with N core axes. It is row-major, unless the tensor is listed in
 // `skip_transform`. Only `at` checks its indices.

@@ -188,9 +188,9 @@ impl<'a> Placer<'a> {
         let (layout, taken) = (layout(port, given), self.taken(port));
         if port.core_rank == 0 {
             // The shim widens and rounds a scalar itself, unless the kernel has its address.
-            let is_half = matches!(given.dtype, DType::Float16 | DType::BFloat16);
+            let is_narrow = given.dtype.is_float() && given.dtype.bytes() < 4;
             let is_passed = matches!(port.role, Role::Input | Role::Untouched) || self.is_plain();
-            let converts = is_half && taken == DType::Float32 && is_passed;
+            let converts = is_narrow && taken == DType::Float32 && is_passed;
             return Ok(layout.is_aligned() && (given.dtype == taken || converts));
         }
         let is_untouched =

@@ -36,7 +36,9 @@ fn spelling(dtype: DType) -> &'static str {
         DType::Int64 => "int64_t",
         DType::Float16 => "opsmith::float16",
         DType::BFloat16 => "opsmith::bfloat16",
-        DType::Float32 | DType::Float8E4M3Fn | DType::Float8E5M2 => "float",
+        DType::Float32 => "float",
         DType::Float64 => "double",
+        DType::Float8E4M3Fn => "opsmith::float8_e4m3fn",
+        DType::Float8E5M2 => "opsmith::float8_e5m2",
     }
 }

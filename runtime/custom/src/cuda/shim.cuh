@@ -50,13 +50,15 @@ struct Scalars {
     return reinterpret_cast<T*>(data + offset);
   }
 
-  // Only a `float` may be stored as another dtype, which is then a half type.
+  // Only a `float` may be stored as another dtype, which is then a narrower float.
   template <class T> OPSMITH_INLINE T load(const Row& row) const {
     char* const place = at<char>(row);
     if constexpr (IS_SAME<T, bool>) return *place != 0;
     if constexpr (IS_SAME<T, float>) {
       if (dtype == FLOAT16) return *reinterpret_cast<float16*>(place);
       if (dtype == BFLOAT16) return *reinterpret_cast<bfloat16*>(place);
+      if (dtype == E4M3) return *reinterpret_cast<float8_e4m3fn*>(place);
+      if (dtype == E5M2) return *reinterpret_cast<float8_e5m2*>(place);
     }
     return *reinterpret_cast<T*>(place);
   }
@@ -66,6 +68,8 @@ struct Scalars {
     if constexpr (IS_SAME<T, float>) {
       if (dtype == FLOAT16) return void(*reinterpret_cast<float16*>(place) = value);
       if (dtype == BFLOAT16) return void(*reinterpret_cast<bfloat16*>(place) = value);
+      if (dtype == E4M3) return void(*reinterpret_cast<float8_e4m3fn*>(place) = value);
+      if (dtype == E5M2) return void(*reinterpret_cast<float8_e5m2*>(place) = value);
     }
     *reinterpret_cast<T*>(place) = value;
   }

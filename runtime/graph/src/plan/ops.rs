@@ -55,6 +55,7 @@ pub(super) fn is_elementwise(op: &Op) -> bool {
     let is_scalar = |ty: &TensorType| ty.batched && ty.axes.is_empty();
     // A call marks its weak arguments in 64 bits.
     signature.args.len() <= 64
+        && !signature.reads_batch_index
         && signature.args.iter().filter_map(|arg| arg.tensor()).all(is_scalar)
         && signature.returns.iter().all(|result| is_scalar(&result.ty) && result.like.is_none())
 }

@@ -82,7 +82,7 @@ impl Binding {
             push(&mut binding.call, &param.ty, &arg)?;
             binding.args.push(arg);
         }
-        let bound = binding.call.bind_as(Mode { weak, gradient: None })?;
+        let bound = binding.call.bind_as(Mode { weak, ..Mode::default() })?;
         binding.compute = bound.compute();
         for (position, result) in bound.results().enumerate() {
             let result = result.filter(|_| !bound.is_found(position));

@@ -184,7 +184,7 @@ impl<'a> Function<'a> {
 
     pub fn dtype(&self, element: Element, instance: &Instance) -> DType {
         match element {
-            Element::Fixed(dtype) => kernel::seen(dtype),
+            Element::Fixed(dtype) => dtype,
             _ => instance.dtypes[self.variable(element)],
         }
     }
@@ -194,8 +194,8 @@ impl<'a> Function<'a> {
             DType::Bool => "bool".to_owned(),
             DType::Float32 => "float".to_owned(),
             DType::Float64 => "double".to_owned(),
-            half if half.is_float() && self.is_cpp => format!("opsmith::{}", half.name()),
-            half if half.is_float() => format!("opsmith_{}", half.name()),
+            narrow if narrow.is_float() && self.is_cpp => format!("opsmith::{}", narrow.name()),
+            narrow if narrow.is_float() => format!("opsmith_{}", narrow.name()),
             int => format!("{}_t", int.name()),
         }
     }
@@ -203,7 +203,7 @@ impl<'a> Function<'a> {
     /// Without an instance, a variable is a template's parameter.
     pub fn element(&self, element: Element, instance: Option<&Instance>) -> String {
         match (element, instance) {
-            (Element::Fixed(dtype), _) => self.primitive(kernel::seen(dtype)),
+            (Element::Fixed(dtype), _) => self.primitive(dtype),
             (_, Some(instance)) => self.primitive(self.dtype(element, instance)),
             (_, None) => self.template_parameter(self.variable(element)),
         }
