@@ -1,6 +1,8 @@
 //! The interpreter judges everything else, so it is judged by answers worked out from the language's rules.
 
-use opsmith_reference::{Array, Data, Error, Fault, Value, explore, numeric_gradient, run};
+use opsmith_reference::{
+    Array, Data, Error, Fault, Value, explore, numeric_gradient, round_to, run,
+};
 use opsmith_signature::{ArgId, DType};
 use opsmith_spec::model::Op;
 use opsmith_spec::{Source, check, render};
@@ -106,6 +108,109 @@ fn reductions_handle_no_terms_and_nan() {
 fn recurrences_run_in_their_direction() {
     let formula = "y[i] = x[i] + (10 * y[i + 1] if i < n - 1 else 0)";
     assert_eq!(int_row(formula, &[1, 2, 3]), Ok(vec![321, 32, 3]));
+}
+
+#[test]
+fn a_joint_runs_its_statements_in_turn() {
+    let formula = "for t in range(n):; \
+        \x20   a[t] = x[t] + (y[t - 1] if t > 0 else 0); \
+        \x20   y[t] = 10 * a[t]";
+    assert_eq!(int_row(formula, &[1, 2, 3]), Ok(vec![10, 120, 1230]));
+    let down = formula.replace("range(n)", "reversed(range(n))");
+    let down = down.replace("t - 1] if t > 0", "t + 1] if t < n - 1");
+    assert_eq!(int_row(&down, &[1, 2, 3]), Ok(vec![3210, 320, 30]));
+}
+
+#[test]
+fn a_recurrence_reads_itself_at_a_reductions_index() {
+    assert_eq!(int_row("y[i] = x[i] + sum(y[k] for k in range(i))", &[1; 4]), Ok(vec![1, 2, 4, 8]));
+    let down = "y[i] = x[i] + sum(y[k - 1] for k in range(i + 2, n + 1))";
+    assert_eq!(int_row(down, &[1; 4]), Ok(vec![8, 4, 2, 1]));
+}
+
+#[test]
+fn a_scattered_extreme_starts_from_no_terms() {
+    let last = "y[x[r]] = max(y[x[r]], r)";
+    assert_eq!(int_row(last, &[2, 0, 2]), Ok(vec![1, i64::MIN, 2]));
+    let op = op("x: T[n]; at: I[n]", "y: T[3]", "y[at[r]] = min(y[at[r]], x[r])");
+    let y = first(&op, &[floats(&[4.0, f64::NAN, 3.0, 1.0]), ints(&[0, 2, 0, 2])]);
+    assert_eq!(format!("{:?}", y.floats()), "[3.0, inf, NaN]");
+}
+
+#[test]
+fn a_named_value_is_lazy() {
+    let formula = "y[i] = sum(v * v if x[k] < n else 0 for k in range(i + 1) for v in [x[x[k]]])";
+    assert_eq!(int_row(formula, &[1, 7]), Ok(vec![49, 49]));
+}
+
+#[test]
+fn a_grouped_axis_is_row_major_in_its_parts() {
+    let op = op("x: T[(a, 2)]", "y: T[(2, a)]", "y[j, i] = x[i, j]");
+    let y = first(&op, &[floats(&[0.0, 1.0, 2.0, 3.0, 4.0, 5.0])]);
+    assert_eq!((&y.shape[..], y.floats()), (&[6][..], &[0.0, 2.0, 4.0, 1.0, 3.0, 5.0][..]));
+    assert!(matches!(run(&op, &[floats(&[0.0; 3])]), Err(Error::Call(_))));
+}
+
+#[test]
+fn a_return_that_is_none_raises_nothing() {
+    let op = op("x: I[n]; flag: bool", "y: I[n] if flag else None", "y[i] = x[x[i]]");
+    assert_eq!(run(&op, &[ints(&[7]), Value::Bool(false)]), Ok(vec![None]));
+    assert!(matches!(run(&op, &[ints(&[7]), Value::Bool(true)]), Err(Error::Fault(_))));
+}
+
+#[test]
+fn a_long_shift_leaves_only_the_sign() {
+    let counts = [0, 2, 63, 64, -1];
+    assert_eq!(int_row("y[i] = 5 << x[i]", &counts), Ok(vec![5, 20, i64::MIN, 0, 0]));
+    assert_eq!(int_row("y[i] = 5 >> x[i]", &counts), Ok(vec![5, 1, 0, 0, 0]));
+    assert_eq!(int_row("y[i] = -5 >> x[i]", &counts), Ok(vec![-5, -2, -1, -1, -1]));
+    assert_eq!(int_row("y[i] = ~x[i] & 12 | x[i] ^ 1", &[6, -1]), Ok(vec![15, -2]));
+}
+
+#[test]
+fn uniform_gives_the_published_words_across_a_batch() {
+    let op = op("x: T[..., n]", "y: T[..., n]", "y[i] = uniform(0, batch_index * n + i)");
+    let words: [u32; 4] = [0x6627_e8d5, 0xe169_c58d, 0xbc57_ac4c, 0x9b00_dbd8];
+    let expected = words.map(|word| f64::from(word >> 8) / 16_777_216.0);
+    for shape in [&[4][..], &[2, 2], &[2, 2, 1]] {
+        assert_eq!(first(&op, &[Array::float64(shape, vec![0.0; 4]).into()]).floats(), expected);
+    }
+}
+
+#[test]
+fn every_8_bit_float_is_kept_and_ties_go_to_the_even_code() {
+    // With the bits of the fraction, the bias, and the last finite code.
+    let formats = [(DType::Float8E4M3Fn, 3, 7, 0x7e), (DType::Float8E5M2, 2, 15, 0x7b)];
+    for ((dtype, bits, bias, last), largest) in formats.into_iter().zip([448.0, 57344.0]) {
+        let value = |code: i32| {
+            let (exponent, fraction) = (code >> bits, code % (1 << bits));
+            let whole = fraction + (i32::from(exponent > 0) << bits);
+            f64::from(whole) * 2f64.powi(exponent.max(1) - bias - bits)
+        };
+        for (code, sign) in (0..last).flat_map(|code| [(code, 1.0), (code, -1.0)]) {
+            let (low, high) = (value(code), value(code + 1));
+            let middle = (low + high) / 2.0;
+            let rounded = [low, middle.next_down(), middle, middle.next_up(), high];
+            let expected = [low, low, value(code + code % 2), high, high];
+            assert_eq!(rounded.map(|x| round_to(dtype, sign * x)), expected.map(|x| sign * x));
+        }
+        assert_eq!([value(last), round_to(dtype, 1e9), -round_to(dtype, -INF)], [largest; 3]);
+        assert!(round_to(dtype, f64::NAN).is_nan());
+    }
+}
+
+#[test]
+fn a_cast_rounds_once_to_the_nearest() {
+    let cast = |dtype: &str, x: &[f64]| {
+        let op = op("x: T[n]", "y: T[n]", &format!("y[i] = cast(x[i], {dtype})"));
+        first(&op, &[floats(x)]).floats().to_vec()
+    };
+    // By way of float32, the second would be a tie too.
+    let (tie, above) = (1.0 + 1.0 / 256.0, 1.0 + 1.0 / 256.0 + 1e-12);
+    assert_eq!(cast("bfloat16", &[tie, above]), [1.0, 1.0 + 1.0 / 128.0]);
+    assert_eq!(cast("float16", &[65519.0, 65520.0]), [65504.0, INF]);
+    assert_eq!(cast("int8", &[2.5, -3.5, 300.0, f64::NAN]), [2.0, -4.0, 127.0, 0.0]);
+    assert_eq!(int_row("y[i] = cast(x[i], uint8)", &[-1, 256]), Ok(vec![0, 255]));
 }
 
 #[test]

@@ -36,6 +36,12 @@ fn a_linear_op_has_linear_gradients() {
         "h: float[3, n]\nh[t, j] = x[j] if t == 0 else sin(h[t - 1, j % 4])\ny[i] = h[2, i]",
         "h: float[3, n]\nh[t, j] = x[j] if t == 0 else h[t - 1, max(j - 1, 0)] * h[t - 1, 0]\ny[i] = h[2, i]",
         "h: float[3, n]\nh[t, j] = x[j] if t == 0 else sum(sin(h[t - 1, k]) for k in range(max(j - 2, 0), j + 1))\ny[i] = h[2, i]",
+        "top: float[n]\nat[i] = int(abs(x[i]) * (n - 1))\ntop[at[i]] = max(top[at[i]], x[i])\ny[i] = exp(x[i] - top[at[i]])",
+        "y[i] = x[i] + sum(x[k] * y[i - k] for k in range(1, min(4, i + 1))) / 4",
+        "y[i] = x[i] + sum(x[i - k] * y[k] for k in range(max(i - 3, 0), i)) / 4",
+        "y[i] = x[i] + sum(sin(y[k - 1]) for k in range(i + 2, min(i + 5, n + 1)))",
+        "for t in range(n):\n    a[t] = x[t] * (y[t - 1] if t > 0 else 1)\n    y[t] = tanh(a[t])",
+        "y[i] = sum(u * u for k in range(3) for at in [i + k] if at < n for u in [sin(x[at])])",
     ];
     for formula in formulas {
         let library = Library::of_formula(r#"x: "T[n]""#, "T[n]", formula);
@@ -54,6 +60,23 @@ fn pairwise_ops_scatter_into_their_returns_only() {
             let is_scatter = matches!(local.definition, Definition::Scatter { .. });
             assert_eq!(is_scatter, local.returned.is_some(), "{} of {name}", local.name);
         }
+    }
+}
+
+#[test]
+fn dropout_draws_its_mask_again() {
+    let formula = "keep: bool[n]\n\
+                   keep[i] = uniform(seed, batch_index * n + i) >= p\n\
+                   y[i] = x[i] / (1 - p) if keep[i] else 0";
+    let library =
+        Library::of_formula(r#"x: "T[..., n]", p: float, seed: int"#, "T[..., n]", formula);
+    let gradient = &library.ops[1];
+    let args: Vec<_> = gradient.signature.args.iter().map(|arg| arg.name.as_str()).collect();
+    assert_eq!(args, ["x", "p", "seed", "grad_y"]);
+    assert!(gradient.signature.reads_batch_index);
+    for local in &gradient.formula.as_ref().unwrap().locals {
+        let is_lazy = matches!(local.definition, Definition::Assign { .. });
+        assert!(is_lazy || local.returned.is_some(), "{} is stored", local.name);
     }
 }
 

@@ -75,13 +75,34 @@ fn a_loser_gets_nothing_of_an_infinite_gradient() {
 
 #[test]
 fn ties_share_evenly_and_a_nan_result_gives_nan() {
-    for formula in ["y = max(x[i] * 1 for i in range(n))", "y = -min(-x[0], -x[1], -x[2])"] {
+    for formula in
+        ["y = max(x[i] * 1 for i in range(n))", "y = -min(-x[0], -x[1], -x[2])", "y = max(y, x[i])"]
+    {
         assert_gradient(formula, &[2.0, 1.0, 2.0], &[0.5, 0.0, 0.5]);
         assert_gradient(formula, &[-INF; 3], &[1.0 / 3.0; 3]);
         assert_gradient(formula, &[2.0, NAN, 1.0], &[NAN; 3]);
     }
     assert_gradient("y = min(x[0], x[1])", &[INF, INF], &[0.5, 0.5]);
     assert_gradient("y = max(x[0], x[1])", &[1.0, NAN], &[NAN, NAN]);
+}
+
+#[test]
+fn each_element_of_a_scatter_has_its_own_winners() {
+    let formula = "low: float[3]
+for i in range(n):
+    low[i % 2] = min(low[i % 2], x[i] ** 2)
+y = low[0] + 10 * low[1]";
+    let x = [1.0, 3.0, -1.0, 2.0, 5.0];
+    assert_gradient(formula, &x, &[1.0, 0.0, -1.0, 40.0, 0.0]);
+    assert_curvature(formula, &x, &[1.0; 5], &[1.0, 0.0, 1.0, 20.0, 0.0]);
+    assert_gradient(formula, &[1.0, NAN, 2.0, 2.0], &[2.0, NAN, 0.0, NAN]);
+}
+
+#[test]
+fn a_cast_has_slope_one_and_passes_on_its_rounded_value() {
+    let formula = "y = sum(cast(x[i], float8_e4m3fn) ** 2 for i in range(n))";
+    assert_gradient(formula, &[1.1, 1000.0], &[2.25, 896.0]);
+    assert_curvature(formula, &[1.1, 1000.0], &[1.0; 2], &[2.0; 2]);
 }
 
 #[test]

@@ -37,5 +37,9 @@
     y[i] = x[i] + (e[0] if key is not None else 0)
     for a in range(m - 1):
         pairs[a] += e[a] * e[a + 1]
+    if key[0] > 0:
+        pairs[0] += 1
+    else:
+        pairs[0] += 2
     for t in range(m - 1, -1, -1):
         running[t] = e[t] + (running[t + 1] if t + 1 < m else 0)

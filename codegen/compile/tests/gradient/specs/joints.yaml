@@ -58,3 +58,14 @@
     b[t] = a[t] + sum(b[k] * x[k] for k in range(n) if k > t)
     c[t] = b[t] + logsumexp(c[k - 1] if k > 0 else 0 for k in range(t + 1))
     y[t] = c[t] + prod(tanh(y[s]) for k in range(lag, lag + 2) for s in [t - k] if s >= 0)
+
+- op: best_split
+  args: {s: "T[n, n]"}
+  returns: {y: "T[n, n]"}
+  formula: |
+    y[i, j] = s[i, j] + (logsumexp(y[i, k] + y[k + 1, j] for k in range(i, j)) if i < j else 0)
+
+- op: self_reads_in_a_range_from_data
+  args: {x: "T[n]", first: "I[n]"}
+  returns: {y: "T[n]"}
+  formula: y[t] = x[t] + sum(tanh(y[k]) for k in range(first[t], t))

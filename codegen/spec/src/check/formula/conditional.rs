@@ -65,23 +65,30 @@ impl Checker<'_> {
         self.assume_given(given_by(condition), condition.span);
     }
 
-    /// A `for` may use an optional argument if nothing that it writes exists without that.
-    pub fn assume_for_loop(&mut self, header: &syntax::Clause, body: &[Statement]) {
-        let Some(index) = header.name() else { return };
-        let mut used = 0;
-        for expr in header.exprs() {
-            expr.walk(&mut |expr| match &expr.kind {
-                Kind::Name(name) => used |= self.needs(name),
-                Kind::Subscript(name, _) => used |= self.needs(&name.text),
-                _ => {}
-            });
+    /// A block's header may use an optional argument if nothing that the block writes exists without it.
+    pub fn assume_for_block(&mut self, block: &Statement) {
+        let header = block.exprs();
+        let Some(first) = header.first() else { return };
+        let mut used = header.iter().fold(0, |all, expr| all | self.used_by(expr));
+        if used & !self.present == 0 {
+            return;
         }
-        Statement::walk(body, &mut |statement| {
+        Statement::walk(std::slice::from_ref(block), &mut |statement| {
             if let Statement::Assign(equation) | Statement::Update(equation, _) = statement {
                 used &= self.needs(&equation.target.text);
             }
         });
-        self.assume_given(used, index.span);
+        self.assume_given(used, first.span);
+    }
+
+    fn used_by(&self, expr: &syntax::Expr) -> ArgSet {
+        let own = match &expr.kind {
+            Kind::IsNone(_) => return 0,
+            Kind::Name(name) => self.needs(name),
+            Kind::Subscript(name, _) => self.needs(&name.text),
+            _ => 0,
+        };
+        expr.kind.children().into_iter().fold(own, |all, child| all | self.used_by(child))
     }
 
     /// The arguments without which `name` may have no value.

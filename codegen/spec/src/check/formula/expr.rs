@@ -146,8 +146,8 @@ impl Checker<'_> {
         let error = error!(expr.span, "`{symbol}` takes integers, but this is a float");
         self.errors.fail(error.help(match symbol {
             "^" => "for a power, write `**`",
-            "&" => "to join conditions, write `and`",
-            "|" => "to join conditions, write `or`",
+            "&" => "truncate it with `int(...)`; to join conditions, write `and`",
+            "|" => "truncate it with `int(...)`; to join conditions, write `or`",
             "~" => "to negate a condition, write `not`",
             _ => "to scale a float, multiply it by `2.0 ** k`",
         }))

@@ -55,10 +55,10 @@ struct Step<'e> {
 }
 
 impl Checker<'_> {
-    pub fn joint(&mut self, header: &Clause, body: &[Statement]) -> Option<()> {
+    pub fn joint(&mut self, block: &Statement, header: &Clause, body: &[Statement]) -> Option<()> {
         let Clause::For { index, reversed, .. } = header else { return None };
         let length = self.scoped(|checker, _| {
-            checker.assume_for_loop(header, body);
+            checker.assume_for_block(block);
             checker.step_count(header)
         });
         let steps = all(body.iter().map(|statement| self.step_of(statement, header, index)));

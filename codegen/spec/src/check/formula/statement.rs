@@ -42,7 +42,7 @@ impl Checker<'_> {
                 Statement::Block { header: Some(header), body, .. }
                     if blocks.is_empty() && joint::is_joint(header, body) =>
                 {
-                    self.joint(header, body)
+                    self.joint(statement, header, body)
                 }
                 Statement::Update(equation, reduction) => {
                     self.update(equation, *reduction).map(|local| {
@@ -50,7 +50,10 @@ impl Checker<'_> {
                     })
                 }
                 Statement::Block { header: Some(header), body, otherwise } => {
-                    self.compound(header, body, otherwise, blocks);
+                    self.scoped(|checker, _| {
+                        checker.assume_for_block(statement);
+                        checker.compound(header, body, otherwise, blocks);
+                    });
                     Some(())
                 }
                 Statement::Block { header: None, .. } | Statement::Broken(_) => None,
@@ -72,7 +75,6 @@ impl Checker<'_> {
     ) {
         let blocks = [blocks, &[header]].concat();
         let entered = self.scoped(|checker, bound| {
-            checker.assume_for_loop(header, body);
             let entered = checker.enter(std::slice::from_ref(header), bound);
             let entered = entered.and_then(|mut clauses| clauses.pop());
             checker.block(body, &blocks);
