@@ -11,17 +11,18 @@ struct Call {
   i64 rows_1;
   i64 no_first_place_11;
   i64 seed_16;
-  double p_18;
-  double given_24;
-  Tensor<LAYOUTS[0], 1, true, true> x_22;
+  double p_19;
+  double given_25;
+  Tensor<LAYOUTS[0], 1, true, true> x_23;
   Tensor<LAYOUTS[1], 1, true, true> residual_7;
   Tensor<LAYOUTS[2], 1, true, true> batch_places_9;
   Tensor<LAYOUTS[3], 0, false, true> first_place_12;
-  Tensor<LAYOUTS[4], 1, true, false> y_30;
+  Tensor<LAYOUTS[4], 1, true, false> y_31;
 };
 
 extern "C" __global__ void __launch_bounds__(512, 1) op_dropout_add_cuda_0(const Call call) {
   const Group group;
+  LastBlock uniform_17;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     const Turns turns_2(0LL, call.rows_1, task, 0);
     i64 v_14{};
@@ -31,12 +32,12 @@ extern "C" __global__ void __launch_bounds__(512, 1) op_dropout_add_cuda_0(const
       const i64 v_13 = call.first_place_12.load<i64>();
       v_14 = v_13;
     }
-    const Real v_19 = Real(call.p_18);
-    const Real v_25 = Real(call.given_24);
+    const Real v_20 = Real(call.p_19);
+    const Real v_26 = Real(call.given_25);
     const Row first_3 = call.batch.row(turns_2.first());
     const auto residual_6 = call.residual_7.load_pack<Real, 0>(turns_2.count(), first_3);
-    const auto x_21 = call.x_22.load_pack<Real, 0>(turns_2.count(), first_3);
-    Pack<Real> y_29{};
+    const auto x_22 = call.x_23.load_pack<Real, 0>(turns_2.count(), first_3);
+    Pack<Real> y_30{};
     #pragma unroll
     for (int k_5 = 0; k_5 < WIDTH; ++k_5) {
       if (k_5 >= turns_2.count()) break;
@@ -44,20 +45,20 @@ extern "C" __global__ void __launch_bounds__(512, 1) op_dropout_add_cuda_0(const
       const Real v_8 = residual_6[k_5];
       const i64 v_10 = call.batch_places_9.offset<0>(row_4);
       const i64 v_15 = integer::add(v_10, v_14);
-      const Real v_17 = Real(uniform(call.seed_16, v_15));
-      const bool v_20 = real::ge(v_17, v_19);
-      Real v_27{};
-      if (v_20) {
-        const Real v_23 = x_21[k_5];
-        const Real v_26 = v_23 * v_25;
-        v_27 = v_26;
+      const Real v_18 = Real(uniform_17(call.seed_16, v_15));
+      const bool v_21 = real::ge(v_18, v_20);
+      Real v_28{};
+      if (v_21) {
+        const Real v_24 = x_22[k_5];
+        const Real v_27 = v_24 * v_26;
+        v_28 = v_27;
       } else {
-        v_27 = Real(0.0);
+        v_28 = Real(0.0);
       }
-      const Real y_28 = v_8 + v_27;
-      y_29[k_5] = y_28;
+      const Real y_29 = v_8 + v_28;
+      y_30[k_5] = y_29;
     }
-    call.y_30.store_pack<0>(y_29, turns_2.count(), first_3);
+    call.y_31.store_pack<0>(y_30, turns_2.count(), first_3);
   }
 }
 #endif

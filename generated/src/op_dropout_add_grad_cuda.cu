@@ -14,18 +14,19 @@ struct Call {
   i64 wants_grad_x_9;
   i64 no_first_place_12;
   i64 seed_17;
-  double p_19;
-  double given_22;
-  i64 wants_grad_residual_28;
+  double p_20;
+  double given_23;
+  i64 wants_grad_residual_29;
   Tensor<LAYOUTS[0], 1, true, true> grad_y_7;
   Tensor<LAYOUTS[1], 1, true, true> batch_places_10;
   Tensor<LAYOUTS[2], 0, false, true> first_place_13;
-  Tensor<LAYOUTS[3], 1, true, false> grad_x_27;
-  Tensor<LAYOUTS[4], 1, true, false> grad_residual_30;
+  Tensor<LAYOUTS[3], 1, true, false> grad_x_28;
+  Tensor<LAYOUTS[4], 1, true, false> grad_residual_31;
 };
 
 extern "C" __global__ void __launch_bounds__(512, 1) op_dropout_add_grad_cuda_0(const Call call) {
   const Group group;
+  LastBlock uniform_18;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     const Turns turns_2(0LL, call.rows_1, task, 0);
     i64 v_15{};
@@ -35,12 +36,12 @@ extern "C" __global__ void __launch_bounds__(512, 1) op_dropout_add_grad_cuda_0(
       const i64 v_14 = call.first_place_13.load<i64>();
       v_15 = v_14;
     }
-    const Real v_20 = Real(call.p_19);
-    const Real v_23 = Real(call.given_22);
+    const Real v_21 = Real(call.p_20);
+    const Real v_24 = Real(call.given_23);
     const Row first_3 = call.batch.row(turns_2.first());
     const auto grad_y_6 = call.grad_y_7.load_pack<Real, 0>(turns_2.count(), first_3);
-    Pack<Real> grad_x_26{};
-    Pack<Real> grad_residual_29{};
+    Pack<Real> grad_x_27{};
+    Pack<Real> grad_residual_30{};
     #pragma unroll
     for (int k_5 = 0; k_5 < WIDTH; ++k_5) {
       if (k_5 >= turns_2.count()) break;
@@ -49,23 +50,23 @@ extern "C" __global__ void __launch_bounds__(512, 1) op_dropout_add_grad_cuda_0(
       if (bool(call.wants_grad_x_9)) {
         const i64 v_11 = call.batch_places_10.offset<0>(row_4);
         const i64 v_16 = integer::add(v_11, v_15);
-        const Real v_18 = Real(uniform(call.seed_17, v_16));
-        const bool v_21 = real::ge(v_18, v_20);
-        Real grad_x_25{};
-        if (v_21) {
-          const Real v_24 = real::chain(grad_residual_8, v_23);
-          grad_x_25 = v_24;
+        const Real v_19 = Real(uniform_18(call.seed_17, v_16));
+        const bool v_22 = real::ge(v_19, v_21);
+        Real grad_x_26{};
+        if (v_22) {
+          const Real v_25 = real::chain(grad_residual_8, v_24);
+          grad_x_26 = v_25;
         } else {
-          grad_x_25 = Real(0.0);
+          grad_x_26 = Real(0.0);
         }
-        grad_x_26[k_5] = grad_x_25;
+        grad_x_27[k_5] = grad_x_26;
       }
-      if (bool(call.wants_grad_residual_28)) {
-        grad_residual_29[k_5] = grad_residual_8;
+      if (bool(call.wants_grad_residual_29)) {
+        grad_residual_30[k_5] = grad_residual_8;
       }
     }
-    if (bool(call.wants_grad_x_9)) call.grad_x_27.store_pack<0>(grad_x_26, turns_2.count(), first_3);
-    if (bool(call.wants_grad_residual_28)) call.grad_residual_30.store_pack<0>(grad_residual_29, turns_2.count(), first_3);
+    if (bool(call.wants_grad_x_9)) call.grad_x_28.store_pack<0>(grad_x_27, turns_2.count(), first_3);
+    if (bool(call.wants_grad_residual_29)) call.grad_residual_31.store_pack<0>(grad_residual_30, turns_2.count(), first_3);
   }
 }
 #endif

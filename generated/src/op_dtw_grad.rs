@@ -143,13 +143,13 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
             0.03125
                 * (2.5
                     + Measures::steps(0, n, 1.0)
-                        * (2.5 + Measures::steps(0, m, 1.0) * 148.25)),
+                        * (2.5 + Measures::steps(0, m, 1.0) * 147.25)),
         );
     measures
         .stage(
             frame.is_wanted(0) && !v_3,
             [],
-            1.5 + Measures::steps(0, n, 1.0) * (2.5 + Measures::steps(0, m, 1.0) * 56.0),
+            1.5 + Measures::steps(0, n, 1.0) * (2.5 + Measures::steps(0, m, 1.0) * 55.0),
         );
     Ok(())
 }
@@ -346,23 +346,22 @@ impl Body for Stage2 {
                             } else {
                                 V::constant(0.0)
                             };
-                            let v_60 = if v_13 {
+                            let v_58 = if v_13 {
                                 let part_2 = if v_38 {
-                                    best.prefetch::<V>([row, v_39, j + 9], 0);
-                                    best.row([row, v_39, v_12], 0, lanes).load::<V>()
-                                } else {
-                                    V::constant(f64::INFINITY)
-                                };
-                                let v_43 = if v_38 { int::gt(v_12, 0) } else { false };
-                                let part3 = if v_43 {
                                     best.prefetch::<V>([row, v_39, v_11], 0);
                                     best.row([row, v_39, j], 0, lanes).load::<V>()
                                 } else {
                                     V::constant(f64::INFINITY)
                                 };
-                                let part5_2 = real::min(real::min(part_2, part), part3);
-                                let v_53 = real::select(
-                                    real::eq(part_2, part5_2),
+                                let part_3 = if v_38 {
+                                    best.prefetch::<V>([row, v_39, j + 9], 0);
+                                    best.row([row, v_39, v_12], 0, lanes).load::<V>()
+                                } else {
+                                    V::constant(f64::INFINITY)
+                                };
+                                let part5_2 = real::min(real::min(part_3, part), part_2);
+                                let v_51 = real::select(
+                                    real::eq(part_3, part5_2),
                                     V::constant(1.0),
                                     V::constant(0.0),
                                 )
@@ -375,9 +374,9 @@ impl Body for Stage2 {
                                     real::is_nan(part5_2),
                                     V::constant(f64::NAN),
                                     V::constant(1.0)
-                                        / (v_53
+                                        / (v_51
                                             + real::select(
-                                                real::eq(part3, part5_2),
+                                                real::eq(part_2, part5_2),
                                                 V::constant(1.0),
                                                 V::constant(0.0),
                                             )),
@@ -393,15 +392,15 @@ impl Body for Stage2 {
                             } else {
                                 V::constant(0.0)
                             };
-                            let v_61 = v_37 + v_60;
-                            let v_78 = if v_14 {
+                            let v_59 = v_37 + v_58;
+                            let v_76 = if v_14 {
                                 best.prefetch::<V>([row, i, j + 9], 0);
-                                let part_3 = best.row([row, i, v_12], 0, lanes).load::<V>();
+                                let part_4 = best.row([row, i, v_12], 0, lanes).load::<V>();
                                 best.prefetch::<V>([row, v_9, v_11], 0);
                                 let part2_3 = best.row([row, v_9, j], 0, lanes).load::<V>();
-                                let part5_3 = real::min(real::min(part_3, part2_3), part);
-                                let v_71 = real::select(
-                                    real::eq(part_3, part5_3),
+                                let part5_3 = real::min(real::min(part_4, part2_3), part);
+                                let v_69 = real::select(
+                                    real::eq(part_4, part5_3),
                                     V::constant(1.0),
                                     V::constant(0.0),
                                 )
@@ -414,7 +413,7 @@ impl Body for Stage2 {
                                     real::is_nan(part5_3),
                                     V::constant(f64::NAN),
                                     V::constant(1.0)
-                                        / (v_71
+                                        / (v_69
                                             + real::select(
                                                 real::eq(part, part5_3),
                                                 V::constant(1.0),
@@ -432,9 +431,9 @@ impl Body for Stage2 {
                             } else {
                                 V::constant(0.0)
                             };
-                            let v_80 = v_8 + (v_61 + v_78);
-                            d_best.row([row, i & 1, j], 0, lanes).store(v_80);
-                            window.store(&grad_cost, [row, i, j], 0, lanes, v_80);
+                            let v_78 = v_8 + (v_59 + v_76);
+                            d_best.row([row, i & 1, j], 0, lanes).store(v_78);
+                            window.store(&grad_cost, [row, i, j], 0, lanes, v_78);
                         }
                         window.flush(&grad_cost, 0, lanes);
                     }
@@ -507,70 +506,69 @@ impl Body for Stage3 {
                     } else {
                         V::Scalar::constant(0.0)
                     };
-                    let v_56 = if v_12 {
+                    let v_54 = if v_12 {
                         let part_2 = if v_35 {
-                            best.at([row, v_36, v_11]).load::<V::Scalar>()
-                        } else {
-                            V::Scalar::constant(f64::INFINITY)
-                        };
-                        let v_39 = if v_35 { int::gt(v_11, 0) } else { false };
-                        let part3 = if v_39 {
                             best.at([row, v_36, j]).load::<V::Scalar>()
                         } else {
                             V::Scalar::constant(f64::INFINITY)
                         };
-                        let part5_2 = real::min(real::min(part_2, part), part3);
+                        let part_3 = if v_35 {
+                            best.at([row, v_36, v_11]).load::<V::Scalar>()
+                        } else {
+                            V::Scalar::constant(f64::INFINITY)
+                        };
+                        let part5_2 = real::min(real::min(part_3, part), part_2);
                         if real::lt(part5_2, part) {
                             V::Scalar::constant(0.0)
                         } else {
-                            let v_43 = d_best.at([row, i & 1, v_11]).load::<V::Scalar>();
+                            let v_41 = d_best.at([row, i & 1, v_11]).load::<V::Scalar>();
                             let part4_2 = if real::is_nan(part5_2) {
                                 V::Scalar::constant(f64::NAN)
                             } else {
-                                let v_49 = V::Scalar::constant(
-                                    f64::from(real::eq(part_2, part5_2)),
+                                let v_47 = V::Scalar::constant(
+                                    f64::from(real::eq(part_3, part5_2)),
                                 ) + V::Scalar::constant(f64::from(real::eq(part, part5_2)));
                                 V::Scalar::constant(1.0)
-                                    / (v_49
-                                        + V::Scalar::constant(f64::from(real::eq(part3, part5_2))))
+                                    / (v_47
+                                        + V::Scalar::constant(f64::from(real::eq(part_2, part5_2))))
                             };
-                            real::chain(v_43, part4_2)
+                            real::chain(v_41, part4_2)
                         }
                     } else {
                         V::Scalar::constant(0.0)
                     };
-                    let v_57 = v_34 + v_56;
-                    let v_73 = if v_13 {
-                        let part_3 = best.at([row, i, v_11]).load::<V::Scalar>();
+                    let v_55 = v_34 + v_54;
+                    let v_71 = if v_13 {
+                        let part_4 = best.at([row, i, v_11]).load::<V::Scalar>();
                         let part2_3 = best.at([row, v_9, j]).load::<V::Scalar>();
-                        let part5_3 = real::min(real::min(part_3, part2_3), part);
+                        let part5_3 = real::min(real::min(part_4, part2_3), part);
                         if real::lt(part5_3, part) {
                             V::Scalar::constant(0.0)
                         } else {
-                            let v_60 = d_best
+                            let v_58 = d_best
                                 .at([row, v_9 & 1, v_11])
                                 .load::<V::Scalar>();
                             let part4_3 = if real::is_nan(part5_3) {
                                 V::Scalar::constant(f64::NAN)
                             } else {
-                                let v_66 = V::Scalar::constant(
-                                    f64::from(real::eq(part_3, part5_3)),
+                                let v_64 = V::Scalar::constant(
+                                    f64::from(real::eq(part_4, part5_3)),
                                 )
                                     + V::Scalar::constant(
                                         f64::from(real::eq(part2_3, part5_3)),
                                     );
                                 V::Scalar::constant(1.0)
-                                    / (v_66
+                                    / (v_64
                                         + V::Scalar::constant(f64::from(real::eq(part, part5_3))))
                             };
-                            real::chain(v_60, part4_3)
+                            real::chain(v_58, part4_3)
                         }
                     } else {
                         V::Scalar::constant(0.0)
                     };
-                    let v_75 = v_8 + (v_57 + v_73);
-                    d_best.at([row, i & 1, j]).store(v_75);
-                    grad_cost.at([row, i, j]).store(v_75);
+                    let v_73 = v_8 + (v_55 + v_71);
+                    d_best.at([row, i & 1, j]).store(v_73);
+                    grad_cost.at([row, i, j]).store(v_73);
                 }
             }
         }

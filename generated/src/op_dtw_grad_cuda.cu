@@ -95,7 +95,7 @@ struct Call {
   i64 given_10;
   i64 given_12;
   Tensor<LAYOUTS[0], 1, true, true> grad_total_15;
-  Tensor<LAYOUTS[1], 3, true, false> grad_cost_100;
+  Tensor<LAYOUTS[1], 3, true, false> grad_cost_98;
   Tensor<LAYOUTS[2], 3, true, false> best_20;
   Tensor<LAYOUTS[3], 3, true, false> d_best_2;
   i64 offset_3;
@@ -171,101 +171,94 @@ extern "C" __global__ void __launch_bounds__(512, 1) op_dtw_grad_cuda_1(const Ca
         } else {
           v_49 = Real(0.0);
         }
-        Real v_75{};
+        Real v_73{};
         if (v_23) {
           Real part_53{};
           if (v_50) {
-            const Real v_52 = call.best_20.load<Real>(row_5, v_51, v_22);
+            const Real v_52 = call.best_20.load<Real>(row_5, v_51, j_9);
             part_53 = v_52;
           } else {
             part_53 = Real(real::infinity());
           }
-          bool v_55{};
+          Real part_55{};
           if (v_50) {
-            const bool v_54 = integer::gt(v_22, 0LL);
-            v_55 = v_54;
+            const Real v_54 = call.best_20.load<Real>(row_5, v_51, v_22);
+            part_55 = v_54;
           } else {
-            v_55 = false;
+            part_55 = Real(real::infinity());
           }
-          Real part3_57{};
-          if (v_55) {
-            const Real v_56 = call.best_20.load<Real>(row_5, v_51, j_9);
-            part3_57 = v_56;
+          const Real v_56 = real::min(part_55, part_21);
+          const Real part5_57 = real::min(v_56, part_53);
+          const bool v_58 = real::lt(part5_57, part_21);
+          Real v_72{};
+          if (v_58) {
+            v_72 = Real(0.0);
           } else {
-            part3_57 = Real(real::infinity());
-          }
-          const Real v_58 = real::min(part_53, part_21);
-          const Real part5_59 = real::min(v_58, part3_57);
-          const bool v_60 = real::lt(part5_59, part_21);
-          Real v_74{};
-          if (v_60) {
-            v_74 = Real(0.0);
-          } else {
-            const Real v_61 = d_best_1.load<Real>(row_5, i_7 & 1, v_22);
-            const bool v_62 = real::is_nan(part5_59);
-            Real part4_72{};
-            if (v_62) {
-              part4_72 = Real(real::not_a_number());
+            const Real v_59 = d_best_1.load<Real>(row_5, i_7 & 1, v_22);
+            const bool v_60 = real::is_nan(part5_57);
+            Real part4_70{};
+            if (v_60) {
+              part4_70 = Real(real::not_a_number());
             } else {
-              const bool v_63 = real::eq(part_53, part5_59);
+              const bool v_61 = real::eq(part_55, part5_57);
+              const Real v_62 = Real(v_61);
+              const bool v_63 = real::eq(part_21, part5_57);
               const Real v_64 = Real(v_63);
-              const bool v_65 = real::eq(part_21, part5_59);
-              const Real v_66 = Real(v_65);
-              const Real v_67 = v_64 + v_66;
-              const bool v_68 = real::eq(part3_57, part5_59);
-              const Real v_69 = Real(v_68);
-              const Real v_70 = v_67 + v_69;
-              const Real v_71 = Real(1.0) / v_70;
-              part4_72 = v_71;
+              const Real v_65 = v_62 + v_64;
+              const bool v_66 = real::eq(part_53, part5_57);
+              const Real v_67 = Real(v_66);
+              const Real v_68 = v_65 + v_67;
+              const Real v_69 = Real(1.0) / v_68;
+              part4_70 = v_69;
             }
-            const Real v_73 = real::chain(v_61, part4_72);
-            v_74 = v_73;
+            const Real v_71 = real::chain(v_59, part4_70);
+            v_72 = v_71;
           }
-          v_75 = v_74;
+          v_73 = v_72;
         } else {
-          v_75 = Real(0.0);
+          v_73 = Real(0.0);
         }
-        const Real v_76 = v_49 + v_75;
-        Real v_96{};
+        const Real v_74 = v_49 + v_73;
+        Real v_94{};
         if (v_24) {
-          const Real part_77 = call.best_20.load<Real>(row_5, i_7, v_22);
-          const Real part2_78 = call.best_20.load<Real>(row_5, v_18, j_9);
-          const Real v_79 = real::min(part_77, part2_78);
-          const Real part5_80 = real::min(v_79, part_21);
-          const bool v_81 = real::lt(part5_80, part_21);
-          Real v_95{};
-          if (v_81) {
-            v_95 = Real(0.0);
+          const Real part_75 = call.best_20.load<Real>(row_5, i_7, v_22);
+          const Real part2_76 = call.best_20.load<Real>(row_5, v_18, j_9);
+          const Real v_77 = real::min(part_75, part2_76);
+          const Real part5_78 = real::min(v_77, part_21);
+          const bool v_79 = real::lt(part5_78, part_21);
+          Real v_93{};
+          if (v_79) {
+            v_93 = Real(0.0);
           } else {
-            const Real v_82 = d_best_1.load<Real>(row_5, v_18 & 1, v_22);
-            const bool v_83 = real::is_nan(part5_80);
-            Real part4_93{};
-            if (v_83) {
-              part4_93 = Real(real::not_a_number());
+            const Real v_80 = d_best_1.load<Real>(row_5, v_18 & 1, v_22);
+            const bool v_81 = real::is_nan(part5_78);
+            Real part4_91{};
+            if (v_81) {
+              part4_91 = Real(real::not_a_number());
             } else {
-              const bool v_84 = real::eq(part_77, part5_80);
+              const bool v_82 = real::eq(part_75, part5_78);
+              const Real v_83 = Real(v_82);
+              const bool v_84 = real::eq(part2_76, part5_78);
               const Real v_85 = Real(v_84);
-              const bool v_86 = real::eq(part2_78, part5_80);
-              const Real v_87 = Real(v_86);
-              const Real v_88 = v_85 + v_87;
-              const bool v_89 = real::eq(part_21, part5_80);
-              const Real v_90 = Real(v_89);
-              const Real v_91 = v_88 + v_90;
-              const Real v_92 = Real(1.0) / v_91;
-              part4_93 = v_92;
+              const Real v_86 = v_83 + v_85;
+              const bool v_87 = real::eq(part_21, part5_78);
+              const Real v_88 = Real(v_87);
+              const Real v_89 = v_86 + v_88;
+              const Real v_90 = Real(1.0) / v_89;
+              part4_91 = v_90;
             }
-            const Real v_94 = real::chain(v_82, part4_93);
-            v_95 = v_94;
+            const Real v_92 = real::chain(v_80, part4_91);
+            v_93 = v_92;
           }
-          v_96 = v_95;
+          v_94 = v_93;
         } else {
-          v_96 = Real(0.0);
+          v_94 = Real(0.0);
         }
-        const Real v_97 = v_76 + v_96;
-        const Real v_98 = v_17 + v_97;
-        d_best_1.store(v_98, row_5, i_7 & 1, j_9);
-        const Real grad_cost_99 = d_best_1.load<Real>(row_5, i_7 & 1, j_9);
-        call.grad_cost_100.store(grad_cost_99, row_5, i_7, j_9);
+        const Real v_95 = v_74 + v_94;
+        const Real v_96 = v_17 + v_95;
+        d_best_1.store(v_96, row_5, i_7 & 1, j_9);
+        const Real grad_cost_97 = d_best_1.load<Real>(row_5, i_7 & 1, j_9);
+        call.grad_cost_98.store(grad_cost_97, row_5, i_7, j_9);
       }
     }
   }

@@ -21,7 +21,13 @@ pub static KERNEL: Kernel = Kernel {
         Temp {
             kind: Kind::Real,
             scope: Scope::Tile,
-            order: &[0, 1],
+            order: &[1, 0],
+            becomes: None,
+        },
+        Temp {
+            kind: Kind::Real,
+            scope: Scope::Tile,
+            order: &[1, 0],
             becomes: None,
         },
     ],
@@ -29,23 +35,82 @@ pub static KERNEL: Kernel = Kernel {
         Stage {
             variants: Variants::of::<Stage0>(),
             per_tile: true,
+            across_rows: true,
+            splits: &[
+                Split {
+                    step: 1,
+                    is_inner: false,
+                    folded: &[],
+                },
+            ],
+            needs: &[
+                Need {
+                    slot: 2,
+                    dtype: None,
+                    dense: false,
+                },
+            ],
+            copies: None,
+        },
+        Stage {
+            variants: Variants::of::<Stage1>(),
+            per_tile: true,
+            across_rows: false,
+            splits: &[
+                Split {
+                    step: 32,
+                    is_inner: false,
+                    folded: &[],
+                },
+            ],
+            needs: &[
+                Need {
+                    slot: 2,
+                    dtype: None,
+                    dense: true,
+                },
+            ],
+            copies: None,
+        },
+        Stage {
+            variants: Variants::of::<Stage2>(),
+            per_tile: true,
+            across_rows: true,
+            splits: &[],
+            needs: &[
+                Need {
+                    slot: 0,
+                    dtype: None,
+                    dense: false,
+                },
+                Need {
+                    slot: 1,
+                    dtype: None,
+                    dense: false,
+                },
+                Need {
+                    slot: 3,
+                    dtype: None,
+                    dense: false,
+                },
+            ],
+            copies: None,
+        },
+        Stage {
+            variants: Variants::of::<Stage3>(),
+            per_tile: true,
             across_rows: false,
             splits: &[],
             needs: &[
                 Need {
                     slot: 0,
                     dtype: None,
-                    dense: true,
+                    dense: false,
                 },
                 Need {
                     slot: 1,
                     dtype: None,
-                    dense: true,
-                },
-                Need {
-                    slot: 2,
-                    dtype: None,
-                    dense: true,
+                    dense: false,
                 },
                 Need {
                     slot: 3,
@@ -63,11 +128,32 @@ pub static KERNEL: Kernel = Kernel {
 fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
     let n = frame.size(2);
     measures.temp(true, [n]);
+    measures.temp(true, [n]);
+    let v_2 = int::ge(frame.rows(), 4);
+    measures.stage(v_2, [(0, n)], 0.03125 * (1.0 + Measures::steps(0, n, 1.0) * 27.25));
+    measures.stage(!v_2, [(0, n)], 1.0 + Measures::steps(0, n, 32.0) * 62.5);
+    let taps = frame.size(0);
+    let v_3 = int::min(taps, n);
+    let order = frame.size(1);
+    let v_5 = int::min(order, n - 1);
     measures
         .stage(
-            true,
+            v_2,
             [],
-            1.0 + Measures::steps(0, n, 1.0) * (30.0 + 32.0 * 11.5 + 32.0 * 11.5),
+            0.03125
+                * (1.0
+                    + Measures::steps(0, n, 1.0)
+                        * (42.75 + Measures::steps(0, v_3, 1.0) * 5.5
+                            + Measures::steps(0, v_5, 1.0) * 5.5)),
+        );
+    measures
+        .stage(
+            !v_2,
+            [],
+            1.0
+                + Measures::steps(0, n, 1.0)
+                    * (4.0 + Measures::steps(0, v_3, 1.0) * 3.5
+                        + Measures::steps(0, v_5, 1.0) * 3.5),
         );
     Ok(())
 }
@@ -78,50 +164,154 @@ impl Body for Stage0 {
     const USES_FLOAT64: bool = true;
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+        let x = frame.rows_view::<S, 2>(2);
+        let x_2 = frame.rows_view::<V::Storage, 2>(5);
+        let n = frame.size(2);
+        vectors::<V, S>(0, frame.rows())
+            .each(
+                #[inline(always)]
+                |row, lanes| {
+                    let (start, stop) = frame.share(0, 0, n);
+                    let mut window = ReadWindow::<V>::new();
+                    for t in range(start, stop) {
+                        x_2.row([row, t], 0, lanes)
+                            .store(window.load(&x, [row, t], 0, n, lanes));
+                    }
+                    Ok(())
+                },
+            )?;
+        Ok(())
+    }
+}
+
+struct Stage1;
+impl Body for Stage1 {
+    const DENSE: &[DType] = &[DType::Float32, DType::BFloat16, DType::Float16];
+    const USES_FLOAT64: bool = true;
+    #[inline(always)]
+    unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+        let x = frame.rows_view::<S, 2>(2);
+        let x_2 = frame.rows_view::<V::Storage, 2>(5);
+        let n = frame.size(2);
+        for row in range(0, frame.rows()) {
+            let (start, stop) = frame.share(0, 0, n);
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |t, lanes| {
+                        x.prefetch::<V>([row, t], AHEAD);
+                        x_2.line([row, t], [0, 1], lanes)
+                            .store(x.row([row, t], 1, lanes).load::<V>());
+                        Ok(())
+                    },
+                )?;
+        }
+        Ok(())
+    }
+}
+
+struct Stage2;
+impl Body for Stage2 {
+    const DENSE: &[DType] = &[DType::Float32, DType::BFloat16, DType::Float16];
+    const USES_FLOAT64: bool = true;
+    #[inline(always)]
+    unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let b = frame.view::<S, 1>(0);
         let a = frame.view::<S, 1>(1);
-        let x = frame.rows_view::<S, 2>(2);
         let y_2 = frame.rows_view::<S, 2>(3);
         let y = frame.rows_view::<V::Storage, 2>(4);
+        let x = frame.rows_view::<V::Storage, 2>(5);
         let n = frame.size(2);
         let taps = frame.size(0);
+        let v_2 = int::min(taps, n);
         let order = frame.size(1);
-        let v_16 = Divisor::new(a.at([0]).load::<V::Scalar>());
+        let v_4 = int::min(order, n - 1);
+        let v_14 = Divisor::new(a.at([0]).load::<V::Scalar>());
+        vectors::<V, S>(0, frame.rows())
+            .each(
+                #[inline(always)]
+                |row, lanes| {
+                    let mut window = WriteWindow::<V>::new();
+                    for t in range(0, n) {
+                        let mut sum = Sum::<V>::new();
+                        for k in range(0, v_4) {
+                            let v_11 = if int::lt(k, t) {
+                                V::splat(a.at([k + 1]).load::<V::Scalar>())
+                                    * y.row([row, t - k - 1], 0, lanes).load::<V>()
+                            } else {
+                                V::constant(0.0)
+                            };
+                            sum.add(v_11);
+                        }
+                        let v_12 = sum.total();
+                        let mut sum_2 = Sum::<V>::new();
+                        let v_15 = t + 1;
+                        for k_2 in range(0, v_2) {
+                            let v_21 = if int::lt(k_2, v_15) {
+                                V::splat(b.at([k_2]).load::<V::Scalar>())
+                                    * x.row([row, t - k_2], 0, lanes).load::<V>()
+                            } else {
+                                V::constant(0.0)
+                            };
+                            sum_2.add(v_21);
+                        }
+                        let v_24 = Divisor::<V>::splat(v_14)
+                            .divide(sum_2.total() - v_12);
+                        y.row([row, t], 0, lanes).store(v_24);
+                        window.store(&y_2, [row, t], 0, lanes, v_24);
+                    }
+                    window.flush(&y_2, 0, lanes);
+                    Ok(())
+                },
+            )?;
+        Ok(())
+    }
+}
+
+struct Stage3;
+impl Body for Stage3 {
+    const DENSE: &[DType] = &[];
+    const USES_FLOAT64: bool = true;
+    #[inline(always)]
+    unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+        let b = frame.view::<S, 1>(0);
+        let a = frame.view::<S, 1>(1);
+        let y_2 = frame.rows_view::<S, 2>(3);
+        let y = frame.rows_view::<V::Storage, 2>(4);
+        let x = frame.rows_view::<V::Storage, 2>(5);
+        let n = frame.size(2);
+        let taps = frame.size(0);
+        let v_2 = int::min(taps, n);
+        let order = frame.size(1);
+        let v_4 = int::min(order, n - 1);
+        let v_14 = Divisor::new(a.at([0]).load::<V::Scalar>());
         for row in range(0, frame.rows()) {
             for t in range(0, n) {
-                let v_3 = int::min(taps, t + 1);
-                let mut sum = Sum::<V>::new();
-                vectors::<V, S>(0, v_3)
-                    .each(
-                        #[inline(always)]
-                        |k, lanes| {
-                            sum.add_product_where(
-                                V::mask(lanes),
-                                b.row([k], 0, lanes).load::<V>(),
-                                x.stepped([row, t - k], 1, -1, lanes).load::<V>(),
-                            );
-                            Ok(())
-                        },
-                    )?;
-                let v_7 = V::reduce_sum(sum.total());
-                let v_9 = int::min(order, t) + 1;
-                let mut sum_2 = Sum::<V>::new();
-                vectors::<V, S>(1, v_9)
-                    .each(
-                        #[inline(always)]
-                        |k_2, lanes_2| {
-                            sum_2
-                                .add_product_where(
-                                    V::mask(lanes_2),
-                                    a.row([k_2], 0, lanes_2).load::<V>(),
-                                    y.stepped([row, t - k_2], 1, -1, lanes_2).load::<V>(),
-                                );
-                            Ok(())
-                        },
-                    )?;
-                let v_17 = v_16.divide(v_7 - V::reduce_sum(sum_2.total()));
-                y.at([row, t]).store(v_17);
-                y_2.at([row, t]).store(v_17);
+                let mut sum = Sum::<V::Scalar>::new();
+                for k in range(0, v_4) {
+                    let v_11 = if int::lt(k, t) {
+                        a.at([k + 1]).load::<V::Scalar>()
+                            * y.at([row, t - k - 1]).load::<V::Scalar>()
+                    } else {
+                        V::Scalar::constant(0.0)
+                    };
+                    sum.add(v_11);
+                }
+                let v_12 = sum.total();
+                let mut sum_2 = Sum::<V::Scalar>::new();
+                let v_15 = t + 1;
+                for k_2 in range(0, v_2) {
+                    let v_21 = if int::lt(k_2, v_15) {
+                        b.at([k_2]).load::<V::Scalar>()
+                            * x.at([row, t - k_2]).load::<V::Scalar>()
+                    } else {
+                        V::Scalar::constant(0.0)
+                    };
+                    sum_2.add(v_21);
+                }
+                let v_24 = v_14.divide(sum_2.total() - v_12);
+                y.at([row, t]).store(v_24);
+                y_2.at([row, t]).store(v_24);
             }
         }
         Ok(())

@@ -11,12 +11,12 @@ struct Call {
   Batch batch;
   i64 rows_4;
   i64 n_6;
-  i64 taps_9;
-  i64 order_24;
+  i64 given_9;
+  i64 given_27;
   Tensor<LAYOUTS[0], 1, false, true> b_18;
-  Tensor<LAYOUTS[1], 1, false, true> a_33;
+  Tensor<LAYOUTS[1], 1, false, true> a_35;
   Tensor<LAYOUTS[2], 2, true, true> x_21;
-  Tensor<LAYOUTS[3], 2, true, false> y_43;
+  Tensor<LAYOUTS[3], 2, true, false> y_47;
   Tensor<LAYOUTS[4], 2, true, false> y_2;
   i64 offset_3;
 };
@@ -26,50 +26,64 @@ extern "C" __global__ void __launch_bounds__(512, 1) op_lfilter_cuda_0(const Cal
   const auto y_1 = call.y_2.moved_to(group.on_chip(call.grid.slab_bytes, call.offset_3), call.offset_3 >= 0);
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     const Row row_5 = call.batch.row(task);
-    const Real v_39 = call.a_33.load<Real>(0LL);
-    const Divisor<Real> v_40 = Divisor<Real>::of(v_39);
+    const Real v_43 = call.a_35.load<Real>(0LL);
+    const Divisor<Real> v_44 = Divisor<Real>::of(v_43);
     for (i64 t_7 = 0LL; t_7 < call.n_6; ++t_7) {
-      const i64 v_8 = t_7 + 1LL;
-      const i64 v_10 = integer::min(call.taps_9, v_8);
-      Sum<Real> sum_11;
-      for (Turns turns_12(0LL, v_10, group.lane, group.size); turns_12.remain(); turns_12.advance()) {
-        const i64 first_14 = turns_12.first();
-        const auto b_17 = call.b_18.load_pack<Real, 0>(turns_12.count(), first_14);
+      Sum<Real> sum_8;
+      const i64 v_15 = t_7 + 1LL;
+      for (Turns turns_10(0LL, call.given_9, group.lane, group.size); turns_10.remain(); turns_10.advance()) {
+        const i64 first_12 = turns_10.first();
+        const auto b_17 = call.b_18.load_pack<Real, 0>(turns_10.count(), first_12);
         #pragma unroll
-        for (int k_16 = 0; k_16 < WIDTH; ++k_16) {
-          if (k_16 >= turns_12.count()) break;
-          const auto k_15 = first_14 + k_16;
-          const Real v_19 = b_17[k_16];
-          const i64 v_20 = t_7 + (-1LL) * k_15;
-          const Real v_22 = call.x_21.load<Real>(row_5, v_20);
-          sum_11.add(v_19, v_22);
+        for (int k_14 = 0; k_14 < WIDTH; ++k_14) {
+          if (k_14 >= turns_10.count()) break;
+          const auto k_13 = first_12 + k_14;
+          const bool v_16 = integer::lt(k_13, v_15);
+          Real v_24{};
+          if (v_16) {
+            const Real v_19 = b_17[k_14];
+            const i64 v_20 = t_7 + (-1LL) * k_13;
+            const Real v_22 = call.x_21.load<Real>(row_5, v_20);
+            const Real v_23 = v_19 * v_22;
+            v_24 = v_23;
+          } else {
+            v_24 = Real(0.0);
+          }
+          sum_8.add(v_24);
         }
-        sum_11.step(WIDTH);
+        sum_8.step(WIDTH);
       }
-      const Real v_23 = group.fold(sum_11);
-      const i64 v_25 = integer::min(call.order_24, t_7);
-      const i64 v_26 = v_25 + 1LL;
-      Sum<Real> sum_27;
-      for (Turns turns_28(1LL, v_26, group.lane, group.size); turns_28.remain(); turns_28.advance()) {
+      const Real v_25 = group.fold(sum_8);
+      Sum<Real> sum_26;
+      for (Turns turns_28(0LL, call.given_27, group.lane, group.size); turns_28.remain(); turns_28.advance()) {
         const i64 first_30 = turns_28.first();
         #pragma unroll
         for (int k_32 = 0; k_32 < WIDTH; ++k_32) {
           if (k_32 >= turns_28.count()) break;
           const auto k_31 = first_30 + k_32;
-          const Real v_34 = call.a_33.load<Real>(k_31);
-          const i64 v_35 = t_7 + (-1LL) * k_31;
-          const Real v_36 = y_1.load<Real>(row_5, v_35);
-          sum_27.add(v_34, v_36);
+          const bool v_33 = integer::lt(k_31, t_7);
+          Real v_40{};
+          if (v_33) {
+            const i64 v_34 = k_31 + 1LL;
+            const Real v_36 = call.a_35.load<Real>(v_34);
+            const i64 v_37 = t_7 + (-1LL) * k_31 + (-1LL);
+            const Real v_38 = y_1.load<Real>(row_5, v_37);
+            const Real v_39 = v_36 * v_38;
+            v_40 = v_39;
+          } else {
+            v_40 = Real(0.0);
+          }
+          sum_26.add(v_40);
         }
-        sum_27.step(WIDTH);
+        sum_26.step(WIDTH);
       }
-      const Real v_37 = group.fold(sum_27);
-      const Real v_38 = v_23 - v_37;
-      const Real v_41 = v_40.divide(v_38);
-      if (group.lane == 0) y_1.store(v_41, row_5, t_7);
+      const Real v_41 = group.fold(sum_26);
+      const Real v_42 = v_25 - v_41;
+      const Real v_45 = v_44.divide(v_42);
+      if (group.lane == 0) y_1.store(v_45, row_5, t_7);
       group.sync();
-      const Real v_42 = y_1.load<Real>(row_5, t_7);
-      if (group.lane == 0) call.y_43.store(v_42, row_5, t_7);
+      const Real v_46 = y_1.load<Real>(row_5, t_7);
+      if (group.lane == 0) call.y_47.store(v_46, row_5, t_7);
     }
     group.sync();
   }

@@ -14,7 +14,7 @@ static LAUNCHER: Launcher = Launcher {
             kind: Kind::Real,
             batched: true,
             shape: &[1],
-            exists: 5,
+            exists: 4,
             innermost: 1,
             zeroed: false,
             becomes: None,
@@ -23,16 +23,16 @@ static LAUNCHER: Launcher = Launcher {
     kernels: &[
         Kernel {
             name: "op_lfilter_cuda_0",
-            enabled: 5,
+            enabled: 4,
             measures: &[0, 1, 2, 3],
             tensors: &[0, 1, 2, 3, 4],
             grid: &[0],
             packs_points: false,
             packs_rows: false,
-            lanes: &[2, 4],
-            knows_lanes: false,
+            lanes: &[2, 3],
+            knows_lanes: true,
             prefers_single_threads: false,
-            work: 6,
+            work: 5,
             parted: None,
             sites: &[
                 Site {
@@ -87,19 +87,17 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v1: i64 = inputs.rows();
     let v2: i64 = inputs.size(0);
     let v3: i64 = inputs.size(1);
-    let v5: i64 = int::add(1_i64, int::mul(v3, 1));
     let v6: i64 = inputs.size(2);
     let v7: bool = true;
-    let v49: f64 = v6 as f64;
-    let v50: f64 = v2 as f64;
-    let v51: f64 = v49 * v50;
-    let v52: f64 = v5 as f64;
-    let v53: f64 = v49 * v52;
-    let v54: f64 = real::max(v49, v51);
-    let v55: f64 = real::max(v54, v53);
-    Ok(
-        vec![
-            v1.word(), v6.word(), v2.word(), v3.word(), v5.word(), v7.word(), v55.word()
-        ],
-    )
+    let v11: i64 = int::add(-1_i64, int::mul(v6, 1));
+    let v12: i64 = int::min(v2, v6);
+    let v34: i64 = int::min(v3, v11);
+    let v61: f64 = v6 as f64;
+    let v62: f64 = v12 as f64;
+    let v63: f64 = v61 * v62;
+    let v64: f64 = v34 as f64;
+    let v65: f64 = v61 * v64;
+    let v66: f64 = real::max(v61, v63);
+    let v67: f64 = real::max(v66, v65);
+    Ok(vec![v1.word(), v6.word(), v12.word(), v34.word(), v7.word(), v67.word()])
 }

@@ -33,37 +33,37 @@ pub static KERNEL: Kernel = Kernel {
         Temp {
             kind: Kind::Real,
             scope: Scope::Tile,
-            order: &[0, 1],
+            order: &[1, 0],
             becomes: None,
         },
         Temp {
-            kind: Kind::Wide,
-            scope: Scope::Total { flushed: false },
+            kind: Kind::Real,
+            scope: Scope::Total { flushed: true },
             order: &[0],
             becomes: Some(0),
         },
         Temp {
             kind: Kind::Real,
             scope: Scope::Tile,
-            order: &[0, 1],
+            order: &[1, 0],
             becomes: None,
         },
         Temp {
-            kind: Kind::Wide,
+            kind: Kind::Real,
             scope: Scope::Total { flushed: true },
             order: &[0],
             becomes: Some(1),
         },
         Temp {
-            kind: Kind::Wide,
+            kind: Kind::Real,
             scope: Scope::Tile,
-            order: &[0, 1],
-            becomes: Some(2),
+            order: &[0],
+            becomes: None,
         },
         Temp {
             kind: Kind::Real,
             scope: Scope::Tile,
-            order: &[0],
+            order: &[1, 0],
             becomes: None,
         },
     ],
@@ -71,21 +71,17 @@ pub static KERNEL: Kernel = Kernel {
         Stage {
             variants: Variants::of::<Stage0>(),
             per_tile: true,
-            across_rows: false,
-            splits: &[],
+            across_rows: true,
+            splits: &[
+                Split {
+                    step: 1,
+                    is_inner: false,
+                    folded: &[],
+                },
+            ],
             needs: &[
                 Need {
-                    slot: 1,
-                    dtype: None,
-                    dense: true,
-                },
-                Need {
                     slot: 2,
-                    dtype: None,
-                    dense: true,
-                },
-                Need {
-                    slot: 3,
                     dtype: None,
                     dense: false,
                 },
@@ -96,18 +92,14 @@ pub static KERNEL: Kernel = Kernel {
             variants: Variants::of::<Stage1>(),
             per_tile: true,
             across_rows: false,
-            splits: &[],
+            splits: &[
+                Split {
+                    step: 32,
+                    is_inner: false,
+                    folded: &[],
+                },
+            ],
             needs: &[
-                Need {
-                    slot: 0,
-                    dtype: None,
-                    dense: true,
-                },
-                Need {
-                    slot: 1,
-                    dtype: None,
-                    dense: true,
-                },
                 Need {
                     slot: 2,
                     dtype: None,
@@ -119,17 +111,16 @@ pub static KERNEL: Kernel = Kernel {
         Stage {
             variants: Variants::of::<Stage2>(),
             per_tile: true,
-            across_rows: false,
-            splits: &[
-                Split {
-                    step: 32,
-                    is_inner: false,
-                    folded: &[(5, Fold::Sum)],
-                },
-            ],
+            across_rows: true,
+            splits: &[],
             needs: &[
                 Need {
                     slot: 1,
+                    dtype: None,
+                    dense: false,
+                },
+                Need {
+                    slot: 3,
                     dtype: None,
                     dense: false,
                 },
@@ -140,32 +131,31 @@ pub static KERNEL: Kernel = Kernel {
             variants: Variants::of::<Stage3>(),
             per_tile: true,
             across_rows: false,
-            splits: &[
-                Split {
-                    step: 32,
-                    is_inner: false,
-                    folded: &[],
+            splits: &[],
+            needs: &[
+                Need {
+                    slot: 1,
+                    dtype: None,
+                    dense: false,
+                },
+                Need {
+                    slot: 3,
+                    dtype: None,
+                    dense: false,
                 },
             ],
-            needs: &[],
             copies: None,
         },
         Stage {
             variants: Variants::of::<Stage4>(),
             per_tile: true,
-            across_rows: false,
-            splits: &[
-                Split {
-                    step: 1,
-                    is_inner: false,
-                    folded: &[(4, Fold::Sum)],
-                },
-            ],
+            across_rows: true,
+            splits: &[],
             needs: &[
                 Need {
                     slot: 0,
                     dtype: None,
-                    dense: true,
+                    dense: false,
                 },
                 Need {
                     slot: 1,
@@ -179,25 +169,30 @@ pub static KERNEL: Kernel = Kernel {
             variants: Variants::of::<Stage5>(),
             per_tile: true,
             across_rows: false,
-            splits: &[
-                Split {
-                    step: 32,
-                    is_inner: false,
-                    folded: &[],
+            splits: &[],
+            needs: &[
+                Need {
+                    slot: 0,
+                    dtype: None,
+                    dense: false,
+                },
+                Need {
+                    slot: 1,
+                    dtype: None,
+                    dense: false,
                 },
             ],
-            needs: &[],
             copies: None,
         },
         Stage {
             variants: Variants::of::<Stage6>(),
             per_tile: true,
-            across_rows: false,
+            across_rows: true,
             splits: &[
                 Split {
                     step: 1,
                     is_inner: false,
-                    folded: &[(3, Fold::Sum)],
+                    folded: &[(4, Fold::Sum)],
                 },
             ],
             needs: &[
@@ -217,17 +212,157 @@ pub static KERNEL: Kernel = Kernel {
                 Split {
                     step: 32,
                     is_inner: false,
+                    folded: &[(4, Fold::Sum)],
+                },
+            ],
+            needs: &[
+                Need {
+                    slot: 1,
+                    dtype: None,
+                    dense: false,
+                },
+            ],
+            copies: None,
+        },
+        Stage {
+            variants: Variants::of::<Stage8>(),
+            per_tile: true,
+            across_rows: true,
+            splits: &[
+                Split {
+                    step: 1,
+                    is_inner: false,
                     folded: &[],
                 },
             ],
             needs: &[
+                Need {
+                    slot: 1,
+                    dtype: None,
+                    dense: false,
+                },
+            ],
+            copies: None,
+        },
+        Stage {
+            variants: Variants::of::<Stage9>(),
+            per_tile: true,
+            across_rows: false,
+            splits: &[
+                Split {
+                    step: 1,
+                    is_inner: false,
+                    folded: &[],
+                },
+            ],
+            needs: &[
+                Need {
+                    slot: 1,
+                    dtype: None,
+                    dense: false,
+                },
+            ],
+            copies: None,
+        },
+        Stage {
+            variants: Variants::of::<Stage10>(),
+            per_tile: true,
+            across_rows: true,
+            splits: &[
+                Split {
+                    step: 1,
+                    is_inner: false,
+                    folded: &[],
+                },
+            ],
+            needs: &[
+                Need {
+                    slot: 1,
+                    dtype: None,
+                    dense: false,
+                },
+            ],
+            copies: None,
+        },
+        Stage {
+            variants: Variants::of::<Stage11>(),
+            per_tile: true,
+            across_rows: false,
+            splits: &[
+                Split {
+                    step: 1,
+                    is_inner: false,
+                    folded: &[],
+                },
+            ],
+            needs: &[
+                Need {
+                    slot: 1,
+                    dtype: None,
+                    dense: false,
+                },
+            ],
+            copies: None,
+        },
+        Stage {
+            variants: Variants::of::<Stage12>(),
+            per_tile: true,
+            across_rows: true,
+            splits: &[
+                Split {
+                    step: 1,
+                    is_inner: false,
+                    folded: &[],
+                },
+            ],
+            needs: &[
+                Need {
+                    slot: 0,
+                    dtype: None,
+                    dense: false,
+                },
+                Need {
+                    slot: 1,
+                    dtype: None,
+                    dense: false,
+                },
+                Need {
+                    slot: 6,
+                    dtype: None,
+                    dense: false,
+                },
+            ],
+            copies: None,
+        },
+        Stage {
+            variants: Variants::of::<Stage13>(),
+            per_tile: true,
+            across_rows: false,
+            splits: &[
+                Split {
+                    step: 32,
+                    is_inner: false,
+                    folded: &[],
+                },
+            ],
+            needs: &[
+                Need {
+                    slot: 0,
+                    dtype: None,
+                    dense: false,
+                },
+                Need {
+                    slot: 1,
+                    dtype: None,
+                    dense: false,
+                },
                 Need {
                     slot: 6,
                     dtype: None,
                     dense: true,
                 },
             ],
-            copies: Some(4),
+            copies: None,
         },
     ],
     overwrites: 0,
@@ -243,40 +378,122 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
     let order = frame.size(1);
     let v = order + 1;
     measures.temp(true, [v]);
-    measures.temp(true, [n]);
     measures.temp(true, []);
+    measures.temp(true, [n]);
+    let v_3 = int::ge(frame.rows(), 4);
     measures
         .stage(
-            frame.is_wanted(0) || frame.is_wanted(1) || frame.is_wanted(2),
-            [],
-            1.0 + Measures::steps(0, n, 1.0) * (18.25 + 31.96875 * 9.0 + 32.0 * 13.25),
-        );
-    measures
-        .stage(
-            frame.is_wanted(1),
-            [],
-            1.0 + Measures::steps(0, n, 1.0) * (28.75 + 32.0 * 11.5 + 32.0 * 11.5),
-        );
-    measures
-        .stage(frame.is_wanted(1), [(0, n)], 13.75 + Measures::steps(0, n, 32.0) * 9.0);
-    measures
-        .stage(frame.is_wanted(2), [(0, n)], 1.0 + Measures::steps(0, n, 32.0) * 3.25);
-    measures
-        .stage(
-            frame.is_wanted(2),
+            (frame.is_wanted(0) || frame.is_wanted(1)) && v_3,
             [(0, n)],
-            1.0 + Measures::steps(0, n, 1.0) * (3.5 + 32.0 * 16.5),
+            0.03125 * (1.0 + Measures::steps(0, n, 1.0) * 27.25),
         );
-    measures
-        .stage(frame.is_wanted(1), [(0, v)], 1.5 + Measures::steps(0, v, 32.0) * 5.25);
     measures
         .stage(
-            frame.is_wanted(1),
+            (frame.is_wanted(0) || frame.is_wanted(1)) && !v_3,
             [(0, n)],
-            1.0 + Measures::steps(0, n, 1.0) * (3.5 + 32.0 * 14.25),
+            1.0 + Measures::steps(0, n, 32.0) * 62.5,
+        );
+    let v_5 = int::min(order, n - 1);
+    measures
+        .stage(
+            (frame.is_wanted(0) || frame.is_wanted(1) || frame.is_wanted(2)) && v_3,
+            [],
+            0.03125
+                * (1.0
+                    + Measures::steps(0, n, 1.0)
+                        * (28.25 + Measures::steps(0, v_5, 1.0) * 9.5)),
         );
     measures
-        .stage(frame.is_wanted(2), [(0, n)], 1.0 + Measures::steps(0, n, 32.0) * 4.75);
+        .stage(
+            (frame.is_wanted(0) || frame.is_wanted(1) || frame.is_wanted(2)) && !v_3,
+            [],
+            1.0
+                + Measures::steps(0, n, 1.0)
+                    * (2.75 + Measures::steps(0, v_5, 1.0) * 5.5),
+        );
+    let v_6 = int::min(taps, n);
+    measures
+        .stage(
+            frame.is_wanted(1) && v_3,
+            [],
+            0.03125
+                * (1.0
+                    + Measures::steps(0, n, 1.0)
+                        * (5.25 + Measures::steps(0, v_6, 1.0) * 5.5
+                            + Measures::steps(0, v_5, 1.0) * 5.5)),
+        );
+    measures
+        .stage(
+            frame.is_wanted(1) && !v_3,
+            [],
+            1.0
+                + Measures::steps(0, n, 1.0)
+                    * (2.75 + Measures::steps(0, v_6, 1.0) * 3.5
+                        + Measures::steps(0, v_5, 1.0) * 3.5),
+        );
+    measures
+        .stage(
+            frame.is_wanted(1) && v_3,
+            [(0, n)],
+            0.03125 * (3.25 + Measures::steps(0, n, 1.0) * 9.0),
+        );
+    measures
+        .stage(
+            frame.is_wanted(1) && !v_3,
+            [(0, n)],
+            13.75 + Measures::steps(0, n, 32.0) * 86.0,
+        );
+    measures
+        .stage(
+            frame.is_wanted(0) && v_3,
+            [(0, taps)],
+            0.03125
+                * (1.0
+                    + Measures::steps(0, taps, 1.0)
+                        * (20.5 + Measures::steps(0, n, 1.0) * 9.5)),
+        );
+    measures
+        .stage(
+            frame.is_wanted(0) && !v_3,
+            [(0, taps)],
+            1.0
+                + Measures::steps(0, taps, 1.0)
+                    * (14.75 + Measures::steps(0, n, 32.0) * 87.0),
+        );
+    measures
+        .stage(
+            frame.is_wanted(1) && v_3,
+            [(0, v)],
+            0.03125
+                * (2.5
+                    + Measures::steps(0, v, 1.0)
+                        * (24.5 + Measures::steps(0, n, 1.0) * 10.5)),
+        );
+    measures
+        .stage(
+            frame.is_wanted(1) && !v_3,
+            [(0, v)],
+            1.5
+                + Measures::steps(0, v, 1.0)
+                    * (17.25 + Measures::steps(0, n, 32.0) * 88.0),
+        );
+    measures
+        .stage(
+            frame.is_wanted(2) && v_3,
+            [(0, n)],
+            0.03125
+                * (1.0
+                    + Measures::steps(0, n, 1.0)
+                        * (37.0 + Measures::steps(0, v_6, 1.0) * 8.5)),
+        );
+    measures
+        .stage(
+            frame.is_wanted(2) && !v_3,
+            [(0, n)],
+            1.0
+                + Measures::steps(0, n, 32.0)
+                    * (3.25 + Measures::steps(0, v_6, 1.0) * 47.5),
+        );
     Ok(())
 }
 
@@ -286,59 +503,22 @@ impl Body for Stage0 {
     const USES_FLOAT64: bool = true;
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
-        let a = frame.view::<S, 1>(1);
         let x = frame.rows_view::<S, 2>(2);
-        let grad_y = frame.rows_view::<S, 2>(3);
-        let d_y = frame.rows_view::<V::Storage, 2>(7);
-        let grad_b = frame.view::<Dense<F64>, 1>(8);
+        let x_2 = frame.rows_view::<V::Storage, 2>(12);
         let n = frame.size(2);
-        let order = frame.size(1);
-        let v_7 = V::Scalar::constant(1.0) / a.at([0]).load::<V::Scalar>();
-        let taps = frame.size(0);
-        let wants_grad_b = frame.is_wanted(0);
-        for row in range(0, frame.rows()) {
-            for t in range(0, n).rev() {
-                let v_2 = grad_y.at([row, t]).load::<V::Scalar>();
-                let v_3 = t + 1;
-                let v_5 = int::min(n, order + t + 1);
-                let mut sum = Sum::<V>::new();
-                vectors::<V, S>(v_3, v_5)
-                    .each(
-                        #[inline(always)]
-                        |t2, lanes| {
-                            let v_12 = real::chain(
-                                real::chain(
-                                    d_y.row([row, t2], 1, lanes).load::<V>(),
-                                    V::splat(v_7),
-                                ),
-                                a.row([t2 - t], 0, lanes).load::<V>(),
-                            );
-                            sum.add_where(V::mask(lanes), -v_12);
-                            Ok(())
-                        },
-                    )?;
-                let v_15 = v_2 + V::reduce_sum(sum.total());
-                d_y.at([row, t]).store(v_15);
-                let v_17 = real::chain(v_15, v_7);
-                vectors::<V, S>(0, int::min(taps, v_3))
-                    .each(
-                        #[inline(always)]
-                        |k, lanes_2| {
-                            if wants_grad_b {
-                                grad_b
-                                    .row([k], 0, lanes_2)
-                                    .add(
-                                        real::chain(
-                                            V::splat(v_17),
-                                            x.stepped([row, t - k], 1, -1, lanes_2).load::<V>(),
-                                        ),
-                                    );
-                            }
-                            Ok(())
-                        },
-                    )?;
-            }
-        }
+        vectors::<V, S>(0, frame.rows())
+            .each(
+                #[inline(always)]
+                |row, lanes| {
+                    let (start, stop) = frame.share(0, 0, n);
+                    let mut window = ReadWindow::<V>::new();
+                    for t in range(start, stop) {
+                        x_2.row([row, t], 0, lanes)
+                            .store(window.load(&x, [row, t], 0, n, lanes));
+                    }
+                    Ok(())
+                },
+            )?;
         Ok(())
     }
 }
@@ -349,49 +529,21 @@ impl Body for Stage1 {
     const USES_FLOAT64: bool = true;
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
-        let b = frame.view::<S, 1>(0);
-        let a = frame.view::<S, 1>(1);
         let x = frame.rows_view::<S, 2>(2);
-        let y = frame.rows_view::<V::Storage, 2>(9);
+        let x_2 = frame.rows_view::<V::Storage, 2>(12);
         let n = frame.size(2);
-        let taps = frame.size(0);
-        let order = frame.size(1);
-        let next_tile = frame.to_next_tile(x.stride(0));
-        let v_16 = Divisor::new(a.at([0]).load::<V::Scalar>());
         for row in range(0, frame.rows()) {
-            for t in range(0, n) {
-                let v_3 = int::min(taps, t + 1);
-                let mut sum = Sum::<V>::new();
-                vectors::<V, S>(0, v_3)
-                    .each(
-                        #[inline(always)]
-                        |k, lanes| {
-                            sum.add_product_where(
-                                V::mask(lanes),
-                                b.row([k], 0, lanes).load::<V>(),
-                                x.stepped([row, t - k], 1, -1, lanes).load::<V>(),
-                            );
-                            Ok(())
-                        },
-                    )?;
-                let v_7 = V::reduce_sum(sum.total());
-                let v_9 = int::min(order, t) + 1;
-                let mut sum_2 = Sum::<V>::new();
-                vectors::<V, S>(1, v_9)
-                    .each(
-                        #[inline(always)]
-                        |k_2, lanes_2| {
-                            sum_2
-                                .add_product_where(
-                                    V::mask(lanes_2),
-                                    a.row([k_2], 0, lanes_2).load::<V>(),
-                                    y.stepped([row, t - k_2], 1, -1, lanes_2).load::<V>(),
-                                );
-                            Ok(())
-                        },
-                    )?;
-                y.at([row, t]).store(v_16.divide(v_7 - V::reduce_sum(sum_2.total())));
-            }
+            let (start, stop) = frame.share(0, 0, n);
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |t, lanes| {
+                        x.prefetch::<V>([row, t], AHEAD);
+                        x_2.line([row, t], [0, 1], lanes)
+                            .store(x.row([row, t], 1, lanes).load::<V>());
+                        Ok(())
+                    },
+                )?;
         }
         Ok(())
     }
@@ -404,53 +556,80 @@ impl Body for Stage2 {
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let a = frame.view::<S, 1>(1);
+        let grad_y = frame.rows_view::<S, 2>(3);
         let d_y = frame.rows_view::<V::Storage, 2>(7);
-        let y = frame.rows_view::<V::Storage, 2>(9);
-        let sum = frame.rows_view::<V::Storage, 1>(12);
         let n = frame.size(2);
-        let v_3 = V::Scalar::constant(1.0) / a.at([0]).load::<V::Scalar>();
-        for row in range(0, frame.rows()) {
-            let (start, stop) = frame.share(0, 0, n);
-            let mut sum_2 = Sum::<V>::new();
-            vectors::<V, S>(start, stop)
-                .each(
-                    #[inline(always)]
-                    |t, lanes| {
-                        let v_6 = real::chain(
-                            d_y.row([row, t], 1, lanes).load::<V>(),
-                            y.row([row, t], 1, lanes).load::<V>(),
-                        );
-                        sum_2
-                            .add_where(V::mask(lanes), -real::chain(v_6, V::splat(v_3)));
-                        Ok(())
-                    },
-                )?;
-            sum.at([row]).store(V::reduce_sum(sum_2.total()));
-        }
+        let order = frame.size(1);
+        let v_4 = int::min(order, n - 1);
+        let v_8 = V::Scalar::constant(1.0) / a.at([0]).load::<V::Scalar>();
+        vectors::<V, S>(0, frame.rows())
+            .each(
+                #[inline(always)]
+                |row, lanes| {
+                    let mut window = ReadWindow::<V>::new();
+                    for t in range(0, n).rev() {
+                        let v_2 = window.load(&grad_y, [row, t], 0, n, lanes);
+                        let mut sum = Sum::<V>::new();
+                        let v_5 = n - t - 1;
+                        for t2 in range(0, v_4) {
+                            let v_16 = if int::lt(t2, v_5) {
+                                let v_14 = real::chain(
+                                    real::chain(
+                                        d_y.row([row, t + t2 + 1], 0, lanes).load::<V>(),
+                                        V::splat(v_8),
+                                    ),
+                                    V::splat(a.at([t2 + 1]).load::<V::Scalar>()),
+                                );
+                                -v_14
+                            } else {
+                                V::constant(0.0)
+                            };
+                            sum.add(v_16);
+                        }
+                        d_y.row([row, t], 0, lanes).store(v_2 + sum.total());
+                    }
+                    Ok(())
+                },
+            )?;
         Ok(())
     }
 }
 
 struct Stage3;
 impl Body for Stage3 {
-    const DENSE: &[DType] = &[DType::Float32];
+    const DENSE: &[DType] = &[];
     const USES_FLOAT64: bool = true;
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
-        let grad_x = frame.rows_view::<Dense<F64>, 2>(11);
+        let a = frame.view::<S, 1>(1);
+        let grad_y = frame.rows_view::<S, 2>(3);
+        let d_y = frame.rows_view::<V::Storage, 2>(7);
         let n = frame.size(2);
+        let order = frame.size(1);
+        let v_4 = int::min(order, n - 1);
+        let v_8 = V::Scalar::constant(1.0) / a.at([0]).load::<V::Scalar>();
         for row in range(0, frame.rows()) {
-            let (start, stop) = frame.share(0, 0, n);
-            vectors::<V, S>(start, stop)
-                .each(
-                    #[inline(always)]
-                    |t, lanes| {
-                        grad_x
-                            .row([row, t], 1, lanes)
-                            .store(V::splat(V::Scalar::constant(0.0)));
-                        Ok(())
-                    },
-                )?;
+            for t in range(0, n).rev() {
+                let v_2 = grad_y.at([row, t]).load::<V::Scalar>();
+                let mut sum = Sum::<V::Scalar>::new();
+                let v_5 = n - t - 1;
+                for t2 in range(0, v_4) {
+                    let v_16 = if int::lt(t2, v_5) {
+                        let v_14 = real::chain(
+                            real::chain(
+                                d_y.at([row, t + t2 + 1]).load::<V::Scalar>(),
+                                v_8,
+                            ),
+                            a.at([t2 + 1]).load::<V::Scalar>(),
+                        );
+                        -v_14
+                    } else {
+                        V::Scalar::constant(0.0)
+                    };
+                    sum.add(v_16);
+                }
+                d_y.at([row, t]).store(v_2 + sum.total());
+            }
         }
         Ok(())
     }
@@ -464,66 +643,95 @@ impl Body for Stage4 {
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let b = frame.view::<S, 1>(0);
         let a = frame.view::<S, 1>(1);
-        let d_y = frame.rows_view::<V::Storage, 2>(7);
-        let grad_x = frame.rows_view::<Dense<F64>, 2>(11);
+        let y = frame.rows_view::<V::Storage, 2>(9);
+        let x = frame.rows_view::<V::Storage, 2>(12);
         let n = frame.size(2);
+        let order = frame.size(1);
+        let v_3 = int::min(order, n - 1);
         let taps = frame.size(0);
-        let v_5 = V::Scalar::constant(1.0) / a.at([0]).load::<V::Scalar>();
-        for row in range(0, frame.rows()) {
-            let (start, stop) = frame.share(0, 0, n);
-            for t in range(start, stop) {
-                let v_7 = real::chain(d_y.at([row, t]).load::<V::Scalar>(), v_5);
-                vectors::<V, S>(0, int::min(taps, t + 1))
-                    .each(
-                        #[inline(always)]
-                        |k, lanes| {
-                            grad_x
-                                .stepped([row, t - k], 1, -1, lanes)
-                                .add(
-                                    real::chain(V::splat(v_7), b.row([k], 0, lanes).load::<V>()),
-                                );
-                            Ok(())
-                        },
-                    )?;
-            }
-        }
+        let v_4 = int::min(taps, n);
+        let v_14 = Divisor::new(a.at([0]).load::<V::Scalar>());
+        vectors::<V, S>(0, frame.rows())
+            .each(
+                #[inline(always)]
+                |row, lanes| {
+                    for t in range(0, n) {
+                        let mut sum = Sum::<V>::new();
+                        for t2 in range(0, v_3) {
+                            let v_11 = if int::lt(t2, t) {
+                                V::splat(a.at([t2 + 1]).load::<V::Scalar>())
+                                    * y.row([row, t - t2 - 1], 0, lanes).load::<V>()
+                            } else {
+                                V::constant(0.0)
+                            };
+                            sum.add(v_11);
+                        }
+                        let v_12 = sum.total();
+                        let mut sum_2 = Sum::<V>::new();
+                        let v_15 = t + 1;
+                        for k in range(0, v_4) {
+                            let v_21 = if int::lt(k, v_15) {
+                                V::splat(b.at([k]).load::<V::Scalar>())
+                                    * x.row([row, t - k], 0, lanes).load::<V>()
+                            } else {
+                                V::constant(0.0)
+                            };
+                            sum_2.add(v_21);
+                        }
+                        y.row([row, t], 0, lanes)
+                            .store(
+                                Divisor::<V>::splat(v_14).divide(sum_2.total() - v_12),
+                            );
+                    }
+                    Ok(())
+                },
+            )?;
         Ok(())
     }
 }
 
 struct Stage5;
 impl Body for Stage5 {
-    const DENSE: &[DType] = &[DType::Float32];
+    const DENSE: &[DType] = &[];
     const USES_FLOAT64: bool = true;
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
-        let grad_a = frame.view::<Dense<F64>, 1>(10);
-        let sum = frame.rows_view::<V::Storage, 1>(12);
+        let b = frame.view::<S, 1>(0);
+        let a = frame.view::<S, 1>(1);
+        let y = frame.rows_view::<V::Storage, 2>(9);
+        let x = frame.rows_view::<V::Storage, 2>(12);
+        let n = frame.size(2);
         let order = frame.size(1);
-        let v_2 = order + 1;
+        let v_3 = int::min(order, n - 1);
+        let taps = frame.size(0);
+        let v_4 = int::min(taps, n);
+        let v_14 = Divisor::new(a.at([0]).load::<V::Scalar>());
         for row in range(0, frame.rows()) {
-            let (start, stop) = frame.share(0, 0, v_2);
-            let v_5 = sum.at([row]).load::<V::Scalar>();
-            vectors::<V, S>(start, stop)
-                .each_with(
-                    1..i64::MAX,
-                    #[inline(always)]
-                    |i, lanes, is_interior| {
-                        let v_3 = i64::saturating_sub(0, i);
-                        let v_4 = if is_interior {
-                            Lanes::NONE
-                        } else {
-                            Lanes::at::<V>(v_3)
-                        };
-                        let grad_a_2 = real::select(
-                            V::mask(v_4),
-                            V::splat(v_5),
-                            V::constant(0.0),
-                        );
-                        grad_a.row([i], 0, lanes).add(grad_a_2);
-                        Ok(())
-                    },
-                )?;
+            for t in range(0, n) {
+                let mut sum = Sum::<V::Scalar>::new();
+                for t2 in range(0, v_3) {
+                    let v_11 = if int::lt(t2, t) {
+                        a.at([t2 + 1]).load::<V::Scalar>()
+                            * y.at([row, t - t2 - 1]).load::<V::Scalar>()
+                    } else {
+                        V::Scalar::constant(0.0)
+                    };
+                    sum.add(v_11);
+                }
+                let v_12 = sum.total();
+                let mut sum_2 = Sum::<V::Scalar>::new();
+                let v_15 = t + 1;
+                for k in range(0, v_4) {
+                    let v_21 = if int::lt(k, v_15) {
+                        b.at([k]).load::<V::Scalar>()
+                            * x.at([row, t - k]).load::<V::Scalar>()
+                    } else {
+                        V::Scalar::constant(0.0)
+                    };
+                    sum_2.add(v_21);
+                }
+                y.at([row, t]).store(v_14.divide(sum_2.total() - v_12));
+            }
         }
         Ok(())
     }
@@ -538,31 +746,26 @@ impl Body for Stage6 {
         let a = frame.view::<S, 1>(1);
         let d_y = frame.rows_view::<V::Storage, 2>(7);
         let y = frame.rows_view::<V::Storage, 2>(9);
-        let grad_a = frame.view::<Dense<F64>, 1>(10);
+        let sum = frame.rows_view::<V::Storage, 1>(11);
         let n = frame.size(2);
-        let order = frame.size(1);
-        let v_5 = V::Scalar::constant(1.0) / a.at([0]).load::<V::Scalar>();
-        for row in range(0, frame.rows()) {
-            let (start, stop) = frame.share(0, 0, n);
-            for t in range(start, stop) {
-                let v_7 = real::chain(d_y.at([row, t]).load::<V::Scalar>(), v_5);
-                vectors::<V, S>(1, int::min(order, t) + 1)
-                    .each(
-                        #[inline(always)]
-                        |k, lanes| {
-                            grad_a
-                                .row([k], 0, lanes)
-                                .add(
-                                    -real::chain(
-                                        V::splat(v_7),
-                                        y.stepped([row, t - k], 1, -1, lanes).load::<V>(),
-                                    ),
-                                );
-                            Ok(())
-                        },
-                    )?;
-            }
-        }
+        let v_3 = V::Scalar::constant(1.0) / a.at([0]).load::<V::Scalar>();
+        vectors::<V, S>(0, frame.rows())
+            .each(
+                #[inline(always)]
+                |row, lanes| {
+                    let (start, stop) = frame.share(0, 0, n);
+                    let mut sum_2 = Sum::<V>::new();
+                    for t in range(start, stop) {
+                        let v_6 = real::chain(
+                            d_y.row([row, t], 0, lanes).load::<V>(),
+                            y.row([row, t], 0, lanes).load::<V>(),
+                        );
+                        sum_2.add(-real::chain(v_6, V::splat(v_3)));
+                    }
+                    sum.row([row], 0, lanes).store(sum_2.total());
+                    Ok(())
+                },
+            )?;
         Ok(())
     }
 }
@@ -573,18 +776,382 @@ impl Body for Stage7 {
     const USES_FLOAT64: bool = true;
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
-        let grad_x_2 = frame.rows_view::<S, 2>(6);
-        let grad_x = frame.rows_view::<Dense<F64>, 2>(11);
+        let a = frame.view::<S, 1>(1);
+        let d_y = frame.rows_view::<V::Storage, 2>(7);
+        let y = frame.rows_view::<V::Storage, 2>(9);
+        let sum = frame.rows_view::<V::Storage, 1>(11);
         let n = frame.size(2);
+        let v_3 = V::Scalar::constant(1.0) / a.at([0]).load::<V::Scalar>();
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
+            let mut sum_2 = Sum::<V>::new();
             vectors::<V, S>(start, stop)
                 .each(
                     #[inline(always)]
                     |t, lanes| {
-                        grad_x_2
-                            .row([row, t], 1, lanes)
-                            .store(grad_x.row([row, t], 1, lanes).load::<V>());
+                        let v_6 = real::chain(
+                            d_y.line([row, t], [0, 1], lanes).load::<V>(),
+                            y.line([row, t], [0, 1], lanes).load::<V>(),
+                        );
+                        sum_2
+                            .add_where(V::mask(lanes), -real::chain(v_6, V::splat(v_3)));
+                        Ok(())
+                    },
+                )?;
+            sum.at([row]).store(V::reduce_sum(sum_2.total()));
+        }
+        Ok(())
+    }
+}
+
+struct Stage8;
+impl Body for Stage8 {
+    const DENSE: &[DType] = &[DType::Float32, DType::BFloat16, DType::Float16];
+    const USES_FLOAT64: bool = true;
+    #[inline(always)]
+    unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+        let a = frame.view::<S, 1>(1);
+        let d_y = frame.rows_view::<V::Storage, 2>(7);
+        let grad_b = frame.view::<V::Storage, 1>(8);
+        let x = frame.rows_view::<V::Storage, 2>(12);
+        let taps = frame.size(0);
+        let n = frame.size(2);
+        let v_2 = int::min(taps, n);
+        let v_7 = V::Scalar::constant(1.0) / a.at([0]).load::<V::Scalar>();
+        vectors::<V, S>(0, frame.rows())
+            .each(
+                #[inline(always)]
+                |row, lanes| {
+                    let (start, stop) = frame.share(0, 0, taps);
+                    for i in range(start, stop) {
+                        let grad_b_2 = if int::lt(i, v_2) {
+                            let mut sum = Sum::<V>::new();
+                            for t in range(0, n) {
+                                let v_13 = if int::lt(i, t + 1) {
+                                    real::chain(
+                                        real::chain(
+                                            d_y.row([row, t], 0, lanes).load::<V>(),
+                                            V::splat(v_7),
+                                        ),
+                                        x.row([row, t - i], 0, lanes).load::<V>(),
+                                    )
+                                } else {
+                                    V::constant(0.0)
+                                };
+                                sum.add(v_13);
+                            }
+                            sum.total()
+                        } else {
+                            V::constant(0.0)
+                        };
+                        grad_b
+                            .at([i])
+                            .add(
+                                V::reduce_sum(
+                                    real::select(V::mask(lanes), grad_b_2, V::constant(0.0)),
+                                ),
+                            );
+                    }
+                    Ok(())
+                },
+            )?;
+        Ok(())
+    }
+}
+
+struct Stage9;
+impl Body for Stage9 {
+    const DENSE: &[DType] = &[DType::Float32, DType::BFloat16, DType::Float16];
+    const USES_FLOAT64: bool = true;
+    #[inline(always)]
+    unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+        let a = frame.view::<S, 1>(1);
+        let d_y = frame.rows_view::<V::Storage, 2>(7);
+        let grad_b = frame.view::<V::Storage, 1>(8);
+        let x = frame.rows_view::<V::Storage, 2>(12);
+        let taps = frame.size(0);
+        let n = frame.size(2);
+        let v_2 = int::min(taps, n);
+        let v_8 = V::Scalar::constant(1.0) / a.at([0]).load::<V::Scalar>();
+        for row in range(0, frame.rows()) {
+            let (start, stop) = frame.share(0, 0, taps);
+            for i in range(start, stop) {
+                let grad_b_2 = if int::lt(i, v_2) {
+                    let mut sum = Sum::<V>::new();
+                    vectors::<V, S>(0, n)
+                        .each_with(
+                            i64::MIN..i,
+                            #[inline(always)]
+                            |t, lanes, is_interior| {
+                                let v_5 = i64::saturating_sub(i, t + 1);
+                                let v_6 = if is_interior {
+                                    Lanes::NONE
+                                } else {
+                                    Lanes::above::<V>(v_5)
+                                };
+                                let lanes_2 = lanes & v_6;
+                                let v_14 = if lanes_2.any() {
+                                    real::chain(
+                                        real::chain(
+                                            d_y.line([row, t], [0, 1], lanes_2).load::<V>(),
+                                            V::splat(v_8),
+                                        ),
+                                        x.line([row, t - i], [0, 1], lanes_2).load::<V>(),
+                                    )
+                                } else {
+                                    V::constant(0.0)
+                                };
+                                sum.add_where(
+                                    V::mask(lanes),
+                                    real::select(V::mask(v_6), v_14, V::constant(0.0)),
+                                );
+                                Ok(())
+                            },
+                        )?;
+                    V::reduce_sum(sum.total())
+                } else {
+                    V::Scalar::constant(0.0)
+                };
+                grad_b.at([i]).add(grad_b_2);
+            }
+        }
+        Ok(())
+    }
+}
+
+struct Stage10;
+impl Body for Stage10 {
+    const DENSE: &[DType] = &[DType::Float32, DType::BFloat16, DType::Float16];
+    const USES_FLOAT64: bool = true;
+    #[inline(always)]
+    unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+        let a = frame.view::<S, 1>(1);
+        let d_y = frame.rows_view::<V::Storage, 2>(7);
+        let y = frame.rows_view::<V::Storage, 2>(9);
+        let grad_a = frame.view::<V::Storage, 1>(10);
+        let sum = frame.rows_view::<V::Storage, 1>(11);
+        let order = frame.size(1);
+        let v_2 = order + 1;
+        let n = frame.size(2);
+        let v_6 = int::min(order, n - 1);
+        let v_10 = V::Scalar::constant(1.0) / a.at([0]).load::<V::Scalar>();
+        vectors::<V, S>(0, frame.rows())
+            .each(
+                #[inline(always)]
+                |row, lanes| {
+                    let (start, stop) = frame.share(0, 0, v_2);
+                    let v_22 = sum.row([row], 0, lanes).load::<V>();
+                    for i in range(start, stop) {
+                        let v_3 = i - 1;
+                        let v_20 = if int::ge(v_3, 0) {
+                            if int::lt(v_3, v_6) {
+                                let mut sum_2 = Sum::<V>::new();
+                                for t in range(0, n) {
+                                    let v_17 = if int::lt(v_3, t) {
+                                        let v_15 = real::chain(
+                                            real::chain(
+                                                d_y.row([row, t], 0, lanes).load::<V>(),
+                                                V::splat(v_10),
+                                            ),
+                                            y.row([row, t - i], 0, lanes).load::<V>(),
+                                        );
+                                        -v_15
+                                    } else {
+                                        V::constant(0.0)
+                                    };
+                                    sum_2.add(v_17);
+                                }
+                                sum_2.total()
+                            } else {
+                                V::constant(0.0)
+                            }
+                        } else {
+                            V::constant(0.0)
+                        };
+                        let v_23 = if int::eq(i, 0) { v_22 } else { V::constant(0.0) };
+                        let grad_a_2 = v_20 + v_23;
+                        grad_a
+                            .at([i])
+                            .add(
+                                V::reduce_sum(
+                                    real::select(V::mask(lanes), grad_a_2, V::constant(0.0)),
+                                ),
+                            );
+                    }
+                    Ok(())
+                },
+            )?;
+        Ok(())
+    }
+}
+
+struct Stage11;
+impl Body for Stage11 {
+    const DENSE: &[DType] = &[DType::Float32, DType::BFloat16, DType::Float16];
+    const USES_FLOAT64: bool = true;
+    #[inline(always)]
+    unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+        let a = frame.view::<S, 1>(1);
+        let d_y = frame.rows_view::<V::Storage, 2>(7);
+        let y = frame.rows_view::<V::Storage, 2>(9);
+        let grad_a = frame.view::<V::Storage, 1>(10);
+        let sum = frame.rows_view::<V::Storage, 1>(11);
+        let order = frame.size(1);
+        let v_2 = order + 1;
+        let n = frame.size(2);
+        let v_6 = int::min(order, n - 1);
+        let v_11 = V::Scalar::constant(1.0) / a.at([0]).load::<V::Scalar>();
+        for row in range(0, frame.rows()) {
+            let (start, stop) = frame.share(0, 0, v_2);
+            let v_24 = sum.at([row]).load::<V::Scalar>();
+            for i in range(start, stop) {
+                let v_3 = i - 1;
+                let v_22 = if int::ge(v_3, 0) {
+                    if int::lt(v_3, v_6) {
+                        let mut sum_2 = Sum::<V>::new();
+                        vectors::<V, S>(0, n)
+                            .each_with(
+                                i64::MIN..i,
+                                #[inline(always)]
+                                |t, lanes, is_interior| {
+                                    let v_8 = i64::saturating_sub(v_3, t);
+                                    let v_9 = if is_interior {
+                                        Lanes::NONE
+                                    } else {
+                                        Lanes::above::<V>(v_8)
+                                    };
+                                    let lanes_2 = lanes & v_9;
+                                    let v_18 = if lanes_2.any() {
+                                        let v_16 = real::chain(
+                                            real::chain(
+                                                d_y.line([row, t], [0, 1], lanes_2).load::<V>(),
+                                                V::splat(v_11),
+                                            ),
+                                            y.line([row, t - i], [0, 1], lanes_2).load::<V>(),
+                                        );
+                                        -v_16
+                                    } else {
+                                        V::constant(0.0)
+                                    };
+                                    sum_2
+                                        .add_where(
+                                            V::mask(lanes),
+                                            real::select(V::mask(v_9), v_18, V::constant(0.0)),
+                                        );
+                                    Ok(())
+                                },
+                            )?;
+                        V::reduce_sum(sum_2.total())
+                    } else {
+                        V::Scalar::constant(0.0)
+                    }
+                } else {
+                    V::Scalar::constant(0.0)
+                };
+                let v_25 = if int::eq(i, 0) { v_24 } else { V::Scalar::constant(0.0) };
+                let grad_a_2 = v_22 + v_25;
+                grad_a.at([i]).add(grad_a_2);
+            }
+        }
+        Ok(())
+    }
+}
+
+struct Stage12;
+impl Body for Stage12 {
+    const DENSE: &[DType] = &[DType::Float32, DType::BFloat16, DType::Float16];
+    const USES_FLOAT64: bool = true;
+    #[inline(always)]
+    unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+        let b = frame.view::<S, 1>(0);
+        let a = frame.view::<S, 1>(1);
+        let grad_x = frame.rows_view::<S, 2>(6);
+        let d_y = frame.rows_view::<V::Storage, 2>(7);
+        let n = frame.size(2);
+        let taps = frame.size(0);
+        let v_2 = int::min(taps, n);
+        let v_6 = V::Scalar::constant(1.0) / a.at([0]).load::<V::Scalar>();
+        vectors::<V, S>(0, frame.rows())
+            .each(
+                #[inline(always)]
+                |row, lanes| {
+                    let (start, stop) = frame.share(0, 0, n);
+                    let mut window = WriteWindow::<V>::new();
+                    for t in range(start, stop) {
+                        let mut sum = Sum::<V>::new();
+                        for k in range(0, v_2) {
+                            let v_3 = t + k;
+                            let v_11 = if int::lt(v_3, n) {
+                                real::chain(
+                                    real::chain(
+                                        d_y.row([row, v_3], 0, lanes).load::<V>(),
+                                        V::splat(v_6),
+                                    ),
+                                    V::splat(b.at([k]).load::<V::Scalar>()),
+                                )
+                            } else {
+                                V::constant(0.0)
+                            };
+                            sum.add(v_11);
+                        }
+                        let grad_x_2 = sum.total();
+                        window.store(&grad_x, [row, t], 0, lanes, grad_x_2);
+                    }
+                    window.flush(&grad_x, 0, lanes);
+                    Ok(())
+                },
+            )?;
+        Ok(())
+    }
+}
+
+struct Stage13;
+impl Body for Stage13 {
+    const DENSE: &[DType] = &[DType::Float32, DType::BFloat16, DType::Float16];
+    const USES_FLOAT64: bool = true;
+    #[inline(always)]
+    unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+        let b = frame.view::<S, 1>(0);
+        let a = frame.view::<S, 1>(1);
+        let grad_x = frame.rows_view::<S, 2>(6);
+        let d_y = frame.rows_view::<V::Storage, 2>(7);
+        let n = frame.size(2);
+        let taps = frame.size(0);
+        let v_2 = int::min(taps, n);
+        let v_7 = V::Scalar::constant(1.0) / a.at([0]).load::<V::Scalar>();
+        let v_14 = n - v_2 + 1;
+        for row in range(0, frame.rows()) {
+            let (start, stop) = frame.share(0, 0, n);
+            vectors::<V, S>(start, stop)
+                .each_with(
+                    i64::MIN..v_14,
+                    #[inline(always)]
+                    |t, lanes, is_interior| {
+                        let mut sum = Sum::<V>::new();
+                        for k in range(0, v_2) {
+                            let v_3 = t + k;
+                            let v_4 = i64::saturating_sub(n, v_3);
+                            let v_5 = if is_interior {
+                                Lanes::all::<V>()
+                            } else {
+                                Lanes::below::<V>(v_4)
+                            };
+                            let lanes_2 = lanes & v_5;
+                            let v_12 = if lanes_2.any() {
+                                real::chain(
+                                    real::chain(
+                                        d_y.line([row, v_3], [0, 1], lanes_2).load::<V>(),
+                                        V::splat(v_7),
+                                    ),
+                                    V::splat(b.at([k]).load::<V::Scalar>()),
+                                )
+                            } else {
+                                V::constant(0.0)
+                            };
+                            sum.add(real::select(V::mask(v_5), v_12, V::constant(0.0)));
+                        }
+                        let grad_x_2 = sum.total();
+                        grad_x.row([row, t], 1, lanes).store(grad_x_2);
                         Ok(())
                     },
                 )?;

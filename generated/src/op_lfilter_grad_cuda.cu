@@ -23,8 +23,8 @@ struct Call {
   Batch batch;
   i64 rows_1;
   i64 n_3;
-  i64 order_8;
-  Tensor<LAYOUTS[0], 1, false, true> a_17;
+  i64 given_8;
+  Tensor<LAYOUTS[0], 1, false, true> a_16;
   Tensor<LAYOUTS[1], 2, true, true> grad_y_5;
   Tensor<LAYOUTS[2], 2, true, false> d_y_20;
 };
@@ -33,33 +33,39 @@ extern "C" __global__ void __launch_bounds__(512, 1) op_lfilter_grad_cuda_0(cons
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     const Row row_2 = call.batch.row(task);
-    const Real v_18 = call.a_17.load<Real>(0LL);
-    const Real v_19 = Real(1.0) / v_18;
+    const Real v_17 = call.a_16.load<Real>(0LL);
+    const Real v_18 = Real(1.0) / v_17;
     for (i64 t_4 = call.n_3; t_4-- > 0LL;) {
       const Real v_6 = call.grad_y_5.load<Real>(row_2, t_4);
-      const i64 v_7 = t_4 + 1LL;
-      const i64 v_9 = call.order_8 + t_4 + 1LL;
-      const i64 v_10 = integer::min(call.n_3, v_9);
-      Sum<Real> sum_11;
-      for (Turns turns_12(v_7, v_10, group.lane, group.size); turns_12.remain(); turns_12.advance()) {
-        const i64 first_14 = turns_12.first();
+      Sum<Real> sum_7;
+      const i64 v_14 = call.n_3 + (-1LL) * t_4 + (-1LL);
+      for (Turns turns_9(0LL, call.given_8, group.lane, group.size); turns_9.remain(); turns_9.advance()) {
+        const i64 first_11 = turns_9.first();
         #pragma unroll
-        for (int k_16 = 0; k_16 < WIDTH; ++k_16) {
-          if (k_16 >= turns_12.count()) break;
-          const auto t2_15 = first_14 + k_16;
-          const Real v_21 = call.d_y_20.load<Real>(row_2, t2_15);
-          const Real v_22 = real::chain(v_21, v_19);
-          const i64 v_23 = (-1LL) * t_4 + t2_15;
-          const Real v_24 = call.a_17.load<Real>(v_23);
-          const Real v_25 = real::chain(v_22, v_24);
-          const Real v_26 = -v_25;
-          sum_11.add(v_26);
+        for (int k_13 = 0; k_13 < WIDTH; ++k_13) {
+          if (k_13 >= turns_9.count()) break;
+          const auto t2_12 = first_11 + k_13;
+          const bool v_15 = integer::lt(t2_12, v_14);
+          Real v_27{};
+          if (v_15) {
+            const i64 v_19 = t_4 + t2_12 + 1LL;
+            const Real v_21 = call.d_y_20.load<Real>(row_2, v_19);
+            const Real v_22 = real::chain(v_21, v_18);
+            const i64 v_23 = t2_12 + 1LL;
+            const Real v_24 = call.a_16.load<Real>(v_23);
+            const Real v_25 = real::chain(v_22, v_24);
+            const Real v_26 = -v_25;
+            v_27 = v_26;
+          } else {
+            v_27 = Real(0.0);
+          }
+          sum_7.add(v_27);
         }
-        sum_11.step(WIDTH);
+        sum_7.step(WIDTH);
       }
-      const Real v_27 = group.fold(sum_11);
-      const Real v_28 = v_6 + v_27;
-      if (group.lane == 0) call.d_y_20.store(v_28, row_2, t_4);
+      const Real v_28 = group.fold(sum_7);
+      const Real v_29 = v_6 + v_28;
+      if (group.lane == 0) call.d_y_20.store(v_29, row_2, t_4);
       group.sync();
     }
   }
@@ -71,145 +77,81 @@ struct Call {
   Grid grid;
   Batch batch;
   i64 rows_1;
-  i64 n_4;
-  i64 taps_7;
-  Tensor<LAYOUTS[0], 1, false, true> a_10;
-  Tensor<LAYOUTS[1], 2, true, true> x_17;
-  Tensor<LAYOUTS[2], 2, true, false> d_y_13;
-  Tensor<LAYOUTS[3], 1, false, false> grad_b_20;
+  i64 n_3;
+  i64 given_24;
+  i64 given_6;
+  Tensor<LAYOUTS[0], 1, false, true> b_15;
+  Tensor<LAYOUTS[1], 1, false, true> a_32;
+  Tensor<LAYOUTS[2], 2, true, true> x_18;
+  Tensor<LAYOUTS[3], 2, true, false> y_35;
 };
 
 extern "C" __global__ void __launch_bounds__(512, 1) op_lfilter_grad_cuda_1(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
-    const Real v_11 = call.a_10.load<Real>(0LL);
-    const Real v_12 = Real(1.0) / v_11;
-    for (i64 step_3 = 0LL; step_3 < call.rows_1; ++step_3) {
-      const Row row_2 = call.batch.row(step_3);
-      for (i64 t_5 = 0LL; t_5 < call.n_4; ++t_5) {
-        const i64 v_6 = t_5 + 1LL;
-        const i64 v_8 = integer::min(call.taps_7, v_6);
-        const Real v_14 = call.d_y_13.load<Real>(row_2, t_5);
-        const Real v_15 = real::chain(v_14, v_12);
-        for (i64 k_9 = 0LL; k_9 < v_8; ++k_9) {
-          const i64 v_16 = t_5 + (-1LL) * k_9;
-          const Real v_18 = call.x_17.load<Real>(row_2, v_16);
-          const Real v_19 = real::chain(v_15, v_18);
-          call.grad_b_20.add(v_19, k_9);
-        }
-      }
-    }
-  }
-}
-#endif
-
-#if OPSMITH_KERNEL == 2
-struct Call {
-  Grid grid;
-  Batch batch;
-  i64 rows_3;
-  i64 n_1;
-  i64 taps_6;
-  Tensor<LAYOUTS[0], 1, false, true> a_13;
-  Tensor<LAYOUTS[1], 2, true, true> x_20;
-  Tensor<LAYOUTS[2], 2, true, false> d_y_16;
-  Tensor<LAYOUTS[3], 1, false, false> grad_b_23;
-};
-
-extern "C" __global__ void __launch_bounds__(512, 1) op_lfilter_grad_cuda_2(const Call call) {
-  const Group group;
-  for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
-    Digits digits{task};
-    const i64 t_2 = digits.take(call.n_1);
-    const Row row_4 = call.batch.row(digits.rest);
-    const Real v_14 = call.a_13.load<Real>(0LL);
-    const Real v_15 = Real(1.0) / v_14;
-    const i64 v_5 = t_2 + 1LL;
-    const i64 v_7 = integer::min(call.taps_6, v_5);
-    const Real v_17 = call.d_y_16.load<Real>(row_4, t_2);
-    const Real v_18 = real::chain(v_17, v_15);
-    for (Turns turns_8(0LL, v_7, group.lane, group.size); turns_8.remain(); turns_8.advance()) {
-      const i64 first_10 = turns_8.first();
-      #pragma unroll
-      for (int k_12 = 0; k_12 < WIDTH; ++k_12) {
-        if (k_12 >= turns_8.count()) break;
-        const auto k_11 = first_10 + k_12;
-        const i64 v_19 = t_2 + (-1LL) * k_11;
-        const Real v_21 = call.x_20.load<Real>(row_4, v_19);
-        const Real v_22 = real::chain(v_18, v_21);
-        call.grad_b_23.scatter(v_22, k_11);
-      }
-    }
-  }
-}
-#endif
-
-#if OPSMITH_KERNEL == 3
-struct Call {
-  Grid grid;
-  Batch batch;
-  i64 rows_1;
-  i64 n_3;
-  i64 order_21;
-  i64 taps_6;
-  Tensor<LAYOUTS[0], 1, false, true> b_18;
-  Tensor<LAYOUTS[1], 1, false, true> a_30;
-  Tensor<LAYOUTS[2], 2, true, true> x_15;
-  Tensor<LAYOUTS[3], 2, true, false> y_33;
-};
-
-extern "C" __global__ void __launch_bounds__(512, 1) op_lfilter_grad_cuda_3(const Call call) {
-  const Group group;
-  for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     const Row row_2 = call.batch.row(task);
-    const Real v_37 = call.a_30.load<Real>(0LL);
-    const Divisor<Real> v_38 = Divisor<Real>::of(v_37);
+    const Real v_41 = call.a_32.load<Real>(0LL);
+    const Divisor<Real> v_42 = Divisor<Real>::of(v_41);
     for (i64 t_4 = 0LL; t_4 < call.n_3; ++t_4) {
-      const i64 v_5 = t_4 + 1LL;
-      const i64 v_7 = integer::min(call.taps_6, v_5);
-      Sum<Real> sum_8;
-      for (Turns turns_9(0LL, v_7, group.lane, group.size); turns_9.remain(); turns_9.advance()) {
-        const i64 first_11 = turns_9.first();
-        const auto b_17 = call.b_18.load_pack<Real, 0>(turns_9.count(), first_11);
+      Sum<Real> sum_5;
+      const i64 v_12 = t_4 + 1LL;
+      for (Turns turns_7(0LL, call.given_6, group.lane, group.size); turns_7.remain(); turns_7.advance()) {
+        const i64 first_9 = turns_7.first();
+        const auto b_14 = call.b_15.load_pack<Real, 0>(turns_7.count(), first_9);
         #pragma unroll
-        for (int k_13 = 0; k_13 < WIDTH; ++k_13) {
-          if (k_13 >= turns_9.count()) break;
-          const auto k_12 = first_11 + k_13;
-          const i64 v_14 = t_4 + (-1LL) * k_12;
-          const Real v_16 = call.x_15.load<Real>(row_2, v_14);
-          const Real v_19 = b_17[k_13];
-          sum_8.add(v_19, v_16);
+        for (int k_11 = 0; k_11 < WIDTH; ++k_11) {
+          if (k_11 >= turns_7.count()) break;
+          const auto k_10 = first_9 + k_11;
+          const bool v_13 = integer::lt(k_10, v_12);
+          Real v_21{};
+          if (v_13) {
+            const Real v_16 = b_14[k_11];
+            const i64 v_17 = t_4 + (-1LL) * k_10;
+            const Real v_19 = call.x_18.load<Real>(row_2, v_17);
+            const Real v_20 = v_16 * v_19;
+            v_21 = v_20;
+          } else {
+            v_21 = Real(0.0);
+          }
+          sum_5.add(v_21);
         }
-        sum_8.step(WIDTH);
+        sum_5.step(WIDTH);
       }
-      const Real v_20 = group.fold(sum_8);
-      const i64 v_22 = integer::min(call.order_21, t_4);
-      const i64 v_23 = v_22 + 1LL;
-      Sum<Real> sum_24;
-      for (Turns turns_25(1LL, v_23, group.lane, group.size); turns_25.remain(); turns_25.advance()) {
+      const Real v_22 = group.fold(sum_5);
+      Sum<Real> sum_23;
+      for (Turns turns_25(0LL, call.given_24, group.lane, group.size); turns_25.remain(); turns_25.advance()) {
         const i64 first_27 = turns_25.first();
         #pragma unroll
         for (int k_29 = 0; k_29 < WIDTH; ++k_29) {
           if (k_29 >= turns_25.count()) break;
-          const auto k_28 = first_27 + k_29;
-          const Real v_31 = call.a_30.load<Real>(k_28);
-          const i64 v_32 = t_4 + (-1LL) * k_28;
-          const Real v_34 = call.y_33.load<Real>(row_2, v_32);
-          sum_24.add(v_31, v_34);
+          const auto t2_28 = first_27 + k_29;
+          const bool v_30 = integer::lt(t2_28, t_4);
+          Real v_38{};
+          if (v_30) {
+            const i64 v_31 = t2_28 + 1LL;
+            const Real v_33 = call.a_32.load<Real>(v_31);
+            const i64 v_34 = t_4 + (-1LL) * t2_28 + (-1LL);
+            const Real v_36 = call.y_35.load<Real>(row_2, v_34);
+            const Real v_37 = v_33 * v_36;
+            v_38 = v_37;
+          } else {
+            v_38 = Real(0.0);
+          }
+          sum_23.add(v_38);
         }
-        sum_24.step(WIDTH);
+        sum_23.step(WIDTH);
       }
-      const Real v_35 = group.fold(sum_24);
-      const Real v_36 = v_20 - v_35;
-      const Real v_39 = v_38.divide(v_36);
-      if (group.lane == 0) call.y_33.store(v_39, row_2, t_4);
+      const Real v_39 = group.fold(sum_23);
+      const Real v_40 = v_22 - v_39;
+      const Real v_43 = v_42.divide(v_40);
+      if (group.lane == 0) call.y_35.store(v_43, row_2, t_4);
       group.sync();
     }
   }
 }
 #endif
 
-#if OPSMITH_KERNEL == 4
+#if OPSMITH_KERNEL == 2
 struct Call {
   Grid grid;
   Batch batch;
@@ -221,7 +163,7 @@ struct Call {
   Tensor<LAYOUTS[3], 1, true, false> sum_23;
 };
 
-extern "C" __global__ void __launch_bounds__(512, 1) op_lfilter_grad_cuda_4(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_lfilter_grad_cuda_2(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits whole{task};
@@ -260,24 +202,108 @@ extern "C" __global__ void __launch_bounds__(512, 1) op_lfilter_grad_cuda_4(cons
 }
 #endif
 
-#if OPSMITH_KERNEL == 5
+#if OPSMITH_KERNEL == 3
 struct Call {
   Grid grid;
   Batch batch;
   i64 rows_4;
-  i64 given_1;
-  Tensor<LAYOUTS[0], 1, false, false> grad_a_16;
-  Tensor<LAYOUTS[1], 1, true, false> sum_12;
+  i64 n_10;
+  i64 given_7;
+  i64 taps_1;
+  Tensor<LAYOUTS[0], 1, false, true> a_18;
+  Tensor<LAYOUTS[1], 2, true, true> x_26;
+  Tensor<LAYOUTS[2], 1, false, false> grad_b_33;
+  Tensor<LAYOUTS[3], 2, true, false> d_y_22;
 };
 
-extern "C" __global__ void __launch_bounds__(512, 1) op_lfilter_grad_cuda_5(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_lfilter_grad_cuda_3(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits whole{task};
     const u64 point = whole.take(call.grid.points), part = whole.rest;
     const i64 i_2 = point;
+    const Real v_19 = call.a_18.load<Real>(0LL);
+    const Real v_20 = Real(1.0) / v_19;
     Sum<Real> sum_3;
-    const bool v_10 = integer::eq(i_2, 0LL);
+    const bool v_8 = integer::lt(i_2, call.given_7);
+    if (call.grid.phase == FINISH) {
+      for (u64 other = group.lane; other < call.grid.parts; other += group.size) {
+        sum_3.add(call.grid.partial<Real>(0, other, point)), sum_3.step(1);
+      }
+    } else {
+      for (SingleTurns turns_5(0LL, call.rows_4, part, call.grid.parts); turns_5.remain(); turns_5.advance()) {
+        const Row row_6 = call.batch.row(turns_5.first());
+        Real grad_b_31{};
+        if (v_8) {
+          Sum<Real> sum_9;
+          for (Turns turns_11(0LL, call.n_10, group.lane, group.size); turns_11.remain(); turns_11.advance()) {
+            const i64 first_13 = turns_11.first();
+            const auto d_y_21 = call.d_y_22.load_pack<Real, 1>(turns_11.count(), row_6, first_13);
+            #pragma unroll
+            for (int k_15 = 0; k_15 < WIDTH; ++k_15) {
+              if (k_15 >= turns_11.count()) break;
+              const auto t_14 = first_13 + k_15;
+              const i64 v_16 = t_14 + 1LL;
+              const bool v_17 = integer::lt(i_2, v_16);
+              Real v_29{};
+              if (v_17) {
+                const Real v_23 = d_y_21[k_15];
+                const Real v_24 = real::chain(v_23, v_20);
+                const i64 v_25 = t_14 + (-1LL) * i_2;
+                const Real v_27 = call.x_26.load<Real>(row_6, v_25);
+                const Real v_28 = real::chain(v_24, v_27);
+                v_29 = v_28;
+              } else {
+                v_29 = Real(0.0);
+              }
+              sum_9.add(v_29);
+            }
+            sum_9.step(WIDTH);
+          }
+          const Real v_30 = group.fold(sum_9);
+          grad_b_31 = v_30;
+        } else {
+          grad_b_31 = Real(0.0);
+        }
+        sum_3.add(grad_b_31);
+        sum_3.step(1);
+      }
+    }
+    const Real v_32 = call.grid.phase == FINISH ? group.fold(sum_3) : sum_3.value();
+    if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(0, part, point) = v_32;
+    if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_b_33.store(v_32, i_2);
+  }
+}
+#endif
+
+#if OPSMITH_KERNEL == 4
+struct Call {
+  Grid grid;
+  Batch batch;
+  i64 rows_4;
+  i64 n_15;
+  i64 given_12;
+  i64 given_1;
+  Tensor<LAYOUTS[0], 1, false, true> a_18;
+  Tensor<LAYOUTS[1], 1, false, false> grad_a_40;
+  Tensor<LAYOUTS[2], 2, true, false> d_y_21;
+  Tensor<LAYOUTS[3], 2, true, false> y_25;
+  Tensor<LAYOUTS[4], 1, true, false> sum_35;
+};
+
+extern "C" __global__ void __launch_bounds__(512, 1) op_lfilter_grad_cuda_4(const Call call) {
+  const Group group;
+  for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
+    Digits whole{task};
+    const u64 point = whole.take(call.grid.points), part = whole.rest;
+    const i64 i_2 = point;
+    const Real v_19 = call.a_18.load<Real>(0LL);
+    const Real v_20 = Real(1.0) / v_19;
+    Sum<Real> sum_3;
+    const i64 v_10 = i_2 + (-1LL);
+    const bool v_11 = integer::ge(v_10, 0LL);
+    const bool v_13 = integer::lt(v_10, call.given_12);
+    const bool v_33 = integer::eq(i_2, 0LL);
     if (call.grid.phase == FINISH) {
       for (u64 other = group.lane; other < call.grid.parts; other += group.size) {
         sum_3.add(call.grid.partial<Real>(0, other, point)), sum_3.step(1);
@@ -285,29 +311,121 @@ extern "C" __global__ void __launch_bounds__(512, 1) op_lfilter_grad_cuda_5(cons
     } else {
       for (Turns turns_5(0LL, call.rows_4, part * group.size + group.lane, call.grid.parts * group.size); turns_5.remain(); turns_5.advance()) {
         const Row first_7 = call.batch.row(turns_5.first());
-        Pack<Real> sum_11{};
-        if (v_10) {
-          sum_11 = call.sum_12.load_pack<Real, 0>(turns_5.count(), first_7);
+        Pack<Real> sum_34{};
+        if (v_33) {
+          sum_34 = call.sum_35.load_pack<Real, 0>(turns_5.count(), first_7);
         }
         #pragma unroll
         for (int k_9 = 0; k_9 < WIDTH; ++k_9) {
           if (k_9 >= turns_5.count()) break;
           const auto row_8 = first_7 + k_9;
-          Real grad_a_14{};
-          if (v_10) {
-            const Real v_13 = sum_11[k_9];
-            grad_a_14 = v_13;
+          Real v_32{};
+          if (v_11) {
+            Real v_31{};
+            if (v_13) {
+              Sum<Real> sum_14;
+              for (i64 t_16 = 0LL; t_16 < call.n_15; ++t_16) {
+                const bool v_17 = integer::lt(v_10, t_16);
+                Real v_29{};
+                if (v_17) {
+                  const Real v_22 = call.d_y_21.load<Real>(row_8, t_16);
+                  const Real v_23 = real::chain(v_22, v_20);
+                  const i64 v_24 = t_16 + (-1LL) * i_2;
+                  const Real v_26 = call.y_25.load<Real>(row_8, v_24);
+                  const Real v_27 = real::chain(v_23, v_26);
+                  const Real v_28 = -v_27;
+                  v_29 = v_28;
+                } else {
+                  v_29 = Real(0.0);
+                }
+                sum_14.add(v_29);
+                sum_14.step(1);
+              }
+              const Real v_30 = sum_14.value();
+              v_31 = v_30;
+            } else {
+              v_31 = Real(0.0);
+            }
+            v_32 = v_31;
           } else {
-            grad_a_14 = Real(0.0);
+            v_32 = Real(0.0);
           }
-          sum_3.add(grad_a_14);
+          Real v_37{};
+          if (v_33) {
+            const Real v_36 = sum_34[k_9];
+            v_37 = v_36;
+          } else {
+            v_37 = Real(0.0);
+          }
+          const Real grad_a_38 = v_32 + v_37;
+          sum_3.add(grad_a_38);
         }
         sum_3.step(WIDTH);
       }
     }
-    const Real v_15 = group.fold(sum_3);
-    if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(0, part, point) = v_15;
-    if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_a_16.store(v_15, i_2);
+    const Real v_39 = group.fold(sum_3);
+    if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(0, part, point) = v_39;
+    if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_a_40.store(v_39, i_2);
+  }
+}
+#endif
+
+#if OPSMITH_KERNEL == 5
+struct Call {
+  Grid grid;
+  Batch batch;
+  i64 rows_3;
+  i64 n_1;
+  i64 given_6;
+  Tensor<LAYOUTS[0], 1, false, true> b_18;
+  Tensor<LAYOUTS[1], 1, false, true> a_14;
+  Tensor<LAYOUTS[2], 2, true, false> grad_x_26;
+  Tensor<LAYOUTS[3], 2, true, false> d_y_20;
+};
+
+extern "C" __global__ void __launch_bounds__(512, 1) op_lfilter_grad_cuda_5(const Call call) {
+  const Group group;
+  for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
+    Digits whole{task};
+    const u64 point = whole.take(call.grid.points), part = whole.rest;
+    Digits digits{point};
+    const i64 t_2 = digits.take(call.n_1);
+    const Row row_4 = call.batch.row(digits.rest);
+    const Real v_15 = call.a_14.load<Real>(0LL);
+    const Real v_16 = Real(1.0) / v_15;
+    Sum<Real> sum_5;
+    if (call.grid.phase == FINISH) {
+      for (u64 other = group.lane; other < call.grid.parts; other += group.size) {
+        sum_5.add(call.grid.partial<Real>(0, other, point)), sum_5.step(1);
+      }
+    } else {
+      for (Turns turns_7(0LL, call.given_6, part * group.size + group.lane, call.grid.parts * group.size); turns_7.remain(); turns_7.advance()) {
+        const i64 first_9 = turns_7.first();
+        const auto b_17 = call.b_18.load_pack<Real, 0>(turns_7.count(), first_9);
+        #pragma unroll
+        for (int k_11 = 0; k_11 < WIDTH; ++k_11) {
+          if (k_11 >= turns_7.count()) break;
+          const auto k_10 = first_9 + k_11;
+          const i64 v_12 = t_2 + k_10;
+          const bool v_13 = integer::lt(v_12, call.n_1);
+          Real v_24{};
+          if (v_13) {
+            const Real v_19 = b_17[k_11];
+            const Real v_21 = call.d_y_20.load<Real>(row_4, v_12);
+            const Real v_22 = real::chain(v_21, v_16);
+            const Real v_23 = real::chain(v_22, v_19);
+            v_24 = v_23;
+          } else {
+            v_24 = Real(0.0);
+          }
+          sum_5.add(v_24);
+        }
+        sum_5.step(WIDTH);
+      }
+    }
+    const Real grad_x_25 = group.fold(sum_5);
+    if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(0, part, point) = grad_x_25;
+    if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_x_26.store(grad_x_25, row_4, t_2);
   }
 }
 #endif
@@ -316,269 +434,177 @@ extern "C" __global__ void __launch_bounds__(512, 1) op_lfilter_grad_cuda_5(cons
 struct Call {
   Grid grid;
   Batch batch;
-  i64 rows_1;
-  i64 n_4;
-  i64 order_6;
-  Tensor<LAYOUTS[0], 1, false, true> a_10;
-  Tensor<LAYOUTS[1], 2, true, false> d_y_13;
-  Tensor<LAYOUTS[2], 2, true, false> y_17;
-  Tensor<LAYOUTS[3], 1, false, false> grad_a_21;
+  i64 rows_9;
+  i64 n_14;
+  i64 given_61;
+  i64 given_39;
+  i64 taps_4;
+  i64 given_8;
+  i64 wants_grad_a_12;
+  i64 wants_grad_b_33;
+  i64 wants_grad_x_80;
+  Tensor<LAYOUTS[0], 1, false, true> b_90;
+  Tensor<LAYOUTS[1], 1, false, true> a_20;
+  Tensor<LAYOUTS[2], 2, true, true> x_48;
+  Tensor<LAYOUTS[3], 2, true, false> grad_x_98;
+  Tensor<LAYOUTS[4], 2, true, false> d_y_24;
+  Tensor<LAYOUTS[5], 2, true, false> y_27;
+  i64 offset_2;
+  i64 shares_3;
+  i64 offset_6;
+  i64 shares_7;
 };
 
 extern "C" __global__ void __launch_bounds__(512, 1) op_lfilter_grad_cuda_6(const Call call) {
   const Group group;
+  const Share grad_b_1(group, group.on_chip(call.grid.slab_bytes, call.offset_2), call.shares_3 ? call.taps_4 : 0);
+  const Share grad_a_5(group, group.on_chip(call.grid.slab_bytes, call.offset_6), call.shares_7 ? call.given_8 : 0);
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
-    const Real v_11 = call.a_10.load<Real>(0LL);
-    const Real v_12 = Real(1.0) / v_11;
-    for (i64 step_3 = 0LL; step_3 < call.rows_1; ++step_3) {
-      const Row row_2 = call.batch.row(step_3);
-      for (i64 t_5 = 0LL; t_5 < call.n_4; ++t_5) {
-        const i64 v_7 = integer::min(call.order_6, t_5);
-        const i64 v_8 = v_7 + 1LL;
-        const Real v_14 = call.d_y_13.load<Real>(row_2, t_5);
-        const Real v_15 = real::chain(v_14, v_12);
-        for (i64 k_9 = 1LL; k_9 < v_8; ++k_9) {
-          const i64 v_16 = t_5 + (-1LL) * k_9;
-          const Real v_18 = call.y_17.load<Real>(row_2, v_16);
-          const Real v_19 = real::chain(v_15, v_18);
-          const Real v_20 = -v_19;
-          call.grad_a_21.add(v_20, k_9);
+    const Row row_10 = call.batch.row(task);
+    const Real v_21 = call.a_20.load<Real>(0LL);
+    const Real v_22 = Real(1.0) / v_21;
+    Real sum_11{};
+    if (bool(call.wants_grad_a_12)) {
+      Sum<Real> sum_13;
+      for (Turns turns_15(0LL, call.n_14, group.lane, group.size); turns_15.remain(); turns_15.advance()) {
+        const i64 first_17 = turns_15.first();
+        const auto d_y_23 = call.d_y_24.load_pack<Real, 1>(turns_15.count(), row_10, first_17);
+        const auto y_26 = call.y_27.load_pack<Real, 1>(turns_15.count(), row_10, first_17);
+        #pragma unroll
+        for (int k_19 = 0; k_19 < WIDTH; ++k_19) {
+          if (k_19 >= turns_15.count()) break;
+          const auto t_18 = first_17 + k_19;
+          const Real v_25 = d_y_23[k_19];
+          const Real v_28 = y_26[k_19];
+          const Real v_29 = real::chain(v_25, v_28);
+          const Real v_30 = real::chain(v_29, v_22);
+          const Real v_31 = -v_30;
+          sum_13.add(v_31);
+        }
+        sum_13.step(WIDTH);
+      }
+      const Real v_32 = group.fold(sum_13);
+      sum_11 = v_32;
+    }
+    if (bool(call.wants_grad_b_33)) {
+      for (Turns turns_34(0LL, call.taps_4, group.lane, group.size); turns_34.remain(); turns_34.advance()) {
+        const i64 first_36 = turns_34.first();
+        #pragma unroll
+        for (int k_38 = 0; k_38 < WIDTH; ++k_38) {
+          if (k_38 >= turns_34.count()) break;
+          const auto i_37 = first_36 + k_38;
+          const bool v_40 = integer::lt(i_37, call.given_39);
+          Real grad_b_53{};
+          if (v_40) {
+            Sum<Real> sum_41;
+            for (i64 t_42 = 0LL; t_42 < call.n_14; ++t_42) {
+              const i64 v_43 = t_42 + 1LL;
+              const bool v_44 = integer::lt(i_37, v_43);
+              Real v_51{};
+              if (v_44) {
+                const Real v_45 = call.d_y_24.load<Real>(row_10, t_42);
+                const Real v_46 = real::chain(v_45, v_22);
+                const i64 v_47 = t_42 + (-1LL) * i_37;
+                const Real v_49 = call.x_48.load<Real>(row_10, v_47);
+                const Real v_50 = real::chain(v_46, v_49);
+                v_51 = v_50;
+              } else {
+                v_51 = Real(0.0);
+              }
+              sum_41.add(v_51);
+              sum_41.step(1);
+            }
+            const Real v_52 = sum_41.value();
+            grad_b_53 = v_52;
+          } else {
+            grad_b_53 = Real(0.0);
+          }
+          grad_b_1.at(group, turns_34, k_38) += grad_b_53;
         }
       }
     }
-  }
-}
-#endif
-
-#if OPSMITH_KERNEL == 7
-struct Call {
-  Grid grid;
-  Batch batch;
-  i64 rows_3;
-  i64 n_1;
-  i64 order_5;
-  Tensor<LAYOUTS[0], 1, false, true> a_13;
-  Tensor<LAYOUTS[1], 2, true, false> d_y_16;
-  Tensor<LAYOUTS[2], 2, true, false> y_20;
-  Tensor<LAYOUTS[3], 1, false, false> grad_a_24;
-};
-
-extern "C" __global__ void __launch_bounds__(512, 1) op_lfilter_grad_cuda_7(const Call call) {
-  const Group group;
-  for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
-    Digits digits{task};
-    const i64 t_2 = digits.take(call.n_1);
-    const Row row_4 = call.batch.row(digits.rest);
-    const Real v_14 = call.a_13.load<Real>(0LL);
-    const Real v_15 = Real(1.0) / v_14;
-    const i64 v_6 = integer::min(call.order_5, t_2);
-    const i64 v_7 = v_6 + 1LL;
-    const Real v_17 = call.d_y_16.load<Real>(row_4, t_2);
-    const Real v_18 = real::chain(v_17, v_15);
-    for (Turns turns_8(1LL, v_7, group.lane, group.size); turns_8.remain(); turns_8.advance()) {
-      const i64 first_10 = turns_8.first();
-      #pragma unroll
-      for (int k_12 = 0; k_12 < WIDTH; ++k_12) {
-        if (k_12 >= turns_8.count()) break;
-        const auto k_11 = first_10 + k_12;
-        const i64 v_19 = t_2 + (-1LL) * k_11;
-        const Real v_21 = call.y_20.load<Real>(row_4, v_19);
-        const Real v_22 = real::chain(v_18, v_21);
-        const Real v_23 = -v_22;
-        call.grad_a_24.scatter(v_23, k_11);
+    if (bool(call.wants_grad_a_12)) {
+      const Real v_77 = Real(sum_11);
+      for (Turns turns_54(0LL, call.given_8, group.lane, group.size); turns_54.remain(); turns_54.advance()) {
+        const i64 first_56 = turns_54.first();
+        #pragma unroll
+        for (int k_58 = 0; k_58 < WIDTH; ++k_58) {
+          if (k_58 >= turns_54.count()) break;
+          const auto i_57 = first_56 + k_58;
+          const i64 v_59 = i_57 + (-1LL);
+          const bool v_60 = integer::ge(v_59, 0LL);
+          Real v_75{};
+          if (v_60) {
+            const bool v_62 = integer::lt(v_59, call.given_61);
+            Real v_74{};
+            if (v_62) {
+              Sum<Real> sum_63;
+              for (i64 t_64 = 0LL; t_64 < call.n_14; ++t_64) {
+                const bool v_65 = integer::lt(v_59, t_64);
+                Real v_72{};
+                if (v_65) {
+                  const Real v_66 = call.d_y_24.load<Real>(row_10, t_64);
+                  const Real v_67 = real::chain(v_66, v_22);
+                  const i64 v_68 = t_64 + (-1LL) * i_57;
+                  const Real v_69 = call.y_27.load<Real>(row_10, v_68);
+                  const Real v_70 = real::chain(v_67, v_69);
+                  const Real v_71 = -v_70;
+                  v_72 = v_71;
+                } else {
+                  v_72 = Real(0.0);
+                }
+                sum_63.add(v_72);
+                sum_63.step(1);
+              }
+              const Real v_73 = sum_63.value();
+              v_74 = v_73;
+            } else {
+              v_74 = Real(0.0);
+            }
+            v_75 = v_74;
+          } else {
+            v_75 = Real(0.0);
+          }
+          const bool v_76 = integer::eq(i_57, 0LL);
+          const Real v_78 = v_76 ? v_77 : Real(0.0);
+          const Real grad_a_79 = v_75 + v_78;
+          grad_a_5.at(group, turns_54, k_58) += grad_a_79;
+        }
+      }
+    }
+    if (bool(call.wants_grad_x_80)) {
+      for (Turns turns_81(0LL, call.n_14, group.lane, group.size); turns_81.remain(); turns_81.advance()) {
+        const i64 first_83 = turns_81.first();
+        Pack<Real> grad_x_97{};
+        #pragma unroll
+        for (int k_85 = 0; k_85 < WIDTH; ++k_85) {
+          if (k_85 >= turns_81.count()) break;
+          const auto t_84 = first_83 + k_85;
+          Sum<Real> sum_86;
+          for (i64 k_87 = 0LL; k_87 < call.given_39; ++k_87) {
+            const i64 v_88 = t_84 + k_87;
+            const bool v_89 = integer::lt(v_88, call.n_14);
+            Real v_95{};
+            if (v_89) {
+              const Real v_91 = call.b_90.load<Real>(k_87);
+              const Real v_92 = call.d_y_24.load<Real>(row_10, v_88);
+              const Real v_93 = real::chain(v_92, v_22);
+              const Real v_94 = real::chain(v_93, v_91);
+              v_95 = v_94;
+            } else {
+              v_95 = Real(0.0);
+            }
+            sum_86.add(v_95);
+            sum_86.step(1);
+          }
+          const Real grad_x_96 = sum_86.value();
+          grad_x_97[k_85] = grad_x_96;
+        }
+        call.grad_x_98.store_pack<1>(grad_x_97, turns_81.count(), row_10, first_83);
       }
     }
   }
-}
-#endif
-
-#if OPSMITH_KERNEL == 8
-struct Call {
-  Grid grid;
-  Batch batch;
-  i64 rows_3;
-  i64 n_1;
-  Tensor<LAYOUTS[0], 2, true, false> grad_x_9;
-};
-
-extern "C" __global__ void __launch_bounds__(512, 1) op_lfilter_grad_cuda_8(const Call call) {
-  const Group group;
-  for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
-    Digits digits{task};
-    const Turns turns_2(0LL, call.n_1, digits.take(u64(call.n_1 + WIDTH - 1) / WIDTH), 0);
-    const Row row_4 = call.batch.row(digits.rest);
-    const i64 first_5 = turns_2.first();
-    Pack<Real> grad_x_8{};
-    #pragma unroll
-    for (int k_7 = 0; k_7 < WIDTH; ++k_7) {
-      if (k_7 >= turns_2.count()) break;
-      const auto t_6 = first_5 + k_7;
-      grad_x_8[k_7] = Real(0.0);
-    }
-    call.grad_x_9.store_pack<1>(grad_x_8, turns_2.count(), row_4, first_5);
-  }
-}
-#endif
-
-#if OPSMITH_KERNEL == 9
-struct Call {
-  Grid grid;
-  Batch batch;
-  i64 rows_1;
-  i64 n_3;
-  i64 taps_6;
-  Tensor<LAYOUTS[0], 1, false, true> b_16;
-  Tensor<LAYOUTS[1], 1, false, true> a_9;
-  Tensor<LAYOUTS[2], 2, true, false> d_y_12;
-  Tensor<LAYOUTS[3], 2, true, false> grad_x_19;
-};
-
-extern "C" __global__ void __launch_bounds__(512, 1) op_lfilter_grad_cuda_9(const Call call) {
-  const Group group;
-  for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
-    const Row row_2 = call.batch.row(task);
-    const Real v_10 = call.a_9.load<Real>(0LL);
-    const Real v_11 = Real(1.0) / v_10;
-    for (i64 t_4 = 0LL; t_4 < call.n_3; ++t_4) {
-      const i64 v_5 = t_4 + 1LL;
-      const i64 v_7 = integer::min(call.taps_6, v_5);
-      const Real v_13 = call.d_y_12.load<Real>(row_2, t_4);
-      const Real v_14 = real::chain(v_13, v_11);
-      for (i64 k_8 = 0LL; k_8 < v_7; ++k_8) {
-        const i64 v_15 = t_4 + (-1LL) * k_8;
-        const Real v_17 = call.b_16.load<Real>(k_8);
-        const Real v_18 = real::chain(v_14, v_17);
-        call.grad_x_19.add(v_18, row_2, v_15);
-      }
-    }
-  }
-}
-#endif
-
-#if OPSMITH_KERNEL == 10
-struct Call {
-  Grid grid;
-  Batch batch;
-  i64 rows_3;
-  i64 n_1;
-  i64 taps_6;
-  Tensor<LAYOUTS[0], 1, false, true> b_20;
-  Tensor<LAYOUTS[1], 1, false, true> a_13;
-  Tensor<LAYOUTS[2], 2, true, false> d_y_16;
-  Tensor<LAYOUTS[3], 2, true, false> grad_x_23;
-};
-
-extern "C" __global__ void __launch_bounds__(512, 1) op_lfilter_grad_cuda_10(const Call call) {
-  const Group group;
-  for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
-    Digits digits{task};
-    const i64 t_2 = digits.take(call.n_1);
-    const Row row_4 = call.batch.row(digits.rest);
-    const Real v_14 = call.a_13.load<Real>(0LL);
-    const Real v_15 = Real(1.0) / v_14;
-    const i64 v_5 = t_2 + 1LL;
-    const i64 v_7 = integer::min(call.taps_6, v_5);
-    const Real v_17 = call.d_y_16.load<Real>(row_4, t_2);
-    const Real v_18 = real::chain(v_17, v_15);
-    for (Turns turns_8(0LL, v_7, group.lane, group.size); turns_8.remain(); turns_8.advance()) {
-      const i64 first_10 = turns_8.first();
-      #pragma unroll
-      for (int k_12 = 0; k_12 < WIDTH; ++k_12) {
-        if (k_12 >= turns_8.count()) break;
-        const auto k_11 = first_10 + k_12;
-        const i64 v_19 = t_2 + (-1LL) * k_11;
-        const Real v_21 = call.b_20.load<Real>(k_11);
-        const Real v_22 = real::chain(v_18, v_21);
-        call.grad_x_23.scatter(v_22, row_4, v_19);
-      }
-    }
-  }
-}
-#endif
-
-#if OPSMITH_KERNEL == 11
-struct Call {
-  Grid grid;
-  Batch batch;
-  i64 rows_3;
-  i64 n_1;
-  Tensor<LAYOUTS[0], 2, true, false> grad_x_12;
-  Tensor<LAYOUTS[1], 2, true, false> grad_x_9;
-};
-
-extern "C" __global__ void __launch_bounds__(512, 1) op_lfilter_grad_cuda_11(const Call call) {
-  const Group group;
-  for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
-    Digits digits{task};
-    const Turns turns_2(0LL, call.n_1, digits.take(u64(call.n_1 + WIDTH - 1) / WIDTH), 0);
-    const Row row_4 = call.batch.row(digits.rest);
-    const i64 first_5 = turns_2.first();
-    const auto grad_x_8 = call.grad_x_9.load_pack<Real, 1>(turns_2.count(), row_4, first_5);
-    Pack<Real> grad_x_11{};
-    #pragma unroll
-    for (int k_7 = 0; k_7 < WIDTH; ++k_7) {
-      if (k_7 >= turns_2.count()) break;
-      const auto t_6 = first_5 + k_7;
-      const Real v_10 = grad_x_8[k_7];
-      grad_x_11[k_7] = v_10;
-    }
-    call.grad_x_12.store_pack<1>(grad_x_11, turns_2.count(), row_4, first_5);
-  }
-}
-#endif
-
-#if OPSMITH_KERNEL == 12
-struct Call {
-  Grid grid;
-  Batch batch;
-  i64 taps_1;
-  Tensor<LAYOUTS[0], 1, false, false> grad_b_10;
-  Tensor<LAYOUTS[1], 1, false, false> grad_b_7;
-};
-
-extern "C" __global__ void __launch_bounds__(512, 1) op_lfilter_grad_cuda_12(const Call call) {
-  const Group group;
-  for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
-    const Turns turns_2(0LL, call.taps_1, task, 0);
-    const i64 first_3 = turns_2.first();
-    const auto grad_b_6 = call.grad_b_7.load_pack<Real, 0>(turns_2.count(), first_3);
-    Pack<Real> grad_b_9{};
-    #pragma unroll
-    for (int k_5 = 0; k_5 < WIDTH; ++k_5) {
-      if (k_5 >= turns_2.count()) break;
-      const auto i_4 = first_3 + k_5;
-      const Real v_8 = grad_b_6[k_5];
-      grad_b_9[k_5] = v_8;
-    }
-    call.grad_b_10.store_pack<0>(grad_b_9, turns_2.count(), first_3);
-  }
-}
-#endif
-
-#if OPSMITH_KERNEL == 13
-struct Call {
-  Grid grid;
-  Batch batch;
-  i64 given_1;
-  Tensor<LAYOUTS[0], 1, false, false> grad_a_10;
-  Tensor<LAYOUTS[1], 1, false, false> grad_a_7;
-};
-
-extern "C" __global__ void __launch_bounds__(512, 1) op_lfilter_grad_cuda_13(const Call call) {
-  const Group group;
-  for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
-    const Turns turns_2(0LL, call.given_1, task, 0);
-    const i64 first_3 = turns_2.first();
-    const auto grad_a_6 = call.grad_a_7.load_pack<Real, 0>(turns_2.count(), first_3);
-    Pack<Real> grad_a_9{};
-    #pragma unroll
-    for (int k_5 = 0; k_5 < WIDTH; ++k_5) {
-      if (k_5 >= turns_2.count()) break;
-      const auto i_4 = first_3 + k_5;
-      const Real v_8 = grad_a_6[k_5];
-      grad_a_9[k_5] = v_8;
-    }
-    call.grad_a_10.store_pack<0>(grad_a_9, turns_2.count(), first_3);
-  }
+  grad_b_1.publish(group, (Real*)call.shares_3);
+  grad_a_5.publish(group, (Real*)call.shares_7);
 }
 #endif

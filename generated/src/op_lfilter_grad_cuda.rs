@@ -14,52 +14,43 @@ static LAUNCHER: Launcher = Launcher {
             kind: Kind::Real,
             batched: true,
             shape: &[1],
-            exists: 19,
+            exists: 17,
             innermost: 1,
             zeroed: false,
             becomes: None,
         },
         Temp {
-            kind: Kind::Wide,
+            kind: Kind::Real,
             batched: false,
-            shape: &[3],
-            exists: 19,
+            shape: &[4],
+            exists: 17,
             innermost: 0,
-            zeroed: true,
+            zeroed: false,
             becomes: Some(0),
         },
         Temp {
             kind: Kind::Real,
             batched: true,
             shape: &[1],
-            exists: 19,
+            exists: 17,
             innermost: 1,
             zeroed: false,
             becomes: None,
         },
         Temp {
-            kind: Kind::Wide,
+            kind: Kind::Real,
             batched: false,
-            shape: &[4],
-            exists: 19,
+            shape: &[5],
+            exists: 17,
             innermost: 0,
             zeroed: false,
             becomes: Some(1),
         },
         Temp {
-            kind: Kind::Wide,
-            batched: true,
-            shape: &[1],
-            exists: 19,
-            innermost: 1,
-            zeroed: false,
-            becomes: Some(2),
-        },
-        Temp {
             kind: Kind::Real,
             batched: true,
             shape: &[],
-            exists: 19,
+            exists: 17,
             innermost: 0,
             zeroed: false,
             becomes: None,
@@ -68,16 +59,16 @@ static LAUNCHER: Launcher = Launcher {
     kernels: &[
         Kernel {
             name: "op_lfilter_grad_cuda_0",
-            enabled: 5,
+            enabled: 9,
             measures: &[0, 1, 2],
             tensors: &[1, 3, 7],
             grid: &[0],
             packs_points: false,
             packs_rows: false,
-            lanes: &[1],
-            knows_lanes: false,
+            lanes: &[2],
+            knows_lanes: true,
             prefers_single_threads: false,
-            work: 6,
+            work: 10,
             parted: None,
             sites: &[],
             shares: &[],
@@ -87,52 +78,14 @@ static LAUNCHER: Launcher = Launcher {
         },
         Kernel {
             name: "op_lfilter_grad_cuda_1",
-            enabled: 7,
-            measures: &[0, 1, 3],
-            tensors: &[1, 2, 7, 8],
-            grid: &[],
-            packs_points: false,
-            packs_rows: false,
-            lanes: &[],
-            knows_lanes: true,
-            prefers_single_threads: false,
-            work: 8,
-            parted: None,
-            sites: &[],
-            shares: &[],
-            locals: &[],
-            kept: &[],
-            copies: None,
-        },
-        Kernel {
-            name: "op_lfilter_grad_cuda_2",
-            enabled: 7,
-            measures: &[0, 1, 3],
-            tensors: &[1, 2, 7, 8],
-            grid: &[0, 1],
-            packs_points: false,
-            packs_rows: false,
-            lanes: &[3],
-            knows_lanes: false,
-            prefers_single_threads: false,
-            work: 9,
-            parted: None,
-            sites: &[],
-            shares: &[],
-            locals: &[],
-            kept: &[],
-            copies: None,
-        },
-        Kernel {
-            name: "op_lfilter_grad_cuda_3",
-            enabled: 10,
+            enabled: 6,
             measures: &[0, 1, 2, 3],
             tensors: &[0, 1, 2, 9],
             grid: &[0],
             packs_points: false,
             packs_rows: false,
-            lanes: &[3, 4],
-            knows_lanes: false,
+            lanes: &[2, 3],
+            knows_lanes: true,
             prefers_single_threads: false,
             work: 11,
             parted: None,
@@ -150,10 +103,10 @@ static LAUNCHER: Launcher = Launcher {
             copies: None,
         },
         Kernel {
-            name: "op_lfilter_grad_cuda_4",
-            enabled: 10,
+            name: "op_lfilter_grad_cuda_2",
+            enabled: 6,
             measures: &[0, 1],
-            tensors: &[1, 7, 9, 12],
+            tensors: &[1, 7, 9, 11],
             grid: &[0],
             packs_points: false,
             packs_rows: false,
@@ -182,21 +135,73 @@ static LAUNCHER: Launcher = Launcher {
             copies: None,
         },
         Kernel {
-            name: "op_lfilter_grad_cuda_5",
-            enabled: 10,
-            measures: &[0, 4],
-            tensors: &[10, 12],
+            name: "op_lfilter_grad_cuda_3",
+            enabled: 7,
+            measures: &[0, 1, 3, 4],
+            tensors: &[1, 2, 4, 7],
             grid: &[4],
             packs_points: false,
-            packs_rows: true,
-            lanes: &[0],
+            packs_rows: false,
+            lanes: &[1],
             knows_lanes: true,
-            prefers_single_threads: true,
+            prefers_single_threads: false,
             work: 13,
             parted: Some((1, 0)),
             sites: &[
                 Site {
-                    slot: 12,
+                    slot: 7,
+                    axis: 1,
+                    multiples: &[],
+                    is_store: false,
+                },
+            ],
+            shares: &[],
+            locals: &[],
+            kept: &[],
+            copies: None,
+        },
+        Kernel {
+            name: "op_lfilter_grad_cuda_4",
+            enabled: 6,
+            measures: &[0, 1, 2, 5],
+            tensors: &[1, 5, 7, 9, 11],
+            grid: &[5],
+            packs_points: false,
+            packs_rows: true,
+            lanes: &[0],
+            knows_lanes: true,
+            prefers_single_threads: false,
+            work: 13,
+            parted: Some((1, 0)),
+            sites: &[
+                Site {
+                    slot: 11,
+                    axis: 0,
+                    multiples: &[],
+                    is_store: false,
+                },
+            ],
+            shares: &[],
+            locals: &[],
+            kept: &[],
+            copies: None,
+        },
+        Kernel {
+            name: "op_lfilter_grad_cuda_5",
+            enabled: 8,
+            measures: &[0, 1, 3],
+            tensors: &[0, 1, 6, 7],
+            grid: &[0, 1],
+            packs_points: false,
+            packs_rows: false,
+            lanes: &[3],
+            knows_lanes: true,
+            prefers_single_threads: true,
+            work: 14,
+            parted: Some((1, 3)),
+            sites: &[
+                Site {
+                    slot: 0,
                     axis: 0,
                     multiples: &[],
                     is_store: false,
@@ -209,118 +214,16 @@ static LAUNCHER: Launcher = Launcher {
         },
         Kernel {
             name: "op_lfilter_grad_cuda_6",
-            enabled: 10,
-            measures: &[0, 1, 2],
-            tensors: &[1, 7, 9, 10],
-            grid: &[],
-            packs_points: false,
-            packs_rows: false,
-            lanes: &[],
-            knows_lanes: true,
-            prefers_single_threads: false,
-            work: 14,
-            parted: None,
-            sites: &[],
-            shares: &[],
-            locals: &[],
-            kept: &[],
-            copies: None,
-        },
-        Kernel {
-            name: "op_lfilter_grad_cuda_7",
-            enabled: 10,
-            measures: &[0, 1, 2],
-            tensors: &[1, 7, 9, 10],
-            grid: &[0, 1],
-            packs_points: false,
-            packs_rows: false,
-            lanes: &[4],
-            knows_lanes: false,
-            prefers_single_threads: false,
-            work: 15,
-            parted: None,
-            sites: &[],
-            shares: &[],
-            locals: &[],
-            kept: &[],
-            copies: None,
-        },
-        Kernel {
-            name: "op_lfilter_grad_cuda_8",
-            enabled: 16,
-            measures: &[0, 1],
-            tensors: &[11],
-            grid: &[0, 1],
-            packs_points: true,
-            packs_rows: false,
-            lanes: &[],
-            knows_lanes: true,
-            prefers_single_threads: true,
-            work: 17,
-            parted: None,
-            sites: &[
-                Site {
-                    slot: 11,
-                    axis: 1,
-                    multiples: &[],
-                    is_store: true,
-                },
-            ],
-            shares: &[],
-            locals: &[],
-            kept: &[],
-            copies: None,
-        },
-        Kernel {
-            name: "op_lfilter_grad_cuda_9",
-            enabled: 16,
-            measures: &[0, 1, 3],
-            tensors: &[0, 1, 7, 11],
+            enabled: 15,
+            measures: &[0, 1, 2, 3, 4, 5, 6, 7, 8],
+            tensors: &[0, 1, 2, 6, 7, 9],
             grid: &[0],
             packs_points: false,
             packs_rows: false,
-            lanes: &[],
+            lanes: &[1, 4, 5],
             knows_lanes: true,
-            prefers_single_threads: true,
-            work: 18,
-            parted: None,
-            sites: &[],
-            shares: &[],
-            locals: &[],
-            kept: &[],
-            copies: None,
-        },
-        Kernel {
-            name: "op_lfilter_grad_cuda_10",
-            enabled: 16,
-            measures: &[0, 1, 3],
-            tensors: &[0, 1, 7, 11],
-            grid: &[0, 1],
-            packs_points: false,
-            packs_rows: false,
-            lanes: &[3],
-            knows_lanes: false,
             prefers_single_threads: false,
-            work: 9,
-            parted: None,
-            sites: &[],
-            shares: &[],
-            locals: &[],
-            kept: &[],
-            copies: None,
-        },
-        Kernel {
-            name: "op_lfilter_grad_cuda_11",
-            enabled: 16,
-            measures: &[0, 1],
-            tensors: &[6, 11],
-            grid: &[0, 1],
-            packs_points: true,
-            packs_rows: false,
-            lanes: &[],
-            knows_lanes: true,
-            prefers_single_threads: true,
-            work: 17,
+            work: 16,
             parted: None,
             sites: &[
                 Site {
@@ -330,80 +233,22 @@ static LAUNCHER: Launcher = Launcher {
                     is_store: true,
                 },
                 Site {
-                    slot: 11,
+                    slot: 7,
+                    axis: 1,
+                    multiples: &[],
+                    is_store: false,
+                },
+                Site {
+                    slot: 9,
                     axis: 1,
                     multiples: &[],
                     is_store: false,
                 },
             ],
-            shares: &[],
+            shares: &[(4, 4), (5, 5)],
             locals: &[],
             kept: &[],
-            copies: Some(11),
-        },
-        Kernel {
-            name: "op_lfilter_grad_cuda_12",
-            enabled: 7,
-            measures: &[3],
-            tensors: &[4, 8],
-            grid: &[3],
-            packs_points: true,
-            packs_rows: false,
-            lanes: &[],
-            knows_lanes: true,
-            prefers_single_threads: true,
-            work: 17,
-            parted: None,
-            sites: &[
-                Site {
-                    slot: 4,
-                    axis: 0,
-                    multiples: &[],
-                    is_store: true,
-                },
-                Site {
-                    slot: 8,
-                    axis: 0,
-                    multiples: &[],
-                    is_store: false,
-                },
-            ],
-            shares: &[],
-            locals: &[],
-            kept: &[],
-            copies: Some(8),
-        },
-        Kernel {
-            name: "op_lfilter_grad_cuda_13",
-            enabled: 10,
-            measures: &[4],
-            tensors: &[5, 10],
-            grid: &[4],
-            packs_points: true,
-            packs_rows: false,
-            lanes: &[],
-            knows_lanes: true,
-            prefers_single_threads: true,
-            work: 17,
-            parted: None,
-            sites: &[
-                Site {
-                    slot: 5,
-                    axis: 0,
-                    multiples: &[],
-                    is_store: true,
-                },
-                Site {
-                    slot: 10,
-                    axis: 0,
-                    multiples: &[],
-                    is_store: false,
-                },
-            ],
-            shares: &[],
-            locals: &[],
-            kept: &[],
-            copies: Some(10),
+            copies: None,
         },
     ],
     steps: &[
@@ -413,54 +258,14 @@ static LAUNCHER: Launcher = Launcher {
             otherwise: &[],
         },
         Step {
-            first: &[2],
-            choice: Choice::UnlessDeterministic,
-            otherwise: &[1],
-        },
-        Step {
-            first: &[3],
+            first: &[1],
             choice: Choice::Always,
             otherwise: &[],
         },
         Step {
-            first: &[4],
-            choice: Choice::Always,
-            otherwise: &[],
-        },
-        Step {
-            first: &[5],
-            choice: Choice::Always,
-            otherwise: &[],
-        },
-        Step {
-            first: &[7],
-            choice: Choice::UnlessDeterministic,
-            otherwise: &[6],
-        },
-        Step {
-            first: &[8],
-            choice: Choice::Always,
-            otherwise: &[],
-        },
-        Step {
-            first: &[10],
-            choice: Choice::UnlessDeterministic,
-            otherwise: &[9],
-        },
-        Step {
-            first: &[11],
-            choice: Choice::Always,
-            otherwise: &[],
-        },
-        Step {
-            first: &[12],
-            choice: Choice::Always,
-            otherwise: &[],
-        },
-        Step {
-            first: &[13],
-            choice: Choice::Always,
-            otherwise: &[],
+            first: &[6],
+            choice: Choice::IfRowsFit,
+            otherwise: &[2, 3, 4, 5],
         },
     ],
     overwrites: 0,
@@ -516,33 +321,45 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v5: i64 = int::add(1_i64, int::mul(v3, 1));
     let v6: i64 = inputs.size(2);
     let v7: bool = true;
-    let v17: f64 = 1.0;
-    let v139: bool = inputs.is_wanted(0);
-    let v140: bool = inputs.is_wanted(1);
-    let v141: bool = if v139 { v7 } else { v140 };
-    let v142: bool = inputs.is_wanted(2);
-    let v143: bool = if v141 { v7 } else { v142 };
-    let v146: f64 = v6 as f64;
-    let v147: f64 = v146 * v146;
-    let v148: f64 = real::max(v146, v147);
-    let v149: f64 = v1 as f64;
-    let v150: f64 = v149 * v146;
-    let v151: f64 = v2 as f64;
-    let v152: f64 = v150 * v151;
-    let v153: f64 = v146 * v151;
-    let v154: f64 = v5 as f64;
-    let v155: f64 = v146 * v154;
-    let v156: f64 = real::max(v146, v153);
-    let v157: f64 = real::max(v156, v155);
-    let v158: f64 = real::max(v17, v146);
-    let v159: f64 = real::max(v17, v149);
-    let v160: f64 = v150 * v154;
+    let v16: i64 = int::add(-1_i64, int::mul(v6, 1));
+    let v17: i64 = int::min(v3, v16);
+    let v22: f64 = 1.0;
+    let v49: i64 = int::min(v2, v6);
+    let v235: bool = inputs.is_wanted(0);
+    let v236: bool = inputs.is_wanted(1);
+    let v237: bool = if v235 { v7 } else { v236 };
+    let v238: bool = inputs.is_wanted(2);
+    let v239: bool = if v237 { v7 } else { v238 };
+    let v242: bool = if v236 { v7 } else { v235 };
+    let v243: bool = if v242 { v7 } else { v236 };
+    let v244: bool = if v243 { v7 } else { v238 };
+    let v246: f64 = v6 as f64;
+    let v247: f64 = v17 as f64;
+    let v248: f64 = v246 * v247;
+    let v249: f64 = real::max(v246, v248);
+    let v250: f64 = v49 as f64;
+    let v251: f64 = v246 * v250;
+    let v252: f64 = real::max(v249, v251);
+    let v253: f64 = real::max(v22, v246);
+    let v254: f64 = v1 as f64;
+    let v255: f64 = v254 * v246;
+    let v256: f64 = real::max(v22, v254);
+    let v257: f64 = real::max(v256, v255);
+    let v258: f64 = real::max(v22, v250);
+    let v259: f64 = v2 as f64;
+    let v260: f64 = v259 * v246;
+    let v261: f64 = v5 as f64;
+    let v262: f64 = v261 * v246;
+    let v263: f64 = real::max(v253, v251);
+    let v264: f64 = real::max(v263, v259);
+    let v265: f64 = real::max(v264, v260);
+    let v266: f64 = real::max(v265, v261);
+    let v267: f64 = real::max(v266, v262);
     Ok(
         vec![
-            v1.word(), v6.word(), v3.word(), v2.word(), v5.word(), v143.word(), v148
-            .word(), v139.word(), v152.word(), v151.word(), v140.word(), v157.word(),
-            v158.word(), v159.word(), v160.word(), v154.word(), v142.word(), v17.word(),
-            v153.word(), v7.word()
+            v1.word(), v6.word(), v17.word(), v49.word(), v2.word(), v5.word(), v236
+            .word(), v235.word(), v238.word(), v239.word(), v249.word(), v252.word(),
+            v253.word(), v257.word(), v258.word(), v244.word(), v267.word(), v7.word()
         ],
     )
 }

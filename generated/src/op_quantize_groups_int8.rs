@@ -48,7 +48,7 @@ pub static KERNEL: Kernel = Kernel {
             across_rows: false,
             splits: &[
                 Split {
-                    step: 32,
+                    step: 1,
                     is_inner: false,
                     folded: &[],
                 },
@@ -57,11 +57,11 @@ pub static KERNEL: Kernel = Kernel {
                 Need {
                     slot: 0,
                     dtype: None,
-                    dense: false,
+                    dense: true,
                 },
                 Need {
-                    slot: 3,
-                    dtype: Some(DType::Float32),
+                    slot: 2,
+                    dtype: Some(DType::Int8),
                     dense: true,
                 },
             ],
@@ -81,9 +81,9 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
             true,
             [(0, groups)],
             1.0
-                + Measures::steps(0, groups, 32.0)
-                    * (17.0 + Measures::steps(0, group_size, 1.0) * 26.0
-                        + Measures::steps(0, group_size, 1.0) * 95.0),
+                + Measures::steps(0, groups, 1.0)
+                    * (20.0 + Measures::steps(0, group_size, 32.0) * 3.5
+                        + Measures::steps(0, group_size, 32.0) * 14.75),
         );
     Ok(())
 }
@@ -95,45 +95,52 @@ impl Body for Stage0 {
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let x = frame.rows_view::<S, 3>(0);
-        let q = frame.rows_view::<Any, 3>(2);
-        let scale = frame.rows_view::<S::Fixed<F32>, 2>(3);
+        let q = frame.rows_view::<S::Fixed<I8>, 3>(2);
+        let scale = frame.rows_view::<Any, 2>(3);
         let max = frame.rows_view::<V::Storage, 2>(4);
         let groups = frame.size(0);
         let group_size = frame.int(1);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, groups);
-            vectors::<V, S>(start, stop)
-                .each(
-                    #[inline(always)]
-                    |g, lanes| {
-                        let mut max_2 = V::constant(-f64::INFINITY);
-                        let mut window = ReadWindow::<V>::new();
-                        for i in range(0, group_size) {
+            for g in range(start, stop) {
+                let mut max_2 = V::constant(-f64::INFINITY);
+                vectors::<V, S>(0, group_size)
+                    .each(
+                        #[inline(always)]
+                        |i, lanes| {
+                            x.prefetch::<V>([row, g, i], AHEAD);
                             max_2 = real::max(
                                 max_2,
-                                real::abs(
-                                    window.load(&x, [row, g, i], 1, group_size, lanes),
+                                real::select(
+                                    V::mask(lanes),
+                                    real::abs(x.row([row, g, i], 2, lanes).load::<V>()),
+                                    V::constant(-f64::INFINITY),
                                 ),
                             );
-                        }
-                        let v_4 = max_2;
-                        max.row([row, g], 1, lanes).store(v_4);
-                        let scale_2 = real::max(v_4, V::constant(1e-10))
-                            / V::constant(127.0);
-                        scale.row([row, g], 1, lanes).store(scale_2);
-                        let mut window_2 = ReadWindow::<V>::new();
-                        for i_2 in range(0, group_size) {
-                            q.line([row, g, i_2], [0, 1, 0], lanes)
+                            Ok(())
+                        },
+                    )?;
+                let v_4 = V::reduce_max(max_2);
+                max.at([row, g]).store(v_4);
+                let scale_2 = real::max(v_4, V::Scalar::constant(1e-10))
+                    / V::Scalar::constant(127.0);
+                scale.at([row, g]).store(scale_2);
+                vectors::<V, S>(0, group_size)
+                    .each(
+                        #[inline(always)]
+                        |i_2, lanes_2| {
+                            x.prefetch::<V>([row, g, i_2], AHEAD);
+                            q.row([row, g, i_2], 2, lanes_2)
                                 .store_truncated(
                                     real::round(
-                                        window_2.load(&x, [row, g, i_2], 1, group_size, lanes)
-                                            / scale_2,
+                                        x.row([row, g, i_2], 2, lanes_2).load::<V>()
+                                            / V::splat(scale_2),
                                     ),
                                 );
-                        }
-                        Ok(())
-                    },
-                )?;
+                            Ok(())
+                        },
+                    )?;
+            }
         }
         Ok(())
     }

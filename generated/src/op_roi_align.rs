@@ -44,10 +44,42 @@ pub static KERNEL: Kernel = Kernel {
         Port::Attribute,
     ],
     returns: &[Port::Plain(4)],
-    temps: &[],
+    temps: &[
+        Temp {
+            kind: Kind::Real,
+            scope: Scope::Call,
+            order: &[0, 2, 3, 1],
+            becomes: None,
+        },
+    ],
     stages: &[
         Stage {
             variants: Variants::of::<Stage0>(),
+            per_tile: false,
+            across_rows: false,
+            splits: &[
+                Split {
+                    step: 1,
+                    is_inner: false,
+                    folded: &[],
+                },
+                Split {
+                    step: 32,
+                    is_inner: true,
+                    folded: &[],
+                },
+            ],
+            needs: &[
+                Need {
+                    slot: 0,
+                    dtype: None,
+                    dense: false,
+                },
+            ],
+            copies: None,
+        },
+        Stage {
+            variants: Variants::of::<Stage1>(),
             per_tile: false,
             across_rows: false,
             splits: &[
@@ -87,15 +119,42 @@ pub static KERNEL: Kernel = Kernel {
 };
 
 fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
+    let images = frame.size(0);
     let channels = frame.size(1);
+    let height = frame.size(2);
+    let width = frame.size(3);
+    let n = frame.size(4);
     let out_height = frame.int(2);
     let out_width = frame.int(3);
-    let n = frame.size(4);
+    let v_6 = real::from_int::<f64>(channels);
+    let v_9 = real::from_int::<f64>(n) * v_6 * real::from_int::<f64>(out_height)
+        * real::from_int::<f64>(out_width);
+    let v_18 = real::le(
+        real::from_int::<f64>(images) * v_6 * real::from_int::<f64>(height)
+            * real::from_int::<f64>(width),
+        f64::constant(0.0) + v_9 + v_9 + v_9 + v_9,
+    );
+    measures.temp(v_18, [images, channels, height, width]);
+    let v_19 = int::lt(0, channels);
+    let v_22 = int::lt(0, out_height);
+    let v_23 = int::lt(0, out_width);
     measures
         .stage(
-            int::lt(0, channels) && int::lt(0, out_height) && int::lt(0, out_width),
+            v_18 && v_19 && int::lt(0, height) && int::lt(0, width) && v_22 && v_23,
+            [(0, images), (0, channels)],
+            1.5
+                + Measures::steps(0, images, 1.0)
+                    * (1.0
+                        + Measures::steps(0, channels, 32.0)
+                            * (1.0
+                                + Measures::steps(0, height, 1.0)
+                                    * (1.0 + Measures::steps(0, width, 1.0) * 27.25))),
+        );
+    measures
+        .stage(
+            v_19 && v_22 && v_23,
             [(0, n), (0, channels)],
-            6.5
+            7.0
                 + Measures::steps(0, n, 1.0)
                     * (27.0
                         + Measures::steps(0, channels, 32.0)
@@ -103,7 +162,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
                                 + Measures::steps(0, out_height, 1.0)
                                     * (1.5
                                         + Measures::steps(0, out_width, 1.0)
-                                            * (38.5 + 8.0 * (15.5 + 8.0 * 181.5))))),
+                                            * (38.5 + 8.0 * (15.5 + 8.0 * 31.5))))),
         );
     Ok(())
 }
@@ -115,8 +174,59 @@ impl Body for Stage0 {
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let input = frame.view::<S, 4>(0);
+        let input_2 = frame.view::<V::Storage, 4>(8);
+        let images = frame.size(0);
+        let channels = frame.size(1);
+        let height = frame.size(2);
+        let width = frame.size(3);
+        let n = frame.size(4);
+        let out_height = frame.int(2);
+        let out_width = frame.int(3);
+        let v_6 = real::from_int::<f64>(channels);
+        let v_9 = real::from_int::<f64>(n) * v_6 * real::from_int::<f64>(out_height)
+            * real::from_int::<f64>(out_width);
+        let v_18 = real::le(
+            real::from_int::<f64>(images) * v_6 * real::from_int::<f64>(height)
+                * real::from_int::<f64>(width),
+            f64::constant(0.0) + v_9 + v_9 + v_9 + v_9,
+        );
+        if v_18 {
+            let (start, stop) = frame.share(0, 0, images);
+            for i in range(start, stop) {
+                let (start_2, stop_2) = frame.share(1, 0, channels);
+                vectors::<V, S>(start_2, stop_2)
+                    .each(
+                        #[inline(always)]
+                        |c, lanes| {
+                            for i_2 in range(0, height) {
+                                let mut window = ReadWindow::<V>::new();
+                                for i_3 in range(0, width) {
+                                    input_2
+                                        .row([i, c, i_2, i_3], 1, lanes)
+                                        .store(
+                                            window.load(&input, [i, c, i_2, i_3], 1, width, lanes),
+                                        );
+                                }
+                            }
+                            Ok(())
+                        },
+                    )?;
+            }
+        }
+        Ok(())
+    }
+}
+
+struct Stage1;
+impl Body for Stage1 {
+    const DENSE: &[DType] = &[DType::Float32, DType::BFloat16, DType::Float16];
+    const USES_FLOAT64: bool = true;
+    #[inline(always)]
+    unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+        let input = frame.view::<S, 4>(0);
         let boxes = frame.view::<S, 2>(1);
         let out = frame.view::<S, 4>(7);
+        let input_2 = frame.view::<V::Storage, 4>(8);
         let n = frame.size(4);
         let (start, stop) = frame.share(0, 0, n);
         let channels = frame.size(1);
@@ -135,15 +245,25 @@ impl Body for Stage0 {
             f64::constant(1.0)
         };
         let v_9 = V::Scalar::constant(least);
-        let v_12 = V::Scalar::constant(real::from_int::<f64>(out_height));
+        let v_11 = real::from_int::<f64>(out_height);
+        let v_12 = V::Scalar::constant(v_11);
+        let v_19 = real::from_int::<f64>(out_width);
+        let v_20 = V::Scalar::constant(v_19);
         let height = frame.size(2);
-        let v_27 = V::Scalar::constant(real::from_int::<f64>(height));
-        let v_35 = V::Scalar::constant(real::from_int::<f64>(out_width));
+        let v_38 = real::from_int::<f64>(height);
+        let v_39 = V::Scalar::constant(v_38);
         let width = frame.size(3);
-        let v_50 = V::Scalar::constant(real::from_int::<f64>(width));
-        let v_54 = width - 1;
-        let v_61 = height - 1;
+        let v_53 = real::from_int::<f64>(width);
+        let v_54 = V::Scalar::constant(v_53);
+        let v_58 = width - 1;
+        let v_65 = height - 1;
         let images = frame.size(0);
+        let v_73 = real::from_int::<f64>(channels);
+        let v_76 = real::from_int::<f64>(n) * v_73 * v_11 * v_19;
+        let v_85 = real::le(
+            real::from_int::<f64>(images) * v_73 * v_38 * v_53,
+            f64::constant(0.0) + v_76 + v_76 + v_76 + v_76,
+        );
         for r in range(start, stop) {
             let (start_2, stop_2) = frame.share(1, 0, channels);
             let rows = if v {
@@ -162,126 +282,180 @@ impl Body for Stage0 {
                 let bin_h = real::max(v_box - v_box_2, v_9) / v_12;
                 real::to_int(real::ceil(bin_h))
             };
-            let v_box_3 = real::mul_add(boxes.at([r, 2]).load::<V::Scalar>(), v_2, v_5);
-            let v_box_4 = real::mul_add(boxes.at([r, 4]).load::<V::Scalar>(), v_2, v_5);
-            let bin_h_2 = real::max(v_box_4 - v_box_3, v_9) / v_12;
-            let v_20 = real::from_int::<V::Scalar>(rows);
             let columns = if v {
                 sampling_ratio
             } else {
-                let v_box_5 = real::mul_add(
+                let v_box_3 = real::mul_add(
                     boxes.at([r, 3]).load::<V::Scalar>(),
                     v_2,
                     v_5,
                 );
-                let v_box_6 = real::mul_add(
+                let v_box_4 = real::mul_add(
                     boxes.at([r, 1]).load::<V::Scalar>(),
                     v_2,
                     v_5,
                 );
-                let bin_w = real::max(v_box_5 - v_box_6, v_9) / v_35;
+                let bin_w = real::max(v_box_3 - v_box_4, v_9) / v_20;
                 real::to_int(real::ceil(bin_w))
             };
-            let v_box_7 = real::mul_add(boxes.at([r, 1]).load::<V::Scalar>(), v_2, v_5);
-            let v_box_8 = real::mul_add(boxes.at([r, 3]).load::<V::Scalar>(), v_2, v_5);
-            let bin_w_2 = real::max(v_box_8 - v_box_7, v_9) / v_35;
-            let v_43 = real::from_int::<V::Scalar>(columns);
-            let image = real::to_int(boxes.at([r, 0]).load::<V::Scalar>());
-            let v_85 = Divisor::new(
+            let v_26 = Divisor::new(
                 real::from_int::<V::Scalar>(int::max(int::mul(rows, columns), 1)),
             );
+            let v_box_5 = real::mul_add(boxes.at([r, 2]).load::<V::Scalar>(), v_2, v_5);
+            let v_box_6 = real::mul_add(boxes.at([r, 4]).load::<V::Scalar>(), v_2, v_5);
+            let bin_h_2 = real::max(v_box_6 - v_box_5, v_9) / v_12;
+            let v_32 = real::from_int::<V::Scalar>(rows);
+            let v_box_7 = real::mul_add(boxes.at([r, 1]).load::<V::Scalar>(), v_2, v_5);
+            let v_box_8 = real::mul_add(boxes.at([r, 3]).load::<V::Scalar>(), v_2, v_5);
+            let bin_w_2 = real::max(v_box_8 - v_box_7, v_9) / v_20;
+            let v_47 = real::from_int::<V::Scalar>(columns);
+            let image = real::to_int(boxes.at([r, 0]).load::<V::Scalar>());
+            let v_87 = int::sub(columns, 1);
             vectors::<V, S>(start_2, stop_2)
                 .each(
                     #[inline(always)]
                     |c, lanes| {
                         for i in range(0, out_height) {
-                            let v_19 = real::from_int::<V::Scalar>(i);
+                            let v_31 = real::from_int::<V::Scalar>(i);
                             let mut window = WriteWindow::<V>::new();
                             for j in range(0, out_width) {
                                 let mut sum = Sum::<V>::new();
-                                let v_42 = real::from_int::<V::Scalar>(j);
+                                let v_46 = real::from_int::<V::Scalar>(j);
                                 for a in range(0, rows) {
                                     let y = real::mul_add(
-                                        v_19
+                                        v_31
                                             + (real::from_int::<V::Scalar>(a)
-                                                + V::Scalar::constant(0.5)) / v_20,
+                                                + V::Scalar::constant(0.5)) / v_32,
                                         bin_h_2,
-                                        v_box_3,
+                                        v_box_5,
                                     );
-                                    let v_29 = if real::le(V::Scalar::constant(-1.0), y) {
-                                        real::le(y, v_27)
+                                    let v_41 = if real::le(V::Scalar::constant(-1.0), y) {
+                                        real::le(y, v_39)
                                     } else {
                                         false
                                     };
-                                    let v_80 = if v_29 {
+                                    let v_141 = if v_41 {
                                         let mut sum_2 = Sum::<V>::new();
-                                        let top = int::min(int::max(real::to_int(y), 0), v_61);
+                                        let top = int::min(int::max(real::to_int(y), 0), v_65);
                                         let dy = real::max(y, V::Scalar::constant(0.0))
                                             - real::from_int::<V::Scalar>(top);
-                                        let bottom = int::min(int::add(top, 1), v_61);
+                                        let bottom = int::min(int::add(top, 1), v_65);
                                         let v_71 = V::Scalar::constant(1.0) - dy;
                                         for b in range(0, columns) {
                                             let x = real::mul_add(
-                                                v_42
+                                                v_46
                                                     + (real::from_int::<V::Scalar>(b)
-                                                        + V::Scalar::constant(0.5)) / v_43,
+                                                        + V::Scalar::constant(0.5)) / v_47,
                                                 bin_w_2,
                                                 v_box_7,
                                             );
-                                            let v_52 = if real::le(V::Scalar::constant(-1.0), x) {
-                                                real::le(x, v_50)
+                                            let v_56 = if real::le(V::Scalar::constant(-1.0), x) {
+                                                real::le(x, v_54)
                                             } else {
                                                 false
                                             };
-                                            let v_78 = if v_52 {
-                                                let left = int::min(int::max(real::to_int(x), 0), v_54);
+                                            let v_139 = if v_56 {
+                                                let left = int::min(int::max(real::to_int(x), 0), v_58);
                                                 let dx = real::max(x, V::Scalar::constant(0.0))
                                                     - real::from_int::<V::Scalar>(left);
-                                                let right = int::min(int::add(left, 1), v_54);
-                                                let v_60 = V::Scalar::constant(1.0) - dx;
-                                                frame.check(image, images, "input", 0)?;
-                                                frame.check(bottom, height, "input", 2)?;
-                                                frame.check(right, width, "input", 3)?;
-                                                let v_67 = input
-                                                    .line([image, c, bottom, right], [0, 1, 0, 0], lanes)
-                                                    .load::<V>();
-                                                frame.check(image, images, "input", 0)?;
-                                                frame.check(bottom, height, "input", 2)?;
-                                                let v_70 = real::mul_add(
-                                                    V::splat(dx),
-                                                    v_67,
-                                                    V::splat(v_60)
-                                                        * input
-                                                            .line([image, c, bottom, left], [0, 1, 0, 0], lanes)
-                                                            .load::<V>(),
-                                                );
-                                                frame.check(image, images, "input", 0)?;
-                                                frame.check(right, width, "input", 3)?;
-                                                let v_72 = input
-                                                    .line([image, c, top, right], [0, 1, 0, 0], lanes)
-                                                    .load::<V>();
-                                                frame.check(image, images, "input", 0)?;
-                                                let v_75 = real::mul_add(
-                                                    V::splat(dx),
-                                                    v_72,
-                                                    V::splat(v_60)
-                                                        * input
-                                                            .line([image, c, top, left], [0, 1, 0, 0], lanes)
-                                                            .load::<V>(),
-                                                );
-                                                real::mul_add(V::splat(dy), v_70, V::splat(v_71) * v_75)
+                                                let right = int::min(int::add(left, 1), v_58);
+                                                let v_64 = V::Scalar::constant(1.0) - dx;
+                                                let v_98 = if v_85 {
+                                                    frame.check(image, images, "input", 0)?;
+                                                    frame.check(bottom, height, "input", 2)?;
+                                                    frame.check(right, width, "input", 3)?;
+                                                    let v_92 = v_46
+                                                        + (real::from_int::<
+                                                            V::Scalar,
+                                                        >(int::min(int::add(b, 8), v_87))
+                                                            + V::Scalar::constant(0.5)) / v_47;
+                                                    let x_2 = real::mul_add(v_92, bin_w_2, v_box_7);
+                                                    let left_2 = int::min(int::max(real::to_int(x_2), 0), v_58);
+                                                    let right_2 = int::min(int::add(left_2, 1), v_58);
+                                                    input_2.prefetch::<V>([image, c, bottom, right_2], 0);
+                                                    input_2.row([image, c, bottom, right], 1, lanes).load::<V>()
+                                                } else {
+                                                    frame.check(image, images, "input", 0)?;
+                                                    frame.check(bottom, height, "input", 2)?;
+                                                    frame.check(right, width, "input", 3)?;
+                                                    input
+                                                        .line([image, c, bottom, right], [0, 1, 0, 0], lanes)
+                                                        .load::<V>()
+                                                };
+                                                let v_109 = if v_85 {
+                                                    frame.check(image, images, "input", 0)?;
+                                                    frame.check(bottom, height, "input", 2)?;
+                                                    let v_104 = v_46
+                                                        + (real::from_int::<
+                                                            V::Scalar,
+                                                        >(int::min(int::add(b, 8), v_87))
+                                                            + V::Scalar::constant(0.5)) / v_47;
+                                                    let x_3 = real::mul_add(v_104, bin_w_2, v_box_7);
+                                                    let left_3 = int::min(int::max(real::to_int(x_3), 0), v_58);
+                                                    input_2.prefetch::<V>([image, c, bottom, left_3], 0);
+                                                    input_2.row([image, c, bottom, left], 1, lanes).load::<V>()
+                                                } else {
+                                                    frame.check(image, images, "input", 0)?;
+                                                    frame.check(bottom, height, "input", 2)?;
+                                                    input
+                                                        .line([image, c, bottom, left], [0, 1, 0, 0], lanes)
+                                                        .load::<V>()
+                                                };
+                                                let v_121 = if v_85 {
+                                                    frame.check(image, images, "input", 0)?;
+                                                    frame.check(right, width, "input", 3)?;
+                                                    let v_115 = v_46
+                                                        + (real::from_int::<
+                                                            V::Scalar,
+                                                        >(int::min(int::add(b, 8), v_87))
+                                                            + V::Scalar::constant(0.5)) / v_47;
+                                                    let x_4 = real::mul_add(v_115, bin_w_2, v_box_7);
+                                                    let left_4 = int::min(int::max(real::to_int(x_4), 0), v_58);
+                                                    let right_3 = int::min(int::add(left_4, 1), v_58);
+                                                    input_2.prefetch::<V>([image, c, top, right_3], 0);
+                                                    input_2.row([image, c, top, right], 1, lanes).load::<V>()
+                                                } else {
+                                                    frame.check(image, images, "input", 0)?;
+                                                    frame.check(right, width, "input", 3)?;
+                                                    input
+                                                        .line([image, c, top, right], [0, 1, 0, 0], lanes)
+                                                        .load::<V>()
+                                                };
+                                                let v_132 = if v_85 {
+                                                    frame.check(image, images, "input", 0)?;
+                                                    let v_127 = v_46
+                                                        + (real::from_int::<
+                                                            V::Scalar,
+                                                        >(int::min(int::add(b, 8), v_87))
+                                                            + V::Scalar::constant(0.5)) / v_47;
+                                                    let x_5 = real::mul_add(v_127, bin_w_2, v_box_7);
+                                                    let left_5 = int::min(int::max(real::to_int(x_5), 0), v_58);
+                                                    input_2.prefetch::<V>([image, c, top, left_5], 0);
+                                                    input_2.row([image, c, top, left], 1, lanes).load::<V>()
+                                                } else {
+                                                    frame.check(image, images, "input", 0)?;
+                                                    input
+                                                        .line([image, c, top, left], [0, 1, 0, 0], lanes)
+                                                        .load::<V>()
+                                                };
+                                                real::mul_add(
+                                                    V::splat(dy),
+                                                    real::mul_add(V::splat(dx), v_98, V::splat(v_64) * v_109),
+                                                    V::splat(v_71)
+                                                        * real::mul_add(V::splat(dx), v_121, V::splat(v_64) * v_132),
+                                                )
                                             } else {
                                                 V::constant(0.0)
                                             };
-                                            sum_2.add(v_78);
+                                            sum_2.add(v_139);
                                         }
                                         sum_2.total()
                                     } else {
                                         V::constant(0.0)
                                     };
-                                    sum.add(v_80);
+                                    sum.add(v_141);
                                 }
-                                let out_2 = Divisor::<V>::splat(v_85).divide(sum.total());
+                                let out_2 = Divisor::<V>::splat(v_26).divide(sum.total());
                                 window.store(&out, [r, c, i, j], 1, lanes, out_2);
                             }
                             window.flush(&out, 1, lanes);

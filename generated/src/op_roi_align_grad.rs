@@ -89,8 +89,8 @@ pub static KERNEL: Kernel = Kernel {
         Temp {
             kind: Kind::Real,
             scope: Scope::Call,
-            order: &[0, 1, 2, 3],
-            becomes: Some(0),
+            order: &[0, 2, 3, 1],
+            becomes: None,
         },
     ],
     stages: &[
@@ -105,7 +105,7 @@ pub static KERNEL: Kernel = Kernel {
                     folded: &[],
                 },
                 Split {
-                    step: 1,
+                    step: 32,
                     is_inner: true,
                     folded: &[],
                 },
@@ -154,7 +154,7 @@ pub static KERNEL: Kernel = Kernel {
                     folded: &[],
                 },
                 Split {
-                    step: 1,
+                    step: 32,
                     is_inner: true,
                     folded: &[],
                 },
@@ -163,10 +163,10 @@ pub static KERNEL: Kernel = Kernel {
                 Need {
                     slot: 8,
                     dtype: None,
-                    dense: true,
+                    dense: false,
                 },
             ],
-            copies: Some(0),
+            copies: None,
         },
         Stage {
             variants: Variants::of::<Stage3>(),
@@ -214,10 +214,10 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
             1.0
                 + Measures::steps(0, images, 1.0)
                     * (1.0
-                        + Measures::steps(0, channels, 1.0)
+                        + Measures::steps(0, channels, 32.0)
                             * (1.0
                                 + Measures::steps(0, height, 1.0)
-                                    * (1.0 + Measures::steps(0, width, 32.0) * 3.25))),
+                                    * (1.0 + Measures::steps(0, width, 1.0) * 3.25))),
         );
     let out_height = frame.int(2);
     let out_width = frame.int(3);
@@ -234,7 +234,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
                                 + Measures::steps(0, out_height, 1.0)
                                     * (1.5
                                         + Measures::steps(0, out_width, 1.0)
-                                            * (27.5 + 8.0 * (18.5 + 8.0 * 262.5))))),
+                                            * (27.5 + 8.0 * (18.5 + 8.0 * 31.5))))),
         );
     measures
         .stage(
@@ -243,10 +243,10 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
             1.0
                 + Measures::steps(0, images, 1.0)
                     * (1.0
-                        + Measures::steps(0, channels, 1.0)
+                        + Measures::steps(0, channels, 32.0)
                             * (1.0
                                 + Measures::steps(0, height, 1.0)
-                                    * (1.0 + Measures::steps(0, width, 32.0) * 4.75))),
+                                    * (1.0 + Measures::steps(0, width, 1.0) * 38.5))),
         );
     measures
         .stage(
@@ -271,20 +271,20 @@ impl Body for Stage0 {
         let width = frame.size(3);
         for i in range(start, stop) {
             let (start_2, stop_2) = frame.share(1, 0, channels);
-            for c in range(start_2, stop_2) {
-                for i_2 in range(0, height) {
-                    vectors::<V, S>(0, width)
-                        .each(
-                            #[inline(always)]
-                            |i_3, lanes| {
+            vectors::<V, S>(start_2, stop_2)
+                .each(
+                    #[inline(always)]
+                    |c, lanes| {
+                        for i_2 in range(0, height) {
+                            for i_3 in range(0, width) {
                                 grad_input
-                                    .row([i, c, i_2, i_3], 3, lanes)
+                                    .row([i, c, i_2, i_3], 1, lanes)
                                     .store(V::splat(V::Scalar::constant(0.0)));
-                                Ok(())
-                            },
-                        )?;
-                }
-            }
+                            }
+                        }
+                        Ok(())
+                    },
+                )?;
         }
         Ok(())
     }
@@ -371,6 +371,7 @@ impl Body for Stage1 {
             let image = real::to_int(boxes.at([r, 0]).load::<V::Scalar>());
             let v_66 = V::Scalar::constant(1.0)
                 / real::from_int::<V::Scalar>(int::max(int::mul(rows, columns), 1));
+            let v_84 = int::sub(columns, 1);
             vectors::<V, S>(start_2, stop_2)
                 .each(
                     #[inline(always)]
@@ -431,25 +432,29 @@ impl Body for Stage1 {
                                                 let v_81 = real::chain(v_80, V::splat(v_73));
                                                 let v_82 = real::chain(v_80, V::splat(dx));
                                                 frame.check(image, images, "grad_input", 0)?;
-                                                grad_input
-                                                    .line([image, c, v_58, v_61], [0, 1, 0, 0], lanes)
-                                                    .add(v_74);
+                                                let v_89 = v_42
+                                                    + (real::from_int::<
+                                                        V::Scalar,
+                                                    >(int::min(int::add(b, 8), v_84))
+                                                        + V::Scalar::constant(0.5)) / v_45;
+                                                let x_2 = real::mul_add(v_89, bin_w_2, v_box_7);
+                                                let v_92 = int::min(int::max(real::to_int(x_2), 0), v_54);
+                                                grad_input.prefetch::<V>([image, c, v_58, v_92], 0);
+                                                grad_input.row([image, c, v_58, v_61], 1, lanes).add(v_74);
                                                 frame.check(image, images, "grad_input", 0)?;
                                                 frame.check(v_76, width, "grad_input", 3)?;
-                                                grad_input
-                                                    .line([image, c, v_58, v_76], [0, 1, 0, 0], lanes)
-                                                    .add(v_77);
+                                                let v_94 = int::min(int::add(v_92, 1), v_54);
+                                                grad_input.prefetch::<V>([image, c, v_58, v_94], 0);
+                                                grad_input.row([image, c, v_58, v_76], 1, lanes).add(v_77);
                                                 frame.check(image, images, "grad_input", 0)?;
                                                 frame.check(v_79, height, "grad_input", 2)?;
-                                                grad_input
-                                                    .line([image, c, v_79, v_61], [0, 1, 0, 0], lanes)
-                                                    .add(v_81);
+                                                grad_input.prefetch::<V>([image, c, v_79, v_92], 0);
+                                                grad_input.row([image, c, v_79, v_61], 1, lanes).add(v_81);
                                                 frame.check(image, images, "grad_input", 0)?;
                                                 frame.check(v_79, height, "grad_input", 2)?;
                                                 frame.check(v_76, width, "grad_input", 3)?;
-                                                grad_input
-                                                    .line([image, c, v_79, v_76], [0, 1, 0, 0], lanes)
-                                                    .add(v_82);
+                                                grad_input.prefetch::<V>([image, c, v_79, v_94], 0);
+                                                grad_input.row([image, c, v_79, v_76], 1, lanes).add(v_82);
                                             }
                                         }
                                     }
@@ -479,23 +484,28 @@ impl Body for Stage2 {
         let width = frame.size(3);
         for i in range(start, stop) {
             let (start_2, stop_2) = frame.share(1, 0, channels);
-            for c in range(start_2, stop_2) {
-                for i_2 in range(0, height) {
-                    vectors::<V, S>(0, width)
-                        .each(
-                            #[inline(always)]
-                            |i_3, lanes| {
-                                grad_input.prefetch::<V>([i, c, i_2, i_3], AHEAD);
-                                grad_input_2
-                                    .row([i, c, i_2, i_3], 3, lanes)
+            vectors::<V, S>(start_2, stop_2)
+                .each(
+                    #[inline(always)]
+                    |c, lanes| {
+                        for i_2 in range(0, height) {
+                            let mut window = WriteWindow::<V>::new();
+                            for i_3 in range(0, width) {
+                                grad_input.prefetch::<V>([i, c, i_2, i_3 + 8], 0);
+                                window
                                     .store(
-                                        grad_input.row([i, c, i_2, i_3], 3, lanes).load::<V>(),
+                                        &grad_input_2,
+                                        [i, c, i_2, i_3],
+                                        1,
+                                        lanes,
+                                        grad_input.row([i, c, i_2, i_3], 1, lanes).load::<V>(),
                                     );
-                                Ok(())
-                            },
-                        )?;
-                }
-            }
+                            }
+                            window.flush(&grad_input_2, 1, lanes);
+                        }
+                        Ok(())
+                    },
+                )?;
         }
         Ok(())
     }

@@ -218,148 +218,25 @@ pub static KERNEL: Kernel = Kernel {
     temps: &[
         Temp {
             kind: Kind::Real,
-            scope: Scope::Tile,
-            order: &[0, 1, 2],
-            becomes: Some(0),
-        },
-        Temp {
-            kind: Kind::Real,
-            scope: Scope::Tile,
-            order: &[0, 1, 2],
-            becomes: Some(1),
-        },
-        Temp {
-            kind: Kind::Real,
             scope: Scope::Total { flushed: false },
             order: &[0, 1],
             becomes: Some(2),
-        },
-        Temp {
-            kind: Kind::Bool,
-            scope: Scope::Call,
-            order: &[0],
-            becomes: None,
-        },
-        Temp {
-            kind: Kind::Int,
-            scope: Scope::Call,
-            order: &[0],
-            becomes: None,
-        },
-        Temp {
-            kind: Kind::Real,
-            scope: Scope::Tile,
-            order: &[1, 0],
-            becomes: None,
-        },
-        Temp {
-            kind: Kind::Bool,
-            scope: Scope::Call,
-            order: &[0],
-            becomes: None,
-        },
-        Temp {
-            kind: Kind::Real,
-            scope: Scope::Tile,
-            order: &[1, 0],
-            becomes: None,
-        },
-        Temp {
-            kind: Kind::Bool,
-            scope: Scope::Call,
-            order: &[0],
-            becomes: None,
-        },
-        Temp {
-            kind: Kind::Int,
-            scope: Scope::Call,
-            order: &[0],
-            becomes: None,
-        },
-        Temp {
-            kind: Kind::Real,
-            scope: Scope::Tile,
-            order: &[1, 0],
-            becomes: None,
-        },
-        Temp {
-            kind: Kind::Int,
-            scope: Scope::Call,
-            order: &[0],
-            becomes: None,
-        },
-        Temp {
-            kind: Kind::Real,
-            scope: Scope::Tile,
-            order: &[0, 1],
-            becomes: None,
-        },
-        Temp {
-            kind: Kind::Real,
-            scope: Scope::Tile,
-            order: &[1, 0],
-            becomes: None,
-        },
-        Temp {
-            kind: Kind::Real,
-            scope: Scope::Tile,
-            order: &[1, 0],
-            becomes: None,
-        },
-        Temp {
-            kind: Kind::Real,
-            scope: Scope::Tile,
-            order: &[1, 0],
-            becomes: None,
-        },
-        Temp {
-            kind: Kind::Real,
-            scope: Scope::Tile,
-            order: &[0, 1],
-            becomes: None,
-        },
-        Temp {
-            kind: Kind::Bool,
-            scope: Scope::Call,
-            order: &[0],
-            becomes: None,
-        },
-        Temp {
-            kind: Kind::Real,
-            scope: Scope::Worker,
-            order: &[0],
-            becomes: None,
-        },
-        Temp {
-            kind: Kind::Real,
-            scope: Scope::Worker,
-            order: &[0],
-            becomes: None,
         },
     ],
     stages: &[
         Stage {
             variants: Variants::of::<Stage0>(),
-            per_tile: false,
-            across_rows: false,
-            splits: &[
-                Split {
-                    step: 32,
-                    is_inner: false,
-                    folded: &[],
-                },
-            ],
-            needs: &[],
-            copies: None,
-        },
-        Stage {
-            variants: Variants::of::<Stage1>(),
             per_tile: true,
-            across_rows: true,
+            across_rows: false,
             splits: &[
                 Split {
                     step: 1,
                     is_inner: false,
+                    folded: &[],
+                },
+                Split {
+                    step: 32,
+                    is_inner: true,
                     folded: &[],
                 },
             ],
@@ -367,7 +244,52 @@ pub static KERNEL: Kernel = Kernel {
                 Need {
                     slot: 4,
                     dtype: None,
-                    dense: false,
+                    dense: true,
+                },
+                Need {
+                    slot: 6,
+                    dtype: None,
+                    dense: true,
+                },
+                Need {
+                    slot: 8,
+                    dtype: None,
+                    dense: true,
+                },
+            ],
+            copies: None,
+        },
+        Stage {
+            variants: Variants::of::<Stage1>(),
+            per_tile: true,
+            across_rows: false,
+            splits: &[
+                Split {
+                    step: 1,
+                    is_inner: false,
+                    folded: &[],
+                },
+                Split {
+                    step: 32,
+                    is_inner: true,
+                    folded: &[],
+                },
+            ],
+            needs: &[
+                Need {
+                    slot: 4,
+                    dtype: None,
+                    dense: true,
+                },
+                Need {
+                    slot: 6,
+                    dtype: None,
+                    dense: true,
+                },
+                Need {
+                    slot: 8,
+                    dtype: None,
+                    dense: true,
                 },
             ],
             copies: None,
@@ -382,12 +304,22 @@ pub static KERNEL: Kernel = Kernel {
                     is_inner: false,
                     folded: &[],
                 },
+                Split {
+                    step: 32,
+                    is_inner: true,
+                    folded: &[],
+                },
             ],
             needs: &[
                 Need {
-                    slot: 4,
+                    slot: 6,
                     dtype: None,
-                    dense: false,
+                    dense: true,
+                },
+                Need {
+                    slot: 8,
+                    dtype: None,
+                    dense: true,
                 },
             ],
             copies: None,
@@ -398,12 +330,12 @@ pub static KERNEL: Kernel = Kernel {
             across_rows: false,
             splits: &[
                 Split {
-                    step: 32,
+                    step: 1,
                     is_inner: false,
                     folded: &[],
                 },
                 Split {
-                    step: 1,
+                    step: 32,
                     is_inner: true,
                     folded: &[],
                 },
@@ -412,12 +344,17 @@ pub static KERNEL: Kernel = Kernel {
                 Need {
                     slot: 4,
                     dtype: None,
-                    dense: false,
+                    dense: true,
                 },
                 Need {
-                    slot: 6,
+                    slot: 7,
                     dtype: None,
-                    dense: false,
+                    dense: true,
+                },
+                Need {
+                    slot: 9,
+                    dtype: None,
+                    dense: true,
                 },
             ],
             copies: None,
@@ -432,10 +369,25 @@ pub static KERNEL: Kernel = Kernel {
                     is_inner: false,
                     folded: &[],
                 },
+                Split {
+                    step: 32,
+                    is_inner: true,
+                    folded: &[],
+                },
             ],
             needs: &[
                 Need {
-                    slot: 6,
+                    slot: 4,
+                    dtype: None,
+                    dense: true,
+                },
+                Need {
+                    slot: 7,
+                    dtype: None,
+                    dense: true,
+                },
+                Need {
+                    slot: 9,
                     dtype: None,
                     dense: true,
                 },
@@ -448,26 +400,26 @@ pub static KERNEL: Kernel = Kernel {
             across_rows: false,
             splits: &[
                 Split {
-                    step: 32,
+                    step: 1,
                     is_inner: false,
                     folded: &[],
                 },
                 Split {
-                    step: 1,
+                    step: 32,
                     is_inner: true,
                     folded: &[],
                 },
             ],
             needs: &[
                 Need {
-                    slot: 4,
-                    dtype: None,
-                    dense: false,
-                },
-                Need {
                     slot: 7,
                     dtype: None,
-                    dense: false,
+                    dense: true,
+                },
+                Need {
+                    slot: 9,
+                    dtype: None,
+                    dense: true,
                 },
             ],
             copies: None,
@@ -478,93 +430,9 @@ pub static KERNEL: Kernel = Kernel {
             across_rows: false,
             splits: &[
                 Split {
-                    step: 1,
-                    is_inner: false,
-                    folded: &[],
-                },
-            ],
-            needs: &[
-                Need {
-                    slot: 7,
-                    dtype: None,
-                    dense: true,
-                },
-            ],
-            copies: None,
-        },
-        Stage {
-            variants: Variants::of::<Stage7>(),
-            per_tile: false,
-            across_rows: false,
-            splits: &[
-                Split {
-                    step: 1,
-                    is_inner: false,
-                    folded: &[],
-                },
-            ],
-            needs: &[],
-            copies: None,
-        },
-        Stage {
-            variants: Variants::of::<Stage8>(),
-            per_tile: true,
-            across_rows: false,
-            splits: &[
-                Split {
-                    step: 1,
-                    is_inner: false,
-                    folded: &[],
-                },
-                Split {
                     step: 32,
-                    is_inner: true,
-                    folded: &[],
-                },
-            ],
-            needs: &[
-                Need {
-                    slot: 8,
-                    dtype: None,
-                    dense: true,
-                },
-            ],
-            copies: Some(0),
-        },
-        Stage {
-            variants: Variants::of::<Stage9>(),
-            per_tile: true,
-            across_rows: false,
-            splits: &[
-                Split {
-                    step: 1,
                     is_inner: false,
-                    folded: &[],
-                },
-                Split {
-                    step: 32,
-                    is_inner: true,
-                    folded: &[],
-                },
-            ],
-            needs: &[
-                Need {
-                    slot: 9,
-                    dtype: None,
-                    dense: true,
-                },
-            ],
-            copies: Some(1),
-        },
-        Stage {
-            variants: Variants::of::<Stage10>(),
-            per_tile: true,
-            across_rows: false,
-            splits: &[
-                Split {
-                    step: 1,
-                    is_inner: false,
-                    folded: &[(2, Fold::Sum)],
+                    folded: &[(0, Fold::Sum)],
                 },
             ],
             needs: &[
@@ -597,178 +465,149 @@ pub static KERNEL: Kernel = Kernel {
 };
 
 fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
-    let heads = frame.size(0);
-    let head_size = frame.int(3);
-    measures.temp(true, [heads, head_size]);
-    let key_heads = frame.size(1);
-    measures.temp(true, [key_heads, head_size]);
     let max_position = frame.size(2);
     let half = frame.size(3);
-    measures.temp(true, [max_position, 2 * half]);
-    measures.temp(true, [head_size]);
-    measures.temp(true, [head_size]);
-    measures.temp(true, [head_size]);
-    measures.temp(true, [head_size]);
-    measures.temp(true, [head_size]);
-    measures.temp(true, [head_size]);
-    measures.temp(true, [head_size]);
-    measures.temp(true, [head_size]);
-    measures.temp(true, [head_size]);
-    measures.temp(true, [head_size]);
-    measures.temp(true, [head_size]);
-    measures.temp(true, [head_size]);
-    measures.temp(true, [head_size]);
-    measures.temp(true, [head_size]);
-    measures.temp(true, [half]);
-    measures.temp(true, [head_size]);
-    measures.temp(true, [head_size]);
-    let v_2 = int::lt(0, head_size);
-    measures
-        .stage(
-            (frame.is_wanted(0) || frame.is_wanted(1)) && v_2,
-            [(0, head_size)],
-            1.0 + Measures::steps(0, head_size, 32.0) * 25.5,
-        );
-    let v_4 = int::ge(frame.rows(), 4);
-    measures
-        .stage(
-            (frame.is_wanted(0) || frame.is_wanted(1)) && v_2 && v_4,
-            [(0, head_size)],
-            0.03125 * (2.5 + Measures::steps(0, head_size, 1.0) * 341.0),
-        );
-    measures
-        .stage(
-            (frame.is_wanted(0) || frame.is_wanted(1)) && v_2 && !v_4,
-            [(0, head_size)],
-            1.5 + Measures::steps(0, head_size, 1.0) * 30.0,
-        );
+    let v = 2 * half;
+    measures.temp(true, [max_position, v]);
+    let v_2 = int::lt(0, half);
+    let heads = frame.size(0);
     measures
         .stage(
             frame.is_wanted(0) && v_2,
-            [(0, heads), (0, head_size)],
+            [(0, heads), (0, half)],
             1.5
-                + Measures::steps(0, heads, 32.0)
-                    * (1.0 + Measures::steps(0, head_size, 1.0) * 214.0),
+                + Measures::steps(0, heads, 1.0)
+                    * (1.0 + Measures::steps(0, half, 32.0) * 24.5),
         );
     measures
         .stage(
             frame.is_wanted(0) && v_2,
-            [(0, heads)],
+            [(0, heads), (0, half)],
+            1.5
+                + Measures::steps(0, heads, 1.0)
+                    * (1.0 + Measures::steps(0, half, 32.0) * 57.0),
+        );
+    let head_size = frame.int(3);
+    let v_3 = int::lt(v, head_size);
+    measures
+        .stage(
+            frame.is_wanted(0) && v_3,
+            [(0, heads), (v, head_size)],
             1.0
                 + Measures::steps(0, heads, 1.0)
-                    * (1.0 + Measures::steps(0, head_size, 32.0) * 11.75),
+                    * (1.0 + Measures::steps(v, head_size, 32.0) * 5.75),
         );
+    let key_heads = frame.size(1);
     measures
         .stage(
             frame.is_wanted(1) && v_2,
-            [(0, key_heads), (0, head_size)],
+            [(0, key_heads), (0, half)],
             1.5
-                + Measures::steps(0, key_heads, 32.0)
-                    * (1.0 + Measures::steps(0, head_size, 1.0) * 215.5),
+                + Measures::steps(0, key_heads, 1.0)
+                    * (1.0 + Measures::steps(0, half, 32.0) * 26.5),
         );
     measures
         .stage(
             frame.is_wanted(1) && v_2,
-            [(0, key_heads)],
+            [(0, key_heads), (0, half)],
+            1.5
+                + Measures::steps(0, key_heads, 1.0)
+                    * (1.0 + Measures::steps(0, half, 32.0) * 59.0),
+        );
+    measures
+        .stage(
+            frame.is_wanted(1) && v_3,
+            [(0, key_heads), (v, head_size)],
             1.0
                 + Measures::steps(0, key_heads, 1.0)
-                    * (1.0 + Measures::steps(0, head_size, 32.0) * 11.75),
-        );
-    measures
-        .stage(
-            frame.is_wanted(2),
-            [(0, half)],
-            5.0 + Measures::steps(0, half, 1.0) * (65.25 + 0.25 * 17.0),
-        );
-    measures
-        .stage(
-            frame.is_wanted(0) && v_2,
-            [(0, heads), (0, head_size)],
-            1.0
-                + Measures::steps(0, heads, 1.0)
-                    * (1.0 + Measures::steps(0, head_size, 32.0) * 4.75),
-        );
-    measures
-        .stage(
-            frame.is_wanted(1) && v_2,
-            [(0, key_heads), (0, head_size)],
-            1.0
-                + Measures::steps(0, key_heads, 1.0)
-                    * (1.0 + Measures::steps(0, head_size, 32.0) * 4.75),
+                    * (1.0 + Measures::steps(v, head_size, 32.0) * 6.75),
         );
     measures
         .stage(
             frame.is_wanted(2),
             [(0, half)],
             1.5
-                + Measures::steps(0, half, 1.0)
-                    * (145.0 + Measures::steps(0, key_heads, 1.0) * 7.0
-                        + 0.25
-                            * 24.0 + Measures::steps(0, key_heads, 1.0) * 9.5
-                                + Measures::steps(0, heads, 1.0) * 9.5
-                        + Measures::steps(0, heads, 1.0) * 7.0
-                        + 0.25 * 1.0 + Measures::steps(0, key_heads, 1.0) * 6.0
-                        + 0.25 * (1.0 + Measures::steps(0, heads, 1.0) * 6.0)),
+                + Measures::steps(0, half, 32.0)
+                    * (55.5 + Measures::steps(0, key_heads, 1.0) * 55.0
+                        + Measures::steps(0, heads, 1.0) * 55.0),
         );
     Ok(())
 }
 
 struct Stage0;
 impl Body for Stage0 {
-    const DENSE: &[DType] = &[DType::Float32];
+    const DENSE: &[DType] = &[DType::Float32, DType::BFloat16, DType::Float16];
     const USES_FLOAT64: bool = true;
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
-        let part = frame.view::<Dense<Bool>, 1>(14);
-        let part_2 = frame.view::<Dense<I64>, 1>(15);
-        let part_3 = frame.view::<Dense<Bool>, 1>(17);
-        let part_4 = frame.view::<Dense<Bool>, 1>(19);
-        let part_5 = frame.view::<Dense<I64>, 1>(20);
-        let part_6 = frame.view::<Dense<I64>, 1>(22);
-        let head_size = frame.int(3);
-        let (start, stop) = frame.share(0, 0, head_size);
-        let half = frame.size(3);
-        vectors::<V, S>(start, stop)
-            .each(
-                #[inline(always)]
-                |i, lanes| {
-                    let v = int::shift_right(V::ramp(i, 1), V::Int::splat(1));
-                    let v_2 = int::bit_and(V::ramp(i, 1), V::Int::splat(1));
-                    let v_4 = int::ne(v_2, V::Int::splat(0));
-                    let v_5 = i + 1;
-                    let v_8 = int::ne(
-                        int::bit_and(V::ramp(v_5, 1), V::Int::splat(1)),
-                        V::Int::splat(0),
-                    );
-                    let v_9 = int::add(
-                        V::Int::splat(half),
-                        int::shift_right(V::ramp(v_5, 1), V::Int::splat(1)),
-                    );
-                    let v_10 = int::add(V::Int::splat(half), v);
-                    part.row([i], 0, lanes)
-                        .store_truncated(
-                            real::select(
-                                int::eq(v_2, V::Int::splat(0)),
-                                V::constant(1.0),
-                                V::constant(0.0),
-                            ),
-                        );
-                    part_2.row([i], 0, lanes).store_int::<V>(v);
-                    part_3
-                        .row([i], 0, lanes)
-                        .store_truncated(
-                            real::select(v_4, V::constant(1.0), V::constant(0.0)),
-                        );
-                    part_4
-                        .row([i], 0, lanes)
-                        .store_truncated(
-                            real::select(v_8, V::constant(1.0), V::constant(0.0)),
-                        );
-                    part_5.row([i], 0, lanes).store_int::<V>(v_9);
-                    part_6.row([i], 0, lanes).store_int::<V>(v_10);
-                    Ok(())
-                },
-            )?;
+        let positions = frame.rows_view::<Any, 1>(0);
+        let cos_sin_cache = frame.view::<S, 2>(4);
+        let grad_query_out = frame.rows_view::<S, 3>(6);
+        let grad_query = frame.rows_view::<S, 3>(8);
+        let is_neox = frame.int(5) != 0;
+        if is_neox {
+            let v = frame.rows();
+            let heads = frame.size(0);
+            let half = frame.size(3);
+            let no_grad_query_out = frame.is_none(6);
+            let v_2 = !no_grad_query_out;
+            let max_position = frame.size(2);
+            let v_5 = v - 1;
+            for row in range(0, v) {
+                let (start, stop) = frame.share(0, 0, heads);
+                let v_3 = positions.at([row]).load_int::<V::Scalar>();
+                let v_7 = positions.at([int::min(row + 8, v_5)]).load_int::<V::Scalar>();
+                for i in range(start, stop) {
+                    let (start_2, stop_2) = frame.share(1, 0, half);
+                    vectors::<V, S>(start_2, stop_2)
+                        .each(
+                            #[inline(always)]
+                            |k, lanes| {
+                                let cos_2 = if v_2 {
+                                    frame.check(v_3, max_position, "cos_sin_cache", 0)?;
+                                    cos_sin_cache.prefetch::<V>([v_7, k], 0);
+                                    cos_sin_cache.row([v_3, k], 1, lanes).load::<V>()
+                                } else {
+                                    V::constant(0.0)
+                                };
+                                let v_8 = half + k;
+                                let sin_2 = if v_2 {
+                                    frame.check(v_3, max_position, "cos_sin_cache", 0)?;
+                                    cos_sin_cache.prefetch::<V>([v_7, v_8], 0);
+                                    cos_sin_cache.row([v_3, v_8], 1, lanes).load::<V>()
+                                } else {
+                                    V::constant(0.0)
+                                };
+                                grad_query_out.prefetch::<V>([row, i, k], AHEAD);
+                                let v_10 = if !no_grad_query_out {
+                                    grad_query_out.row([row, i, k], 2, lanes).load::<V>()
+                                } else {
+                                    V::constant(0.0)
+                                };
+                                grad_query_out.prefetch::<V>([row, i, v_8], AHEAD);
+                                let v_12 = if !no_grad_query_out {
+                                    grad_query_out.row([row, i, v_8], 2, lanes).load::<V>()
+                                } else {
+                                    V::constant(0.0)
+                                };
+                                let grad_query_3 = if no_grad_query_out {
+                                    V::constant(0.0)
+                                } else {
+                                    real::chain(v_10, cos_2) + real::chain(v_12, sin_2)
+                                };
+                                let grad_query_5 = if no_grad_query_out {
+                                    V::constant(0.0)
+                                } else {
+                                    -real::chain(v_10, sin_2) + real::chain(v_12, cos_2)
+                                };
+                                grad_query.row([row, i, k], 2, lanes).store(grad_query_3);
+                                grad_query.row([row, i, v_8], 2, lanes).store(grad_query_5);
+                                Ok(())
+                            },
+                        )?;
+                }
+            }
+        }
         Ok(())
     }
 }
@@ -781,497 +620,125 @@ impl Body for Stage1 {
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let positions = frame.rows_view::<Any, 1>(0);
         let cos_sin_cache = frame.view::<S, 2>(4);
-        let part = frame.view::<Dense<Bool>, 1>(14);
-        let part_2 = frame.view::<Dense<I64>, 1>(15);
-        let cos = frame.rows_view::<V::Storage, 2>(16);
-        let part_3 = frame.view::<Dense<Bool>, 1>(17);
-        let cos_2 = frame.rows_view::<V::Storage, 2>(18);
-        let part_4 = frame.view::<Dense<Bool>, 1>(19);
-        let part_5 = frame.view::<Dense<I64>, 1>(20);
-        let sin = frame.rows_view::<V::Storage, 2>(21);
-        let part_6 = frame.view::<Dense<I64>, 1>(22);
-        let sin_2 = frame.rows_view::<V::Storage, 2>(23);
-        let cos_3 = frame.rows_view::<V::Storage, 2>(24);
-        let cos_4 = frame.rows_view::<V::Storage, 2>(25);
-        let sin_3 = frame.rows_view::<V::Storage, 2>(26);
-        let sin_4 = frame.rows_view::<V::Storage, 2>(27);
-        let v = frame.rows();
-        let head_size = frame.int(3);
-        let half = frame.size(3);
-        let v_2 = 2 * half;
-        let no_grad_query_out = frame.is_none(6);
-        let no_grad_key_out = frame.is_none(7);
-        let heads = frame.size(0);
-        let v_4 = int::lt(0, heads);
-        let key_heads = frame.size(1);
-        let v_5 = int::lt(0, key_heads);
-        let v_9 = if v_5 {
-            if no_grad_key_out {
-                false
-            } else {
-                let no_key = frame.is_none(2);
-                !no_key
-            }
-        } else {
-            false
-        };
-        let v_12 = if v_9 { true } else { if v_4 { !no_grad_query_out } else { false } };
+        let grad_query_out = frame.rows_view::<S, 3>(6);
+        let grad_query = frame.rows_view::<S, 3>(8);
         let is_neox = frame.int(5) != 0;
-        let max_position = frame.size(2);
-        let v_50 = if no_grad_key_out {
-            false
-        } else {
-            let no_key_2 = frame.is_none(2);
-            if no_key_2 { false } else { if is_neox { false } else { v_5 } }
-        };
-        let v_53 = if v_50 {
-            true
-        } else {
-            if no_grad_query_out { false } else { if is_neox { false } else { v_4 } }
-        };
-        let no_key_3 = frame.is_none(2);
-        vectors::<V, S>(0, v)
-            .each(
-                #[inline(always)]
-                |row, lanes| {
-                    let (start, stop) = frame.share(0, 0, head_size);
-                    positions.prefetch::<V>([row], AHEAD);
-                    let v_21 = positions.row([row], 0, lanes).load_int::<V>();
-                    for i in range(start, stop) {
-                        let v_3 = int::lt(i, v_2);
-                        let v_6 = part.at([i]).load_int::<V::Scalar>() != 0;
-                        let v_16 = if v_12 {
-                            if is_neox {
-                                false
-                            } else {
-                                if v_3 {
-                                    part_3.at([i]).load_int::<V::Scalar>() != 0
-                                } else {
-                                    false
-                                }
-                            }
-                        } else {
-                            false
-                        };
-                        let v_20 = if v_16 {
-                            true
-                        } else {
-                            if v_12 {
-                                if is_neox { false } else { if v_3 { v_6 } else { false } }
-                            } else {
-                                false
-                            }
-                        };
-                        let cos_6 = if v_20 {
-                            let v_22 = part_2.at([i]).load_int::<V::Scalar>();
-                            frame
-                                .check_lanes::<
-                                    V,
-                                >(v_21, lanes, max_position, "cos_sin_cache", 0)?;
-                            frame.check(v_22, v_2, "cos_sin_cache", 1)?;
-                            cos_sin_cache
-                                .scattered::<V>([0, v_22], [Some(v_21), None], lanes)
-                                .load::<V>()
-                        } else {
-                            V::constant(0.0)
-                        };
-                        let v_26 = if v_12 {
-                            if is_neox {
-                                V::constant(0.0)
-                            } else {
-                                if v_3 {
-                                    if v_6 { cos_6 } else { V::constant(0.0) }
+        let next_tile = frame.to_next_tile(grad_query_out.stride(0));
+        let next_tile_2 = frame.to_next_tile(grad_query_out.stride(0));
+        if !is_neox {
+            let v_2 = frame.rows();
+            let heads = frame.size(0);
+            let half = frame.size(3);
+            let no_grad_query_out = frame.is_none(6);
+            let v_3 = !no_grad_query_out;
+            let max_position = frame.size(2);
+            let v_6 = v_2 - 1;
+            for row in range(0, v_2) {
+                let (start, stop) = frame.share(0, 0, heads);
+                let v_4 = positions.at([row]).load_int::<V::Scalar>();
+                let v_8 = positions.at([int::min(row + 8, v_6)]).load_int::<V::Scalar>();
+                for i in range(start, stop) {
+                    let (start_2, stop_2) = frame.share(1, 0, half);
+                    vectors::<V, S>(start_2, stop_2)
+                        .each(
+                            #[inline(always)]
+                            |k, lanes| {
+                                let cos_2 = if v_3 {
+                                    frame.check(v_4, max_position, "cos_sin_cache", 0)?;
+                                    cos_sin_cache.prefetch::<V>([v_8, k], 0);
+                                    cos_sin_cache.row([v_4, k], 1, lanes).load::<V>()
                                 } else {
                                     V::constant(0.0)
-                                }
-                            }
-                        } else {
-                            V::constant(0.0)
-                        };
-                        let v_28 = if v_4 {
-                            if no_grad_query_out { V::constant(0.0) } else { v_26 }
-                        } else {
-                            V::constant(0.0)
-                        };
-                        let v_33 = if v_12 {
-                            if is_neox {
-                                V::constant(0.0)
-                            } else {
-                                if v_3 {
-                                    if part_3.at([i]).load_int::<V::Scalar>() != 0 {
-                                        cos_6
-                                    } else {
-                                        V::constant(0.0)
-                                    }
+                                };
+                                let sin_2 = if v_3 {
+                                    let v_9 = half + k;
+                                    frame.check(v_4, max_position, "cos_sin_cache", 0)?;
+                                    cos_sin_cache.prefetch::<V>([v_8, v_9], 0);
+                                    cos_sin_cache.row([v_4, v_9], 1, lanes).load::<V>()
                                 } else {
                                     V::constant(0.0)
-                                }
-                            }
-                        } else {
-                            V::constant(0.0)
-                        };
-                        let v_35 = if v_4 {
-                            if no_grad_query_out { V::constant(0.0) } else { v_33 }
-                        } else {
-                            V::constant(0.0)
-                        };
-                        let v_45 = if v_12 {
-                            if is_neox {
-                                V::constant(0.0)
-                            } else {
-                                let v_36 = i + 1;
-                                if int::lt(v_36, head_size) {
-                                    if int::lt(v_36, v_2) {
-                                        if part_4.at([i]).load_int::<V::Scalar>() != 0 {
-                                            let v_40 = part_5.at([i]).load_int::<V::Scalar>();
-                                            frame
-                                                .check_lanes::<
-                                                    V,
-                                                >(v_21, lanes, max_position, "cos_sin_cache", 0)?;
-                                            frame.check(v_40, v_2, "cos_sin_cache", 1)?;
-                                            cos_sin_cache
-                                                .scattered::<V>([0, v_40], [Some(v_21), None], lanes)
-                                                .load::<V>()
-                                        } else {
-                                            V::constant(0.0)
-                                        }
-                                    } else {
-                                        V::constant(0.0)
-                                    }
-                                } else {
-                                    V::constant(0.0)
-                                }
-                            }
-                        } else {
-                            V::constant(0.0)
-                        };
-                        let v_47 = if v_4 {
-                            if no_grad_query_out { V::constant(0.0) } else { v_45 }
-                        } else {
-                            V::constant(0.0)
-                        };
-                        let v_57 = if v_53 {
-                            if v_3 {
-                                if v_6 {
-                                    let v_54 = part_6.at([i]).load_int::<V::Scalar>();
-                                    frame
-                                        .check_lanes::<
-                                            V,
-                                        >(v_21, lanes, max_position, "cos_sin_cache", 0)?;
-                                    frame.check(v_54, v_2, "cos_sin_cache", 1)?;
-                                    cos_sin_cache
-                                        .scattered::<V>([0, v_54], [Some(v_21), None], lanes)
+                                };
+                                let v_10 = 2 * k;
+                                let v_11 = 2 * k + 1;
+                                grad_query_out.prefetch::<V>([row, i, v_10], next_tile);
+                                grad_query_out
+                                    .prefetch::<
+                                        V,
+                                    >(
+                                        [row, i, v_10],
+                                        next_tile + V::LANES * grad_query_out.stride(2),
+                                    );
+                                let v_13 = if !no_grad_query_out {
+                                    grad_query_out
+                                        .stepped([row, i, v_10], 2, 2, lanes)
                                         .load::<V>()
                                 } else {
                                     V::constant(0.0)
-                                }
-                            } else {
-                                V::constant(0.0)
-                            }
-                        } else {
-                            V::constant(0.0)
-                        };
-                        let v_60 = if no_grad_query_out {
-                            V::constant(0.0)
-                        } else {
-                            if is_neox {
-                                V::constant(0.0)
-                            } else {
-                                if v_4 { v_57 } else { V::constant(0.0) }
-                            }
-                        };
-                        let v_63 = if v_5 {
-                            if no_grad_key_out {
-                                V::constant(0.0)
-                            } else {
-                                if no_key_3 { V::constant(0.0) } else { v_26 }
-                            }
-                        } else {
-                            V::constant(0.0)
-                        };
-                        let v_66 = if v_5 {
-                            if no_grad_key_out {
-                                V::constant(0.0)
-                            } else {
-                                if no_key_3 { V::constant(0.0) } else { v_33 }
-                            }
-                        } else {
-                            V::constant(0.0)
-                        };
-                        let v_69 = if v_5 {
-                            if no_grad_key_out {
-                                V::constant(0.0)
-                            } else {
-                                if no_key_3 { V::constant(0.0) } else { v_45 }
-                            }
-                        } else {
-                            V::constant(0.0)
-                        };
-                        let v_73 = if no_grad_key_out {
-                            V::constant(0.0)
-                        } else {
-                            if no_key_3 {
-                                V::constant(0.0)
-                            } else {
-                                if is_neox {
+                                };
+                                let v_15 = if !no_grad_query_out {
+                                    grad_query_out
+                                        .stepped([row, i, v_11], 2, 2, lanes)
+                                        .load::<V>()
+                                } else {
+                                    V::constant(0.0)
+                                };
+                                let grad_query_3 = if no_grad_query_out {
                                     V::constant(0.0)
                                 } else {
-                                    if v_5 { v_57 } else { V::constant(0.0) }
-                                }
-                            }
-                        };
-                        cos.row([row, i], 0, lanes).store(v_28);
-                        cos_2.row([row, i], 0, lanes).store(v_35);
-                        sin.row([row, i], 0, lanes).store(v_47);
-                        sin_2.line([row, i], [1, 0], lanes).store(v_60);
-                        cos_3.row([row, i], 0, lanes).store(v_63);
-                        cos_4.row([row, i], 0, lanes).store(v_66);
-                        sin_3.row([row, i], 0, lanes).store(v_69);
-                        sin_4.line([row, i], [1, 0], lanes).store(v_73);
-                    }
-                    Ok(())
-                },
-            )?;
+                                    real::chain(v_13, cos_2) + real::chain(v_15, sin_2)
+                                };
+                                let grad_query_5 = if no_grad_query_out {
+                                    V::constant(0.0)
+                                } else {
+                                    -real::chain(v_13, sin_2) + real::chain(v_15, cos_2)
+                                };
+                                grad_query
+                                    .stepped([row, i, v_10], 2, 2, lanes)
+                                    .store(grad_query_3);
+                                grad_query
+                                    .stepped([row, i, v_11], 2, 2, lanes)
+                                    .store(grad_query_5);
+                                Ok(())
+                            },
+                        )?;
+                }
+            }
+        }
         Ok(())
     }
 }
 
 struct Stage2;
 impl Body for Stage2 {
-    const DENSE: &[DType] = &[];
+    const DENSE: &[DType] = &[DType::Float32, DType::BFloat16, DType::Float16];
     const USES_FLOAT64: bool = true;
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
-        let positions = frame.rows_view::<Any, 1>(0);
-        let cos_sin_cache = frame.view::<S, 2>(4);
-        let part = frame.view::<Dense<Bool>, 1>(14);
-        let part_2 = frame.view::<Dense<I64>, 1>(15);
-        let cos = frame.rows_view::<V::Storage, 2>(16);
-        let part_3 = frame.view::<Dense<Bool>, 1>(17);
-        let cos_2 = frame.rows_view::<V::Storage, 2>(18);
-        let part_4 = frame.view::<Dense<Bool>, 1>(19);
-        let part_5 = frame.view::<Dense<I64>, 1>(20);
-        let sin = frame.rows_view::<V::Storage, 2>(21);
-        let part_6 = frame.view::<Dense<I64>, 1>(22);
-        let sin_2 = frame.rows_view::<V::Storage, 2>(23);
-        let cos_3 = frame.rows_view::<V::Storage, 2>(24);
-        let cos_4 = frame.rows_view::<V::Storage, 2>(25);
-        let sin_3 = frame.rows_view::<V::Storage, 2>(26);
-        let sin_4 = frame.rows_view::<V::Storage, 2>(27);
-        let v = frame.rows();
-        let head_size = frame.int(3);
+        let grad_query_out = frame.rows_view::<S, 3>(6);
+        let grad_query = frame.rows_view::<S, 3>(8);
+        let heads = frame.size(0);
         let half = frame.size(3);
         let v_2 = 2 * half;
+        let head_size = frame.int(3);
         let no_grad_query_out = frame.is_none(6);
-        let no_grad_key_out = frame.is_none(7);
-        let heads = frame.size(0);
-        let v_4 = int::lt(0, heads);
-        let key_heads = frame.size(1);
-        let v_5 = int::lt(0, key_heads);
-        let v_9 = if v_5 {
-            if no_grad_key_out {
-                false
-            } else {
-                let no_key = frame.is_none(2);
-                !no_key
-            }
-        } else {
-            false
-        };
-        let v_12 = if v_9 { true } else { if v_4 { !no_grad_query_out } else { false } };
-        let is_neox = frame.int(5) != 0;
-        let max_position = frame.size(2);
-        let v_50 = if no_grad_key_out {
-            false
-        } else {
-            let no_key_2 = frame.is_none(2);
-            if no_key_2 { false } else { if is_neox { false } else { v_5 } }
-        };
-        let v_53 = if v_50 {
-            true
-        } else {
-            if no_grad_query_out { false } else { if is_neox { false } else { v_4 } }
-        };
-        let no_key_3 = frame.is_none(2);
-        for row in range(0, v) {
-            let (start, stop) = frame.share(0, 0, head_size);
-            let v_21 = positions.at([row]).load_int::<V::Scalar>();
+        for row in range(0, frame.rows()) {
+            let (start, stop) = frame.share(0, 0, heads);
             for i in range(start, stop) {
-                let v_3 = int::lt(i, v_2);
-                let v_6 = part.at([i]).load_int::<V::Scalar>() != 0;
-                let v_16 = if v_12 {
-                    if is_neox {
-                        false
-                    } else {
-                        if v_3 {
-                            part_3.at([i]).load_int::<V::Scalar>() != 0
-                        } else {
-                            false
-                        }
-                    }
-                } else {
-                    false
-                };
-                let v_20 = if v_16 {
-                    true
-                } else {
-                    if v_12 {
-                        if is_neox { false } else { if v_3 { v_6 } else { false } }
-                    } else {
-                        false
-                    }
-                };
-                let cos_6 = if v_20 {
-                    let v_22 = part_2.at([i]).load_int::<V::Scalar>();
-                    frame.check(v_21, max_position, "cos_sin_cache", 0)?;
-                    frame.check(v_22, v_2, "cos_sin_cache", 1)?;
-                    cos_sin_cache.at([v_21, v_22]).load::<V::Scalar>()
-                } else {
-                    V::Scalar::constant(0.0)
-                };
-                let v_26 = if v_12 {
-                    if is_neox {
-                        V::Scalar::constant(0.0)
-                    } else {
-                        if v_3 {
-                            if v_6 { cos_6 } else { V::Scalar::constant(0.0) }
-                        } else {
-                            V::Scalar::constant(0.0)
-                        }
-                    }
-                } else {
-                    V::Scalar::constant(0.0)
-                };
-                let v_28 = if v_4 {
-                    if no_grad_query_out { V::Scalar::constant(0.0) } else { v_26 }
-                } else {
-                    V::Scalar::constant(0.0)
-                };
-                let v_33 = if v_12 {
-                    if is_neox {
-                        V::Scalar::constant(0.0)
-                    } else {
-                        if v_3 {
-                            if part_3.at([i]).load_int::<V::Scalar>() != 0 {
-                                cos_6
+                let (start_2, stop_2) = frame.share(1, v_2, head_size);
+                vectors::<V, S>(start_2, stop_2)
+                    .each(
+                        #[inline(always)]
+                        |i_2, lanes| {
+                            grad_query_out.prefetch::<V>([row, i, i_2], AHEAD);
+                            let grad_query_2 = if no_grad_query_out {
+                                V::constant(0.0)
                             } else {
-                                V::Scalar::constant(0.0)
-                            }
-                        } else {
-                            V::Scalar::constant(0.0)
-                        }
-                    }
-                } else {
-                    V::Scalar::constant(0.0)
-                };
-                let v_35 = if v_4 {
-                    if no_grad_query_out { V::Scalar::constant(0.0) } else { v_33 }
-                } else {
-                    V::Scalar::constant(0.0)
-                };
-                let v_45 = if v_12 {
-                    if is_neox {
-                        V::Scalar::constant(0.0)
-                    } else {
-                        let v_36 = i + 1;
-                        if int::lt(v_36, head_size) {
-                            if int::lt(v_36, v_2) {
-                                if part_4.at([i]).load_int::<V::Scalar>() != 0 {
-                                    let v_40 = part_5.at([i]).load_int::<V::Scalar>();
-                                    frame.check(v_21, max_position, "cos_sin_cache", 0)?;
-                                    frame.check(v_40, v_2, "cos_sin_cache", 1)?;
-                                    cos_sin_cache.at([v_21, v_40]).load::<V::Scalar>()
-                                } else {
-                                    V::Scalar::constant(0.0)
-                                }
-                            } else {
-                                V::Scalar::constant(0.0)
-                            }
-                        } else {
-                            V::Scalar::constant(0.0)
-                        }
-                    }
-                } else {
-                    V::Scalar::constant(0.0)
-                };
-                let v_47 = if v_4 {
-                    if no_grad_query_out { V::Scalar::constant(0.0) } else { v_45 }
-                } else {
-                    V::Scalar::constant(0.0)
-                };
-                let v_57 = if v_53 {
-                    if v_3 {
-                        if v_6 {
-                            let v_54 = part_6.at([i]).load_int::<V::Scalar>();
-                            frame.check(v_21, max_position, "cos_sin_cache", 0)?;
-                            frame.check(v_54, v_2, "cos_sin_cache", 1)?;
-                            cos_sin_cache.at([v_21, v_54]).load::<V::Scalar>()
-                        } else {
-                            V::Scalar::constant(0.0)
-                        }
-                    } else {
-                        V::Scalar::constant(0.0)
-                    }
-                } else {
-                    V::Scalar::constant(0.0)
-                };
-                let v_60 = if no_grad_query_out {
-                    V::Scalar::constant(0.0)
-                } else {
-                    if is_neox {
-                        V::Scalar::constant(0.0)
-                    } else {
-                        if v_4 { v_57 } else { V::Scalar::constant(0.0) }
-                    }
-                };
-                let v_63 = if v_5 {
-                    if no_grad_key_out {
-                        V::Scalar::constant(0.0)
-                    } else {
-                        if no_key_3 { V::Scalar::constant(0.0) } else { v_26 }
-                    }
-                } else {
-                    V::Scalar::constant(0.0)
-                };
-                let v_66 = if v_5 {
-                    if no_grad_key_out {
-                        V::Scalar::constant(0.0)
-                    } else {
-                        if no_key_3 { V::Scalar::constant(0.0) } else { v_33 }
-                    }
-                } else {
-                    V::Scalar::constant(0.0)
-                };
-                let v_69 = if v_5 {
-                    if no_grad_key_out {
-                        V::Scalar::constant(0.0)
-                    } else {
-                        if no_key_3 { V::Scalar::constant(0.0) } else { v_45 }
-                    }
-                } else {
-                    V::Scalar::constant(0.0)
-                };
-                let v_73 = if no_grad_key_out {
-                    V::Scalar::constant(0.0)
-                } else {
-                    if no_key_3 {
-                        V::Scalar::constant(0.0)
-                    } else {
-                        if is_neox {
-                            V::Scalar::constant(0.0)
-                        } else {
-                            if v_5 { v_57 } else { V::Scalar::constant(0.0) }
-                        }
-                    }
-                };
-                cos.at([row, i]).store(v_28);
-                cos_2.at([row, i]).store(v_35);
-                sin.at([row, i]).store(v_47);
-                sin_2.at([row, i]).store(v_60);
-                cos_3.at([row, i]).store(v_63);
-                cos_4.at([row, i]).store(v_66);
-                sin_3.at([row, i]).store(v_69);
-                sin_4.at([row, i]).store(v_73);
+                                grad_query_out.row([row, i, i_2], 2, lanes).load::<V>()
+                            };
+                            grad_query.row([row, i, i_2], 2, lanes).store(grad_query_2);
+                            Ok(())
+                        },
+                    )?;
             }
         }
         Ok(())
@@ -1286,210 +753,93 @@ impl Body for Stage3 {
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let positions = frame.rows_view::<Any, 1>(0);
         let cos_sin_cache = frame.view::<S, 2>(4);
-        let grad_query_out = frame.rows_view::<S, 3>(6);
-        let grad_query = frame.rows_view::<V::Storage, 3>(11);
-        let part = frame.view::<Dense<Bool>, 1>(14);
-        let cos = frame.rows_view::<V::Storage, 2>(16);
-        let part_2 = frame.view::<Dense<Bool>, 1>(17);
-        let cos_2 = frame.rows_view::<V::Storage, 2>(18);
-        let part_3 = frame.view::<Dense<Bool>, 1>(19);
-        let sin = frame.rows_view::<V::Storage, 2>(21);
-        let heads = frame.size(0);
-        let head_size = frame.int(3);
-        let no_grad_query_out = frame.is_none(6);
-        let half = frame.size(3);
-        let v_2 = 2 * half;
+        let grad_key_out = frame.rows_view::<S, 3>(7);
+        let grad_key = frame.rows_view::<S, 3>(9);
         let is_neox = frame.int(5) != 0;
-        let max_position = frame.size(2);
-        for row in range(0, frame.rows()) {
-            let (start, stop) = frame.share(0, 0, heads);
-            let v_18 = positions.at([row]).load_int::<V::Scalar>();
-            vectors::<V, S>(start, stop)
-                .each(
-                    #[inline(always)]
-                    |i, lanes| {
-                        let (start_2, stop_2) = frame.share(1, 0, head_size);
-                        let mut window = ReadWindow::<V>::new();
-                        let mut window_2 = ReadWindow::<V>::new();
-                        let mut window_3 = ReadWindow::<V>::new();
-                        let mut window_4 = ReadWindow::<V>::new();
-                        for i_2 in range(start_2, stop_2) {
-                            let grad_query_2 = if no_grad_query_out {
-                                V::constant(0.0)
-                            } else {
-                                let v_4 = window
-                                    .load(&grad_query_out, [row, i, i_2], 1, head_size, lanes);
-                                let v_5 = if int::ge(i_2, v_2) {
-                                    v_4
+        if is_neox {
+            let v = frame.rows();
+            let key_heads = frame.size(1);
+            let half = frame.size(3);
+            let no_grad_key_out = frame.is_none(7);
+            let v_3 = if no_grad_key_out {
+                false
+            } else {
+                let no_key = frame.is_none(2);
+                !no_key
+            };
+            let max_position = frame.size(2);
+            let v_6 = v - 1;
+            let no_key_2 = frame.is_none(2);
+            for row in range(0, v) {
+                let (start, stop) = frame.share(0, 0, key_heads);
+                let v_4 = positions.at([row]).load_int::<V::Scalar>();
+                let v_8 = positions.at([int::min(row + 8, v_6)]).load_int::<V::Scalar>();
+                for i in range(start, stop) {
+                    let (start_2, stop_2) = frame.share(1, 0, half);
+                    vectors::<V, S>(start_2, stop_2)
+                        .each(
+                            #[inline(always)]
+                            |k, lanes| {
+                                let cos_2 = if v_3 {
+                                    frame.check(v_4, max_position, "cos_sin_cache", 0)?;
+                                    cos_sin_cache.prefetch::<V>([v_8, k], 0);
+                                    cos_sin_cache.row([v_4, k], 1, lanes).load::<V>()
                                 } else {
                                     V::constant(0.0)
                                 };
-                                let v_6 = int::lt(i_2, v_2);
-                                let v_13 = if is_neox {
-                                    let v_7 = i_2 - half;
-                                    if int::ge(v_7, 0) {
-                                        if int::lt(v_7, v_2) { int::lt(v_7, half) } else { false }
-                                    } else {
-                                        false
-                                    }
+                                let v_9 = half + k;
+                                let sin_2 = if v_3 {
+                                    frame.check(v_4, max_position, "cos_sin_cache", 0)?;
+                                    cos_sin_cache.prefetch::<V>([v_8, v_9], 0);
+                                    cos_sin_cache.row([v_4, v_9], 1, lanes).load::<V>()
                                 } else {
-                                    false
+                                    V::constant(0.0)
                                 };
-                                let v_17 = if v_13 {
-                                    true
-                                } else {
-                                    if is_neox {
-                                        if v_6 { int::lt(i_2, half) } else { false }
-                                    } else {
-                                        false
-                                    }
-                                };
-                                let cos_4 = if v_17 {
-                                    frame.check(v_18, max_position, "cos_sin_cache", 0)?;
-                                    frame.check(i_2, v_2, "cos_sin_cache", 1)?;
-                                    cos_sin_cache.at([v_18, i_2]).load::<V::Scalar>()
-                                } else {
-                                    V::Scalar::constant(0.0)
-                                };
-                                let v_23 = if is_neox {
-                                    if v_6 {
-                                        if int::lt(i_2, half) {
-                                            real::chain(v_4, V::splat(cos_4))
-                                        } else {
-                                            V::constant(0.0)
-                                        }
+                                grad_key_out.prefetch::<V>([row, i, k], AHEAD);
+                                let v_11 = if !no_grad_key_out {
+                                    if !no_key_2 {
+                                        grad_key_out.row([row, i, k], 2, lanes).load::<V>()
                                     } else {
                                         V::constant(0.0)
                                     }
                                 } else {
                                     V::constant(0.0)
                                 };
-                                let v_24 = v_5 + v_23;
-                                let v_35 = if is_neox {
-                                    let v_25 = i_2 - half;
-                                    if int::ge(v_25, 0) {
-                                        if int::lt(v_25, v_2) {
-                                            if int::lt(v_25, half) {
-                                                -real::chain(
-                                                    window_2
-                                                        .load(&grad_query_out, [row, i, v_25], 1, head_size, lanes),
-                                                    V::splat(cos_4),
-                                                )
-                                            } else {
-                                                V::constant(0.0)
-                                            }
-                                        } else {
-                                            V::constant(0.0)
-                                        }
+                                grad_key_out.prefetch::<V>([row, i, v_9], AHEAD);
+                                let v_13 = if !no_grad_key_out {
+                                    if !no_key_2 {
+                                        grad_key_out.row([row, i, v_9], 2, lanes).load::<V>()
                                     } else {
                                         V::constant(0.0)
                                     }
                                 } else {
                                     V::constant(0.0)
                                 };
-                                let v_36 = v_24 + v_35;
-                                let v_42 = if is_neox {
-                                    if v_6 {
-                                        if int::ge(i_2, half) {
-                                            let v_38 = i_2 - half;
-                                            frame.check(v_18, max_position, "cos_sin_cache", 0)?;
-                                            let cos_5 = cos_sin_cache
-                                                .at([v_18, v_38])
-                                                .load::<V::Scalar>();
-                                            real::chain(v_4, V::splat(cos_5))
-                                        } else {
-                                            V::constant(0.0)
-                                        }
-                                    } else {
-                                        V::constant(0.0)
-                                    }
-                                } else {
-                                    V::constant(0.0)
-                                };
-                                let v_43 = v_36 + v_42;
-                                let v_51 = if is_neox {
-                                    let v_44 = half + i_2;
-                                    if int::lt(v_44, head_size) {
-                                        if int::lt(v_44, v_2) {
-                                            let v_47 = window_3
-                                                .load(&grad_query_out, [row, i, v_44], 1, head_size, lanes);
-                                            frame.check(v_18, max_position, "cos_sin_cache", 0)?;
-                                            let sin_2 = cos_sin_cache
-                                                .at([v_18, v_44])
-                                                .load::<V::Scalar>();
-                                            real::chain(v_47, V::splat(sin_2))
-                                        } else {
-                                            V::constant(0.0)
-                                        }
-                                    } else {
-                                        V::constant(0.0)
-                                    }
-                                } else {
-                                    V::constant(0.0)
-                                };
-                                let v_52 = v_43 + v_51;
-                                let v_57 = if is_neox {
+                                let grad_key_4 = if no_grad_key_out {
                                     V::constant(0.0)
                                 } else {
-                                    if v_6 {
-                                        if part.at([i_2]).load_int::<V::Scalar>() != 0 {
-                                            let cos_6 = cos.at([row, i_2]).load::<V::Scalar>();
-                                            real::chain(v_4, V::splat(cos_6))
-                                        } else {
-                                            V::constant(0.0)
-                                        }
-                                    } else {
+                                    if no_key_2 {
                                         V::constant(0.0)
+                                    } else {
+                                        real::chain(v_11, cos_2) + real::chain(v_13, sin_2)
                                     }
                                 };
-                                let v_58 = v_52 + v_57;
-                                let v_63 = if is_neox {
+                                let grad_key_7 = if no_grad_key_out {
                                     V::constant(0.0)
                                 } else {
-                                    if v_6 {
-                                        if part_2.at([i_2]).load_int::<V::Scalar>() != 0 {
-                                            let cos_7 = cos_2.at([row, i_2]).load::<V::Scalar>();
-                                            real::chain(v_4, V::splat(cos_7))
-                                        } else {
-                                            V::constant(0.0)
-                                        }
-                                    } else {
+                                    if no_key_2 {
                                         V::constant(0.0)
+                                    } else {
+                                        -real::chain(v_11, sin_2) + real::chain(v_13, cos_2)
                                     }
                                 };
-                                let v_64 = v_58 + v_63;
-                                let v_74 = if is_neox {
-                                    V::constant(0.0)
-                                } else {
-                                    let v_65 = i_2 + 1;
-                                    if int::lt(v_65, head_size) {
-                                        if int::lt(v_65, v_2) {
-                                            if part_3.at([i_2]).load_int::<V::Scalar>() != 0 {
-                                                let sin_3 = sin.at([row, i_2]).load::<V::Scalar>();
-                                                real::chain(
-                                                    window_4
-                                                        .load(&grad_query_out, [row, i, v_65], 1, head_size, lanes),
-                                                    V::splat(sin_3),
-                                                )
-                                            } else {
-                                                V::constant(0.0)
-                                            }
-                                        } else {
-                                            V::constant(0.0)
-                                        }
-                                    } else {
-                                        V::constant(0.0)
-                                    }
-                                };
-                                v_64 + v_74
-                            };
-                            grad_query
-                                .line([row, i, i_2], [0, 1, 0], lanes)
-                                .store(grad_query_2);
-                        }
-                        Ok(())
-                    },
-                )?;
+                                grad_key.row([row, i, k], 2, lanes).store(grad_key_4);
+                                grad_key.row([row, i, v_9], 2, lanes).store(grad_key_7);
+                                Ok(())
+                            },
+                        )?;
+                }
+            }
         }
         Ok(())
     }
@@ -1501,62 +851,111 @@ impl Body for Stage4 {
     const USES_FLOAT64: bool = true;
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
-        let grad_query_out = frame.rows_view::<S, 3>(6);
-        let grad_query = frame.rows_view::<V::Storage, 3>(11);
-        let part = frame.view::<Dense<Bool>, 1>(14);
-        let sin = frame.rows_view::<V::Storage, 2>(23);
-        let no_grad_query_out = frame.is_none(6);
-        let v_2 = !no_grad_query_out;
+        let positions = frame.rows_view::<Any, 1>(0);
+        let cos_sin_cache = frame.view::<S, 2>(4);
+        let grad_key_out = frame.rows_view::<S, 3>(7);
+        let grad_key = frame.rows_view::<S, 3>(9);
         let is_neox = frame.int(5) != 0;
-        let v_3 = !is_neox;
-        let heads = frame.size(0);
-        let head_size = frame.int(3);
-        let half = frame.size(3);
-        let v_4 = 2 * half;
-        let next_tile = frame.to_next_tile(grad_query_out.stride(0));
-        for row in range(0, frame.rows()) {
-            if v_2 {
-                if v_3 {
-                    let (start, stop) = frame.share(0, 0, heads);
-                    for i in range(start, stop) {
-                        vectors::<V, S>(0, head_size)
-                            .each_with(
-                                v_4..i64::MAX,
-                                #[inline(always)]
-                                |i_2, lanes, is_interior| {
-                                    let v_5 = i64::saturating_sub(v_4, i_2);
-                                    let v_6 = if is_interior {
-                                        Lanes::NONE
+        let next_tile = frame.to_next_tile(grad_key_out.stride(0));
+        let next_tile_2 = frame.to_next_tile(grad_key_out.stride(0));
+        if !is_neox {
+            let v_2 = frame.rows();
+            let key_heads = frame.size(1);
+            let half = frame.size(3);
+            let no_grad_key_out = frame.is_none(7);
+            let v_4 = if no_grad_key_out {
+                false
+            } else {
+                let no_key = frame.is_none(2);
+                !no_key
+            };
+            let max_position = frame.size(2);
+            let v_7 = v_2 - 1;
+            let no_key_2 = frame.is_none(2);
+            for row in range(0, v_2) {
+                let (start, stop) = frame.share(0, 0, key_heads);
+                let v_5 = positions.at([row]).load_int::<V::Scalar>();
+                let v_9 = positions.at([int::min(row + 8, v_7)]).load_int::<V::Scalar>();
+                for i in range(start, stop) {
+                    let (start_2, stop_2) = frame.share(1, 0, half);
+                    vectors::<V, S>(start_2, stop_2)
+                        .each(
+                            #[inline(always)]
+                            |k, lanes| {
+                                let cos_2 = if v_4 {
+                                    frame.check(v_5, max_position, "cos_sin_cache", 0)?;
+                                    cos_sin_cache.prefetch::<V>([v_9, k], 0);
+                                    cos_sin_cache.row([v_5, k], 1, lanes).load::<V>()
+                                } else {
+                                    V::constant(0.0)
+                                };
+                                let sin_2 = if v_4 {
+                                    let v_10 = half + k;
+                                    frame.check(v_5, max_position, "cos_sin_cache", 0)?;
+                                    cos_sin_cache.prefetch::<V>([v_9, v_10], 0);
+                                    cos_sin_cache.row([v_5, v_10], 1, lanes).load::<V>()
+                                } else {
+                                    V::constant(0.0)
+                                };
+                                let v_11 = 2 * k;
+                                let v_12 = 2 * k + 1;
+                                grad_key_out.prefetch::<V>([row, i, v_11], next_tile);
+                                grad_key_out
+                                    .prefetch::<
+                                        V,
+                                    >(
+                                        [row, i, v_11],
+                                        next_tile + V::LANES * grad_key_out.stride(2),
+                                    );
+                                let v_14 = if !no_grad_key_out {
+                                    if !no_key_2 {
+                                        grad_key_out
+                                            .stepped([row, i, v_11], 2, 2, lanes)
+                                            .load::<V>()
                                     } else {
-                                        Lanes::below::<V>(v_5)
-                                    };
-                                    let lanes_2 = lanes & v_6;
-                                    grad_query_out.prefetch::<V>([row, i, i_2], next_tile);
-                                    grad_query.prefetch::<V>([row, i, i_2], AHEAD);
-                                    if lanes_2.any() {
-                                        let lanes_3 = lanes_2
-                                            & V::lanes(
-                                                real::ne(
-                                                    part.row([i_2], 0, lanes_2).load::<V>(),
-                                                    V::constant(0.0),
-                                                ),
-                                            );
-                                        if lanes_3.any() {
-                                            let v_9 = i_2 + 1;
-                                            let sin_2 = sin.row([row, i_2], 1, lanes_3).load::<V>();
-                                            let v_11 = -real::chain(
-                                                grad_query_out.row([row, i, i_2], 2, lanes_3).load::<V>(),
-                                                sin_2,
-                                            );
-                                            frame
-                                                .check_line((v_9, 1), lanes_3, head_size, "grad_query", 1)?;
-                                            grad_query.row([row, i, v_9], 2, lanes_3).add(v_11);
-                                        }
+                                        V::constant(0.0)
                                     }
-                                    Ok(())
-                                },
-                            )?;
-                    }
+                                } else {
+                                    V::constant(0.0)
+                                };
+                                let v_16 = if !no_grad_key_out {
+                                    if !no_key_2 {
+                                        grad_key_out
+                                            .stepped([row, i, v_12], 2, 2, lanes)
+                                            .load::<V>()
+                                    } else {
+                                        V::constant(0.0)
+                                    }
+                                } else {
+                                    V::constant(0.0)
+                                };
+                                let grad_key_4 = if no_grad_key_out {
+                                    V::constant(0.0)
+                                } else {
+                                    if no_key_2 {
+                                        V::constant(0.0)
+                                    } else {
+                                        real::chain(v_14, cos_2) + real::chain(v_16, sin_2)
+                                    }
+                                };
+                                let grad_key_7 = if no_grad_key_out {
+                                    V::constant(0.0)
+                                } else {
+                                    if no_key_2 {
+                                        V::constant(0.0)
+                                    } else {
+                                        -real::chain(v_14, sin_2) + real::chain(v_16, cos_2)
+                                    }
+                                };
+                                grad_key
+                                    .stepped([row, i, v_11], 2, 2, lanes)
+                                    .store(grad_key_4);
+                                grad_key
+                                    .stepped([row, i, v_12], 2, 2, lanes)
+                                    .store(grad_key_7);
+                                Ok(())
+                            },
+                        )?;
                 }
             }
         }
@@ -1570,200 +969,37 @@ impl Body for Stage5 {
     const USES_FLOAT64: bool = true;
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
-        let positions = frame.rows_view::<Any, 1>(0);
-        let cos_sin_cache = frame.view::<S, 2>(4);
         let grad_key_out = frame.rows_view::<S, 3>(7);
-        let grad_key = frame.rows_view::<V::Storage, 3>(12);
-        let part = frame.view::<Dense<Bool>, 1>(14);
-        let part_2 = frame.view::<Dense<Bool>, 1>(17);
-        let part_3 = frame.view::<Dense<Bool>, 1>(19);
-        let cos = frame.rows_view::<V::Storage, 2>(24);
-        let cos_2 = frame.rows_view::<V::Storage, 2>(25);
-        let sin = frame.rows_view::<V::Storage, 2>(26);
+        let grad_key = frame.rows_view::<S, 3>(9);
         let key_heads = frame.size(1);
+        let half = frame.size(3);
+        let v_2 = 2 * half;
         let head_size = frame.int(3);
         let no_grad_key_out = frame.is_none(7);
         let no_key = frame.is_none(2);
-        let half = frame.size(3);
-        let v_2 = 2 * half;
-        let is_neox = frame.int(5) != 0;
-        let max_position = frame.size(2);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, key_heads);
-            let v_11 = positions.at([row]).load_int::<V::Scalar>();
-            vectors::<V, S>(start, stop)
-                .each(
-                    #[inline(always)]
-                    |i, lanes| {
-                        let (start_2, stop_2) = frame.share(1, 0, head_size);
-                        let mut window = ReadWindow::<V>::new();
-                        let mut window_2 = ReadWindow::<V>::new();
-                        let mut window_3 = ReadWindow::<V>::new();
-                        let mut window_4 = ReadWindow::<V>::new();
-                        for i_2 in range(start_2, stop_2) {
+            for i in range(start, stop) {
+                let (start_2, stop_2) = frame.share(1, v_2, head_size);
+                vectors::<V, S>(start_2, stop_2)
+                    .each(
+                        #[inline(always)]
+                        |i_2, lanes| {
+                            grad_key_out.prefetch::<V>([row, i, i_2], AHEAD);
                             let grad_key_2 = if no_grad_key_out {
                                 V::constant(0.0)
                             } else {
                                 if no_key {
                                     V::constant(0.0)
                                 } else {
-                                    let v_4 = int::lt(i_2, v_2);
-                                    let v_5 = window
-                                        .load(&grad_key_out, [row, i, i_2], 1, head_size, lanes);
-                                    let v_6 = if int::ge(i_2, v_2) {
-                                        v_5
-                                    } else {
-                                        V::constant(0.0)
-                                    };
-                                    let v_18 = if is_neox {
-                                        let v_7 = i_2 - half;
-                                        if int::ge(v_7, 0) {
-                                            if int::lt(v_7, v_2) {
-                                                if int::lt(v_7, half) {
-                                                    frame.check(v_11, max_position, "cos_sin_cache", 0)?;
-                                                    let cos_3 = cos_sin_cache
-                                                        .at([v_11, i_2])
-                                                        .load::<V::Scalar>();
-                                                    -real::chain(
-                                                        window_2
-                                                            .load(&grad_key_out, [row, i, v_7], 1, head_size, lanes),
-                                                        V::splat(cos_3),
-                                                    )
-                                                } else {
-                                                    V::constant(0.0)
-                                                }
-                                            } else {
-                                                V::constant(0.0)
-                                            }
-                                        } else {
-                                            V::constant(0.0)
-                                        }
-                                    } else {
-                                        V::constant(0.0)
-                                    };
-                                    let v_23 = if is_neox {
-                                        if v_4 {
-                                            if int::lt(i_2, half) {
-                                                frame.check(v_11, max_position, "cos_sin_cache", 0)?;
-                                                let cos_4 = cos_sin_cache
-                                                    .at([v_11, i_2])
-                                                    .load::<V::Scalar>();
-                                                real::chain(v_5, V::splat(cos_4))
-                                            } else {
-                                                V::constant(0.0)
-                                            }
-                                        } else {
-                                            V::constant(0.0)
-                                        }
-                                    } else {
-                                        V::constant(0.0)
-                                    };
-                                    let v_25 = v_6 + v_23 + v_18;
-                                    let v_31 = if is_neox {
-                                        if v_4 {
-                                            if int::ge(i_2, half) {
-                                                let v_27 = i_2 - half;
-                                                frame.check(v_11, max_position, "cos_sin_cache", 0)?;
-                                                let cos_5 = cos_sin_cache
-                                                    .at([v_11, v_27])
-                                                    .load::<V::Scalar>();
-                                                real::chain(v_5, V::splat(cos_5))
-                                            } else {
-                                                V::constant(0.0)
-                                            }
-                                        } else {
-                                            V::constant(0.0)
-                                        }
-                                    } else {
-                                        V::constant(0.0)
-                                    };
-                                    let v_32 = v_25 + v_31;
-                                    let v_40 = if is_neox {
-                                        let v_33 = half + i_2;
-                                        if int::lt(v_33, head_size) {
-                                            if int::lt(v_33, v_2) {
-                                                frame.check(v_11, max_position, "cos_sin_cache", 0)?;
-                                                let sin_2 = cos_sin_cache
-                                                    .at([v_11, v_33])
-                                                    .load::<V::Scalar>();
-                                                real::chain(
-                                                    window_3
-                                                        .load(&grad_key_out, [row, i, v_33], 1, head_size, lanes),
-                                                    V::splat(sin_2),
-                                                )
-                                            } else {
-                                                V::constant(0.0)
-                                            }
-                                        } else {
-                                            V::constant(0.0)
-                                        }
-                                    } else {
-                                        V::constant(0.0)
-                                    };
-                                    let v_41 = v_32 + v_40;
-                                    let v_46 = if is_neox {
-                                        V::constant(0.0)
-                                    } else {
-                                        if v_4 {
-                                            if part.at([i_2]).load_int::<V::Scalar>() != 0 {
-                                                let cos_6 = cos.at([row, i_2]).load::<V::Scalar>();
-                                                real::chain(v_5, V::splat(cos_6))
-                                            } else {
-                                                V::constant(0.0)
-                                            }
-                                        } else {
-                                            V::constant(0.0)
-                                        }
-                                    };
-                                    let v_47 = v_41 + v_46;
-                                    let v_52 = if is_neox {
-                                        V::constant(0.0)
-                                    } else {
-                                        if v_4 {
-                                            if part_2.at([i_2]).load_int::<V::Scalar>() != 0 {
-                                                let cos_7 = cos_2.at([row, i_2]).load::<V::Scalar>();
-                                                real::chain(v_5, V::splat(cos_7))
-                                            } else {
-                                                V::constant(0.0)
-                                            }
-                                        } else {
-                                            V::constant(0.0)
-                                        }
-                                    };
-                                    let v_53 = v_47 + v_52;
-                                    let v_63 = if is_neox {
-                                        V::constant(0.0)
-                                    } else {
-                                        let v_54 = i_2 + 1;
-                                        if int::lt(v_54, head_size) {
-                                            if int::lt(v_54, v_2) {
-                                                if part_3.at([i_2]).load_int::<V::Scalar>() != 0 {
-                                                    let sin_3 = sin.at([row, i_2]).load::<V::Scalar>();
-                                                    real::chain(
-                                                        window_4
-                                                            .load(&grad_key_out, [row, i, v_54], 1, head_size, lanes),
-                                                        V::splat(sin_3),
-                                                    )
-                                                } else {
-                                                    V::constant(0.0)
-                                                }
-                                            } else {
-                                                V::constant(0.0)
-                                            }
-                                        } else {
-                                            V::constant(0.0)
-                                        }
-                                    };
-                                    v_53 + v_63
+                                    grad_key_out.row([row, i, i_2], 2, lanes).load::<V>()
                                 }
                             };
-                            grad_key
-                                .line([row, i, i_2], [0, 1, 0], lanes)
-                                .store(grad_key_2);
-                        }
-                        Ok(())
-                    },
-                )?;
+                            grad_key.row([row, i, i_2], 2, lanes).store(grad_key_2);
+                            Ok(())
+                        },
+                    )?;
+            }
         }
         Ok(())
     }
@@ -1775,983 +1011,493 @@ impl Body for Stage6 {
     const USES_FLOAT64: bool = true;
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
-        let grad_key_out = frame.rows_view::<S, 3>(7);
-        let grad_key = frame.rows_view::<V::Storage, 3>(12);
-        let part = frame.view::<Dense<Bool>, 1>(14);
-        let sin = frame.rows_view::<V::Storage, 2>(27);
-        let no_grad_key_out = frame.is_none(7);
-        let v_2 = !no_grad_key_out;
-        let no_key = frame.is_none(2);
-        let v_3 = !no_key;
-        let is_neox = frame.int(5) != 0;
-        let v_4 = !is_neox;
-        let key_heads = frame.size(1);
-        let head_size = frame.int(3);
-        let half = frame.size(3);
-        let v_5 = 2 * half;
-        let next_tile = frame.to_next_tile(grad_key_out.stride(0));
-        for row in range(0, frame.rows()) {
-            if v_2 {
-                if v_3 {
-                    if v_4 {
-                        let (start, stop) = frame.share(0, 0, key_heads);
-                        for i in range(start, stop) {
-                            vectors::<V, S>(0, head_size)
-                                .each_with(
-                                    v_5..i64::MAX,
-                                    #[inline(always)]
-                                    |i_2, lanes, is_interior| {
-                                        let v_6 = i64::saturating_sub(v_5, i_2);
-                                        let v_7 = if is_interior {
-                                            Lanes::NONE
-                                        } else {
-                                            Lanes::below::<V>(v_6)
-                                        };
-                                        let lanes_2 = lanes & v_7;
-                                        grad_key_out.prefetch::<V>([row, i, i_2], next_tile);
-                                        grad_key.prefetch::<V>([row, i, i_2], AHEAD);
-                                        if lanes_2.any() {
-                                            let lanes_3 = lanes_2
-                                                & V::lanes(
-                                                    real::ne(
-                                                        part.row([i_2], 0, lanes_2).load::<V>(),
-                                                        V::constant(0.0),
-                                                    ),
-                                                );
-                                            if lanes_3.any() {
-                                                let v_9 = i_2 + 1;
-                                                let sin_2 = sin.row([row, i_2], 1, lanes_3).load::<V>();
-                                                let v_12 = -real::chain(
-                                                    grad_key_out.row([row, i, i_2], 2, lanes_3).load::<V>(),
-                                                    sin_2,
-                                                );
-                                                frame
-                                                    .check_line((v_9, 1), lanes_3, head_size, "grad_key", 1)?;
-                                                grad_key.row([row, i, v_9], 2, lanes_3).add(v_12);
-                                            }
-                                        }
-                                        Ok(())
-                                    },
-                                )?;
-                        }
-                    }
-                }
-            }
-        }
-        Ok(())
-    }
-}
-
-struct Stage7;
-impl Body for Stage7 {
-    const DENSE: &[DType] = &[DType::Float32];
-    const USES_FLOAT64: bool = true;
-    #[inline(always)]
-    unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
-        let sin_is_read = frame.view::<Dense<Bool>, 1>(28);
-        let half = frame.size(3);
-        let (start, stop) = frame.share(0, 0, half);
-        let head_size = frame.int(3);
-        let no_grad_key_out = frame.is_none(7);
-        let no_key = frame.is_none(2);
-        let is_neox = frame.int(5) != 0;
-        let v_4 = if is_neox {
-            let key_heads = frame.size(1);
-            int::lt(0, key_heads)
-        } else {
-            false
-        };
-        let v_12 = if no_grad_key_out { false } else { !no_key };
-        let v_13 = int::min(head_size, 4503599627370496);
-        let key_heads_2 = frame.size(1);
-        let v_19 = int::lt(0, key_heads_2);
-        let no_grad_query_out = frame.is_none(6);
-        let v_40 = if is_neox {
-            let heads = frame.size(0);
-            int::lt(0, heads)
-        } else {
-            false
-        };
-        let heads_2 = frame.size(0);
-        let v_50 = int::lt(0, heads_2);
-        for k in range(start, stop) {
-            let v = half + k;
-            let v_2 = int::lt(k, head_size);
-            let v_6 = if no_grad_key_out {
-                false
-            } else {
-                if no_key { false } else { v_4 }
-            };
-            let v_7 = int::lt(v, head_size);
-            let v_10 = if v_6 {
-                true
-            } else {
-                if no_grad_key_out { false } else { if no_key { false } else { v_4 } }
-            };
-            let v_26 = if v_10 {
-                true
-            } else {
-                if v_12 {
-                    let v_15 = int::min(2, v_13 - 2 * k);
-                    let mut max = V::Int::splat(i64::MIN);
-                    vectors::<V, S>(0, v_15)
-                        .each(
-                            #[inline(always)]
-                            |r, lanes| {
-                                let v_21 = if is_neox {
-                                    V::Mask::splat(false)
-                                } else {
-                                    let v_18 = int::eq(
-                                        int::bit_and(V::ramp(2 * k + r, 1), V::Int::splat(1)),
-                                        V::Int::splat(0),
-                                    );
-                                    Mask::choose(
-                                        v_18,
-                                        V::Mask::splat(v_19),
-                                        V::Mask::splat(false),
-                                    )
-                                };
-                                max = int::max(
-                                    max,
-                                    int::select(
-                                        V::mask(lanes),
-                                        int::select(v_21, V::Int::splat(1), V::Int::splat(0)),
-                                        V::Int::splat(i64::MIN),
-                                    ),
-                                );
-                                Ok(())
-                            },
-                        )?;
-                    int::gt(V::reduce_int_max(max), 0)
-                } else {
-                    false
-                }
-            };
-            let v_38 = if v_26 {
-                true
-            } else {
-                if v_12 {
-                    let v_28 = int::min(2, v_13 - 2 * k);
-                    let mut max_2 = V::Int::splat(i64::MIN);
-                    vectors::<V, S>(0, v_28)
-                        .each(
-                            #[inline(always)]
-                            |r_2, lanes_2| {
-                                let v_33 = if is_neox {
-                                    V::Mask::splat(false)
-                                } else {
-                                    let v_31 = int::ne(
-                                        int::bit_and(V::ramp(2 * k + r_2, 1), V::Int::splat(1)),
-                                        V::Int::splat(0),
-                                    );
-                                    Mask::choose(
-                                        v_31,
-                                        V::Mask::splat(v_19),
-                                        V::Mask::splat(false),
-                                    )
-                                };
-                                max_2 = int::max(
-                                    max_2,
-                                    int::select(
-                                        V::mask(lanes_2),
-                                        int::select(v_33, V::Int::splat(1), V::Int::splat(0)),
-                                        V::Int::splat(i64::MIN),
-                                    ),
-                                );
-                                Ok(())
-                            },
-                        )?;
-                    int::gt(V::reduce_int_max(max_2), 0)
-                } else {
-                    false
-                }
-            };
-            let v_42 = if v_38 {
-                true
-            } else {
-                if no_grad_query_out { false } else { v_40 }
-            };
-            let v_44 = if v_42 {
-                true
-            } else {
-                if no_grad_query_out { false } else { v_40 }
-            };
-            let v_56 = if v_44 {
-                true
-            } else {
-                if no_grad_query_out {
-                    false
-                } else {
-                    let v_46 = int::min(2, v_13 - 2 * k);
-                    let mut max_3 = V::Int::splat(i64::MIN);
-                    vectors::<V, S>(0, v_46)
-                        .each(
-                            #[inline(always)]
-                            |r_3, lanes_3| {
-                                let v_52 = if is_neox {
-                                    V::Mask::splat(false)
-                                } else {
-                                    let v_49 = int::eq(
-                                        int::bit_and(V::ramp(2 * k + r_3, 1), V::Int::splat(1)),
-                                        V::Int::splat(0),
-                                    );
-                                    Mask::choose(
-                                        v_49,
-                                        V::Mask::splat(v_50),
-                                        V::Mask::splat(false),
-                                    )
-                                };
-                                max_3 = int::max(
-                                    max_3,
-                                    int::select(
-                                        V::mask(lanes_3),
-                                        int::select(v_52, V::Int::splat(1), V::Int::splat(0)),
-                                        V::Int::splat(i64::MIN),
-                                    ),
-                                );
-                                Ok(())
-                            },
-                        )?;
-                    int::gt(V::reduce_int_max(max_3), 0)
-                }
-            };
-            let sin_is_read_2 = if v_56 {
-                true
-            } else {
-                if no_grad_query_out {
-                    false
-                } else {
-                    let v_58 = int::min(2, v_13 - 2 * k);
-                    let mut max_4 = V::Int::splat(i64::MIN);
-                    vectors::<V, S>(0, v_58)
-                        .each(
-                            #[inline(always)]
-                            |r_4, lanes_4| {
-                                let v_63 = if is_neox {
-                                    V::Mask::splat(false)
-                                } else {
-                                    let v_61 = int::ne(
-                                        int::bit_and(V::ramp(2 * k + r_4, 1), V::Int::splat(1)),
-                                        V::Int::splat(0),
-                                    );
-                                    Mask::choose(
-                                        v_61,
-                                        V::Mask::splat(v_50),
-                                        V::Mask::splat(false),
-                                    )
-                                };
-                                max_4 = int::max(
-                                    max_4,
-                                    int::select(
-                                        V::mask(lanes_4),
-                                        int::select(v_63, V::Int::splat(1), V::Int::splat(0)),
-                                        V::Int::splat(i64::MIN),
-                                    ),
-                                );
-                                Ok(())
-                            },
-                        )?;
-                    int::gt(V::reduce_int_max(max_4), 0)
-                }
-            };
-            sin_is_read.at([k]).store_int::<V::Scalar>(i64::from(sin_is_read_2));
-        }
-        Ok(())
-    }
-}
-
-struct Stage8;
-impl Body for Stage8 {
-    const DENSE: &[DType] = &[DType::Float32, DType::BFloat16, DType::Float16];
-    const USES_FLOAT64: bool = true;
-    #[inline(always)]
-    unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
-        let grad_query_2 = frame.rows_view::<S, 3>(8);
-        let grad_query = frame.rows_view::<V::Storage, 3>(11);
-        let heads = frame.size(0);
-        let head_size = frame.int(3);
-        for row in range(0, frame.rows()) {
-            let (start, stop) = frame.share(0, 0, heads);
-            for i in range(start, stop) {
-                let (start_2, stop_2) = frame.share(1, 0, head_size);
-                vectors::<V, S>(start_2, stop_2)
-                    .each(
-                        #[inline(always)]
-                        |i_2, lanes| {
-                            grad_query.prefetch::<V>([row, i, i_2], AHEAD);
-                            grad_query_2
-                                .row([row, i, i_2], 2, lanes)
-                                .store(grad_query.row([row, i, i_2], 2, lanes).load::<V>());
-                            Ok(())
-                        },
-                    )?;
-            }
-        }
-        Ok(())
-    }
-}
-
-struct Stage9;
-impl Body for Stage9 {
-    const DENSE: &[DType] = &[DType::Float32, DType::BFloat16, DType::Float16];
-    const USES_FLOAT64: bool = true;
-    #[inline(always)]
-    unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
-        let grad_key_2 = frame.rows_view::<S, 3>(9);
-        let grad_key = frame.rows_view::<V::Storage, 3>(12);
-        let key_heads = frame.size(1);
-        let head_size = frame.int(3);
-        for row in range(0, frame.rows()) {
-            let (start, stop) = frame.share(0, 0, key_heads);
-            for i in range(start, stop) {
-                let (start_2, stop_2) = frame.share(1, 0, head_size);
-                vectors::<V, S>(start_2, stop_2)
-                    .each(
-                        #[inline(always)]
-                        |i_2, lanes| {
-                            grad_key.prefetch::<V>([row, i, i_2], AHEAD);
-                            grad_key_2
-                                .row([row, i, i_2], 2, lanes)
-                                .store(grad_key.row([row, i, i_2], 2, lanes).load::<V>());
-                            Ok(())
-                        },
-                    )?;
-            }
-        }
-        Ok(())
-    }
-}
-
-struct Stage10;
-impl Body for Stage10 {
-    const DENSE: &[DType] = &[DType::Float32, DType::BFloat16, DType::Float16];
-    const USES_FLOAT64: bool = true;
-    #[inline(always)]
-    unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let positions = frame.rows_view::<Any, 1>(0);
         let query = frame.rows_view::<S, 3>(1);
         let key = frame.rows_view::<S, 3>(2);
         let grad_query_out = frame.rows_view::<S, 3>(6);
         let grad_key_out = frame.rows_view::<S, 3>(7);
-        let grad_cos_sin_cache = frame.view::<V::Storage, 2>(13);
-        let sin_is_read = frame.view::<Dense<Bool>, 1>(28);
-        let sum_19 = frame.view::<V::Storage, 1>(29);
-        let sum_24 = frame.view::<V::Storage, 1>(30);
+        let grad_cos_sin_cache = frame.view::<V::Storage, 2>(11);
         let v = frame.rows();
         let half = frame.size(3);
-        let head_size = frame.int(3);
+        let heads = frame.size(0);
+        let key_heads = frame.size(1);
         let no_grad_query_out = frame.is_none(6);
+        let is_neox = frame.int(5) != 0;
         let no_grad_key_out = frame.is_none(7);
-        let v_7 = if no_grad_key_out {
+        let no_key = frame.is_none(2);
+        let v_2 = int::lt(0, heads);
+        let v_3 = int::lt(0, key_heads);
+        let v_5 = if no_grad_key_out { false } else { !no_key };
+        let v_8 = if no_grad_key_out {
             false
         } else {
-            let no_key = frame.is_none(2);
-            !no_key
+            if no_key { false } else { if is_neox { v_3 } else { false } }
         };
-        let is_neox = frame.int(5) != 0;
-        let key_heads = frame.size(1);
-        let heads = frame.size(0);
-        let v_60 = int::min(head_size, 4503599627370496);
-        let no_key_2 = frame.is_none(2);
-        let v_135 = if no_key_2 { false } else { !no_grad_key_out };
+        let v_9 = if is_neox { false } else { v_3 };
+        let v_13 = if v_8 {
+            true
+        } else {
+            if v_5 { int::gt(int::max(i64::from(v_9), 0), 0) } else { false }
+        };
+        let v_17 = if v_13 {
+            true
+        } else {
+            if v_5 { int::gt(int::max(0, i64::from(v_9)), 0) } else { false }
+        };
+        let v_20 = if v_17 {
+            true
+        } else {
+            if no_grad_query_out { false } else { if is_neox { v_2 } else { false } }
+        };
+        let v_21 = if is_neox { false } else { v_2 };
+        let v_25 = if v_20 {
+            true
+        } else {
+            if no_grad_query_out {
+                false
+            } else {
+                int::gt(int::max(i64::from(v_21), 0), 0)
+            }
+        };
+        let sin_is_read = if v_25 {
+            true
+        } else {
+            if no_grad_query_out {
+                false
+            } else {
+                int::gt(int::max(0, i64::from(v_21)), 0)
+            }
+        };
+        let v_31 = if v_5 { is_neox } else { false };
+        let v_68 = if no_grad_query_out { false } else { is_neox };
+        let head_size = frame.int(3);
         let max_position = frame.size(2);
+        let v_170 = v - 1;
         for row in range(0, v) {
             let (start, stop) = frame.share(0, 0, half);
-            let v_2 = positions.at([row]).load_int::<V::Scalar>();
-            for k in range(start, stop) {
-                let sin_is_read_2 = sin_is_read.at([k]).load_int::<V::Scalar>() != 0;
-                if sin_is_read_2 {
-                    let v_3 = half + k;
-                    let v_4 = int::lt(k, head_size);
-                    let v_5 = int::lt(v_3, head_size);
-                    let v_8 = if v_7 { v_4 } else { false };
-                    let v_9 = if v_8 { is_neox } else { false };
-                    let v_15 = if v_9 {
-                        let mut sum = Sum::<V::Scalar>::new();
-                        for i in range(0, key_heads) {
-                            let v_12 = real::chain(
-                                grad_key_out.at([row, i, k]).load::<V::Scalar>(),
-                                key.at([row, i, v_3]).load::<V::Scalar>(),
-                            );
-                            sum.add(v_12);
+            let v_29 = positions.at([row]).load_int::<V::Scalar>();
+            let v_172 = positions.at([int::min(row + 8, v_170)]).load_int::<V::Scalar>();
+            vectors::<V, S>(start, stop)
+                .each(
+                    #[inline(always)]
+                    |k, lanes| {
+                        if sin_is_read {
+                            let v_30 = half + k;
+                            let v_38 = if v_31 {
+                                let mut sum = Sum::<V>::new();
+                                for i in range(0, key_heads) {
+                                    let v_32 = i + 8;
+                                    grad_key_out.prefetch::<V>([row, v_32, k], 0);
+                                    let v_33 = grad_key_out
+                                        .row([row, i, k], 2, lanes)
+                                        .load::<V>();
+                                    key.prefetch::<V>([row, v_32, v_30], 0);
+                                    sum.add(
+                                        real::chain(
+                                            v_33,
+                                            key.row([row, i, v_30], 2, lanes).load::<V>(),
+                                        ),
+                                    );
+                                }
+                                -sum.total()
+                            } else {
+                                V::constant(0.0)
+                            };
+                            let v_44 = if v_31 {
+                                let mut sum_2 = Sum::<V>::new();
+                                for i_2 in range(0, key_heads) {
+                                    let v_39 = i_2 + 8;
+                                    grad_key_out.prefetch::<V>([row, v_39, v_30], 0);
+                                    let v_40 = grad_key_out
+                                        .row([row, i_2, v_30], 2, lanes)
+                                        .load::<V>();
+                                    key.prefetch::<V>([row, v_39, k], 0);
+                                    sum_2
+                                        .add(
+                                            real::chain(
+                                                v_40,
+                                                key.row([row, i_2, k], 2, lanes).load::<V>(),
+                                            ),
+                                        );
+                                }
+                                sum_2.total()
+                            } else {
+                                V::constant(0.0)
+                            };
+                            let v_45 = v_38 + v_44;
+                            let v_55 = if v_5 {
+                                let v_53 = if is_neox {
+                                    V::constant(0.0)
+                                } else {
+                                    let mut sum_3 = Sum::<V>::new();
+                                    let v_46 = 2 * k;
+                                    let v_47 = 2 * k + 1;
+                                    for i_3 in range(0, key_heads) {
+                                        let v_48 = i_3 + 8;
+                                        grad_key_out.prefetch::<V>([row, v_48, v_46], 0);
+                                        let v_49 = grad_key_out
+                                            .stepped([row, i_3, v_46], 2, 2, lanes)
+                                            .load::<V>();
+                                        key.prefetch::<V>([row, v_48, v_47], 0);
+                                        sum_3
+                                            .add(
+                                                real::chain(
+                                                    v_49,
+                                                    key.stepped([row, i_3, v_47], 2, 2, lanes).load::<V>(),
+                                                ),
+                                            );
+                                    }
+                                    sum_3.total()
+                                };
+                                v_53 + V::constant(0.0)
+                            } else {
+                                V::constant(0.0)
+                            };
+                            let v_56 = v_45 - v_55;
+                            let v_66 = if v_5 {
+                                let v_64 = if is_neox {
+                                    V::constant(0.0)
+                                } else {
+                                    let mut sum_4 = Sum::<V>::new();
+                                    let v_57 = 2 * k;
+                                    let v_58 = 2 * k + 1;
+                                    for i_4 in range(0, key_heads) {
+                                        let v_59 = i_4 + 8;
+                                        grad_key_out.prefetch::<V>([row, v_59, v_58], 0);
+                                        let v_60 = grad_key_out
+                                            .stepped([row, i_4, v_58], 2, 2, lanes)
+                                            .load::<V>();
+                                        key.prefetch::<V>([row, v_59, v_57], 0);
+                                        sum_4
+                                            .add(
+                                                real::chain(
+                                                    v_60,
+                                                    key.stepped([row, i_4, v_57], 2, 2, lanes).load::<V>(),
+                                                ),
+                                            );
+                                    }
+                                    sum_4.total()
+                                };
+                                V::constant(0.0) + v_64
+                            } else {
+                                V::constant(0.0)
+                            };
+                            let v_67 = v_56 + v_66;
+                            let v_75 = if v_68 {
+                                let mut sum_5 = Sum::<V>::new();
+                                for i_5 in range(0, heads) {
+                                    let v_69 = i_5 + 8;
+                                    grad_query_out.prefetch::<V>([row, v_69, k], 0);
+                                    let v_70 = grad_query_out
+                                        .row([row, i_5, k], 2, lanes)
+                                        .load::<V>();
+                                    query.prefetch::<V>([row, v_69, v_30], 0);
+                                    sum_5
+                                        .add(
+                                            real::chain(
+                                                v_70,
+                                                query.row([row, i_5, v_30], 2, lanes).load::<V>(),
+                                            ),
+                                        );
+                                }
+                                -sum_5.total()
+                            } else {
+                                V::constant(0.0)
+                            };
+                            let v_76 = v_67 + v_75;
+                            let v_82 = if v_68 {
+                                let mut sum_6 = Sum::<V>::new();
+                                for i_6 in range(0, heads) {
+                                    let v_77 = i_6 + 8;
+                                    grad_query_out.prefetch::<V>([row, v_77, v_30], 0);
+                                    let v_78 = grad_query_out
+                                        .row([row, i_6, v_30], 2, lanes)
+                                        .load::<V>();
+                                    query.prefetch::<V>([row, v_77, k], 0);
+                                    sum_6
+                                        .add(
+                                            real::chain(
+                                                v_78,
+                                                query.row([row, i_6, k], 2, lanes).load::<V>(),
+                                            ),
+                                        );
+                                }
+                                sum_6.total()
+                            } else {
+                                V::constant(0.0)
+                            };
+                            let v_83 = v_76 + v_82;
+                            let v_93 = if no_grad_query_out {
+                                V::constant(0.0)
+                            } else {
+                                let v_91 = if is_neox {
+                                    V::constant(0.0)
+                                } else {
+                                    let mut sum_7 = Sum::<V>::new();
+                                    let v_84 = 2 * k;
+                                    let v_85 = 2 * k + 1;
+                                    for i_7 in range(0, heads) {
+                                        let v_86 = i_7 + 8;
+                                        grad_query_out.prefetch::<V>([row, v_86, v_84], 0);
+                                        let v_87 = grad_query_out
+                                            .stepped([row, i_7, v_84], 2, 2, lanes)
+                                            .load::<V>();
+                                        query.prefetch::<V>([row, v_86, v_85], 0);
+                                        sum_7
+                                            .add(
+                                                real::chain(
+                                                    v_87,
+                                                    query.stepped([row, i_7, v_85], 2, 2, lanes).load::<V>(),
+                                                ),
+                                            );
+                                    }
+                                    sum_7.total()
+                                };
+                                v_91 + V::constant(0.0)
+                            };
+                            let v_94 = v_83 - v_93;
+                            let v_104 = if no_grad_query_out {
+                                V::constant(0.0)
+                            } else {
+                                let v_102 = if is_neox {
+                                    V::constant(0.0)
+                                } else {
+                                    let mut sum_8 = Sum::<V>::new();
+                                    let v_95 = 2 * k;
+                                    let v_96 = 2 * k + 1;
+                                    for i_8 in range(0, heads) {
+                                        let v_97 = i_8 + 8;
+                                        grad_query_out.prefetch::<V>([row, v_97, v_96], 0);
+                                        let v_98 = grad_query_out
+                                            .stepped([row, i_8, v_96], 2, 2, lanes)
+                                            .load::<V>();
+                                        query.prefetch::<V>([row, v_97, v_95], 0);
+                                        sum_8
+                                            .add(
+                                                real::chain(
+                                                    v_98,
+                                                    query.stepped([row, i_8, v_95], 2, 2, lanes).load::<V>(),
+                                                ),
+                                            );
+                                    }
+                                    sum_8.total()
+                                };
+                                V::constant(0.0) + v_102
+                            };
+                            let d_sin = v_94 + v_104;
+                            let v_110 = if v_31 {
+                                let mut sum_9 = Sum::<V>::new();
+                                for i_9 in range(0, key_heads) {
+                                    let v_105 = i_9 + 8;
+                                    grad_key_out.prefetch::<V>([row, v_105, k], 0);
+                                    let v_106 = grad_key_out
+                                        .row([row, i_9, k], 2, lanes)
+                                        .load::<V>();
+                                    key.prefetch::<V>([row, v_105, k], 0);
+                                    sum_9
+                                        .add(
+                                            real::chain(
+                                                v_106,
+                                                key.row([row, i_9, k], 2, lanes).load::<V>(),
+                                            ),
+                                        );
+                                }
+                                sum_9.total()
+                            } else {
+                                V::constant(0.0)
+                            };
+                            let v_116 = if v_31 {
+                                let mut sum_10 = Sum::<V>::new();
+                                for i_10 in range(0, key_heads) {
+                                    let v_111 = i_10 + 8;
+                                    key.prefetch::<V>([row, v_111, v_30], 0);
+                                    let v_112 = key
+                                        .row([row, i_10, v_30], 2, lanes)
+                                        .load::<V>();
+                                    grad_key_out.prefetch::<V>([row, v_111, v_30], 0);
+                                    sum_10
+                                        .add(
+                                            real::chain(
+                                                grad_key_out.row([row, i_10, v_30], 2, lanes).load::<V>(),
+                                                v_112,
+                                            ),
+                                        );
+                                }
+                                sum_10.total()
+                            } else {
+                                V::constant(0.0)
+                            };
+                            let v_117 = v_110 + v_116;
+                            let v_126 = if v_5 {
+                                let v_124 = if is_neox {
+                                    V::constant(0.0)
+                                } else {
+                                    let mut sum_11 = Sum::<V>::new();
+                                    let v_118 = 2 * k;
+                                    for i_11 in range(0, key_heads) {
+                                        let v_119 = i_11 + 8;
+                                        grad_key_out.prefetch::<V>([row, v_119, v_118], 0);
+                                        let v_120 = grad_key_out
+                                            .stepped([row, i_11, v_118], 2, 2, lanes)
+                                            .load::<V>();
+                                        key.prefetch::<V>([row, v_119, v_118], 0);
+                                        sum_11
+                                            .add(
+                                                real::chain(
+                                                    v_120,
+                                                    key.stepped([row, i_11, v_118], 2, 2, lanes).load::<V>(),
+                                                ),
+                                            );
+                                    }
+                                    sum_11.total()
+                                };
+                                v_124 + V::constant(0.0)
+                            } else {
+                                V::constant(0.0)
+                            };
+                            let v_127 = v_117 + v_126;
+                            let v_136 = if v_5 {
+                                let v_134 = if is_neox {
+                                    V::constant(0.0)
+                                } else {
+                                    let mut sum_12 = Sum::<V>::new();
+                                    let v_128 = 2 * k + 1;
+                                    for i_12 in range(0, key_heads) {
+                                        let v_129 = i_12 + 8;
+                                        key.prefetch::<V>([row, v_129, v_128], 0);
+                                        let v_130 = key
+                                            .stepped([row, i_12, v_128], 2, 2, lanes)
+                                            .load::<V>();
+                                        grad_key_out.prefetch::<V>([row, v_129, v_128], 0);
+                                        sum_12
+                                            .add(
+                                                real::chain(
+                                                    grad_key_out
+                                                        .stepped([row, i_12, v_128], 2, 2, lanes)
+                                                        .load::<V>(),
+                                                    v_130,
+                                                ),
+                                            );
+                                    }
+                                    sum_12.total()
+                                };
+                                V::constant(0.0) + v_134
+                            } else {
+                                V::constant(0.0)
+                            };
+                            let v_137 = v_127 + v_136;
+                            let v_143 = if v_68 {
+                                let mut sum_13 = Sum::<V>::new();
+                                for i_13 in range(0, heads) {
+                                    let v_138 = i_13 + 8;
+                                    grad_query_out.prefetch::<V>([row, v_138, k], 0);
+                                    let v_139 = grad_query_out
+                                        .row([row, i_13, k], 2, lanes)
+                                        .load::<V>();
+                                    query.prefetch::<V>([row, v_138, k], 0);
+                                    sum_13
+                                        .add(
+                                            real::chain(
+                                                v_139,
+                                                query.row([row, i_13, k], 2, lanes).load::<V>(),
+                                            ),
+                                        );
+                                }
+                                sum_13.total()
+                            } else {
+                                V::constant(0.0)
+                            };
+                            let v_144 = v_137 + v_143;
+                            let v_150 = if v_68 {
+                                let mut sum_14 = Sum::<V>::new();
+                                for i_14 in range(0, heads) {
+                                    let v_145 = i_14 + 8;
+                                    query.prefetch::<V>([row, v_145, v_30], 0);
+                                    let v_146 = query
+                                        .row([row, i_14, v_30], 2, lanes)
+                                        .load::<V>();
+                                    grad_query_out.prefetch::<V>([row, v_145, v_30], 0);
+                                    sum_14
+                                        .add(
+                                            real::chain(
+                                                grad_query_out.row([row, i_14, v_30], 2, lanes).load::<V>(),
+                                                v_146,
+                                            ),
+                                        );
+                                }
+                                sum_14.total()
+                            } else {
+                                V::constant(0.0)
+                            };
+                            let v_151 = v_144 + v_150;
+                            let v_159 = if no_grad_query_out {
+                                V::constant(0.0)
+                            } else {
+                                let v_157 = if is_neox {
+                                    V::constant(0.0)
+                                } else {
+                                    let mut sum_15 = Sum::<V>::new();
+                                    let v_152 = 2 * k;
+                                    for i_15 in range(0, heads) {
+                                        let v_153 = i_15 + 8;
+                                        grad_query_out.prefetch::<V>([row, v_153, v_152], 0);
+                                        let v_154 = grad_query_out
+                                            .stepped([row, i_15, v_152], 2, 2, lanes)
+                                            .load::<V>();
+                                        query.prefetch::<V>([row, v_153, v_152], 0);
+                                        sum_15
+                                            .add(
+                                                real::chain(
+                                                    v_154,
+                                                    query.stepped([row, i_15, v_152], 2, 2, lanes).load::<V>(),
+                                                ),
+                                            );
+                                    }
+                                    sum_15.total()
+                                };
+                                v_157 + V::constant(0.0)
+                            };
+                            let v_160 = v_151 + v_159;
+                            let v_168 = if no_grad_query_out {
+                                V::constant(0.0)
+                            } else {
+                                let v_166 = if is_neox {
+                                    V::constant(0.0)
+                                } else {
+                                    let mut sum_16 = Sum::<V>::new();
+                                    let v_161 = 2 * k + 1;
+                                    for i_16 in range(0, heads) {
+                                        let v_162 = i_16 + 8;
+                                        query.prefetch::<V>([row, v_162, v_161], 0);
+                                        let v_163 = query
+                                            .stepped([row, i_16, v_161], 2, 2, lanes)
+                                            .load::<V>();
+                                        grad_query_out.prefetch::<V>([row, v_162, v_161], 0);
+                                        sum_16
+                                            .add(
+                                                real::chain(
+                                                    grad_query_out
+                                                        .stepped([row, i_16, v_161], 2, 2, lanes)
+                                                        .load::<V>(),
+                                                    v_163,
+                                                ),
+                                            );
+                                    }
+                                    sum_16.total()
+                                };
+                                V::constant(0.0) + v_166
+                            };
+                            let d_cos = v_160 + v_168;
+                            frame.check(v_29, max_position, "grad_cos_sin_cache", 0)?;
+                            grad_cos_sin_cache.prefetch::<V>([v_172, v_30], 0);
+                            grad_cos_sin_cache.row([v_29, v_30], 1, lanes).add(d_sin);
+                            frame.check(v_29, max_position, "grad_cos_sin_cache", 0)?;
+                            grad_cos_sin_cache.prefetch::<V>([v_172, k], 0);
+                            grad_cos_sin_cache.row([v_29, k], 1, lanes).add(d_cos);
                         }
-                        -sum.total()
-                    } else {
-                        V::Scalar::constant(0.0)
-                    };
-                    let v_16 = if v_7 { v_5 } else { false };
-                    let v_17 = if v_16 { is_neox } else { false };
-                    let v_22 = if v_17 {
-                        let mut sum_2 = Sum::<V::Scalar>::new();
-                        for i_2 in range(0, key_heads) {
-                            let v_20 = real::chain(
-                                grad_key_out.at([row, i_2, v_3]).load::<V::Scalar>(),
-                                key.at([row, i_2, k]).load::<V::Scalar>(),
-                            );
-                            sum_2.add(v_20);
-                        }
-                        sum_2.total()
-                    } else {
-                        V::Scalar::constant(0.0)
-                    };
-                    let v_23 = v_15 + v_22;
-                    let v_24 = if no_grad_query_out { false } else { v_4 };
-                    let v_25 = if v_24 { is_neox } else { false };
-                    let v_31 = if v_25 {
-                        let mut sum_3 = Sum::<V::Scalar>::new();
-                        for i_3 in range(0, heads) {
-                            let v_28 = real::chain(
-                                grad_query_out.at([row, i_3, k]).load::<V::Scalar>(),
-                                query.at([row, i_3, v_3]).load::<V::Scalar>(),
-                            );
-                            sum_3.add(v_28);
-                        }
-                        -sum_3.total()
-                    } else {
-                        V::Scalar::constant(0.0)
-                    };
-                    let v_32 = if no_grad_query_out { false } else { v_5 };
-                    let v_33 = if v_32 { is_neox } else { false };
-                    let v_38 = if v_33 {
-                        let mut sum_4 = Sum::<V::Scalar>::new();
-                        for i_4 in range(0, heads) {
-                            let v_36 = real::chain(
-                                grad_query_out.at([row, i_4, v_3]).load::<V::Scalar>(),
-                                query.at([row, i_4, k]).load::<V::Scalar>(),
-                            );
-                            sum_4.add(v_36);
-                        }
-                        sum_4.total()
-                    } else {
-                        V::Scalar::constant(0.0)
-                    };
-                    let v_43 = if v_9 {
-                        let mut sum_5 = Sum::<V::Scalar>::new();
-                        for i_5 in range(0, key_heads) {
-                            let v_41 = real::chain(
-                                grad_key_out.at([row, i_5, k]).load::<V::Scalar>(),
-                                key.at([row, i_5, k]).load::<V::Scalar>(),
-                            );
-                            sum_5.add(v_41);
-                        }
-                        sum_5.total()
-                    } else {
-                        V::Scalar::constant(0.0)
-                    };
-                    let v_48 = if v_17 {
-                        let mut sum_6 = Sum::<V::Scalar>::new();
-                        for i_6 in range(0, key_heads) {
-                            let v_46 = real::chain(
-                                grad_key_out.at([row, i_6, v_3]).load::<V::Scalar>(),
-                                key.at([row, i_6, v_3]).load::<V::Scalar>(),
-                            );
-                            sum_6.add(v_46);
-                        }
-                        sum_6.total()
-                    } else {
-                        V::Scalar::constant(0.0)
-                    };
-                    let v_49 = v_43 + v_48;
-                    let v_54 = if v_25 {
-                        let mut sum_7 = Sum::<V::Scalar>::new();
-                        for i_7 in range(0, heads) {
-                            let v_52 = real::chain(
-                                grad_query_out.at([row, i_7, k]).load::<V::Scalar>(),
-                                query.at([row, i_7, k]).load::<V::Scalar>(),
-                            );
-                            sum_7.add(v_52);
-                        }
-                        sum_7.total()
-                    } else {
-                        V::Scalar::constant(0.0)
-                    };
-                    let v_59 = if v_33 {
-                        let mut sum_8 = Sum::<V::Scalar>::new();
-                        for i_8 in range(0, heads) {
-                            let v_57 = real::chain(
-                                grad_query_out.at([row, i_8, v_3]).load::<V::Scalar>(),
-                                query.at([row, i_8, v_3]).load::<V::Scalar>(),
-                            );
-                            sum_8.add(v_57);
-                        }
-                        sum_8.total()
-                    } else {
-                        V::Scalar::constant(0.0)
-                    };
-                    let v_76 = if v_7 {
-                        let v_62 = int::min(2, v_60 - 2 * k);
-                        let mut sum_9 = Sum::<V>::new();
-                        vectors::<V, S>(0, v_62)
-                            .each_with(
-                                1..i64::MAX,
-                                #[inline(always)]
-                                |r, lanes, is_interior| {
-                                    let v_74 = if is_neox {
-                                        V::constant(0.0)
-                                    } else {
-                                        let v_63 = i64::saturating_sub(0, r);
-                                        let v_64 = if is_interior {
-                                            Lanes::NONE
-                                        } else {
-                                            Lanes::at::<V>(v_63)
-                                        };
-                                        let lanes_2 = lanes & v_64;
-                                        let v_72 = if lanes_2.any() {
-                                            let mut sum_10 = Sum::<V>::new();
-                                            let v_65 = 2 * k + r;
-                                            let v_68 = 2 * k + r + 1;
-                                            for i_9 in range(0, key_heads) {
-                                                let v_66 = i_9 + 8;
-                                                grad_key_out.prefetch::<V>([row, v_66, v_65], 0);
-                                                let v_67 = grad_key_out
-                                                    .row([row, i_9, v_65], 2, lanes_2)
-                                                    .load::<V>();
-                                                key.prefetch::<V>([row, v_66, v_68], 0);
-                                                sum_10
-                                                    .add(
-                                                        real::chain(
-                                                            v_67,
-                                                            key.row([row, i_9, v_68], 2, lanes_2).load::<V>(),
-                                                        ),
-                                                    );
-                                            }
-                                            sum_10.total()
-                                        } else {
-                                            V::constant(0.0)
-                                        };
-                                        real::select(V::mask(v_64), v_72, V::constant(0.0))
-                                    };
-                                    sum_9.add_where(V::mask(lanes), v_74);
-                                    Ok(())
-                                },
-                            )?;
-                        V::reduce_sum(sum_9.total())
-                    } else {
-                        V::Scalar::constant(0.0)
-                    };
-                    let v_77 = v_23 - v_76;
-                    let v_93 = if v_7 {
-                        let v_79 = int::min(2, v_60 - 2 * k);
-                        let mut sum_11 = Sum::<V>::new();
-                        vectors::<V, S>(0, v_79)
-                            .each_with(
-                                1..i64::MAX,
-                                #[inline(always)]
-                                |r_2, lanes_3, is_interior_2| {
-                                    let v_91 = if is_neox {
-                                        V::constant(0.0)
-                                    } else {
-                                        let v_80 = i64::saturating_sub(0, r_2);
-                                        let v_81 = if is_interior_2 {
-                                            Lanes::all::<V>()
-                                        } else {
-                                            Lanes::all::<V>().without(Lanes::at::<V>(v_80))
-                                        };
-                                        let lanes_4 = lanes_3 & v_81;
-                                        let v_89 = if lanes_4.any() {
-                                            let mut sum_12 = Sum::<V>::new();
-                                            let v_82 = 2 * k + r_2;
-                                            let v_85 = 2 * k + r_2 - 1;
-                                            for i_10 in range(0, key_heads) {
-                                                let v_83 = i_10 + 8;
-                                                grad_key_out.prefetch::<V>([row, v_83, v_82], 0);
-                                                let v_84 = grad_key_out
-                                                    .row([row, i_10, v_82], 2, lanes_4)
-                                                    .load::<V>();
-                                                key.prefetch::<V>([row, v_83, v_85], 0);
-                                                sum_12
-                                                    .add(
-                                                        real::chain(
-                                                            v_84,
-                                                            key.row([row, i_10, v_85], 2, lanes_4).load::<V>(),
-                                                        ),
-                                                    );
-                                            }
-                                            sum_12.total()
-                                        } else {
-                                            V::constant(0.0)
-                                        };
-                                        real::select(V::mask(v_81), v_89, V::constant(0.0))
-                                    };
-                                    sum_11.add_where(V::mask(lanes_3), v_91);
-                                    Ok(())
-                                },
-                            )?;
-                        V::reduce_sum(sum_11.total())
-                    } else {
-                        V::Scalar::constant(0.0)
-                    };
-                    let v_96 = v_77 + v_93 + v_31 + v_38;
-                    let v_112 = if no_grad_query_out {
-                        V::Scalar::constant(0.0)
-                    } else {
-                        let v_98 = int::min(2, v_60 - 2 * k);
-                        let mut sum_13 = Sum::<V>::new();
-                        vectors::<V, S>(0, v_98)
-                            .each_with(
-                                1..i64::MAX,
-                                #[inline(always)]
-                                |r_3, lanes_5, is_interior_3| {
-                                    let v_110 = if is_neox {
-                                        V::constant(0.0)
-                                    } else {
-                                        let v_99 = i64::saturating_sub(0, r_3);
-                                        let v_100 = if is_interior_3 {
-                                            Lanes::NONE
-                                        } else {
-                                            Lanes::at::<V>(v_99)
-                                        };
-                                        let lanes_6 = lanes_5 & v_100;
-                                        let v_108 = if lanes_6.any() {
-                                            let mut sum_14 = Sum::<V>::new();
-                                            let v_101 = 2 * k + r_3;
-                                            let v_102 = 2 * k + r_3 + 1;
-                                            for i_11 in range(0, heads) {
-                                                let v_103 = i_11 + 8;
-                                                grad_query_out.prefetch::<V>([row, v_103, v_101], 0);
-                                                let v_104 = grad_query_out
-                                                    .row([row, i_11, v_101], 2, lanes_6)
-                                                    .load::<V>();
-                                                query.prefetch::<V>([row, v_103, v_102], 0);
-                                                sum_14
-                                                    .add(
-                                                        real::chain(
-                                                            v_104,
-                                                            query.row([row, i_11, v_102], 2, lanes_6).load::<V>(),
-                                                        ),
-                                                    );
-                                            }
-                                            sum_14.total()
-                                        } else {
-                                            V::constant(0.0)
-                                        };
-                                        real::select(V::mask(v_100), v_108, V::constant(0.0))
-                                    };
-                                    sum_13.add_where(V::mask(lanes_5), v_110);
-                                    Ok(())
-                                },
-                            )?;
-                        V::reduce_sum(sum_13.total())
-                    };
-                    let v_113 = v_96 - v_112;
-                    let v_129 = if no_grad_query_out {
-                        V::Scalar::constant(0.0)
-                    } else {
-                        let v_115 = int::min(2, v_60 - 2 * k);
-                        let mut sum_15 = Sum::<V>::new();
-                        vectors::<V, S>(0, v_115)
-                            .each_with(
-                                1..i64::MAX,
-                                #[inline(always)]
-                                |r_4, lanes_7, is_interior_4| {
-                                    let v_127 = if is_neox {
-                                        V::constant(0.0)
-                                    } else {
-                                        let v_116 = i64::saturating_sub(0, r_4);
-                                        let v_117 = if is_interior_4 {
-                                            Lanes::all::<V>()
-                                        } else {
-                                            Lanes::all::<V>().without(Lanes::at::<V>(v_116))
-                                        };
-                                        let lanes_8 = lanes_7 & v_117;
-                                        let v_125 = if lanes_8.any() {
-                                            let mut sum_16 = Sum::<V>::new();
-                                            let v_118 = 2 * k + r_4;
-                                            let v_119 = 2 * k + r_4 - 1;
-                                            for i_12 in range(0, heads) {
-                                                let v_120 = i_12 + 8;
-                                                grad_query_out.prefetch::<V>([row, v_120, v_118], 0);
-                                                let v_121 = grad_query_out
-                                                    .row([row, i_12, v_118], 2, lanes_8)
-                                                    .load::<V>();
-                                                query.prefetch::<V>([row, v_120, v_119], 0);
-                                                sum_16
-                                                    .add(
-                                                        real::chain(
-                                                            v_121,
-                                                            query.row([row, i_12, v_119], 2, lanes_8).load::<V>(),
-                                                        ),
-                                                    );
-                                            }
-                                            sum_16.total()
-                                        } else {
-                                            V::constant(0.0)
-                                        };
-                                        real::select(V::mask(v_117), v_125, V::constant(0.0))
-                                    };
-                                    sum_15.add_where(V::mask(lanes_7), v_127);
-                                    Ok(())
-                                },
-                            )?;
-                        V::reduce_sum(sum_15.total())
-                    };
-                    let d_sin = v_113 + v_129;
-                    let v_148 = if v_7 {
-                        let v_131 = int::min(2, v_60 - 2 * k);
-                        let mut sum_17 = Sum::<V>::new();
-                        let mut filled = false;
-                        vectors::<V, S>(0, v_131)
-                            .each_with(
-                                1..i64::MAX,
-                                #[inline(always)]
-                                |r_5, lanes_9, is_interior_5| {
-                                    let v_146 = if is_neox {
-                                        V::constant(0.0)
-                                    } else {
-                                        let v_132 = i64::saturating_sub(0, r_5);
-                                        let v_133 = if is_interior_5 {
-                                            Lanes::NONE
-                                        } else {
-                                            Lanes::at::<V>(v_132)
-                                        };
-                                        let lanes_10 = lanes_9 & v_133;
-                                        let v_144 = if lanes_10.any() {
-                                            if v_135 {
-                                                if !filled {
-                                                    vectors::<V, S>(0, v_131)
-                                                        .each(
-                                                            #[inline(always)]
-                                                            |r_6, lanes_12| {
-                                                                let mut sum_18 = Sum::<V>::new();
-                                                                let v_137 = 2 * k + r_6;
-                                                                for i_13 in range(0, key_heads) {
-                                                                    let v_138 = i_13 + 8;
-                                                                    grad_key_out.prefetch::<V>([row, v_138, v_137], 0);
-                                                                    let v_139 = grad_key_out
-                                                                        .row([row, i_13, v_137], 2, lanes_12)
-                                                                        .load::<V>();
-                                                                    key.prefetch::<V>([row, v_138, v_137], 0);
-                                                                    sum_18
-                                                                        .add(
-                                                                            real::chain(
-                                                                                v_139,
-                                                                                key.row([row, i_13, v_137], 2, lanes_12).load::<V>(),
-                                                                            ),
-                                                                        );
-                                                                }
-                                                                sum_19.row([r_6], 0, lanes_12).store(sum_18.total());
-                                                                Ok(())
-                                                            },
-                                                        )?;
-                                                    filled = true;
-                                                }
-                                                sum_19.row([r_5], 0, lanes_10).load::<V>()
-                                            } else {
-                                                V::constant(0.0)
-                                            }
-                                        } else {
-                                            V::constant(0.0)
-                                        };
-                                        real::select(V::mask(v_133), v_144, V::constant(0.0))
-                                    };
-                                    sum_17.add_where(V::mask(lanes_9), v_146);
-                                    Ok(())
-                                },
-                            )?;
-                        V::reduce_sum(sum_17.total())
-                    } else {
-                        V::Scalar::constant(0.0)
-                    };
-                    let v_149 = v_49 + v_148;
-                    let v_166 = if v_7 {
-                        let v_151 = int::min(2, v_60 - 2 * k);
-                        let mut sum_20 = Sum::<V>::new();
-                        let mut filled_2 = false;
-                        vectors::<V, S>(0, v_151)
-                            .each_with(
-                                1..i64::MAX,
-                                #[inline(always)]
-                                |r_7, lanes_13, is_interior_6| {
-                                    let v_164 = if is_neox {
-                                        V::constant(0.0)
-                                    } else {
-                                        let v_152 = i64::saturating_sub(0, r_7);
-                                        let v_153 = if is_interior_6 {
-                                            Lanes::all::<V>()
-                                        } else {
-                                            Lanes::all::<V>().without(Lanes::at::<V>(v_152))
-                                        };
-                                        let lanes_14 = lanes_13 & v_153;
-                                        let v_162 = if lanes_14.any() {
-                                            if v_135 {
-                                                if !filled_2 {
-                                                    vectors::<V, S>(0, v_151)
-                                                        .each(
-                                                            #[inline(always)]
-                                                            |r_8, lanes_16| {
-                                                                let mut sum_21 = Sum::<V>::new();
-                                                                let v_155 = 2 * k + r_8;
-                                                                for i_14 in range(0, key_heads) {
-                                                                    let v_156 = i_14 + 8;
-                                                                    grad_key_out.prefetch::<V>([row, v_156, v_155], 0);
-                                                                    let v_157 = grad_key_out
-                                                                        .row([row, i_14, v_155], 2, lanes_16)
-                                                                        .load::<V>();
-                                                                    key.prefetch::<V>([row, v_156, v_155], 0);
-                                                                    sum_21
-                                                                        .add(
-                                                                            real::chain(
-                                                                                v_157,
-                                                                                key.row([row, i_14, v_155], 2, lanes_16).load::<V>(),
-                                                                            ),
-                                                                        );
-                                                                }
-                                                                sum_19.row([r_8], 0, lanes_16).store(sum_21.total());
-                                                                Ok(())
-                                                            },
-                                                        )?;
-                                                    filled_2 = true;
-                                                }
-                                                sum_19.row([r_7], 0, lanes_14).load::<V>()
-                                            } else {
-                                                V::constant(0.0)
-                                            }
-                                        } else {
-                                            V::constant(0.0)
-                                        };
-                                        real::select(V::mask(v_153), v_162, V::constant(0.0))
-                                    };
-                                    sum_20.add_where(V::mask(lanes_13), v_164);
-                                    Ok(())
-                                },
-                            )?;
-                        V::reduce_sum(sum_20.total())
-                    } else {
-                        V::Scalar::constant(0.0)
-                    };
-                    let v_169 = v_149 + v_166 + v_54 + v_59;
-                    let v_186 = if no_grad_query_out {
-                        V::Scalar::constant(0.0)
-                    } else {
-                        let v_171 = int::min(2, v_60 - 2 * k);
-                        let mut sum_22 = Sum::<V>::new();
-                        let mut filled_3 = false;
-                        vectors::<V, S>(0, v_171)
-                            .each_with(
-                                1..i64::MAX,
-                                #[inline(always)]
-                                |r_9, lanes_17, is_interior_7| {
-                                    let v_184 = if is_neox {
-                                        V::constant(0.0)
-                                    } else {
-                                        let v_172 = i64::saturating_sub(0, r_9);
-                                        let v_173 = if is_interior_7 {
-                                            Lanes::NONE
-                                        } else {
-                                            Lanes::at::<V>(v_172)
-                                        };
-                                        let lanes_18 = lanes_17 & v_173;
-                                        let v_182 = if lanes_18.any() {
-                                            if !filled_3 {
-                                                vectors::<V, S>(0, v_171)
-                                                    .each(
-                                                        #[inline(always)]
-                                                        |r_10, lanes_20| {
-                                                            let mut sum_23 = Sum::<V>::new();
-                                                            let v_175 = 2 * k + r_10;
-                                                            for i_15 in range(0, heads) {
-                                                                let v_176 = i_15 + 8;
-                                                                grad_query_out.prefetch::<V>([row, v_176, v_175], 0);
-                                                                let v_177 = grad_query_out
-                                                                    .row([row, i_15, v_175], 2, lanes_20)
-                                                                    .load::<V>();
-                                                                query.prefetch::<V>([row, v_176, v_175], 0);
-                                                                sum_23
-                                                                    .add(
-                                                                        real::chain(
-                                                                            v_177,
-                                                                            query.row([row, i_15, v_175], 2, lanes_20).load::<V>(),
-                                                                        ),
-                                                                    );
-                                                            }
-                                                            sum_24.row([r_10], 0, lanes_20).store(sum_23.total());
-                                                            Ok(())
-                                                        },
-                                                    )?;
-                                                filled_3 = true;
-                                            }
-                                            sum_24.row([r_9], 0, lanes_18).load::<V>()
-                                        } else {
-                                            V::constant(0.0)
-                                        };
-                                        real::select(V::mask(v_173), v_182, V::constant(0.0))
-                                    };
-                                    sum_22.add_where(V::mask(lanes_17), v_184);
-                                    Ok(())
-                                },
-                            )?;
-                        V::reduce_sum(sum_22.total())
-                    };
-                    let v_187 = v_169 + v_186;
-                    let v_204 = if no_grad_query_out {
-                        V::Scalar::constant(0.0)
-                    } else {
-                        let v_189 = int::min(2, v_60 - 2 * k);
-                        let mut sum_25 = Sum::<V>::new();
-                        let mut filled_4 = false;
-                        vectors::<V, S>(0, v_189)
-                            .each_with(
-                                1..i64::MAX,
-                                #[inline(always)]
-                                |r_11, lanes_21, is_interior_8| {
-                                    let v_202 = if is_neox {
-                                        V::constant(0.0)
-                                    } else {
-                                        let v_190 = i64::saturating_sub(0, r_11);
-                                        let v_191 = if is_interior_8 {
-                                            Lanes::all::<V>()
-                                        } else {
-                                            Lanes::all::<V>().without(Lanes::at::<V>(v_190))
-                                        };
-                                        let lanes_22 = lanes_21 & v_191;
-                                        let v_200 = if lanes_22.any() {
-                                            if !filled_4 {
-                                                vectors::<V, S>(0, v_189)
-                                                    .each(
-                                                        #[inline(always)]
-                                                        |r_12, lanes_24| {
-                                                            let mut sum_26 = Sum::<V>::new();
-                                                            let v_193 = 2 * k + r_12;
-                                                            for i_16 in range(0, heads) {
-                                                                let v_194 = i_16 + 8;
-                                                                grad_query_out.prefetch::<V>([row, v_194, v_193], 0);
-                                                                let v_195 = grad_query_out
-                                                                    .row([row, i_16, v_193], 2, lanes_24)
-                                                                    .load::<V>();
-                                                                query.prefetch::<V>([row, v_194, v_193], 0);
-                                                                sum_26
-                                                                    .add(
-                                                                        real::chain(
-                                                                            v_195,
-                                                                            query.row([row, i_16, v_193], 2, lanes_24).load::<V>(),
-                                                                        ),
-                                                                    );
-                                                            }
-                                                            sum_24.row([r_12], 0, lanes_24).store(sum_26.total());
-                                                            Ok(())
-                                                        },
-                                                    )?;
-                                                filled_4 = true;
-                                            }
-                                            sum_24.row([r_11], 0, lanes_22).load::<V>()
-                                        } else {
-                                            V::constant(0.0)
-                                        };
-                                        real::select(V::mask(v_191), v_200, V::constant(0.0))
-                                    };
-                                    sum_25.add_where(V::mask(lanes_21), v_202);
-                                    Ok(())
-                                },
-                            )?;
-                        V::reduce_sum(sum_25.total())
-                    };
-                    let d_cos = v_187 + v_204;
-                    frame.check(v_2, max_position, "grad_cos_sin_cache", 0)?;
-                    grad_cos_sin_cache.at([v_2, v_3]).add(d_sin);
-                    frame.check(v_2, max_position, "grad_cos_sin_cache", 0)?;
-                    grad_cos_sin_cache.at([v_2, k]).add(d_cos);
-                }
-            }
+                        Ok(())
+                    },
+                )?;
         }
         Ok(())
     }

@@ -166,97 +166,470 @@
 struct Call {
   Grid grid;
   Batch batch;
-  i64 half_1;
-  i64 given_3;
-  i64 is_neox_16;
-  i64 given_20;
-  i64 given_31;
-  Tensor<LAYOUTS[0], 1, false, false> max_42;
-  Tensor<LAYOUTS[1], 1, false, false> max_43;
-  Tensor<LAYOUTS[2], 1, false, false> max_44;
-  Tensor<LAYOUTS[3], 1, false, false> max_45;
+  i64 rows_1;
+  i64 half_4;
+  i64 sin_is_read_6;
+  i64 given_10;
+  i64 key_heads_12;
+  i64 given_38;
+  i64 is_neox_39;
+  i64 given_72;
+  i64 heads_74;
+  i64 no_grad_query_out_101;
+  i64 max_position_241;
+  Tensor<LAYOUTS[0], 1, true, true> positions_7;
+  Tensor<LAYOUTS[1], 3, true, true> query_82;
+  Tensor<LAYOUTS[2], 3, true, true> key_20;
+  Tensor<LAYOUTS[3], 3, true, true> grad_query_out_80;
+  Tensor<LAYOUTS[4], 3, true, true> grad_key_out_18;
+  Tensor<LAYOUTS[5], 2, false, false> grad_cos_sin_cache_242;
 };
 
 extern "C" __global__ void __launch_bounds__(512, 1) op_rotary_embedding_grad_cuda_0(const Call call) {
   const Group group;
+  Fault fault;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
-    const i64 k_2 = task;
-    const i64 v_4 = (-2LL) * k_2 + call.given_3;
-    const i64 v_5 = integer::min(2LL, v_4);
-    Max<i64> max_6;
-    Max<i64> max_7;
-    Max<i64> max_8;
-    Max<i64> max_9;
-    for (Turns turns_10(0LL, v_5, group.lane, group.size); turns_10.remain(); turns_10.advance()) {
-      const i64 first_12 = turns_10.first();
-      #pragma unroll
-      for (int k_14 = 0; k_14 < WIDTH; ++k_14) {
-        if (k_14 >= turns_10.count()) break;
-        const auto r_13 = first_12 + k_14;
-        bool v_15{};
-        if (!bool(call.is_neox_16)) {
-          const i64 v_17 = 2LL * k_2 + r_13;
-          const i64 v_18 = integer::floor_mod(v_17, 2LL);
-          const bool v_19 = integer::ne(v_18, 0LL);
-          v_15 = v_19;
+    for (i64 step_3 = 0LL; step_3 < call.rows_1; ++step_3) {
+      const Row row_2 = call.batch.row(step_3);
+      const i64 v_8 = call.positions_7.load<i64>(row_2);
+      for (i64 k_5 = 0LL; k_5 < call.half_4; ++k_5) {
+        if (bool(call.sin_is_read_6)) {
+          const i64 v_9 = call.half_4 + k_5;
+          Real v_25{};
+          if (bool(call.given_10)) {
+            Sum<Real> sum_11;
+            for (Turns turns_13(0LL, call.key_heads_12, group.lane, group.size); turns_13.remain(); turns_13.advance()) {
+              const i64 first_15 = turns_13.first();
+              #pragma unroll
+              for (int k_17 = 0; k_17 < WIDTH; ++k_17) {
+                if (k_17 >= turns_13.count()) break;
+                const auto i_16 = first_15 + k_17;
+                const Real v_19 = call.grad_key_out_18.load<Real>(row_2, i_16, k_5);
+                const Real v_21 = call.key_20.load<Real>(row_2, i_16, v_9);
+                const Real v_22 = real::chain(v_19, v_21);
+                sum_11.add(v_22);
+              }
+              sum_11.step(WIDTH);
+            }
+            const Real v_23 = group.fold(sum_11);
+            const Real v_24 = -v_23;
+            v_25 = v_24;
+          } else {
+            v_25 = Real(0.0);
+          }
+          Real v_36{};
+          if (bool(call.given_10)) {
+            Sum<Real> sum_26;
+            for (Turns turns_27(0LL, call.key_heads_12, group.lane, group.size); turns_27.remain(); turns_27.advance()) {
+              const i64 first_29 = turns_27.first();
+              #pragma unroll
+              for (int k_31 = 0; k_31 < WIDTH; ++k_31) {
+                if (k_31 >= turns_27.count()) break;
+                const auto i_30 = first_29 + k_31;
+                const Real v_32 = call.grad_key_out_18.load<Real>(row_2, i_30, v_9);
+                const Real v_33 = call.key_20.load<Real>(row_2, i_30, k_5);
+                const Real v_34 = real::chain(v_32, v_33);
+                sum_26.add(v_34);
+              }
+              sum_26.step(WIDTH);
+            }
+            const Real v_35 = group.fold(sum_26);
+            v_36 = v_35;
+          } else {
+            v_36 = Real(0.0);
+          }
+          const Real v_37 = v_25 + v_36;
+          Real v_54{};
+          if (bool(call.given_38)) {
+            Real v_52{};
+            if (bool(call.is_neox_39)) {
+              v_52 = Real(0.0);
+            } else {
+              Sum<Real> sum_40;
+              const i64 v_46 = 2LL * k_5;
+              const i64 v_47 = 2LL * k_5 + 1LL;
+              for (Turns turns_41(0LL, call.key_heads_12, group.lane, group.size); turns_41.remain(); turns_41.advance()) {
+                const i64 first_43 = turns_41.first();
+                #pragma unroll
+                for (int k_45 = 0; k_45 < WIDTH; ++k_45) {
+                  if (k_45 >= turns_41.count()) break;
+                  const auto i_44 = first_43 + k_45;
+                  const Real v_48 = call.grad_key_out_18.load<Real>(row_2, i_44, v_46);
+                  const Real v_49 = call.key_20.load<Real>(row_2, i_44, v_47);
+                  const Real v_50 = real::chain(v_48, v_49);
+                  sum_40.add(v_50);
+                }
+                sum_40.step(WIDTH);
+              }
+              const Real v_51 = group.fold(sum_40);
+              v_52 = v_51;
+            }
+            const Real v_53 = v_52 + Real(0.0);
+            v_54 = v_53;
+          } else {
+            v_54 = Real(0.0);
+          }
+          const Real v_55 = v_37 - v_54;
+          Real v_70{};
+          if (bool(call.given_38)) {
+            Real v_68{};
+            if (bool(call.is_neox_39)) {
+              v_68 = Real(0.0);
+            } else {
+              Sum<Real> sum_56;
+              const i64 v_62 = 2LL * k_5;
+              const i64 v_63 = 2LL * k_5 + 1LL;
+              for (Turns turns_57(0LL, call.key_heads_12, group.lane, group.size); turns_57.remain(); turns_57.advance()) {
+                const i64 first_59 = turns_57.first();
+                #pragma unroll
+                for (int k_61 = 0; k_61 < WIDTH; ++k_61) {
+                  if (k_61 >= turns_57.count()) break;
+                  const auto i_60 = first_59 + k_61;
+                  const Real v_64 = call.grad_key_out_18.load<Real>(row_2, i_60, v_63);
+                  const Real v_65 = call.key_20.load<Real>(row_2, i_60, v_62);
+                  const Real v_66 = real::chain(v_64, v_65);
+                  sum_56.add(v_66);
+                }
+                sum_56.step(WIDTH);
+              }
+              const Real v_67 = group.fold(sum_56);
+              v_68 = v_67;
+            }
+            const Real v_69 = Real(0.0) + v_68;
+            v_70 = v_69;
+          } else {
+            v_70 = Real(0.0);
+          }
+          const Real v_71 = v_55 + v_70;
+          Real v_87{};
+          if (bool(call.given_72)) {
+            Sum<Real> sum_73;
+            for (Turns turns_75(0LL, call.heads_74, group.lane, group.size); turns_75.remain(); turns_75.advance()) {
+              const i64 first_77 = turns_75.first();
+              #pragma unroll
+              for (int k_79 = 0; k_79 < WIDTH; ++k_79) {
+                if (k_79 >= turns_75.count()) break;
+                const auto i_78 = first_77 + k_79;
+                const Real v_81 = call.grad_query_out_80.load<Real>(row_2, i_78, k_5);
+                const Real v_83 = call.query_82.load<Real>(row_2, i_78, v_9);
+                const Real v_84 = real::chain(v_81, v_83);
+                sum_73.add(v_84);
+              }
+              sum_73.step(WIDTH);
+            }
+            const Real v_85 = group.fold(sum_73);
+            const Real v_86 = -v_85;
+            v_87 = v_86;
+          } else {
+            v_87 = Real(0.0);
+          }
+          const Real v_88 = v_71 + v_87;
+          Real v_99{};
+          if (bool(call.given_72)) {
+            Sum<Real> sum_89;
+            for (Turns turns_90(0LL, call.heads_74, group.lane, group.size); turns_90.remain(); turns_90.advance()) {
+              const i64 first_92 = turns_90.first();
+              #pragma unroll
+              for (int k_94 = 0; k_94 < WIDTH; ++k_94) {
+                if (k_94 >= turns_90.count()) break;
+                const auto i_93 = first_92 + k_94;
+                const Real v_95 = call.grad_query_out_80.load<Real>(row_2, i_93, v_9);
+                const Real v_96 = call.query_82.load<Real>(row_2, i_93, k_5);
+                const Real v_97 = real::chain(v_95, v_96);
+                sum_89.add(v_97);
+              }
+              sum_89.step(WIDTH);
+            }
+            const Real v_98 = group.fold(sum_89);
+            v_99 = v_98;
+          } else {
+            v_99 = Real(0.0);
+          }
+          const Real v_100 = v_88 + v_99;
+          Real v_116{};
+          if (bool(call.no_grad_query_out_101)) {
+            v_116 = Real(0.0);
+          } else {
+            Real v_114{};
+            if (bool(call.is_neox_39)) {
+              v_114 = Real(0.0);
+            } else {
+              Sum<Real> sum_102;
+              const i64 v_108 = 2LL * k_5;
+              const i64 v_109 = 2LL * k_5 + 1LL;
+              for (Turns turns_103(0LL, call.heads_74, group.lane, group.size); turns_103.remain(); turns_103.advance()) {
+                const i64 first_105 = turns_103.first();
+                #pragma unroll
+                for (int k_107 = 0; k_107 < WIDTH; ++k_107) {
+                  if (k_107 >= turns_103.count()) break;
+                  const auto i_106 = first_105 + k_107;
+                  const Real v_110 = call.grad_query_out_80.load<Real>(row_2, i_106, v_108);
+                  const Real v_111 = call.query_82.load<Real>(row_2, i_106, v_109);
+                  const Real v_112 = real::chain(v_110, v_111);
+                  sum_102.add(v_112);
+                }
+                sum_102.step(WIDTH);
+              }
+              const Real v_113 = group.fold(sum_102);
+              v_114 = v_113;
+            }
+            const Real v_115 = v_114 + Real(0.0);
+            v_116 = v_115;
+          }
+          const Real v_117 = v_100 - v_116;
+          Real v_132{};
+          if (bool(call.no_grad_query_out_101)) {
+            v_132 = Real(0.0);
+          } else {
+            Real v_130{};
+            if (bool(call.is_neox_39)) {
+              v_130 = Real(0.0);
+            } else {
+              Sum<Real> sum_118;
+              const i64 v_124 = 2LL * k_5;
+              const i64 v_125 = 2LL * k_5 + 1LL;
+              for (Turns turns_119(0LL, call.heads_74, group.lane, group.size); turns_119.remain(); turns_119.advance()) {
+                const i64 first_121 = turns_119.first();
+                #pragma unroll
+                for (int k_123 = 0; k_123 < WIDTH; ++k_123) {
+                  if (k_123 >= turns_119.count()) break;
+                  const auto i_122 = first_121 + k_123;
+                  const Real v_126 = call.grad_query_out_80.load<Real>(row_2, i_122, v_125);
+                  const Real v_127 = call.query_82.load<Real>(row_2, i_122, v_124);
+                  const Real v_128 = real::chain(v_126, v_127);
+                  sum_118.add(v_128);
+                }
+                sum_118.step(WIDTH);
+              }
+              const Real v_129 = group.fold(sum_118);
+              v_130 = v_129;
+            }
+            const Real v_131 = Real(0.0) + v_130;
+            v_132 = v_131;
+          }
+          const Real d_sin_133 = v_117 + v_132;
+          Real v_144{};
+          if (bool(call.given_10)) {
+            Sum<Real> sum_134;
+            for (Turns turns_135(0LL, call.key_heads_12, group.lane, group.size); turns_135.remain(); turns_135.advance()) {
+              const i64 first_137 = turns_135.first();
+              #pragma unroll
+              for (int k_139 = 0; k_139 < WIDTH; ++k_139) {
+                if (k_139 >= turns_135.count()) break;
+                const auto i_138 = first_137 + k_139;
+                const Real v_140 = call.grad_key_out_18.load<Real>(row_2, i_138, k_5);
+                const Real v_141 = call.key_20.load<Real>(row_2, i_138, k_5);
+                const Real v_142 = real::chain(v_140, v_141);
+                sum_134.add(v_142);
+              }
+              sum_134.step(WIDTH);
+            }
+            const Real v_143 = group.fold(sum_134);
+            v_144 = v_143;
+          } else {
+            v_144 = Real(0.0);
+          }
+          Real v_155{};
+          if (bool(call.given_10)) {
+            Sum<Real> sum_145;
+            for (Turns turns_146(0LL, call.key_heads_12, group.lane, group.size); turns_146.remain(); turns_146.advance()) {
+              const i64 first_148 = turns_146.first();
+              #pragma unroll
+              for (int k_150 = 0; k_150 < WIDTH; ++k_150) {
+                if (k_150 >= turns_146.count()) break;
+                const auto i_149 = first_148 + k_150;
+                const Real v_151 = call.key_20.load<Real>(row_2, i_149, v_9);
+                const Real v_152 = call.grad_key_out_18.load<Real>(row_2, i_149, v_9);
+                const Real v_153 = real::chain(v_152, v_151);
+                sum_145.add(v_153);
+              }
+              sum_145.step(WIDTH);
+            }
+            const Real v_154 = group.fold(sum_145);
+            v_155 = v_154;
+          } else {
+            v_155 = Real(0.0);
+          }
+          const Real v_156 = v_144 + v_155;
+          Real v_170{};
+          if (bool(call.given_38)) {
+            Real v_168{};
+            if (bool(call.is_neox_39)) {
+              v_168 = Real(0.0);
+            } else {
+              Sum<Real> sum_157;
+              const i64 v_163 = 2LL * k_5;
+              for (Turns turns_158(0LL, call.key_heads_12, group.lane, group.size); turns_158.remain(); turns_158.advance()) {
+                const i64 first_160 = turns_158.first();
+                #pragma unroll
+                for (int k_162 = 0; k_162 < WIDTH; ++k_162) {
+                  if (k_162 >= turns_158.count()) break;
+                  const auto i_161 = first_160 + k_162;
+                  const Real v_164 = call.grad_key_out_18.load<Real>(row_2, i_161, v_163);
+                  const Real v_165 = call.key_20.load<Real>(row_2, i_161, v_163);
+                  const Real v_166 = real::chain(v_164, v_165);
+                  sum_157.add(v_166);
+                }
+                sum_157.step(WIDTH);
+              }
+              const Real v_167 = group.fold(sum_157);
+              v_168 = v_167;
+            }
+            const Real v_169 = v_168 + Real(0.0);
+            v_170 = v_169;
+          } else {
+            v_170 = Real(0.0);
+          }
+          const Real v_171 = v_156 + v_170;
+          Real v_185{};
+          if (bool(call.given_38)) {
+            Real v_183{};
+            if (bool(call.is_neox_39)) {
+              v_183 = Real(0.0);
+            } else {
+              Sum<Real> sum_172;
+              const i64 v_178 = 2LL * k_5 + 1LL;
+              for (Turns turns_173(0LL, call.key_heads_12, group.lane, group.size); turns_173.remain(); turns_173.advance()) {
+                const i64 first_175 = turns_173.first();
+                #pragma unroll
+                for (int k_177 = 0; k_177 < WIDTH; ++k_177) {
+                  if (k_177 >= turns_173.count()) break;
+                  const auto i_176 = first_175 + k_177;
+                  const Real v_179 = call.key_20.load<Real>(row_2, i_176, v_178);
+                  const Real v_180 = call.grad_key_out_18.load<Real>(row_2, i_176, v_178);
+                  const Real v_181 = real::chain(v_180, v_179);
+                  sum_172.add(v_181);
+                }
+                sum_172.step(WIDTH);
+              }
+              const Real v_182 = group.fold(sum_172);
+              v_183 = v_182;
+            }
+            const Real v_184 = Real(0.0) + v_183;
+            v_185 = v_184;
+          } else {
+            v_185 = Real(0.0);
+          }
+          const Real v_186 = v_171 + v_185;
+          Real v_197{};
+          if (bool(call.given_72)) {
+            Sum<Real> sum_187;
+            for (Turns turns_188(0LL, call.heads_74, group.lane, group.size); turns_188.remain(); turns_188.advance()) {
+              const i64 first_190 = turns_188.first();
+              #pragma unroll
+              for (int k_192 = 0; k_192 < WIDTH; ++k_192) {
+                if (k_192 >= turns_188.count()) break;
+                const auto i_191 = first_190 + k_192;
+                const Real v_193 = call.grad_query_out_80.load<Real>(row_2, i_191, k_5);
+                const Real v_194 = call.query_82.load<Real>(row_2, i_191, k_5);
+                const Real v_195 = real::chain(v_193, v_194);
+                sum_187.add(v_195);
+              }
+              sum_187.step(WIDTH);
+            }
+            const Real v_196 = group.fold(sum_187);
+            v_197 = v_196;
+          } else {
+            v_197 = Real(0.0);
+          }
+          const Real v_198 = v_186 + v_197;
+          Real v_209{};
+          if (bool(call.given_72)) {
+            Sum<Real> sum_199;
+            for (Turns turns_200(0LL, call.heads_74, group.lane, group.size); turns_200.remain(); turns_200.advance()) {
+              const i64 first_202 = turns_200.first();
+              #pragma unroll
+              for (int k_204 = 0; k_204 < WIDTH; ++k_204) {
+                if (k_204 >= turns_200.count()) break;
+                const auto i_203 = first_202 + k_204;
+                const Real v_205 = call.query_82.load<Real>(row_2, i_203, v_9);
+                const Real v_206 = call.grad_query_out_80.load<Real>(row_2, i_203, v_9);
+                const Real v_207 = real::chain(v_206, v_205);
+                sum_199.add(v_207);
+              }
+              sum_199.step(WIDTH);
+            }
+            const Real v_208 = group.fold(sum_199);
+            v_209 = v_208;
+          } else {
+            v_209 = Real(0.0);
+          }
+          const Real v_210 = v_198 + v_209;
+          Real v_224{};
+          if (bool(call.no_grad_query_out_101)) {
+            v_224 = Real(0.0);
+          } else {
+            Real v_222{};
+            if (bool(call.is_neox_39)) {
+              v_222 = Real(0.0);
+            } else {
+              Sum<Real> sum_211;
+              const i64 v_217 = 2LL * k_5;
+              for (Turns turns_212(0LL, call.heads_74, group.lane, group.size); turns_212.remain(); turns_212.advance()) {
+                const i64 first_214 = turns_212.first();
+                #pragma unroll
+                for (int k_216 = 0; k_216 < WIDTH; ++k_216) {
+                  if (k_216 >= turns_212.count()) break;
+                  const auto i_215 = first_214 + k_216;
+                  const Real v_218 = call.grad_query_out_80.load<Real>(row_2, i_215, v_217);
+                  const Real v_219 = call.query_82.load<Real>(row_2, i_215, v_217);
+                  const Real v_220 = real::chain(v_218, v_219);
+                  sum_211.add(v_220);
+                }
+                sum_211.step(WIDTH);
+              }
+              const Real sum_value2_221 = group.fold(sum_211);
+              v_222 = sum_value2_221;
+            }
+            const Real v_223 = v_222 + Real(0.0);
+            v_224 = v_223;
+          }
+          const Real v_225 = v_210 + v_224;
+          Real v_239{};
+          if (bool(call.no_grad_query_out_101)) {
+            v_239 = Real(0.0);
+          } else {
+            Real v_237{};
+            if (bool(call.is_neox_39)) {
+              v_237 = Real(0.0);
+            } else {
+              Sum<Real> sum_226;
+              const i64 v_232 = 2LL * k_5 + 1LL;
+              for (Turns turns_227(0LL, call.heads_74, group.lane, group.size); turns_227.remain(); turns_227.advance()) {
+                const i64 first_229 = turns_227.first();
+                #pragma unroll
+                for (int k_231 = 0; k_231 < WIDTH; ++k_231) {
+                  if (k_231 >= turns_227.count()) break;
+                  const auto i_230 = first_229 + k_231;
+                  const Real v_233 = call.query_82.load<Real>(row_2, i_230, v_232);
+                  const Real v_234 = call.grad_query_out_80.load<Real>(row_2, i_230, v_232);
+                  const Real v_235 = real::chain(v_234, v_233);
+                  sum_226.add(v_235);
+                }
+                sum_226.step(WIDTH);
+              }
+              const Real sum_value2_236 = group.fold(sum_226);
+              v_237 = sum_value2_236;
+            }
+            const Real v_238 = Real(0.0) + v_237;
+            v_239 = v_238;
+          }
+          const Real d_cos_240 = v_225 + v_239;
+          if (is_outside(v_8, call.max_position_241)) { fault.set(1, v_8); goto done; }
+          if (group.lane == 0) call.grad_cos_sin_cache_242.add(d_sin_133, v_8, v_9);
+          if (is_outside(v_8, call.max_position_241)) { fault.set(1, v_8); goto done; }
+          if (group.lane == 0) call.grad_cos_sin_cache_242.add(d_cos_240, v_8, k_5);
         }
-        bool v_22{};
-        if (bool(call.is_neox_16)) {
-          v_22 = false;
-        } else {
-          const bool v_21 = v_15 ? bool(call.given_20) : false;
-          v_22 = v_21;
-        }
-        const i64 v_23 = i64(v_22);
-        bool v_24{};
-        if (!bool(call.is_neox_16)) {
-          const i64 v_25 = 2LL * k_2 + r_13;
-          const i64 v_26 = integer::floor_mod(v_25, 2LL);
-          const bool v_27 = integer::eq(v_26, 0LL);
-          v_24 = v_27;
-        }
-        bool v_29{};
-        if (bool(call.is_neox_16)) {
-          v_29 = false;
-        } else {
-          const bool v_28 = v_24 ? bool(call.given_20) : false;
-          v_29 = v_28;
-        }
-        const i64 v_30 = i64(v_29);
-        bool v_33{};
-        if (bool(call.is_neox_16)) {
-          v_33 = false;
-        } else {
-          const bool v_32 = v_15 ? bool(call.given_31) : false;
-          v_33 = v_32;
-        }
-        const i64 v_34 = i64(v_33);
-        bool v_36{};
-        if (bool(call.is_neox_16)) {
-          v_36 = false;
-        } else {
-          const bool v_35 = v_24 ? bool(call.given_31) : false;
-          v_36 = v_35;
-        }
-        const i64 v_37 = i64(v_36);
-        max_6.add(v_23);
-        max_7.add(v_30);
-        max_8.add(v_34);
-        max_9.add(v_37);
       }
-      max_6.step(WIDTH);
-      max_7.step(WIDTH);
-      max_8.step(WIDTH);
-      max_9.step(WIDTH);
     }
-    const i64 v_38 = group.fold(max_6);
-    const i64 v_39 = group.fold(max_7);
-    const i64 v_40 = group.fold(max_8);
-    const i64 v_41 = group.fold(max_9);
-    if (group.lane == 0) call.max_42.store(v_38, k_2);
-    if (group.lane == 0) call.max_43.store(v_39, k_2);
-    if (group.lane == 0) call.max_44.store(v_40, k_2);
-    if (group.lane == 0) call.max_45.store(v_41, k_2);
+  }
+  done:
+  if (fault.site != 0) {
+    const char* name = "";
+    int kind = INDEX;
+    i64 axis = 0, size = 0;
+    if (fault.site == 1) name = "grad_cos_sin_cache", axis = 0, size = call.max_position_241;
+    report(call.grid.report, call.grid.tag, kind, int(axis), fault.value, size, name);
   }
 }
 #endif
@@ -265,18 +638,23 @@ extern "C" __global__ void __launch_bounds__(512, 1) op_rotary_embedding_grad_cu
 struct Call {
   Grid grid;
   Batch batch;
-  i64 half_20;
-  i64 is_neox_19;
-  i64 head_size_1;
-  i64 heads_3;
-  i64 rows_5;
-  i64 no_grad_query_out_10;
-  i64 given_11;
-  i64 max_position_34;
-  Tensor<LAYOUTS[0], 1, true, true> positions_32;
-  Tensor<LAYOUTS[1], 2, false, true> cos_sin_cache_35;
-  Tensor<LAYOUTS[2], 3, true, true> grad_query_out_14;
-  Tensor<LAYOUTS[3], 3, true, false> grad_query_115;
+  i64 rows_3;
+  i64 half_1;
+  i64 sin_is_read_5;
+  i64 given_9;
+  i64 key_heads_11;
+  i64 given_37;
+  i64 is_neox_38;
+  i64 given_71;
+  i64 heads_73;
+  i64 no_grad_query_out_100;
+  i64 max_position_240;
+  Tensor<LAYOUTS[0], 1, true, true> positions_6;
+  Tensor<LAYOUTS[1], 3, true, true> query_81;
+  Tensor<LAYOUTS[2], 3, true, true> key_19;
+  Tensor<LAYOUTS[3], 3, true, true> grad_query_out_79;
+  Tensor<LAYOUTS[4], 3, true, true> grad_key_out_17;
+  Tensor<LAYOUTS[5], 2, false, false> grad_cos_sin_cache_241;
 };
 
 extern "C" __global__ void __launch_bounds__(512, 1) op_rotary_embedding_grad_cuda_1(const Call call) {
@@ -284,303 +662,443 @@ extern "C" __global__ void __launch_bounds__(512, 1) op_rotary_embedding_grad_cu
   Fault fault;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};
-    const Turns turns_2(0LL, call.head_size_1, digits.take(u64(call.head_size_1 + WIDTH - 1) / WIDTH), 0);
-    const i64 i_4 = digits.take(call.heads_3);
-    const Row row_6 = call.batch.row(digits.rest);
-    const i64 v_33 = call.positions_32.load<i64>(row_6);
-    const i64 first_7 = turns_2.first();
-    Pack<Real> grad_query_out_13{};
-    if (!bool(call.no_grad_query_out_10)) {
-      grad_query_out_13 = call.grad_query_out_14.load_pack<Real, 2>(turns_2.count(), row_6, i_4, first_7);
-    }
-    Pack<Real> grad_query_114{};
-    #pragma unroll
-    for (int k_9 = 0; k_9 < WIDTH; ++k_9) {
-      if (k_9 >= turns_2.count()) break;
-      const auto i_8 = first_7 + k_9;
-      Real grad_query_113{};
-      if (bool(call.no_grad_query_out_10)) {
-        grad_query_113 = Real(0.0);
+    const i64 k_2 = digits.take(call.half_1);
+    const Row row_4 = call.batch.row(digits.rest);
+    const i64 v_7 = call.positions_6.load<i64>(row_4);
+    if (bool(call.sin_is_read_5)) {
+      const i64 v_8 = call.half_1 + k_2;
+      Real v_24{};
+      if (bool(call.given_9)) {
+        Sum<Real> sum_10;
+        for (Turns turns_12(0LL, call.key_heads_11, group.lane, group.size); turns_12.remain(); turns_12.advance()) {
+          const i64 first_14 = turns_12.first();
+          #pragma unroll
+          for (int k_16 = 0; k_16 < WIDTH; ++k_16) {
+            if (k_16 >= turns_12.count()) break;
+            const auto i_15 = first_14 + k_16;
+            const Real v_18 = call.grad_key_out_17.load<Real>(row_4, i_15, k_2);
+            const Real v_20 = call.key_19.load<Real>(row_4, i_15, v_8);
+            const Real v_21 = real::chain(v_18, v_20);
+            sum_10.add(v_21);
+          }
+          sum_10.step(WIDTH);
+        }
+        const Real v_22 = group.fold(sum_10);
+        const Real v_23 = -v_22;
+        v_24 = v_23;
       } else {
-        const bool v_12 = integer::ge(i_8, call.given_11);
-        const Real v_15 = grad_query_out_13[k_9];
-        const Real v_16 = v_12 ? v_15 : Real(0.0);
-        const bool v_17 = integer::lt(i_8, call.given_11);
-        Real cos_18{};
-        bool v_27{};
-        if (bool(call.is_neox_19)) {
-          const i64 v_21 = (-1LL) * call.half_20 + i_8;
-          const bool v_22 = integer::ge(v_21, 0LL);
-          bool v_26{};
-          if (v_22) {
-            const bool v_23 = integer::lt(v_21, call.given_11);
-            bool v_25{};
-            if (v_23) {
-              const bool v_24 = integer::lt(v_21, call.half_20);
-              v_25 = v_24;
-            } else {
-              v_25 = false;
-            }
-            v_26 = v_25;
-          } else {
-            v_26 = false;
-          }
-          v_27 = v_26;
-        } else {
-          v_27 = false;
-        }
-        bool v_31{};
-        if (v_27) {
-          v_31 = true;
-        } else {
-          bool v_30{};
-          if (bool(call.is_neox_19)) {
-            bool v_29{};
-            if (v_17) {
-              const bool v_28 = integer::lt(i_8, call.half_20);
-              v_29 = v_28;
-            } else {
-              v_29 = false;
-            }
-            v_30 = v_29;
-          } else {
-            v_30 = false;
-          }
-          v_31 = v_30;
-        }
-        if (v_31) {
-          if (is_outside(v_33, call.max_position_34)) { fault.set(1, v_33); goto done; }
-          if (is_outside(i_8, call.given_11)) { fault.set(2, i_8); goto done; }
-          const Real cos_36 = call.cos_sin_cache_35.load<Real>(v_33, i_8);
-          cos_18 = cos_36;
-        }
-        Real v_41{};
-        if (bool(call.is_neox_19)) {
-          Real v_40{};
-          if (v_17) {
-            const bool v_37 = integer::lt(i_8, call.half_20);
-            Real v_39{};
-            if (v_37) {
-              const Real v_38 = real::chain(v_15, cos_18);
-              v_39 = v_38;
-            } else {
-              v_39 = Real(0.0);
-            }
-            v_40 = v_39;
-          } else {
-            v_40 = Real(0.0);
-          }
-          v_41 = v_40;
-        } else {
-          v_41 = Real(0.0);
-        }
-        const Real v_42 = v_16 + v_41;
-        Real v_53{};
-        if (bool(call.is_neox_19)) {
-          const i64 v_43 = (-1LL) * call.half_20 + i_8;
-          const bool v_44 = integer::ge(v_43, 0LL);
-          Real v_52{};
-          if (v_44) {
-            const bool v_45 = integer::lt(v_43, call.given_11);
-            Real v_51{};
-            if (v_45) {
-              const bool v_46 = integer::lt(v_43, call.half_20);
-              Real v_50{};
-              if (v_46) {
-                const Real v_47 = call.grad_query_out_14.load<Real>(row_6, i_4, v_43);
-                const Real v_48 = real::chain(v_47, cos_18);
-                const Real v_49 = -v_48;
-                v_50 = v_49;
-              } else {
-                v_50 = Real(0.0);
-              }
-              v_51 = v_50;
-            } else {
-              v_51 = Real(0.0);
-            }
-            v_52 = v_51;
-          } else {
-            v_52 = Real(0.0);
-          }
-          v_53 = v_52;
-        } else {
-          v_53 = Real(0.0);
-        }
-        const Real v_54 = v_42 + v_53;
-        Real v_61{};
-        if (bool(call.is_neox_19)) {
-          Real v_60{};
-          if (v_17) {
-            const bool v_55 = integer::ge(i_8, call.half_20);
-            Real v_59{};
-            if (v_55) {
-              const i64 v_56 = (-1LL) * call.half_20 + i_8;
-              if (is_outside(v_33, call.max_position_34)) { fault.set(1, v_33); goto done; }
-              const Real cos_57 = call.cos_sin_cache_35.load<Real>(v_33, v_56);
-              const Real v_58 = real::chain(v_15, cos_57);
-              v_59 = v_58;
-            } else {
-              v_59 = Real(0.0);
-            }
-            v_60 = v_59;
-          } else {
-            v_60 = Real(0.0);
-          }
-          v_61 = v_60;
-        } else {
-          v_61 = Real(0.0);
-        }
-        const Real v_62 = v_54 + v_61;
-        Real v_71{};
-        if (bool(call.is_neox_19)) {
-          const i64 v_63 = call.half_20 + i_8;
-          const bool v_64 = integer::lt(v_63, call.head_size_1);
-          Real v_70{};
-          if (v_64) {
-            const bool v_65 = integer::lt(v_63, call.given_11);
-            Real v_69{};
-            if (v_65) {
-              const Real v_66 = call.grad_query_out_14.load<Real>(row_6, i_4, v_63);
-              if (is_outside(v_33, call.max_position_34)) { fault.set(1, v_33); goto done; }
-              const Real sin_67 = call.cos_sin_cache_35.load<Real>(v_33, v_63);
-              const Real v_68 = real::chain(v_66, sin_67);
-              v_69 = v_68;
-            } else {
-              v_69 = Real(0.0);
-            }
-            v_70 = v_69;
-          } else {
-            v_70 = Real(0.0);
-          }
-          v_71 = v_70;
-        } else {
-          v_71 = Real(0.0);
-        }
-        const Real v_72 = v_62 + v_71;
-        Real v_73{};
-        bool v_77{};
-        if (bool(call.is_neox_19)) {
-          v_77 = false;
-        } else {
-          bool v_76{};
-          if (v_17) {
-            const i64 v_74 = integer::floor_mod(i_8, 2LL);
-            const bool v_75 = integer::ne(v_74, 0LL);
-            v_76 = v_75;
-          } else {
-            v_76 = false;
-          }
-          v_77 = v_76;
-        }
-        bool v_82{};
-        if (v_77) {
-          v_82 = true;
-        } else {
-          bool v_81{};
-          if (bool(call.is_neox_19)) {
-            v_81 = false;
-          } else {
-            bool v_80{};
-            if (v_17) {
-              const i64 v_78 = integer::floor_mod(i_8, 2LL);
-              const bool v_79 = integer::eq(v_78, 0LL);
-              v_80 = v_79;
-            } else {
-              v_80 = false;
-            }
-            v_81 = v_80;
-          }
-          v_82 = v_81;
-        }
-        if (v_82) {
-          const i64 v_83 = integer::floor_div(i_8, 2LL);
-          if (is_outside(v_33, call.max_position_34)) { fault.set(1, v_33); goto done; }
-          if (is_outside(v_83, call.given_11)) { fault.set(2, v_83); goto done; }
-          const Real cos_84 = call.cos_sin_cache_35.load<Real>(v_33, v_83);
-          const Real v_85 = real::chain(v_15, cos_84);
-          v_73 = v_85;
-        }
-        Real v_90{};
-        if (bool(call.is_neox_19)) {
-          v_90 = Real(0.0);
-        } else {
-          Real v_89{};
-          if (v_17) {
-            const i64 v_86 = integer::floor_mod(i_8, 2LL);
-            const bool v_87 = integer::eq(v_86, 0LL);
-            const Real v_88 = v_87 ? v_73 : Real(0.0);
-            v_89 = v_88;
-          } else {
-            v_89 = Real(0.0);
-          }
-          v_90 = v_89;
-        }
-        const Real v_91 = v_72 + v_90;
-        Real v_96{};
-        if (bool(call.is_neox_19)) {
-          v_96 = Real(0.0);
-        } else {
-          Real v_95{};
-          if (v_17) {
-            const i64 v_92 = integer::floor_mod(i_8, 2LL);
-            const bool v_93 = integer::ne(v_92, 0LL);
-            const Real v_94 = v_93 ? v_73 : Real(0.0);
-            v_95 = v_94;
-          } else {
-            v_95 = Real(0.0);
-          }
-          v_96 = v_95;
-        }
-        const Real v_97 = v_91 + v_96;
-        Real v_111{};
-        if (bool(call.is_neox_19)) {
-          v_111 = Real(0.0);
-        } else {
-          const i64 v_98 = i_8 + 1LL;
-          const bool v_99 = integer::lt(v_98, call.head_size_1);
-          Real v_110{};
-          if (v_99) {
-            const bool v_100 = integer::lt(v_98, call.given_11);
-            Real v_109{};
-            if (v_100) {
-              const i64 v_101 = integer::floor_mod(v_98, 2LL);
-              const bool v_102 = integer::ne(v_101, 0LL);
-              Real v_108{};
-              if (v_102) {
-                const i64 v_103 = integer::floor_div(v_98, 2LL);
-                const Real v_104 = call.grad_query_out_14.load<Real>(row_6, i_4, v_98);
-                const i64 v_105 = call.half_20 + v_103;
-                if (is_outside(v_33, call.max_position_34)) { fault.set(1, v_33); goto done; }
-                const Real sin_106 = call.cos_sin_cache_35.load<Real>(v_33, v_105);
-                const Real v_107 = real::chain(v_104, sin_106);
-                v_108 = v_107;
-              } else {
-                v_108 = Real(0.0);
-              }
-              v_109 = v_108;
-            } else {
-              v_109 = Real(0.0);
-            }
-            v_110 = v_109;
-          } else {
-            v_110 = Real(0.0);
-          }
-          v_111 = v_110;
-        }
-        const Real v_112 = v_97 + v_111;
-        grad_query_113 = v_112;
+        v_24 = Real(0.0);
       }
-      grad_query_114[k_9] = grad_query_113;
+      Real v_35{};
+      if (bool(call.given_9)) {
+        Sum<Real> sum_25;
+        for (Turns turns_26(0LL, call.key_heads_11, group.lane, group.size); turns_26.remain(); turns_26.advance()) {
+          const i64 first_28 = turns_26.first();
+          #pragma unroll
+          for (int k_30 = 0; k_30 < WIDTH; ++k_30) {
+            if (k_30 >= turns_26.count()) break;
+            const auto i_29 = first_28 + k_30;
+            const Real v_31 = call.grad_key_out_17.load<Real>(row_4, i_29, v_8);
+            const Real v_32 = call.key_19.load<Real>(row_4, i_29, k_2);
+            const Real v_33 = real::chain(v_31, v_32);
+            sum_25.add(v_33);
+          }
+          sum_25.step(WIDTH);
+        }
+        const Real v_34 = group.fold(sum_25);
+        v_35 = v_34;
+      } else {
+        v_35 = Real(0.0);
+      }
+      const Real v_36 = v_24 + v_35;
+      Real v_53{};
+      if (bool(call.given_37)) {
+        Real v_51{};
+        if (bool(call.is_neox_38)) {
+          v_51 = Real(0.0);
+        } else {
+          Sum<Real> sum_39;
+          const i64 v_45 = 2LL * k_2;
+          const i64 v_46 = 2LL * k_2 + 1LL;
+          for (Turns turns_40(0LL, call.key_heads_11, group.lane, group.size); turns_40.remain(); turns_40.advance()) {
+            const i64 first_42 = turns_40.first();
+            #pragma unroll
+            for (int k_44 = 0; k_44 < WIDTH; ++k_44) {
+              if (k_44 >= turns_40.count()) break;
+              const auto i_43 = first_42 + k_44;
+              const Real v_47 = call.grad_key_out_17.load<Real>(row_4, i_43, v_45);
+              const Real v_48 = call.key_19.load<Real>(row_4, i_43, v_46);
+              const Real v_49 = real::chain(v_47, v_48);
+              sum_39.add(v_49);
+            }
+            sum_39.step(WIDTH);
+          }
+          const Real v_50 = group.fold(sum_39);
+          v_51 = v_50;
+        }
+        const Real v_52 = v_51 + Real(0.0);
+        v_53 = v_52;
+      } else {
+        v_53 = Real(0.0);
+      }
+      const Real v_54 = v_36 - v_53;
+      Real v_69{};
+      if (bool(call.given_37)) {
+        Real v_67{};
+        if (bool(call.is_neox_38)) {
+          v_67 = Real(0.0);
+        } else {
+          Sum<Real> sum_55;
+          const i64 v_61 = 2LL * k_2;
+          const i64 v_62 = 2LL * k_2 + 1LL;
+          for (Turns turns_56(0LL, call.key_heads_11, group.lane, group.size); turns_56.remain(); turns_56.advance()) {
+            const i64 first_58 = turns_56.first();
+            #pragma unroll
+            for (int k_60 = 0; k_60 < WIDTH; ++k_60) {
+              if (k_60 >= turns_56.count()) break;
+              const auto i_59 = first_58 + k_60;
+              const Real v_63 = call.grad_key_out_17.load<Real>(row_4, i_59, v_62);
+              const Real v_64 = call.key_19.load<Real>(row_4, i_59, v_61);
+              const Real v_65 = real::chain(v_63, v_64);
+              sum_55.add(v_65);
+            }
+            sum_55.step(WIDTH);
+          }
+          const Real v_66 = group.fold(sum_55);
+          v_67 = v_66;
+        }
+        const Real v_68 = Real(0.0) + v_67;
+        v_69 = v_68;
+      } else {
+        v_69 = Real(0.0);
+      }
+      const Real v_70 = v_54 + v_69;
+      Real v_86{};
+      if (bool(call.given_71)) {
+        Sum<Real> sum_72;
+        for (Turns turns_74(0LL, call.heads_73, group.lane, group.size); turns_74.remain(); turns_74.advance()) {
+          const i64 first_76 = turns_74.first();
+          #pragma unroll
+          for (int k_78 = 0; k_78 < WIDTH; ++k_78) {
+            if (k_78 >= turns_74.count()) break;
+            const auto i_77 = first_76 + k_78;
+            const Real v_80 = call.grad_query_out_79.load<Real>(row_4, i_77, k_2);
+            const Real v_82 = call.query_81.load<Real>(row_4, i_77, v_8);
+            const Real v_83 = real::chain(v_80, v_82);
+            sum_72.add(v_83);
+          }
+          sum_72.step(WIDTH);
+        }
+        const Real v_84 = group.fold(sum_72);
+        const Real v_85 = -v_84;
+        v_86 = v_85;
+      } else {
+        v_86 = Real(0.0);
+      }
+      const Real v_87 = v_70 + v_86;
+      Real v_98{};
+      if (bool(call.given_71)) {
+        Sum<Real> sum_88;
+        for (Turns turns_89(0LL, call.heads_73, group.lane, group.size); turns_89.remain(); turns_89.advance()) {
+          const i64 first_91 = turns_89.first();
+          #pragma unroll
+          for (int k_93 = 0; k_93 < WIDTH; ++k_93) {
+            if (k_93 >= turns_89.count()) break;
+            const auto i_92 = first_91 + k_93;
+            const Real v_94 = call.grad_query_out_79.load<Real>(row_4, i_92, v_8);
+            const Real v_95 = call.query_81.load<Real>(row_4, i_92, k_2);
+            const Real v_96 = real::chain(v_94, v_95);
+            sum_88.add(v_96);
+          }
+          sum_88.step(WIDTH);
+        }
+        const Real v_97 = group.fold(sum_88);
+        v_98 = v_97;
+      } else {
+        v_98 = Real(0.0);
+      }
+      const Real v_99 = v_87 + v_98;
+      Real v_115{};
+      if (bool(call.no_grad_query_out_100)) {
+        v_115 = Real(0.0);
+      } else {
+        Real v_113{};
+        if (bool(call.is_neox_38)) {
+          v_113 = Real(0.0);
+        } else {
+          Sum<Real> sum_101;
+          const i64 v_107 = 2LL * k_2;
+          const i64 v_108 = 2LL * k_2 + 1LL;
+          for (Turns turns_102(0LL, call.heads_73, group.lane, group.size); turns_102.remain(); turns_102.advance()) {
+            const i64 first_104 = turns_102.first();
+            #pragma unroll
+            for (int k_106 = 0; k_106 < WIDTH; ++k_106) {
+              if (k_106 >= turns_102.count()) break;
+              const auto i_105 = first_104 + k_106;
+              const Real v_109 = call.grad_query_out_79.load<Real>(row_4, i_105, v_107);
+              const Real v_110 = call.query_81.load<Real>(row_4, i_105, v_108);
+              const Real v_111 = real::chain(v_109, v_110);
+              sum_101.add(v_111);
+            }
+            sum_101.step(WIDTH);
+          }
+          const Real v_112 = group.fold(sum_101);
+          v_113 = v_112;
+        }
+        const Real v_114 = v_113 + Real(0.0);
+        v_115 = v_114;
+      }
+      const Real v_116 = v_99 - v_115;
+      Real v_131{};
+      if (bool(call.no_grad_query_out_100)) {
+        v_131 = Real(0.0);
+      } else {
+        Real v_129{};
+        if (bool(call.is_neox_38)) {
+          v_129 = Real(0.0);
+        } else {
+          Sum<Real> sum_117;
+          const i64 v_123 = 2LL * k_2;
+          const i64 v_124 = 2LL * k_2 + 1LL;
+          for (Turns turns_118(0LL, call.heads_73, group.lane, group.size); turns_118.remain(); turns_118.advance()) {
+            const i64 first_120 = turns_118.first();
+            #pragma unroll
+            for (int k_122 = 0; k_122 < WIDTH; ++k_122) {
+              if (k_122 >= turns_118.count()) break;
+              const auto i_121 = first_120 + k_122;
+              const Real v_125 = call.grad_query_out_79.load<Real>(row_4, i_121, v_124);
+              const Real v_126 = call.query_81.load<Real>(row_4, i_121, v_123);
+              const Real v_127 = real::chain(v_125, v_126);
+              sum_117.add(v_127);
+            }
+            sum_117.step(WIDTH);
+          }
+          const Real v_128 = group.fold(sum_117);
+          v_129 = v_128;
+        }
+        const Real v_130 = Real(0.0) + v_129;
+        v_131 = v_130;
+      }
+      const Real d_sin_132 = v_116 + v_131;
+      Real v_143{};
+      if (bool(call.given_9)) {
+        Sum<Real> sum_133;
+        for (Turns turns_134(0LL, call.key_heads_11, group.lane, group.size); turns_134.remain(); turns_134.advance()) {
+          const i64 first_136 = turns_134.first();
+          #pragma unroll
+          for (int k_138 = 0; k_138 < WIDTH; ++k_138) {
+            if (k_138 >= turns_134.count()) break;
+            const auto i_137 = first_136 + k_138;
+            const Real v_139 = call.grad_key_out_17.load<Real>(row_4, i_137, k_2);
+            const Real v_140 = call.key_19.load<Real>(row_4, i_137, k_2);
+            const Real v_141 = real::chain(v_139, v_140);
+            sum_133.add(v_141);
+          }
+          sum_133.step(WIDTH);
+        }
+        const Real v_142 = group.fold(sum_133);
+        v_143 = v_142;
+      } else {
+        v_143 = Real(0.0);
+      }
+      Real v_154{};
+      if (bool(call.given_9)) {
+        Sum<Real> sum_144;
+        for (Turns turns_145(0LL, call.key_heads_11, group.lane, group.size); turns_145.remain(); turns_145.advance()) {
+          const i64 first_147 = turns_145.first();
+          #pragma unroll
+          for (int k_149 = 0; k_149 < WIDTH; ++k_149) {
+            if (k_149 >= turns_145.count()) break;
+            const auto i_148 = first_147 + k_149;
+            const Real v_150 = call.key_19.load<Real>(row_4, i_148, v_8);
+            const Real v_151 = call.grad_key_out_17.load<Real>(row_4, i_148, v_8);
+            const Real v_152 = real::chain(v_151, v_150);
+            sum_144.add(v_152);
+          }
+          sum_144.step(WIDTH);
+        }
+        const Real v_153 = group.fold(sum_144);
+        v_154 = v_153;
+      } else {
+        v_154 = Real(0.0);
+      }
+      const Real v_155 = v_143 + v_154;
+      Real v_169{};
+      if (bool(call.given_37)) {
+        Real v_167{};
+        if (bool(call.is_neox_38)) {
+          v_167 = Real(0.0);
+        } else {
+          Sum<Real> sum_156;
+          const i64 v_162 = 2LL * k_2;
+          for (Turns turns_157(0LL, call.key_heads_11, group.lane, group.size); turns_157.remain(); turns_157.advance()) {
+            const i64 first_159 = turns_157.first();
+            #pragma unroll
+            for (int k_161 = 0; k_161 < WIDTH; ++k_161) {
+              if (k_161 >= turns_157.count()) break;
+              const auto i_160 = first_159 + k_161;
+              const Real v_163 = call.grad_key_out_17.load<Real>(row_4, i_160, v_162);
+              const Real v_164 = call.key_19.load<Real>(row_4, i_160, v_162);
+              const Real v_165 = real::chain(v_163, v_164);
+              sum_156.add(v_165);
+            }
+            sum_156.step(WIDTH);
+          }
+          const Real v_166 = group.fold(sum_156);
+          v_167 = v_166;
+        }
+        const Real v_168 = v_167 + Real(0.0);
+        v_169 = v_168;
+      } else {
+        v_169 = Real(0.0);
+      }
+      const Real v_170 = v_155 + v_169;
+      Real v_184{};
+      if (bool(call.given_37)) {
+        Real v_182{};
+        if (bool(call.is_neox_38)) {
+          v_182 = Real(0.0);
+        } else {
+          Sum<Real> sum_171;
+          const i64 v_177 = 2LL * k_2 + 1LL;
+          for (Turns turns_172(0LL, call.key_heads_11, group.lane, group.size); turns_172.remain(); turns_172.advance()) {
+            const i64 first_174 = turns_172.first();
+            #pragma unroll
+            for (int k_176 = 0; k_176 < WIDTH; ++k_176) {
+              if (k_176 >= turns_172.count()) break;
+              const auto i_175 = first_174 + k_176;
+              const Real v_178 = call.key_19.load<Real>(row_4, i_175, v_177);
+              const Real v_179 = call.grad_key_out_17.load<Real>(row_4, i_175, v_177);
+              const Real v_180 = real::chain(v_179, v_178);
+              sum_171.add(v_180);
+            }
+            sum_171.step(WIDTH);
+          }
+          const Real v_181 = group.fold(sum_171);
+          v_182 = v_181;
+        }
+        const Real v_183 = Real(0.0) + v_182;
+        v_184 = v_183;
+      } else {
+        v_184 = Real(0.0);
+      }
+      const Real v_185 = v_170 + v_184;
+      Real v_196{};
+      if (bool(call.given_71)) {
+        Sum<Real> sum_186;
+        for (Turns turns_187(0LL, call.heads_73, group.lane, group.size); turns_187.remain(); turns_187.advance()) {
+          const i64 first_189 = turns_187.first();
+          #pragma unroll
+          for (int k_191 = 0; k_191 < WIDTH; ++k_191) {
+            if (k_191 >= turns_187.count()) break;
+            const auto i_190 = first_189 + k_191;
+            const Real v_192 = call.grad_query_out_79.load<Real>(row_4, i_190, k_2);
+            const Real v_193 = call.query_81.load<Real>(row_4, i_190, k_2);
+            const Real v_194 = real::chain(v_192, v_193);
+            sum_186.add(v_194);
+          }
+          sum_186.step(WIDTH);
+        }
+        const Real v_195 = group.fold(sum_186);
+        v_196 = v_195;
+      } else {
+        v_196 = Real(0.0);
+      }
+      const Real v_197 = v_185 + v_196;
+      Real v_208{};
+      if (bool(call.given_71)) {
+        Sum<Real> sum_198;
+        for (Turns turns_199(0LL, call.heads_73, group.lane, group.size); turns_199.remain(); turns_199.advance()) {
+          const i64 first_201 = turns_199.first();
+          #pragma unroll
+          for (int k_203 = 0; k_203 < WIDTH; ++k_203) {
+            if (k_203 >= turns_199.count()) break;
+            const auto i_202 = first_201 + k_203;
+            const Real v_204 = call.query_81.load<Real>(row_4, i_202, v_8);
+            const Real v_205 = call.grad_query_out_79.load<Real>(row_4, i_202, v_8);
+            const Real v_206 = real::chain(v_205, v_204);
+            sum_198.add(v_206);
+          }
+          sum_198.step(WIDTH);
+        }
+        const Real v_207 = group.fold(sum_198);
+        v_208 = v_207;
+      } else {
+        v_208 = Real(0.0);
+      }
+      const Real v_209 = v_197 + v_208;
+      Real v_223{};
+      if (bool(call.no_grad_query_out_100)) {
+        v_223 = Real(0.0);
+      } else {
+        Real v_221{};
+        if (bool(call.is_neox_38)) {
+          v_221 = Real(0.0);
+        } else {
+          Sum<Real> sum_210;
+          const i64 v_216 = 2LL * k_2;
+          for (Turns turns_211(0LL, call.heads_73, group.lane, group.size); turns_211.remain(); turns_211.advance()) {
+            const i64 first_213 = turns_211.first();
+            #pragma unroll
+            for (int k_215 = 0; k_215 < WIDTH; ++k_215) {
+              if (k_215 >= turns_211.count()) break;
+              const auto i_214 = first_213 + k_215;
+              const Real v_217 = call.grad_query_out_79.load<Real>(row_4, i_214, v_216);
+              const Real v_218 = call.query_81.load<Real>(row_4, i_214, v_216);
+              const Real v_219 = real::chain(v_217, v_218);
+              sum_210.add(v_219);
+            }
+            sum_210.step(WIDTH);
+          }
+          const Real sum_value2_220 = group.fold(sum_210);
+          v_221 = sum_value2_220;
+        }
+        const Real v_222 = v_221 + Real(0.0);
+        v_223 = v_222;
+      }
+      const Real v_224 = v_209 + v_223;
+      Real v_238{};
+      if (bool(call.no_grad_query_out_100)) {
+        v_238 = Real(0.0);
+      } else {
+        Real v_236{};
+        if (bool(call.is_neox_38)) {
+          v_236 = Real(0.0);
+        } else {
+          Sum<Real> sum_225;
+          const i64 v_231 = 2LL * k_2 + 1LL;
+          for (Turns turns_226(0LL, call.heads_73, group.lane, group.size); turns_226.remain(); turns_226.advance()) {
+            const i64 first_228 = turns_226.first();
+            #pragma unroll
+            for (int k_230 = 0; k_230 < WIDTH; ++k_230) {
+              if (k_230 >= turns_226.count()) break;
+              const auto i_229 = first_228 + k_230;
+              const Real v_232 = call.query_81.load<Real>(row_4, i_229, v_231);
+              const Real v_233 = call.grad_query_out_79.load<Real>(row_4, i_229, v_231);
+              const Real v_234 = real::chain(v_233, v_232);
+              sum_225.add(v_234);
+            }
+            sum_225.step(WIDTH);
+          }
+          const Real sum_value2_235 = group.fold(sum_225);
+          v_236 = sum_value2_235;
+        }
+        const Real v_237 = Real(0.0) + v_236;
+        v_238 = v_237;
+      }
+      const Real d_cos_239 = v_224 + v_238;
+      if (is_outside(v_7, call.max_position_240)) { fault.set(1, v_7); goto done; }
+      if (group.lane == 0) call.grad_cos_sin_cache_241.scatter(d_sin_132, v_7, v_8);
+      if (is_outside(v_7, call.max_position_240)) { fault.set(1, v_7); goto done; }
+      if (group.lane == 0) call.grad_cos_sin_cache_241.scatter(d_cos_239, v_7, k_2);
     }
-    call.grad_query_115.store_pack<2>(grad_query_114, turns_2.count(), row_6, i_4, first_7);
   }
   done:
   if (fault.site != 0) {
     const char* name = "";
     int kind = INDEX;
     i64 axis = 0, size = 0;
-    if (fault.site == 1) name = "cos_sin_cache", axis = 0, size = call.max_position_34;
-    if (fault.site == 2) name = "cos_sin_cache", axis = 1, size = call.given_11;
+    if (fault.site == 1) name = "grad_cos_sin_cache", axis = 0, size = call.max_position_240;
     report(call.grid.report, call.grid.tag, kind, int(axis), fault.value, size, name);
   }
 }
@@ -590,19 +1108,16 @@ extern "C" __global__ void __launch_bounds__(512, 1) op_rotary_embedding_grad_cu
 struct Call {
   Grid grid;
   Batch batch;
-  i64 half_19;
-  i64 head_size_7;
-  i64 heads_1;
-  i64 rows_3;
-  i64 given_9;
-  i64 max_position_21;
-  i64 given_5;
-  i64 given_6;
-  i64 batch_rank_27;
-  Tensor<LAYOUTS[0], 1, true, true> positions_13;
-  Tensor<LAYOUTS[1], 2, false, true> cos_sin_cache_22;
-  Tensor<LAYOUTS[2], 3, true, true> grad_query_out_15;
-  Tensor<LAYOUTS[3], 3, true, false> grad_query_26;
+  i64 rows_5;
+  i64 half_1;
+  i64 heads_3;
+  i64 no_grad_query_out_23;
+  i64 max_position_15;
+  i64 given_11;
+  Tensor<LAYOUTS[0], 1, true, true> positions_12;
+  Tensor<LAYOUTS[1], 2, false, true> cos_sin_cache_16;
+  Tensor<LAYOUTS[2], 3, true, true> grad_query_out_25;
+  Tensor<LAYOUTS[3], 3, true, false> grad_query_40;
 };
 
 extern "C" __global__ void __launch_bounds__(512, 1) op_rotary_embedding_grad_cuda_2(const Call call) {
@@ -610,40 +1125,87 @@ extern "C" __global__ void __launch_bounds__(512, 1) op_rotary_embedding_grad_cu
   Fault fault;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};
-    const i64 i_2 = digits.take(call.heads_1);
-    const Row row_4 = call.batch.row(digits.rest);
-    const i64 v_14 = call.positions_13.load<i64>(row_4);
-    if (bool(call.given_5)) {
-      if (bool(call.given_6)) {
-        for (i64 i_8 = 0LL; i_8 < call.head_size_7; ++i_8) {
-          const bool v_10 = integer::lt(i_8, call.given_9);
-          if (v_10) {
-            const i64 v_11 = integer::floor_mod(i_8, 2LL);
-            const bool v_12 = integer::eq(v_11, 0LL);
-            if (v_12) {
-              const Real v_16 = call.grad_query_out_15.load<Real>(row_4, i_2, i_8);
-              const i64 v_17 = integer::floor_div(i_8, 2LL);
-              const i64 v_18 = i_8 + 1LL;
-              const i64 v_20 = call.half_19 + v_17;
-              if (is_outside(v_14, call.max_position_21)) { fault.set(1, v_14); goto done; }
-              const Real sin_23 = call.cos_sin_cache_22.load<Real>(v_14, v_20);
-              const Real v_24 = real::chain(v_16, sin_23);
-              const Real v_25 = -v_24;
-              if (is_outside(v_18, call.head_size_7)) { fault.set(3, v_18); goto done; }
-              call.grad_query_26.add(v_25, row_4, i_2, v_18);
-            }
-          }
-        }
-      }
+    const Turns turns_2(0LL, call.half_1, digits.take(u64(call.half_1 + WIDTH - 1) / WIDTH), 0);
+    const i64 i_4 = digits.take(call.heads_3);
+    const Row row_6 = call.batch.row(digits.rest);
+    const i64 v_13 = call.positions_12.load<i64>(row_6);
+    const i64 first_7 = turns_2.first();
+    Pack<Real> cos_sin_cache_14{};
+    if (bool(call.given_11)) {
+      if (is_outside(v_13, call.max_position_15)) { fault.set(2, v_13); goto done; }
+      cos_sin_cache_14 = call.cos_sin_cache_16.load_pack<Real, 1>(turns_2.count(), v_13, first_7);
     }
+    Pack<Real> cos_sin_cache_20{};
+    if (bool(call.given_11)) {
+      if (is_outside(v_13, call.max_position_15)) { fault.set(2, v_13); goto done; }
+      cos_sin_cache_20 = call.cos_sin_cache_16.load_pack<Real, 1>(turns_2.count(), v_13, first_7 + call.half_1);
+    }
+    Pack<Real> grad_query_out_24{};
+    if (!bool(call.no_grad_query_out_23)) {
+      grad_query_out_24 = call.grad_query_out_25.load_pack<Real, 2>(turns_2.count(), row_6, i_4, first_7);
+    }
+    Pack<Real> grad_query_out_28{};
+    if (!bool(call.no_grad_query_out_23)) {
+      grad_query_out_28 = call.grad_query_out_25.load_pack<Real, 2>(turns_2.count(), row_6, i_4, first_7 + call.half_1);
+    }
+    Pack<Real> grad_query_39{};
+    Pack<Real> grad_query_41{};
+    #pragma unroll
+    for (int k_9 = 0; k_9 < WIDTH; ++k_9) {
+      if (k_9 >= turns_2.count()) break;
+      const auto k_8 = first_7 + k_9;
+      Real cos_10{};
+      if (bool(call.given_11)) {
+        const Real cos_17 = cos_sin_cache_14[k_9];
+        cos_10 = cos_17;
+      }
+      const i64 v_18 = call.half_1 + k_8;
+      Real sin_19{};
+      if (bool(call.given_11)) {
+        const Real sin_21 = cos_sin_cache_20[k_9];
+        sin_19 = sin_21;
+      }
+      Real v_22{};
+      if (!bool(call.no_grad_query_out_23)) {
+        const Real v_26 = grad_query_out_24[k_9];
+        v_22 = v_26;
+      }
+      Real v_27{};
+      if (!bool(call.no_grad_query_out_23)) {
+        const Real v_29 = grad_query_out_28[k_9];
+        v_27 = v_29;
+      }
+      Real grad_query_33{};
+      if (bool(call.no_grad_query_out_23)) {
+        grad_query_33 = Real(0.0);
+      } else {
+        const Real v_30 = real::chain(v_22, cos_10);
+        const Real v_31 = real::chain(v_27, sin_19);
+        const Real grad_query_32 = v_30 + v_31;
+        grad_query_33 = grad_query_32;
+      }
+      Real grad_query_38{};
+      if (bool(call.no_grad_query_out_23)) {
+        grad_query_38 = Real(0.0);
+      } else {
+        const Real v_34 = real::chain(v_22, sin_19);
+        const Real v_35 = -v_34;
+        const Real v_36 = real::chain(v_27, cos_10);
+        const Real grad_query_37 = v_35 + v_36;
+        grad_query_38 = grad_query_37;
+      }
+      grad_query_39[k_9] = grad_query_33;
+      grad_query_41[k_9] = grad_query_38;
+    }
+    call.grad_query_40.store_pack<2>(grad_query_39, turns_2.count(), row_6, i_4, first_7);
+    call.grad_query_40.store_pack<2>(grad_query_41, turns_2.count(), row_6, i_4, first_7 + call.half_1);
   }
   done:
   if (fault.site != 0) {
     const char* name = "";
     int kind = INDEX;
     i64 axis = 0, size = 0;
-    if (fault.site == 1) name = "cos_sin_cache", axis = 0, size = call.max_position_21;
-    if (fault.site == 3) name = "grad_query", axis = call.batch_rank_27 + 1, size = call.head_size_7;
+    if (fault.site == 2) name = "cos_sin_cache", axis = 0, size = call.max_position_15;
     report(call.grid.report, call.grid.tag, kind, int(axis), fault.value, size, name);
   }
 }
@@ -653,19 +1215,16 @@ extern "C" __global__ void __launch_bounds__(512, 1) op_rotary_embedding_grad_cu
 struct Call {
   Grid grid;
   Batch batch;
-  i64 half_19;
-  i64 head_size_1;
-  i64 heads_3;
   i64 rows_5;
-  i64 given_9;
-  i64 max_position_21;
-  i64 given_7;
-  i64 given_8;
-  i64 batch_rank_27;
-  Tensor<LAYOUTS[0], 1, true, true> positions_13;
-  Tensor<LAYOUTS[1], 2, false, true> cos_sin_cache_22;
-  Tensor<LAYOUTS[2], 3, true, true> grad_query_out_15;
-  Tensor<LAYOUTS[3], 3, true, false> grad_query_26;
+  i64 half_1;
+  i64 heads_3;
+  i64 no_grad_query_out_25;
+  i64 max_position_15;
+  i64 given_11;
+  Tensor<LAYOUTS[0], 1, true, true> positions_12;
+  Tensor<LAYOUTS[1], 2, false, true> cos_sin_cache_16;
+  Tensor<LAYOUTS[2], 3, true, true> grad_query_out_26;
+  Tensor<LAYOUTS[3], 3, true, false> grad_query_39;
 };
 
 extern "C" __global__ void __launch_bounds__(512, 1) op_rotary_embedding_grad_cuda_3(const Call call) {
@@ -673,30 +1232,69 @@ extern "C" __global__ void __launch_bounds__(512, 1) op_rotary_embedding_grad_cu
   Fault fault;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};
-    const i64 i_2 = digits.take(call.head_size_1);
+    const Turns turns_2(0LL, call.half_1, digits.take(u64(call.half_1 + WIDTH - 1) / WIDTH), 0);
     const i64 i_4 = digits.take(call.heads_3);
     const Row row_6 = call.batch.row(digits.rest);
-    const i64 v_14 = call.positions_13.load<i64>(row_6);
-    if (bool(call.given_7)) {
-      if (bool(call.given_8)) {
-        const bool v_10 = integer::lt(i_2, call.given_9);
-        if (v_10) {
-          const i64 v_11 = integer::floor_mod(i_2, 2LL);
-          const bool v_12 = integer::eq(v_11, 0LL);
-          if (v_12) {
-            const Real v_16 = call.grad_query_out_15.load<Real>(row_6, i_4, i_2);
-            const i64 v_17 = integer::floor_div(i_2, 2LL);
-            const i64 v_18 = i_2 + 1LL;
-            const i64 v_20 = call.half_19 + v_17;
-            if (is_outside(v_14, call.max_position_21)) { fault.set(1, v_14); goto done; }
-            const Real sin_23 = call.cos_sin_cache_22.load<Real>(v_14, v_20);
-            const Real v_24 = real::chain(v_16, sin_23);
-            const Real v_25 = -v_24;
-            if (is_outside(v_18, call.head_size_1)) { fault.set(3, v_18); goto done; }
-            call.grad_query_26.scatter(v_25, row_6, i_4, v_18);
-          }
-        }
+    const i64 v_13 = call.positions_12.load<i64>(row_6);
+    const i64 first_7 = turns_2.first();
+    Pack<Real> cos_sin_cache_14{};
+    if (bool(call.given_11)) {
+      if (is_outside(v_13, call.max_position_15)) { fault.set(2, v_13); goto done; }
+      cos_sin_cache_14 = call.cos_sin_cache_16.load_pack<Real, 1>(turns_2.count(), v_13, first_7);
+    }
+    Pack<Real> cos_sin_cache_20{};
+    if (bool(call.given_11)) {
+      if (is_outside(v_13, call.max_position_15)) { fault.set(2, v_13); goto done; }
+      cos_sin_cache_20 = call.cos_sin_cache_16.load_pack<Real, 1>(turns_2.count(), v_13, first_7 + call.half_1);
+    }
+    #pragma unroll
+    for (int k_9 = 0; k_9 < WIDTH; ++k_9) {
+      if (k_9 >= turns_2.count()) break;
+      const auto k_8 = first_7 + k_9;
+      Real cos_10{};
+      if (bool(call.given_11)) {
+        const Real cos_17 = cos_sin_cache_14[k_9];
+        cos_10 = cos_17;
       }
+      Real sin_18{};
+      if (bool(call.given_11)) {
+        const i64 v_19 = call.half_1 + k_8;
+        const Real sin_21 = cos_sin_cache_20[k_9];
+        sin_18 = sin_21;
+      }
+      const i64 v_22 = 2LL * k_8;
+      const i64 v_23 = 2LL * k_8 + 1LL;
+      Real v_24{};
+      if (!bool(call.no_grad_query_out_25)) {
+        const Real v_27 = call.grad_query_out_26.load<Real>(row_6, i_4, v_22);
+        v_24 = v_27;
+      }
+      Real v_28{};
+      if (!bool(call.no_grad_query_out_25)) {
+        const Real v_29 = call.grad_query_out_26.load<Real>(row_6, i_4, v_23);
+        v_28 = v_29;
+      }
+      Real grad_query_33{};
+      if (bool(call.no_grad_query_out_25)) {
+        grad_query_33 = Real(0.0);
+      } else {
+        const Real v_30 = real::chain(v_24, cos_10);
+        const Real v_31 = real::chain(v_28, sin_18);
+        const Real grad_query_32 = v_30 + v_31;
+        grad_query_33 = grad_query_32;
+      }
+      Real grad_query_38{};
+      if (bool(call.no_grad_query_out_25)) {
+        grad_query_38 = Real(0.0);
+      } else {
+        const Real v_34 = real::chain(v_24, sin_18);
+        const Real v_35 = -v_34;
+        const Real v_36 = real::chain(v_28, cos_10);
+        const Real grad_query_37 = v_35 + v_36;
+        grad_query_38 = grad_query_37;
+      }
+      call.grad_query_39.store(grad_query_33, row_6, i_4, v_22);
+      call.grad_query_39.store(grad_query_38, row_6, i_4, v_23);
     }
   }
   done:
@@ -704,8 +1302,7 @@ extern "C" __global__ void __launch_bounds__(512, 1) op_rotary_embedding_grad_cu
     const char* name = "";
     int kind = INDEX;
     i64 axis = 0, size = 0;
-    if (fault.site == 1) name = "cos_sin_cache", axis = 0, size = call.max_position_21;
-    if (fault.site == 3) name = "grad_query", axis = call.batch_rank_27 + 1, size = call.head_size_1;
+    if (fault.site == 2) name = "cos_sin_cache", axis = 0, size = call.max_position_15;
     report(call.grid.report, call.grid.tag, kind, int(axis), fault.value, size, name);
   }
 }
@@ -715,288 +1312,43 @@ extern "C" __global__ void __launch_bounds__(512, 1) op_rotary_embedding_grad_cu
 struct Call {
   Grid grid;
   Batch batch;
-  i64 half_20;
-  i64 is_neox_19;
-  i64 head_size_1;
-  i64 rows_5;
-  i64 given_12;
-  i64 max_position_27;
-  i64 key_heads_3;
-  i64 no_grad_key_out_10;
-  i64 no_key_11;
-  Tensor<LAYOUTS[0], 1, true, true> positions_25;
-  Tensor<LAYOUTS[1], 2, false, true> cos_sin_cache_28;
-  Tensor<LAYOUTS[2], 3, true, true> grad_key_out_16;
-  Tensor<LAYOUTS[3], 3, true, false> grad_key_106;
+  i64 rows_7;
+  i64 heads_5;
+  i64 no_grad_query_out_12;
+  i64 given_1;
+  i64 head_size_2;
+  i64 given_3;
+  Tensor<LAYOUTS[0], 3, true, true> grad_query_out_14;
+  Tensor<LAYOUTS[1], 3, true, false> grad_query_18;
 };
 
 extern "C" __global__ void __launch_bounds__(512, 1) op_rotary_embedding_grad_cuda_4(const Call call) {
   const Group group;
-  Fault fault;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};
-    const Turns turns_2(0LL, call.head_size_1, digits.take(u64(call.head_size_1 + WIDTH - 1) / WIDTH), 0);
-    const i64 i_4 = digits.take(call.key_heads_3);
-    const Row row_6 = call.batch.row(digits.rest);
-    const i64 v_26 = call.positions_25.load<i64>(row_6);
-    const i64 first_7 = turns_2.first();
-    Pack<Real> grad_key_out_15{};
-    if (!bool(call.no_grad_key_out_10)) {
-      if (!bool(call.no_key_11)) {
-        grad_key_out_15 = call.grad_key_out_16.load_pack<Real, 2>(turns_2.count(), row_6, i_4, first_7);
-      }
+    const Turns turns_4(call.given_1, call.head_size_2, digits.take(u64(call.given_3 + WIDTH - 1) / WIDTH), 0);
+    const i64 i_6 = digits.take(call.heads_5);
+    const Row row_8 = call.batch.row(digits.rest);
+    const i64 first_9 = turns_4.first();
+    Pack<Real> grad_query_out_13{};
+    if (!bool(call.no_grad_query_out_12)) {
+      grad_query_out_13 = call.grad_query_out_14.load_pack<Real, 2>(turns_4.count(), row_8, i_6, first_9);
     }
-    Pack<Real> grad_key_105{};
+    Pack<Real> grad_query_17{};
     #pragma unroll
-    for (int k_9 = 0; k_9 < WIDTH; ++k_9) {
-      if (k_9 >= turns_2.count()) break;
-      const auto i_8 = first_7 + k_9;
-      Real grad_key_104{};
-      if (bool(call.no_grad_key_out_10)) {
-        grad_key_104 = Real(0.0);
+    for (int k_11 = 0; k_11 < WIDTH; ++k_11) {
+      if (k_11 >= turns_4.count()) break;
+      const auto i_10 = first_9 + k_11;
+      Real grad_query_16{};
+      if (bool(call.no_grad_query_out_12)) {
+        grad_query_16 = Real(0.0);
       } else {
-        Real v_103{};
-        if (bool(call.no_key_11)) {
-          v_103 = Real(0.0);
-        } else {
-          const bool v_13 = integer::ge(i_8, call.given_12);
-          const bool v_14 = integer::lt(i_8, call.given_12);
-          const Real v_17 = grad_key_out_15[k_9];
-          const Real v_18 = v_13 ? v_17 : Real(0.0);
-          Real v_36{};
-          if (bool(call.is_neox_19)) {
-            const i64 v_21 = (-1LL) * call.half_20 + i_8;
-            const bool v_22 = integer::ge(v_21, 0LL);
-            Real v_35{};
-            if (v_22) {
-              const bool v_23 = integer::lt(v_21, call.given_12);
-              Real v_34{};
-              if (v_23) {
-                const bool v_24 = integer::lt(v_21, call.half_20);
-                Real v_33{};
-                if (v_24) {
-                  if (is_outside(v_26, call.max_position_27)) { fault.set(1, v_26); goto done; }
-                  const Real cos_29 = call.cos_sin_cache_28.load<Real>(v_26, i_8);
-                  const Real v_30 = call.grad_key_out_16.load<Real>(row_6, i_4, v_21);
-                  const Real v_31 = real::chain(v_30, cos_29);
-                  const Real v_32 = -v_31;
-                  v_33 = v_32;
-                } else {
-                  v_33 = Real(0.0);
-                }
-                v_34 = v_33;
-              } else {
-                v_34 = Real(0.0);
-              }
-              v_35 = v_34;
-            } else {
-              v_35 = Real(0.0);
-            }
-            v_36 = v_35;
-          } else {
-            v_36 = Real(0.0);
-          }
-          Real v_42{};
-          if (bool(call.is_neox_19)) {
-            Real v_41{};
-            if (v_14) {
-              const bool v_37 = integer::lt(i_8, call.half_20);
-              Real v_40{};
-              if (v_37) {
-                if (is_outside(v_26, call.max_position_27)) { fault.set(1, v_26); goto done; }
-                const Real cos_38 = call.cos_sin_cache_28.load<Real>(v_26, i_8);
-                const Real v_39 = real::chain(v_17, cos_38);
-                v_40 = v_39;
-              } else {
-                v_40 = Real(0.0);
-              }
-              v_41 = v_40;
-            } else {
-              v_41 = Real(0.0);
-            }
-            v_42 = v_41;
-          } else {
-            v_42 = Real(0.0);
-          }
-          const Real v_43 = v_18 + v_42;
-          const Real v_44 = v_43 + v_36;
-          Real v_51{};
-          if (bool(call.is_neox_19)) {
-            Real v_50{};
-            if (v_14) {
-              const bool v_45 = integer::ge(i_8, call.half_20);
-              Real v_49{};
-              if (v_45) {
-                const i64 v_46 = (-1LL) * call.half_20 + i_8;
-                if (is_outside(v_26, call.max_position_27)) { fault.set(1, v_26); goto done; }
-                const Real cos_47 = call.cos_sin_cache_28.load<Real>(v_26, v_46);
-                const Real v_48 = real::chain(v_17, cos_47);
-                v_49 = v_48;
-              } else {
-                v_49 = Real(0.0);
-              }
-              v_50 = v_49;
-            } else {
-              v_50 = Real(0.0);
-            }
-            v_51 = v_50;
-          } else {
-            v_51 = Real(0.0);
-          }
-          const Real v_52 = v_44 + v_51;
-          Real v_61{};
-          if (bool(call.is_neox_19)) {
-            const i64 v_53 = call.half_20 + i_8;
-            const bool v_54 = integer::lt(v_53, call.head_size_1);
-            Real v_60{};
-            if (v_54) {
-              const bool v_55 = integer::lt(v_53, call.given_12);
-              Real v_59{};
-              if (v_55) {
-                if (is_outside(v_26, call.max_position_27)) { fault.set(1, v_26); goto done; }
-                const Real sin_56 = call.cos_sin_cache_28.load<Real>(v_26, v_53);
-                const Real v_57 = call.grad_key_out_16.load<Real>(row_6, i_4, v_53);
-                const Real v_58 = real::chain(v_57, sin_56);
-                v_59 = v_58;
-              } else {
-                v_59 = Real(0.0);
-              }
-              v_60 = v_59;
-            } else {
-              v_60 = Real(0.0);
-            }
-            v_61 = v_60;
-          } else {
-            v_61 = Real(0.0);
-          }
-          const Real v_62 = v_52 + v_61;
-          Real v_63{};
-          bool v_67{};
-          if (bool(call.is_neox_19)) {
-            v_67 = false;
-          } else {
-            bool v_66{};
-            if (v_14) {
-              const i64 v_64 = integer::floor_mod(i_8, 2LL);
-              const bool v_65 = integer::ne(v_64, 0LL);
-              v_66 = v_65;
-            } else {
-              v_66 = false;
-            }
-            v_67 = v_66;
-          }
-          bool v_72{};
-          if (v_67) {
-            v_72 = true;
-          } else {
-            bool v_71{};
-            if (bool(call.is_neox_19)) {
-              v_71 = false;
-            } else {
-              bool v_70{};
-              if (v_14) {
-                const i64 v_68 = integer::floor_mod(i_8, 2LL);
-                const bool v_69 = integer::eq(v_68, 0LL);
-                v_70 = v_69;
-              } else {
-                v_70 = false;
-              }
-              v_71 = v_70;
-            }
-            v_72 = v_71;
-          }
-          if (v_72) {
-            const i64 v_73 = integer::floor_div(i_8, 2LL);
-            if (is_outside(v_26, call.max_position_27)) { fault.set(1, v_26); goto done; }
-            if (is_outside(v_73, call.given_12)) { fault.set(2, v_73); goto done; }
-            const Real cos_74 = call.cos_sin_cache_28.load<Real>(v_26, v_73);
-            const Real v_75 = real::chain(v_17, cos_74);
-            v_63 = v_75;
-          }
-          Real v_80{};
-          if (bool(call.is_neox_19)) {
-            v_80 = Real(0.0);
-          } else {
-            Real v_79{};
-            if (v_14) {
-              const i64 v_76 = integer::floor_mod(i_8, 2LL);
-              const bool v_77 = integer::eq(v_76, 0LL);
-              const Real v_78 = v_77 ? v_63 : Real(0.0);
-              v_79 = v_78;
-            } else {
-              v_79 = Real(0.0);
-            }
-            v_80 = v_79;
-          }
-          const Real v_81 = v_62 + v_80;
-          Real v_86{};
-          if (bool(call.is_neox_19)) {
-            v_86 = Real(0.0);
-          } else {
-            Real v_85{};
-            if (v_14) {
-              const i64 v_82 = integer::floor_mod(i_8, 2LL);
-              const bool v_83 = integer::ne(v_82, 0LL);
-              const Real v_84 = v_83 ? v_63 : Real(0.0);
-              v_85 = v_84;
-            } else {
-              v_85 = Real(0.0);
-            }
-            v_86 = v_85;
-          }
-          const Real v_87 = v_81 + v_86;
-          Real v_101{};
-          if (bool(call.is_neox_19)) {
-            v_101 = Real(0.0);
-          } else {
-            const i64 v_88 = i_8 + 1LL;
-            const bool v_89 = integer::lt(v_88, call.head_size_1);
-            Real v_100{};
-            if (v_89) {
-              const bool v_90 = integer::lt(v_88, call.given_12);
-              Real v_99{};
-              if (v_90) {
-                const i64 v_91 = integer::floor_mod(v_88, 2LL);
-                const bool v_92 = integer::ne(v_91, 0LL);
-                Real v_98{};
-                if (v_92) {
-                  const i64 v_93 = integer::floor_div(v_88, 2LL);
-                  const i64 v_94 = call.half_20 + v_93;
-                  if (is_outside(v_26, call.max_position_27)) { fault.set(1, v_26); goto done; }
-                  const Real sin_95 = call.cos_sin_cache_28.load<Real>(v_26, v_94);
-                  const Real v_96 = call.grad_key_out_16.load<Real>(row_6, i_4, v_88);
-                  const Real v_97 = real::chain(v_96, sin_95);
-                  v_98 = v_97;
-                } else {
-                  v_98 = Real(0.0);
-                }
-                v_99 = v_98;
-              } else {
-                v_99 = Real(0.0);
-              }
-              v_100 = v_99;
-            } else {
-              v_100 = Real(0.0);
-            }
-            v_101 = v_100;
-          }
-          const Real v_102 = v_87 + v_101;
-          v_103 = v_102;
-        }
-        grad_key_104 = v_103;
+        const Real v_15 = grad_query_out_13[k_11];
+        grad_query_16 = v_15;
       }
-      grad_key_105[k_9] = grad_key_104;
+      grad_query_17[k_11] = grad_query_16;
     }
-    call.grad_key_106.store_pack<2>(grad_key_105, turns_2.count(), row_6, i_4, first_7);
-  }
-  done:
-  if (fault.site != 0) {
-    const char* name = "";
-    int kind = INDEX;
-    i64 axis = 0, size = 0;
-    if (fault.site == 1) name = "cos_sin_cache", axis = 0, size = call.max_position_27;
-    if (fault.site == 2) name = "cos_sin_cache", axis = 1, size = call.given_12;
-    report(call.grid.report, call.grid.tag, kind, int(axis), fault.value, size, name);
+    call.grad_query_18.store_pack<2>(grad_query_17, turns_4.count(), row_8, i_6, first_9);
   }
 }
 #endif
@@ -1005,20 +1357,17 @@ extern "C" __global__ void __launch_bounds__(512, 1) op_rotary_embedding_grad_cu
 struct Call {
   Grid grid;
   Batch batch;
-  i64 half_18;
-  i64 head_size_8;
-  i64 rows_3;
-  i64 given_10;
-  i64 max_position_20;
-  i64 given_7;
-  i64 key_heads_1;
-  i64 given_5;
-  i64 given_6;
-  i64 batch_rank_28;
-  Tensor<LAYOUTS[0], 1, true, true> positions_14;
-  Tensor<LAYOUTS[1], 2, false, true> cos_sin_cache_21;
-  Tensor<LAYOUTS[2], 3, true, true> grad_key_out_23;
-  Tensor<LAYOUTS[3], 3, true, false> grad_key_27;
+  i64 rows_5;
+  i64 half_1;
+  i64 key_heads_3;
+  i64 given_11;
+  i64 max_position_15;
+  i64 no_grad_key_out_23;
+  i64 no_key_24;
+  Tensor<LAYOUTS[0], 1, true, true> positions_12;
+  Tensor<LAYOUTS[1], 2, false, true> cos_sin_cache_16;
+  Tensor<LAYOUTS[2], 3, true, true> grad_key_out_26;
+  Tensor<LAYOUTS[3], 3, true, false> grad_key_43;
 };
 
 extern "C" __global__ void __launch_bounds__(512, 1) op_rotary_embedding_grad_cuda_5(const Call call) {
@@ -1026,42 +1375,107 @@ extern "C" __global__ void __launch_bounds__(512, 1) op_rotary_embedding_grad_cu
   Fault fault;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};
-    const i64 i_2 = digits.take(call.key_heads_1);
-    const Row row_4 = call.batch.row(digits.rest);
-    const i64 v_15 = call.positions_14.load<i64>(row_4);
-    if (bool(call.given_5)) {
-      if (bool(call.given_6)) {
-        if (bool(call.given_7)) {
-          for (i64 i_9 = 0LL; i_9 < call.head_size_8; ++i_9) {
-            const bool v_11 = integer::lt(i_9, call.given_10);
-            if (v_11) {
-              const i64 v_12 = integer::floor_mod(i_9, 2LL);
-              const bool v_13 = integer::eq(v_12, 0LL);
-              if (v_13) {
-                const i64 v_16 = integer::floor_div(i_9, 2LL);
-                const i64 v_17 = i_9 + 1LL;
-                const i64 v_19 = call.half_18 + v_16;
-                if (is_outside(v_15, call.max_position_20)) { fault.set(1, v_15); goto done; }
-                const Real sin_22 = call.cos_sin_cache_21.load<Real>(v_15, v_19);
-                const Real v_24 = call.grad_key_out_23.load<Real>(row_4, i_2, i_9);
-                const Real v_25 = real::chain(v_24, sin_22);
-                const Real v_26 = -v_25;
-                if (is_outside(v_17, call.head_size_8)) { fault.set(4, v_17); goto done; }
-                call.grad_key_27.add(v_26, row_4, i_2, v_17);
-              }
-            }
-          }
-        }
+    const Turns turns_2(0LL, call.half_1, digits.take(u64(call.half_1 + WIDTH - 1) / WIDTH), 0);
+    const i64 i_4 = digits.take(call.key_heads_3);
+    const Row row_6 = call.batch.row(digits.rest);
+    const i64 v_13 = call.positions_12.load<i64>(row_6);
+    const i64 first_7 = turns_2.first();
+    Pack<Real> cos_sin_cache_14{};
+    if (bool(call.given_11)) {
+      if (is_outside(v_13, call.max_position_15)) { fault.set(2, v_13); goto done; }
+      cos_sin_cache_14 = call.cos_sin_cache_16.load_pack<Real, 1>(turns_2.count(), v_13, first_7);
+    }
+    Pack<Real> cos_sin_cache_20{};
+    if (bool(call.given_11)) {
+      if (is_outside(v_13, call.max_position_15)) { fault.set(2, v_13); goto done; }
+      cos_sin_cache_20 = call.cos_sin_cache_16.load_pack<Real, 1>(turns_2.count(), v_13, first_7 + call.half_1);
+    }
+    Pack<Real> grad_key_out_25{};
+    if (!bool(call.no_grad_key_out_23)) {
+      if (!bool(call.no_key_24)) {
+        grad_key_out_25 = call.grad_key_out_26.load_pack<Real, 2>(turns_2.count(), row_6, i_4, first_7);
       }
     }
+    Pack<Real> grad_key_out_29{};
+    if (!bool(call.no_grad_key_out_23)) {
+      if (!bool(call.no_key_24)) {
+        grad_key_out_29 = call.grad_key_out_26.load_pack<Real, 2>(turns_2.count(), row_6, i_4, first_7 + call.half_1);
+      }
+    }
+    Pack<Real> grad_key_42{};
+    Pack<Real> grad_key_44{};
+    #pragma unroll
+    for (int k_9 = 0; k_9 < WIDTH; ++k_9) {
+      if (k_9 >= turns_2.count()) break;
+      const auto k_8 = first_7 + k_9;
+      Real cos_10{};
+      if (bool(call.given_11)) {
+        const Real cos_17 = cos_sin_cache_14[k_9];
+        cos_10 = cos_17;
+      }
+      const i64 v_18 = call.half_1 + k_8;
+      Real sin_19{};
+      if (bool(call.given_11)) {
+        const Real sin_21 = cos_sin_cache_20[k_9];
+        sin_19 = sin_21;
+      }
+      Real v_22{};
+      if (!bool(call.no_grad_key_out_23)) {
+        if (!bool(call.no_key_24)) {
+          const Real v_27 = grad_key_out_25[k_9];
+          v_22 = v_27;
+        }
+      }
+      Real v_28{};
+      if (!bool(call.no_grad_key_out_23)) {
+        if (!bool(call.no_key_24)) {
+          const Real v_30 = grad_key_out_29[k_9];
+          v_28 = v_30;
+        }
+      }
+      Real grad_key_35{};
+      if (bool(call.no_grad_key_out_23)) {
+        grad_key_35 = Real(0.0);
+      } else {
+        Real grad_key_34{};
+        if (bool(call.no_key_24)) {
+          grad_key_34 = Real(0.0);
+        } else {
+          const Real v_31 = real::chain(v_22, cos_10);
+          const Real v_32 = real::chain(v_28, sin_19);
+          const Real grad_key_33 = v_31 + v_32;
+          grad_key_34 = grad_key_33;
+        }
+        grad_key_35 = grad_key_34;
+      }
+      Real grad_key_41{};
+      if (bool(call.no_grad_key_out_23)) {
+        grad_key_41 = Real(0.0);
+      } else {
+        Real grad_key_40{};
+        if (bool(call.no_key_24)) {
+          grad_key_40 = Real(0.0);
+        } else {
+          const Real v_36 = real::chain(v_22, sin_19);
+          const Real v_37 = -v_36;
+          const Real v_38 = real::chain(v_28, cos_10);
+          const Real grad_key_39 = v_37 + v_38;
+          grad_key_40 = grad_key_39;
+        }
+        grad_key_41 = grad_key_40;
+      }
+      grad_key_42[k_9] = grad_key_35;
+      grad_key_44[k_9] = grad_key_41;
+    }
+    call.grad_key_43.store_pack<2>(grad_key_42, turns_2.count(), row_6, i_4, first_7);
+    call.grad_key_43.store_pack<2>(grad_key_44, turns_2.count(), row_6, i_4, first_7 + call.half_1);
   }
   done:
   if (fault.site != 0) {
     const char* name = "";
     int kind = INDEX;
     i64 axis = 0, size = 0;
-    if (fault.site == 1) name = "cos_sin_cache", axis = 0, size = call.max_position_20;
-    if (fault.site == 4) name = "grad_key", axis = call.batch_rank_28 + 1, size = call.head_size_8;
+    if (fault.site == 2) name = "cos_sin_cache", axis = 0, size = call.max_position_15;
     report(call.grid.report, call.grid.tag, kind, int(axis), fault.value, size, name);
   }
 }
@@ -1071,20 +1485,17 @@ extern "C" __global__ void __launch_bounds__(512, 1) op_rotary_embedding_grad_cu
 struct Call {
   Grid grid;
   Batch batch;
-  i64 half_18;
-  i64 head_size_1;
   i64 rows_5;
-  i64 given_10;
-  i64 max_position_20;
-  i64 given_9;
+  i64 half_1;
   i64 key_heads_3;
-  i64 given_7;
-  i64 given_8;
-  i64 batch_rank_28;
-  Tensor<LAYOUTS[0], 1, true, true> positions_14;
-  Tensor<LAYOUTS[1], 2, false, true> cos_sin_cache_21;
-  Tensor<LAYOUTS[2], 3, true, true> grad_key_out_23;
-  Tensor<LAYOUTS[3], 3, true, false> grad_key_27;
+  i64 given_11;
+  i64 max_position_15;
+  i64 no_grad_key_out_25;
+  i64 no_key_26;
+  Tensor<LAYOUTS[0], 1, true, true> positions_12;
+  Tensor<LAYOUTS[1], 2, false, true> cos_sin_cache_16;
+  Tensor<LAYOUTS[2], 3, true, true> grad_key_out_27;
+  Tensor<LAYOUTS[3], 3, true, false> grad_key_42;
 };
 
 extern "C" __global__ void __launch_bounds__(512, 1) op_rotary_embedding_grad_cuda_6(const Call call) {
@@ -1092,32 +1503,85 @@ extern "C" __global__ void __launch_bounds__(512, 1) op_rotary_embedding_grad_cu
   Fault fault;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};
-    const i64 i_2 = digits.take(call.head_size_1);
+    const Turns turns_2(0LL, call.half_1, digits.take(u64(call.half_1 + WIDTH - 1) / WIDTH), 0);
     const i64 i_4 = digits.take(call.key_heads_3);
     const Row row_6 = call.batch.row(digits.rest);
-    const i64 v_15 = call.positions_14.load<i64>(row_6);
-    if (bool(call.given_7)) {
-      if (bool(call.given_8)) {
-        if (bool(call.given_9)) {
-          const bool v_11 = integer::lt(i_2, call.given_10);
-          if (v_11) {
-            const i64 v_12 = integer::floor_mod(i_2, 2LL);
-            const bool v_13 = integer::eq(v_12, 0LL);
-            if (v_13) {
-              const i64 v_16 = integer::floor_div(i_2, 2LL);
-              const i64 v_17 = i_2 + 1LL;
-              const i64 v_19 = call.half_18 + v_16;
-              if (is_outside(v_15, call.max_position_20)) { fault.set(1, v_15); goto done; }
-              const Real sin_22 = call.cos_sin_cache_21.load<Real>(v_15, v_19);
-              const Real v_24 = call.grad_key_out_23.load<Real>(row_6, i_4, i_2);
-              const Real v_25 = real::chain(v_24, sin_22);
-              const Real v_26 = -v_25;
-              if (is_outside(v_17, call.head_size_1)) { fault.set(4, v_17); goto done; }
-              call.grad_key_27.scatter(v_26, row_6, i_4, v_17);
-            }
-          }
+    const i64 v_13 = call.positions_12.load<i64>(row_6);
+    const i64 first_7 = turns_2.first();
+    Pack<Real> cos_sin_cache_14{};
+    if (bool(call.given_11)) {
+      if (is_outside(v_13, call.max_position_15)) { fault.set(2, v_13); goto done; }
+      cos_sin_cache_14 = call.cos_sin_cache_16.load_pack<Real, 1>(turns_2.count(), v_13, first_7);
+    }
+    Pack<Real> cos_sin_cache_20{};
+    if (bool(call.given_11)) {
+      if (is_outside(v_13, call.max_position_15)) { fault.set(2, v_13); goto done; }
+      cos_sin_cache_20 = call.cos_sin_cache_16.load_pack<Real, 1>(turns_2.count(), v_13, first_7 + call.half_1);
+    }
+    #pragma unroll
+    for (int k_9 = 0; k_9 < WIDTH; ++k_9) {
+      if (k_9 >= turns_2.count()) break;
+      const auto k_8 = first_7 + k_9;
+      Real cos_10{};
+      if (bool(call.given_11)) {
+        const Real cos_17 = cos_sin_cache_14[k_9];
+        cos_10 = cos_17;
+      }
+      Real sin_18{};
+      if (bool(call.given_11)) {
+        const i64 v_19 = call.half_1 + k_8;
+        const Real sin_21 = cos_sin_cache_20[k_9];
+        sin_18 = sin_21;
+      }
+      const i64 v_22 = 2LL * k_8;
+      const i64 v_23 = 2LL * k_8 + 1LL;
+      Real v_24{};
+      if (!bool(call.no_grad_key_out_25)) {
+        if (!bool(call.no_key_26)) {
+          const Real v_28 = call.grad_key_out_27.load<Real>(row_6, i_4, v_22);
+          v_24 = v_28;
         }
       }
+      Real v_29{};
+      if (!bool(call.no_grad_key_out_25)) {
+        if (!bool(call.no_key_26)) {
+          const Real v_30 = call.grad_key_out_27.load<Real>(row_6, i_4, v_23);
+          v_29 = v_30;
+        }
+      }
+      Real grad_key_35{};
+      if (bool(call.no_grad_key_out_25)) {
+        grad_key_35 = Real(0.0);
+      } else {
+        Real grad_key_34{};
+        if (bool(call.no_key_26)) {
+          grad_key_34 = Real(0.0);
+        } else {
+          const Real v_31 = real::chain(v_24, cos_10);
+          const Real v_32 = real::chain(v_29, sin_18);
+          const Real grad_key_33 = v_31 + v_32;
+          grad_key_34 = grad_key_33;
+        }
+        grad_key_35 = grad_key_34;
+      }
+      Real grad_key_41{};
+      if (bool(call.no_grad_key_out_25)) {
+        grad_key_41 = Real(0.0);
+      } else {
+        Real grad_key_40{};
+        if (bool(call.no_key_26)) {
+          grad_key_40 = Real(0.0);
+        } else {
+          const Real v_36 = real::chain(v_24, sin_18);
+          const Real v_37 = -v_36;
+          const Real v_38 = real::chain(v_29, cos_10);
+          const Real grad_key_39 = v_37 + v_38;
+          grad_key_40 = grad_key_39;
+        }
+        grad_key_41 = grad_key_40;
+      }
+      call.grad_key_42.store(grad_key_35, row_6, i_4, v_22);
+      call.grad_key_42.store(grad_key_41, row_6, i_4, v_23);
     }
   }
   done:
@@ -1125,8 +1589,7 @@ extern "C" __global__ void __launch_bounds__(512, 1) op_rotary_embedding_grad_cu
     const char* name = "";
     int kind = INDEX;
     i64 axis = 0, size = 0;
-    if (fault.site == 1) name = "cos_sin_cache", axis = 0, size = call.max_position_20;
-    if (fault.site == 4) name = "grad_key", axis = call.batch_rank_28 + 1, size = call.head_size_1;
+    if (fault.site == 2) name = "cos_sin_cache", axis = 0, size = call.max_position_15;
     report(call.grid.report, call.grid.tag, kind, int(axis), fault.value, size, name);
   }
 }
@@ -1136,654 +1599,52 @@ extern "C" __global__ void __launch_bounds__(512, 1) op_rotary_embedding_grad_cu
 struct Call {
   Grid grid;
   Batch batch;
-  i64 half_4;
-  i64 given_122;
-  i64 is_neox_48;
-  i64 head_size_7;
-  i64 heads_74;
-  i64 rows_1;
-  i64 no_grad_query_out_29;
-  i64 max_position_302;
-  i64 key_heads_51;
-  i64 no_grad_key_out_9;
-  i64 no_key_10;
-  i64 given_11;
-  i64 given_18;
-  i64 given_30;
-  i64 given_222;
-  Tensor<LAYOUTS[0], 1, true, true> positions_45;
-  Tensor<LAYOUTS[1], 3, true, true> query_78;
-  Tensor<LAYOUTS[2], 3, true, true> key_55;
-  Tensor<LAYOUTS[3], 3, true, true> grad_query_out_76;
-  Tensor<LAYOUTS[4], 3, true, true> grad_key_out_53;
-  Tensor<LAYOUTS[5], 2, false, false> grad_cos_sin_cache_303;
-  Tensor<LAYOUTS[6], 1, false, false> max_40;
-  Tensor<LAYOUTS[7], 1, false, false> max_35;
-  Tensor<LAYOUTS[8], 1, false, false> max_24;
-  Tensor<LAYOUTS[9], 1, false, false> max_19;
+  i64 rows_7;
+  i64 key_heads_5;
+  i64 given_1;
+  i64 head_size_2;
+  i64 given_3;
+  i64 no_grad_key_out_12;
+  i64 no_key_13;
+  Tensor<LAYOUTS[0], 3, true, true> grad_key_out_15;
+  Tensor<LAYOUTS[1], 3, true, false> grad_key_20;
 };
 
 extern "C" __global__ void __launch_bounds__(512, 1) op_rotary_embedding_grad_cuda_7(const Call call) {
   const Group group;
-  Fault fault;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
-    for (i64 step_3 = 0LL; step_3 < call.rows_1; ++step_3) {
-      const Row row_2 = call.batch.row(step_3);
-      const i64 v_46 = call.positions_45.load<i64>(row_2);
-      for (i64 k_5 = 0LL; k_5 < call.half_4; ++k_5) {
-        const i64 v_6 = call.half_4 + k_5;
-        const bool v_8 = integer::lt(k_5, call.head_size_7);
-        bool v_13{};
-        if (bool(call.no_grad_key_out_9)) {
-          v_13 = false;
-        } else {
-          const bool v_12 = bool(call.no_key_10) ? false : bool(call.given_11);
-          v_13 = v_12;
-        }
-        const bool v_14 = integer::lt(v_6, call.head_size_7);
-        bool v_17{};
-        if (v_13) {
-          v_17 = true;
-        } else {
-          bool v_16{};
-          if (bool(call.no_grad_key_out_9)) {
-            v_16 = false;
-          } else {
-            const bool v_15 = bool(call.no_key_10) ? false : bool(call.given_11);
-            v_16 = v_15;
-          }
-          v_17 = v_16;
-        }
-        bool v_23{};
-        if (v_17) {
-          v_23 = true;
-        } else {
-          bool v_22{};
-          if (bool(call.given_18)) {
-            const i64 v_20 = call.max_19.load<i64>(k_5);
-            const bool v_21 = integer::gt(v_20, 0LL);
-            v_22 = v_21;
-          } else {
-            v_22 = false;
-          }
-          v_23 = v_22;
-        }
-        bool v_28{};
-        if (v_23) {
-          v_28 = true;
-        } else {
-          bool v_27{};
-          if (bool(call.given_18)) {
-            const i64 v_25 = call.max_24.load<i64>(k_5);
-            const bool v_26 = integer::gt(v_25, 0LL);
-            v_27 = v_26;
-          } else {
-            v_27 = false;
-          }
-          v_28 = v_27;
-        }
-        bool v_32{};
-        if (v_28) {
-          v_32 = true;
-        } else {
-          const bool v_31 = bool(call.no_grad_query_out_29) ? false : bool(call.given_30);
-          v_32 = v_31;
-        }
-        bool v_34{};
-        if (v_32) {
-          v_34 = true;
-        } else {
-          const bool v_33 = bool(call.no_grad_query_out_29) ? false : bool(call.given_30);
-          v_34 = v_33;
-        }
-        bool v_39{};
-        if (v_34) {
-          v_39 = true;
-        } else {
-          bool v_38{};
-          if (bool(call.no_grad_query_out_29)) {
-            v_38 = false;
-          } else {
-            const i64 v_36 = call.max_35.load<i64>(k_5);
-            const bool any_value2_37 = integer::gt(v_36, 0LL);
-            v_38 = any_value2_37;
-          }
-          v_39 = v_38;
-        }
-        bool sin_is_read_44{};
-        if (v_39) {
-          sin_is_read_44 = true;
-        } else {
-          bool v_43{};
-          if (bool(call.no_grad_query_out_29)) {
-            v_43 = false;
-          } else {
-            const i64 v_41 = call.max_40.load<i64>(k_5);
-            const bool any_value_42 = integer::gt(v_41, 0LL);
-            v_43 = any_value_42;
-          }
-          sin_is_read_44 = v_43;
-        }
-        if (sin_is_read_44) {
-          const bool v_47 = bool(call.given_18) ? v_8 : false;
-          const bool v_49 = v_47 ? bool(call.is_neox_48) : false;
-          Real v_60{};
-          if (v_49) {
-            Sum<Real> sum_50;
-            for (i64 i_52 = 0LL; i_52 < call.key_heads_51; ++i_52) {
-              const Real v_54 = call.grad_key_out_53.load<Real>(row_2, i_52, k_5);
-              const Real v_56 = call.key_55.load<Real>(row_2, i_52, v_6);
-              const Real v_57 = real::chain(v_54, v_56);
-              sum_50.add(v_57);
-              sum_50.step(1);
-            }
-            const Real v_58 = sum_50.value();
-            const Real v_59 = -v_58;
-            v_60 = v_59;
-          } else {
-            v_60 = Real(0.0);
-          }
-          const bool v_61 = bool(call.given_18) ? v_14 : false;
-          const bool v_62 = v_61 ? bool(call.is_neox_48) : false;
-          Real v_69{};
-          if (v_62) {
-            Sum<Real> sum_63;
-            for (i64 i_64 = 0LL; i_64 < call.key_heads_51; ++i_64) {
-              const Real v_65 = call.grad_key_out_53.load<Real>(row_2, i_64, v_6);
-              const Real v_66 = call.key_55.load<Real>(row_2, i_64, k_5);
-              const Real v_67 = real::chain(v_65, v_66);
-              sum_63.add(v_67);
-              sum_63.step(1);
-            }
-            const Real v_68 = sum_63.value();
-            v_69 = v_68;
-          } else {
-            v_69 = Real(0.0);
-          }
-          const Real v_70 = v_60 + v_69;
-          const bool v_71 = bool(call.no_grad_query_out_29) ? false : v_8;
-          const bool v_72 = v_71 ? bool(call.is_neox_48) : false;
-          Real v_83{};
-          if (v_72) {
-            Sum<Real> sum_73;
-            for (i64 i_75 = 0LL; i_75 < call.heads_74; ++i_75) {
-              const Real v_77 = call.grad_query_out_76.load<Real>(row_2, i_75, k_5);
-              const Real v_79 = call.query_78.load<Real>(row_2, i_75, v_6);
-              const Real v_80 = real::chain(v_77, v_79);
-              sum_73.add(v_80);
-              sum_73.step(1);
-            }
-            const Real v_81 = sum_73.value();
-            const Real v_82 = -v_81;
-            v_83 = v_82;
-          } else {
-            v_83 = Real(0.0);
-          }
-          const bool v_84 = bool(call.no_grad_query_out_29) ? false : v_14;
-          const bool v_85 = v_84 ? bool(call.is_neox_48) : false;
-          Real v_92{};
-          if (v_85) {
-            Sum<Real> sum_86;
-            for (i64 i_87 = 0LL; i_87 < call.heads_74; ++i_87) {
-              const Real v_88 = call.grad_query_out_76.load<Real>(row_2, i_87, v_6);
-              const Real v_89 = call.query_78.load<Real>(row_2, i_87, k_5);
-              const Real v_90 = real::chain(v_88, v_89);
-              sum_86.add(v_90);
-              sum_86.step(1);
-            }
-            const Real v_91 = sum_86.value();
-            v_92 = v_91;
-          } else {
-            v_92 = Real(0.0);
-          }
-          Real v_99{};
-          if (v_49) {
-            Sum<Real> sum_93;
-            for (i64 i_94 = 0LL; i_94 < call.key_heads_51; ++i_94) {
-              const Real v_95 = call.grad_key_out_53.load<Real>(row_2, i_94, k_5);
-              const Real v_96 = call.key_55.load<Real>(row_2, i_94, k_5);
-              const Real v_97 = real::chain(v_95, v_96);
-              sum_93.add(v_97);
-              sum_93.step(1);
-            }
-            const Real v_98 = sum_93.value();
-            v_99 = v_98;
-          } else {
-            v_99 = Real(0.0);
-          }
-          Real v_106{};
-          if (v_62) {
-            Sum<Real> sum_100;
-            for (i64 i_101 = 0LL; i_101 < call.key_heads_51; ++i_101) {
-              const Real v_102 = call.key_55.load<Real>(row_2, i_101, v_6);
-              const Real v_103 = call.grad_key_out_53.load<Real>(row_2, i_101, v_6);
-              const Real v_104 = real::chain(v_103, v_102);
-              sum_100.add(v_104);
-              sum_100.step(1);
-            }
-            const Real v_105 = sum_100.value();
-            v_106 = v_105;
-          } else {
-            v_106 = Real(0.0);
-          }
-          const Real v_107 = v_99 + v_106;
-          Real v_114{};
-          if (v_72) {
-            Sum<Real> sum_108;
-            for (i64 i_109 = 0LL; i_109 < call.heads_74; ++i_109) {
-              const Real v_110 = call.grad_query_out_76.load<Real>(row_2, i_109, k_5);
-              const Real v_111 = call.query_78.load<Real>(row_2, i_109, k_5);
-              const Real v_112 = real::chain(v_110, v_111);
-              sum_108.add(v_112);
-              sum_108.step(1);
-            }
-            const Real v_113 = sum_108.value();
-            v_114 = v_113;
-          } else {
-            v_114 = Real(0.0);
-          }
-          Real v_121{};
-          if (v_85) {
-            Sum<Real> sum_115;
-            for (i64 i_116 = 0LL; i_116 < call.heads_74; ++i_116) {
-              const Real v_117 = call.query_78.load<Real>(row_2, i_116, v_6);
-              const Real v_118 = call.grad_query_out_76.load<Real>(row_2, i_116, v_6);
-              const Real v_119 = real::chain(v_118, v_117);
-              sum_115.add(v_119);
-              sum_115.step(1);
-            }
-            const Real v_120 = sum_115.value();
-            v_121 = v_120;
-          } else {
-            v_121 = Real(0.0);
-          }
-          Real v_143{};
-          if (bool(call.given_18)) {
-            const i64 v_123 = (-2LL) * k_5 + call.given_122;
-            const i64 v_124 = integer::min(2LL, v_123);
-            Sum<Real> sum_125;
-            for (Turns turns_126(0LL, v_124, group.lane, group.size); turns_126.remain(); turns_126.advance()) {
-              const i64 first_128 = turns_126.first();
-              #pragma unroll
-              for (int k_130 = 0; k_130 < WIDTH; ++k_130) {
-                if (k_130 >= turns_126.count()) break;
-                const auto r_129 = first_128 + k_130;
-                Real v_141{};
-                if (bool(call.is_neox_48)) {
-                  v_141 = Real(0.0);
-                } else {
-                  const bool v_131 = integer::eq(r_129, 0LL);
-                  Real v_140{};
-                  if (v_131) {
-                    Sum<Real> sum_132;
-                    const i64 v_134 = 2LL * k_5 + r_129;
-                    const i64 v_136 = 2LL * k_5 + r_129 + 1LL;
-                    for (i64 i_133 = 0LL; i_133 < call.key_heads_51; ++i_133) {
-                      const Real v_135 = call.grad_key_out_53.load<Real>(row_2, i_133, v_134);
-                      const Real v_137 = call.key_55.load<Real>(row_2, i_133, v_136);
-                      const Real v_138 = real::chain(v_135, v_137);
-                      sum_132.add(v_138);
-                      sum_132.step(1);
-                    }
-                    const Real v_139 = sum_132.value();
-                    v_140 = v_139;
-                  } else {
-                    v_140 = Real(0.0);
-                  }
-                  v_141 = v_140;
-                }
-                sum_125.add(v_141);
-              }
-              sum_125.step(WIDTH);
-            }
-            const Real v_142 = group.fold(sum_125);
-            v_143 = v_142;
-          } else {
-            v_143 = Real(0.0);
-          }
-          const Real v_144 = v_70 - v_143;
-          Real v_165{};
-          if (bool(call.given_18)) {
-            const i64 v_145 = (-2LL) * k_5 + call.given_122;
-            const i64 v_146 = integer::min(2LL, v_145);
-            Sum<Real> sum_147;
-            for (Turns turns_148(0LL, v_146, group.lane, group.size); turns_148.remain(); turns_148.advance()) {
-              const i64 first_150 = turns_148.first();
-              #pragma unroll
-              for (int k_152 = 0; k_152 < WIDTH; ++k_152) {
-                if (k_152 >= turns_148.count()) break;
-                const auto r_151 = first_150 + k_152;
-                Real v_163{};
-                if (bool(call.is_neox_48)) {
-                  v_163 = Real(0.0);
-                } else {
-                  const bool v_153 = integer::ne(r_151, 0LL);
-                  Real v_162{};
-                  if (v_153) {
-                    Sum<Real> sum_154;
-                    const i64 v_156 = 2LL * k_5 + r_151;
-                    const i64 v_158 = 2LL * k_5 + r_151 + (-1LL);
-                    for (i64 i_155 = 0LL; i_155 < call.key_heads_51; ++i_155) {
-                      const Real v_157 = call.grad_key_out_53.load<Real>(row_2, i_155, v_156);
-                      const Real v_159 = call.key_55.load<Real>(row_2, i_155, v_158);
-                      const Real v_160 = real::chain(v_157, v_159);
-                      sum_154.add(v_160);
-                      sum_154.step(1);
-                    }
-                    const Real v_161 = sum_154.value();
-                    v_162 = v_161;
-                  } else {
-                    v_162 = Real(0.0);
-                  }
-                  v_163 = v_162;
-                }
-                sum_147.add(v_163);
-              }
-              sum_147.step(WIDTH);
-            }
-            const Real v_164 = group.fold(sum_147);
-            v_165 = v_164;
-          } else {
-            v_165 = Real(0.0);
-          }
-          const Real v_166 = v_144 + v_165;
-          const Real v_167 = v_166 + v_83;
-          const Real v_168 = v_167 + v_92;
-          Real v_189{};
-          if (bool(call.no_grad_query_out_29)) {
-            v_189 = Real(0.0);
-          } else {
-            const i64 v_169 = (-2LL) * k_5 + call.given_122;
-            const i64 v_170 = integer::min(2LL, v_169);
-            Sum<Real> sum_171;
-            for (Turns turns_172(0LL, v_170, group.lane, group.size); turns_172.remain(); turns_172.advance()) {
-              const i64 first_174 = turns_172.first();
-              #pragma unroll
-              for (int k_176 = 0; k_176 < WIDTH; ++k_176) {
-                if (k_176 >= turns_172.count()) break;
-                const auto r_175 = first_174 + k_176;
-                Real v_187{};
-                if (bool(call.is_neox_48)) {
-                  v_187 = Real(0.0);
-                } else {
-                  const bool v_177 = integer::eq(r_175, 0LL);
-                  Real v_186{};
-                  if (v_177) {
-                    Sum<Real> sum_178;
-                    const i64 v_180 = 2LL * k_5 + r_175;
-                    const i64 v_181 = 2LL * k_5 + r_175 + 1LL;
-                    for (i64 i_179 = 0LL; i_179 < call.heads_74; ++i_179) {
-                      const Real v_182 = call.grad_query_out_76.load<Real>(row_2, i_179, v_180);
-                      const Real v_183 = call.query_78.load<Real>(row_2, i_179, v_181);
-                      const Real v_184 = real::chain(v_182, v_183);
-                      sum_178.add(v_184);
-                      sum_178.step(1);
-                    }
-                    const Real v_185 = sum_178.value();
-                    v_186 = v_185;
-                  } else {
-                    v_186 = Real(0.0);
-                  }
-                  v_187 = v_186;
-                }
-                sum_171.add(v_187);
-              }
-              sum_171.step(WIDTH);
-            }
-            const Real v_188 = group.fold(sum_171);
-            v_189 = v_188;
-          }
-          const Real v_190 = v_168 - v_189;
-          Real v_211{};
-          if (bool(call.no_grad_query_out_29)) {
-            v_211 = Real(0.0);
-          } else {
-            const i64 v_191 = (-2LL) * k_5 + call.given_122;
-            const i64 v_192 = integer::min(2LL, v_191);
-            Sum<Real> sum_193;
-            for (Turns turns_194(0LL, v_192, group.lane, group.size); turns_194.remain(); turns_194.advance()) {
-              const i64 first_196 = turns_194.first();
-              #pragma unroll
-              for (int k_198 = 0; k_198 < WIDTH; ++k_198) {
-                if (k_198 >= turns_194.count()) break;
-                const auto r_197 = first_196 + k_198;
-                Real v_209{};
-                if (bool(call.is_neox_48)) {
-                  v_209 = Real(0.0);
-                } else {
-                  const bool v_199 = integer::ne(r_197, 0LL);
-                  Real v_208{};
-                  if (v_199) {
-                    Sum<Real> sum_200;
-                    const i64 v_202 = 2LL * k_5 + r_197;
-                    const i64 v_203 = 2LL * k_5 + r_197 + (-1LL);
-                    for (i64 i_201 = 0LL; i_201 < call.heads_74; ++i_201) {
-                      const Real v_204 = call.grad_query_out_76.load<Real>(row_2, i_201, v_202);
-                      const Real v_205 = call.query_78.load<Real>(row_2, i_201, v_203);
-                      const Real v_206 = real::chain(v_204, v_205);
-                      sum_200.add(v_206);
-                      sum_200.step(1);
-                    }
-                    const Real v_207 = sum_200.value();
-                    v_208 = v_207;
-                  } else {
-                    v_208 = Real(0.0);
-                  }
-                  v_209 = v_208;
-                }
-                sum_193.add(v_209);
-              }
-              sum_193.step(WIDTH);
-            }
-            const Real v_210 = group.fold(sum_193);
-            v_211 = v_210;
-          }
-          const Real d_sin_212 = v_190 + v_211;
-          Real v_234{};
-          if (bool(call.given_18)) {
-            const i64 v_213 = (-2LL) * k_5 + call.given_122;
-            const i64 v_214 = integer::min(2LL, v_213);
-            Sum<Real> sum_215;
-            for (Turns turns_216(0LL, v_214, group.lane, group.size); turns_216.remain(); turns_216.advance()) {
-              const i64 first_218 = turns_216.first();
-              #pragma unroll
-              for (int k_220 = 0; k_220 < WIDTH; ++k_220) {
-                if (k_220 >= turns_216.count()) break;
-                const auto r_219 = first_218 + k_220;
-                Real v_232{};
-                if (bool(call.is_neox_48)) {
-                  v_232 = Real(0.0);
-                } else {
-                  const bool v_221 = integer::eq(r_219, 0LL);
-                  Real v_231{};
-                  if (v_221) {
-                    Real sum_value_230{};
-                    if (bool(call.given_222)) {
-                      Sum<Real> sum_223;
-                      const i64 v_225 = 2LL * k_5 + r_219;
-                      for (i64 i_224 = 0LL; i_224 < call.key_heads_51; ++i_224) {
-                        const Real v_226 = call.grad_key_out_53.load<Real>(row_2, i_224, v_225);
-                        const Real v_227 = call.key_55.load<Real>(row_2, i_224, v_225);
-                        const Real v_228 = real::chain(v_226, v_227);
-                        sum_223.add(v_228);
-                        sum_223.step(1);
-                      }
-                      const Real v_229 = sum_223.value();
-                      sum_value_230 = v_229;
-                    } else {
-                      sum_value_230 = Real(0.0);
-                    }
-                    v_231 = sum_value_230;
-                  } else {
-                    v_231 = Real(0.0);
-                  }
-                  v_232 = v_231;
-                }
-                sum_215.add(v_232);
-              }
-              sum_215.step(WIDTH);
-            }
-            const Real v_233 = group.fold(sum_215);
-            v_234 = v_233;
-          } else {
-            v_234 = Real(0.0);
-          }
-          const Real v_235 = v_107 + v_234;
-          Real v_256{};
-          if (bool(call.given_18)) {
-            const i64 v_236 = (-2LL) * k_5 + call.given_122;
-            const i64 v_237 = integer::min(2LL, v_236);
-            Sum<Real> sum_238;
-            for (Turns turns_239(0LL, v_237, group.lane, group.size); turns_239.remain(); turns_239.advance()) {
-              const i64 first_241 = turns_239.first();
-              #pragma unroll
-              for (int k_243 = 0; k_243 < WIDTH; ++k_243) {
-                if (k_243 >= turns_239.count()) break;
-                const auto r_242 = first_241 + k_243;
-                Real v_254{};
-                if (bool(call.is_neox_48)) {
-                  v_254 = Real(0.0);
-                } else {
-                  const bool v_244 = integer::ne(r_242, 0LL);
-                  Real v_253{};
-                  if (v_244) {
-                    Real sum_value_252{};
-                    if (bool(call.given_222)) {
-                      Sum<Real> sum_245;
-                      const i64 v_247 = 2LL * k_5 + r_242;
-                      for (i64 i_246 = 0LL; i_246 < call.key_heads_51; ++i_246) {
-                        const Real v_248 = call.grad_key_out_53.load<Real>(row_2, i_246, v_247);
-                        const Real v_249 = call.key_55.load<Real>(row_2, i_246, v_247);
-                        const Real v_250 = real::chain(v_248, v_249);
-                        sum_245.add(v_250);
-                        sum_245.step(1);
-                      }
-                      const Real v_251 = sum_245.value();
-                      sum_value_252 = v_251;
-                    } else {
-                      sum_value_252 = Real(0.0);
-                    }
-                    v_253 = sum_value_252;
-                  } else {
-                    v_253 = Real(0.0);
-                  }
-                  v_254 = v_253;
-                }
-                sum_238.add(v_254);
-              }
-              sum_238.step(WIDTH);
-            }
-            const Real v_255 = group.fold(sum_238);
-            v_256 = v_255;
-          } else {
-            v_256 = Real(0.0);
-          }
-          const Real v_257 = v_235 + v_256;
-          const Real v_258 = v_257 + v_114;
-          const Real v_259 = v_258 + v_121;
-          Real v_279{};
-          if (bool(call.no_grad_query_out_29)) {
-            v_279 = Real(0.0);
-          } else {
-            const i64 v_260 = (-2LL) * k_5 + call.given_122;
-            const i64 v_261 = integer::min(2LL, v_260);
-            Sum<Real> sum_262;
-            for (Turns turns_263(0LL, v_261, group.lane, group.size); turns_263.remain(); turns_263.advance()) {
-              const i64 first_265 = turns_263.first();
-              #pragma unroll
-              for (int k_267 = 0; k_267 < WIDTH; ++k_267) {
-                if (k_267 >= turns_263.count()) break;
-                const auto r_266 = first_265 + k_267;
-                Real v_277{};
-                if (bool(call.is_neox_48)) {
-                  v_277 = Real(0.0);
-                } else {
-                  const bool v_268 = integer::eq(r_266, 0LL);
-                  Real v_276{};
-                  if (v_268) {
-                    Sum<Real> sum_269;
-                    const i64 v_271 = 2LL * k_5 + r_266;
-                    for (i64 i_270 = 0LL; i_270 < call.heads_74; ++i_270) {
-                      const Real v_272 = call.grad_query_out_76.load<Real>(row_2, i_270, v_271);
-                      const Real v_273 = call.query_78.load<Real>(row_2, i_270, v_271);
-                      const Real v_274 = real::chain(v_272, v_273);
-                      sum_269.add(v_274);
-                      sum_269.step(1);
-                    }
-                    const Real v_275 = sum_269.value();
-                    v_276 = v_275;
-                  } else {
-                    v_276 = Real(0.0);
-                  }
-                  v_277 = v_276;
-                }
-                sum_262.add(v_277);
-              }
-              sum_262.step(WIDTH);
-            }
-            const Real v_278 = group.fold(sum_262);
-            v_279 = v_278;
-          }
-          const Real v_280 = v_259 + v_279;
-          Real v_300{};
-          if (bool(call.no_grad_query_out_29)) {
-            v_300 = Real(0.0);
-          } else {
-            const i64 v_281 = (-2LL) * k_5 + call.given_122;
-            const i64 v_282 = integer::min(2LL, v_281);
-            Sum<Real> sum_283;
-            for (Turns turns_284(0LL, v_282, group.lane, group.size); turns_284.remain(); turns_284.advance()) {
-              const i64 first_286 = turns_284.first();
-              #pragma unroll
-              for (int k_288 = 0; k_288 < WIDTH; ++k_288) {
-                if (k_288 >= turns_284.count()) break;
-                const auto r_287 = first_286 + k_288;
-                Real v_298{};
-                if (bool(call.is_neox_48)) {
-                  v_298 = Real(0.0);
-                } else {
-                  const bool v_289 = integer::ne(r_287, 0LL);
-                  Real v_297{};
-                  if (v_289) {
-                    Sum<Real> sum_290;
-                    const i64 v_292 = 2LL * k_5 + r_287;
-                    for (i64 i_291 = 0LL; i_291 < call.heads_74; ++i_291) {
-                      const Real v_293 = call.grad_query_out_76.load<Real>(row_2, i_291, v_292);
-                      const Real v_294 = call.query_78.load<Real>(row_2, i_291, v_292);
-                      const Real v_295 = real::chain(v_293, v_294);
-                      sum_290.add(v_295);
-                      sum_290.step(1);
-                    }
-                    const Real v_296 = sum_290.value();
-                    v_297 = v_296;
-                  } else {
-                    v_297 = Real(0.0);
-                  }
-                  v_298 = v_297;
-                }
-                sum_283.add(v_298);
-              }
-              sum_283.step(WIDTH);
-            }
-            const Real v_299 = group.fold(sum_283);
-            v_300 = v_299;
-          }
-          const Real d_cos_301 = v_280 + v_300;
-          if (is_outside(v_46, call.max_position_302)) { fault.set(5, v_46); goto done; }
-          if (group.lane == 0) call.grad_cos_sin_cache_303.add(d_sin_212, v_46, v_6);
-          if (is_outside(v_46, call.max_position_302)) { fault.set(5, v_46); goto done; }
-          if (group.lane == 0) call.grad_cos_sin_cache_303.add(d_cos_301, v_46, k_5);
-        }
+    Digits digits{task};
+    const Turns turns_4(call.given_1, call.head_size_2, digits.take(u64(call.given_3 + WIDTH - 1) / WIDTH), 0);
+    const i64 i_6 = digits.take(call.key_heads_5);
+    const Row row_8 = call.batch.row(digits.rest);
+    const i64 first_9 = turns_4.first();
+    Pack<Real> grad_key_out_14{};
+    if (!bool(call.no_grad_key_out_12)) {
+      if (!bool(call.no_key_13)) {
+        grad_key_out_14 = call.grad_key_out_15.load_pack<Real, 2>(turns_4.count(), row_8, i_6, first_9);
       }
     }
-  }
-  done:
-  if (fault.site != 0) {
-    const char* name = "";
-    int kind = INDEX;
-    i64 axis = 0, size = 0;
-    if (fault.site == 5) name = "grad_cos_sin_cache", axis = 0, size = call.max_position_302;
-    report(call.grid.report, call.grid.tag, kind, int(axis), fault.value, size, name);
+    Pack<Real> grad_key_19{};
+    #pragma unroll
+    for (int k_11 = 0; k_11 < WIDTH; ++k_11) {
+      if (k_11 >= turns_4.count()) break;
+      const auto i_10 = first_9 + k_11;
+      Real grad_key_18{};
+      if (bool(call.no_grad_key_out_12)) {
+        grad_key_18 = Real(0.0);
+      } else {
+        Real v_17{};
+        if (bool(call.no_key_13)) {
+          v_17 = Real(0.0);
+        } else {
+          const Real v_16 = grad_key_out_14[k_11];
+          v_17 = v_16;
+        }
+        grad_key_18 = v_17;
+      }
+      grad_key_19[k_11] = grad_key_18;
+    }
+    call.grad_key_20.store_pack<2>(grad_key_19, turns_4.count(), row_8, i_6, first_9);
   }
 }
 #endif
@@ -1792,733 +1653,13 @@ extern "C" __global__ void __launch_bounds__(512, 1) op_rotary_embedding_grad_cu
 struct Call {
   Grid grid;
   Batch batch;
-  i64 half_1;
-  i64 given_121;
-  i64 is_neox_47;
-  i64 head_size_6;
-  i64 heads_73;
-  i64 rows_3;
-  i64 no_grad_query_out_28;
-  i64 max_position_301;
-  i64 key_heads_50;
-  i64 no_grad_key_out_8;
-  i64 no_key_9;
-  i64 given_10;
-  i64 given_17;
-  i64 given_29;
-  i64 given_221;
-  Tensor<LAYOUTS[0], 1, true, true> positions_44;
-  Tensor<LAYOUTS[1], 3, true, true> query_77;
-  Tensor<LAYOUTS[2], 3, true, true> key_54;
-  Tensor<LAYOUTS[3], 3, true, true> grad_query_out_75;
-  Tensor<LAYOUTS[4], 3, true, true> grad_key_out_52;
-  Tensor<LAYOUTS[5], 2, false, false> grad_cos_sin_cache_302;
-  Tensor<LAYOUTS[6], 1, false, false> max_39;
-  Tensor<LAYOUTS[7], 1, false, false> max_34;
-  Tensor<LAYOUTS[8], 1, false, false> max_23;
-  Tensor<LAYOUTS[9], 1, false, false> max_18;
-};
-
-extern "C" __global__ void __launch_bounds__(512, 1) op_rotary_embedding_grad_cuda_8(const Call call) {
-  const Group group;
-  Fault fault;
-  for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
-    Digits digits{task};
-    const i64 k_2 = digits.take(call.half_1);
-    const Row row_4 = call.batch.row(digits.rest);
-    const i64 v_45 = call.positions_44.load<i64>(row_4);
-    const i64 v_5 = call.half_1 + k_2;
-    const bool v_7 = integer::lt(k_2, call.head_size_6);
-    bool v_12{};
-    if (bool(call.no_grad_key_out_8)) {
-      v_12 = false;
-    } else {
-      const bool v_11 = bool(call.no_key_9) ? false : bool(call.given_10);
-      v_12 = v_11;
-    }
-    const bool v_13 = integer::lt(v_5, call.head_size_6);
-    bool v_16{};
-    if (v_12) {
-      v_16 = true;
-    } else {
-      bool v_15{};
-      if (bool(call.no_grad_key_out_8)) {
-        v_15 = false;
-      } else {
-        const bool v_14 = bool(call.no_key_9) ? false : bool(call.given_10);
-        v_15 = v_14;
-      }
-      v_16 = v_15;
-    }
-    bool v_22{};
-    if (v_16) {
-      v_22 = true;
-    } else {
-      bool v_21{};
-      if (bool(call.given_17)) {
-        const i64 v_19 = call.max_18.load<i64>(k_2);
-        const bool v_20 = integer::gt(v_19, 0LL);
-        v_21 = v_20;
-      } else {
-        v_21 = false;
-      }
-      v_22 = v_21;
-    }
-    bool v_27{};
-    if (v_22) {
-      v_27 = true;
-    } else {
-      bool v_26{};
-      if (bool(call.given_17)) {
-        const i64 v_24 = call.max_23.load<i64>(k_2);
-        const bool v_25 = integer::gt(v_24, 0LL);
-        v_26 = v_25;
-      } else {
-        v_26 = false;
-      }
-      v_27 = v_26;
-    }
-    bool v_31{};
-    if (v_27) {
-      v_31 = true;
-    } else {
-      const bool v_30 = bool(call.no_grad_query_out_28) ? false : bool(call.given_29);
-      v_31 = v_30;
-    }
-    bool v_33{};
-    if (v_31) {
-      v_33 = true;
-    } else {
-      const bool v_32 = bool(call.no_grad_query_out_28) ? false : bool(call.given_29);
-      v_33 = v_32;
-    }
-    bool v_38{};
-    if (v_33) {
-      v_38 = true;
-    } else {
-      bool v_37{};
-      if (bool(call.no_grad_query_out_28)) {
-        v_37 = false;
-      } else {
-        const i64 v_35 = call.max_34.load<i64>(k_2);
-        const bool any_value2_36 = integer::gt(v_35, 0LL);
-        v_37 = any_value2_36;
-      }
-      v_38 = v_37;
-    }
-    bool sin_is_read_43{};
-    if (v_38) {
-      sin_is_read_43 = true;
-    } else {
-      bool v_42{};
-      if (bool(call.no_grad_query_out_28)) {
-        v_42 = false;
-      } else {
-        const i64 v_40 = call.max_39.load<i64>(k_2);
-        const bool any_value_41 = integer::gt(v_40, 0LL);
-        v_42 = any_value_41;
-      }
-      sin_is_read_43 = v_42;
-    }
-    if (sin_is_read_43) {
-      const bool v_46 = bool(call.given_17) ? v_7 : false;
-      const bool v_48 = v_46 ? bool(call.is_neox_47) : false;
-      Real v_59{};
-      if (v_48) {
-        Sum<Real> sum_49;
-        for (i64 i_51 = 0LL; i_51 < call.key_heads_50; ++i_51) {
-          const Real v_53 = call.grad_key_out_52.load<Real>(row_4, i_51, k_2);
-          const Real v_55 = call.key_54.load<Real>(row_4, i_51, v_5);
-          const Real v_56 = real::chain(v_53, v_55);
-          sum_49.add(v_56);
-          sum_49.step(1);
-        }
-        const Real v_57 = sum_49.value();
-        const Real v_58 = -v_57;
-        v_59 = v_58;
-      } else {
-        v_59 = Real(0.0);
-      }
-      const bool v_60 = bool(call.given_17) ? v_13 : false;
-      const bool v_61 = v_60 ? bool(call.is_neox_47) : false;
-      Real v_68{};
-      if (v_61) {
-        Sum<Real> sum_62;
-        for (i64 i_63 = 0LL; i_63 < call.key_heads_50; ++i_63) {
-          const Real v_64 = call.grad_key_out_52.load<Real>(row_4, i_63, v_5);
-          const Real v_65 = call.key_54.load<Real>(row_4, i_63, k_2);
-          const Real v_66 = real::chain(v_64, v_65);
-          sum_62.add(v_66);
-          sum_62.step(1);
-        }
-        const Real v_67 = sum_62.value();
-        v_68 = v_67;
-      } else {
-        v_68 = Real(0.0);
-      }
-      const Real v_69 = v_59 + v_68;
-      const bool v_70 = bool(call.no_grad_query_out_28) ? false : v_7;
-      const bool v_71 = v_70 ? bool(call.is_neox_47) : false;
-      Real v_82{};
-      if (v_71) {
-        Sum<Real> sum_72;
-        for (i64 i_74 = 0LL; i_74 < call.heads_73; ++i_74) {
-          const Real v_76 = call.grad_query_out_75.load<Real>(row_4, i_74, k_2);
-          const Real v_78 = call.query_77.load<Real>(row_4, i_74, v_5);
-          const Real v_79 = real::chain(v_76, v_78);
-          sum_72.add(v_79);
-          sum_72.step(1);
-        }
-        const Real v_80 = sum_72.value();
-        const Real v_81 = -v_80;
-        v_82 = v_81;
-      } else {
-        v_82 = Real(0.0);
-      }
-      const bool v_83 = bool(call.no_grad_query_out_28) ? false : v_13;
-      const bool v_84 = v_83 ? bool(call.is_neox_47) : false;
-      Real v_91{};
-      if (v_84) {
-        Sum<Real> sum_85;
-        for (i64 i_86 = 0LL; i_86 < call.heads_73; ++i_86) {
-          const Real v_87 = call.grad_query_out_75.load<Real>(row_4, i_86, v_5);
-          const Real v_88 = call.query_77.load<Real>(row_4, i_86, k_2);
-          const Real v_89 = real::chain(v_87, v_88);
-          sum_85.add(v_89);
-          sum_85.step(1);
-        }
-        const Real v_90 = sum_85.value();
-        v_91 = v_90;
-      } else {
-        v_91 = Real(0.0);
-      }
-      Real v_98{};
-      if (v_48) {
-        Sum<Real> sum_92;
-        for (i64 i_93 = 0LL; i_93 < call.key_heads_50; ++i_93) {
-          const Real v_94 = call.grad_key_out_52.load<Real>(row_4, i_93, k_2);
-          const Real v_95 = call.key_54.load<Real>(row_4, i_93, k_2);
-          const Real v_96 = real::chain(v_94, v_95);
-          sum_92.add(v_96);
-          sum_92.step(1);
-        }
-        const Real v_97 = sum_92.value();
-        v_98 = v_97;
-      } else {
-        v_98 = Real(0.0);
-      }
-      Real v_105{};
-      if (v_61) {
-        Sum<Real> sum_99;
-        for (i64 i_100 = 0LL; i_100 < call.key_heads_50; ++i_100) {
-          const Real v_101 = call.key_54.load<Real>(row_4, i_100, v_5);
-          const Real v_102 = call.grad_key_out_52.load<Real>(row_4, i_100, v_5);
-          const Real v_103 = real::chain(v_102, v_101);
-          sum_99.add(v_103);
-          sum_99.step(1);
-        }
-        const Real v_104 = sum_99.value();
-        v_105 = v_104;
-      } else {
-        v_105 = Real(0.0);
-      }
-      const Real v_106 = v_98 + v_105;
-      Real v_113{};
-      if (v_71) {
-        Sum<Real> sum_107;
-        for (i64 i_108 = 0LL; i_108 < call.heads_73; ++i_108) {
-          const Real v_109 = call.grad_query_out_75.load<Real>(row_4, i_108, k_2);
-          const Real v_110 = call.query_77.load<Real>(row_4, i_108, k_2);
-          const Real v_111 = real::chain(v_109, v_110);
-          sum_107.add(v_111);
-          sum_107.step(1);
-        }
-        const Real v_112 = sum_107.value();
-        v_113 = v_112;
-      } else {
-        v_113 = Real(0.0);
-      }
-      Real v_120{};
-      if (v_84) {
-        Sum<Real> sum_114;
-        for (i64 i_115 = 0LL; i_115 < call.heads_73; ++i_115) {
-          const Real v_116 = call.query_77.load<Real>(row_4, i_115, v_5);
-          const Real v_117 = call.grad_query_out_75.load<Real>(row_4, i_115, v_5);
-          const Real v_118 = real::chain(v_117, v_116);
-          sum_114.add(v_118);
-          sum_114.step(1);
-        }
-        const Real v_119 = sum_114.value();
-        v_120 = v_119;
-      } else {
-        v_120 = Real(0.0);
-      }
-      Real v_142{};
-      if (bool(call.given_17)) {
-        const i64 v_122 = (-2LL) * k_2 + call.given_121;
-        const i64 v_123 = integer::min(2LL, v_122);
-        Sum<Real> sum_124;
-        for (Turns turns_125(0LL, v_123, group.lane, group.size); turns_125.remain(); turns_125.advance()) {
-          const i64 first_127 = turns_125.first();
-          #pragma unroll
-          for (int k_129 = 0; k_129 < WIDTH; ++k_129) {
-            if (k_129 >= turns_125.count()) break;
-            const auto r_128 = first_127 + k_129;
-            Real v_140{};
-            if (bool(call.is_neox_47)) {
-              v_140 = Real(0.0);
-            } else {
-              const bool v_130 = integer::eq(r_128, 0LL);
-              Real v_139{};
-              if (v_130) {
-                Sum<Real> sum_131;
-                const i64 v_133 = 2LL * k_2 + r_128;
-                const i64 v_135 = 2LL * k_2 + r_128 + 1LL;
-                for (i64 i_132 = 0LL; i_132 < call.key_heads_50; ++i_132) {
-                  const Real v_134 = call.grad_key_out_52.load<Real>(row_4, i_132, v_133);
-                  const Real v_136 = call.key_54.load<Real>(row_4, i_132, v_135);
-                  const Real v_137 = real::chain(v_134, v_136);
-                  sum_131.add(v_137);
-                  sum_131.step(1);
-                }
-                const Real v_138 = sum_131.value();
-                v_139 = v_138;
-              } else {
-                v_139 = Real(0.0);
-              }
-              v_140 = v_139;
-            }
-            sum_124.add(v_140);
-          }
-          sum_124.step(WIDTH);
-        }
-        const Real v_141 = group.fold(sum_124);
-        v_142 = v_141;
-      } else {
-        v_142 = Real(0.0);
-      }
-      const Real v_143 = v_69 - v_142;
-      Real v_164{};
-      if (bool(call.given_17)) {
-        const i64 v_144 = (-2LL) * k_2 + call.given_121;
-        const i64 v_145 = integer::min(2LL, v_144);
-        Sum<Real> sum_146;
-        for (Turns turns_147(0LL, v_145, group.lane, group.size); turns_147.remain(); turns_147.advance()) {
-          const i64 first_149 = turns_147.first();
-          #pragma unroll
-          for (int k_151 = 0; k_151 < WIDTH; ++k_151) {
-            if (k_151 >= turns_147.count()) break;
-            const auto r_150 = first_149 + k_151;
-            Real v_162{};
-            if (bool(call.is_neox_47)) {
-              v_162 = Real(0.0);
-            } else {
-              const bool v_152 = integer::ne(r_150, 0LL);
-              Real v_161{};
-              if (v_152) {
-                Sum<Real> sum_153;
-                const i64 v_155 = 2LL * k_2 + r_150;
-                const i64 v_157 = 2LL * k_2 + r_150 + (-1LL);
-                for (i64 i_154 = 0LL; i_154 < call.key_heads_50; ++i_154) {
-                  const Real v_156 = call.grad_key_out_52.load<Real>(row_4, i_154, v_155);
-                  const Real v_158 = call.key_54.load<Real>(row_4, i_154, v_157);
-                  const Real v_159 = real::chain(v_156, v_158);
-                  sum_153.add(v_159);
-                  sum_153.step(1);
-                }
-                const Real v_160 = sum_153.value();
-                v_161 = v_160;
-              } else {
-                v_161 = Real(0.0);
-              }
-              v_162 = v_161;
-            }
-            sum_146.add(v_162);
-          }
-          sum_146.step(WIDTH);
-        }
-        const Real v_163 = group.fold(sum_146);
-        v_164 = v_163;
-      } else {
-        v_164 = Real(0.0);
-      }
-      const Real v_165 = v_143 + v_164;
-      const Real v_166 = v_165 + v_82;
-      const Real v_167 = v_166 + v_91;
-      Real v_188{};
-      if (bool(call.no_grad_query_out_28)) {
-        v_188 = Real(0.0);
-      } else {
-        const i64 v_168 = (-2LL) * k_2 + call.given_121;
-        const i64 v_169 = integer::min(2LL, v_168);
-        Sum<Real> sum_170;
-        for (Turns turns_171(0LL, v_169, group.lane, group.size); turns_171.remain(); turns_171.advance()) {
-          const i64 first_173 = turns_171.first();
-          #pragma unroll
-          for (int k_175 = 0; k_175 < WIDTH; ++k_175) {
-            if (k_175 >= turns_171.count()) break;
-            const auto r_174 = first_173 + k_175;
-            Real v_186{};
-            if (bool(call.is_neox_47)) {
-              v_186 = Real(0.0);
-            } else {
-              const bool v_176 = integer::eq(r_174, 0LL);
-              Real v_185{};
-              if (v_176) {
-                Sum<Real> sum_177;
-                const i64 v_179 = 2LL * k_2 + r_174;
-                const i64 v_180 = 2LL * k_2 + r_174 + 1LL;
-                for (i64 i_178 = 0LL; i_178 < call.heads_73; ++i_178) {
-                  const Real v_181 = call.grad_query_out_75.load<Real>(row_4, i_178, v_179);
-                  const Real v_182 = call.query_77.load<Real>(row_4, i_178, v_180);
-                  const Real v_183 = real::chain(v_181, v_182);
-                  sum_177.add(v_183);
-                  sum_177.step(1);
-                }
-                const Real v_184 = sum_177.value();
-                v_185 = v_184;
-              } else {
-                v_185 = Real(0.0);
-              }
-              v_186 = v_185;
-            }
-            sum_170.add(v_186);
-          }
-          sum_170.step(WIDTH);
-        }
-        const Real v_187 = group.fold(sum_170);
-        v_188 = v_187;
-      }
-      const Real v_189 = v_167 - v_188;
-      Real v_210{};
-      if (bool(call.no_grad_query_out_28)) {
-        v_210 = Real(0.0);
-      } else {
-        const i64 v_190 = (-2LL) * k_2 + call.given_121;
-        const i64 v_191 = integer::min(2LL, v_190);
-        Sum<Real> sum_192;
-        for (Turns turns_193(0LL, v_191, group.lane, group.size); turns_193.remain(); turns_193.advance()) {
-          const i64 first_195 = turns_193.first();
-          #pragma unroll
-          for (int k_197 = 0; k_197 < WIDTH; ++k_197) {
-            if (k_197 >= turns_193.count()) break;
-            const auto r_196 = first_195 + k_197;
-            Real v_208{};
-            if (bool(call.is_neox_47)) {
-              v_208 = Real(0.0);
-            } else {
-              const bool v_198 = integer::ne(r_196, 0LL);
-              Real v_207{};
-              if (v_198) {
-                Sum<Real> sum_199;
-                const i64 v_201 = 2LL * k_2 + r_196;
-                const i64 v_202 = 2LL * k_2 + r_196 + (-1LL);
-                for (i64 i_200 = 0LL; i_200 < call.heads_73; ++i_200) {
-                  const Real v_203 = call.grad_query_out_75.load<Real>(row_4, i_200, v_201);
-                  const Real v_204 = call.query_77.load<Real>(row_4, i_200, v_202);
-                  const Real v_205 = real::chain(v_203, v_204);
-                  sum_199.add(v_205);
-                  sum_199.step(1);
-                }
-                const Real v_206 = sum_199.value();
-                v_207 = v_206;
-              } else {
-                v_207 = Real(0.0);
-              }
-              v_208 = v_207;
-            }
-            sum_192.add(v_208);
-          }
-          sum_192.step(WIDTH);
-        }
-        const Real v_209 = group.fold(sum_192);
-        v_210 = v_209;
-      }
-      const Real d_sin_211 = v_189 + v_210;
-      Real v_233{};
-      if (bool(call.given_17)) {
-        const i64 v_212 = (-2LL) * k_2 + call.given_121;
-        const i64 v_213 = integer::min(2LL, v_212);
-        Sum<Real> sum_214;
-        for (Turns turns_215(0LL, v_213, group.lane, group.size); turns_215.remain(); turns_215.advance()) {
-          const i64 first_217 = turns_215.first();
-          #pragma unroll
-          for (int k_219 = 0; k_219 < WIDTH; ++k_219) {
-            if (k_219 >= turns_215.count()) break;
-            const auto r_218 = first_217 + k_219;
-            Real v_231{};
-            if (bool(call.is_neox_47)) {
-              v_231 = Real(0.0);
-            } else {
-              const bool v_220 = integer::eq(r_218, 0LL);
-              Real v_230{};
-              if (v_220) {
-                Real sum_value_229{};
-                if (bool(call.given_221)) {
-                  Sum<Real> sum_222;
-                  const i64 v_224 = 2LL * k_2 + r_218;
-                  for (i64 i_223 = 0LL; i_223 < call.key_heads_50; ++i_223) {
-                    const Real v_225 = call.grad_key_out_52.load<Real>(row_4, i_223, v_224);
-                    const Real v_226 = call.key_54.load<Real>(row_4, i_223, v_224);
-                    const Real v_227 = real::chain(v_225, v_226);
-                    sum_222.add(v_227);
-                    sum_222.step(1);
-                  }
-                  const Real v_228 = sum_222.value();
-                  sum_value_229 = v_228;
-                } else {
-                  sum_value_229 = Real(0.0);
-                }
-                v_230 = sum_value_229;
-              } else {
-                v_230 = Real(0.0);
-              }
-              v_231 = v_230;
-            }
-            sum_214.add(v_231);
-          }
-          sum_214.step(WIDTH);
-        }
-        const Real v_232 = group.fold(sum_214);
-        v_233 = v_232;
-      } else {
-        v_233 = Real(0.0);
-      }
-      const Real v_234 = v_106 + v_233;
-      Real v_255{};
-      if (bool(call.given_17)) {
-        const i64 v_235 = (-2LL) * k_2 + call.given_121;
-        const i64 v_236 = integer::min(2LL, v_235);
-        Sum<Real> sum_237;
-        for (Turns turns_238(0LL, v_236, group.lane, group.size); turns_238.remain(); turns_238.advance()) {
-          const i64 first_240 = turns_238.first();
-          #pragma unroll
-          for (int k_242 = 0; k_242 < WIDTH; ++k_242) {
-            if (k_242 >= turns_238.count()) break;
-            const auto r_241 = first_240 + k_242;
-            Real v_253{};
-            if (bool(call.is_neox_47)) {
-              v_253 = Real(0.0);
-            } else {
-              const bool v_243 = integer::ne(r_241, 0LL);
-              Real v_252{};
-              if (v_243) {
-                Real sum_value_251{};
-                if (bool(call.given_221)) {
-                  Sum<Real> sum_244;
-                  const i64 v_246 = 2LL * k_2 + r_241;
-                  for (i64 i_245 = 0LL; i_245 < call.key_heads_50; ++i_245) {
-                    const Real v_247 = call.grad_key_out_52.load<Real>(row_4, i_245, v_246);
-                    const Real v_248 = call.key_54.load<Real>(row_4, i_245, v_246);
-                    const Real v_249 = real::chain(v_247, v_248);
-                    sum_244.add(v_249);
-                    sum_244.step(1);
-                  }
-                  const Real v_250 = sum_244.value();
-                  sum_value_251 = v_250;
-                } else {
-                  sum_value_251 = Real(0.0);
-                }
-                v_252 = sum_value_251;
-              } else {
-                v_252 = Real(0.0);
-              }
-              v_253 = v_252;
-            }
-            sum_237.add(v_253);
-          }
-          sum_237.step(WIDTH);
-        }
-        const Real v_254 = group.fold(sum_237);
-        v_255 = v_254;
-      } else {
-        v_255 = Real(0.0);
-      }
-      const Real v_256 = v_234 + v_255;
-      const Real v_257 = v_256 + v_113;
-      const Real v_258 = v_257 + v_120;
-      Real v_278{};
-      if (bool(call.no_grad_query_out_28)) {
-        v_278 = Real(0.0);
-      } else {
-        const i64 v_259 = (-2LL) * k_2 + call.given_121;
-        const i64 v_260 = integer::min(2LL, v_259);
-        Sum<Real> sum_261;
-        for (Turns turns_262(0LL, v_260, group.lane, group.size); turns_262.remain(); turns_262.advance()) {
-          const i64 first_264 = turns_262.first();
-          #pragma unroll
-          for (int k_266 = 0; k_266 < WIDTH; ++k_266) {
-            if (k_266 >= turns_262.count()) break;
-            const auto r_265 = first_264 + k_266;
-            Real v_276{};
-            if (bool(call.is_neox_47)) {
-              v_276 = Real(0.0);
-            } else {
-              const bool v_267 = integer::eq(r_265, 0LL);
-              Real v_275{};
-              if (v_267) {
-                Sum<Real> sum_268;
-                const i64 v_270 = 2LL * k_2 + r_265;
-                for (i64 i_269 = 0LL; i_269 < call.heads_73; ++i_269) {
-                  const Real v_271 = call.grad_query_out_75.load<Real>(row_4, i_269, v_270);
-                  const Real v_272 = call.query_77.load<Real>(row_4, i_269, v_270);
-                  const Real v_273 = real::chain(v_271, v_272);
-                  sum_268.add(v_273);
-                  sum_268.step(1);
-                }
-                const Real v_274 = sum_268.value();
-                v_275 = v_274;
-              } else {
-                v_275 = Real(0.0);
-              }
-              v_276 = v_275;
-            }
-            sum_261.add(v_276);
-          }
-          sum_261.step(WIDTH);
-        }
-        const Real v_277 = group.fold(sum_261);
-        v_278 = v_277;
-      }
-      const Real v_279 = v_258 + v_278;
-      Real v_299{};
-      if (bool(call.no_grad_query_out_28)) {
-        v_299 = Real(0.0);
-      } else {
-        const i64 v_280 = (-2LL) * k_2 + call.given_121;
-        const i64 v_281 = integer::min(2LL, v_280);
-        Sum<Real> sum_282;
-        for (Turns turns_283(0LL, v_281, group.lane, group.size); turns_283.remain(); turns_283.advance()) {
-          const i64 first_285 = turns_283.first();
-          #pragma unroll
-          for (int k_287 = 0; k_287 < WIDTH; ++k_287) {
-            if (k_287 >= turns_283.count()) break;
-            const auto r_286 = first_285 + k_287;
-            Real v_297{};
-            if (bool(call.is_neox_47)) {
-              v_297 = Real(0.0);
-            } else {
-              const bool v_288 = integer::ne(r_286, 0LL);
-              Real v_296{};
-              if (v_288) {
-                Sum<Real> sum_289;
-                const i64 v_291 = 2LL * k_2 + r_286;
-                for (i64 i_290 = 0LL; i_290 < call.heads_73; ++i_290) {
-                  const Real v_292 = call.grad_query_out_75.load<Real>(row_4, i_290, v_291);
-                  const Real v_293 = call.query_77.load<Real>(row_4, i_290, v_291);
-                  const Real v_294 = real::chain(v_292, v_293);
-                  sum_289.add(v_294);
-                  sum_289.step(1);
-                }
-                const Real v_295 = sum_289.value();
-                v_296 = v_295;
-              } else {
-                v_296 = Real(0.0);
-              }
-              v_297 = v_296;
-            }
-            sum_282.add(v_297);
-          }
-          sum_282.step(WIDTH);
-        }
-        const Real v_298 = group.fold(sum_282);
-        v_299 = v_298;
-      }
-      const Real d_cos_300 = v_279 + v_299;
-      if (is_outside(v_45, call.max_position_301)) { fault.set(5, v_45); goto done; }
-      if (group.lane == 0) call.grad_cos_sin_cache_302.scatter(d_sin_211, v_45, v_5);
-      if (is_outside(v_45, call.max_position_301)) { fault.set(5, v_45); goto done; }
-      if (group.lane == 0) call.grad_cos_sin_cache_302.scatter(d_cos_300, v_45, k_2);
-    }
-  }
-  done:
-  if (fault.site != 0) {
-    const char* name = "";
-    int kind = INDEX;
-    i64 axis = 0, size = 0;
-    if (fault.site == 5) name = "grad_cos_sin_cache", axis = 0, size = call.max_position_301;
-    report(call.grid.report, call.grid.tag, kind, int(axis), fault.value, size, name);
-  }
-}
-#endif
-
-#if OPSMITH_KERNEL == 9
-struct Call {
-  Grid grid;
-  Batch batch;
-  i64 head_size_1;
-  i64 heads_3;
-  i64 rows_5;
-  Tensor<LAYOUTS[0], 3, true, false> grad_query_14;
-  Tensor<LAYOUTS[1], 3, true, false> grad_query_11;
-};
-
-extern "C" __global__ void __launch_bounds__(512, 1) op_rotary_embedding_grad_cuda_9(const Call call) {
-  const Group group;
-  for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
-    Digits digits{task};
-    const Turns turns_2(0LL, call.head_size_1, digits.take(u64(call.head_size_1 + WIDTH - 1) / WIDTH), 0);
-    const i64 i_4 = digits.take(call.heads_3);
-    const Row row_6 = call.batch.row(digits.rest);
-    const i64 first_7 = turns_2.first();
-    const auto grad_query_10 = call.grad_query_11.load_pack<Real, 2>(turns_2.count(), row_6, i_4, first_7);
-    Pack<Real> grad_query_13{};
-    #pragma unroll
-    for (int k_9 = 0; k_9 < WIDTH; ++k_9) {
-      if (k_9 >= turns_2.count()) break;
-      const auto i_8 = first_7 + k_9;
-      const Real v_12 = grad_query_10[k_9];
-      grad_query_13[k_9] = v_12;
-    }
-    call.grad_query_14.store_pack<2>(grad_query_13, turns_2.count(), row_6, i_4, first_7);
-  }
-}
-#endif
-
-#if OPSMITH_KERNEL == 10
-struct Call {
-  Grid grid;
-  Batch batch;
-  i64 head_size_1;
-  i64 rows_5;
-  i64 key_heads_3;
-  Tensor<LAYOUTS[0], 3, true, false> grad_key_14;
-  Tensor<LAYOUTS[1], 3, true, false> grad_key_11;
-};
-
-extern "C" __global__ void __launch_bounds__(512, 1) op_rotary_embedding_grad_cuda_10(const Call call) {
-  const Group group;
-  for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
-    Digits digits{task};
-    const Turns turns_2(0LL, call.head_size_1, digits.take(u64(call.head_size_1 + WIDTH - 1) / WIDTH), 0);
-    const i64 i_4 = digits.take(call.key_heads_3);
-    const Row row_6 = call.batch.row(digits.rest);
-    const i64 first_7 = turns_2.first();
-    const auto grad_key_10 = call.grad_key_11.load_pack<Real, 2>(turns_2.count(), row_6, i_4, first_7);
-    Pack<Real> grad_key_13{};
-    #pragma unroll
-    for (int k_9 = 0; k_9 < WIDTH; ++k_9) {
-      if (k_9 >= turns_2.count()) break;
-      const auto i_8 = first_7 + k_9;
-      const Real v_12 = grad_key_10[k_9];
-      grad_key_13[k_9] = v_12;
-    }
-    call.grad_key_14.store_pack<2>(grad_key_13, turns_2.count(), row_6, i_4, first_7);
-  }
-}
-#endif
-
-#if OPSMITH_KERNEL == 11
-struct Call {
-  Grid grid;
-  Batch batch;
-  i64 given_1;
   i64 max_position_3;
+  i64 given_1;
   Tensor<LAYOUTS[0], 2, false, false> grad_cos_sin_cache_12;
   Tensor<LAYOUTS[1], 2, false, false> grad_cos_sin_cache_9;
 };
 
-extern "C" __global__ void __launch_bounds__(512, 1) op_rotary_embedding_grad_cuda_11(const Call call) {
+extern "C" __global__ void __launch_bounds__(512, 1) op_rotary_embedding_grad_cuda_8(const Call call) {
   const Group group;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};

@@ -53,81 +53,27 @@ static LAUNCHER: Launcher = Launcher {
     temps: &[
         Temp {
             kind: Kind::Real,
-            batched: true,
-            shape: &[6, 5],
-            exists: 33,
-            innermost: 2,
-            zeroed: false,
-            becomes: Some(0),
-        },
-        Temp {
-            kind: Kind::Real,
-            batched: true,
-            shape: &[14, 5],
-            exists: 33,
-            innermost: 2,
-            zeroed: false,
-            becomes: Some(1),
-        },
-        Temp {
-            kind: Kind::Real,
             batched: false,
-            shape: &[10, 9],
-            exists: 33,
+            shape: &[10, 12],
+            exists: 28,
             innermost: 1,
             zeroed: true,
             becomes: Some(2),
-        },
-        Temp {
-            kind: Kind::Int,
-            batched: false,
-            shape: &[0],
-            exists: 33,
-            innermost: 0,
-            zeroed: false,
-            becomes: None,
-        },
-        Temp {
-            kind: Kind::Int,
-            batched: false,
-            shape: &[0],
-            exists: 33,
-            innermost: 0,
-            zeroed: false,
-            becomes: None,
-        },
-        Temp {
-            kind: Kind::Int,
-            batched: false,
-            shape: &[0],
-            exists: 33,
-            innermost: 0,
-            zeroed: false,
-            becomes: None,
-        },
-        Temp {
-            kind: Kind::Int,
-            batched: false,
-            shape: &[0],
-            exists: 33,
-            innermost: 0,
-            zeroed: false,
-            becomes: None,
         },
     ],
     kernels: &[
         Kernel {
             name: "op_rotary_embedding_grad_cuda_0",
-            enabled: 24,
-            measures: &[0, 1, 2, 3, 4],
-            tensors: &[14, 15, 16, 17],
-            grid: &[0],
+            enabled: 17,
+            measures: &[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10],
+            tensors: &[0, 1, 2, 6, 7, 11],
+            grid: &[],
             packs_points: false,
             packs_rows: false,
-            lanes: &[5],
-            knows_lanes: false,
-            prefers_single_threads: true,
-            work: 25,
+            lanes: &[8, 4],
+            knows_lanes: true,
+            prefers_single_threads: false,
+            work: 18,
             parted: None,
             sites: &[],
             shares: &[],
@@ -137,18 +83,49 @@ static LAUNCHER: Launcher = Launcher {
         },
         Kernel {
             name: "op_rotary_embedding_grad_cuda_1",
-            enabled: 26,
-            measures: &[0, 2, 5, 6, 7, 8, 9, 10],
-            tensors: &[0, 4, 6, 11],
-            grid: &[7, 6, 5],
+            enabled: 17,
+            measures: &[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10],
+            tensors: &[0, 1, 2, 6, 7, 11],
+            grid: &[0, 1],
+            packs_points: false,
+            packs_rows: false,
+            lanes: &[8, 4],
+            knows_lanes: true,
+            prefers_single_threads: false,
+            work: 19,
+            parted: None,
+            sites: &[],
+            shares: &[],
+            locals: &[],
+            kept: &[],
+            copies: None,
+        },
+        Kernel {
+            name: "op_rotary_embedding_grad_cuda_2",
+            enabled: 20,
+            measures: &[0, 1, 8, 9, 10, 11],
+            tensors: &[0, 4, 6, 8],
+            grid: &[0, 8, 1],
             packs_points: true,
             packs_rows: false,
             lanes: &[],
             knows_lanes: true,
             prefers_single_threads: true,
-            work: 27,
+            work: 21,
             parted: None,
             sites: &[
+                Site {
+                    slot: 4,
+                    axis: 1,
+                    multiples: &[],
+                    is_store: false,
+                },
+                Site {
+                    slot: 4,
+                    axis: 1,
+                    multiples: &[1],
+                    is_store: false,
+                },
                 Site {
                     slot: 6,
                     axis: 2,
@@ -156,9 +133,21 @@ static LAUNCHER: Launcher = Launcher {
                     is_store: false,
                 },
                 Site {
-                    slot: 11,
+                    slot: 6,
+                    axis: 2,
+                    multiples: &[1],
+                    is_store: false,
+                },
+                Site {
+                    slot: 8,
                     axis: 2,
                     multiples: &[],
+                    is_store: true,
+                },
+                Site {
+                    slot: 8,
+                    axis: 2,
+                    multiples: &[1],
                     is_store: true,
                 },
             ],
@@ -168,36 +157,17 @@ static LAUNCHER: Launcher = Launcher {
             copies: None,
         },
         Kernel {
-            name: "op_rotary_embedding_grad_cuda_2",
-            enabled: 26,
-            measures: &[0, 5, 6, 7, 9, 10, 11, 12, 13],
-            tensors: &[0, 4, 6, 11],
-            grid: &[7, 6],
-            packs_points: false,
-            packs_rows: false,
-            lanes: &[],
-            knows_lanes: true,
-            prefers_single_threads: true,
-            work: 28,
-            parted: None,
-            sites: &[],
-            shares: &[],
-            locals: &[],
-            kept: &[],
-            copies: None,
-        },
-        Kernel {
             name: "op_rotary_embedding_grad_cuda_3",
-            enabled: 26,
-            measures: &[0, 5, 6, 7, 9, 10, 11, 12, 13],
-            tensors: &[0, 4, 6, 11],
-            grid: &[7, 6, 5],
-            packs_points: false,
+            enabled: 22,
+            measures: &[0, 1, 8, 9, 10, 11],
+            tensors: &[0, 4, 6, 8],
+            grid: &[0, 8, 1],
+            packs_points: true,
             packs_rows: false,
             lanes: &[],
             knows_lanes: true,
             prefers_single_threads: true,
-            work: 27,
+            work: 21,
             parted: None,
             sites: &[],
             shares: &[],
@@ -207,28 +177,28 @@ static LAUNCHER: Launcher = Launcher {
         },
         Kernel {
             name: "op_rotary_embedding_grad_cuda_4",
-            enabled: 29,
-            measures: &[0, 2, 5, 7, 9, 10, 14, 15, 16],
-            tensors: &[0, 4, 7, 12],
-            grid: &[7, 14, 5],
+            enabled: 23,
+            measures: &[0, 8, 9, 12, 13, 14],
+            tensors: &[6, 8],
+            grid: &[0, 8, 14],
             packs_points: true,
             packs_rows: false,
             lanes: &[],
             knows_lanes: true,
             prefers_single_threads: true,
-            work: 27,
+            work: 21,
             parted: None,
             sites: &[
                 Site {
-                    slot: 7,
+                    slot: 6,
                     axis: 2,
-                    multiples: &[],
+                    multiples: &[12],
                     is_store: false,
                 },
                 Site {
-                    slot: 12,
+                    slot: 8,
                     axis: 2,
-                    multiples: &[],
+                    multiples: &[12],
                     is_store: true,
                 },
             ],
@@ -239,18 +209,55 @@ static LAUNCHER: Launcher = Launcher {
         },
         Kernel {
             name: "op_rotary_embedding_grad_cuda_5",
-            enabled: 29,
-            measures: &[0, 5, 7, 9, 10, 12, 14, 17, 18, 19],
-            tensors: &[0, 4, 7, 12],
-            grid: &[7, 14],
-            packs_points: false,
+            enabled: 24,
+            measures: &[0, 1, 4, 5, 10, 15, 16],
+            tensors: &[0, 4, 7, 9],
+            grid: &[0, 4, 1],
+            packs_points: true,
             packs_rows: false,
             lanes: &[],
             knows_lanes: true,
             prefers_single_threads: true,
-            work: 28,
+            work: 21,
             parted: None,
-            sites: &[],
+            sites: &[
+                Site {
+                    slot: 4,
+                    axis: 1,
+                    multiples: &[],
+                    is_store: false,
+                },
+                Site {
+                    slot: 4,
+                    axis: 1,
+                    multiples: &[1],
+                    is_store: false,
+                },
+                Site {
+                    slot: 7,
+                    axis: 2,
+                    multiples: &[],
+                    is_store: false,
+                },
+                Site {
+                    slot: 7,
+                    axis: 2,
+                    multiples: &[1],
+                    is_store: false,
+                },
+                Site {
+                    slot: 9,
+                    axis: 2,
+                    multiples: &[],
+                    is_store: true,
+                },
+                Site {
+                    slot: 9,
+                    axis: 2,
+                    multiples: &[1],
+                    is_store: true,
+                },
+            ],
             shares: &[],
             locals: &[],
             kept: &[],
@@ -258,16 +265,16 @@ static LAUNCHER: Launcher = Launcher {
         },
         Kernel {
             name: "op_rotary_embedding_grad_cuda_6",
-            enabled: 29,
-            measures: &[0, 5, 7, 9, 10, 12, 14, 17, 18, 19],
-            tensors: &[0, 4, 7, 12],
-            grid: &[7, 14, 5],
-            packs_points: false,
+            enabled: 25,
+            measures: &[0, 1, 4, 5, 10, 15, 16],
+            tensors: &[0, 4, 7, 9],
+            grid: &[0, 4, 1],
+            packs_points: true,
             packs_rows: false,
             lanes: &[],
             knows_lanes: true,
             prefers_single_threads: true,
-            work: 27,
+            work: 21,
             parted: None,
             sites: &[],
             shares: &[],
@@ -277,18 +284,31 @@ static LAUNCHER: Launcher = Launcher {
         },
         Kernel {
             name: "op_rotary_embedding_grad_cuda_7",
-            enabled: 24,
-            measures: &[0, 1, 2, 5, 6, 7, 8, 10, 14, 15, 16, 20, 21, 22, 23],
-            tensors: &[0, 1, 2, 6, 7, 13, 14, 15, 16, 17],
-            grid: &[],
-            packs_points: false,
+            enabled: 26,
+            measures: &[0, 4, 12, 13, 14, 15, 16],
+            tensors: &[7, 9],
+            grid: &[0, 4, 14],
+            packs_points: true,
             packs_rows: false,
-            lanes: &[5],
-            knows_lanes: false,
-            prefers_single_threads: false,
-            work: 30,
+            lanes: &[],
+            knows_lanes: true,
+            prefers_single_threads: true,
+            work: 21,
             parted: None,
-            sites: &[],
+            sites: &[
+                Site {
+                    slot: 7,
+                    axis: 2,
+                    multiples: &[12],
+                    is_store: false,
+                },
+                Site {
+                    slot: 9,
+                    axis: 2,
+                    multiples: &[12],
+                    is_store: true,
+                },
+            ],
             shares: &[],
             locals: &[],
             kept: &[],
@@ -296,99 +316,16 @@ static LAUNCHER: Launcher = Launcher {
         },
         Kernel {
             name: "op_rotary_embedding_grad_cuda_8",
-            enabled: 24,
-            measures: &[0, 1, 2, 5, 6, 7, 8, 10, 14, 15, 16, 20, 21, 22, 23],
-            tensors: &[0, 1, 2, 6, 7, 13, 14, 15, 16, 17],
-            grid: &[7, 0],
-            packs_points: false,
-            packs_rows: false,
-            lanes: &[5],
-            knows_lanes: false,
-            prefers_single_threads: false,
-            work: 31,
-            parted: None,
-            sites: &[],
-            shares: &[],
-            locals: &[],
-            kept: &[],
-            copies: None,
-        },
-        Kernel {
-            name: "op_rotary_embedding_grad_cuda_9",
-            enabled: 26,
-            measures: &[5, 6, 7],
-            tensors: &[8, 11],
-            grid: &[7, 6, 5],
+            enabled: 27,
+            measures: &[10, 12],
+            tensors: &[10, 11],
+            grid: &[10, 12],
             packs_points: true,
             packs_rows: false,
             lanes: &[],
             knows_lanes: true,
             prefers_single_threads: true,
-            work: 27,
-            parted: None,
-            sites: &[
-                Site {
-                    slot: 8,
-                    axis: 2,
-                    multiples: &[],
-                    is_store: true,
-                },
-                Site {
-                    slot: 11,
-                    axis: 2,
-                    multiples: &[],
-                    is_store: false,
-                },
-            ],
-            shares: &[],
-            locals: &[],
-            kept: &[],
-            copies: Some(11),
-        },
-        Kernel {
-            name: "op_rotary_embedding_grad_cuda_10",
-            enabled: 29,
-            measures: &[5, 7, 14],
-            tensors: &[9, 12],
-            grid: &[7, 14, 5],
-            packs_points: true,
-            packs_rows: false,
-            lanes: &[],
-            knows_lanes: true,
-            prefers_single_threads: true,
-            work: 27,
-            parted: None,
-            sites: &[
-                Site {
-                    slot: 9,
-                    axis: 2,
-                    multiples: &[],
-                    is_store: true,
-                },
-                Site {
-                    slot: 12,
-                    axis: 2,
-                    multiples: &[],
-                    is_store: false,
-                },
-            ],
-            shares: &[],
-            locals: &[],
-            kept: &[],
-            copies: Some(12),
-        },
-        Kernel {
-            name: "op_rotary_embedding_grad_cuda_11",
-            enabled: 32,
-            measures: &[9, 10],
-            tensors: &[10, 13],
-            grid: &[10, 9],
-            packs_points: true,
-            packs_rows: false,
-            lanes: &[],
-            knows_lanes: true,
-            prefers_single_threads: true,
-            work: 27,
+            work: 21,
             parted: None,
             sites: &[
                 Site {
@@ -398,7 +335,7 @@ static LAUNCHER: Launcher = Launcher {
                     is_store: true,
                 },
                 Site {
-                    slot: 13,
+                    slot: 11,
                     axis: 1,
                     multiples: &[],
                     is_store: false,
@@ -407,24 +344,24 @@ static LAUNCHER: Launcher = Launcher {
             shares: &[],
             locals: &[],
             kept: &[],
-            copies: Some(13),
+            copies: Some(11),
         },
     ],
     steps: &[
         Step {
-            first: &[0],
-            choice: Choice::Always,
-            otherwise: &[],
+            first: &[1],
+            choice: Choice::UnlessDeterministic,
+            otherwise: &[0],
         },
         Step {
-            first: &[1],
+            first: &[2],
             choice: Choice::Always,
             otherwise: &[],
         },
         Step {
             first: &[3],
-            choice: Choice::UnlessDeterministic,
-            otherwise: &[2],
+            choice: Choice::Always,
+            otherwise: &[],
         },
         Step {
             first: &[4],
@@ -432,27 +369,22 @@ static LAUNCHER: Launcher = Launcher {
             otherwise: &[],
         },
         Step {
+            first: &[5],
+            choice: Choice::Always,
+            otherwise: &[],
+        },
+        Step {
             first: &[6],
-            choice: Choice::UnlessDeterministic,
-            otherwise: &[5],
+            choice: Choice::Always,
+            otherwise: &[],
+        },
+        Step {
+            first: &[7],
+            choice: Choice::Always,
+            otherwise: &[],
         },
         Step {
             first: &[8],
-            choice: Choice::UnlessDeterministic,
-            otherwise: &[7],
-        },
-        Step {
-            first: &[9],
-            choice: Choice::Always,
-            otherwise: &[],
-        },
-        Step {
-            first: &[10],
-            choice: Choice::Always,
-            otherwise: &[],
-        },
-        Step {
-            first: &[11],
             choice: Choice::Always,
             otherwise: &[],
         },
@@ -533,61 +465,76 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v20: bool = !v19;
     let v35: bool = inputs.int(5) != 0;
     let v134: bool = !v35;
-    let v233: bool = inputs.is_none(7);
-    let v234: bool = !v233;
-    let v235: bool = inputs.is_none(2);
-    let v236: bool = !v235;
-    let v409: i64 = 4503599627370496;
-    let v410: i64 = int::min(v3, v409);
-    let v419: bool = int::lt(v0, v2);
-    let v420: bool = false;
-    let v456: bool = int::lt(v0, v4);
-    let v483: bool = if v35 { v456 } else { v420 };
-    let v492: bool = if v233 { v420 } else { v236 };
-    let v497: bool = if v35 { v419 } else { v420 };
-    let v670: bool = if v235 { v420 } else { v234 };
-    let v1458: bool = int::lt(v0, v3);
-    let v1459: bool = int::lt(v0, v8);
-    let v1460: bool = inputs.is_wanted(2);
-    let v1461: bool = inputs.is_wanted(0);
-    let v1462: bool = if v1461 { v1458 } else { v420 };
-    let v1463: bool = inputs.is_wanted(1);
-    let v1464: bool = if v1463 { v1458 } else { v420 };
-    let v1465: bool = if v1460 { v1459 } else { v420 };
-    let v1477: f64 = 1.0;
-    let v1478: f64 = v3 as f64;
-    let v1479: f64 = real::max(v1477, v1478);
-    let v1480: f64 = v1 as f64;
-    let v1481: f64 = v7 as f64;
-    let v1482: f64 = v1480 * v1481;
-    let v1483: f64 = v2 as f64;
-    let v1484: f64 = v1482 * v1483;
-    let v1485: f64 = v4 as f64;
-    let v1486: f64 = v1482 * v1485;
-    let v1487: f64 = v1482 * v1478;
-    let v1488: f64 = v1487 * v1483;
-    let v1489: f64 = v1487 * v1485;
-    let v1490: f64 = real::max(v1482, v1484);
-    let v1491: f64 = real::max(v1490, v1486);
-    let v1492: f64 = real::max(v1491, v1487);
-    let v1493: f64 = real::max(v1492, v1488);
-    let v1494: f64 = real::max(v1493, v1489);
-    let v1495: f64 = v1478 * v1483;
-    let v1496: f64 = v1478 * v1485;
-    let v1497: f64 = real::max(v1477, v1483);
-    let v1498: f64 = real::max(v1497, v1485);
-    let v1499: f64 = real::max(v1498, v1478);
-    let v1500: f64 = real::max(v1499, v1495);
-    let v1501: f64 = real::max(v1500, v1496);
+    let v247: bool = inputs.is_none(7);
+    let v249: bool = inputs.is_none(2);
+    let v250: bool = !v249;
+    let v442: bool = int::lt(v0, v2);
+    let v443: bool = false;
+    let v496: bool = int::lt(v0, v4);
+    let v534: bool = if v35 { v496 } else { v443 };
+    let v543: bool = if v247 { v443 } else { v250 };
+    let v548: bool = if v35 { v442 } else { v443 };
+    let v3064: bool = if v249 { v443 } else { v534 };
+    let v3065: bool = if v247 { v443 } else { v3064 };
+    let v3066: bool = if v35 { v443 } else { v496 };
+    let v3067: i64 = v3066.into();
+    let v3068: i64 = int::max(v3067, v0);
+    let v3069: bool = int::gt(v3068, v0);
+    let v3070: bool = if v543 { v3069 } else { v443 };
+    let v3071: bool = if v3065 { v11 } else { v3070 };
+    let v3072: i64 = int::max(v0, v3067);
+    let v3073: bool = int::gt(v3072, v0);
+    let v3074: bool = if v543 { v3073 } else { v443 };
+    let v3075: bool = if v3071 { v11 } else { v3074 };
+    let v3076: bool = if v19 { v443 } else { v548 };
+    let v3077: bool = if v3075 { v11 } else { v3076 };
+    let v3078: bool = if v35 { v443 } else { v442 };
+    let v3079: i64 = v3078.into();
+    let v3080: i64 = int::max(v3079, v0);
+    let v3081: bool = int::gt(v3080, v0);
+    let v3082: bool = if v19 { v443 } else { v3081 };
+    let v3083: bool = if v3077 { v11 } else { v3082 };
+    let v3084: i64 = int::max(v0, v3079);
+    let v3085: bool = int::gt(v3084, v0);
+    let v3086: bool = if v19 { v443 } else { v3085 };
+    let v3087: bool = if v3083 { v11 } else { v3086 };
+    let v3088: bool = if v543 { v35 } else { v443 };
+    let v3100: bool = if v19 { v443 } else { v35 };
+    let v3144: bool = int::lt(v0, v7);
+    let v3145: bool = int::lt(v8, v3);
+    let v3146: bool = int::lt(v0, v8);
+    let v3147: bool = inputs.is_wanted(2);
+    let v3148: bool = inputs.is_wanted(0);
+    let v3149: bool = if v3148 { v3144 } else { v443 };
+    let v3150: bool = if v3149 { v35 } else { v443 };
+    let v3151: bool = if v3149 { v134 } else { v443 };
+    let v3152: bool = if v3148 { v3145 } else { v443 };
+    let v3153: bool = inputs.is_wanted(1);
+    let v3154: bool = if v3153 { v3144 } else { v443 };
+    let v3155: bool = if v3154 { v35 } else { v443 };
+    let v3156: bool = if v3154 { v134 } else { v443 };
+    let v3157: bool = if v3153 { v3145 } else { v443 };
+    let v3158: bool = if v3147 { v3146 } else { v443 };
+    let v3159: i64 = int::add(int::add(0_i64, int::mul(v3, 1)), int::mul(v7, -2));
+    let v3160: f64 = 1.0;
+    let v3161: f64 = v1 as f64;
+    let v3162: f64 = v7 as f64;
+    let v3163: f64 = v3161 * v3162;
+    let v3164: f64 = v2 as f64;
+    let v3165: f64 = v3163 * v3164;
+    let v3166: f64 = v4 as f64;
+    let v3167: f64 = v3163 * v3166;
+    let v3168: f64 = real::max(v3163, v3165);
+    let v3169: f64 = real::max(v3168, v3167);
+    let v3170: f64 = real::max(v3160, v3164);
+    let v3171: f64 = real::max(v3170, v3166);
     Ok(
         vec![
-            v7.word(), v410.word(), v35.word(), v419.word(), v456.word(), v3.word(), v2
-            .word(), v1.word(), v19.word(), v8.word(), v5.word(), v20.word(), v134
-            .word(), (inputs.return_rank(0) - 2).max(0).word(), v4.word(), v233.word(),
-            v235.word(), v234.word(), v236.word(), (inputs.return_rank(1) - 2).max(0)
-            .word(), v483.word(), v492.word(), v497.word(), v670.word(), v1460.word(),
-            v1479.word(), v1462.word(), v1477.word(), v1478.word(), v1464.word(), v1494
-            .word(), v1501.word(), v1465.word(), v11.word()
+            v1.word(), v7.word(), v3087.word(), v3088.word(), v4.word(), v543.word(), v35
+            .word(), v3100.word(), v2.word(), v19.word(), v5.word(), v20.word(), v8
+            .word(), v3.word(), v3159.word(), v247.word(), v249.word(), v3147.word(),
+            v3169.word(), v3171.word(), v3150.word(), v3160.word(), v3151.word(), v3152
+            .word(), v3155.word(), v3156.word(), v3157.word(), v3158.word(), v11.word()
         ],
     )
 }

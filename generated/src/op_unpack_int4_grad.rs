@@ -37,37 +37,10 @@ pub static KERNEL: Kernel = Kernel {
     ),
     args: &[Port::Batched(2), Port::Batched(1), Port::Batched(2)],
     returns: &[Port::Batched(1)],
-    temps: &[
-        Temp {
-            kind: Kind::Int,
-            scope: Scope::Call,
-            order: &[0],
-            becomes: None,
-        },
-        Temp {
-            kind: Kind::Int,
-            scope: Scope::Call,
-            order: &[0],
-            becomes: None,
-        },
-    ],
+    temps: &[],
     stages: &[
         Stage {
             variants: Variants::of::<Stage0>(),
-            per_tile: false,
-            across_rows: false,
-            splits: &[
-                Split {
-                    step: 32,
-                    is_inner: false,
-                    folded: &[],
-                },
-            ],
-            needs: &[],
-            copies: None,
-        },
-        Stage {
-            variants: Variants::of::<Stage1>(),
             per_tile: true,
             across_rows: false,
             splits: &[
@@ -78,6 +51,11 @@ pub static KERNEL: Kernel = Kernel {
                 },
             ],
             needs: &[
+                Need {
+                    slot: 0,
+                    dtype: Some(DType::UInt8),
+                    dense: true,
+                },
                 Need {
                     slot: 2,
                     dtype: None,
@@ -97,100 +75,73 @@ pub static KERNEL: Kernel = Kernel {
 };
 
 fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
-    let per = frame.size(1);
-    let v = 2 * per;
-    measures.temp(true, [v]);
-    measures.temp(true, [v]);
-    measures
-        .stage(frame.is_wanted(0), [(0, v)], 1.0 + Measures::steps(0, v, 32.0) * 9.5);
     let groups = frame.size(0);
+    let per = frame.size(1);
     measures
         .stage(
             frame.is_wanted(0),
             [(0, groups)],
             1.0
                 + Measures::steps(0, groups, 1.0)
-                    * (13.75 + Measures::steps(0, v, 32.0) * 66.5),
+                    * (13.75 + Measures::steps(0, per, 32.0) * 29.5),
         );
     Ok(())
 }
 
 struct Stage0;
 impl Body for Stage0 {
-    const DENSE: &[DType] = &[DType::Float32];
-    const USES_FLOAT64: bool = true;
-    #[inline(always)]
-    unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
-        let part = frame.view::<Dense<I64>, 1>(4);
-        let part_2 = frame.view::<Dense<I64>, 1>(5);
-        let per = frame.size(1);
-        let (start, stop) = frame.share(0, 0, 2 * per);
-        vectors::<V, S>(start, stop)
-            .each(
-                #[inline(always)]
-                |i, lanes| {
-                    let v_4 = int::add(
-                        V::Int::splat(0),
-                        int::mul(
-                            int::bit_and(V::ramp(i, 1), V::Int::splat(1)),
-                            V::Int::splat(4),
-                        ),
-                    );
-                    part.row([i], 0, lanes)
-                        .store_int::<
-                            V,
-                        >(int::shift_right(V::ramp(i, 1), V::Int::splat(1)));
-                    part_2.row([i], 0, lanes).store_int::<V>(v_4);
-                    Ok(())
-                },
-            )?;
-        Ok(())
-    }
-}
-
-struct Stage1;
-impl Body for Stage1 {
     const DENSE: &[DType] = &[DType::Float32, DType::BFloat16, DType::Float16];
     const USES_FLOAT64: bool = true;
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
-        let packed = frame.rows_view::<Any, 3>(0);
+        let packed = frame.rows_view::<S::Fixed<U8>, 3>(0);
         let grad_weight = frame.rows_view::<S, 3>(2);
         let grad_scale = frame.rows_view::<S, 2>(3);
-        let part = frame.view::<Dense<I64>, 1>(4);
-        let part_2 = frame.view::<Dense<I64>, 1>(5);
         let groups = frame.size(0);
         let per = frame.size(1);
-        let v_2 = 2 * per;
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, groups);
             for i in range(start, stop) {
                 let mut sum = Sum::<V>::new();
-                vectors::<V, S>(0, v_2)
+                vectors::<V, S>(0, per)
                     .each(
                         #[inline(always)]
                         |i_2, lanes| {
-                            grad_weight.prefetch::<V>([row, i, i_2], AHEAD);
+                            let v_2 = 2 * i_2;
+                            grad_weight.prefetch::<V>([row, i, v_2], AHEAD);
+                            grad_weight
+                                .prefetch::<
+                                    V,
+                                >([row, i, v_2], AHEAD + V::LANES * grad_weight.stride(2));
                             let v_3 = grad_weight
-                                .row([row, i, i_2], 2, lanes)
+                                .stepped([row, i, v_2], 2, 2, lanes)
                                 .load::<V>();
-                            let v_4 = part.row([i_2], 0, lanes).load_int::<V>();
-                            frame.check_lanes::<V>(v_4, lanes, per, "packed", 1)?;
-                            let v_7 = int::shift_right(
-                                packed
-                                    .scattered::<V>([row, i, 0], [None, None, Some(v_4)], lanes)
-                                    .load_int::<V>(),
-                                part_2.row([i_2], 0, lanes).load_int::<V>(),
-                            );
-                            let v_10 = real::from_int::<
-                                V,
-                            >(
-                                int::add(
-                                    V::Int::splat(-8),
-                                    int::bit_and(v_7, V::Int::splat(15)),
+                            let v_5 = grad_weight
+                                .stepped([row, i, 2 * i_2 + 1], 2, 2, lanes)
+                                .load::<V>();
+                            packed.prefetch::<V>([row, i, i_2], AHEAD);
+                            let v_6 = packed
+                                .row([row, i, i_2], 2, lanes)
+                                .load_int::<V>();
+                            let v_9 = int::add(
+                                V::Int::splat(-8),
+                                int::bit_and(
+                                    int::shift_right(v_6, V::Int::splat(0)),
+                                    V::Int::splat(15),
                                 ),
                             );
-                            sum.add_where(V::mask(lanes), real::chain(v_3, v_10));
+                            let v_14 = int::add(
+                                V::Int::splat(-8),
+                                int::bit_and(
+                                    int::shift_right(v_6, V::Int::splat(4)),
+                                    V::Int::splat(15),
+                                ),
+                            );
+                            sum.add_where(
+                                V::mask(lanes),
+                                real::chain(v_3, real::from_int::<V>(v_9))
+                                    + real::chain(v_5, real::from_int::<V>(v_14)),
+                            );
                             Ok(())
                         },
                     )?;

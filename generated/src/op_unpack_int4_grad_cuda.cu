@@ -10,10 +10,10 @@ struct Call {
   Batch batch;
   i64 groups_1;
   i64 rows_3;
-  i64 given_6;
-  Tensor<LAYOUTS[0], 3, true, true> packed_16;
+  i64 per_6;
+  Tensor<LAYOUTS[0], 3, true, true> packed_18;
   Tensor<LAYOUTS[1], 3, true, true> grad_weight_13;
-  Tensor<LAYOUTS[2], 2, true, false> grad_scale_26;
+  Tensor<LAYOUTS[2], 2, true, false> grad_scale_32;
 };
 
 extern "C" __global__ void __launch_bounds__(512, 1) op_unpack_int4_grad_cuda_0(const Call call) {
@@ -30,31 +30,37 @@ extern "C" __global__ void __launch_bounds__(512, 1) op_unpack_int4_grad_cuda_0(
         sum_5.add(call.grid.partial<Real>(0, other, point)), sum_5.step(1);
       }
     } else {
-      for (Turns turns_7(0LL, call.given_6, part * group.size + group.lane, call.grid.parts * group.size); turns_7.remain(); turns_7.advance()) {
+      for (Turns turns_7(0LL, call.per_6, part * group.size + group.lane, call.grid.parts * group.size); turns_7.remain(); turns_7.advance()) {
         const i64 first_9 = turns_7.first();
-        const auto grad_weight_12 = call.grad_weight_13.load_pack<Real, 2>(turns_7.count(), row_4, i_2, first_9);
+        const auto packed_17 = call.packed_18.load_pack<i64, 2>(turns_7.count(), row_4, i_2, first_9);
         #pragma unroll
         for (int k_11 = 0; k_11 < WIDTH; ++k_11) {
           if (k_11 >= turns_7.count()) break;
           const auto i_10 = first_9 + k_11;
-          const Real v_14 = grad_weight_12[k_11];
-          const i64 v_15 = integer::floor_div(i_10, 2LL);
-          const i64 v_17 = call.packed_16.load<i64>(row_4, i_2, v_15);
-          const i64 v_18 = integer::floor_mod(i_10, 2LL);
-          const i64 v_19 = 4LL * v_18;
-          const i64 v_20 = integer::shift_right(v_17, v_19);
+          const i64 v_12 = 2LL * i_10;
+          const Real v_14 = call.grad_weight_13.load<Real>(row_4, i_2, v_12);
+          const i64 v_15 = 2LL * i_10 + 1LL;
+          const Real v_16 = call.grad_weight_13.load<Real>(row_4, i_2, v_15);
+          const i64 v_19 = packed_17[k_11];
+          const i64 v_20 = integer::shift_right(v_19, 0LL);
           const i64 v_21 = integer::bit_and(v_20, 15LL);
           const i64 v_22 = v_21 + (-8LL);
           const Real v_23 = Real(v_22);
           const Real v_24 = real::chain(v_14, v_23);
-          sum_5.add(v_24);
+          const i64 v_25 = integer::shift_right(v_19, 4LL);
+          const i64 v_26 = integer::bit_and(v_25, 15LL);
+          const i64 v_27 = v_26 + (-8LL);
+          const Real v_28 = Real(v_27);
+          const Real v_29 = real::chain(v_16, v_28);
+          const Real v_30 = v_24 + v_29;
+          sum_5.add(v_30);
         }
         sum_5.step(WIDTH);
       }
     }
-    const Real grad_scale_25 = group.fold(sum_5);
-    if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(0, part, point) = grad_scale_25;
-    if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_scale_26.store(grad_scale_25, row_4, i_2);
+    const Real grad_scale_31 = group.fold(sum_5);
+    if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(0, part, point) = grad_scale_31;
+    if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_scale_32.store(grad_scale_31, row_4, i_2);
   }
 }
 #endif

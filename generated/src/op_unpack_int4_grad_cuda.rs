@@ -47,7 +47,7 @@ static LAUNCHER: Launcher = Launcher {
             parted: Some((1, 2)),
             sites: &[
                 Site {
-                    slot: 2,
+                    slot: 0,
                     axis: 2,
                     multiples: &[],
                     is_store: false,
@@ -86,10 +86,9 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v1: i64 = inputs.rows();
     let v2: i64 = inputs.size(0);
     let v3: i64 = inputs.size(1);
-    let v5: i64 = int::add(0_i64, int::mul(v3, 2));
-    let v52: bool = inputs.is_wanted(0);
-    let v53: f64 = 1.0;
-    let v54: f64 = v5 as f64;
-    let v55: f64 = real::max(v53, v54);
-    Ok(vec![v2.word(), v1.word(), v5.word(), v52.word(), v55.word()])
+    let v115: bool = inputs.is_wanted(0);
+    let v116: f64 = 1.0;
+    let v117: f64 = v3 as f64;
+    let v118: f64 = real::max(v116, v117);
+    Ok(vec![v2.word(), v1.word(), v3.word(), v115.word(), v118.word()])
 }

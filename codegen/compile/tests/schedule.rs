@@ -1,11 +1,14 @@
 //! What the scheduler must achieve, read from `explain`. `tests/random` checks the values that come out.
 
 use std::fs;
+use std::sync::LazyLock;
 
-use opsmith_compile::{Source, check, cpu};
+use opsmith_compile::{Source, check, cpu, cuda};
 use opsmith_spec::model::Op;
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+
+static OPS: LazyLock<Vec<Op>> = LazyLock::new(standard_ops);
 
 fn ops_in(text: String) -> Vec<Op> {
     check(&[Source { path: "test.yaml".into(), text }]).unwrap()
@@ -13,7 +16,12 @@ fn ops_in(text: String) -> Vec<Op> {
 
 fn standard_ops() -> Vec<Op> {
     let read = |stem| fs::read_to_string(format!("{ROOT}/op-defs/{stem}.yaml")).unwrap();
-    ops_in(["rows", "indexing", "recurrences"].map(read).concat())
+    let stems = ["rows", "indexing", "recurrences", "transformers", "quantization", "vision"];
+    ops_in(stems.map(read).concat())
+}
+
+fn standard_op(name: &str) -> &'static Op {
+    OPS.iter().find(|op| op.signature.name == name).unwrap()
 }
 
 fn corpus(stem: &str) -> Vec<Op> {
@@ -39,8 +47,8 @@ fn layered(layers: usize, layer: &str) -> String {
 
 #[test]
 fn every_standard_op_and_gradient_takes_vectors_in_each_stage_for_many_rows() {
-    for op in standard_ops() {
-        let text = schedule(&op);
+    for op in OPS.iter() {
+        let text = schedule(op);
         for stage in
             text.split("# stage ").skip(1).filter(|stage| !stage.contains("unless (rows >="))
         {
@@ -53,10 +61,10 @@ fn every_standard_op_and_gradient_takes_vectors_in_each_stage_for_many_rows() {
 fn threads_can_split_one_batch_element() {
     let has_core_axes =
         |op: &&Op| op.signature.args[0].tensor().is_some_and(|tensor| !tensor.axes.is_empty());
-    // Both loops of `dtw` read their earlier steps.
-    for op in
-        standard_ops().iter().filter(has_core_axes).filter(|op| !op.signature.name.contains("dtw"))
-    {
+    // Each step of these needs all of the one before.
+    let is_serial =
+        |op: &Op| ["dtw", "lstm", "lfilter"].iter().any(|it| op.signature.name.contains(it));
+    for op in OPS.iter().filter(has_core_axes).filter(|op| !is_serial(op)) {
         let text = schedule(op);
         for stage in text.split("# stage ").skip(1) {
             let has_core_loop = stage.matches("for ").count()
@@ -72,9 +80,8 @@ fn threads_can_split_one_batch_element() {
 
 #[test]
 fn no_temporary_holds_all_pairs_or_a_history_that_nothing_reads() {
-    let ops = standard_ops();
     let temporaries = |name: &str| {
-        let text = schedule(ops.iter().find(|op| op.signature.name == name).unwrap());
+        let text = schedule(standard_op(name));
         text.lines()
             .filter(|line| line.starts_with("# temporary"))
             .map(str::to_owned)
@@ -100,10 +107,61 @@ fn no_temporary_holds_all_pairs_or_a_history_that_nothing_reads() {
 
 #[test]
 fn loops_are_cut_so_that_no_test_or_division_of_an_index_is_left() {
-    let ropes = standard_ops().into_iter().filter(|op| op.signature.name.contains("rope"));
-    for op in corpus("interleaved").into_iter().chain(ropes) {
-        let text = schedule(&op);
+    let ropes = ["rope", "_rope_grad", "rotary_embedding", "unpack_int4"].map(standard_op);
+    for op in corpus("interleaved").iter().chain(ropes) {
+        let text = schedule(op);
         assert!(!["lazy(", " // ", " % ", "+="].iter().any(|left| text.contains(left)), "{text}");
+    }
+}
+
+#[test]
+fn groups_and_pairs_need_no_division_of_an_index() {
+    let stems = ["group_norm", "quantize_groups", "unpack_int4", "rotary_embedding"];
+    for op in OPS.iter().filter(|op| stems.iter().any(|stem| op.signature.name.contains(stem))) {
+        let (text, source) = (schedule(op), cuda::emit(op, "op").unwrap().source);
+        assert!(!text.contains(" // ") && !text.contains(" % "), "{text}");
+        assert!(!source.contains("floor_div") && !source.contains("floor_mod"), "{source}");
+    }
+}
+
+#[test]
+fn a_partial_rotation_overwrites_both_its_arguments() {
+    let op = standard_op("rotary_embedding");
+    for code in [cpu::emit(op).unwrap(), cuda::emit(op, "op").unwrap().launcher] {
+        assert!(code.contains("overwrites: 3,"), "{code}");
+    }
+}
+
+#[test]
+fn no_loop_over_the_segments_meets_one_over_the_rows() {
+    let stems = ["scatter_max", "segment_softmax"];
+    for op in OPS.iter().filter(|op| stems.iter().any(|stem| op.signature.name.contains(stem))) {
+        for stage in schedule(op).split("# stage ").skip(1) {
+            assert!(!(stage.contains("(0, segments)") && stage.contains("(0, n)")), "{stage}");
+        }
+    }
+}
+
+#[test]
+fn a_filter_takes_rows_as_lanes_and_its_gradient_scatters_nothing() {
+    for band in
+        ["k in range(1, min(m, t + 1)) for s in [t - k]", "s in range(max(0, t - m + 1), t)"]
+    {
+        let ops = ops_in(format!(
+            "op: f\nargs: {{x: 'T[..., n]', a: 'T[m]'}}\nreturns: {{y: 'T[..., n]'}}\n\
+             formula: y[t] = x[t] - sum(a[t - s] * y[s] for {band})"
+        ));
+        let [forward, backward] = [&ops[0], &ops[1]].map(schedule);
+        assert!(forward.contains("in vectors(0, rows)"), "{forward}");
+        assert!(!backward.contains("wide"), "{backward}");
+    }
+}
+
+#[test]
+fn an_image_that_data_samples_gets_its_channels_side_by_side() {
+    for name in ["roi_align", "_roi_align_grad"] {
+        let text = schedule(standard_op(name));
+        assert!(text.contains("height, width]: real, axis 1 innermost"), "{text}");
     }
 }
 

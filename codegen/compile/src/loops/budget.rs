@@ -3,7 +3,7 @@
 use opsmith_signature::Comparison;
 use opsmith_spec::model::Prim;
 
-use super::graph::{Graph, Node, NodeId, Operation, Ty};
+use super::graph::{BufferId, Graph, Node, NodeId, Operation, Ty, Var};
 use super::program::{Program, Storage};
 
 /// An axis of up to this many elements does not count.
@@ -39,6 +39,27 @@ impl Program<'_> {
         }
         let elements = product(&mut self.graph, axes);
         self.graph.compare(Comparison::LessEqual, elements, budget)
+    }
+
+    /// The condition that some loads, each given as the loops around it, take at least as many steps as a
+    /// tensor has elements. A loop of unknown length counts as one step.
+    pub fn read_through_if(&mut self, tensor: BufferId, loads: &[&[Var]]) -> NodeId {
+        let (graph, tensor) = (&mut self.graph, &self.buffers[tensor.0]);
+        let mut reads = graph.zero(Ty::Wide);
+        for loops in loads {
+            let steps = loops.iter().filter_map(|&var| {
+                if Some(var) == self.batch {
+                    return (!tensor.batched).then(|| graph.intern(Node::BatchSize, Ty::Int));
+                }
+                let steps = graph.has_static_range(var).then(|| graph.extent(var));
+                steps.filter(|&steps| !graph.traits(steps).may_fail)
+            });
+            let steps: Vec<NodeId> = steps.collect();
+            let steps = product(graph, &steps);
+            reads = graph.prim(Prim::Add, &[reads, steps]);
+        }
+        let elements = product(graph, &tensor.shape[usize::from(tensor.batched)..]);
+        graph.compare(Comparison::LessEqual, elements, reads)
     }
 
     /// Whether a conditional's second branch runs only in calls that cannot afford the first.

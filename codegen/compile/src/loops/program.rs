@@ -19,6 +19,8 @@ pub struct Program<'a> {
     pub batch: Option<Var>,
     /// Axes of locals that may turn out negative: the local's name, the axis and its length.
     pub doubtful_sizes: Vec<(String, usize, NodeId)>,
+    /// The sizes of vectors that slide along another tensor. They are usually small.
+    pub filter_lengths: BTreeSet<NodeId>,
     pub(super) known_safe: HashMap<(NodeId, Facts), bool>,
 }
 

@@ -122,6 +122,8 @@ impl Prover {
         };
         match comparison {
             _ if graph.traits(condition).may_fail => None,
+            _ if known.rules_out_remainder(graph, condition, true) => Some(false),
+            _ if known.rules_out_remainder(graph, condition, false) => Some(true),
             Comparison::Equal | Comparison::NotEqual
                 if holds(Comparison::Less) || holds(Comparison::Greater) =>
             {
@@ -157,8 +159,9 @@ impl Known {
         let Some((comparison, left, right)) = int_comparison(graph, condition) else { return };
         let comparison = if holds { comparison } else { comparison.opposite() };
         self.inequalities.extend(Sum::from_comparison(graph, comparison, left, right));
-        self.inequalities
-            .extend(Sum::from_remainder(graph, comparison, left, right).into_iter().flatten());
+        if let Some(equation) = Sum::from_remainder(graph, comparison, left, right) {
+            self.learn_remainder(graph, left, equation);
+        }
         if comparison == Comparison::NotEqual {
             for (low, high) in [(left, right), (right, left)] {
                 if self.proves(graph, &Sum::between(graph, low, high, 0)) {
@@ -166,6 +169,32 @@ impl Known {
                 }
             }
         }
+    }
+
+    /// A bound on an index is also one on its quotient, and rounds: an even `i < 2 * h` has `i // 2 < h`.
+    fn learn_remainder(&mut self, graph: &Graph, remainder: NodeId, equation: [Sum; 2]) {
+        let top = graph.terms(graph.node(remainder).operands()[0]).0;
+        if let [(index, _)] = top[..] {
+            let bounds = self.inequalities.iter().filter(|bound| bound.terms.contains_key(&index));
+            let rounded: Vec<Sum> = bounds
+                .filter_map(|bound| equation.iter().find_map(|side| bound.with(index, side)))
+                .collect();
+            self.inequalities.extend(rounded);
+        }
+        self.inequalities.extend(equation);
+    }
+
+    /// Whether this outcome of a test of a remainder would leave its index no value.
+    fn rules_out_remainder(&self, graph: &Graph, condition: NodeId, holds: bool) -> bool {
+        let equation = int_comparison(graph, condition).and_then(|(comparison, left, right)| {
+            let comparison = if holds { comparison } else { comparison.opposite() };
+            Some((left, Sum::from_remainder(graph, comparison, left, right)?))
+        });
+        let Some((remainder, equation)) = equation else { return false };
+        let mut supposed = self.clone();
+        supposed.learn_remainder(graph, remainder, equation);
+        let mut learnt = supposed.inequalities[self.inequalities.len()..].iter();
+        learnt.any(|fact| supposed.proves(graph, &fact.times(-1).plus(-1)))
     }
 
     fn proves(&self, graph: &Graph, goal: &Sum) -> bool {
@@ -363,6 +392,17 @@ impl Sum {
         }
         // Integers above -1 are at least 0, which gives back what scaling the goal loses.
         Some(self.times(theirs.abs()).plus(theirs.abs() - 1).minus(&fact.times(mine.abs())))
+    }
+
+    /// What follows from two facts, without `atom`, if a common factor makes it stronger than their sum.
+    fn with(&self, atom: NodeId, other: &Self) -> Option<Self> {
+        let (mine, theirs) = (self.terms[&atom], *other.terms.get(&atom)?);
+        if mine.signum() == theirs.signum() || !self.is_modest() || !other.is_modest() {
+            return None;
+        }
+        let sum = self.times(theirs.abs()).minus(&other.times(-mine.abs()));
+        let reduced = sum.reduced();
+        (reduced.terms != sum.terms).then_some(reduced)
     }
 
     /// Whether products of two such sums fit easily in 128 bits.

@@ -3,6 +3,7 @@
 use std::any::type_name;
 
 use fastrand::Rng;
+use opsmith_kernel::abi::DType;
 use opsmith_kernel::simd::{Integer, Lanes, Mask, Real, Vector, vectors};
 use opsmith_kernel::{int, real};
 
@@ -42,6 +43,15 @@ fn check<I: Integer>() {
         agrees("floor_div", int::floor_div(a, b), &quotient);
         agrees("floor_mod", int::floor_mod(a, b), &|a, b| Some(a - quotient(a, b)? * b));
         agrees("pow", int::pow(a, b), &|a, b| Some(a.wrapping_pow(b.try_into().ok()?)));
+        agrees("bit_and", int::bit_and(a, b), &|a, b| Some(a & b));
+        agrees("bit_or", int::bit_or(a, b), &|a, b| Some(a | b));
+        agrees("bit_xor", int::bit_xor(a, b), &|a, b| Some(a ^ b));
+        let count = |b| if (0..64).contains(&b) { b } else { 64 };
+        agrees("shift_left", int::shift_left(a, b), &|a, b| Some(a << count(b)));
+        agrees("shift_right", int::shift_right(a, b), &|a, b| Some(a >> count(b)));
+        agrees("cast", int::cast(a, DType::UInt8), &|a, _| Some(a.clamp(0, 255)));
+        agrees("cast", int::cast(a, DType::Int16), &|a, _| Some(a.clamp(-32768, 32767)));
+        agrees("cast", int::cast(a, DType::Int64), &|a, _| Some(a));
         agrees("lt", flags(int::lt(a, b)), &|a, b| Some((a < b).into()));
         agrees("le", flags(int::le(a, b)), &|a, b| Some((a <= b).into()));
         agrees("gt", flags(int::gt(a, b)), &|a, b| Some((a > b).into()));

@@ -30,6 +30,8 @@ mod lanes;
 #[cfg(unix)]
 mod lengths;
 mod loops;
+mod narrow;
+mod random;
 mod reductions;
 mod rounding;
 mod samples;

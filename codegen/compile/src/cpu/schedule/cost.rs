@@ -7,7 +7,7 @@ use opsmith_spec::model::Prim;
 use super::loops::Loop;
 use crate::loops::access::Pattern;
 use crate::loops::graph::{BufferId, Graph, Node, NodeId, Operation, Ty, Var};
-use crate::loops::program::{Program, Role, Storage};
+use crate::loops::program::{Buffer, Program, Role, Storage};
 
 /// The lanes of the widest vector.
 pub const LANES: f64 = 32.0;
@@ -87,19 +87,46 @@ impl Costs<'_, '_> {
     /// What each use of an access pays for another layout, if it can have one. An argument can if it is read
     /// often enough to pay for a copy.
     pub fn cost_to_rearrange(&self, access: &Access, body: &Loop) -> Option<f64> {
-        let graph = &self.program.graph;
         match (&self.program.buffer(access.buffer).storage, access.load) {
             (Storage::Temp(temp), _) if self.open == Open::Everything => {
-                // Not quite free, so that a layout changes only for a gain.
-                matches!(temp.role, Role::Shared | Role::Private).then_some(0.1)
+                match temp.role {
+                    // Not quite free, so that a layout changes only for a gain.
+                    Role::Shared | Role::Private => Some(0.1),
+                    // It can then no longer lie in its return's memory.
+                    Role::Draft(_) => self.is_from_data(access).then_some(STRIDED / SHORT_AXIS),
+                    Role::Total { .. } => None,
+                }
             }
-            (Storage::Arg(_), Some(load)) if self.open >= Open::Arguments => {
-                let ignored = body.path.iter().filter(|&&var| !graph.depends_on(load, var));
-                let uses: f64 = ignored.map(|&var| self.typical_steps(var)).product();
-                (uses >= SHORT_AXIS).then(|| STRIDED / uses)
+            (Storage::Arg(_), Some(_)) if self.open >= Open::Arguments => {
+                let uses =
+                    self.uses(access, body).or(self.is_from_data(access).then_some(SHORT_AXIS));
+                uses.map(|uses| STRIDED / uses)
             }
             _ => None,
         }
+    }
+
+    /// How often a load reads each element, if its loops alone make that often.
+    pub fn uses(&self, access: &Access, body: &Loop) -> Option<f64> {
+        let (graph, load) = (&self.program.graph, access.load?);
+        let ignored = body.path.iter().filter(|&&var| !graph.depends_on(load, var));
+        let overlaps = access.subscripts.iter().map(|&subscript| self.overlap(subscript));
+        let uses: f64 = ignored.map(|&var| self.typical_steps(var)).chain(overlaps).product();
+        (uses >= SHORT_AXIS).then_some(uses)
+    }
+
+    /// Whether data picks the place on the last axis, as where an image is sampled. Only another layout
+    /// can then bring the lanes together.
+    fn is_from_data(&self, access: &Access) -> bool {
+        access.subscripts.last().is_some_and(|&last| self.program.graph.traits(last).loads)
+    }
+
+    /// How many steps of its loops give a subscript such as `t - k` each of its values.
+    fn overlap(&self, subscript: NodeId) -> f64 {
+        let graph = &self.program.graph;
+        let terms = graph.terms(subscript).0.into_iter().filter(|term| matches!(term.1, 1 | -1));
+        let steps = terms.filter_map(|term| Some(self.typical_steps(graph.as_var(term.0)?)));
+        steps.clone().product::<f64>() / steps.fold(1.0, f64::max)
     }
 
     /// A range that is not known to be long may well leave most lanes of its last vector idle.
@@ -129,7 +156,12 @@ impl Costs<'_, '_> {
             Node::Int(value) => *value as f64,
             Node::Rows => MIDDLING_AXIS,
             Node::Size(_) if self.only_ends_weights(id) || self.is_a_window(id) => MIDDLING_AXIS,
+            Node::Size(_) if self.program.filter_lengths.contains(&id) => SHORT_AXIS,
             Node::Size(_) => LONG_AXIS,
+            Node::Attr(_) if self.is_axis_of_argument(id) => MIDDLING_AXIS,
+            Node::Apply(Operation::Prim(Prim::Min), operands) if graph.is_static(id) => {
+                self.typical(operands[0]).min(self.typical(operands[1]))
+            }
             Node::Index(var) => self.typical_steps(*var) / 2.0,
             Node::Apply(Operation::Prim(Prim::Mul | Prim::FloorDiv | Prim::Min | Prim::Max), _)
             | Node::Linear(..) => {
@@ -141,6 +173,13 @@ impl Costs<'_, '_> {
             }
             _ => SHORT_AXIS,
         }
+    }
+
+    /// Such an attribute is the length of a group or of a head.
+    fn is_axis_of_argument(&self, attribute: NodeId) -> bool {
+        let is_input = |buffer: &&Buffer| matches!(buffer.storage, Storage::Arg(_));
+        let mut inputs = self.program.buffers.iter().filter(is_input);
+        inputs.any(|buffer| buffer.shape.last() == Some(&attribute))
     }
 
     /// Whether some axis shrinks as the size grows, as a filter's output does.

@@ -2,17 +2,18 @@
 //!
 //! The lanes are first chosen as if every layout were the best. Each temporary then gets the layout that
 //! most of its accesses want, and an argument that is read many times across its rows gets a transposed copy.
+//! Where data picks the elements, only a call's sizes tell whether they are read many times.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use opsmith_spec::model::Prim;
 
 use super::Stage;
-use super::cost::{Costs, Open, accesses};
+use super::cost::{Costs, LANES, Open, accesses};
 use super::lanes::choose;
-use super::loops::Loops;
+use super::loops::{Loop, Loops};
 use crate::loops::access::Pattern;
-use crate::loops::graph::{BufferId, Node, NodeId, Ty};
+use crate::loops::graph::{BufferId, Node, NodeId, Ty, Var};
 use crate::loops::passes;
 use crate::loops::program::{Nest, Program, Role, Storage, Write};
 
@@ -25,6 +26,7 @@ pub fn choose_layouts(program: &mut Program, stages: &mut Vec<Stage>) {
         if program.buffer(buffer).temp().is_some() {
             let winner = votes.into_iter().max_by(|a, b| a.1.total_cmp(&b.1));
             program.temp_mut(buffer).innermost = winner.map(|vote| vote.0);
+            part_from_return(program, stages, buffer);
         }
     }
 
@@ -33,26 +35,50 @@ pub fn choose_layouts(program: &mut Program, stages: &mut Vec<Stage>) {
         let mut crossing = wishes(program, stage, Open::Arguments);
         crossing.retain(|wish| Some(wish.innermost) != program.buffer(wish.buffer).innermost());
         let mut replacements = Vec::new();
-        for (load, axis) in
-            crossing.into_iter().filter_map(|wish| Some((wish.load?, wish.innermost)))
-        {
-            let Node::Load(arg, subscripts) = program.graph.node(load).clone() else {
-                unreachable!("not a load")
-            };
-            let copy = *copies.entry((arg, axis)).or_insert_with(|| {
-                let nest = transposed_copy(program, arg, axis);
+        for wish in &crossing {
+            let Some(load) = wish.load else { continue };
+            let (arg, axis) = (wish.buffer, wish.innermost);
+            let alike =
+                crossing.iter().filter(|other| (other.buffer, other.innermost) == (arg, axis));
+            let condition = is_read_enough(program, arg, alike);
+            let copy = *copies.entry((arg, axis, condition)).or_insert_with(|| {
+                let nest = transposed_copy(program, arg, axis, condition);
                 let copy = nest.writes[0].buffer;
                 copying.push(Stage::from(passes::Stage::new(program, vec![nest])));
                 copy
             });
-            replacements.push((
-                load,
-                program.graph.intern(Node::Load(copy, subscripts), program.graph.ty(load)),
-            ));
+            let graph = &mut program.graph;
+            let copied =
+                graph.intern(Node::Load(copy, graph.node(load).operands()), graph.ty(load));
+            replacements.push((load, graph.choose(condition, copied, load)));
         }
         stage.replace(&mut program.graph, replacements);
     }
     stages.splice(0..0, copying);
+}
+
+/// A draft in another order than its return needs memory of its own.
+fn part_from_return(program: &mut Program, stages: &mut [Stage], buffer: BufferId) {
+    let target = program.buffer(buffer);
+    let is_draft = target.temp().is_some_and(|temp| matches!(temp.role, Role::Draft(_)));
+    if is_draft && target.innermost() != Some(target.shape.len() - 1) {
+        program.temp_mut(buffer).role = Role::Shared;
+        for stage in stages {
+            stage.copies.take_if(|copied| *copied == buffer);
+        }
+    }
+}
+
+/// The condition that these loads read at least as many elements as the argument has.
+fn is_read_enough<'a>(
+    program: &mut Program,
+    arg: BufferId,
+    wishes: impl Iterator<Item = &'a Wish>,
+) -> NodeId {
+    let Some(loads) = wishes.map(|wish| wish.loops.as_deref()).collect::<Option<Vec<_>>>() else {
+        return program.graph.bool(true);
+    };
+    program.read_through_if(arg, &loads)
 }
 
 /// An access whose lanes lie along an axis that could be made the innermost.
@@ -61,12 +87,17 @@ struct Wish {
     load: Option<NodeId>,
     innermost: usize,
     runs: f64,
+    /// The loops around it, unless they are sure to read each element many times.
+    loops: Option<Vec<Var>>,
 }
 
 fn wishes(program: &Program, stage: &Stage, open: Open) -> Vec<Wish> {
     let (costs, graph) = (Costs { program, open, has_many_rows: true }, &program.graph);
     let (loops, mut wishes) = (Loops::of(program, stage), Vec::new());
     for (body, choice) in loops.0.iter().zip(choose(&costs, &loops, &BTreeSet::new())) {
+        // A recurrence has no other loop to take the lanes, as what reads it mostly has.
+        let is_around = |outer: &Loop| outer.var.is_some_and(|var| body.path.contains(&var));
+        let is_carried = loops.0.iter().any(|outer| outer.is_carried && is_around(outer));
         for access in accesses(graph, body).into_iter().filter(|_| !body.is_fallback) {
             if let Some(Pattern::Along(innermost)) =
                 choice.lane.map(|lane| Pattern::of(graph, access.subscripts, lane))
@@ -76,7 +107,8 @@ fn wishes(program: &Program, stage: &Stage, open: Open) -> Vec<Wish> {
                     buffer: access.buffer,
                     load: access.load,
                     innermost,
-                    runs: choice.runs,
+                    runs: choice.runs * if is_carried { LANES } else { 1.0 },
+                    loops: costs.uses(&access, body).is_none().then(|| body.path.clone()),
                 });
             }
         }
@@ -84,7 +116,12 @@ fn wishes(program: &Program, stage: &Stage, open: Open) -> Vec<Wish> {
     wishes
 }
 
-fn transposed_copy(program: &mut Program, arg: BufferId, innermost: usize) -> Nest {
+fn transposed_copy(
+    program: &mut Program,
+    arg: BufferId,
+    innermost: usize,
+    mut condition: NodeId,
+) -> Nest {
     let source = program.buffer(arg).clone();
     let copy = program.add_temp(&source.name, source.ty, source.shape.clone(), Role::Shared);
     program.temp_mut(copy).innermost = Some(innermost);
@@ -101,7 +138,8 @@ fn transposed_copy(program: &mut Program, arg: BufferId, innermost: usize) -> Ne
     {
         let is_none = program.graph.intern(Node::IsNone(arg), Ty::Bool);
         let is_present = program.graph.prim(Prim::Not, &[is_none]);
-        program.restrict(&mut nest, &[copy], is_present);
+        condition = program.graph.and(is_present, condition);
     }
+    program.restrict(&mut nest, &[copy], condition);
     nest
 }

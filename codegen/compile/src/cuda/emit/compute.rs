@@ -6,6 +6,7 @@ use opsmith_spec::model::Prim;
 use super::scope::block;
 use super::{Emitter, type_name};
 use crate::cuda::measures::{Measure, is_from_host};
+use crate::loops::access::Stride;
 use crate::loops::functions::function;
 use crate::loops::graph::{Node, NodeId, Operation, Ty};
 use crate::loops::place::Placer;
@@ -94,7 +95,7 @@ impl Emitter<'_, '_> {
         };
         match (prim, from) {
             (Prim::Not, _) => format!("!{a}"),
-            (Prim::Uniform, _) => format!("{to}(uniform({all}))"),
+            (Prim::Uniform, _) => format!("{to}({}({all}))", self.generator(operands[1])),
             (Prim::Cast(element), Ty::Int) => {
                 format!("integer::cast({a}, {})", self.dtype(element))
             }
@@ -111,6 +112,18 @@ impl Emitter<'_, '_> {
             (Prim::Neg, _) => format!("-{a}"),
             _ => format!("real::{}({all})", function(prim)),
         }
+    }
+
+    /// What gives `uniform` at this counter. Neighbouring steps of a loop can share a block of numbers.
+    fn generator(&mut self, counter: NodeId) -> String {
+        let innermost = (0..=self.level()).rev().find_map(|level| self.loop_at(level));
+        let stride = innermost.map(|var| Stride::of(self.graph(), counter, var));
+        if !matches!(stride, Some(Stride::Literal(1 | -1) | Stride::Even)) {
+            return "uniform".to_owned();
+        }
+        let name = self.name("uniform");
+        self.printed.prologue.push(format!("LastBlock {name};"));
+        name
     }
 
     /// Its code in the ABI.

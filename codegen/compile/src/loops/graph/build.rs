@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use opsmith_signature::Comparison;
+use opsmith_signature::{Comparison, MAX_SIZE};
 use opsmith_spec::model::Prim;
 
 use super::{Fold, Graph, Node, NodeId, Operation, Origin, Ty, Var};
@@ -87,6 +87,25 @@ impl Graph {
 
     pub fn subtract(&mut self, left: NodeId, right: NodeId) -> NodeId {
         self.linear(&[(left, 1), (right, -1)], 0)
+    }
+
+    /// The other factor of a product. Neither is negative unless the product is empty.
+    pub fn exact_quotient(&mut self, product: NodeId, divisor: NodeId) -> Option<NodeId> {
+        if let Some(divisor) = self.as_int(divisor).filter(|&divisor| divisor > 1) {
+            let (terms, constant) = self.terms(product);
+            let divides =
+                terms.iter().map(|term| term.1).chain([constant]).all(|scale| scale % divisor == 0);
+            let scaled: Vec<_> =
+                terms.iter().map(|&(atom, scale)| (atom, scale / divisor)).collect();
+            return (divides && self.cannot_wrap(&terms, constant))
+                .then(|| self.linear(&scaled, constant / divisor));
+        }
+        let Node::Apply(Operation::Prim(Prim::Mul), factors) = self.node(product) else {
+            return None;
+        };
+        let has_size = factors.iter().any(|&factor| matches!(self.node(factor), Node::Size(_)));
+        (has_size && factors.contains(&divisor))
+            .then(|| factors[usize::from(factors[0] == divisor)])
     }
 
     pub fn compare(&mut self, comparison: Comparison, left: NodeId, right: NodeId) -> NodeId {
@@ -216,6 +235,7 @@ impl Graph {
                 return self.bits_as_arithmetic(prim, left, b);
             }
             (Prim::Min, Some(a), Some(b)) => self.int(a.min(b)),
+            (Prim::Min, _, Some(MAX_SIZE..)) if self.magnitude(left) <= MAX_SIZE as f64 => left,
             (Prim::Max, Some(a), Some(b)) => self.int(a.max(b)),
             // A larger one would be rounded twice on its way to float32.
             (Prim::ToFloat, Some(a), _) if ty == Ty::Wide || a.unsigned_abs() < 1 << 53 => {

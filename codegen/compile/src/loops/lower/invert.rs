@@ -6,7 +6,7 @@ use opsmith_signature::Comparison;
 use opsmith_spec::model::Prim;
 
 use super::reduce::fold_over;
-use crate::loops::graph::{Fold, Graph, NodeId, Origin, Substitution, Var};
+use crate::loops::graph::{Fold, Graph, Node, NodeId, Operation, Origin, Substitution, Var};
 use crate::loops::program::{Clause, Program};
 use crate::loops::prove::Prover;
 
@@ -174,6 +174,11 @@ fn solve(
 }
 
 fn is_comparable(graph: &Graph, extent: NodeId, size: NodeId) -> bool {
+    // The elements past a band's end fail their first test.
+    if let Node::Apply(Operation::Prim(Prim::Min), operands) = graph.node(extent) {
+        return graph.is_static(extent)
+            && operands.iter().any(|&it| is_comparable(graph, it, size));
+    }
     let growing = |id| {
         graph
             .terms(id)
@@ -226,7 +231,16 @@ fn remaining_clauses(
                         tests.map(|(comparison, bound)| graph.compare(comparison, value, bound));
                     let is_open =
                         |&test: &NodeId| prover.decide(graph, Prover::NOTHING, test) != Some(true);
-                    clauses.extend(tests.into_iter().filter(is_open).map(Clause::If));
+                    for test in tests.into_iter().filter(is_open) {
+                        let is_outer = |clause: &Clause| {
+                            clause.var().is_none_or(|var| !graph.depends_on(test, var))
+                        };
+                        // An element that receives nothing need run no loop.
+                        let first_loop = clauses.iter().position(|clause| clause.var().is_some());
+                        let is_free = clauses.iter().all(is_outer) && !graph.traits(test).may_fail;
+                        let place = first_loop.filter(|_| is_free).unwrap_or(clauses.len());
+                        clauses.insert(place, Clause::If(test));
+                    }
                 } else {
                     let renamed = graph.fresh_var(start, stop, &graph.range(var).name.clone());
                     renaming.set(var, graph.index(renamed));

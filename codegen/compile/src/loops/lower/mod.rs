@@ -3,6 +3,7 @@
 //! A local becomes a template that each read instantiates, which keeps it lazy. Only recurrences, scatters
 //! and costly locals that are read many times over get a buffer here.
 
+mod band;
 mod exact;
 mod expr;
 mod invert;
@@ -12,7 +13,7 @@ mod reduce;
 mod scatter;
 mod tensors;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use opsmith_signature::ReturnId;
 use opsmith_spec::model::{Definition, Formula, IndexId, Local, LocalId, Op, Scalar};
@@ -30,6 +31,7 @@ pub fn lower<'a>(op: &'a Op, formula: &'a Formula) -> (Program<'a>, Vec<Nest>) {
         buffers: Vec::new(),
         batch: None,
         doubtful_sizes: Vec::new(),
+        filter_lengths: BTreeSet::new(),
         known_safe: HashMap::new(),
     };
     let mut lowering = Lowering {

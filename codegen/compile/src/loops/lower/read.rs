@@ -7,7 +7,7 @@ use opsmith_spec::model::LocalId;
 use super::{Defined, Lowering};
 use crate::loops::budget::read_enough_if;
 use crate::loops::graph::{BufferId, Node, NodeId, Operation, Substitution, Ty, Var};
-use crate::loops::program::{Buffer, Role};
+use crate::loops::program::{Buffer, Program, Role};
 use crate::loops::prove::Prover;
 
 /// A local this costly is stored if each element is read by many steps of a loop.
@@ -20,8 +20,31 @@ impl Lowering<'_> {
         if let Some(row) = self.program.batch.filter(|_| self.program.buffer(buffer).batched) {
             subscripts.insert(0, self.graph().index(row));
         }
+        self.note_filters(buffer, &subscripts);
         let element = self.program.load(buffer, subscripts);
         self.graph().narrow(element)
+    }
+
+    /// Finds `taps` in a read of `x[t - k]`, where `t` runs over the axis and `k` over a vector of that length.
+    fn note_filters(&mut self, buffer: BufferId, subscripts: &[NodeId]) {
+        let Program { graph, buffers, filter_lengths, .. } = &mut self.program;
+        let is_only_of_vectors = |size: &NodeId| {
+            let mut tensors = buffers.iter().filter(|buffer| buffer.temp().is_none());
+            matches!(graph.node(*size), Node::Size(_))
+                && tensors.all(|tensor| {
+                    tensor.shape.len() == 1
+                        || !tensor.shape.iter().any(|&axis| graph.contains(axis, *size))
+                })
+        };
+        for (&subscript, &axis) in subscripts.iter().zip(&buffers[buffer.0].shape) {
+            let vars = graph.terms(subscript).0.into_iter().filter_map(|term| graph.as_var(term.0));
+            let stops: Vec<NodeId> = vars.map(|var| graph.range(var).stop).collect();
+            if stops.len() == 2 && stops.contains(&axis) {
+                let others = graph.reachable(stops).into_iter();
+                let others = others.filter(|&part| !graph.contains(axis, part));
+                filter_lengths.extend(others.filter(is_only_of_vectors));
+            }
+        }
     }
 
     pub(super) fn read_local(&mut self, id: LocalId, subscripts: Vec<NodeId>) -> NodeId {

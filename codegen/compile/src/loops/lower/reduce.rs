@@ -6,37 +6,45 @@ use opsmith_signature::Comparison;
 use opsmith_spec::model::{self, Expr, ExprKind, Prim, Reduction, Scalar};
 
 use super::Lowering;
+use super::band::band;
 use crate::loops::graph::{Fold, Graph, Node, NodeId, Operation, Origin, Ty, Var};
 use crate::loops::program::Clause;
 
 /// A loop this short is written out, unless the result would have more nodes than the second limit.
-const SHORT_LOOP: i64 = 8;
+pub const SHORT_LOOP: i64 = 8;
 const MOST_UNROLLED_NODES: usize = 400;
 
 impl Lowering<'_> {
-    /// Binds the clauses' indices, and lowers `inside` under them.
+    /// Binds the clauses' indices, and lowers `inside` under them. Unless `keeps_ranges`, a loop may
+    /// become another with a test.
     pub(super) fn under<T>(
         &mut self,
         clauses: &[model::Clause],
+        keeps_ranges: bool,
         inside: impl FnOnce(&mut Self) -> T,
     ) -> (Vec<Clause>, T) {
         let outer = (self.indices.clone(), std::mem::take(&mut self.lowered));
         let mut lowered = Vec::new();
         for clause in clauses {
-            lowered.push(match clause {
-                model::Clause::If(condition) => Clause::If(self.expr(condition)),
+            match clause {
+                model::Clause::If(condition) => lowered.push(Clause::If(self.expr(condition))),
                 model::Clause::For { index, start, stop } => {
-                    let (start, stop) = (self.expr(start), self.expr(stop));
-                    let var = self.program.graph.fresh_var(
-                        start,
-                        stop,
-                        &self.formula.index_names[index.0],
-                    );
-                    self.indices.insert(*index, self.program.graph.index(var));
+                    let bounds = [self.expr(start), self.expr(stop)];
+                    let (graph, name) =
+                        (&mut self.program.graph, &self.formula.index_names[index.0]);
+                    let band = if keeps_ranges { None } else { band(graph, bounds, name) };
+                    let value = if let Some((clauses, value)) = band {
+                        lowered.extend(clauses);
+                        value
+                    } else {
+                        let var = graph.fresh_var(bounds[0], bounds[1], name);
+                        lowered.push(Clause::For(var, None));
+                        graph.index(var)
+                    };
+                    self.indices.insert(*index, value);
                     self.lowered.clear();
-                    Clause::For(var, None)
                 }
-            });
+            }
         }
         let result = inside(self);
         (self.indices, self.lowered) = outer;
@@ -53,7 +61,11 @@ impl Lowering<'_> {
         let may_fuse = matches!(reduction, Reduction::Sum | Reduction::Mean)
             && matches!(clauses.last(), Some(model::Clause::For { .. }));
         let source_clauses = clauses;
-        let (clauses, term_node) = self.under(clauses, |this| this.term(term, may_fuse));
+        // These count the steps of a range, or give its index.
+        let keeps_ranges =
+            matches!(reduction, Reduction::Mean | Reduction::ArgMax | Reduction::ArgMin);
+        let (clauses, term_node) =
+            self.under(clauses, keeps_ranges, |this| this.term(term, may_fuse));
         let next = Origin(self.origins_used);
         let origin = *self.origins.entry(outline(expr, source_clauses)).or_insert(next);
         self.origins_used += clauses.len();
@@ -131,7 +143,10 @@ pub fn fold_over(
         Clause::For(var, _) => {
             let is_anonymous = origin == Origin::ANY_ORDER || matches!(fold, Fold::Max | Fold::Min);
             let own = if is_anonymous { Origin::ANY_ORDER } else { Origin(origin.0 + depth) };
-            unrolled(graph, fold, var, term).unwrap_or_else(|| graph.reduce(fold, var, term, own))
+            unrolled(graph, fold, var, term).unwrap_or_else(|| {
+                let (var, term) = interleaved(graph, fold, var, term).unwrap_or((var, term));
+                graph.reduce(fold, var, term, own)
+            })
         }
     })
 }
@@ -164,6 +179,29 @@ fn unrolled(graph: &mut Graph, fold: Fold, var: Var, term: NodeId) -> Option<Nod
         });
     }
     result
+}
+
+/// A loop whose term takes a few steps of this one at a time, if that does away with `i // 2` or `i % 2`.
+fn interleaved(graph: &mut Graph, fold: Fold, var: Var, term: NodeId) -> Option<(Var, NodeId)> {
+    let ([start, stop], index) = (graph.bounds(var), graph.index(var));
+    if !graph.is_zero(start) || !graph.has_static_range(var) || !graph.traits(term).has_cases {
+        return None;
+    }
+    let mut parts = graph.reachable_through([term], |id| graph.depends_on(id, var)).into_iter();
+    let ways = parts.find_map(|id| match graph.node(id) {
+        Node::Apply(Operation::Prim(Prim::FloorDiv | Prim::Mod), operands)
+            if operands[0] == index =>
+        {
+            graph.as_int(operands[1]).map(|_| operands[1])
+        }
+        _ => None,
+    })?;
+    let (length, name) = (graph.exact_quotient(stop, ways)?, graph.range(var).name.clone());
+    let [outer, way] = [length, ways].map(|length| graph.fresh_var(start, length, &name));
+    let steps = [(graph.index(outer), graph.as_int(ways)?), (graph.index(way), 1)];
+    let whole = graph.linear(&steps, 0);
+    let term = graph.substitute_one(term, var, whole);
+    Some((outer, unrolled(graph, fold, way, term)?))
 }
 
 /// The number of terms that pass the filters.

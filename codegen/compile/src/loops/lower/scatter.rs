@@ -101,7 +101,7 @@ impl Lowering<'_> {
     }
 
     fn update(&mut self, fold: Fold, update: &model::Update) -> Update {
-        let (clauses, (subscripts, value)) = self.under(&update.clauses, |this| {
+        let (clauses, (subscripts, value)) = self.under(&update.clauses, false, |this| {
             let subscripts =
                 update.subscripts.iter().map(|subscript| this.expr(subscript)).collect();
             (subscripts, this.term(&update.value, fold == Fold::Sum))

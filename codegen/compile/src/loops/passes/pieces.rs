@@ -81,7 +81,9 @@ fn by_case(program: &mut Program, nest: &Nest, var: Var) -> Option<[Nest; 2]> {
         });
         let [first, second] =
             cases.each_ref().map(|case| cuts(program, case, var).first().copied());
-        (first != second).then_some(cases)
+        // A case that gives only zeros loses nothing by the other's cut.
+        let reads = |case: &Nest| !program.buffers_read(case.roots(&program.graph)).is_empty();
+        (first != second && cases.iter().all(reads)).then_some(cases)
     })
 }
 

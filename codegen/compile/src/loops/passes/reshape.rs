@@ -165,7 +165,7 @@ fn for_division(
     if !has_index(graph, top, var) {
         return None;
     }
-    let quotient = exact_quotient(graph, extent, divisor).or_else(|| {
+    let quotient = graph.exact_quotient(extent, divisor).or_else(|| {
         let quotient = program.graph.find(Prim::FloorDiv, [extent, divisor])?;
         is_product(program, extent, quotient, ways?).then_some(quotient)
     })?;
@@ -181,19 +181,4 @@ fn is_product(program: &mut Program, whole: NodeId, length: NodeId, count: i64) 
     let product = graph.linear(&[(length, count)], 0);
     let is_at_most = |low, high| prover.is_below(graph, Prover::NOTHING, low, high, 0);
     product == whole || (is_at_most(product, whole) && is_at_most(whole, product))
-}
-
-/// The other factor of a product. Neither is negative unless the product is empty.
-fn exact_quotient(graph: &mut Graph, product: NodeId, divisor: NodeId) -> Option<NodeId> {
-    if let Some(divisor) = graph.as_int(divisor).filter(|&divisor| divisor > 1) {
-        let (terms, constant) = graph.terms(product);
-        let divides =
-            terms.iter().map(|term| term.1).chain([constant]).all(|scale| scale % divisor == 0);
-        let scaled: Vec<_> = terms.iter().map(|&(atom, scale)| (atom, scale / divisor)).collect();
-        return (divides && graph.cannot_wrap(&terms, constant))
-            .then(|| graph.linear(&scaled, constant / divisor));
-    }
-    let Node::Apply(Operation::Prim(Prim::Mul), factors) = graph.node(product) else { return None };
-    let has_size = factors.iter().any(|&factor| matches!(graph.node(factor), Node::Size(_)));
-    (has_size && factors.contains(&divisor)).then(|| factors[usize::from(factors[0] == divisor)])
 }

@@ -15,9 +15,10 @@ pub fn simplify(program: &mut Program, mut nests: Vec<Nest>) -> Vec<Nest> {
     let mut simplifier = Simplifier { program, done: HashMap::new() };
     for nest in &mut nests {
         let mut place = Place { facts: Prover::NOTHING, assumptions: 0 };
-        for &clause in &nest.clauses {
+        for clause in &mut nest.clauses {
             if let Clause::If(condition) = clause {
-                place = simplifier.assume(place, condition, true);
+                *condition = simplifier.node(*condition, place);
+                place = simplifier.assume(place, *condition, true);
             }
         }
         nest.writes.iter_mut().for_each(|write| write.map_nodes(|id| simplifier.node(id, place)));
@@ -94,7 +95,9 @@ impl Simplifier<'_, '_> {
         }
         let [then, otherwise] = [(then, true), (otherwise, false)].map(|(branch, holds)| {
             let inside = self.assume(place, simpler, holds);
-            self.node(branch, inside)
+            let branch = self.node(branch, inside);
+            let Program { graph, prover, .. } = &mut *self.program;
+            prover.decide(graph, inside.facts, branch).map_or(branch, |holds| graph.bool(holds))
         });
         self.program.graph.choose(simpler, then, otherwise)
     }
