@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 import torch
 from support import is_float, library, quick
-from support.cases import CASES, DIFFERENTIABLE, STANDARD
+from support.cases import BASIC, CASES, CUSTOM, DIFFERENTIABLE, FURTHER, STANDARD
 from support.compare import check_case
+from support.frameworks import by_name
 from support.layouts import LAYOUTS
 
 FEW = ["muladd/outer", "layer_norm", "rope", "segment_sum", "selective_scan"]
+USUAL = quick([case.name for case in BASIC + CUSTOM], CASES)
 
 
 def with_dtypes(names, dtypes=None):
@@ -21,9 +23,18 @@ def test_every_standard_op_has_a_case():
     assert {name.removesuffix("_") for name in exported} == {case.op.__name__ for case in STANDARD}
 
 
-@pytest.mark.parametrize(("name", "dtype"), with_dtypes(CASES))
+@pytest.mark.parametrize(
+    ("name", "dtype"), with_dtypes(USUAL) + with_dtypes(sorted(CASES.keys() - USUAL), ["float32"])
+)
 def test_dense(framework, name, dtype):
     check_case(framework, CASES[name], dtype)
+
+
+@pytest.mark.parametrize("case", FURTHER, ids=lambda case: case.name)
+def test_further_ops_at_each_kind_of_shape(case):
+    for b, n in (0, 19), (5, 0), (0, 0), (1, 1), (131, 531):
+        check_case(by_name("numpy"), case, "float32", b, n)
+    check_case(by_name("numpy"), case, "float32", n=37, layouts=["sliced", "dense", "transposed"])
 
 
 @pytest.mark.parametrize("layout", [name for name in LAYOUTS if name != "dense"])
@@ -36,13 +47,13 @@ def test_layouts(framework, name, dtype, layout):
     check_case(framework, CASES[name], dtype, n=37, layouts=[layout])
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", USUAL)
 def test_a_different_layout_for_each_argument(framework, name):
     check_case(framework, CASES[name], "float32", n=37, layouts=["sliced", "dense", "transposed"])
 
 
 @pytest.mark.parametrize(("b", "n"), [(0, 19), (5, 0), (0, 0), (1, 1)])
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", USUAL)
 def test_empty_and_single(framework, name, b, n):
     check_case(framework, CASES[name], "float32", b, n)
 

@@ -130,6 +130,26 @@ def test_an_in_place_call_makes_no_copy(name, shape):
     assert in_child(written_over, name, shape) < 1 * MB
 
 
+def rotated_in_place(is_neox):
+    """The rise in peak memory over a call on slices of one buffer, which takes 50 MB."""
+    opsmith.set_num_threads(2)
+    qkv, cache = np.ones((2048, 48 * 128), np.float32), np.ones((2048, 64), np.float32)
+    query, key = qkv[:, : 32 * 128], qkv[:, 32 * 128 : 40 * 128]
+    args = np.arange(2048), query, key, 128, cache, is_neox
+    return rise(by_name("numpy"), ops.rotary_embedding_, args, False) + query.nbytes + key.nbytes
+
+
+@pytest.mark.parametrize("is_neox", [True, False])
+def test_rotary_embedding_copies_no_slice_of_a_buffer(is_neox):
+    assert in_child(rotated_in_place, is_neox) < 2 * MB
+
+
+def test_dropout_holds_no_mask(framework):
+    # A mask of bits would take 2 MB.
+    arguments = sized("dropout_add", 4096, 4096)
+    assert extra_bytes(framework, "dropout_add", arguments, backward=True) < 2 * MB
+
+
 def test_a_broadcast_arguments_gradient_is_never_held_at_full_size(framework):
     arguments = sized("swiglu/column", 2048, 4096)
     assert extra_bytes(framework, "swiglu/column", arguments, backward=True) < 8 * MB

@@ -8,7 +8,7 @@ import sys
 import pytest
 from support import FULL, TESTS
 
-FEW = "cross_entropy,avg_pool1d,dtw,silu,add_rms_norm,quantize_rows"
+FEW = "cross_entropy,avg_pool1d,dtw,silu,add_rms_norm,quantize_rows,quantize_groups_fp8"
 
 
 def statuses(outcome):
@@ -19,6 +19,11 @@ def test_the_standard_ops_pass(command, standard):
     outcome = command(*standard, *[] if FULL else ["--op", FEW])
     assert (outcome.status, statuses(outcome)) == (0, {"ok", "-"}), outcome.text
     assert outcome.table["silu"]["grad2"] == outcome.table["add_rms_norm"]["inplace"] == "ok"
+
+
+def test_optional_returns_fp8_and_dtype_attributes_pass(command):
+    outcome = command(TESTS / "ops/forms.yaml", *["--framework", "torch,jax,paddle"] * FULL)
+    assert (outcome.status, statuses(outcome)) == (0, {"ok", "-"}), outcome.text
 
 
 def test_frameworks_agree_with_numpy(command, standard):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from support import bfloat16, quick, stand_in
-from support.cases import CASES, STANDARD, Random
+from support.cases import BASIC, CASES, Random
 from support.compare import assert_all_same, assert_close, assert_same, check_case
 from support.device_arrays import Device, OnStandIn
 from support.frameworks import by_name
@@ -11,7 +11,7 @@ from support.layouts import LAYOUTS
 
 from opsmith import ops
 
-NAMES = quick([case.name for case in STANDARD], CASES)
+NAMES = quick([*(case.name for case in BASIC), "dropout_add", "quantize_groups_fp8"], CASES)
 FEW = ["layer_norm", "segment_sum"]
 
 

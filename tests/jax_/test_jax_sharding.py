@@ -206,3 +206,38 @@ def test_an_index_error_from_a_float_argument_stops_every_device(extra):
     args = place(make_mesh(AxisType.Auto, a=4), [normal(3), places], [P(), P("a")])
     with pytest.raises(jax.errors.JaxRuntimeError, match="sample: index 7 is out of range"):
         jax.block_until_ready(jax.jit(lambda *args: extra.sample(*args).mean())(*args))
+
+
+@meshes
+@pytest.mark.parametrize("spec", [P("a"), P(None, ("b", "a")), P("b", "a")], ids=str)
+def test_batch_index_counts_in_the_whole_batch(kind, spec):
+    def dropout(x, residual):
+        return ops.dropout_add(x, residual, 0.5, 11)
+
+    args = normal(4, 8, 6), normal(6)
+    x, residual = place(make_mesh(kind, a=2, b=2), args, [spec, P()])
+    y, collectives = run(dropout, x, residual)
+    assert collectives == set()
+    assert_sharded_as(y, x)
+    assert_alike(y, dropout(*args), 0)
+
+    gradients, collectives = run(gradient(dropout), x, residual)
+    assert collectives == {"all-reduce"}
+    assert_alike(gradients, jax.jit(gradient(dropout))(*args))
+    mapped = jax.jit(jax.vmap(dropout, (0, None)))
+    assert_alike(mapped(x, residual), mapped(*args), 0)
+
+
+@meshes
+def test_fp8_and_absent_results_stay_sharded(kind):
+    def function(query, positions, cache):
+        rotated, key = ops.rotary_embedding(positions, query, None, 4, cache)
+        assert key is None
+        return ops.quantize_groups_fp8(rotated, 4, jnp.float8_e5m2)
+
+    args = normal(8, 12), jnp.arange(8) % 3, normal(3, 4)
+    placed = place(make_mesh(kind, a=4), args, [P("a"), P("a"), P()])
+    results, collectives = run(function, *placed)
+    assert "all-gather" not in collectives
+    assert_sharded_as(results.q, placed[0])
+    assert_alike(results, function(*args), 0)

@@ -85,11 +85,38 @@ def test_dtensor():
     assert_close(y.full_tensor(), ops.add_rms_norm(x, x, weight).y)
 
 
+def test_further_forms():
+    first, second = Shard(0), Shard(1)
+    for rows, at in itertools.product([4, 5], [first, second]):
+        args = randn(rows, rows, 6), randn(6), 0.5, 11
+        check(ops.dropout_add, args, [at, WHOLE, None, None], [at], [at, Partial()])
+    check(ops.dropout_add, (randn(5, 1), randn(5), 0.5, 11), [WHOLE, first, None, None])
+    check(ops.dropout_add, (randn(1, 9), 2.0, 0.5, 11), [first, None, None, None])
+
+    def rotate(positions, query, cache):
+        query_out, key_out = ops.rotary_embedding(positions, query, None, 4, cache)
+        assert key_out is None
+        return query_out
+
+    args = torch.tensor([0, 2, 2, 1]), randn(4, 8), randn(3, 4)
+    check(rotate, args, [first, first, WHOLE], [first], [first, Partial()])
+
+    x = randn(4, 6).float()
+    q, _ = ops.quantize_groups_fp8(spread(x, first), 3, torch.float8_e5m2)
+    assert q.placements == (first,)
+    expected = ops.quantize_groups_fp8(x, 3, "float8_e5m2").q
+    assert_close(q.to_local(), expected.chunk(2)[rank], rtol=0, atol=0)
+
+
 def test_compiled_dtensor():
     function = torch.compile(
         lambda x, w: ops.muladd(ops.rms_norm(x, w), 2, 1), backend="aot_eager", fullgraph=True
     )
     check(function, (randn(4, 6), randn(6)), [Shard(0), WHOLE])
+    function = torch.compile(
+        lambda x, w: ops.dropout_add(x, w, 0.5, 11), backend="aot_eager", fullgraph=True
+    )
+    check(function, (randn(4, 6), randn(6)), [Shard(1), WHOLE])
 
 
 class Norm(torch.nn.Module):
@@ -116,6 +143,7 @@ dist.init_process_group("gloo", store=store, rank=rank, world_size=2, timeout=ti
 mesh = dist.init_device_mesh("cpu", (2,))
 torch.manual_seed(0)
 test_dtensor()
+test_further_forms()
 test_ddp()
 if os.environ.get("OPSMITH_FULL") == "1":
     test_compiled_dtensor()

@@ -20,6 +20,9 @@ TESTS = Path(__file__).resolve().parents[1]
 FULL = os.environ.get("OPSMITH_FULL") == "1"
 
 bfloat16 = ml_dtypes.bfloat16
+FLOAT8 = {name: getattr(ml_dtypes, name) for name in ("float8_e4m3fn", "float8_e5m2")}
+# NumPy lacks these, so they reach other frameworks as integers of their width.
+AS_BITS = {"bfloat16": "int16"} | dict.fromkeys(FLOAT8, "uint8")
 FLOAT_DTYPES = {
     "float32": np.float32,
     "float64": np.float64,
@@ -69,7 +72,7 @@ def i64(values):
 
 
 def is_float(value):
-    return isinstance(value, np.ndarray) and value.dtype.name in FLOAT_DTYPES
+    return isinstance(value, np.ndarray) and value.dtype.name in FLOAT_DTYPES | FLOAT8
 
 
 def as_tuple(results):

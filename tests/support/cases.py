@@ -7,6 +7,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import torch
 import torch.nn.functional as F
 
 from support import references as ref
@@ -24,6 +25,7 @@ class Case:
     longest: int = 10**9
     differentiable: bool = True
     dtypes: tuple = ("float32", "float64", "bfloat16", "float16")
+    gives_fp8: bool = False
 
     @property
     def op(self):
@@ -74,8 +76,36 @@ class Random:
         offsets = self.arrays.concatenate([self.arrays.arange(1), self.below(4, count).cumsum(0)])
         return self.below(rows, offsets[-1]), offsets
 
+    def bytes(self, *shape):
+        return self.arrays.asarray(self.below(256, *shape), dtype=self.arrays.uint8)
 
-STANDARD = [
+    def heads(self, tokens, half):
+        """Each has three elements that are not rotated."""
+        size = 2 * half + 3
+        query, key = self(tokens, 3 * size), self(tokens, 2 * size)
+        return self.below(7, tokens), query, key, size, self(7, 2 * half)
+
+    def regions(self, count, height, width):
+        """In quarters of a pixel. They are integers, as they have no gradient."""
+        x1, y1 = self.below(4 * width - 4, count), self.below(4 * height - 4, count)
+        x2, y2 = x1 + (4 * width - x1) * 2 // 3, y1 + (4 * height - y1) * 2 // 3
+        return self.arrays.stack([self.below(2, count), x1, y1, x2, y2], 1)
+
+    def segments(self, rows):
+        """The ids, and how many segments they have. None is empty."""
+        count = min(rows, rows // 8 + 2)
+        others = self.below(max(count, 1), rows - count)
+        return self.arrays.concatenate([others, self.arrays.arange(count)]), count
+
+    def gates(self, b, steps, hidden):
+        weight = self(4 * hidden, hidden) / max(hidden, 1) ** 0.5
+        return self(b, steps, 4 * hidden), weight, self(b, hidden), self(b, hidden)
+
+    def stable_poles(self, order):
+        return self.arrays.concatenate([1.5 + self.unit(1), self.unit(order) / order])
+
+
+BASIC = [
     Case("muladd", lambda a, b, c: a * b + c, lambda r, b, n: (r(b, n), r(b, n), 2.0)),
     Case("muladd/outer", lambda a, b, c: a * b + c, lambda r, b, n: (r(b, 1, n), r(4, n), -0.3)),
     Case("silu", F.silu, lambda r, b, n: (3 * r(b, n),)),
@@ -132,6 +162,55 @@ STANDARD = [
     ),
     Case("dtw", ref.dtw, lambda r, b, n: (r.unit(b, 4, n),), shortest=1, longest=100),
 ]
+
+QUANTIZED = {"differentiable": False, "dtypes": ("float32", "bfloat16", "float16"), "shortest": 1}
+
+# A quick run takes these through only a part of the matrix.
+FURTHER = [
+    Case("rotary_embedding", ref.rotary_embedding, lambda r, b, n: r.heads(b, n)),
+    Case(
+        "rotary_embedding/interleaved",
+        ref.rotary_embedding,
+        lambda r, b, n: (*r.heads(b, n), False),
+    ),
+    # Its rounding to half precision has a test of its own.
+    Case(
+        "llama_rms_norm",
+        ref.rms_norm,
+        lambda r, b, n: (r(b, n), r(n)),
+        dtypes=("float32", "float64"),
+    ),
+    Case("dropout_add", ref.dropout_add, lambda r, b, n: (r(b, n), r(b, n), 0.3, 2**40 + 5)),
+    Case("dropout_add/outer", ref.dropout_add, lambda r, b, n: (r(b, 1), r(n), 0.5, -1)),
+    Case(
+        "quantize_groups_int8", ref.quantize_groups, lambda r, b, n: (r(b, 3 * n), n), **QUANTIZED
+    ),
+    Case(
+        "quantize_groups_fp8",
+        ref.quantize_groups,
+        lambda r, b, n: (r(b, 3 * n), n, "float8_e4m3fn"),
+        gives_fp8=True,
+        **QUANTIZED,
+    ),
+    Case("unpack_int4", ref.unpack_int4, lambda r, b, n: (r.bytes(b, 3 * n), r(b, 3))),
+    Case(
+        "group_norm",
+        torch.group_norm,
+        lambda r, b, n: (r(b, 6, n), 2, r(6), r(6), 0.01),
+        shortest=1,
+    ),
+    Case(
+        "roi_align",
+        ref.roi_align,
+        lambda r, b, n: (r(2, n, 5, 7), r.regions(b, 5, 7), 2, 3, 0.25, 2),
+        longest=100,
+    ),
+    Case("scatter_max", ref.scatter_max, lambda r, b, n: (r(b, n), *r.segments(b))),
+    Case("segment_softmax", ref.segment_softmax, lambda r, b, n: (3 * r(b, n), *r.segments(b))),
+    Case("lstm", ref.lstm, lambda r, b, n: r.gates(b, 4, n), longest=100),
+    Case("lfilter", ref.lfilter, lambda r, b, n: (r(3), r.stable_poles(3), r(b, n)), longest=500),
+]
+STANDARD = BASIC + FURTHER
 
 # Kinds of op that the standard library lacks, built as a user's would be.
 CUSTOM = [

@@ -14,10 +14,11 @@ from numpy import bool_, float16, float32, float64, int8, int16, int32, int64, u
 from numpy.lib.array_utils import byte_bounds
 
 import opsmith
-from support import as_tuple, bfloat16, stand_in
+from support import AS_BITS, as_tuple, stand_in
 from support.frameworks import Framework
 
-_CUDA, _BFLOAT = 2, 4
+_CUDA = 2
+_TYPE_CODES = {"bfloat16": 4, "float8_e4m3fn": 10, "float8_e5m2": 12}
 _pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
@@ -77,13 +78,13 @@ class Array:
     def __dlpack__(self, *, stream=None, max_version=None):
         """NumPy's capsule, with this device written into it."""
         assert stream == _number(current_stream(self.device.ordinal)), "it would have to wait"
-        view = self._view.view(np.uint16) if self.dtype == bfloat16 else self._view
+        view = self._view.view(AS_BITS.get(self.dtype.name, self.dtype))
         capsule = view.__dlpack__(max_version=max_version)
         name, offset = (b"dltensor_versioned", 32) if max_version else (b"dltensor", 0)
         tensor = _pointer_in(capsule, name) + offset
         (ctypes.c_int32 * 2).from_address(tensor + 8)[:] = self.__dlpack_device__()
-        if self.dtype == bfloat16:
-            ctypes.c_uint8.from_address(tensor + 20).value = _BFLOAT
+        if code := _TYPE_CODES.get(self.dtype.name):
+            ctypes.c_uint8.from_address(tensor + 20).value = code
         return capsule
 
     def get(self):
@@ -159,4 +160,4 @@ class OnStandIn(Framework):
         def float_gradients(upstream):
             return [self.unwrap(g) for g in pull_back(*map(self.wrap, upstream)) if g is not None]
 
-        return tuple(map(self.unwrap, as_tuple(results))), float_gradients
+        return self.unwrap_all(as_tuple(results)), float_gradients

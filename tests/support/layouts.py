@@ -7,7 +7,9 @@ from support import is_float
 
 
 def poison(shape, like):
-    return np.full(shape, np.nan if is_float(like) else 2**30, like.dtype)
+    return np.full(
+        shape, np.nan if is_float(like) else min(2**30, np.iinfo(like.dtype).max), like.dtype
+    )
 
 
 def filled(view, values):

@@ -102,3 +102,104 @@ def hidden_markov(emission, transition):
 
 def standardize_columns(x, eps):
     return layer_norm(x.T, 1, eps=eps).T, x.mean(0)
+
+
+def rotary_embedding(positions, query, key, head_size, cos_sin_cache, is_neox=True):
+    cos, sin = cos_sin_cache[positions][..., None, :].tensor_split(2, -1)
+    turn, size = torch.complex(cos, sin), cos_sin_cache.shape[1]
+
+    def rotate(x):
+        heads = x.unflatten(-1, (x.shape[-1] // head_size, head_size))
+        head, rest = heads[..., :size], heads[..., size:]
+        pair = head.tensor_split(2, -1) if is_neox else (head[..., ::2], head[..., 1::2])
+        turned = torch.complex(*pair) * turn
+        joined = torch.stack([turned.real, turned.imag], -2 if is_neox else -1).flatten(-2)
+        return torch.cat([joined, rest], -1).flatten(-2)
+
+    return rotate(query), None if key is None else rotate(key)
+
+
+def philox(key, counter):
+    """Philox4x32-10, from two words and four. An int64 product keeps the low 64 bits."""
+    (k0, k1), (c0, c1, c2, c3), word = key, counter, 2**32 - 1
+    for _ in range(10):
+        first, second = 0xD2511F53 * c0, 0xCD9E8D57 * c2
+        c0, c2 = (second >> 32 ^ c1 ^ k0) & word, (first >> 32 ^ c3 ^ k1) & word
+        c1, c3 = second & word, first & word
+        k0, k1 = k0 + 0x9E3779B9, k1 + 0xBB67AE85
+    return c0, c1, c2, c3
+
+
+def uniform(seed, counters):
+    block, zero = counters >> 2, torch.zeros_like(counters)
+    words = philox((seed, seed >> 32), (block & 2**32 - 1, block >> 32 & 2**30 - 1, zero, zero))
+    chosen = torch.stack(words, -1).gather(-1, counters[..., None] & 3)[..., 0]
+    return (chosen >> 8).double() / 2**24
+
+
+def dropout_add(x, residual, p, seed):
+    x, residual = torch.broadcast_tensors(x, residual)
+    is_kept = uniform(seed, torch.arange(x.numel()).view(x.shape)) >= p
+    return residual + x * is_kept / (1 - p)
+
+
+def quantize_groups(x, group_size, dtype="int8"):
+    dtype, groups = (
+        getattr(torch, dtype),
+        x.float().unflatten(-1, (x.shape[-1] // group_size, group_size)),
+    )
+    largest = torch.finfo(dtype).max if dtype.is_floating_point else 127
+    scale = groups.abs().amax(-1).clamp_min(1e-10) / largest
+    q = (groups / scale[..., None]).clamp(-largest, largest).flatten(-2)
+    return (q if dtype.is_floating_point else q.round()).to(dtype), scale
+
+
+def unpack_int4(packed, scale):
+    codes = torch.stack([packed % 16, packed // 16], -1).flatten(-2).double()
+    return (codes - 8) * scale.repeat_interleave(codes.shape[-1] // scale.shape[-1], -1)
+
+
+def roi_align(images, boxes, out_height, out_width, spatial_scale, sampling_ratio):
+    """For boxes inside the image. Each bin is a weighted sum, whose weights factor by axis."""
+
+    def weights(low, high, bins, length):
+        step = (high - low).clamp_min(1)[:, None, None] / bins
+        samples = (torch.arange(bins * sampling_ratio).double() + 0.5) / sampling_ratio
+        places = (low[:, None, None] + step * samples[:, None]).clamp_max(length - 1)
+        hats = (1 - (places - torch.arange(length)).abs()).clamp_min(0)
+        return hats.unflatten(1, (bins, sampling_ratio)).mean(2)[:, None]
+
+    x1, y1, x2, y2 = (boxes[:, 1:].double() * spatial_scale).unbind(1)
+    rows = weights(y1, y2, out_height, images.shape[2])
+    return rows @ images[boxes[:, 0]] @ weights(x1, x2, out_width, images.shape[3]).mT
+
+
+def scatter_max(x, ids, segments):
+    start = x.new_full((segments, x.shape[1]), -math.inf)
+    return start.scatter_reduce(0, ids[:, None].expand_as(x), x, "amax")
+
+
+def segment_softmax(x, ids, segments):
+    e = torch.exp(x - scatter_max(x.detach(), ids, segments)[ids])
+    return e / e.new_zeros(segments, x.shape[1]).index_add(0, ids, e)[ids]
+
+
+def lstm(x, weight_hh, h, c):
+    states = []
+    for step in x.unbind(-2):
+        enter, forget, cell, leave = (step + h @ weight_hh.T).tensor_split(4, -1)
+        c = forget.sigmoid() * c + enter.sigmoid() * cell.tanh()
+        h = leave.sigmoid() * c.tanh()
+        states.append((h, c))
+    return tuple(torch.stack(each, -2) for each in zip(*states, strict=True))
+
+
+def lfilter(b, a, x):
+    """Solves the difference equation as a banded triangular system."""
+    n = x.shape[-1]
+    lags = torch.arange(n)[:, None] - torch.arange(n)
+
+    def banded(taps):
+        return sum(tap * (lags == lag) for lag, tap in enumerate(taps))
+
+    return x @ torch.linalg.solve_triangular(banded(a), banded(b), upper=False).T

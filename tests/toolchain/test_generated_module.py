@@ -14,11 +14,13 @@ USER_CODE = """\
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from typing_extensions import assert_type
 
 import awkward
 from opsmith.ops import add_rms_norm, gelu, layer_norm, muladd
+from opsmith.ops import quantize_groups_fp8, rotary_embedding
 from torch import Tensor
 
 
@@ -31,8 +33,13 @@ def calls(array: NDArray[np.float32], tensor: Tensor) -> None:
     assert_type(awkward.float(tensor, 1.0, int=2), Tensor)
     assert_type(awkward.library(tensor)._hidden, Tensor)
     assert_type(awkward.σ(tensor).tuple, Tensor)
+    assert_type(rotary_embedding(tensor, tensor, None, 8, tensor).key_out, Tensor | None)
+    assert_type(quantize_groups_fp8(tensor, 8, torch.float8_e5m2).q, Tensor)
+    quantize_groups_fp8(array, 8, np.dtype("float8_e5m2"))
+    quantize_groups_fp8(array, 8, "float8_e5m2")
     # In strict mode, an `ignore` that hides no error is an error.
     gelu(tensor, "fast")  # type: ignore[call-overload]
+    quantize_groups_fp8(tensor, 8, "int8")  # type: ignore[call-overload]
     layer_norm(tensor)  # type: ignore[call-overload]
 """
 

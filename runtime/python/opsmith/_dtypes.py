@@ -18,9 +18,11 @@ def name_of(value: Any) -> str | None:
 
 @lru_cache(typed=True)
 def _name_of(value: Any) -> str | None:
+    numpy: Any = sys.modules.get("numpy")
+    if numpy and isinstance(value, numpy.dtype):
+        return str(value)
     if isinstance(value, type):
         # NumPy's scalar types, and JAX's stand-ins for them. `float` means another dtype to each.
-        numpy: Any = sys.modules.get("numpy")
         is_scalar_type = numpy and (issubclass(value, numpy.generic) or hasattr(value, "dtype"))
         try:
             return str(numpy.dtype(value)) if is_scalar_type else None

@@ -23,7 +23,7 @@ class Framework:
 
     def call(self, op, *args):
         results = op(*map(self.wrap, args))
-        arrays = tuple(map(self.unwrap, as_tuple(results)))
+        arrays = self.unwrap_all(as_tuple(results))
         return arrays if isinstance(results, tuple) else arrays[0]
 
     def gradients(self, op, *args, upstream=None):
@@ -36,6 +36,9 @@ class Framework:
     def vjp(self, op, args):
         """The results, and a function from their gradients (None if unused) to the arguments'."""
         raise NotImplementedError
+
+    def unwrap_all(self, results):
+        return tuple(None if y is None else self.unwrap(y) for y in results)
 
     def wrap(self, value):
         raise NotImplementedError

@@ -51,7 +51,7 @@ class Jax(Framework):
                 (gradients,) = pull(tuple(seeds))
             return [self.unwrap(gradients[at]) for at in leaves]
 
-        return tuple(map(self.unwrap, results)), pull_back
+        return self.unwrap_all(results), pull_back
 
 
 FRAMEWORK = Jax()

@@ -4,7 +4,7 @@ from collections import deque
 import numpy as np
 import paddle
 
-from support import as_tuple, bfloat16, is_float
+from support import AS_BITS, as_tuple, is_float
 from support.frameworks import Framework
 
 # Two calls of `paddle.grad` at once crash Paddle 3.3, with its own ops too. `backward()` is safe.
@@ -22,8 +22,8 @@ class Paddle(Framework):
             return value
         if value.size == 0:
             return paddle.empty(value.shape, value.dtype.name)
-        if value.dtype == bfloat16:
-            return self.wrap(value.view(np.int16)).view(paddle.bfloat16)
+        if bits := AS_BITS.get(value.dtype.name):
+            return self.wrap(value.view(bits)).view(getattr(paddle, value.dtype.name))
         tensor = paddle.from_dlpack(value)
         RECENT.append(tensor.detach())
         return tensor
@@ -31,7 +31,8 @@ class Paddle(Framework):
     def unwrap(self, tensor):
         assert type(tensor) is paddle.Tensor
         values = tensor.detach().contiguous().numpy()
-        return values.view(bfloat16) if tensor.dtype == paddle.bfloat16 else values
+        name = str(tensor.dtype).removeprefix("paddle.")
+        return values.view(name) if name in AS_BITS else values
 
     def vjp(self, op, args):
         tensors = list(map(self.wrap, args))
@@ -50,7 +51,7 @@ class Paddle(Framework):
                 for leaf, gradient in zip(leaves, gradients, strict=True)
             ]
 
-        return tuple(map(self.unwrap, results)), pull_back
+        return self.unwrap_all(results), pull_back
 
 
 FRAMEWORK = Paddle()

@@ -1,7 +1,7 @@
 import numpy as np
 import torch
 
-from support import as_tuple, bfloat16, is_float
+from support import AS_BITS, as_tuple, is_float
 from support.frameworks import Framework
 
 
@@ -11,14 +11,15 @@ class PyTorch(Framework):
     def wrap(self, value):
         if not isinstance(value, np.ndarray):
             return value
-        if value.dtype == bfloat16:
-            return torch.from_numpy(value.view(np.int16)).view(torch.bfloat16)
+        if bits := AS_BITS.get(value.dtype.name):
+            return torch.from_numpy(value.view(bits)).view(getattr(torch, value.dtype.name))
         return torch.from_numpy(value)
 
     def unwrap(self, tensor):
         assert type(tensor) is torch.Tensor
-        if tensor.dtype == torch.bfloat16:
-            return tensor.detach().view(torch.int16).numpy().view(bfloat16)
+        name = str(tensor.dtype).removeprefix("torch.")
+        if bits := AS_BITS.get(name):
+            return tensor.detach().view(getattr(torch, bits)).numpy().view(name)
         return tensor.detach().numpy()
 
     def vjp(self, op, args):
@@ -32,7 +33,7 @@ class PyTorch(Framework):
             gradients = torch.autograd.grad(used, leaves, seeds, materialize_grads=True)
             return list(map(self.unwrap, gradients))
 
-        return tuple(map(self.unwrap, results)), pull_back
+        return self.unwrap_all(results), pull_back
 
 
 FRAMEWORK = PyTorch()

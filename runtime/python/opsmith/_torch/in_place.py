@@ -86,9 +86,7 @@ class Writer:
     def _must_copy(self, args: Values) -> bool:
         tensors = [arg for arg in args if isinstance(arg, Tensor)]
         # Constant results matter to autograd only where they replace something that it tracks.
-        tracked = (
-            tensors if self.root.gradient else [args[at] for at in self._pairs(args).values()]
-        )
+        tracked = tensors if self.root.gradient else [args[at] for at in self._pairs(args).values()]
         return (
             needs_gradient(tracked)
             or transforms_active()

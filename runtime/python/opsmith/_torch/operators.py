@@ -61,7 +61,9 @@ def _define(op: Op) -> Derivative:
         name = f"_{stem}{infix}_{fingerprint}"
         derivative.general = _functional(space, name, derivative, is_plain=False)
         if derivative.signature.reads_batch_index:
-            derivative.on_shard = _on_shard(space, f"_{stem}{infix}_shard_{fingerprint}", derivative)
+            derivative.on_shard = _on_shard(
+                space, f"_{stem}{infix}_shard_{fingerprint}", derivative
+            )
     if twin := op.twin():
         root.in_place = writer = in_place.Writer(root, twin)
         writer.plain = _composite(space, f"{stem}_{fingerprint}_", writer, is_plain=True)
@@ -129,7 +131,9 @@ class _Definition:
     def fake(self, kernel: Callable[..., Values]) -> None:
         torch.library.register_fake(self.overload, partial(self._call, kernel), lib=self._library)
 
-    def kernel_with_numbering(self, real: Callable[..., Values], fake: Callable[..., Values]) -> None:
+    def kernel_with_numbering(
+        self, real: Callable[..., Values], fake: Callable[..., Values]
+    ) -> None:
         """For an operator whose first argument is a numbering, which only `real` needs."""
 
         def run_real(numbering: list[int], *given: Any) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from opsmith import _infer
+from opsmith._dtypes import name_of
 from opsmith._native import Op
 from opsmith._signature import Arg, Signature, signature
 from opsmith.jit import _sizes
@@ -65,7 +66,8 @@ def record(op: Op, args: Sequence[Any]) -> Any:
     recorder.add_node("call", operands, values, names)
     tensors = [it and recorder.wrap(value) for it, value in zip(results, values, strict=True)]
     if op.in_place:
-        targets = {position: destination(recorder, args[at]) for position, at in own.inplace}
+        written = [pair for pair in own.inplace if results[pair[0]] is not None]
+        targets = {position: destination(recorder, args[at]) for position, at in written}
         pairs = combinations((it.storage for it in targets.values()), 2)
         if any(share_memory(recorder, *pair) for pair in pairs):
             raise Untraceable(f"the destinations of {op.function_name} may share elements")
@@ -79,6 +81,8 @@ def _operand(recorder: Recorder, own: Signature, arg: Arg, thing: Any) -> Any:
     """Lists stay as they are, until the other operands have settled their dtypes."""
     if thing is None or type(thing) is str or isinstance(thing, list | tuple):
         return thing
+    if arg.kind == "dtype" and (name := name_of(thing)):
+        return name
     if arg.tensor is None:
         if type(thing) is Tensor and thing.kind is Kind.SCALAR:
             return recorder.wrap(recorder.lift(thing).value, Kind.PYTHON)
@@ -127,11 +131,12 @@ def _describe(recorder: Recorder, own: Signature, position: int, thing: Any) -> 
         return number(1)
     if not _reads((own.args, own.returns, own.requires), position):
         return number(1)
-    if type(thing) is Size and not recorder.is_exact:
+    decides = position in own.deciding
+    if type(thing) is Size and not recorder.is_exact and not decides:
         return thing
     if (known := recorder.peek(thing)) is not None:
         return known
-    if number is not int:
+    if number is not int or decides:
         raise Untraceable(f"{own.name}: {own.args[position].name} cannot depend on data")
     recorder.doubts += 1
     return _sizes.new_size(recorder, _sizes.Atom(own.args[position].name, None, False, thing.value))

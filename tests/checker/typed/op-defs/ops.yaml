@@ -44,3 +44,12 @@
   args: {x: "T[n]", most: "int | None = None"}
   returns: {values: "T[k <= n]", is_positive: "bool[n]"}
   kernel: {cpu: rust}
+
+- op: narrow
+  dtypes: {Q: [float8_e4m3fn, float8_e5m2]}
+  args: {x: "float32[(pairs, 2)]", sum: "float32[pairs] | None", to: "dtype[Q] = float8_e5m2"}
+  returns:
+    q: Q[(pairs, 2)]
+    new_sum: float32[pairs] if sum is not None else None
+  inplace: {new_sum: sum}
+  kernel: {cpu: rust}

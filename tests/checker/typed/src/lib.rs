@@ -60,6 +60,14 @@ fn positives(x: &[f64], most: Option<i64>) -> Result<(Vec<f64>, Vec<bool>), Stri
     Ok((values, x.iter().map(|&x| x > 0.0).collect()))
 }
 
+#[custom_op]
+fn narrow(x: &[f32], sum: Option<&mut [f32]>, _to: &str, q: &mut [f32]) {
+    q.copy_from_slice(x);
+    for (sum, pair) in sum.into_iter().flatten().zip(x.chunks(2)) {
+        *sum += pair[0] + pair[1];
+    }
+}
+
 fn signed(mode: &str, scale: f64) -> f64 {
     if mode == "add" { scale } else { -scale }
 }

@@ -38,6 +38,19 @@ fn each_dtype_gives_its_own_and_float_is_the_compute_type() -> Result<()> {
 }
 
 #[test]
+fn a_dtype_attribute_is_a_type_parameter_and_a_pair_may_be_absent() -> Result<()> {
+    let x = array![1.1f32, 1000.0];
+    let results = ops::narrow::<f8e4m3fn>(&x, None)?;
+    assert_eq!((results.q.mapv(f8e4m3fn::to_f32), results.new_sum), (array![1.125, 448.0], None));
+
+    let mut sum = array![1.0];
+    let q: Array1<f8e5m2> = ops::narrow_(&x, Some(sum.view_mut()))?;
+    assert_eq!((q.mapv(f8e5m2::to_f32), sum), (array![1.0, 1024.0], array![1002.1]));
+    assert_eq!(ops::narrow_::<f8e5m2>(&x, None)?, q);
+    Ok(())
+}
+
+#[test]
 fn views_may_have_any_strides() -> Result<()> {
     let table = array![10.0f32, 20.0, 30.0, 40.0];
     let ids = array![[0, 1, 2], [3, 2, 1]];

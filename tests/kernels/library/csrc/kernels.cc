@@ -113,3 +113,13 @@ static double checked(double x, std::string_view how) {
 // Overloads serve as well as a template.
 float cpp_fragile(float x, std::string_view how) { return checked(x, how); }
 double cpp_fragile(double x, std::string_view how) { return checked(x, how); }
+
+template <typename C>
+void cpp_store(View<C, 1> cache, std::optional<View<C, 1>> mirror, View<const float, 1> x,
+               bool, std::optional<View<float, 1>> old) {
+  for (int64_t i = 0; i < x.size(); ++i) {
+    if (old) (*old)[i] = cache[i];
+    cache[i] = x[i];
+    if (mirror) (*mirror)[i] = -x[i];
+  }
+}

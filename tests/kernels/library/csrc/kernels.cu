@@ -168,3 +168,23 @@ __device__ void cpp_corner(Grid grid, View<const T, 2> x, int64_t rows, int64_t 
   if (grid.rank == 0) opsmith::atomic_add(a, rows);
   if (grid.rank == 1) opsmith::atomic_add(b, columns);
 }
+
+// Returns that may be None, fp8, dtype attributes and split axes
+
+template <typename C>
+__device__ void store(View<C, 1> cache, std::optional<View<C, 1>> mirror, View<const float, 1> x,
+                      bool, std::optional<View<float, 1>> old) {
+  for (int64_t i = 0; i < x.size(); ++i) {
+    if (old) (*old)[i] = cache[i];
+    cache[i] = x[i];
+    if (mirror) (*mirror)[i] = -x[i];
+  }
+}
+
+template <typename T, typename Q>
+__device__ void shrink(View<const T, 1> x, int64_t per, std::string_view to, bool, View<Q, 1> q,
+                       int64_t* count) {
+  const float factor = to == "float8_e5m2" ? 2 : 1;
+  for (int64_t i = 0; i < x.size(); ++i) q[i] = x[i] / float(i / per + 1) * factor;
+  if (count) *count = x.size() / per;
+}

@@ -106,3 +106,20 @@
   args: {x: "float32[...]"}
   returns: {y: "float32[...]"}
   kernel: {cpu: csrc/kernels.c}
+
+- op: cpp_store
+  dtypes: &store_dtypes {C: [float16, float8_e5m2, float8_e4m3fn]}
+  args: &store {cache: "C[n]", mirror: "C[n] | None", x: "float32[n]", reports: bool}
+  returns: &stored
+    out: C[n]
+    mirrored: C[n] if mirror is not None else None
+    old: float32[n] if reports else None
+  inplace: {out: cache, mirrored: mirror}
+  kernel: {cpu: csrc/kernels.cc}
+
+- op: c_store
+  dtypes: *store_dtypes
+  args: *store
+  returns: *stored
+  inplace: {out: cache, mirrored: mirror}
+  kernel: {cpu: csrc/kernels.c}

@@ -197,3 +197,28 @@
   args: {x: "T[...]"}
   returns: {y: "T[...]"}
   kernel: {cuda: csrc/kernels.cu}
+
+# Returns that may be None, fp8, dtype attributes and split axes
+
+- op: store
+  dtypes: {C: [float16, float8_e5m2, float8_e4m3fn]}
+  args: {cache: "C[n]", mirror: "C[n] | None", x: "float32[n]", reports: bool}
+  returns:
+    out: C[n]
+    mirrored: C[n] if mirror is not None else None
+    old: float32[n] if reports else None
+  inplace: {out: cache, mirrored: mirror}
+  kernel: {cpu: rust, cuda: csrc/kernels.cu}
+
+- op: shrink
+  dtypes: {T: [float32, float8_e4m3fn], Q: [float8_e4m3fn, float8_e5m2]}
+  args: {x: "T[..., (groups, per)]", per: int, to: "dtype[Q]", counts: bool = False}
+  returns:
+    q: Q[..., (groups, per)]
+    count: int64[...] if counts else None
+  requires: per > 0
+  grad_order: 0
+  formula: |
+    q[g, i] = x[g, i] / (g + 1) * (2 if to == "float8_e5m2" else 1)
+    count = groups
+  kernel: {cpu: rust, cuda: csrc/kernels.cu}

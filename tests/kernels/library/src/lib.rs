@@ -3,6 +3,7 @@
 
 mod failures;
 mod flags;
+mod forms;
 mod found;
 mod rows;
 mod scalars;

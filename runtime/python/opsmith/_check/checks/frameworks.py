@@ -21,6 +21,7 @@ _REFUSAL = re.compile(
     r"\w: ((?:its spec says `?unified: false|JAX cannot trace|Paddle's static graphs would lose)"
     r"(?:[^()\n]|\(.*?\))*)"
 )
+_NO_INPUT = re.compile(r"type error for op: data, dtype: (float8_\w+)")
 _NO_COMPILER = re.compile(r"opsmith needs a C\+\+ compiler.*")
 
 
@@ -126,5 +127,7 @@ def _refusal(error: BaseException) -> str | None:
             raise Unchecked(found[0])
         if found := _REFUSAL.search(str(cause)):
             return found[1]
+        if found := _NO_INPUT.search(str(cause)):
+            return f"Paddle's static graphs take no input of {found[1]}"
         cause = cause.__cause__ or cause.__context__
     return None

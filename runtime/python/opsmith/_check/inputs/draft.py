@@ -29,6 +29,8 @@ class Wish:
     pinned: Mapping[Name, Any] = field(default_factory=dict)
     near: Mapping[Name, int] = field(default_factory=dict)
     """Sizes that may move to meet `requires`."""
+    meets: tuple[Rule, ...] = ()
+    """Conditions besides those of `requires`."""
     batch: Shape = (3,)
     broadcast: bool = False
     dtypes: Mapping[str | int, str] = field(default_factory=dict)
@@ -48,7 +50,9 @@ class Draft:
         wished = {**_random_settings(subject, wish, rng), **wish.near, **wish.pinned}
         settings = None
         for least in (0,) if wish.kind == "empty" else (1, 0):
-            settings = settings or solve(self._signature, wished, wish.pinned, least, rng)
+            settings = settings or solve(
+                self._signature, wished, wish.pinned, wish.meets, least, rng
+            )
         if settings is None:
             raise OutOfReach("no sizes and attributes were found that meet `requires`")
         self._settings = settings

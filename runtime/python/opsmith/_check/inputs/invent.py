@@ -84,6 +84,10 @@ def _ordinary_wishes(signature: Signature) -> Wishes:
         for mixture in list(product(*options.values()))[:24]:
             yield "", Wish(pinned=dict(zip(options, mixture, strict=True)))
 
+    for is_present in filter(None, (result.condition for result in signature.returns)):
+        yield "", Wish(meets=(is_present,))
+        yield "", Wish(meets=({"Not": is_present},))
+
     choices = dtype_choices(signature)
     for dtypes in choices:
         yield " and ".join(dict.fromkeys(dtypes.values())), Wish(dtypes=dtypes, batch=(2, 2))

@@ -20,11 +20,16 @@ _MOST_MOVES = 30
 
 
 def solve(
-    signature: Signature, wished: Settings, pinned: Collection[Name], least: int, rng: Generator
+    signature: Signature,
+    wished: Settings,
+    pinned: Collection[Name],
+    further: Sequence[Rule],
+    least: int,
+    rng: Generator,
 ) -> Settings | None:
-    """Settings near those wished for, with no free size or axis below `least`."""
+    """Settings near those wished for, which meet `further`, with no size or axis below `least`."""
     settings = dict(wished)
-    conditions = _conditions(signature, least)
+    conditions = [*_conditions(signature, least), *further]
 
     def broken(trial: Settings) -> list[Rule]:
         return [rule for rule in conditions if not _holds(rule, signature, trial)]
@@ -57,9 +62,13 @@ def axes_of(signature: Signature) -> list[Rule]:
 
 def _conditions(signature: Signature, least: int) -> list[Rule]:
     conditions = [condition.rule for condition in signature.requires]
-    for axis in axes_of(signature):
-        if names_in(axis):
-            conditions.append({"Compare": ["GreaterEqual", axis, {"Int": least}]})
+    tensors = [(arg.tensor, None) for arg in signature.args if arg.tensor]
+    for tensor, is_present in [*tensors, *((it.tensor, it.condition) for it in signature.returns)]:
+        for axis in filter(names_in, tensor.axes + tensor.factors):
+            is_long: Rule = {"Compare": ["GreaterEqual", axis, {"Int": least}]}
+            if is_present:
+                is_long = {"Binary": ["Or", {"Not": is_present}, is_long]}
+            conditions.append(is_long)
     return conditions
 
 

@@ -93,6 +93,10 @@ pub fn record<'py>(
     results: &[Bound<'py, PyAny>],
     compute: DType,
 ) -> PyResult<()> {
+    // A layer must give a tensor.
+    if results.iter().all(|result| result.is_none()) {
+        return Ok(());
+    }
     let (py, plan) = (layer.py(), &layer.get().0);
     let mut saved: Results<'py> = SmallVec::new();
     saved.resize(args.len() + results.len(), py.None().into_bound(py));
