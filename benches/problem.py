@@ -81,7 +81,8 @@ def pose(op: str, args: tuple[Any, ...], results: Any, which_pass: str) -> Probl
     """Makes a problem. For the backward pass, it draws a gradient for each of `results`."""
     if which_pass == "forward":
         return Problem(op, args, None)
-    return Problem(op, args, [torch.randn(y.shape).to(args[0].dtype) for y in as_tuple(results)])
+    dtype = next(x.dtype for x in args if is_float(x))
+    return Problem(op, args, [torch.randn(y.shape).to(dtype) for y in as_tuple(results)])
 
 
 def copy_side(traffic: int) -> Side:

@@ -25,6 +25,8 @@ class Workload:
     differentiable: bool = True
     # The gradient of a linear op need not read the op's float arguments.
     linear: bool = False
+    # Each peer draws its own numbers, so only the distribution of its results can be checked.
+    random: bool = False
 
 
 def rows(make: Callable[..., tuple[Any, ...]], **options: Any) -> Workload:
@@ -40,6 +42,34 @@ def state_space(batch: int, steps: int, channels: int, states: int) -> tuple[Ten
     u, delta = randn(batch, steps, channels), randn(batch, steps, channels).sigmoid()
     b, c = randn(batch, steps, states), randn(batch, steps, states)
     return u, delta, -randn(channels, states).exp(), b, c
+
+
+def attention_heads(tokens: int, heads: int, size: int) -> tuple[Any, ...]:
+    """Grouped-query attention, with four query heads to a key head."""
+    query, key = randn(tokens, 4 * heads * size), randn(tokens, heads * size)
+    return randint(tokens, (tokens,)), query, key, size, randn(tokens, size)
+
+
+def regions(count: int, channels: int, side: int, bins: int) -> tuple[Any, ...]:
+    """The boxes are whole pixels of an image eight times as large, so they have no gradient."""
+    corner = randint(4 * side, (count, 2))
+    rows = torch.cat([randint(2, (count, 1)), corner, corner + randint(8, 4 * side, (count, 2))], 1)
+    return randn(2, channels, side, side), rows, bins, bins, 0.125, 2
+
+
+def segments(rows: int, width: int, count: int) -> tuple[Any, ...]:
+    """None is empty."""
+    return randn(rows, width), torch.randperm(rows) % count, count
+
+
+def gates(batch: int, steps: int, hidden: int) -> tuple[Tensor, ...]:
+    weight = randn(4 * hidden, hidden) / hidden**0.5
+    return randn(batch, steps, 4 * hidden), weight, randn(batch, hidden), randn(batch, hidden)
+
+
+def signals(rows: int, n: int) -> tuple[Tensor, ...]:
+    """A stable filter of the fourth order."""
+    return randn(5), torch.tensor([1, -0.5, 0.25, -0.125, 0.0625]), randn(rows, n)
 
 
 WORKLOADS = {
@@ -90,6 +120,29 @@ WORKLOADS = {
     ),
     "selective_scan": Workload(state_space, (2, 512, 768, 16), (2, 128, 128, 16), (1, 4, 4, 4)),
     "dtw": Workload(lambda *shape: (randn(shape).abs(),), (64, 128, 128), (32, 64, 64), (2, 4, 4)),
+    "rotary_embedding": Workload(attention_heads, (2048, 8, 128), (64, 8, 128), (2, 1, 4), grows=0),
+    "llama_rms_norm": rows(lambda r, n: (randn(r, n), randn(n))),
+    "dropout_add": rows(lambda r, n: (randn(r, n), randn(r, n), 0.1, 7), linear=True, random=True),
+    "quantize_groups_int8": rows(lambda r, n: (randn(r, n), min(n, 128)), differentiable=False),
+    "quantize_groups_fp8": rows(lambda r, n: (randn(r, n), min(n, 128)), differentiable=False),
+    "unpack_int4": rows(
+        lambda r, n: (randint(256, (r, n // 2), dtype=torch.uint8), randn(r, max(n // 128, 1))),
+        linear=True,
+    ),
+    "group_norm": Workload(
+        lambda b, c, n: (randn(b, c, n), min(c // 2, 32), randn(c), randn(c)),
+        (8, 256, 4096),
+        (2, 128, 1024),
+        (1, 4, 8),
+        grows=2,
+    ),
+    "roi_align": Workload(
+        regions, (256, 256, 50, 7), (32, 64, 32, 7), (2, 2, 4, 2), grows=0, linear=True
+    ),
+    "scatter_max": Workload(segments, (65536, 128, 4096), (2048, 128, 128), (4, 8, 2), grows=0),
+    "segment_softmax": Workload(segments, (524288, 8, 32768), (32768, 8, 2048), (4, 8, 2), grows=0),
+    "lstm": Workload(gates, (32, 128, 256), (8, 64, 64), (1, 4, 4)),
+    "lfilter": Workload(signals, (512, 8192), (64, 2048), (2, 16)),
 }
 
 

@@ -46,10 +46,14 @@ def check(framework: str, name: str, device: str) -> tuple[int, list[str]]:
 def trials(case: Case, framework: str) -> Iterator[Trial]:
     if framework != "torch":
         # These share PyTorch's kernels, so a few calls try what is their own.
-        yield from (("float32", 5, 19, "dense"), ("float16", 64, 1024, "dense"))
+        few = ("float32", 5, 19, "dense"), ("float16", 64, 1024, "dense")
+        # Not all of them can exchange fp8 through DLPack.
+        yield from (trial for trial in few if trial[0] in case.dtypes and not case.gives_fp8)
         return
     yield from ((dtype, 5, 19, "dense") for dtype in case.dtypes)
-    yield from ((dtype, 64, 1024, "dense") for dtype in ("float32", "bfloat16"))
+    yield from (
+        (dtype, 64, 1024, "dense") for dtype in ("float32", "bfloat16") if dtype in case.dtypes
+    )
     yield from (("float32", b, n, "dense") for b, n in SIZES)
     yield from (("float32", 5, 40, layout) for layout in LAYOUTS if layout != "dense")
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import peers
 import torch
-from peers.torch_eager import PLAIN
+from peers.torch_eager import EXACT
 from problem import Problem, Side, as_tuple, copy_side, least_traffic, torch_side
-from sections.speed import PEER_TOLERANCE, TOLERANCE, disagreement
+from sections.speed import PEER_TOLERANCE, TOLERANCE, check_of_peers, disagreement
 from workloads import WORKLOADS, arguments, is_float
 
 import opsmith
@@ -42,7 +42,7 @@ def measure(
     for dtype, problem in problems(op, device, scale):
         wide_args = tuple(x.double() if is_float(x) else x for x in problem.args)
         wide = Problem(op, wide_args, problem.upstream and [g.double() for g in problem.upstream])
-        expected = torch_side("float64", PLAIN[op], wide).outputs()
+        expected = torch_side("float64", EXACT[op], wide).outputs()
         which_pass = "forward" if problem.upstream is None else "backward"
 
         ours = torch_side("opsmith", getattr(ops, op), problem)
@@ -56,7 +56,7 @@ def measure(
             runs = {"opsmith": ours.run, "copy": copy_side(traffic).run}
         notes: list[str] = []
         for side, outputs in peer_outputs(problem, chosen, notes):
-            if complaint := disagreement(outputs, expected, PEER_TOLERANCE[dtype]):
+            if complaint := check_of_peers(op)(outputs, expected, PEER_TOLERANCE[dtype]):
                 notes.append(f"{side.name} was not timed, since {complaint}")
             else:
                 runs[side.name] = side.run

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import torch
 from jax import Array, lax
 from problem import Problem, Side, as_tuple
-from workloads import is_float
+from workloads import WORKLOADS, is_float
 
 # A call is timed until its results are ready, so a hand-over to another thread only adds to it.
 jax.config.update("jax_cpu_enable_async_dispatch", False)  # type: ignore[no-untyped-call]
@@ -23,11 +23,14 @@ def sides(problem: Problem) -> Iterator[Side]:
 def jitted(name: str, function: Callable[..., Any], problem: Problem) -> Side:
     floats = {k: to_jax(x) for k, x in enumerate(problem.args) if is_float(x)}
     integers = {
-        k: to_jax(x.int())
+        k: to_jax(x.int() if x.dtype == torch.int64 else x)
         for k, x in enumerate(problem.args)
         if isinstance(x, torch.Tensor) and k not in floats
     }
-    float_count, constants, dtype = len(floats), dict(enumerate(problem.args)), floats[0].dtype
+    float_count, constants = len(floats), dict(enumerate(problem.args))
+    dtype, has_own_dtypes = floats[min(floats)].dtype, not WORKLOADS[problem.op].differentiable
+    if function is llama_rms_norm:
+        function = partial(function, dtype=dtype)
     arrays = [*floats.values(), *integers.values()]
     upstream = [to_jax(g) for g in problem.upstream or ()]
 
@@ -36,7 +39,7 @@ def jitted(name: str, function: Callable[..., Any], problem: Problem) -> Side:
         wide = [x.astype(jnp.float32) for x in tensors[:float_count]] + [*tensors[float_count:]]
         args = constants | dict(zip([*floats, *integers], wide, strict=True))
         results = as_tuple(function(*args.values()))
-        return results if function is quantize_rows else tuple(y.astype(dtype) for y in results)
+        return results if has_own_dtypes else tuple(y.astype(dtype) for y in results)
 
     def both(*tensors: Array) -> tuple[Array, ...]:
         fixed = tensors[float_count : len(arrays)]
@@ -159,6 +162,95 @@ def dtw(cost: Array) -> Array:
     return lax.scan(step, start, diagonals[1:])[0][0][-1]
 
 
+def rotary_embedding(
+    positions: Array, query: Array, key: Array, head_size: int, cache: Array
+) -> tuple[Array, ...]:
+    cos, sin = jnp.split(cache[positions, None], 2, -1)
+    return tuple(
+        rope(x.reshape(len(x), -1, head_size), cos, sin).reshape(x.shape) for x in (query, key)
+    )
+
+
+def llama_rms_norm(x: Array, weight: Array, dtype: Any) -> Array:
+    return weight * (x * lax.rsqrt(jnp.mean(x * x, -1, keepdims=True) + 1e-6)).astype(dtype)
+
+
+def dropout_add(x: Array, residual: Array, p: float, seed: int, *, generator: str) -> Array:
+    # The key depends on the data, or XLA could draw the mask while it compiles.
+    key = jax.random.key(seed + jnp.isnan(x[0, 0]), impl=generator)
+    return residual + jnp.where(jax.random.bernoulli(key, 1 - p, x.shape), x / (1 - p), 0)
+
+
+def quantize_groups(x: Array, size: int, *, dtype: Any, largest: int) -> tuple[Array, Array]:
+    groups = x.reshape(len(x), -1, size)
+    scale = jnp.maximum(jnp.abs(groups).max(-1), 1e-10) / largest
+    q = (groups / scale[..., None]).reshape(x.shape)
+    return (jnp.round(q) if dtype is jnp.int8 else q).astype(dtype), scale
+
+
+def unpack_int4(packed: Array, scale: Array) -> Array:
+    codes = jnp.stack([packed & 15, packed >> 4], -1).reshape(*scale.shape, -1)
+    return ((codes.astype(scale.dtype) - 8) * scale[..., None]).reshape(len(packed), -1)
+
+
+def group_norm(x: Array, groups: int, weight: Array, bias: Array) -> Array:
+    rows = x.reshape(len(x), groups, -1)
+    centred = rows - rows.mean(-1, keepdims=True)
+    normal = centred * lax.rsqrt(jnp.mean(centred**2, -1, keepdims=True) + 1e-5)
+    return normal.reshape(x.shape) * weight[:, None] + bias[:, None]
+
+
+def roi_align(
+    images: Array, boxes: Array, height: int, width: int, scale: float, ratio: int
+) -> Array:
+    """For boxes inside the image. With the channels last, each corner of a sample is one row."""
+    pixels, (x1, y1, x2, y2) = images.transpose(0, 2, 3, 1), boxes[:, 1:].T * scale
+
+    def neighbours(low: Array, high: Array, bins: int, length: int) -> list[tuple[Array, ...]]:
+        samples = (jnp.arange(bins * ratio) + 0.5) / (bins * ratio)
+        places = jnp.minimum(
+            low[:, None] + jnp.maximum(high - low, 1)[:, None] * samples, length - 1
+        )
+        first = places.astype(jnp.int32)
+        return [(first, 1 - places % 1), (jnp.minimum(first + 1, length - 1), places % 1)]
+
+    first, *rest = (
+        pixels[boxes[:, :1, None], y[:, :, None], x[:, None]]
+        * (dy[:, :, None] * dx[:, None])[..., None]
+        for y, dy in neighbours(y1, y2, height, pixels.shape[1])
+        for x, dx in neighbours(x1, x2, width, pixels.shape[2])
+    )
+    bins = sum(rest, first).reshape(len(boxes), height, ratio, width, ratio, -1).mean((2, 4))
+    return bins.transpose(0, 3, 1, 2)
+
+
+def segment_softmax(x: Array, ids: Array, segments: int) -> Array:
+    e = jnp.exp(x - jax.ops.segment_max(lax.stop_gradient(x), ids, segments)[ids])
+    return e / jax.ops.segment_sum(e, ids, segments)[ids]
+
+
+def lstm(x: Array, weight: Array, h0: Array, c0: Array) -> tuple[Array, ...]:
+    def step(state: tuple[Array, Array], now: Array) -> tuple[Any, Any]:
+        enter, forget, cell, leave = jnp.split(now + state[0] @ weight.T, 4, 1)
+        c = jax.nn.sigmoid(forget) * state[1] + jax.nn.sigmoid(enter) * jnp.tanh(cell)
+        state = jax.nn.sigmoid(leave) * jnp.tanh(c), c
+        return state, state
+
+    return tuple(each.swapaxes(0, 1) for each in lax.scan(step, (h0, c0), x.swapaxes(0, 1))[1])
+
+
+def lfilter(b: Array, a: Array, x: Array) -> Array:
+    """Direct form II transposed, with the batch as the inner axis. The two orders are equal."""
+    b, a = b / a[0], a / a[0]
+
+    def step(state: Array, now: Array) -> tuple[Array, Array]:
+        y = b[0] * now + state[0]
+        shifted = jnp.pad(state[1:], [(0, 1), (0, 0)])
+        return shifted + b[1:, None] * now - a[1:, None] * y, y
+
+    return lax.scan(step, jnp.zeros((len(a) - 1, len(x))), x.T)[1].T
+
+
 WAYS: dict[str, dict[str, Callable[..., Any]]] = {
     "muladd": {"plain": lambda a, b, c: a * b + c},
     "silu": {"plain": jax.nn.silu},
@@ -189,4 +281,18 @@ WAYS: dict[str, dict[str, Callable[..., Any]]] = {
         "remat": partial(selective_scan, remat=True),
     },
     "dtw": {"scan": dtw},
+    "rotary_embedding": {"plain": rotary_embedding},
+    "llama_rms_norm": {"plain": llama_rms_norm},
+    "dropout_add": {it: partial(dropout_add, generator=it) for it in ("threefry2x32", "rbg")},
+    "quantize_groups_int8": {"plain": partial(quantize_groups, dtype=jnp.int8, largest=127)},
+    "quantize_groups_fp8": {
+        "plain": partial(quantize_groups, dtype=jnp.float8_e4m3fn, largest=448)
+    },
+    "unpack_int4": {"plain": unpack_int4},
+    "group_norm": {"plain": group_norm},
+    "roi_align": {"plain": roi_align},
+    "scatter_max": {"plain": jax.ops.segment_max},
+    "segment_softmax": {"plain": segment_softmax},
+    "lstm": {"scan": lstm},
+    "lfilter": {"scan": lfilter},
 }

@@ -20,10 +20,17 @@ kernel = njit(parallel=True, cache=True, fastmath=FAST, error_model="numpy")
 
 # The channels that one task takes.
 BLOCK = 64
+# The rows that one task of a filter takes.
+LANES = 16
 
 
 def sides(problem: Problem) -> Iterator[Side]:
-    ways = {"linear_scan": linear_scan, "selective_scan": selective_scan, "dtw": dtw}
+    ways = {
+        "linear_scan": linear_scan,
+        "selective_scan": selective_scan,
+        "dtw": dtw,
+        "lfilter": lfilter,
+    }
     if problem.op in ways:
         arrays = [to_numpy(x) for x in (*problem.args, *(problem.upstream or ()))]
         yield Side("loop", partial(ways[problem.op], *arrays), to_torch)
@@ -54,6 +61,12 @@ def dtw(*arrays: Array) -> tuple[Array, ...]:
     cost, *upstream = arrays
     total, best = dtw_forward(cost, bool(upstream))
     return (total, dtw_backward(best, *upstream)) if upstream else (total,)
+
+
+def lfilter(*arrays: Array) -> tuple[Array, ...]:
+    b, a, x, *upstream = arrays
+    y = lfilter_forward(b, a, x)
+    return (y, *lfilter_backward(b, a, x, y, *upstream)) if upstream else (y,)
 
 
 @kernel
@@ -189,3 +202,49 @@ def dtw_backward(best: Array, grad_total: Array) -> Array:
                     flow[i + 1, j] += share * (left == least)
                     flow[i, j] += share * (corner == least)
     return grad_cost
+
+
+@kernel
+def lfilter_forward(b: Array, a: Array, x: Array) -> Array:
+    """The two orders are equal. A task takes several rows, whose steps fill a vector."""
+    (rows, n), order, y = x.shape, len(a) - 1, np.empty_like(x)
+    for task in prange((rows + LANES - 1) // LANES):
+        first, lead = np.int64(task) * LANES, np.float32(1) / widen(a[0])
+        count = min(LANES, rows - first)
+        state = np.zeros((order + 1, LANES), np.float32)
+        now, out = np.zeros(LANES, np.float32), np.zeros(LANES, np.float32)
+        for t in range(n):
+            for r in range(count):
+                now[r] = widen(x[first + r, t])
+                out[r] = (widen(b[0]) * now[r] + state[0, r]) * lead
+                y[first + r, t] = narrow(out[r], y)
+            for k in range(order):
+                forward, back = widen(b[k + 1]), widen(a[k + 1])
+                for r in range(LANES):
+                    state[k, r] = state[k + 1, r] + forward * now[r] - back * out[r]
+    return y
+
+
+@kernel
+def lfilter_backward(b: Array, a: Array, x: Array, y: Array, grad_y: Array) -> tuple[Array, ...]:
+    (rows, n), order, grad_x = x.shape, len(a) - 1, np.empty_like(x)
+    part_b, part_a = (
+        np.zeros((rows, order + 1), np.float32),
+        np.zeros((rows, order + 1), np.float32),
+    )
+    for r in prange(rows):
+        g, lead = np.zeros(n + order, np.float32), np.float32(1) / widen(a[0])
+        for t in range(n - 1, -1, -1):
+            total, through = widen(grad_y[r, t]), np.float32(0)
+            for k in range(order, 0, -1):
+                total -= widen(a[k]) * g[t + k]
+                through += widen(b[k]) * g[t + k]
+            g[t] = total * lead
+            grad_x[r, t] = narrow(through + widen(b[0]) * g[t], x)
+        for k in range(order + 1):
+            by_b, by_a, later = np.float32(0), np.float32(0), g[k:]
+            for t in range(n):
+                by_b += later[t] * widen(x[r, t])
+                by_a -= later[t] * widen(y[r, t])
+            part_b[r, k], part_a[r, k] = by_b, by_a
+    return add_up(part_b, b), add_up(part_a, a), grad_x

@@ -8,9 +8,16 @@ from problem import Problem, Side, torch_side
 from peers.torch_eager import FUSED, PLAIN
 
 # Their Python loops would be unrolled into graphs of thousands of nodes.
-RECURRENCES = {"linear_scan", "selective_scan", "dtw"}
+RECURRENCES = {"linear_scan", "selective_scan", "dtw", "lstm", "lfilter"}
 # Inductor lowers these built-in ops in a way of their own, not as the plain composition.
-LOWERED_APART = {"layer_norm", "softmax", "cross_entropy", "avg_pool1d"}
+LOWERED_APART = {
+    "layer_norm",
+    "softmax",
+    "cross_entropy",
+    "avg_pool1d",
+    "dropout_add",
+    "group_norm",
+}
 
 
 def sides(problem: Problem) -> Iterator[Side]:

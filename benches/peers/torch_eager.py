@@ -154,6 +154,122 @@ def dtw(cost: Tensor) -> Tensor:
     return last[:, -1].to(cost.dtype)
 
 
+def rotary_embedding(
+    positions: Tensor, query: Tensor, key: Tensor, head_size: int, cache: Tensor
+) -> tuple[Tensor, ...]:
+    cos, sin = cache[positions, None].chunk(2, -1)
+    return tuple(rope(x.unflatten(1, (-1, head_size)), cos, sin).flatten(1) for x in (query, key))
+
+
+def llama_rms_norm(x: Tensor, weight: Tensor) -> Tensor:
+    wide = widen(x)
+    return weight * (wide * torch.rsqrt((wide * wide).mean(-1, keepdim=True) + 1e-6)).to(x.dtype)
+
+
+def philox_dropout_add(x: Tensor, residual: Tensor, p: float, seed: int) -> Tensor:
+    """With opsmith's own mask, to check against. The seed and the counters fit in 32 bits."""
+    blocks, word = torch.arange(-(-x.numel() // 4), device=x.device), 2**32 - 1
+    c0, (c1, c2, c3) = blocks, [torch.zeros_like(blocks)] * 3
+    for step in range(10):
+        first, second = 0xD2511F53 * c0, 0xCD9E8D57 * c2
+        c0 = (second >> 32 ^ c1 ^ seed + step * 0x9E3779B9) & word
+        c2 = (first >> 32 ^ c3 ^ step * 0xBB67AE85) & word
+        c1, c3 = second & word, first & word
+    words = torch.stack([c0, c1, c2, c3], 1).flatten()[: x.numel()].view(x.shape)
+    return residual + x * ((words >> 8) >= math.ceil(p * 2**24)) / (1 - p)
+
+
+def dropout_add(x: Tensor, residual: Tensor, p: float, _seed: int) -> Tensor:
+    return residual + x * (torch.rand(x.shape, device=x.device) >= p) / (1 - p)
+
+
+def quantize_groups(dtype: torch.dtype, largest: int) -> Callable[..., Any]:
+    def quantize(x: Tensor, size: int) -> tuple[Tensor, Tensor]:
+        groups = x.unflatten(1, (-1, size))
+        scale = groups.abs().amax(-1).float().clamp_min(1e-10) / largest
+        q = (groups.float() / scale[..., None]).flatten(1)
+        return (q if dtype.is_floating_point else q.round()).to(dtype), scale
+
+    return quantize
+
+
+def unpack_int4(packed: Tensor, scale: Tensor) -> Tensor:
+    codes = torch.stack([packed & 15, packed >> 4], -1).view(*scale.shape, -1)
+    return ((codes.to(scale.dtype) - 8) * scale[..., None]).flatten(1)
+
+
+def group_norm(x: Tensor, groups: int, weight: Tensor, bias: Tensor) -> Tensor:
+    rows = x.view(len(x), groups, -1)
+    centred = rows - rows.mean(-1, keepdim=True)
+    normal = centred * torch.rsqrt((centred * centred).mean(-1, keepdim=True) + 1e-5)
+    return normal.view(x.shape) * weight[:, None] + bias[:, None]
+
+
+def roi_align(
+    images: Tensor, boxes: Tensor, height: int, width: int, scale: float, ratio: int
+) -> Tensor:
+    """For boxes inside the image. With the channels last, each corner of a sample is one row."""
+    wide = widen(images).permute(0, 2, 3, 1).contiguous()
+    x1, y1, x2, y2 = (boxes[:, 1:].to(wide.dtype) * scale).unbind(1)
+
+    def neighbours(low: Tensor, high: Tensor, bins: int, length: int) -> list[tuple[Tensor, ...]]:
+        samples = (torch.arange(bins * ratio).to(low) + 0.5) / (bins * ratio)
+        places = (low[:, None] + (high - low).clamp_min(1)[:, None] * samples).clamp_max(length - 1)
+        first = places.long()
+        return [(first, 1 - places.frac()), ((first + 1).clamp_max(length - 1), places.frac())]
+
+    first, *rest = (
+        wide[boxes[:, :1, None], y[:, :, None], x[:, None]]
+        * (dy[:, :, None] * dx[:, None])[..., None]
+        for y, dy in neighbours(y1, y2, height, wide.shape[1])
+        for x, dx in neighbours(x1, x2, width, wide.shape[2])
+    )
+    bins = sum(rest, first).view(len(boxes), height, ratio, width, ratio, -1).mean((2, 4))
+    return bins.permute(0, 3, 1, 2).contiguous().to(images.dtype)
+
+
+def torchvision_roi_align(
+    images: Tensor, boxes: Tensor, height: int, width: int, scale: float, ratio: int
+) -> Tensor:
+    import torchvision
+
+    # It has no bfloat16 kernel.
+    wide = widen(images)
+    bins: Tensor = torchvision.ops.roi_align(wide, boxes.to(wide), (height, width), scale, ratio)
+    return bins.to(images.dtype)
+
+
+def scatter_max(x: Tensor, ids: Tensor, segments: int) -> Tensor:
+    start = x.new_full((segments, x.shape[1]), -math.inf)
+    return start.scatter_reduce_(0, ids[:, None].expand_as(x), x, "amax")
+
+
+def segment_softmax(x: Tensor, ids: Tensor, segments: int) -> Tensor:
+    e = torch.exp(widen(x) - scatter_max(x.detach(), ids, segments).index_select(0, ids))
+    return (e / scatter_segment_sum(e, ids, segments).index_select(0, ids)).to(x.dtype)
+
+
+def lstm(x: Tensor, weight: Tensor, h: Tensor, c: Tensor) -> tuple[Tensor, ...]:
+    """`nn.LSTM` gives only the last cell state, and cannot leave out the input's weights."""
+    weight, h, c, states = widen(weight), widen(h), widen(c), []
+    for step in widen(x).unbind(1):
+        enter, forget, cell, leave = torch.addmm(step, h, weight.T).chunk(4, 1)
+        c = torch.addcmul(forget.sigmoid() * c, enter.sigmoid(), cell.tanh())
+        h = leave.sigmoid() * c.tanh()
+        states.append((h, c))
+    return tuple(torch.stack(each, 1).to(x.dtype) for each in zip(*states, strict=True))
+
+
+def lfilter(b: Tensor, a: Tensor, x: Tensor) -> Tensor:
+    """The numerator is a convolution. The denominator takes a step for each sample."""
+    b, a, order = widen(b) / widen(a[0]), widen(a) / widen(a[0]), len(a) - 1
+    driven = causal_conv1d(widen(x), b.flip(0)[None], b.new_zeros(1)).T.contiguous()
+    taps, outputs = -a[1:].flip(0), [torch.zeros_like(driven[0])] * order
+    for step in driven.unbind():
+        outputs.append(torch.addmv(step, torch.stack(outputs[-order:], 1), taps))
+    return torch.stack(outputs[order:], 1).to(x.dtype)
+
+
 PLAIN: dict[str, Callable[..., Any]] = {
     "muladd": lambda a, b, c: a * b + c,
     "silu": silu,
@@ -175,7 +291,22 @@ PLAIN: dict[str, Callable[..., Any]] = {
     "linear_scan": linear_scan,
     "selective_scan": selective_scan,
     "dtw": dtw,
+    "rotary_embedding": rotary_embedding,
+    "llama_rms_norm": llama_rms_norm,
+    "dropout_add": dropout_add,
+    "quantize_groups_int8": quantize_groups(torch.int8, 127),
+    "quantize_groups_fp8": quantize_groups(torch.float8_e4m3fn, 448),
+    "unpack_int4": unpack_int4,
+    "group_norm": group_norm,
+    "roi_align": roi_align,
+    "scatter_max": scatter_max,
+    "segment_softmax": segment_softmax,
+    "lstm": lstm,
+    "lfilter": lfilter,
 }
+
+# What each op must compute. The peers of a random op draw numbers of their own.
+EXACT = PLAIN | {"dropout_add": philox_dropout_add}
 
 FUSED: dict[str, Callable[..., Any]] = {
     "muladd": lambda a, b, c: torch.addcmul(a.new_full((), c), a, b),
@@ -192,4 +323,8 @@ FUSED: dict[str, Callable[..., Any]] = {
     "avg_pool1d": F.avg_pool1d,
     "gaussian_sum": matmul_gaussian_sum,
     "segment_sum": scatter_segment_sum,
+    "llama_rms_norm": lambda x, weight: weight * F.rms_norm(x, weight.shape, None, 1e-6),
+    "dropout_add": lambda x, residual, p, _seed: residual + F.dropout(x, p),
+    "group_norm": F.group_norm,
+    "roi_align": torchvision_roi_align,
 }

@@ -1,18 +1,18 @@
 """Each op beside its peers, and beside a copy of as many bytes as it must move."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby, product
 from statistics import geometric_mean
 
 import peers
-from peers.torch_eager import PLAIN
+from peers.torch_eager import EXACT, PLAIN
 from plan import Plan
 from problem import Problem, Side, copy_side, least_traffic, numpy_side, pose, torch_side
 from tables import PASS_TITLES, duration, progress, ratio, table
 from timing import foreign_seconds, interleave
-from torch import Tensor
+from torch import Tensor, finfo
 from workloads import WORKLOADS, arguments, is_float
 
 SIZE_TITLES = {"large": "Large", "cache": "In cache", "tiny": "Tiny"}
@@ -78,7 +78,7 @@ def checked_sides(plan: Plan, problem: Problem, dtype: str, label: str) -> tuple
         tuple(x.double() if is_float(x) else x for x in problem.args),
         problem.upstream and [g.double() for g in problem.upstream],
     )
-    expected = torch_side("float64", PLAIN[problem.op], wide).outputs()
+    expected = torch_side("float64", EXACT[problem.op], wide).outputs()
     candidates = [] if plan.peers_only else [torch_side("opsmith", plan.op(problem.op), problem)]
     candidates += [side for peer in plan.peers for side in peers.sides(peer, problem)]
     # Numba takes NumPy arrays and pays for no autograd engine, so it meets opsmith on arrays.
@@ -90,7 +90,8 @@ def checked_sides(plan: Plan, problem: Problem, dtype: str, label: str) -> tuple
         tolerance = (TOLERANCE if side.name in OURS else PEER_TOLERANCE)[dtype]
         outputs = side.outputs()
         traffic = least_traffic(problem, outputs)
-        if complaint := disagreement(outputs, expected, tolerance):
+        compare = disagreement if side.name in OURS else check_of_peers(problem.op)
+        if complaint := compare(outputs, expected, tolerance):
             plan.failures.append(f"{label}: {side.name} was not timed, since {complaint}")
             progress(plan.failures[-1])
         else:
@@ -102,13 +103,32 @@ def disagreement(outputs: Sequence[Tensor], expected: Sequence[Tensor], toleranc
     if [y.shape for y in outputs] != [y.shape for y in expected]:
         return f"its outputs have the shapes {[tuple(y.shape) for y in outputs]}"
     for position, (got, want) in enumerate(zip(outputs, expected, strict=True)):
-        error = got.double() - want
-        worst = float(error.abs_().max())
-        # A value at a tie may round to either integer.
-        allowed = tolerance * max(float(want.max()), -float(want.min())) if is_float(want) else 1
+        worst = float((got.double() - want.double()).abs_().max())
+        # A value at a tie may round to either integer, or to either 8-bit float.
+        share = finfo(want.dtype).eps if is_float(want) and want.itemsize == 1 else tolerance
+        allowed = share * float(want.double().abs().max()) if is_float(want) else 1
         if not worst <= allowed:
             return f"output {position} is off by {worst:.3g}, where {allowed:.3g} is allowed"
     return ""
+
+
+def check_of_peers(op: str) -> Callable[[Sequence[Tensor], Sequence[Tensor], float], str]:
+    return other_distribution if WORKLOADS[op].random else disagreement
+
+
+def other_distribution(
+    outputs: Sequence[Tensor], expected: Sequence[Tensor], tolerance: float
+) -> str:
+    """Compares the deciles of each output, and allows for chance."""
+
+    def deciles(tensors: Sequence[Tensor]) -> list[Tensor]:
+        return [
+            y.double().flatten().sort().values[y.numel() // 20 :: max(y.numel() // 10, 1)]
+            for y in tensors
+        ]
+
+    chance = 10 / expected[0].numel() ** 0.5
+    return disagreement(deciles(outputs), deciles(expected), tolerance + chance)
 
 
 def fastest(seconds: Mapping[str, float], names: Sequence[str]) -> float | None:
