@@ -68,12 +68,9 @@ impl Sweep<'_> {
                 let is_above =
                     joint.iter().take_while(|member| **member != id).any(|it| *it == read);
                 for update in &mut updates {
-                    update.clauses.extend(side(
-                        &update.subscripts,
-                        &local.directions,
-                        read == id,
-                        is_above,
-                    ));
+                    let test = side(&update.subscripts, &local.directions, read == id, is_above);
+                    let is_new = |test: &Clause| !update.clauses.contains(test);
+                    update.clauses.extend(test.filter(is_new));
                 }
             }
             self.updates.entry(tensor).or_default().extend(updates);

@@ -133,10 +133,15 @@ impl Draft {
             }
             _ => (None, 0),
         };
-        let mut roots =
-            formula.iter().flat_map(|it| &it.locals).flat_map(|it| it.definition.roots());
-        let reads_batch_index =
-            roots.any(|root| root.has_node(&|kind| matches!(kind, ExprKind::BatchIndex)));
+        let mut batch_index = None;
+        for root in formula.iter().flat_map(|it| &it.locals).flat_map(|it| it.definition.roots()) {
+            root.visit_all(&mut |expr| {
+                if let ExprKind::BatchIndex = *expr.kind {
+                    batch_index.get_or_insert(expr.span);
+                }
+            });
+        }
+        let reads_batch_index = batch_index.is_some();
         let op = Op {
             signature: Signature { reads_batch_index, ..header.signature.clone() },
             span: header.span,
@@ -145,7 +150,7 @@ impl Draft {
             backward: header.backward.as_ref().map(|name| name.text.clone()),
         };
         if self.is_sound {
-            hand_written::check(&op, errors);
+            hand_written::check(&op, header, batch_index, errors);
         }
         self.is_sound.then_some(Checked { op, nodes })
     }

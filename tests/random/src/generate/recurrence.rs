@@ -162,22 +162,24 @@ impl Generator {
         let k = self.bind(None, false);
         let forms = match ascends {
             true => [
-                (k.clone(), i.to_owned()),
-                (k.clone(), format!("max({i} - 2, 0), {i}")),
-                (format!("{k} - 1"), format!("1, {i} + 1")),
-                (format!("{i} - {k}"), format!("1, min(4, {i} + 1)")),
-                (format!("{i} - 1 - {k}"), i.to_owned()),
+                (k.clone(), format!("range({i})")),
+                (k.clone(), format!("range(max({i} - 2, 0), {i})")),
+                (k.clone(), format!("range({length}) if {k} < {i}")),
+                (format!("{k} - 1"), format!("range(1, {i} + 1)")),
+                (format!("{i} - {k}"), format!("range(1, min(4, {i} + 1))")),
+                (format!("{i} - 1 - {k}"), format!("range({i})")),
             ],
             false => [
-                (k.clone(), format!("{i} + 1, {length}")),
-                (k.clone(), format!("{i} + 1, min({i} + 3, {length})")),
-                (format!("{k} - 1"), format!("{i} + 2, {length} + 1")),
-                (format!("{i} + {k}"), format!("1, min(4, {length} - {i})")),
-                (format!("{length} - 1 - {k}"), format!("{length} - 1 - {i}")),
+                (k.clone(), format!("range({i} + 1, {length})")),
+                (k.clone(), format!("range({i} + 1, min({i} + 3, {length}))")),
+                (k.clone(), format!("range({length}) if {k} > {i}")),
+                (format!("{k} - 1"), format!("range({i} + 2, {length} + 1)")),
+                (format!("{i} + {k}"), format!("range(1, min(4, {length} - {i}))")),
+                (format!("{length} - 1 - {k}"), format!("range({length} - 1 - {i})")),
             ],
         };
-        let (subscript, range) = self.pick(&forms);
-        *clauses += &format!(" for {k} in range({range})");
+        let (subscript, steps) = self.pick(&forms);
+        *clauses += &format!(" for {k} in {steps}");
         subscript
     }
 }

@@ -8,6 +8,7 @@ use crate::size;
 
 /// How many sums one proof may try. Real subscripts need a handful.
 const PROOF_STEPS: usize = 500;
+const MAX_FACTS_USED: usize = 2;
 
 /// With larger factors or constants, a sum of sizes could wrap.
 const MAX_FACTOR: i64 = 1 << 12;
@@ -40,7 +41,11 @@ impl<'a> Prover<'a> {
                     && sides[0].ty == Scalar::Int
                 {
                     let comparison = if holds { *comparison } else { comparison.opposite() };
-                    facts.extend(margin(comparison, &sides[0], &sides[1]));
+                    let bounds: &[_] = match comparison {
+                        Comparison::Equal => &[Comparison::LessEqual, Comparison::GreaterEqual],
+                        _ => &[comparison],
+                    };
+                    facts.extend(bounds.iter().filter_map(|it| margin(*it, &sides[0], &sides[1])));
                 }
             }
         }
@@ -61,21 +66,21 @@ impl<'a> Prover<'a> {
             Direction::Descending => Comparison::GreaterEqual,
         };
         let goal = margin(comparison, subscript, &index).and_then(|goal| goal.offset(-distance));
-        self.proves(goal, true, &mut { PROOF_STEPS })
+        (0..=MAX_FACTS_USED).any(|facts| self.proves(goal.clone(), facts, &mut { PROOF_STEPS }))
     }
 
-    /// Whether `goal` is zero or more. A proof may use one fact.
-    fn proves(&self, goal: Option<Sum>, may_use_fact: bool, steps: &mut usize) -> bool {
+    /// Whether `goal` is zero or more. A proof may use that many `facts`.
+    fn proves(&self, goal: Option<Sum>, facts: usize, steps: &mut usize) -> bool {
         let (Some(goal), Some(left)) = (goal, steps.checked_sub(1)) else { return false };
         *steps = left;
-        self.proves_at_worst(&goal, may_use_fact, steps)
-            || may_use_fact
-                && self.facts.iter().any(|fact| self.proves(goal.clone().minus(fact), false, steps))
+        self.proves_at_worst(&goal, facts, steps)
+            || facts > 0
+                && self.facts.iter().any(|it| self.proves(goal.clone().minus(it), facts - 1, steps))
     }
 
     /// Gives an atom of `goal` its worst value: a `min` or `max` first, and then the innermost index.
-    fn proves_at_worst(&self, goal: &Sum, may_use_fact: bool, steps: &mut usize) -> bool {
-        let mut proves = |goal| self.proves(goal, may_use_fact, steps);
+    fn proves_at_worst(&self, goal: &Sum, facts: usize, steps: &mut usize) -> bool {
+        let mut proves = |goal| self.proves(goal, facts, steps);
         for (at, (atom, factor)) in goal.atoms.iter().enumerate() {
             if let ExprKind::Apply(prim @ (Prim::Min | Prim::Max), operands) = atom.bare_kind() {
                 let holds = |operand| proves(goal.without(at).plus(operand, *factor));
