@@ -195,11 +195,11 @@ impl Body for Stage0 {
         let b_2 = frame.view::<V::Storage, 2>(5);
         let m = frame.size(1);
         let (start, stop) = frame.share(0, 0, m);
+        let (start_2, stop_2) = frame.share(1, 0, 4);
         vectors::<V, S>(start, stop)
             .each(
                 #[inline(always)]
                 |j, lanes| {
-                    let (start_2, stop_2) = frame.share(1, 0, 4);
                     for i in range(start_2, stop_2) {
                         b_2.row([j, i], 0, lanes)
                             .store(b.line([j, i], [1, 0], lanes).load::<V>());

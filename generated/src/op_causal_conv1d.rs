@@ -91,14 +91,15 @@ impl Body for Stage0 {
         let weight = frame.view::<S, 2>(1);
         let bias = frame.view::<S, 1>(2);
         let y = frame.rows_view::<S, 3>(3);
+        let v = frame.rows();
         let channels = frame.size(0);
         let steps = frame.size(1);
+        let (start_2, stop_2) = frame.share(1, 0, steps);
         let width = frame.size(2);
         let v_3 = width - 1;
-        for row in range(0, frame.rows()) {
+        for row in range(0, v) {
             let (start, stop) = frame.share(0, 0, channels);
             for c in range(start, stop) {
-                let (start_2, stop_2) = frame.share(1, 0, steps);
                 let v_2 = bias.at([c]).load::<V::Scalar>();
                 vectors::<V, S>(start_2, stop_2)
                     .each_with(

@@ -123,11 +123,11 @@ impl Body for Stage0 {
         let n = frame.size(0);
         let (start, stop) = frame.share(0, 0, n);
         let d = frame.size(1);
+        let (start_2, stop_2) = frame.share(1, 0, d);
         vectors::<V, S>(start, stop)
             .each(
                 #[inline(always)]
                 |i, lanes| {
-                    let (start_2, stop_2) = frame.share(1, 0, d);
                     let mut window = ReadWindow::<V>::new();
                     for k in range(start_2, stop_2) {
                         query_2

@@ -257,11 +257,11 @@ impl Body for Stage0 {
         let m = frame.size(2);
         let (start, stop) = frame.share(0, 0, m);
         let d = frame.size(1);
+        let (start_2, stop_2) = frame.share(1, 0, d);
         vectors::<V, S>(start, stop)
             .each(
                 #[inline(always)]
                 |j, lanes| {
-                    let (start_2, stop_2) = frame.share(1, 0, d);
                     let mut window = ReadWindow::<V>::new();
                     for k in range(start_2, stop_2) {
                         centre_2
@@ -286,11 +286,11 @@ impl Body for Stage1 {
         let n = frame.size(0);
         let (start, stop) = frame.share(0, 0, n);
         let d = frame.size(1);
+        let (start_2, stop_2) = frame.share(1, 0, d);
         vectors::<V, S>(start, stop)
             .each(
                 #[inline(always)]
                 |i, lanes| {
-                    let (start_2, stop_2) = frame.share(1, 0, d);
                     let mut window = ReadWindow::<V>::new();
                     for k in range(start_2, stop_2) {
                         query_2
@@ -319,13 +319,13 @@ impl Body for Stage2 {
         let n = frame.size(0);
         let (start, stop) = frame.share(0, 0, n);
         let d = frame.size(1);
+        let (start_2, stop_2) = frame.share(1, 0, d);
         let m = frame.size(2);
         let sigma = frame.float(3);
         let v_8 = f64::constant(2.0) * (sigma * sigma);
         let v_10 = Divisor::new(V::Scalar::constant(v_8));
         let v_12 = V::Scalar::constant(f64::constant(1.0) / v_8);
         for i in range(start, stop) {
-            let (start_2, stop_2) = frame.share(1, 0, d);
             let v_4 = grad_out.at([i]).load::<V::Scalar>();
             vectors::<V, S>(0, m)
                 .each(

@@ -126,8 +126,10 @@ impl Body for Stage0 {
         let weight = frame.view::<S, 2>(2);
         let bias = frame.view::<S, 2>(3);
         let y = frame.rows_view::<S, 4>(5);
+        let v = frame.rows();
         let groups = frame.int(1);
         let per = frame.size(0);
+        let (start_2, stop_2) = frame.share(1, 0, per);
         let n = frame.size(1);
         let v_11 = Divisor::new(
             V::Scalar::constant(
@@ -136,10 +138,9 @@ impl Body for Stage0 {
         );
         let eps = frame.float(4);
         let v_17 = V::Scalar::constant(eps);
-        for row in range(0, frame.rows()) {
+        for row in range(0, v) {
             let (start, stop) = frame.share(0, 0, groups);
             for g in range(start, stop) {
-                let (start_2, stop_2) = frame.share(1, 0, per);
                 let mut sum = Sum::<V::Scalar>::new();
                 for c_2 in range(0, per) {
                     let mut sum_2 = Sum::<V>::new();

@@ -91,6 +91,24 @@ pub static KERNEL: Kernel = Kernel {
             order: &[0, 1],
             becomes: None,
         },
+        Temp {
+            kind: Kind::Real,
+            scope: Scope::Tile,
+            order: &[0, 1],
+            becomes: None,
+        },
+        Temp {
+            kind: Kind::Real,
+            scope: Scope::Tile,
+            order: &[0, 1],
+            becomes: None,
+        },
+        Temp {
+            kind: Kind::Real,
+            scope: Scope::Tile,
+            order: &[0, 1],
+            becomes: None,
+        },
     ],
     stages: &[
         Stage {
@@ -140,6 +158,9 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
     measures.temp(true, [groups, per]);
     measures.temp(true, [groups]);
     measures.temp(true, [groups]);
+    measures.temp(true, [groups]);
+    measures.temp(true, [groups]);
+    measures.temp(true, [groups]);
     let n = frame.size(1);
     measures
         .stage(
@@ -147,7 +168,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
             [(0, groups)],
             1.0
                 + Measures::steps(0, groups, 1.0)
-                    * (18.5
+                    * (22.25
                         + Measures::steps(0, per, 1.0)
                             * 61.5 + Measures::steps(0, n, 32.0) * 10.0
                         + Measures::steps(0, per, 1.0)
@@ -171,36 +192,39 @@ impl Body for Stage0 {
         let grad_bias = frame.view::<V::Storage, 2>(10);
         let sum = frame.rows_view::<V::Storage, 2>(11);
         let sum_2 = frame.rows_view::<V::Storage, 2>(12);
+        let d_rstd = frame.rows_view::<V::Storage, 2>(13);
+        let sum_3 = frame.rows_view::<V::Storage, 2>(14);
+        let sum_4 = frame.rows_view::<V::Storage, 2>(15);
         let v = frame.rows();
         let groups = frame.int(1);
         let per = frame.size(0);
         let n = frame.size(1);
-        let v_11 = Divisor::new(
+        let v_14 = Divisor::new(
             V::Scalar::constant(
                 real::from_int::<f64>(int::mul(int::max(0, n), int::max(0, per))),
             ),
         );
         let wants_grad_x = frame.is_wanted(0);
         let eps = frame.float(4);
-        let v_20 = V::Scalar::constant(eps);
-        let v_28 = Divisor::new(
+        let v_29 = V::Scalar::constant(eps);
+        let v_37 = Divisor::new(
             V::Scalar::constant(real::from_int::<f64>(per) * real::from_int::<f64>(n)),
         );
-        let v_46 = if int::lt(0, per) { int::lt(0, n) } else { false };
+        let v_47 = if int::lt(0, per) { int::lt(0, n) } else { false };
         let wants_grad_weight = frame.is_wanted(1);
         let wants_grad_bias = frame.is_wanted(2);
         for row in range(0, v) {
             let (start, stop) = frame.share(0, 0, groups);
             for g in range(start, stop) {
-                let mut sum_3 = Sum::<V::Scalar>::new();
+                let mut sum_5 = Sum::<V::Scalar>::new();
                 for c in range(0, per) {
-                    let mut sum_4 = Sum::<V>::new();
+                    let mut sum_6 = Sum::<V>::new();
                     vectors::<V, S>(0, n)
                         .each(
                             #[inline(always)]
                             |i, lanes| {
                                 x.prefetch::<V>([row, g, c, i], AHEAD);
-                                sum_4
+                                sum_6
                                     .add_where(
                                         V::mask(lanes),
                                         x.row([row, g, c, i], 3, lanes).load::<V>(),
@@ -208,36 +232,75 @@ impl Body for Stage0 {
                                 Ok(())
                             },
                         )?;
-                    sum_3.add(V::reduce_sum(sum_4.total()));
+                    sum_5.add(V::reduce_sum(sum_6.total()));
                 }
-                let v_4 = sum_3.total();
+                let v_4 = sum_5.total();
                 sum.at([row, g]).store(v_4);
-                let mut sum_5 = Sum::<V::Scalar>::new();
-                let mu = v_11.divide(v_4);
+                let mut sum_7 = Sum::<V::Scalar>::new();
+                let mut sum_8 = Sum::<V::Scalar>::new();
+                let mut sum_9 = Sum::<V::Scalar>::new();
+                let mut sum_10 = Sum::<V::Scalar>::new();
+                let mu = v_14.divide(v_4);
                 for c_2 in range(0, per) {
-                    let mut sum_6 = Sum::<V>::new();
+                    let mut sum_11 = Sum::<V>::new();
+                    let mut sum_12 = Sum::<V>::new();
+                    let mut sum_13 = Sum::<V>::new();
+                    let mut sum_14 = Sum::<V>::new();
+                    let v_7 = weight.at([g, c_2]).load::<V::Scalar>();
                     vectors::<V, S>(0, n)
                         .each(
                             #[inline(always)]
                             |i_2, lanes_2| {
                                 x.prefetch::<V>([row, g, c_2, i_2], AHEAD);
-                                let v_12 = x.row([row, g, c_2, i_2], 3, lanes_2).load::<V>()
-                                    - V::splat(mu);
-                                sum_6.add_product_where(V::mask(lanes_2), v_12, v_12);
+                                let v_5 = x.row([row, g, c_2, i_2], 3, lanes_2).load::<V>();
+                                grad_y.prefetch::<V>([row, g, c_2, i_2], AHEAD);
+                                let v_8 = real::chain(
+                                    grad_y.row([row, g, c_2, i_2], 3, lanes_2).load::<V>(),
+                                    V::splat(v_7),
+                                );
+                                let v_15 = v_5 - V::splat(mu);
+                                let v_16 = real::chain(v_8, v_15);
+                                sum_11.add_where(V::mask(lanes_2), v_8);
+                                sum_12.add_product_where(V::mask(lanes_2), v_15, v_15);
+                                sum_13.add_where(V::mask(lanes_2), v_16);
+                                sum_14.add_where(V::mask(lanes_2), v_15);
                                 Ok(())
                             },
                         )?;
-                    sum_5.add(V::reduce_sum(sum_6.total()));
+                    let v_18 = V::reduce_sum(sum_12.total());
+                    let v_19 = V::reduce_sum(sum_13.total());
+                    let v_20 = V::reduce_sum(sum_14.total());
+                    sum_7.add(V::reduce_sum(sum_11.total()));
+                    sum_8.add(v_18);
+                    sum_9.add(v_19);
+                    sum_10.add(v_20);
                 }
-                let v_14 = sum_5.total();
-                sum_2.at([row, g]).store(v_14);
-                let rstd = real::rsqrt(v_11.divide(v_14) + v_20);
-                let mut filled = false;
-                let mut part = V::Scalar::constant(0.0);
-                let mut filled_2 = false;
-                let mut v_43 = V::Scalar::constant(0.0);
+                let v_21 = sum_7.total();
+                let v_22 = sum_8.total();
+                let d_rstd_2 = sum_9.total();
+                let v_23 = sum_10.total();
+                sum_2.at([row, g]).store(v_22);
+                d_rstd.at([row, g]).store(d_rstd_2);
+                sum_3.at([row, g]).store(v_23);
+                sum_4.at([row, g]).store(v_21);
+                let rstd = real::rsqrt(v_14.divide(v_22) + v_29);
+                let part = V::Scalar::constant(2.0)
+                    * v_37
+                        .divide(
+                            real::chain(
+                                real::chain(V::Scalar::constant(0.5) * d_rstd_2, rstd),
+                                rstd * rstd,
+                            ),
+                        );
+                let v_49 = if v_47 {
+                    real::chain(part, v_23)
+                } else {
+                    V::Scalar::constant(0.0)
+                };
+                let d_mu = v_49 - real::chain(v_21, rstd);
+                let v_51 = v_37.divide(d_mu);
                 for c_3 in range(0, per) {
-                    let v_17 = weight.at([g, c_3]).load::<V::Scalar>();
+                    let v_26 = weight.at([g, c_3]).load::<V::Scalar>();
                     vectors::<V, S>(0, n)
                         .each(
                             #[inline(always)]
@@ -245,130 +308,19 @@ impl Body for Stage0 {
                                 x.prefetch::<V>([row, g, c_3, i_3], AHEAD);
                                 grad_y.prefetch::<V>([row, g, c_3, i_3], AHEAD);
                                 if wants_grad_x {
-                                    let v_19 = x.row([row, g, c_3, i_3], 3, lanes_3).load::<V>()
-                                        - V::splat(mu);
-                                    let v_23 = real::chain(
+                                    let v_32 = real::chain(
                                         real::chain(
                                             grad_y.row([row, g, c_3, i_3], 3, lanes_3).load::<V>(),
-                                            V::splat(v_17),
+                                            V::splat(v_26),
                                         ),
                                         V::splat(rstd),
                                     );
-                                    if !filled {
-                                        let mut sum_7 = Sum::<V::Scalar>::new();
-                                        for c_4 in range(0, per) {
-                                            let mut sum_8 = Sum::<V>::new();
-                                            let v_31 = weight.at([g, c_4]).load::<V::Scalar>();
-                                            vectors::<V, S>(0, n)
-                                                .each(
-                                                    #[inline(always)]
-                                                    |i_4, lanes_5| {
-                                                        x.prefetch::<V>([row, g, c_4, i_4], AHEAD);
-                                                        let v_29 = x
-                                                            .row([row, g, c_4, i_4], 3, lanes_5)
-                                                            .load::<V>();
-                                                        grad_y.prefetch::<V>([row, g, c_4, i_4], AHEAD);
-                                                        let v_34 = real::chain(
-                                                            real::chain(
-                                                                grad_y.row([row, g, c_4, i_4], 3, lanes_5).load::<V>(),
-                                                                V::splat(v_31),
-                                                            ),
-                                                            v_29 - V::splat(mu),
-                                                        );
-                                                        sum_8.add_where(V::mask(lanes_5), v_34);
-                                                        Ok(())
-                                                    },
-                                                )?;
-                                            sum_7.add(V::reduce_sum(sum_8.total()));
-                                        }
-                                        let d_rstd = sum_7.total();
-                                        let part_2 = V::Scalar::constant(2.0)
-                                            * v_28
-                                                .divide(
-                                                    real::chain(
-                                                        real::chain(V::Scalar::constant(0.5) * d_rstd, rstd),
-                                                        rstd * rstd,
-                                                    ),
-                                                );
-                                        part = part_2;
-                                        filled = true;
-                                    }
-                                    let v_42 = v_23 - real::chain(V::splat(part), v_19);
-                                    if !filled_2 {
-                                        let mut sum_9 = Sum::<V::Scalar>::new();
-                                        for c_5 in range(0, per) {
-                                            let mut sum_10 = Sum::<V>::new();
-                                            let v_48 = weight.at([g, c_5]).load::<V::Scalar>();
-                                            vectors::<V, S>(0, n)
-                                                .each(
-                                                    #[inline(always)]
-                                                    |i_5, lanes_7| {
-                                                        grad_y.prefetch::<V>([row, g, c_5, i_5], AHEAD);
-                                                        sum_10
-                                                            .add_where(
-                                                                V::mask(lanes_7),
-                                                                real::chain(
-                                                                    grad_y.row([row, g, c_5, i_5], 3, lanes_7).load::<V>(),
-                                                                    V::splat(v_48),
-                                                                ),
-                                                            );
-                                                        Ok(())
-                                                    },
-                                                )?;
-                                            sum_9.add(V::reduce_sum(sum_10.total()));
-                                        }
-                                        let v_51 = sum_9.total();
-                                        let v_67 = if v_46 {
-                                            let mut sum_11 = Sum::<V::Scalar>::new();
-                                            let mut sum_12 = Sum::<V::Scalar>::new();
-                                            for c_6 in range(0, per) {
-                                                let mut sum_13 = Sum::<V>::new();
-                                                let mut sum_14 = Sum::<V>::new();
-                                                let v_54 = weight.at([g, c_6]).load::<V::Scalar>();
-                                                vectors::<V, S>(0, n)
-                                                    .each(
-                                                        #[inline(always)]
-                                                        |i_6, lanes_8| {
-                                                            x.prefetch::<V>([row, g, c_6, i_6], AHEAD);
-                                                            let v_52 = x
-                                                                .row([row, g, c_6, i_6], 3, lanes_8)
-                                                                .load::<V>();
-                                                            grad_y.prefetch::<V>([row, g, c_6, i_6], AHEAD);
-                                                            let v_56 = v_52 - V::splat(mu);
-                                                            let v_57 = real::chain(
-                                                                real::chain(
-                                                                    grad_y.row([row, g, c_6, i_6], 3, lanes_8).load::<V>(),
-                                                                    V::splat(v_54),
-                                                                ),
-                                                                v_56,
-                                                            );
-                                                            sum_13.add_where(V::mask(lanes_8), v_57);
-                                                            sum_14.add_where(V::mask(lanes_8), v_56);
-                                                            Ok(())
-                                                        },
-                                                    )?;
-                                                let v_59 = V::reduce_sum(sum_14.total());
-                                                sum_11.add(V::reduce_sum(sum_13.total()));
-                                                sum_12.add(v_59);
-                                            }
-                                            let d_rstd_2 = sum_11.total();
-                                            let part_3 = V::Scalar::constant(2.0)
-                                                * v_28
-                                                    .divide(
-                                                        real::chain(
-                                                            real::chain(V::Scalar::constant(0.5) * d_rstd_2, rstd),
-                                                            rstd * rstd,
-                                                        ),
-                                                    );
-                                            real::chain(part_3, sum_12.total())
-                                        } else {
-                                            V::Scalar::constant(0.0)
-                                        };
-                                        let d_mu = v_67 - real::chain(v_51, rstd);
-                                        v_43 = v_28.divide(d_mu);
-                                        filled_2 = true;
-                                    }
-                                    let grad_x_2 = v_42 + V::splat(v_43);
+                                    let v_43 = real::chain(
+                                        V::splat(part),
+                                        x.row([row, g, c_3, i_3], 3, lanes_3).load::<V>()
+                                            - V::splat(mu),
+                                    );
+                                    let grad_x_2 = v_32 - v_43 + V::splat(v_51);
                                     grad_x.row([row, g, c_3, i_3], 3, lanes_3).store(grad_x_2);
                                 }
                                 Ok(())
@@ -379,17 +331,17 @@ impl Body for Stage0 {
                         vectors::<V, S>(0, n)
                             .each(
                                 #[inline(always)]
-                                |i_7, lanes_9| {
-                                    x.prefetch::<V>([row, g, c_3, i_7], AHEAD);
-                                    let v_70 = x
-                                        .row([row, g, c_3, i_7], 3, lanes_9)
+                                |i_4, lanes_4| {
+                                    x.prefetch::<V>([row, g, c_3, i_4], AHEAD);
+                                    let v_52 = x
+                                        .row([row, g, c_3, i_4], 3, lanes_4)
                                         .load::<V>();
-                                    grad_y.prefetch::<V>([row, g, c_3, i_7], AHEAD);
-                                    let v_74 = real::chain(
-                                        grad_y.row([row, g, c_3, i_7], 3, lanes_9).load::<V>(),
-                                        (v_70 - V::splat(mu)) * V::splat(rstd),
+                                    grad_y.prefetch::<V>([row, g, c_3, i_4], AHEAD);
+                                    let v_56 = real::chain(
+                                        grad_y.row([row, g, c_3, i_4], 3, lanes_4).load::<V>(),
+                                        (v_52 - V::splat(mu)) * V::splat(rstd),
                                     );
-                                    sum_15.add_where(V::mask(lanes_9), v_74);
+                                    sum_15.add_where(V::mask(lanes_4), v_56);
                                     Ok(())
                                 },
                             )?;
@@ -401,12 +353,12 @@ impl Body for Stage0 {
                         vectors::<V, S>(0, n)
                             .each(
                                 #[inline(always)]
-                                |i_8, lanes_10| {
-                                    grad_y.prefetch::<V>([row, g, c_3, i_8], AHEAD);
+                                |i_5, lanes_5| {
+                                    grad_y.prefetch::<V>([row, g, c_3, i_5], AHEAD);
                                     sum_16
                                         .add_where(
-                                            V::mask(lanes_10),
-                                            grad_y.row([row, g, c_3, i_8], 3, lanes_10).load::<V>(),
+                                            V::mask(lanes_5),
+                                            grad_y.row([row, g, c_3, i_5], 3, lanes_5).load::<V>(),
                                         );
                                     Ok(())
                                 },

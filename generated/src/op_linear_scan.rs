@@ -85,11 +85,12 @@ impl Body for Stage0 {
         let b = frame.rows_view::<S, 3>(1);
         let h_2 = frame.rows_view::<S, 3>(2);
         let h = frame.rows_view::<V::Storage, 3>(3);
+        let v = frame.rows();
         let steps = frame.size(0);
         let channels = frame.size(1);
-        for row in range(0, frame.rows()) {
+        let (start, stop) = frame.share(0, 0, channels);
+        for row in range(0, v) {
             for t in range(0, steps) {
-                let (start, stop) = frame.share(0, 0, channels);
                 let v_3 = int::gt(t, 0);
                 let v_5 = t - 1;
                 vectors::<V, S>(start, stop)

@@ -137,11 +137,12 @@ impl Body for Stage0 {
         let a = frame.rows_view::<S, 3>(0);
         let b = frame.rows_view::<S, 3>(1);
         let h = frame.rows_view::<V::Storage, 3>(5);
+        let v = frame.rows();
         let steps = frame.size(0);
         let channels = frame.size(1);
-        for row in range(0, frame.rows()) {
+        let (start, stop) = frame.share(0, 0, channels);
+        for row in range(0, v) {
             for t in range(0, steps) {
-                let (start, stop) = frame.share(0, 0, channels);
                 let v_3 = int::gt(t, 0);
                 let v_5 = t - 1;
                 vectors::<V, S>(start, stop)
@@ -180,13 +181,14 @@ impl Body for Stage1 {
         let grad_b = frame.rows_view::<S, 3>(4);
         let h = frame.rows_view::<V::Storage, 3>(5);
         let d_h = frame.rows_view::<V::Storage, 3>(6);
+        let v = frame.rows();
         let steps = frame.size(0);
         let channels = frame.size(1);
+        let (start, stop) = frame.share(0, 0, channels);
         let wants_grad_a = frame.is_wanted(0);
         let wants_grad_b = frame.is_wanted(1);
-        for row in range(0, frame.rows()) {
+        for row in range(0, v) {
             for t in range(0, steps).rev() {
-                let (start, stop) = frame.share(0, 0, channels);
                 let v_3 = t + 1;
                 let v_4 = int::lt(v_3, steps);
                 let v_10 = int::gt(t, 0);

@@ -172,8 +172,8 @@ impl Body for Stage0 {
         let weight_hh_2 = frame.view::<V::Storage, 3>(9);
         let (start, stop) = frame.share(0, 0, 4);
         let hidden = frame.size(1);
+        let (start_2, stop_2) = frame.share(1, 0, hidden);
         for g in range(start, stop) {
-            let (start_2, stop_2) = frame.share(1, 0, hidden);
             vectors::<V, S>(start_2, stop_2)
                 .each(
                     #[inline(always)]

@@ -391,8 +391,8 @@ impl Body for Stage0 {
         let weight_hh_2 = frame.view::<V::Storage, 3>(21);
         let (start, stop) = frame.share(0, 0, 4);
         let hidden = frame.size(1);
+        let (start_2, stop_2) = frame.share(1, 0, hidden);
         for g in range(start, stop) {
-            let (start_2, stop_2) = frame.share(1, 0, hidden);
             vectors::<V, S>(start_2, stop_2)
                 .each(
                     #[inline(always)]
@@ -924,12 +924,13 @@ impl Body for Stage3 {
         let h = frame.rows_view::<V::Storage, 3>(12);
         let d_z = frame.rows_view::<V::Storage, 4>(15);
         let grad_weight_hh = frame.view::<V::Storage, 3>(16);
+        let v = frame.rows();
         let hidden = frame.size(1);
+        let (start_2, stop_2) = frame.share(1, 0, hidden);
         let steps = frame.size(0);
-        for row in range(0, frame.rows()) {
+        for row in range(0, v) {
             let (start, stop) = frame.share(0, 0, 4);
             for g in range(start, stop) {
-                let (start_2, stop_2) = frame.share(1, 0, hidden);
                 vectors::<V, S>(start_2, stop_2)
                     .each(
                         #[inline(always)]

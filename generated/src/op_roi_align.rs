@@ -162,7 +162,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
                                 + Measures::steps(0, out_height, 1.0)
                                     * (1.5
                                         + Measures::steps(0, out_width, 1.0)
-                                            * (38.5 + 8.0 * (15.5 + 8.0 * 31.5))))),
+                                            * (38.5 + 2.0 * (15.5 + 2.0 * 31.5))))),
         );
     Ok(())
 }
@@ -190,10 +190,10 @@ impl Body for Stage0 {
                 * real::from_int::<f64>(width),
             f64::constant(0.0) + v_9 + v_9 + v_9 + v_9,
         );
+        let (start_2, stop_2) = frame.share(1, 0, channels);
         if v_18 {
             let (start, stop) = frame.share(0, 0, images);
             for i in range(start, stop) {
-                let (start_2, stop_2) = frame.share(1, 0, channels);
                 vectors::<V, S>(start_2, stop_2)
                     .each(
                         #[inline(always)]
@@ -230,6 +230,7 @@ impl Body for Stage1 {
         let n = frame.size(4);
         let (start, stop) = frame.share(0, 0, n);
         let channels = frame.size(1);
+        let (start_2, stop_2) = frame.share(1, 0, channels);
         let out_height = frame.int(2);
         let out_width = frame.int(3);
         let sampling_ratio = frame.int(5);
@@ -265,7 +266,6 @@ impl Body for Stage1 {
             f64::constant(0.0) + v_76 + v_76 + v_76 + v_76,
         );
         for r in range(start, stop) {
-            let (start_2, stop_2) = frame.share(1, 0, channels);
             let rows = if v {
                 sampling_ratio
             } else {

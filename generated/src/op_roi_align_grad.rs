@@ -119,7 +119,7 @@ pub static KERNEL: Kernel = Kernel {
             across_rows: false,
             splits: &[
                 Split {
-                    step: 256,
+                    step: 32,
                     is_inner: true,
                     folded: &[],
                 },
@@ -234,7 +234,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
                                 + Measures::steps(0, out_height, 1.0)
                                     * (1.5
                                         + Measures::steps(0, out_width, 1.0)
-                                            * (27.5 + 8.0 * (18.5 + 8.0 * 31.5))))),
+                                            * (27.5 + 2.0 * (18.5 + 2.0 * 31.5))))),
         );
     measures
         .stage(
@@ -267,10 +267,10 @@ impl Body for Stage0 {
         let images = frame.size(0);
         let (start, stop) = frame.share(0, 0, images);
         let channels = frame.size(1);
+        let (start_2, stop_2) = frame.share(1, 0, channels);
         let height = frame.size(2);
         let width = frame.size(3);
         for i in range(start, stop) {
-            let (start_2, stop_2) = frame.share(1, 0, channels);
             vectors::<V, S>(start_2, stop_2)
                 .each(
                     #[inline(always)]
@@ -302,6 +302,7 @@ impl Body for Stage1 {
         let n = frame.size(4);
         let (start, stop) = frame.share(1, 0, n);
         let channels = frame.size(1);
+        let (start_2, stop_2) = frame.share(0, 0, channels);
         let out_height = frame.int(2);
         let out_width = frame.int(3);
         let sampling_ratio = frame.int(5);
@@ -327,7 +328,6 @@ impl Body for Stage1 {
         let v_55 = height - 1;
         let images = frame.size(0);
         for r in range(start, stop) {
-            let (start_2, stop_2) = frame.share(0, 0, channels);
             let rows = if v {
                 sampling_ratio
             } else {
@@ -480,10 +480,10 @@ impl Body for Stage2 {
         let images = frame.size(0);
         let (start, stop) = frame.share(0, 0, images);
         let channels = frame.size(1);
+        let (start_2, stop_2) = frame.share(1, 0, channels);
         let height = frame.size(2);
         let width = frame.size(3);
         for i in range(start, stop) {
-            let (start_2, stop_2) = frame.share(1, 0, channels);
             vectors::<V, S>(start_2, stop_2)
                 .each(
                     #[inline(always)]
@@ -520,8 +520,8 @@ impl Body for Stage3 {
         let grad_boxes = frame.view::<S, 2>(9);
         let n = frame.size(4);
         let (start, stop) = frame.share(0, 0, n);
+        let (start_2, stop_2) = frame.share(1, 0, 5);
         for r in range(start, stop) {
-            let (start_2, stop_2) = frame.share(1, 0, 5);
             vectors::<V, S>(start_2, stop_2)
                 .each(
                     #[inline(always)]

@@ -270,40 +270,45 @@ pub static KERNEL: Kernel = Kernel {
 };
 
 fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
+    let is_neox = frame.int(5) != 0;
     let half = frame.size(3);
     let v = int::lt(0, half);
     let heads = frame.size(0);
     measures
         .stage(
-            v,
+            is_neox && v,
             [(0, heads), (0, half)],
             1.5
                 + Measures::steps(0, heads, 1.0)
                     * (1.0 + Measures::steps(0, half, 32.0) * 16.5),
         );
+    let v_2 = !is_neox;
     measures
         .stage(
-            v,
+            v_2 && v,
             [(0, heads), (0, half)],
             1.5
                 + Measures::steps(0, heads, 1.0)
                     * (1.0 + Measures::steps(0, half, 32.0) * 49.0),
         );
     let head_size = frame.int(3);
-    let v_2 = 2 * half;
-    let v_3 = int::lt(v_2, head_size);
+    let v_3 = 2 * half;
+    let v_4 = int::lt(v_3, head_size);
     measures
         .stage(
-            v_3,
-            [(0, heads), (v_2, head_size)],
+            v_4,
+            [(0, heads), (v_3, head_size)],
             1.0
                 + Measures::steps(0, heads, 1.0)
-                    * (1.0 + Measures::steps(v_2, head_size, 32.0) * 4.75),
+                    * (1.0 + Measures::steps(v_3, head_size, 32.0) * 4.75),
         );
+    let no_key = frame.is_none(2);
+    let v_5 = !no_key;
+    let wants_key_out = frame.is_wanted(1);
     let key_heads = frame.size(1);
     measures
         .stage(
-            v,
+            is_neox && v_5 && wants_key_out && v,
             [(0, key_heads), (0, half)],
             1.5
                 + Measures::steps(0, key_heads, 1.0)
@@ -311,7 +316,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
         );
     measures
         .stage(
-            v,
+            v_5 && wants_key_out && v_2 && v,
             [(0, key_heads), (0, half)],
             1.5
                 + Measures::steps(0, key_heads, 1.0)
@@ -319,11 +324,11 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
         );
     measures
         .stage(
-            v_3,
-            [(0, key_heads), (v_2, head_size)],
+            v_5 && wants_key_out && v_4,
+            [(0, key_heads), (v_3, head_size)],
             1.0
                 + Measures::steps(0, key_heads, 1.0)
-                    * (1.0 + Measures::steps(v_2, head_size, 32.0) * 4.75),
+                    * (1.0 + Measures::steps(v_3, head_size, 32.0) * 4.75),
         );
     Ok(())
 }
@@ -339,10 +344,11 @@ impl Body for Stage0 {
         let cos_sin_cache = frame.view::<S, 2>(4);
         let query_out = frame.rows_view::<S, 3>(6);
         let is_neox = frame.int(5) != 0;
+        let half = frame.size(3);
+        let (start_2, stop_2) = frame.share(1, 0, half);
         if is_neox {
             let v = frame.rows();
             let heads = frame.size(0);
-            let half = frame.size(3);
             let max_position = frame.size(2);
             let v_4 = v - 1;
             for row in range(0, v) {
@@ -350,7 +356,6 @@ impl Body for Stage0 {
                 let v_2 = positions.at([row]).load_int::<V::Scalar>();
                 let v_6 = positions.at([int::min(row + 8, v_4)]).load_int::<V::Scalar>();
                 for h in range(start, stop) {
-                    let (start_2, stop_2) = frame.share(1, 0, half);
                     vectors::<V, S>(start_2, stop_2)
                         .each(
                             #[inline(always)]
@@ -394,12 +399,14 @@ impl Body for Stage1 {
         let cos_sin_cache = frame.view::<S, 2>(4);
         let query_out = frame.rows_view::<S, 3>(6);
         let is_neox = frame.int(5) != 0;
+        let v = !is_neox;
+        let half = frame.size(3);
+        let (start_2, stop_2) = frame.share(1, 0, half);
         let next_tile = frame.to_next_tile(query.stride(0));
         let next_tile_2 = frame.to_next_tile(query.stride(0));
-        if !is_neox {
+        if v {
             let v_2 = frame.rows();
             let heads = frame.size(0);
-            let half = frame.size(3);
             let max_position = frame.size(2);
             let v_5 = v_2 - 1;
             for row in range(0, v_2) {
@@ -407,7 +414,6 @@ impl Body for Stage1 {
                 let v_3 = positions.at([row]).load_int::<V::Scalar>();
                 let v_7 = positions.at([int::min(row + 8, v_5)]).load_int::<V::Scalar>();
                 for h in range(start, stop) {
-                    let (start_2, stop_2) = frame.share(1, 0, half);
                     vectors::<V, S>(start_2, stop_2)
                         .each(
                             #[inline(always)]
@@ -460,14 +466,14 @@ impl Body for Stage2 {
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let query = frame.rows_view::<S, 3>(1);
         let query_out = frame.rows_view::<S, 3>(6);
+        let v = frame.rows();
         let heads = frame.size(0);
         let half = frame.size(3);
-        let v_2 = 2 * half;
         let head_size = frame.int(3);
-        for row in range(0, frame.rows()) {
+        let (start_2, stop_2) = frame.share(1, 2 * half, head_size);
+        for row in range(0, v) {
             let (start, stop) = frame.share(0, 0, heads);
             for h in range(start, stop) {
-                let (start_2, stop_2) = frame.share(1, v_2, head_size);
                 vectors::<V, S>(start_2, stop_2)
                     .each(
                         #[inline(always)]
@@ -497,6 +503,8 @@ impl Body for Stage3 {
         let cos_sin_cache = frame.view::<S, 2>(4);
         let key_out = frame.rows_view::<S, 3>(7);
         let wants_key_out = frame.is_wanted(1);
+        let half = frame.size(3);
+        let (start_2, stop_2) = frame.share(1, 0, half);
         if wants_key_out {
             let no_key = frame.is_none(2);
             if !no_key {
@@ -504,7 +512,6 @@ impl Body for Stage3 {
                 if is_neox {
                     let v_2 = frame.rows();
                     let key_heads = frame.size(1);
-                    let half = frame.size(3);
                     let max_position = frame.size(2);
                     let v_5 = v_2 - 1;
                     for row in range(0, v_2) {
@@ -514,7 +521,6 @@ impl Body for Stage3 {
                             .at([int::min(row + 8, v_5)])
                             .load_int::<V::Scalar>();
                         for h in range(start, stop) {
-                            let (start_2, stop_2) = frame.share(1, 0, half);
                             vectors::<V, S>(start_2, stop_2)
                                 .each(
                                     #[inline(always)]
@@ -560,6 +566,8 @@ impl Body for Stage4 {
         let cos_sin_cache = frame.view::<S, 2>(4);
         let key_out = frame.rows_view::<S, 3>(7);
         let wants_key_out = frame.is_wanted(1);
+        let half = frame.size(3);
+        let (start_2, stop_2) = frame.share(1, 0, half);
         let next_tile = frame.to_next_tile(key.stride(0));
         let next_tile_2 = frame.to_next_tile(key.stride(0));
         if wants_key_out {
@@ -569,7 +577,6 @@ impl Body for Stage4 {
                 if !is_neox {
                     let v_3 = frame.rows();
                     let key_heads = frame.size(1);
-                    let half = frame.size(3);
                     let max_position = frame.size(2);
                     let v_6 = v_3 - 1;
                     for row in range(0, v_3) {
@@ -579,7 +586,6 @@ impl Body for Stage4 {
                             .at([int::min(row + 8, v_6)])
                             .load_int::<V::Scalar>();
                         for h in range(start, stop) {
-                            let (start_2, stop_2) = frame.share(1, 0, half);
                             vectors::<V, S>(start_2, stop_2)
                                 .each(
                                     #[inline(always)]
@@ -634,17 +640,16 @@ impl Body for Stage5 {
         let key = frame.rows_view::<S, 3>(2);
         let key_out = frame.rows_view::<S, 3>(7);
         let wants_key_out = frame.is_wanted(1);
+        let half = frame.size(3);
+        let head_size = frame.int(3);
+        let (start_2, stop_2) = frame.share(1, 2 * half, head_size);
         if wants_key_out {
             let no_key = frame.is_none(2);
             if !no_key {
                 let key_heads = frame.size(1);
-                let half = frame.size(3);
-                let v_3 = 2 * half;
-                let head_size = frame.int(3);
                 for row in range(0, frame.rows()) {
                     let (start, stop) = frame.share(0, 0, key_heads);
                     for h in range(start, stop) {
-                        let (start_2, stop_2) = frame.share(1, v_3, head_size);
                         vectors::<V, S>(start_2, stop_2)
                             .each(
                                 #[inline(always)]

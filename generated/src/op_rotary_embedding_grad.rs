@@ -469,29 +469,31 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
     let half = frame.size(3);
     let v = 2 * half;
     measures.temp(true, [max_position, v]);
+    let is_neox = frame.int(5) != 0;
     let v_2 = int::lt(0, half);
     let heads = frame.size(0);
     measures
         .stage(
-            frame.is_wanted(0) && v_2,
+            frame.is_wanted(0) && is_neox && v_2,
             [(0, heads), (0, half)],
             1.5
                 + Measures::steps(0, heads, 1.0)
                     * (1.0 + Measures::steps(0, half, 32.0) * 24.5),
         );
+    let v_3 = !is_neox;
     measures
         .stage(
-            frame.is_wanted(0) && v_2,
+            frame.is_wanted(0) && v_3 && v_2,
             [(0, heads), (0, half)],
             1.5
                 + Measures::steps(0, heads, 1.0)
                     * (1.0 + Measures::steps(0, half, 32.0) * 57.0),
         );
     let head_size = frame.int(3);
-    let v_3 = int::lt(v, head_size);
+    let v_4 = int::lt(v, head_size);
     measures
         .stage(
-            frame.is_wanted(0) && v_3,
+            frame.is_wanted(0) && v_4,
             [(0, heads), (v, head_size)],
             1.0
                 + Measures::steps(0, heads, 1.0)
@@ -500,7 +502,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
     let key_heads = frame.size(1);
     measures
         .stage(
-            frame.is_wanted(1) && v_2,
+            frame.is_wanted(1) && is_neox && v_2,
             [(0, key_heads), (0, half)],
             1.5
                 + Measures::steps(0, key_heads, 1.0)
@@ -508,7 +510,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
         );
     measures
         .stage(
-            frame.is_wanted(1) && v_2,
+            frame.is_wanted(1) && v_3 && v_2,
             [(0, key_heads), (0, half)],
             1.5
                 + Measures::steps(0, key_heads, 1.0)
@@ -516,7 +518,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
         );
     measures
         .stage(
-            frame.is_wanted(1) && v_3,
+            frame.is_wanted(1) && v_4,
             [(0, key_heads), (v, head_size)],
             1.0
                 + Measures::steps(0, key_heads, 1.0)
@@ -545,10 +547,11 @@ impl Body for Stage0 {
         let grad_query_out = frame.rows_view::<S, 3>(6);
         let grad_query = frame.rows_view::<S, 3>(8);
         let is_neox = frame.int(5) != 0;
+        let half = frame.size(3);
+        let (start_2, stop_2) = frame.share(1, 0, half);
         if is_neox {
             let v = frame.rows();
             let heads = frame.size(0);
-            let half = frame.size(3);
             let no_grad_query_out = frame.is_none(6);
             let v_2 = !no_grad_query_out;
             let max_position = frame.size(2);
@@ -558,7 +561,6 @@ impl Body for Stage0 {
                 let v_3 = positions.at([row]).load_int::<V::Scalar>();
                 let v_7 = positions.at([int::min(row + 8, v_5)]).load_int::<V::Scalar>();
                 for i in range(start, stop) {
-                    let (start_2, stop_2) = frame.share(1, 0, half);
                     vectors::<V, S>(start_2, stop_2)
                         .each(
                             #[inline(always)]
@@ -623,12 +625,14 @@ impl Body for Stage1 {
         let grad_query_out = frame.rows_view::<S, 3>(6);
         let grad_query = frame.rows_view::<S, 3>(8);
         let is_neox = frame.int(5) != 0;
+        let v = !is_neox;
+        let half = frame.size(3);
+        let (start_2, stop_2) = frame.share(1, 0, half);
         let next_tile = frame.to_next_tile(grad_query_out.stride(0));
         let next_tile_2 = frame.to_next_tile(grad_query_out.stride(0));
-        if !is_neox {
+        if v {
             let v_2 = frame.rows();
             let heads = frame.size(0);
-            let half = frame.size(3);
             let no_grad_query_out = frame.is_none(6);
             let v_3 = !no_grad_query_out;
             let max_position = frame.size(2);
@@ -638,7 +642,6 @@ impl Body for Stage1 {
                 let v_4 = positions.at([row]).load_int::<V::Scalar>();
                 let v_8 = positions.at([int::min(row + 8, v_6)]).load_int::<V::Scalar>();
                 for i in range(start, stop) {
-                    let (start_2, stop_2) = frame.share(1, 0, half);
                     vectors::<V, S>(start_2, stop_2)
                         .each(
                             #[inline(always)]
@@ -716,15 +719,15 @@ impl Body for Stage2 {
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let grad_query_out = frame.rows_view::<S, 3>(6);
         let grad_query = frame.rows_view::<S, 3>(8);
+        let v = frame.rows();
         let heads = frame.size(0);
         let half = frame.size(3);
-        let v_2 = 2 * half;
         let head_size = frame.int(3);
+        let (start_2, stop_2) = frame.share(1, 2 * half, head_size);
         let no_grad_query_out = frame.is_none(6);
-        for row in range(0, frame.rows()) {
+        for row in range(0, v) {
             let (start, stop) = frame.share(0, 0, heads);
             for i in range(start, stop) {
-                let (start_2, stop_2) = frame.share(1, v_2, head_size);
                 vectors::<V, S>(start_2, stop_2)
                     .each(
                         #[inline(always)]
@@ -756,10 +759,11 @@ impl Body for Stage3 {
         let grad_key_out = frame.rows_view::<S, 3>(7);
         let grad_key = frame.rows_view::<S, 3>(9);
         let is_neox = frame.int(5) != 0;
+        let half = frame.size(3);
+        let (start_2, stop_2) = frame.share(1, 0, half);
         if is_neox {
             let v = frame.rows();
             let key_heads = frame.size(1);
-            let half = frame.size(3);
             let no_grad_key_out = frame.is_none(7);
             let v_3 = if no_grad_key_out {
                 false
@@ -775,7 +779,6 @@ impl Body for Stage3 {
                 let v_4 = positions.at([row]).load_int::<V::Scalar>();
                 let v_8 = positions.at([int::min(row + 8, v_6)]).load_int::<V::Scalar>();
                 for i in range(start, stop) {
-                    let (start_2, stop_2) = frame.share(1, 0, half);
                     vectors::<V, S>(start_2, stop_2)
                         .each(
                             #[inline(always)]
@@ -856,12 +859,14 @@ impl Body for Stage4 {
         let grad_key_out = frame.rows_view::<S, 3>(7);
         let grad_key = frame.rows_view::<S, 3>(9);
         let is_neox = frame.int(5) != 0;
+        let v = !is_neox;
+        let half = frame.size(3);
+        let (start_2, stop_2) = frame.share(1, 0, half);
         let next_tile = frame.to_next_tile(grad_key_out.stride(0));
         let next_tile_2 = frame.to_next_tile(grad_key_out.stride(0));
-        if !is_neox {
+        if v {
             let v_2 = frame.rows();
             let key_heads = frame.size(1);
-            let half = frame.size(3);
             let no_grad_key_out = frame.is_none(7);
             let v_4 = if no_grad_key_out {
                 false
@@ -877,7 +882,6 @@ impl Body for Stage4 {
                 let v_5 = positions.at([row]).load_int::<V::Scalar>();
                 let v_9 = positions.at([int::min(row + 8, v_7)]).load_int::<V::Scalar>();
                 for i in range(start, stop) {
-                    let (start_2, stop_2) = frame.share(1, 0, half);
                     vectors::<V, S>(start_2, stop_2)
                         .each(
                             #[inline(always)]
@@ -971,16 +975,16 @@ impl Body for Stage5 {
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let grad_key_out = frame.rows_view::<S, 3>(7);
         let grad_key = frame.rows_view::<S, 3>(9);
+        let v = frame.rows();
         let key_heads = frame.size(1);
         let half = frame.size(3);
-        let v_2 = 2 * half;
         let head_size = frame.int(3);
+        let (start_2, stop_2) = frame.share(1, 2 * half, head_size);
         let no_grad_key_out = frame.is_none(7);
         let no_key = frame.is_none(2);
-        for row in range(0, frame.rows()) {
+        for row in range(0, v) {
             let (start, stop) = frame.share(0, 0, key_heads);
             for i in range(start, stop) {
-                let (start_2, stop_2) = frame.share(1, v_2, head_size);
                 vectors::<V, S>(start_2, stop_2)
                     .each(
                         #[inline(always)]
@@ -1078,7 +1082,7 @@ impl Body for Stage6 {
             let v_29 = positions.at([row]).load_int::<V::Scalar>();
             let v_172 = positions.at([int::min(row + 8, v_170)]).load_int::<V::Scalar>();
             vectors::<V, S>(start, stop)
-                .each(
+                .each_of_few(
                     #[inline(always)]
                     |k, lanes| {
                         if sin_is_read {

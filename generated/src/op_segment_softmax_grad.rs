@@ -250,8 +250,8 @@ impl Body for Stage0 {
         let segments = frame.int(2);
         let (start, stop) = frame.share(0, 0, segments);
         let d = frame.size(1);
+        let (start_2, stop_2) = frame.share(1, 0, d);
         for i in range(start, stop) {
-            let (start_2, stop_2) = frame.share(1, 0, d);
             vectors::<V, S>(start_2, stop_2)
                 .each(
                     #[inline(always)]
@@ -284,14 +284,14 @@ impl Body for Stage1 {
         let n = frame.size(0);
         let (start, stop) = frame.share(1, 0, n);
         let d = frame.size(1);
+        let (start_2, stop_2) = frame.share(0, 0, d);
         let segments = frame.int(2);
         let v_3 = n - 1;
         for r in range(start, stop) {
-            let (start_2, stop_2) = frame.share(0, 0, d);
             let v = ids.at([r]).load_int::<V::Scalar>();
             let v_5 = ids.at([int::min(r + 8, v_3)]).load_int::<V::Scalar>();
             vectors::<V, S>(start_2, stop_2)
-                .each(
+                .each_of_few(
                     #[inline(always)]
                     |j, lanes| {
                         x.prefetch::<V>([r, j], AHEAD);
@@ -323,14 +323,14 @@ impl Body for Stage2 {
         let n = frame.size(0);
         let (start, stop) = frame.share(1, 0, n);
         let d = frame.size(1);
+        let (start_2, stop_2) = frame.share(0, 0, d);
         let segments = frame.int(2);
         let v_3 = n - 1;
         for r in range(start, stop) {
-            let (start_2, stop_2) = frame.share(0, 0, d);
             let v = ids.at([r]).load_int::<V::Scalar>();
             let v_5 = ids.at([int::min(r + 8, v_3)]).load_int::<V::Scalar>();
             vectors::<V, S>(start_2, stop_2)
-                .each(
+                .each_of_few(
                     #[inline(always)]
                     |j, lanes| {
                         x.prefetch::<V>([r, j], AHEAD);
@@ -364,14 +364,14 @@ impl Body for Stage3 {
         let n = frame.size(0);
         let (start, stop) = frame.share(1, 0, n);
         let d = frame.size(1);
+        let (start_2, stop_2) = frame.share(0, 0, d);
         let segments = frame.int(2);
         let v_3 = n - 1;
         for r in range(start, stop) {
-            let (start_2, stop_2) = frame.share(0, 0, d);
             let v = ids.at([r]).load_int::<V::Scalar>();
             let v_5 = ids.at([int::min(r + 8, v_3)]).load_int::<V::Scalar>();
             vectors::<V, S>(start_2, stop_2)
-                .each(
+                .each_of_few(
                     #[inline(always)]
                     |j, lanes| {
                         x.prefetch::<V>([r, j], AHEAD);
@@ -415,14 +415,14 @@ impl Body for Stage4 {
         let n = frame.size(0);
         let (start, stop) = frame.share(0, 0, n);
         let d = frame.size(1);
+        let (start_2, stop_2) = frame.share(1, 0, d);
         let segments = frame.int(2);
         let v_3 = n - 1;
         for r in range(start, stop) {
-            let (start_2, stop_2) = frame.share(1, 0, d);
             let v = ids.at([r]).load_int::<V::Scalar>();
             let v_5 = ids.at([int::min(r + 8, v_3)]).load_int::<V::Scalar>();
             vectors::<V, S>(start_2, stop_2)
-                .each(
+                .each_of_few(
                     #[inline(always)]
                     |j, lanes| {
                         x.prefetch::<V>([r, j], AHEAD);

@@ -140,8 +140,8 @@ impl Body for Stage0 {
         let segments = frame.int(2);
         let (start, stop) = frame.share(0, 0, segments);
         let d = frame.size(1);
+        let (start_2, stop_2) = frame.share(1, 0, d);
         for i in range(start, stop) {
-            let (start_2, stop_2) = frame.share(1, 0, d);
             vectors::<V, S>(start_2, stop_2)
                 .each(
                     #[inline(always)]
@@ -168,14 +168,14 @@ impl Body for Stage1 {
         let n = frame.size(0);
         let (start, stop) = frame.share(1, 0, n);
         let d = frame.size(1);
+        let (start_2, stop_2) = frame.share(0, 0, d);
         let segments = frame.int(2);
         let v_4 = n - 1;
         for r in range(start, stop) {
-            let (start_2, stop_2) = frame.share(0, 0, d);
             let v = ids.at([r]).load_int::<V::Scalar>();
             let v_6 = ids.at([int::min(r + 8, v_4)]).load_int::<V::Scalar>();
             vectors::<V, S>(start_2, stop_2)
-                .each(
+                .each_of_few(
                     #[inline(always)]
                     |i, lanes| {
                         x.prefetch::<V>([r, i], AHEAD);
@@ -202,8 +202,8 @@ impl Body for Stage2 {
         let segments = frame.int(2);
         let (start, stop) = frame.share(0, 0, segments);
         let d = frame.size(1);
+        let (start_2, stop_2) = frame.share(1, 0, d);
         for i in range(start, stop) {
-            let (start_2, stop_2) = frame.share(1, 0, d);
             vectors::<V, S>(start_2, stop_2)
                 .each(
                     #[inline(always)]

@@ -77,14 +77,14 @@ impl Body for Stage0 {
         let n = frame.size(0);
         let (start, stop) = frame.share(0, 0, n);
         let d = frame.size(1);
+        let (start_2, stop_2) = frame.share(1, 0, d);
         let segments = frame.int(2);
         let v_3 = n - 1;
         for i in range(start, stop) {
-            let (start_2, stop_2) = frame.share(1, 0, d);
             let v = ids.at([i]).load_int::<V::Scalar>();
             let v_5 = ids.at([int::min(i + 8, v_3)]).load_int::<V::Scalar>();
             vectors::<V, S>(start_2, stop_2)
-                .each(
+                .each_of_few(
                     #[inline(always)]
                     |i_2, lanes| {
                         frame.check(v, segments, "grad_out", 0)?;

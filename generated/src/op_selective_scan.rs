@@ -148,11 +148,11 @@ impl Body for Stage0 {
         let channels = frame.size(1);
         let (start, stop) = frame.share(0, 0, channels);
         let states = frame.size(2);
+        let (start_2, stop_2) = frame.share(1, 0, states);
         vectors::<V, S>(start, stop)
             .each(
                 #[inline(always)]
                 |d, lanes| {
-                    let (start_2, stop_2) = frame.share(1, 0, states);
                     let mut window = ReadWindow::<V>::new();
                     for s in range(start_2, stop_2) {
                         a_2.row([d, s], 0, lanes)
@@ -178,12 +178,13 @@ impl Body for Stage1 {
         let y = frame.rows_view::<S, 3>(5);
         let h = frame.rows_view::<V::Storage, 4>(6);
         let a = frame.view::<V::Storage, 2>(7);
+        let v = frame.rows();
         let steps = frame.size(0);
         let channels = frame.size(1);
+        let (start, stop) = frame.share(0, 0, channels);
         let states = frame.size(2);
-        for row in range(0, frame.rows()) {
+        for row in range(0, v) {
             for t in range(0, steps) {
-                let (start, stop) = frame.share(0, 0, channels);
                 let v_6 = int::gt(t, 0);
                 let v_7 = t - 1;
                 vectors::<V, S>(start, stop)

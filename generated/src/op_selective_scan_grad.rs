@@ -328,11 +328,11 @@ impl Body for Stage0 {
         let channels = frame.size(1);
         let (start, stop) = frame.share(0, 0, channels);
         let states = frame.size(2);
+        let (start_2, stop_2) = frame.share(1, 0, states);
         vectors::<V, S>(start, stop)
             .each(
                 #[inline(always)]
                 |d, lanes| {
-                    let (start_2, stop_2) = frame.share(1, 0, states);
                     let mut window = ReadWindow::<V>::new();
                     for s in range(start_2, stop_2) {
                         a_2.row([d, s], 0, lanes)
@@ -358,13 +358,14 @@ impl Body for Stage1 {
         let grad_u = frame.rows_view::<S, 3>(6);
         let d_h = frame.rows_view::<V::Storage, 4>(11);
         let a = frame.view::<V::Storage, 2>(14);
+        let v = frame.rows();
         let steps = frame.size(0);
         let channels = frame.size(1);
+        let (start, stop) = frame.share(0, 0, channels);
         let states = frame.size(2);
         let wants_grad_u = frame.is_wanted(0);
-        for row in range(0, frame.rows()) {
+        for row in range(0, v) {
             for t in range(0, steps).rev() {
-                let (start, stop) = frame.share(0, 0, channels);
                 let v_5 = t + 1;
                 let v_6 = int::lt(v_5, steps);
                 vectors::<V, S>(start, stop)
@@ -447,14 +448,15 @@ impl Body for Stage2 {
         let d_h = frame.rows_view::<V::Storage, 4>(11);
         let h = frame.rows_view::<V::Storage, 4>(12);
         let a = frame.view::<V::Storage, 2>(14);
+        let v = frame.rows();
         let steps = frame.size(0);
         let channels = frame.size(1);
+        let (start, stop) = frame.share(0, 0, channels);
         let states = frame.size(2);
         let next_tile = frame.to_next_tile(delta.stride(0));
         let wants_grad_delta = frame.is_wanted(1);
-        for row in range(0, frame.rows()) {
+        for row in range(0, v) {
             for t in range(0, steps) {
-                let (start, stop) = frame.share(0, 0, channels);
                 let v_6 = int::gt(t, 0);
                 let v_7 = t - 1;
                 vectors::<V, S>(start, stop)
@@ -527,16 +529,17 @@ impl Body for Stage3 {
         let h = frame.rows_view::<V::Storage, 4>(12);
         let grad_a = frame.view::<V::Storage, 2>(13);
         let a = frame.view::<V::Storage, 2>(14);
+        let v = frame.rows();
         let channels = frame.size(1);
         let states = frame.size(2);
+        let (start_2, stop_2) = frame.share(1, 0, states);
         let steps = frame.size(0);
-        for row in range(0, frame.rows()) {
+        for row in range(0, v) {
             let (start, stop) = frame.share(0, 0, channels);
             vectors::<V, S>(start, stop)
                 .each(
                     #[inline(always)]
                     |d, lanes| {
-                        let (start_2, stop_2) = frame.share(1, 0, states);
                         for s in range(start_2, stop_2) {
                             let mut sum = Sum::<V>::new();
                             let v_10 = a.row([d, s], 0, lanes).load::<V>();
@@ -586,15 +589,16 @@ impl Body for Stage4 {
         let grad_c = frame.rows_view::<S, 3>(10);
         let d_h = frame.rows_view::<V::Storage, 4>(11);
         let h = frame.rows_view::<V::Storage, 4>(12);
+        let v = frame.rows();
         let steps = frame.size(0);
         let states = frame.size(2);
+        let (start_2, stop_2) = frame.share(1, 0, states);
         let wants_grad_b = frame.is_wanted(3);
         let channels = frame.size(1);
         let wants_grad_c = frame.is_wanted(4);
-        for row in range(0, frame.rows()) {
+        for row in range(0, v) {
             let (start, stop) = frame.share(0, 0, steps);
             for t in range(start, stop) {
-                let (start_2, stop_2) = frame.share(1, 0, states);
                 for s in range(start_2, stop_2) {
                     if wants_grad_b {
                         let mut sum = Sum::<V>::new();

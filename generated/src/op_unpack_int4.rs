@@ -102,12 +102,13 @@ impl Body for Stage0 {
         let packed = frame.rows_view::<S::Fixed<U8>, 3>(0);
         let scale = frame.rows_view::<S, 2>(1);
         let weight = frame.rows_view::<S, 3>(2);
+        let v = frame.rows();
         let groups = frame.size(0);
         let per = frame.size(1);
-        for row in range(0, frame.rows()) {
+        let (start_2, stop_2) = frame.share(1, 0, per);
+        for row in range(0, v) {
             let (start, stop) = frame.share(0, 0, groups);
             for g in range(start, stop) {
-                let (start_2, stop_2) = frame.share(1, 0, per);
                 let v_2 = scale.at([row, g]).load::<V::Scalar>();
                 vectors::<V, S>(start_2, stop_2)
                     .each(

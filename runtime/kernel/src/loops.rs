@@ -46,6 +46,17 @@ impl<V: Vector, S: Access> Vectors<V, S> {
         Ok(())
     }
 
+    /// The same, for a range that is often short. A dense variant gets a third copy of the body, in which
+    /// the compiler can see that the second register is idle.
+    #[inline(always)]
+    pub fn each_of_few(self, mut body: impl FnMut(i64, Lanes) -> Outcome) -> Outcome {
+        let count = self.stop.saturating_sub(self.start);
+        if const { S::DENSE } && (1..=V::LANES / 2).contains(&count) {
+            return body(self.start, Lanes::below::<V>(count) & Lanes::below::<V>(V::LANES / 2));
+        }
+        self.each(body)
+    }
+
     /// The same, where the main loop also keeps to the `interior`, and tells the body that it does.
     #[inline(always)]
     pub fn each_with(

@@ -2,6 +2,7 @@
 
 pub mod access;
 mod budget;
+pub mod carried;
 pub mod functions;
 pub mod graph;
 mod lower;

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use opsmith_spec::model::Prim;
 
+use super::carried::Carried;
 use super::graph::{Graph, Node, NodeId, Operation, Ty, Var};
 use super::program::Program;
 use super::prove::Facts;
@@ -56,16 +57,21 @@ pub trait Placer<'p>: Sized {
     /// The level of the innermost scope.
     fn level(&self) -> usize;
     fn loop_at(&self, level: usize) -> Option<Var>;
+    fn carried_at(&self, level: usize) -> Option<&Carried>;
     fn facts_at(&self, level: usize) -> Facts;
     /// Whether the scope at `level` can see a node's value.
     fn is_known(&self, id: NodeId, level: usize) -> bool;
     /// Whether a node is a vector here.
     fn varies(&self, id: NodeId) -> bool;
 
-    /// The level of the innermost loop that a node depends on.
+    /// The level of the innermost loop that a node depends on, through its index or what it writes.
     fn home(&self, id: NodeId) -> usize {
         let is_needed = |var| self.graph().depends_on(id, var);
-        (0..=self.level()).rfind(|&level| self.loop_at(level).is_some_and(is_needed)).unwrap_or(0)
+        let is_home = |&level: &usize| {
+            self.loop_at(level).is_some_and(is_needed)
+                || self.carried_at(level).is_some_and(|it| it.is_read_by(self.graph(), id))
+        };
+        (0..=self.level()).rfind(is_home).unwrap_or(0)
     }
 
     /// All that the roots certainly need and all that their branches share, newest first.

@@ -139,14 +139,13 @@ impl FoldInto {
             target.iter_mut().zip(slice::from_raw_parts(self.copy.cast::<T>().add(first), count))
         };
         let is_nan = |value: T| value.partial_cmp(&value).is_none();
-        for (target, &value) in pairs {
-            *target = match self.fold {
-                Fold::Sum => target.plus(value),
-                Fold::Prod => target.times(value),
-                Fold::Max if value > *target || is_nan(value) => value,
-                Fold::Min if value < *target || is_nan(value) => value,
-                Fold::Max | Fold::Min => *target,
-            };
+        let best = |wins: bool, new: T, old: T| if wins | is_nan(new) { new } else { old };
+        // A loop for each, since the compiler would keep the choice inside one, and use no vectors.
+        match self.fold {
+            Fold::Sum => pairs.for_each(|(old, &new)| *old = old.plus(new)),
+            Fold::Prod => pairs.for_each(|(old, &new)| *old = old.times(new)),
+            Fold::Max => pairs.for_each(|(old, &new)| *old = best(new > *old, new, *old)),
+            Fold::Min => pairs.for_each(|(old, &new)| *old = best(new < *old, new, *old)),
         }
     }
 }

@@ -12,6 +12,10 @@ use crate::abi::Fault;
 /// More ranges than threads let a quick thread make up for a slow one.
 const RANGES_PER_THREAD: usize = 8;
 const MOST_COPIES: usize = 64;
+/// Copies that outgrow a core's cache wait on memory, so past a few they must repay this much more.
+const FEW_COPIES: f64 = 8.0;
+const CACHED_BYTES: f64 = (1 << 20) as f64;
+const UNCACHED_PRICE: f64 = 8.0;
 /// A split with this many ranges keeps most machines busy.
 const ENOUGH_RANGES: usize = 16;
 
@@ -44,7 +48,9 @@ impl Launch<'_> {
                 Cut { position, split, units, ranges: most.min(units) }
             },
         );
-        cuts.filter(|cut| cut.ranges > 1).min_by_key(|cut| ENOUGH_RANGES.saturating_sub(cut.ranges))
+        // A range that needs copies is worth half as much.
+        let worth = |cut: &Cut| cut.ranges >> usize::from(!cut.split.folded.is_empty());
+        cuts.filter(|cut| cut.ranges > 1).min_by_key(|cut| ENOUGH_RANGES.saturating_sub(worth(cut)))
     }
 
     #[inline]
@@ -78,8 +84,13 @@ impl Launch<'_> {
         let Split { step: unit, is_inner, folded } = cut.split;
         let ((start, stop), units) = (step.extent.ranges[cut.position], cut.units);
         let each = if is_inner || self.threads == 1 { 1 } else { RANGES_PER_THREAD };
-        let ranges =
-            if folded.is_empty() { cut.ranges.min(self.threads * each) } else { cut.ranges };
+        // Extremes of single steps, folded in order, have the same bits however the steps are cut.
+        let is_extreme = |&(_, fold): &(usize, Fold)| matches!(fold, Fold::Max | Fold::Min);
+        let ranges = match folded {
+            [] => cut.ranges.min(self.threads * each),
+            _ if unit == 1 && folded.iter().all(is_extreme) => cut.ranges.min(self.threads),
+            _ => cut.ranges,
+        };
 
         // The first range writes the temporaries themselves.
         let copies = self.arena.list(folded.len() * (ranges - 1), |index| {
@@ -135,7 +146,8 @@ impl Launch<'_> {
     /// A power of two that depends on the shapes alone, since it regroups sums.
     fn copies_worth_making(&self, work: f64, temps: &[(usize, Fold)]) -> usize {
         let bytes: f64 = temps.iter().map(|&(temp, _)| self.scratch[temp].bytes as f64).sum();
-        let copies = work / (2.0 * THREAD_WORK + bytes * numbers::WORK_PER_BYTE);
+        let at = |price: f64| work / (2.0 * THREAD_WORK + price * bytes * numbers::WORK_PER_BYTE);
+        let copies = at(1.0).min(at(UNCACHED_PRICE).max(CACHED_BYTES / bytes).max(FEW_COPIES));
         1 << (copies as usize).clamp(1, MOST_COPIES).ilog2()
     }
 

@@ -18,6 +18,8 @@ pub use division::{floor_div, floor_mod};
 pub use erf::{erf, erfc};
 pub use exp::{exp, expm1, sigmoid, tanh};
 pub use log::{log, log1p, log2, logaddexp, softplus};
+#[cfg(target_arch = "x86_64")]
+pub(crate) use narrow::Format;
 pub use narrow::{cast, from_float8, to_float8};
 pub use pow::pow;
 pub use trig::{atan, atan2, cos, sin, tan};

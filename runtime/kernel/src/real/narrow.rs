@@ -5,18 +5,18 @@ use crate::abi::DType;
 use crate::simd::Real;
 
 #[derive(Clone, Copy)]
-struct Format {
-    fraction_bits: u32,
+pub(crate) struct Format {
+    pub fraction_bits: u32,
     /// The exponent of the smallest normal number.
-    lowest: i32,
-    largest: f64,
+    pub lowest: i32,
+    pub largest: f64,
     /// What a magnitude beyond the largest becomes.
     overflow: f64,
 }
 
 impl Format {
     #[inline(always)]
-    const fn of(dtype: DType) -> Self {
+    pub const fn of(dtype: DType) -> Self {
         let (fraction_bits, lowest, largest) = match dtype {
             DType::Float8E4M3Fn => (3, -6, 448.0),
             DType::Float8E5M2 => (2, -14, 57344.0),

@@ -42,6 +42,7 @@ impl Emitter<'_, '_> {
             subscripts.iter().copied().filter(|&subscript| graph.traits(subscript).loads).collect();
         if !from_data.is_empty() {
             let var = outer.iter().chain(&inner).copied().rfind(|&var| moves(&from_data, var))?;
+            self.scopes[level].is_over_picked_row |= outer.last() == Some(&var) && inner.is_empty();
             return self.prefetch_later_step(buffer, subscripts, var, true);
         }
         // What an outer loop reads again is in the cache already.

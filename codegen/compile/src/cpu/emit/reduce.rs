@@ -82,6 +82,13 @@ impl Emitter<'_, '_> {
 
     /// The range of a loop, or this thread's part of it.
     pub(super) fn bounds(&mut self, var: Var, split: Option<usize>) -> [TokenStream; 2] {
+        // The compiler would read the share again at each step of an outer loop.
+        let cannot_fail =
+            self.graph().bounds(var).iter().all(|&it| !self.graph().traits(it).may_fail);
+        if self.level() > 0 && cannot_fail && split.is_some_and(|at| self.stage.splits[at].is_inner)
+        {
+            return self.at_level(0, |this| this.bounds(var, split));
+        }
         let [start, stop] = self.graph().bounds(var).map(|bound| self.evaluate(bound).first());
         let Some(split) = split.map(proc_macro2::Literal::usize_unsuffixed) else {
             return [start, stop];

@@ -9,6 +9,7 @@ use quote::quote;
 use super::Emitter;
 use super::block::Block;
 use super::value::Value;
+use crate::loops::carried::Carried;
 use crate::loops::graph::{BufferId, Graph, NodeId, Ty, Var};
 use crate::loops::place::Placer;
 use crate::loops::program::{Clause, Program};
@@ -18,6 +19,7 @@ use crate::loops::uses::Literal;
 pub struct Scope {
     /// Its variable, if it is a loop.
     pub var: Option<Var>,
+    pub carried: Option<Carried>,
     pub lane: Option<Lane>,
     pub facts: Facts,
     /// A value with lists of conditions is good only where all of one list hold.
@@ -28,6 +30,8 @@ pub struct Scope {
     /// What follows the block.
     pub afterwards: TokenStream,
     pub interior: Option<Interior>,
+    /// Whether it is a loop over one row that data picks. Such rows often have only a few elements.
+    pub is_over_picked_row: bool,
     pub prefetched: BTreeSet<(BufferId, Vec<NodeId>)>,
 }
 
@@ -63,6 +67,7 @@ impl Scope {
         let (values, deferred) = (HashMap::new(), HashMap::new());
         Self {
             var,
+            carried: None,
             lane,
             facts,
             values,
@@ -70,6 +75,7 @@ impl Scope {
             block: Block::default(),
             afterwards: TokenStream::new(),
             interior: None,
+            is_over_picked_row: false,
             prefetched: BTreeSet::new(),
         }
     }
@@ -90,6 +96,10 @@ impl<'p> Placer<'p> for Emitter<'_, 'p> {
 
     fn loop_at(&self, level: usize) -> Option<Var> {
         self.scopes[level].var
+    }
+
+    fn carried_at(&self, level: usize) -> Option<&Carried> {
+        self.scopes[level].carried.as_ref()
     }
 
     fn facts_at(&self, level: usize) -> Facts {
@@ -217,13 +227,14 @@ impl Emitter<'_, '_> {
     pub(super) fn close(&mut self, opening: Opening) {
         let afterwards = std::mem::take(&mut self.scope_mut().afterwards);
         let interior = self.scope_mut().interior.take();
+        let each = if self.scope().is_over_picked_row { quote!(each_of_few) } else { quote!(each) };
         let body = self.pop(TokenStream::new());
         let statement = match opening {
             Opening::Loop(header) => quote!(#header { #body } #afterwards),
             Opening::If(test) => quote!(if #test { #body }),
             Opening::Vectors([start, stop], [index, lanes]) => {
                 let each = match interior {
-                    None => quote!(each(#[inline(always)] |#index, #lanes| { #body Ok(()) })),
+                    None => quote!(#each(#[inline(always)] |#index, #lanes| { #body Ok(()) })),
                     Some(Interior { flag, starts, stops }) => {
                         let first = self.tightest(starts, Prim::Max).unwrap_or(quote!(i64::MIN));
                         let end = self.tightest(stops, Prim::Min).unwrap_or(quote!(i64::MAX));

@@ -2,6 +2,7 @@
 
 use super::Emitter;
 use super::scope::Opening;
+use crate::loops::carried::Carried;
 use crate::loops::graph::{Node, Ty};
 use crate::loops::place::Placer;
 use crate::loops::program::{Clause, Write};
@@ -17,9 +18,9 @@ impl Emitter<'_, '_> {
             .chain(stage.writes().map(|write| write.buffer))
             .for_each(|buffer| drop(self.view(buffer)));
         let mut openings: Vec<Opening> = Vec::new();
-        for (nest, &lane) in stage.nests.iter().zip(&stage.plan.nests) {
+        for (number, (nest, &lane)) in stage.nests.iter().zip(&stage.plan.nests).enumerate() {
             openings.drain(nest.shared..).rev().for_each(|opening| self.close(opening));
-            for &clause in &nest.clauses[nest.shared..] {
+            for (position, &clause) in nest.clauses.iter().enumerate().skip(nest.shared) {
                 openings.push(match clause {
                     Clause::If(condition) => {
                         self.evaluate(condition);
@@ -34,6 +35,7 @@ impl Emitter<'_, '_> {
                         self.open_loop(clause, bounds, lane == Some(var), self.scope().lane.clone())
                     }
                 });
+                self.scope_mut().carried = Carried::of(&stage.nests[number..], position);
             }
             self.writes(&nest.writes);
         }

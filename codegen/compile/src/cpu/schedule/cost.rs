@@ -19,6 +19,8 @@ const LONG_AXIS: f64 = 1024.0;
 const MIDDLING_AXIS: f64 = 48.0;
 /// A range from an attribute or from data.
 const SHORT_AXIS: f64 = 8.0;
+/// A count that is rounded from floats, such as the samples in a bin.
+const FEW_SAMPLES: f64 = 2.0;
 
 const ADJACENT: f64 = 1.5;
 const STEPPED: f64 = 8.0;
@@ -136,6 +138,13 @@ impl Costs<'_, '_> {
             && steps <= 2.0 * MIDDLING_AXIS
             && graph.as_int(graph.range(var).stop).is_none();
         (steps / LANES).ceil() + f64::from(is_doubtful)
+    }
+
+    /// Work that is not there would have the driver make partial results for nothing.
+    pub fn fewest_likely_steps(&self, var: Var) -> f64 {
+        let (graph, stop) = (&self.program.graph, self.program.graph.range(var).stop);
+        let is_a_count = graph.is_zero(graph.range(var).start) && graph.traits(stop).is_real;
+        if is_a_count { FEW_SAMPLES } else { self.typical_steps(var) }
     }
 
     pub fn typical_steps(&self, var: Var) -> f64 {

@@ -174,7 +174,7 @@ fn work(costs: &Costs, loops: &Loops, choices: &[Choice], position: usize) -> Wo
     let is_counted = position > 0 || !body.children.iter().any(is_per_tile);
     Work {
         var: counted.filter(|&var| costs.program.graph.has_static_range(var)),
-        typical_steps: counted.map_or(1.0, |var| costs.typical_steps(var)),
+        typical_steps: counted.map_or(1.0, |var| costs.fewest_likely_steps(var)),
         share: if choice.takes_lanes { 1.0 / LANES } else { 1.0 },
         cycles_per_step: if is_counted { costs.step(body, choice.lane) + folding } else { 0.0 },
         inner: body

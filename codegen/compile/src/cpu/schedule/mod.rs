@@ -44,7 +44,10 @@ pub fn schedule(program: &mut Program, nests: Vec<Nest>) -> Vec<Stage> {
     find_rereads(program, &mut stages);
     let mut stages = strides::specialise_strides(program, stages);
     layout::choose_layouts(program, &mut stages);
-    stages.iter_mut().for_each(|stage| passes::skip_if_empty(program, stage));
+    for stage in &mut stages {
+        passes::skip_if_unmet(&program.graph, stage);
+        passes::skip_if_empty(program, stage);
+    }
     let for_many_rows = finish(program, stages.clone(), true);
     let mut across_rows = for_many_rows.iter().filter(|stage| stage.plan.across_rows).peekable();
     if across_rows.peek().is_none()

@@ -53,10 +53,12 @@ pub fn choose_splits(program: &Program, stages: &mut [Stage]) {
         let scatters = stage
             .writes()
             .any(|write| write.subscripts.iter().any(|&subscript| graph.traits(subscript).loads));
+        // Loops inside the lanes make each visit to a row long, and so the fights for its lines few.
+        let is_last = |var| stage.nests.iter().any(|nest| nest.vars().last() == Some(var));
         let split = |var: Var| Split {
             var,
             step: match has_lanes(var) {
-                true if scatters && is_inner(var) => PART_OF_A_SCATTERED_ROW,
+                true if scatters && is_inner(var) && is_last(var) => PART_OF_A_SCATTERED_ROW,
                 true => LANES as i64,
                 false => 1,
             },

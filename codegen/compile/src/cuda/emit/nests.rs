@@ -1,6 +1,7 @@
 //! A kernel from its start to its end: the point of a task, and the nests that run there.
 
 use super::{Emitter, type_name};
+use crate::loops::carried::Carried;
 use crate::loops::graph::{BufferId, Node, NodeId, Ty};
 use crate::loops::place::Placer;
 use crate::loops::program::{Clause, Nest, Storage, Write};
@@ -140,6 +141,7 @@ impl Emitter<'_, '_> {
                     }
                     Clause::For(var, direction) => {
                         self.open_loop(var, direction);
+                        self.scope_mut().carried = Carried::of(&nests[number..], position);
                         Opened::Plain
                     }
                     Clause::If(condition) => {

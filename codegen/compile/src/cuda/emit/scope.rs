@@ -7,6 +7,7 @@ use opsmith_spec::model::Direction;
 use super::packs::Packs;
 use super::{Emitter, type_name};
 use crate::cuda::measures::is_from_host;
+use crate::loops::carried::Carried;
 use crate::loops::graph::{Graph, NodeId, Var};
 use crate::loops::place::Placer;
 use crate::loops::program::{Clause, Program};
@@ -16,6 +17,7 @@ use crate::loops::uses::Literal;
 pub struct Scope {
     /// Its variable, if it is a loop.
     pub var: Option<Var>,
+    pub carried: Option<Carried>,
     /// Its condition, if it is a branch.
     pub test: Option<Literal>,
     /// Set in the loop over the elements of a pack. The scope around that is for whole packs.
@@ -48,8 +50,8 @@ impl Scope {
     }
 
     fn new(facts: Facts, thread: Thread, header: Option<String>) -> Self {
-        let (values, deferred, lines) = Default::default();
-        Self { var: None, test: None, packs: None, facts, thread, values, deferred, header, lines }
+        let (var, carried, test, packs, values, deferred, lines) = Default::default();
+        Self { var, carried, test, packs, facts, thread, values, deferred, header, lines }
     }
 }
 
@@ -68,6 +70,10 @@ impl<'p> Placer<'p> for Emitter<'_, 'p> {
 
     fn loop_at(&self, level: usize) -> Option<Var> {
         self.scopes[level].var
+    }
+
+    fn carried_at(&self, level: usize) -> Option<&Carried> {
+        self.scopes[level].carried.as_ref()
     }
 
     fn facts_at(&self, level: usize) -> Facts {

@@ -77,6 +77,18 @@ pub fn skip_if_empty(program: &mut Program, stage: &mut Stage) {
     }
 }
 
+/// A stage whose nests all start with one condition on the call need not run without it.
+pub fn skip_if_unmet(graph: &Graph, stage: &mut Stage) {
+    for (position, &clause) in stage.nests[0].clauses.iter().enumerate() {
+        let Clause::If(condition) = clause else { return };
+        let is_common = stage.nests.iter().all(|nest| nest.clauses.get(position) == Some(&clause));
+        if !is_common || !graph.is_measurable(condition) || graph.traits(condition).may_fail {
+            return;
+        }
+        stage.only_if.push((condition, true));
+    }
+}
+
 impl Stage {
     pub fn new(program: &Program, nests: Vec<Nest>) -> Self {
         let (graph, stage) = (&program.graph, Self { nests, ..Self::default() });

@@ -123,6 +123,7 @@ impl Simplifier<'_, '_> {
                 (Some(divisor), _) if scale % divisor == 0 => {
                     multiples.push((atom, scale / divisor))
                 }
+                _ if atom == divisor => whole = scale,
                 (_, Node::Apply(Operation::Prim(Prim::Mul), factors))
                     if factors.contains(&divisor) =>
                 {

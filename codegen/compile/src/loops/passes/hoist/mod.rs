@@ -22,7 +22,7 @@ pub fn hoist(program: &mut Program, nests: Vec<Nest>, target: Target) -> Vec<Nes
     let mut hoister = Hoister {
         target,
         outside_a_loop: match target {
-            Target::Cpu => BTreeSet::new(),
+            Target::Cpu => outside_an_optional_loop(&program.graph, &nests),
             Target::Gpu => outside_a_loop(&program.graph, &nests),
         },
         loops_in_op: count_loops(&program.graph, &nests),
@@ -46,7 +46,7 @@ pub fn hoist(program: &mut Program, nests: Vec<Nest>, target: Target) -> Vec<Nes
 struct Hoister<'a, 'p> {
     program: &'a mut Program<'p>,
     target: Target,
-    /// The reductions that each thread of a loop would otherwise compute for itself.
+    /// The reductions that a loop does not depend on, and yet would compute.
     outside_a_loop: BTreeSet<NodeId>,
     loops_in_op: HashMap<(NodeId, Var), usize>,
     loops_in_nest: HashMap<(NodeId, Var), usize>,
@@ -276,7 +276,7 @@ impl Hoister<'_, '_> {
     }
 }
 
-/// The reductions inside a loop that they do not depend on.
+/// The reductions inside a loop that they do not depend on. Each of its threads would compute them.
 fn outside_a_loop(graph: &Graph, nests: &[Nest]) -> BTreeSet<NodeId> {
     let reductions = |roots: Vec<NodeId>| {
         let nodes = graph.reachable_through(roots, |id| graph.traits(id).reduces).into_iter();
@@ -292,6 +292,21 @@ fn outside_a_loop(graph: &Graph, nests: &[Nest]) -> BTreeSet<NodeId> {
         reductions(roots).map(|found| found.0).filter(move |&id| !graph.depends_on(id, var))
     };
     bodies.flat_map(outside).collect()
+}
+
+/// The outermost reductions of a gradient that ignore its last loop. That would put off each of them until its
+/// first use, in a pass of its own.
+fn outside_an_optional_loop(graph: &Graph, nests: &[Nest]) -> BTreeSet<NodeId> {
+    let is_reduction = |&id: &NodeId| matches!(graph.node(id), Node::Reduce { .. });
+    let mut found = BTreeSet::new();
+    for nest in nests.iter().filter(|nest| nest.writes.iter().all(|it| it.only_for.is_some())) {
+        let Some(last) = nest.vars().last() else { continue };
+        let roots = nest.roots(graph);
+        let above = graph.reachable_through(roots.clone(), |id| !is_reduction(&id));
+        let next = above.into_iter().flat_map(|id| graph.inputs(id)).chain(roots);
+        found.extend(next.filter(is_reduction).filter(|&id| !graph.depends_on(id, last)));
+    }
+    found
 }
 
 /// For each reduction and variable, how many loops over that variable compute it.

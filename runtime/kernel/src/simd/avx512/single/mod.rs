@@ -4,7 +4,7 @@ use core::arch::x86_64::*;
 
 use super::{F64s, integer};
 use crate::abi::DType;
-use crate::real::{from_float8, is_nan, select, to_float8};
+use crate::real::{Format, from_float8, is_nan, select};
 use crate::simd::{Lanes, Memory, Real, rarely};
 use crate::view::{Element, F32 as Stored, F64, U8};
 
@@ -81,7 +81,10 @@ impl Memory for Floats {
                         _mm512_mask_storeu_epi16(data.cast(), lanes.0, to_bfloat16(x))
                     }
                     DType::Float8E4M3Fn | DType::Float8E5M2 => {
-                        Self::write_truncated::<U8>(data, lanes, to_float8(x, E::DTYPE))
+                        let (low, high) = (to_float8::<E>(x.0), to_float8::<E>(x.1));
+                        let words =
+                            _mm512_permutex2var_epi16(low, const { every_other_word(0) }, high);
+                        _mm256_mask_storeu_epi8(data.cast(), lanes.0, _mm512_cvtepi16_epi8(words));
                     }
                     DType::Float64 => {
                         F64s::write::<E>(data, Lanes(low.into()), widen(x.0));
@@ -208,6 +211,23 @@ with_avx512!(
         // Taking one from the lower word of an even number makes its tie round down.
         let even = _mm512_andnot_si512(upper, _mm512_set1_epi16(1));
         _mm512_add_epi16(upper, _mm512_srli_epi16::<15>(_mm512_subs_epu16(lower, even)))
+    }
+
+    /// As `real::to_float8`, in half the steps. A code is the low byte of its lane.
+    fn to_float8<E: Element>(x: __m512) -> __m512i {
+        let Format { fraction_bits, lowest, largest, .. } = const { Format::of(E::DTYPE) };
+        let (dropped, lowest) = (23 - fraction_bits as i32, 127 + lowest);
+        let (bits, splat) = (_mm512_castps_si512(x), |value| _mm512_set1_epi32(value));
+        let magnitude = register::lesser(_mm512_abs_ps(x), register::splat(largest as f32));
+        let power = _mm512_and_si512(_mm512_castps_si512(magnitude), splat(0xff << 23));
+        let power = _mm512_max_epi32(power, splat(lowest << 23));
+        // The anchor's own low byte takes the lowest exponent off the code.
+        let offset = (dropped << 23) + (-(lowest << fraction_bits) & 0xff);
+        let anchor = _mm512_castsi512_ps(_mm512_add_epi32(power, splat(offset)));
+        let steps = _mm512_castps_si512(_mm512_add_ps(magnitude, anchor));
+        let code = _mm512_add_epi32(steps, _mm512_srlv_epi32(power, splat(dropped)));
+        let sign = _mm512_and_si512(_mm512_srli_epi32::<24>(bits), splat(0x80));
+        _mm512_mask_or_epi32(splat(0x7f), register::equal(x, x), code, sign)
     }
 
     /// Truncates for a store of at most 16 bits. An overflow gives `i32::MIN`, which suits only the low side.
