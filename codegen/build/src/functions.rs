@@ -128,7 +128,9 @@ fn inputs(op: &Interface, module: &TokenStream, in_place: bool) -> Vec<Input> {
         };
         match optional {
             true => optional_input(name, &ty, &value(kind)),
-            false => Input { parameter: Some(quote!(#name: #ty)), value: value(quote!(#kind(#name))) },
+            false => {
+                Input { parameter: Some(quote!(#name: #ty)), value: value(quote!(#kind(#name))) }
+            }
         }
     };
     op.signature.args.iter().enumerate().map(input).collect()
@@ -176,7 +178,10 @@ fn literal(name: &Ident, choices: &TokenStream, is_optional: bool) -> Input {
 
 fn optional_input(name: &Ident, ty: &TokenStream, convert: &TokenStream) -> Input {
     let none = value(quote!(NONE));
-    Input { parameter: Some(quote!(#name: Option<#ty>)), value: quote!(#name.map_or(#none, #convert)) }
+    Input {
+        parameter: Some(quote!(#name: Option<#ty>)),
+        value: quote!(#name.map_or(#none, #convert)),
+    }
 }
 
 fn value(constructor: TokenStream) -> TokenStream {

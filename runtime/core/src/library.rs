@@ -128,12 +128,14 @@ impl Op {
                 is_model: signature.returns.iter().any(|it| it.like == Some(ArgId(position))),
             })
         });
-        let dtype_args = (0..).map(ArgId).zip(&signature.args).filter_map(|(id, arg)| match arg.ty {
-            ArgType::DType(var) => Some((id, var)),
-            _ => None,
-        });
+        let dtype_args =
+            (0..).map(ArgId).zip(&signature.args).filter_map(|(id, arg)| match arg.ty {
+                ArgType::DType(var) => Some((id, var)),
+                _ => None,
+            });
         let returns = || signature.returns.iter();
-        let mut types = signature.args.iter().filter_map(Arg::tensor).chain(returns().map(|it| &it.ty));
+        let mut types =
+            signature.args.iter().filter_map(Arg::tensor).chain(returns().map(|it| &it.ty));
         Self {
             table,
             tensor_args: tensor_args.collect(),

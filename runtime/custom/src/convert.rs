@@ -15,7 +15,9 @@ pub unsafe fn convert(shape: &[i64], from: Strided, source: DType, to: Strided, 
 }
 
 unsafe fn line(count: usize, from: Line, source: DType, to: Line, target: DType) {
-    use DType::{BFloat16, Bool, Float8E4M3Fn, Float8E5M2, Float16, Float32, Float64, Int32, Int64};
+    use DType::{
+        BFloat16, Bool, Float8E4M3Fn, Float8E5M2, Float16, Float32, Float64, Int32, Int64,
+    };
     // SAFETY: each closure's types have the sizes of the dtypes.
     unsafe {
         match (source, target) {

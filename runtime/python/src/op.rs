@@ -240,7 +240,8 @@ impl Op {
         let bits = skipped_returns(self, &args)?;
         let returns = (0..).zip(&self.core.signature().returns);
         let is_skipped = returns.map(|(position, result)| {
-            bits.unbounded_shr(position) & 1 == 1 || result.like.is_some_and(|it| args[it.0].is_none())
+            bits.unbounded_shr(position) & 1 == 1
+                || result.like.is_some_and(|it| args[it.0].is_none())
         });
         Ok(is_skipped.collect())
     }

@@ -84,7 +84,8 @@ pub fn push_tensors<'py, A: Adapter>(
 pub fn destinations(op: &Op, args: &[Bound<'_, PyAny>]) -> PyResult<u64> {
     let skipped = if op.core.has_conditions() { skipped_returns(op, args)? } else { 0 };
     let pairs = op.core.signature().inplace.iter();
-    let written = pairs.filter(|(result, arg)| skipped >> result.0 & 1 == 0 && !args[arg.0].is_none());
+    let written =
+        pairs.filter(|(result, arg)| skipped >> result.0 & 1 == 0 && !args[arg.0].is_none());
     Ok(written.fold(0, |bits, (_, arg)| bits | 1 << arg.0))
 }
 

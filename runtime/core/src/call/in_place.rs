@@ -40,7 +40,8 @@ impl Call<'_> {
                 let problem = "is broadcast, or its elements overlap in memory: copy it first";
                 return Err(self.op.refuse_destination(id.0, ErrorKind::Value, problem));
             }
-            if let Some((_, other)) = self.pairs().take(position).find(|it| self.overlap(id, it.1)) {
+            if let Some((_, other)) = self.pairs().take(position).find(|it| self.overlap(id, it.1))
+            {
                 let problem = format!("shares memory with {}", self.name(other));
                 return Err(self.op.refuse_destination(id.0, ErrorKind::Value, &problem));
             }

@@ -58,7 +58,9 @@ impl Call<'_> {
         match self.tensor(arg).filter(|_| wanted.get(position) != Some(&false))? {
             (Storage::Array(_), layout) => Some(layout.dtype),
             // Numbers keep the precision of the compute type, and so does their gradient.
-            _ if self.is_gradient && matches!(result.ty.element, Element::Var(_)) => Some(self.compute),
+            _ if self.is_gradient && matches!(result.ty.element, Element::Var(_)) => {
+                Some(self.compute)
+            }
             (Storage::Weak(_), _) => Some(self.resolve(result.ty.element)),
         }
     }

@@ -50,7 +50,9 @@ fn argument(function: &Function, instance: &Instance, parameter: &Parameter) -> 
     let value = match parameter.kind {
         Kind::FoundSize => format!("{}size{port}", if is_cpp { "" } else { "&" }),
         Kind::Attribute(ArgType::Float) => format!("opsmith_bits_to_double({slot}.value)"),
-        Kind::Attribute(ArgType::Literal(_) | ArgType::DType(_)) => format!("choices{port}[{slot}.value]"),
+        Kind::Attribute(ArgType::Literal(_) | ArgType::DType(_)) => {
+            format!("choices{port}[{slot}.value]")
+        }
         Kind::Attribute(_) => format!("({plain}){slot}.value"),
         Kind::Tensor { ty, is_mutable, .. } if ty.axes.is_empty() => {
             let element = function.element(ty.element, Some(instance));

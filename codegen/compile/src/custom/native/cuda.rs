@@ -105,7 +105,8 @@ fn argument(function: &Function, parameter: &Parameter, is_local: bool) -> Strin
         Kind::FoundSize => format!("call.sizes[{port}]"),
         Kind::Attribute(ArgType::Float) => format!("__longlong_as_double({field}.bits)"),
         Kind::Attribute(ArgType::Literal(_) | ArgType::DType(_)) => {
-            let choices: Vec<_> = function.signature.choices(&function.signature.args[port]).collect();
+            let choices: Vec<_> =
+                function.signature.choices(&function.signature.args[port]).collect();
             let view = |text: &str| format!("std::string_view({}, {})", string(text), text.len());
             let (last, others) = choices.split_last().expect("an attribute has a choice");
             let tests = others.iter().enumerate();

@@ -50,7 +50,8 @@ impl Request {
                 .map(|word| word.parse().map_err(|_| malformed()))
                 .collect::<Result<_>>()?,
             weak: 0,
-            compute: DType::from_name(&text("compute")).filter(|it| matches!(it, DType::Float32 | DType::Float64)),
+            compute: DType::from_name(&text("compute"))
+                .filter(|it| matches!(it, DType::Float32 | DType::Float64)),
             wanted: text("wanted").bytes().map(|digit| digit == b'1').collect(),
         };
         let own = match frame.args().split_last() {
@@ -58,7 +59,9 @@ impl Request {
                 let places = text("places").parse().unwrap_or(0);
                 frame.args().len().checked_sub(places).map(|count| &frame.args()[..count])
             }
-            Some((first, own)) if first.dtype() == Some(DType::Int64) && first.shape().is_empty() => {
+            Some((first, own))
+                if first.dtype() == Some(DType::Int64) && first.shape().is_empty() =>
+            {
                 Some(own)
             }
             _ => None,

@@ -93,7 +93,9 @@ impl Adapter for NumPy {
         op: &Op,
         result: ResultType,
     ) -> PyResult<(Bound<'py, PyAny>, *mut u8)> {
-        let dtype = self.dtype(py, result.dtype).map_err(|cause| no_ml_dtypes(py, op, result.dtype, cause))?;
+        let dtype = self
+            .dtype(py, result.dtype)
+            .map_err(|cause| no_ml_dtypes(py, op, result.dtype, cause))?;
         let array = if result.bytes() < ALIGNED_FROM_BYTES {
             self.empty(dtype, result.shape)?
         } else {
