@@ -56,3 +56,18 @@ def test_no_size_or_attribute_needs_another_kernel(device):
         count, y = counted("loads", lambda args=args: device.call(ops.rms_norm, *args))
         assert count == 0
         assert_close(y, ops.rms_norm(*args))
+
+
+@pytest.mark.parametrize("is_neox", [True, False])
+def test_a_rotation_of_slices_of_one_buffer_copies_nothing(device, is_neox):
+    qkv, cache = floats((9, 8 * 24), (7, 16))
+    positions = Random(1).below(7, 9)
+
+    def arguments(positions, qkv, cache):
+        return positions, qkv[:, :96], qkv[:, 96:144], 24, cache, is_neox
+
+    expected = np.hstack([*ops.rotary_embedding(*arguments(positions, qkv, cache)), qkv[:, 144:]])
+    tensors = [device.wrap(array) for array in (positions, qkv, cache)]
+    count, _ = counted("launches", lambda: ops.rotary_embedding_(*arguments(*tensors)))
+    assert count == 4, "the rotated part and the rest, of the query and of the key"
+    assert_close(device.unwrap(tensors[1]), expected.astype(np.float64))
