@@ -60,13 +60,14 @@ pub fn corpus() -> Vec<Case> {
     cases
 }
 
-/// Every second case, unless the whole suite or some cases were asked for.
+/// Every second case, unless the whole suite or some cases were asked for. The last, which is the
+/// standard library, is always among them.
 pub fn half_unless_full(cases: Vec<Case>) -> Vec<Case> {
     if is_full() || only().is_some() {
-        cases
-    } else {
-        cases.into_iter().skip(1).step_by(2).collect()
+        return cases;
     }
+    let skipped = usize::from(cases.len().is_multiple_of(2));
+    cases.into_iter().skip(skipped).step_by(2).collect()
 }
 
 /// Whether the case at `position` in its batch runs on a device. The stand-in compiles each kernel that
