@@ -31,6 +31,8 @@ def mode(request):
 
 @pytest.mark.parametrize(("name", "dtype"), quick(FEW, ALL))
 def test_cases(mode, name, dtype):
+    if CASES[name].gives_fp8 and mode is MODES["executor"]:
+        pytest.skip("Paddle's executor cannot fetch fp8")
     check_case(mode, CASES[name], dtype)
 
 

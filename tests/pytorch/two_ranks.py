@@ -113,9 +113,7 @@ def test_compiled_dtensor():
         lambda x, w: ops.muladd(ops.rms_norm(x, w), 2, 1), backend="aot_eager", fullgraph=True
     )
     check(function, (randn(4, 6), randn(6)), [Shard(0), WHOLE])
-    function = torch.compile(
-        lambda x, w: ops.dropout_add(x, w, 0.5, 11), backend="aot_eager", fullgraph=True
-    )
+    function = torch.compile(lambda x, w: ops.dropout_add(x, w, 0.5, 11), fullgraph=True)
     check(function, (randn(4, 6), randn(6)), [Shard(1), WHOLE])
 
 

@@ -187,8 +187,8 @@ FURTHER = [
     ),
     Case(
         "quantize_groups_fp8",
-        ref.quantize_groups,
-        lambda r, b, n: (r(b, 3 * n), n, "float8_e4m3fn"),
+        lambda x, size: ref.quantize_groups(x, size, "float8_e4m3fn"),
+        lambda r, b, n: (r(b, 3 * n), n),
         gives_fp8=True,
         **QUANTIZED,
     ),

@@ -1,6 +1,5 @@
 """Sharding rules for `DTensor`: any batch axis may be split between ranks."""
 
-import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from opsmith._signature import Signature
 from opsmith._torch.derivative import Derivative
 from opsmith._torch.mode import Mode, Values, split_call
+from opsmith._torch.numbering import WHOLE, mesh_name
 from opsmith._torch.shapes import skipped
 
 Strategy = tuple[list[Any], list[Any]]
@@ -95,26 +95,25 @@ def _run_numbered(derivative: Derivative, overload: Any, given: Values, keywords
 
     args, mode = split_call(derivative.signature, tuple(call.local_args))
     specs, _ = split_call(derivative.signature, tuple(schema.args_schema))
-    results = derivative.on_shard(_numbering(derivative, specs, mode), *args, *mode)
+    split = _split_batch(derivative, specs, mode, call.compute_mesh)
+    results = derivative.on_shard(*split, *args, *mode)
     return dispatcher.wrap(results, plan.output_spec)
 
 
-def _numbering(derivative: Derivative, specs: Values, mode: Mode) -> list[Any]:
-    """The `batch_index` of this rank's first element, and the steps of the whole batch."""
-    from torch.distributed.tensor._utils import compute_local_shape_and_global_offset
-
+def _split_batch(derivative: Derivative, specs: Values, mode: Mode, mesh: Any) -> Values:
+    """The arguments of `numbering`."""
     batches = _batch_shapes(derivative, specs, mode)
     rank = max(map(len, batches.values()), default=0)
-    lengths, offsets = [1] * rank, [0] * rank
+    lengths, axes = [1] * rank, [WHOLE] * mesh.ndim
     for at, batch in batches.items():
-        spec = specs[at]
-        _, own = compute_local_shape_and_global_offset(spec.shape, spec.mesh, spec.placements)
-        for axis, length in enumerate(batch):
+        missing = rank - len(batch)
+        for axis, length in enumerate(batch, missing):
             if length != 1:
-                shared = rank - len(batch) + axis
-                lengths[shared], offsets[shared] = length, own[mode.loops + axis]
-    steps = [math.prod(lengths[axis + 1 :]) for axis in range(rank)]
-    return [sum(offset * step for offset, step in zip(offsets, steps, strict=True)), *steps]
+                lengths[axis] = length
+        for mesh_axis, placement in enumerate(specs[at].placements):
+            if placement.is_shard() and placement.dim >= mode.loops:
+                axes[mesh_axis] = missing + placement.dim - mode.loops
+    return mesh_name(mesh), lengths, axes
 
 
 def _batch_shapes(derivative: Derivative, args: Values, mode: Mode) -> dict[int, Values]:

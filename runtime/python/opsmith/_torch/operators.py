@@ -22,6 +22,7 @@ from opsmith._torch.derivative import Derivative
 from opsmith._torch.kernel import run
 from opsmith._torch.mode import Values, as_returned, split_call
 from opsmith._torch.namespaces import Namespace, namespace
+from opsmith._torch.numbering import SCHEMA, numbering
 from opsmith._torch.state import entry_point
 
 _ROOTS: dict[tuple[str, str, str], Derivative] = {}
@@ -134,13 +135,13 @@ class _Definition:
     def kernel_with_numbering(
         self, real: Callable[..., Values], fake: Callable[..., Values]
     ) -> None:
-        """For an operator whose first argument is a numbering, which only `real` needs."""
+        """The operator starts with the arguments of `numbering`, which only `real` needs."""
 
-        def run_real(numbering: list[int], *given: Any) -> Any:
-            return self._call(partial(real, numbering=numbering), *given)
+        def run_real(mesh: str, batch: list[int], axes: list[int], *given: Any) -> Any:
+            return self._call(partial(real, numbering=numbering(mesh, batch, axes)), *given)
 
-        def run_fake(_: list[Any], *given: Any) -> Any:
-            return self._call(fake, *given)
+        def run_fake(*given: Any) -> Any:
+            return self._call(fake, *given[len(SCHEMA) :])
 
         self._library.impl(self._name, entry_point(run_real), "CompositeExplicitAutograd")
         torch.library.register_fake(self.overload, run_fake, lib=self._library)

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable, Sequence
 
 from opsmith._signature import Arg, Signature
-from opsmith._torch import mode
+from opsmith._torch import mode, numbering
 
 _TYPES = {
     "tensor": "Tensor",
@@ -59,10 +59,10 @@ def writing(own: Signature) -> str:
 
 
 def on_shard(own: Signature) -> str:
-    """The general schema, after the shard's first `batch_index` and that index's steps."""
+    """The general schema, after what says how the batch is split."""
     names = [f"arg{position}" for position in range(len(own.args))]
     args = _with_mode(_arg_types(own, in_place=False), names)
-    return _schema(["SymInt[] numbering", *args], _return_types(own, in_place=False))
+    return _schema([*numbering.SCHEMA, *args], _return_types(own, in_place=False))
 
 
 def _schema(args: Sequence[str], returns: Sequence[str]) -> str:

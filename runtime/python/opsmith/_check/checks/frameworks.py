@@ -72,6 +72,7 @@ def _check_case(subject: Subject, driver: Driver, case: Case, mode: str | None, 
         subject.gradient()
         and case.is_steady
         and not suffix
+        and (mode is None or driver.traces_fp8_gradients or "float8" not in coarsest(expected))
         and EPSILON[coarsest(case.args)] <= EPSILON["float32"]
     ):
         upstream = random_upstream(expected, subject.random("frameworks"))

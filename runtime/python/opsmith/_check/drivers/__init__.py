@@ -19,6 +19,7 @@ class Driver(ABC):
     name: str
     traced_modes: Sequence[str]
     writes_in_place = True
+    traces_fp8_gradients = True
 
     def run(
         self, op: Callable[..., Any], args: Sequence[Any], upstream: Values | None, mode: str | None

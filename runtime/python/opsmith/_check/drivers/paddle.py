@@ -14,6 +14,7 @@ paddle: Any = import_module("paddle")
 class Paddle(Driver):
     name = "paddle"
     traced_modes = ("sot", "ast")
+    traces_fp8_gradients = False
 
     def __init__(self) -> None:
         paddle.set_device("cpu")
