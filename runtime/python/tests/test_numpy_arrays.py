@@ -63,7 +63,7 @@ class Metres(np.ndarray):
         (np.ones(2, object), "is object, which"),
         (np.ones(2, "m8[s]"), r"is timedelta64\[s\], which"),
         (np.zeros(2, "V2"), r"is \|V2, which"),
-        (np.ones(2, ml_dtypes.float8_e5m2), "is float8_e5m2, which"),
+        (np.ones(2, ml_dtypes.float8_e5m2fnuz), "is float8_e5m2fnuz, which"),
         (np.str_("1"), "is <U1, which"),
     ],
 )
