@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from support.both_ways import agree
 
-from opsmith import jit, ops
+from opsmith import ops
 from opsmith.jit._containers import flatten, unflatten
 
 X = np.arange(6.0).reshape(2, 3)
@@ -114,11 +114,6 @@ def dataclasses_made_inside(x):
 @program
 def nesting(x):
     return {"a": [x + 1, (x, {2: Pair(None, "text")})], "b": collections.OrderedDict(z=x.sum())}
-
-
-@pytest.fixture
-def unbroken(static):
-    return lambda function: static(jit.check_no_breakgraph(function))
 
 
 @pytest.mark.parametrize("function", PROGRAMS, ids=lambda it: it.__name__)

@@ -13,6 +13,7 @@ from opsmith import jit
 
 ARRAYS = ("a", "b", "x", "y", "box.array", "items[0]", "items[1]")
 NUMBERS = ("m", "n", "box.count")
+MOST_LINES = 22
 
 
 class Writer:
@@ -84,6 +85,8 @@ class Writer:
     def function(self):
         start = ["a, b, m, n = x + 1, y * 2, 0, 1", "items = [x + y, x - y]"]
         body = [*(f"    {it}" for it in start), *self.block(0, False), *self.block(0, False)]
+        if len(body) > MOST_LINES:
+            return self.function()
         return ["def function(x, y, box):", *body, "    return a, b, items, m, n"]
 
 
@@ -94,15 +97,22 @@ def bump(array, amount):
     return 2
 
 
-@pytest.mark.parametrize("seed", quick(range(30), range(300)))
-def test_it_agrees_with_the_plain_call_or_is_refused(seed, monkeypatch):
+def agrees(seed, monkeypatch):
+    """False if it is refused, which is fair where only the data decides which array is written."""
     lines, name, names = [f"{it}\n" for it in Writer(seed).function()], f"<{seed}>", {"bump": bump}
     monkeypatch.setitem(linecache.cache, name, (0, None, lines, name))
     exec(compile("".join(lines), name, "exec"), names)
     draws = np.random.default_rng(seed).integers(0, 6, (8, 3, 4))
     calls = [(x, y, SimpleNamespace(array=z, count=int(x[0]))) for x, y, z in draws]
+    print(f"seed {seed}:\n{''.join(lines)}")
     try:
         agree(names["function"], *calls)
     except jit.TraceError as error:
-        assert "share memory" in str(error) or "only the data" in str(error), "".join(lines)
-        pytest.skip("only the data decides which array it writes")
+        assert "only the data decides" in str(error)
+        return False
+    return True
+
+
+@pytest.mark.parametrize("first", quick([0], range(0, 400, 40)))
+def test_they_agree_with_the_plain_call(first, monkeypatch):
+    assert sum(agrees(seed, monkeypatch) for seed in range(first, first + 40)) >= 35

@@ -6,6 +6,7 @@ import sys
 import weakref
 
 import numpy as np
+import pytest
 from support.both_ways import agree, whole
 
 from opsmith.jit._full.engine import MOST_TRACES
@@ -119,3 +120,11 @@ def test_other_kinds_of_array_run_the_plain_function():
         assert (given(masked).mask == masked.mask).all()
         assert (captured(X).mask == masked.mask).all()
     assert given.trace_count == captured.trace_count == 0
+
+
+def test_floating_point_errors_are_raised_when_numpy_is_asked_to():
+    traced = whole(lambda x: 1 / x)
+    assert traced(X)[0, 0] == np.inf
+    with np.errstate(divide="raise"), pytest.raises(FloatingPointError):
+        traced(X)
+    assert traced(X)[0, 0] == np.inf

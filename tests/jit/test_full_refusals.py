@@ -187,10 +187,27 @@ def test_a_function_needs_its_source():
         whole(eval("lambda x: x + 1"))(X)
 
 
+def imported(path):
+    spec = importlib.util.spec_from_file_location(path.stem, path)
+    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    return module
+
+
 def test_a_file_that_changed_since_its_import_is_not_trusted(tmp_path):
     (path := tmp_path / "edited.py").write_text("def f(x):\n    return x + 1\n")
-    spec = importlib.util.spec_from_file_location("edited", path)
-    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    module = imported(path)
     path.write_text("def f(x):\n    return x + 2\n")
     with pytest.raises(jit.TraceError, match="not what was imported"):
         whole(module.f)(X)
+
+
+@pytest.mark.parametrize("body", ["print(x)", "x.reshape(5)"])
+def test_in_an_installed_library_the_line_is_that_of_the_call(tmp_path, body):
+    (path := tmp_path / "site-packages" / "library.py").parent.mkdir()
+    path.write_text(f"def f(x):\n    return {body}\n")
+    library = imported(path)
+
+    def function(x):
+        return library.f(x)  # here
+
+    refused(function, X, match="library.f")

@@ -222,3 +222,13 @@ def test_bad_arguments():
         unified(3)
     with pytest.raises(TypeError, match="for_sot must be True or False"):
         unified(for_sot="yes")
+
+
+def test_old_copies_of_an_array_that_it_reads_are_dropped():
+    weight = np.ones(3)
+    marked = unified(lambda x: x * weight)
+    traced = whole(lambda x: marked(x))
+    for value in (1, 2, 1):
+        weight.fill(value)
+        assert_same(traced(X), X * value)
+    assert traced.trace_count == 3

@@ -185,7 +185,7 @@ def store(owner: Any, name: str, value: Any) -> None:
 def special(owner: Any, name: str) -> Any:
     """The bound method for a name such as `__add__`, if the class has it in Python. Else None."""
     cls = type(owner)
-    if is_built_in(cls) or cls in CONTAINERS or cls.__module__.startswith("opsmith."):
+    if is_built_in(cls) or cls in CONTAINERS or str(cls.__module__).startswith("opsmith."):
         return None
     if is_constant(owner) or issubclass(cls, enum.EnumMeta):
         return None

@@ -165,14 +165,19 @@ def _call_function(function: FunctionType, args: tuple[Any, ...], kwargs: dict[s
     if is_opaque(function):
         raise refusal(function)
     frame = Frame(function, node := _definition(function), names_of(node))
-    line = trace.recorder.line
+    arguments, line = parameters.bind_function(function, args, kwargs), trace.recorder.line
+    if not line or is_installed(line.file) or not is_installed(function.__code__.co_filename):
+        return _run(frame, node, arguments)
+    # In another's library, the line that matters to the user is that of the call.
     try:
-        return _run(frame, node, parameters.bind_function(function, args, kwargs))
+        return _run(frame, node, arguments)
     except TraceError as error:
-        if line and is_installed(function.__code__.co_filename) and not is_installed(line.file):
-            error.reason += f" (in {describe(function)}, at {error.line})"
-            trace.located = None
-        raise
+        reason = f"{error.reason} (in {describe(function)}, at {error.line})"
+    except Exception as error:
+        if error is trace.raised:
+            raise
+        reason = f"{describe(function)} fails on symbolic tensors, with {error!r}"
+    raise Untraceable(reason)
 
 
 def _definition(function: FunctionType) -> Definition:

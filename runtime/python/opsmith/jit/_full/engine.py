@@ -10,6 +10,7 @@ from typing import Any
 
 from opsmith.jit import _containers
 from opsmith.jit._dynamic import is_foreign, match_specs
+from opsmith.jit._error_state import error_state, is_quiet
 from opsmith.jit._errors import TraceError
 from opsmith.jit._example import Example
 from opsmith.jit._full import calls
@@ -29,6 +30,7 @@ class FullGraph:
         self._traces: tuple[Traced, ...] = ()
         """The latest used comes first. It is replaced, never changed, so a call needs no lock."""
         self._example: Example | None = None
+        self._quiet_error_state: Any = None
         self._lock = threading.RLock()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -37,6 +39,8 @@ class FullGraph:
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if trace.is_active:
             return calls.call_from_native_code(self.function, args, kwargs)
+        if error_state() is not self._quiet_error_state and self._asks_for_errors():
+            return self.run_plainly(args, kwargs)
         traces = self._traces
         for traced in traces:
             if (result := traced.serve(args, kwargs)) is not MISS:
@@ -62,6 +66,10 @@ class FullGraph:
         """The trace that such a call would make now. Nothing runs, and nothing is kept."""
         specs = match_specs(self.function, self.input_spec, args, kwargs)
         return trace_call(self.function, args, kwargs, self.history(), specs)
+
+    def _asks_for_errors(self) -> bool:
+        self._quiet_error_state = error_state() if (quiet := is_quiet()) else None
+        return not quiet
 
     def _call_anew(self, args: Any, kwargs: dict[str, Any], tried: tuple[Traced, ...]) -> Any:
         if any(map(is_foreign, _containers.flatten((args, kwargs))[0])):
@@ -92,7 +100,8 @@ class FullGraph:
 
     def _add(self, args: Any, kwargs: dict[str, Any], specs: Any) -> Traced:
         traced = trace_call(self.function, args, kwargs, self._history, specs)
-        self._traces = (traced, *self._traces[: MOST_TRACES - 1])
+        others = [it for it in self._traces if not it.is_outdated()]
+        self._traces = (traced, *others[: MOST_TRACES - 1])
         if traced.graph is not None:
             self.trace_count += 1
             self._example = Example(args, kwargs)

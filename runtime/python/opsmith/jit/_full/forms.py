@@ -172,7 +172,7 @@ class Merger:
         return self.slots[-1]
 
     def _keeps_identity(self, value: Any) -> bool:
-        if type(value) in NUMBER_DTYPES and not self._is_loop:
+        if type(value) in (int, float) and not self._is_loop:
             return not trace.may(Liberty.MERGED_NUMBERS)
         if type(value) is not Tensor or value.kind is not Kind.ARRAY or not self._is_visible(value):
             return False

@@ -18,6 +18,7 @@ from opsmith.jit import _containers
 from opsmith.jit._errors import TraceError, Untraceable, user_line
 from opsmith.jit._full import calls, effects, natives, operators
 from opsmith.jit._full.journal import Place
+from opsmith.jit._full.outside import Snapshot
 from opsmith.jit._full.source import nested_code
 from opsmith.jit._full.trace import trace
 from opsmith.jit._full.values import (
@@ -225,11 +226,8 @@ class _Watch:
                 storage.value is trace.recorder.inputs[storage.input].value, path
             )
         if id(array) not in self._outside.watched_arrays:
-            self._outside.watched_arrays[id(array)] = array, path
-            read, script = self._script.constant(_contents), self._script
-            self._guard(
-                f"{read}({script.constant(array)}) != {script.constant(_contents(array))}", path
-            )
+            self._outside.watched_arrays[id(array)] = snapshot = Snapshot(array, path)
+            self._guard(f"{self._script.constant(snapshot)}.differs()", path)
 
     def _visit_container(self, container: Any, path: str) -> None:
         if (known := self._outside.by_real.get(id(container))) and known.initial is not None:
@@ -268,10 +266,6 @@ def _state_of(owner: Any) -> dict[str, Any]:
     if type(owner) is dict:
         return dict(owner)
     return dict(vars(owner)) if issubclass(type(owner), type) else _containers.attributes(owner)
-
-
-def _contents(array: Any) -> tuple[Any, ...]:
-    return array.shape, array.dtype, array.tobytes()
 
 
 def _items(container: Any) -> list[Any]:

@@ -78,6 +78,20 @@ class Log:
     items: list[Any] = field(default_factory=list)
 
 
+class Snapshot:
+    """What an outer array holds."""
+
+    def __init__(self, array: Any, path: str) -> None:
+        self._array, self.path = array, path
+        self._contents = self._read()
+
+    def differs(self) -> bool:
+        return self._read() != self._contents
+
+    def _read(self) -> tuple[Any, ...]:
+        return self._array.shape, self._array.dtype, self._array.tobytes()
+
+
 class Namespace:
     """The variables of a module, a class, an instance or a cell."""
 
@@ -139,8 +153,8 @@ class Outside:
         self.by_stand_in: dict[int, Known] = {}
         self.namespaces: dict[int, Namespace] = {}
         self.logs: dict[int, Log] = {}
-        self.watched_arrays: dict[int, tuple[Any, str]] = {}
-        """Those that marked code can reach, with their paths."""
+        self.watched_arrays: dict[int, Snapshot] = {}
+        """Those that marked code can reach."""
         self.watched_facts: dict[str, str] = {}
         """The conditions under which marked code would read something else, with their guards."""
         self.module: str | None = None
@@ -279,7 +293,7 @@ class Outside:
         """The tensor for an array from code that the interpreter has not run."""
         if id(array) not in self.watched_arrays or not Recorder.supports(array):
             return trace.recorder.constant(array)
-        path = self.watched_arrays[id(array)][1]
+        path = self.watched_arrays[id(array)].path
         tensor: Tensor = self.read(array, self.script.constant(array), path)
         return tensor
 

@@ -107,5 +107,5 @@ def wraps(wrapped: Any) -> Any:
 
 
 def unchanged(fn: Any = None, *options: Any, **named_options: Any) -> Any:
-    """Stands for `to_static` and the markers. What traced code defines is interpreted anyway."""
+    """Stands for the decorators of `jit`. What traced code defines is interpreted anyway."""
     return unchanged if fn is None else fn

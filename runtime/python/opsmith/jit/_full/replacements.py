@@ -130,6 +130,7 @@ def _taking_choices() -> Iterator[tuple[Any, Any]]:
         marker.unified: prelude.unchanged,
         marker.not_to_static: prelude.unchanged,
         _function.to_static: prelude.unchanged,
+        _function.check_no_breakgraph: prelude.unchanged,
     }.items():
         yield function, partial(_interpret, interpreted)
     for function in (static.setitem, complex, bytes, ord, chr, bin, hex, oct, issubclass):

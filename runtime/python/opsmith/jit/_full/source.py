@@ -15,7 +15,6 @@ from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
 Definition = ast.FunctionDef | ast.Lambda
-COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 
 

@@ -13,7 +13,7 @@ from opsmith.jit._errors import TraceError, Untraceable
 from opsmith.jit._full import calls
 from opsmith.jit._full.effects import Effects
 from opsmith.jit._full.journal import Journal
-from opsmith.jit._full.outside import Foreign, History, Outside
+from opsmith.jit._full.outside import Foreign, History, Outside, Snapshot
 from opsmith.jit._full.trace import Liberty, Recording, trace
 from opsmith.jit._ir import Graph
 from opsmith.jit._program import Program
@@ -32,6 +32,11 @@ class Traced:
     """None if the plain function serves the calls that pass the guards."""
     guards: tuple[str, ...] = ()
     effects: tuple[str, ...] = ()
+    snapshots: tuple[Snapshot, ...] = ()
+
+    def is_outdated(self) -> bool:
+        """An array seldom gets its old contents back, and the copy of them may be large."""
+        return any(it.differs() for it in self.snapshots)
 
 
 def trace_call(
@@ -55,7 +60,8 @@ def trace_call(
         program = trace.recorder.finish(effects.leaves)
         serve = script.compile(_code_to_run(program))
         guards = dict.fromkeys([*script.guards, *map(str, program.guards)])
-        return Traced(serve, program.graph, tuple(guards), tuple(effects.written))
+        snapshots = tuple(it for it in outside.watched_arrays.values() if not it.differs())
+        return Traced(serve, program.graph, tuple(guards), tuple(effects.written), snapshots)
 
     return with_retries(record, history, specs)
 

@@ -142,7 +142,7 @@ def leaves(value: Any) -> Iterator[Any]:
 
 def is_plain_class(cls: type) -> bool:
     """Whether an instance's attributes are all of its state."""
-    is_ours = cls.__module__.startswith("opsmith.")
+    is_ours = str(cls.__module__).startswith("opsmith.")
     bases = (it for it in cls.__mro__ if it not in (object, SimpleNamespace))
     return not is_ours and not any(is_built_in(it) and it.__module__ != "typing" for it in bases)
 
