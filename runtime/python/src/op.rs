@@ -239,6 +239,15 @@ impl Op {
         infer::dtypes(self, &args, Binding { inherited, weak }.mode())
     }
 
+    /// As its generated function, with all arguments by position.
+    #[pyo3(signature = (*args))]
+    fn __call__<'py>(
+        slf: &Bound<'py, Self>,
+        args: &Bound<'py, PyTuple>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        crate::trace::call_op(slf, &args.iter().collect::<Results<'py>>())
+    }
+
     /// Turns all results into what a user gets.
     pub fn pack<'py>(&self, results: Bound<'py, PyTuple>) -> PyResult<Bound<'py, PyAny>> {
         let py = results.py();

@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from opsmith import _native
-from opsmith.jit import _lazy, _ops, marker
+from opsmith.jit import _ops, marker
 from opsmith.jit._dynamic import InputSpec
 from opsmith.jit._errors import BreakGraphError, TraceError
 from opsmith.jit._function import StaticFunction, check_no_breakgraph, to_static
@@ -39,14 +39,7 @@ _IMPORTED_ON_USE = {
     "to_spec": "_to_spec",
 }
 
-_native.set_op_hooks(
-    [
-        (_native.LazyArray, _lazy.record_op),
-        (_native.LazyScalar, _lazy.record_op),
-        (Tensor, _ops.record),
-        (Size, _ops.record),
-    ]
-)
+_native.trace_ops([_native.LazyArray, _native.LazyScalar, Tensor, Size], _ops.record)
 
 
 def __getattr__(name: str) -> Any:

@@ -127,7 +127,7 @@ def is_foreign(value: Any) -> bool:
 def _is_foreign_class(cls: type) -> bool:
     if cls is np.ndarray or issubclass(cls, np.generic):
         return False
-    is_paddles = cls.__module__.startswith("paddle.") and cls.__name__ in ("Value", "Variable")
+    is_paddles = str(cls.__module__).startswith("paddle.") and cls.__name__ in ("Value", "Variable")
     return is_paddles or any(getattr(cls, name, None) is not None for name in _ARRAY_PROTOCOLS)
 
 

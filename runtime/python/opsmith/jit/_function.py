@@ -8,11 +8,9 @@ from collections.abc import Callable, Sequence
 from types import MethodType
 from typing import Any, Generic, ParamSpec, TypeVar, overload
 
-from opsmith.jit._dynamic import InputSpec, checked_specs, is_foreign
+from opsmith.jit._dynamic import InputSpec, checked_specs
 from opsmith.jit._lazy import LazyGraphs
 from opsmith.jit._lazy.breaks import ARE_FORBIDDEN
-
-__all__ = ["StaticFunction", "Wrapper", "check_no_breakgraph", "is_foreign", "to_static", "unwrap"]
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -27,15 +25,14 @@ class Wrapper:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         functools.update_wrapper(self, function, updated=())
+        # A callable object in a class is not bound to the instance.
+        self._binds = (
+            hasattr(type(unwrap(function)[0]), "__get__") and type(function) is not MethodType
+        )
         self.function = function
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self.function(*args, **kwargs)
-
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
-        # A callable object in a class is not bound either.
-        binds = instance is not None and hasattr(type(unwrap(self)[0]), "__get__")
-        return MethodType(self, instance) if binds else self
+        return MethodType(self, instance) if instance is not None and self._binds else self
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__") or name == "function":
@@ -46,7 +43,10 @@ class Wrapper:
         """An attribute of a callable object stays its own, or the call would not see the change."""
         function = vars(self).get("function")
         is_theirs = name not in vars(self) and not name.startswith("__") and hasattr(function, name)
-        setattr(function, name, value) if is_theirs else object.__setattr__(self, name, value)
+        if is_theirs:
+            setattr(function, name, value)
+        else:
+            object.__setattr__(self, name, value)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__.lstrip('_')} of {self.function!r}>"

@@ -1,4 +1,4 @@
-//! Hands an op's call to the tracer, when an argument is one of its symbolic values.
+//! Hands an op's call to the tracer, when an argument is lazy or symbolic.
 
 use std::sync::OnceLock;
 
@@ -6,15 +6,13 @@ use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyTuple, PyType};
 
+use super::lazy::Lazy;
+use super::tape::Tape;
 use crate::adapters;
 use crate::op::Op;
 
-static HOOKS: OnceLock<Vec<(Py<PyType>, Py<PyAny>)>> = OnceLock::new();
-
-pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(set_op_hooks, module)?)?;
-    module.add_function(wrap_pyfunction!(call_from_python, module)?)
-}
+/// It is unset until the tracer is imported, and until then a call has nothing to look for.
+static HOOK: OnceLock<(Vec<Py<PyType>>, Py<PyAny>)> = OnceLock::new();
 
 /// A user's call.
 #[inline]
@@ -22,11 +20,11 @@ pub fn call_op<'py>(
     op: &Bound<'py, Op>,
     args: &[Bound<'py, PyAny>],
 ) -> PyResult<Bound<'py, PyAny>> {
-    if let Some(hooks) = HOOKS.get() {
+    if let Some((classes, hook)) = HOOK.get() {
         for arg in args {
             let class = arg.get_type_ptr().cast();
-            if let Some((_, hook)) = hooks.iter().find(|(known, _)| known.as_ptr() == class) {
-                return call_hook(hook.bind(op.py()), op, args);
+            if classes.iter().any(|known| known.as_ptr() == class) {
+                return trace(hook.bind(op.py()), op, args, arg);
             }
         }
     }
@@ -34,25 +32,23 @@ pub fn call_op<'py>(
 }
 
 #[inline(never)]
-fn call_hook<'py>(
+fn trace<'py>(
     hook: &Bound<'py, PyAny>,
     op: &Bound<'py, Op>,
     args: &[Bound<'py, PyAny>],
+    traced: &Bound<'py, PyAny>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    hook.call1((op, PyTuple::new(op.py(), args)?))
+    // PyO3 puts off dropping objects unless it knows of the GIL.
+    Python::attach(|_| match Lazy::of(traced) {
+        Some(lazy) => Tape::apply(lazy.tape.bind(op.py()), op, args, None),
+        None => hook.call1((op, PyTuple::new(op.py(), args)?)),
+    })
 }
 
-/// A call with an argument of exactly such a class gives `hook(op, args)`.
+/// From now on, a call with an argument of exactly such a class is traced. A lazy value's tape
+/// records it, and for any other it gives `hook(op, args)`.
 #[pyfunction]
-fn set_op_hooks(hooks: Vec<(Py<PyType>, Py<PyAny>)>) -> PyResult<()> {
-    HOOKS.set(hooks).map_err(|_| PyRuntimeError::new_err("opsmith.jit cannot be imported twice"))
-}
-
-/// Calls an op as its generated function does, with all arguments by position.
-#[pyfunction(name = "call_op", signature = (op, /, *args))]
-fn call_from_python<'py>(
-    op: &Bound<'py, Op>,
-    args: &Bound<'py, PyTuple>,
-) -> PyResult<Bound<'py, PyAny>> {
-    call_op(op, &args.iter().collect::<Vec<_>>())
+pub fn trace_ops(classes: Vec<Py<PyType>>, hook: Py<PyAny>) -> PyResult<()> {
+    let twice = |_| PyRuntimeError::new_err("opsmith.jit cannot be imported twice");
+    HOOK.set((classes, hook)).map_err(twice)
 }

@@ -58,7 +58,14 @@ impl<'a, 'py> Key<'a, 'py> {
     #[inline]
     pub fn new(tape: &'a Bound<'py, Tape>, memo: &'a Memo, batch: u64) -> Self {
         let (words, held, operands) = Default::default();
-        Self { words, held, operands, tape, memo, batch }
+        Self {
+            words,
+            held,
+            operands,
+            tape,
+            memo,
+            batch,
+        }
     }
 
     /// False if the call holds something that this tape cannot take.
@@ -83,7 +90,10 @@ impl<'a, 'py> Key<'a, 'py> {
 
     pub fn add_values(&mut self, positions: &[usize]) {
         self.words.push(Tag::Values as i64);
-        for operand in positions.iter().filter_map(|&position| self.operands.get(position)) {
+        for operand in positions
+            .iter()
+            .filter_map(|&position| self.operands.get(position))
+        {
             if let Source::Number { bits } = operand.source {
                 self.words.push(bits);
             }
@@ -107,14 +117,20 @@ impl<'a, 'py> Key<'a, 'py> {
         }
         let numpy = NumPy::get(py)?;
         let source = if numpy.is_plain_array(value) {
-            let Some(tensor) = numpy.borrow(value)? else { return Ok(false) };
+            let Some(tensor) = numpy.borrow(value)? else {
+                return Ok(false);
+            };
             self.add_array(numpy, value, &tensor);
             Source::Array(value.clone())
         } else if let Ok(float) = value.cast_exact::<PyFloat>() {
             self.words.push(Tag::Float as i64);
-            Source::Number { bits: float.value().to_bits() as i64 }
+            Source::Number {
+                bits: float.value().to_bits() as i64,
+            }
         } else if value.is_exact_instance_of::<PyInt>() {
-            let Ok(bits) = value.extract() else { return Ok(false) };
+            let Ok(bits) = value.extract() else {
+                return Ok(false);
+            };
             self.words.push(Tag::Int as i64);
             Source::Number { bits }
         } else if value.get_type().is_subclass(self.memo.scalar.bind(py))? {
@@ -129,7 +145,12 @@ impl<'a, 'py> Key<'a, 'py> {
 
     fn add_array(&mut self, numpy: &NumPy, array: &Bound<'py, PyAny>, tensor: &Tensor) {
         let (rank, is_writable) = (tensor.shape().len() as i64, numpy.is_writable_array(array));
-        self.words.extend([Tag::Array as i64, tensor.dtype() as i64, is_writable.into(), rank]);
+        self.words.extend([
+            Tag::Array as i64,
+            tensor.dtype() as i64,
+            is_writable.into(),
+            rank,
+        ]);
         self.words.extend_from_slice(tensor.shape());
         self.words.extend_from_slice(tensor.strides());
     }
@@ -177,7 +198,8 @@ impl<'a, 'py> Key<'a, 'py> {
 
     #[inline]
     fn add_address(&mut self, tag: Tag, object: Bound<'py, PyAny>) {
-        self.words.extend([tag as i64, object.as_ptr().addr() as i64]);
+        self.words
+            .extend([tag as i64, object.as_ptr().addr() as i64]);
         self.held.push(object);
     }
 }

@@ -5,8 +5,6 @@ use std::sync::{Arc, OnceLock};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyDict, PyString, PyTuple};
-use smallvec::SmallVec;
 
 use super::tape::Tape;
 use crate::adapters::numpy::NumPy;
@@ -56,13 +54,8 @@ impl Lazy {
         is_lazy.then(|| unsafe { object.cast_unchecked::<Self>() }.get())
     }
 
-    fn apply<'py>(
-        &self,
-        function: &Object<'py>,
-        args: &[Object<'py>],
-        kwargs: Option<&Bound<'py, PyDict>>,
-    ) -> PyResult<Object<'py>> {
-        Tape::apply(self.tape.bind(function.py()), function, args, kwargs)
+    fn apply<'py>(&self, function: &Object<'py>, args: &[Object<'py>]) -> PyResult<Object<'py>> {
+        Tape::apply(self.tape.bind(function.py()), function, args, None)
     }
 }
 
@@ -98,62 +91,65 @@ impl Lazy {
         if slf.is_exact_instance_of::<LazyArray>() {
             return Ok(NumPy::get(py)?.array_class(py).clone().into_any());
         }
-        slf.getattr(intern!(py, "dtype"))?.getattr(intern!(py, "type"))
-    }
-
-    #[pyo3(signature = (ufunc, method, /, *inputs, **kwargs))]
-    fn __array_ufunc__<'py>(
-        slf: &Bound<'py, Self>,
-        ufunc: &Object<'py>,
-        method: &Bound<'py, PyString>,
-        inputs: &Bound<'py, PyTuple>,
-        kwargs: Option<&Bound<'py, PyDict>>,
-    ) -> PyResult<Object<'py>> {
-        let inputs: SmallVec<[_; 4]> = inputs.iter().collect();
-        if method == "__call__" {
-            return slf.get().apply(ufunc, &inputs, kwargs);
-        }
-        let function = slf.call_method1(intern!(slf.py(), "_method_of"), (ufunc, method))?;
-        slf.get().apply(&function, &inputs, kwargs)
+        slf.getattr(intern!(py, "dtype"))?
+            .getattr(intern!(py, "type"))
     }
 
     fn __add__<'py>(slf: Bound<'py, Self>, other: Object<'py>) -> PyResult<Object<'py>> {
-        slf.get().apply(operator!(slf.py(), "add"), &[slf.as_any().clone(), other], None)
+        slf.get()
+            .apply(operator!(slf.py(), "add"), &[slf.as_any().clone(), other])
     }
 
     fn __radd__<'py>(slf: Bound<'py, Self>, other: Object<'py>) -> PyResult<Object<'py>> {
-        slf.get().apply(operator!(slf.py(), "add"), &[other, slf.as_any().clone()], None)
+        slf.get()
+            .apply(operator!(slf.py(), "add"), &[other, slf.as_any().clone()])
     }
 
     fn __sub__<'py>(slf: Bound<'py, Self>, other: Object<'py>) -> PyResult<Object<'py>> {
-        slf.get().apply(operator!(slf.py(), "sub"), &[slf.as_any().clone(), other], None)
+        slf.get()
+            .apply(operator!(slf.py(), "sub"), &[slf.as_any().clone(), other])
     }
 
     fn __rsub__<'py>(slf: Bound<'py, Self>, other: Object<'py>) -> PyResult<Object<'py>> {
-        slf.get().apply(operator!(slf.py(), "sub"), &[other, slf.as_any().clone()], None)
+        slf.get()
+            .apply(operator!(slf.py(), "sub"), &[other, slf.as_any().clone()])
     }
 
     fn __mul__<'py>(slf: Bound<'py, Self>, other: Object<'py>) -> PyResult<Object<'py>> {
-        slf.get().apply(operator!(slf.py(), "mul"), &[slf.as_any().clone(), other], None)
+        slf.get()
+            .apply(operator!(slf.py(), "mul"), &[slf.as_any().clone(), other])
     }
 
     fn __rmul__<'py>(slf: Bound<'py, Self>, other: Object<'py>) -> PyResult<Object<'py>> {
-        slf.get().apply(operator!(slf.py(), "mul"), &[other, slf.as_any().clone()], None)
+        slf.get()
+            .apply(operator!(slf.py(), "mul"), &[other, slf.as_any().clone()])
     }
 
     fn __truediv__<'py>(slf: Bound<'py, Self>, other: Object<'py>) -> PyResult<Object<'py>> {
-        slf.get().apply(operator!(slf.py(), "truediv"), &[slf.as_any().clone(), other], None)
+        slf.get().apply(
+            operator!(slf.py(), "truediv"),
+            &[slf.as_any().clone(), other],
+        )
     }
 
     fn __rtruediv__<'py>(slf: Bound<'py, Self>, other: Object<'py>) -> PyResult<Object<'py>> {
-        slf.get().apply(operator!(slf.py(), "truediv"), &[other, slf.as_any().clone()], None)
+        slf.get().apply(
+            operator!(slf.py(), "truediv"),
+            &[other, slf.as_any().clone()],
+        )
     }
 
     fn __matmul__<'py>(slf: Bound<'py, Self>, other: Object<'py>) -> PyResult<Object<'py>> {
-        slf.get().apply(operator!(slf.py(), "matmul"), &[slf.as_any().clone(), other], None)
+        slf.get().apply(
+            operator!(slf.py(), "matmul"),
+            &[slf.as_any().clone(), other],
+        )
     }
 
     fn __rmatmul__<'py>(slf: Bound<'py, Self>, other: Object<'py>) -> PyResult<Object<'py>> {
-        slf.get().apply(operator!(slf.py(), "matmul"), &[other, slf.as_any().clone()], None)
+        slf.get().apply(
+            operator!(slf.py(), "matmul"),
+            &[other, slf.as_any().clone()],
+        )
     }
 }

@@ -20,16 +20,23 @@ pub struct Step {
     pub id: i64,
     /// Whether each new value is an array, and its form.
     pub results: Vec<(bool, Py<PyAny>)>,
-    /// Whether the operation just gives its one new value, and may wait.
+    /// Whether the operation may wait, and gives just its one new value, an operand, or None.
     pub is_simple: bool,
+    /// The position of the operand that it gives.
+    pub gives: Option<usize>,
 }
 
 #[pymethods]
 impl Step {
     #[new]
-    fn new(results: Vec<(bool, Py<PyAny>)>, is_simple: bool) -> Self {
+    fn new(results: Vec<(bool, Py<PyAny>)>, is_simple: bool, gives: Option<usize>) -> Self {
         static COUNT: AtomicI64 = AtomicI64::new(0);
-        Self { id: COUNT.fetch_add(1, Ordering::Relaxed), results, is_simple }
+        Self {
+            id: COUNT.fetch_add(1, Ordering::Relaxed),
+            results,
+            is_simple,
+            gives,
+        }
     }
 }
 
@@ -54,7 +61,7 @@ struct Entry {
 enum Answer {
     /// It depends on the values of the numbers at these positions among the operands.
     Depends(Vec<usize>),
-    /// A [`Step`], or a function that makes the call in its place.
+    /// A [`Step`], a `Direct`, or a function that makes the call in its place.
     Is(Py<PyAny>),
 }
 
@@ -67,7 +74,13 @@ impl Memo {
         error_state: Py<PyAny>,
         default_error_state: Py<PyAny>,
     ) -> Self {
-        Self { entries: Mutex::default(), constants, scalar, error_state, default_error_state }
+        Self {
+            entries: Mutex::default(),
+            constants,
+            scalar,
+            error_state,
+            default_error_state,
+        }
     }
 
     fn __len__(&self) -> usize {
@@ -100,7 +113,11 @@ impl Memo {
         let evicted = (entries.len() >= MOST_ENTRIES).then(|| std::mem::take(&mut *entries));
         let mut replaced = Vec::new();
         let mut insert = |key: &Key<'_, '_>, answer| {
-            let _held = key.held.iter().map(|object| object.clone().unbind()).collect();
+            let _held = key
+                .held
+                .iter()
+                .map(|object| object.clone().unbind())
+                .collect();
             replaced.push(entries.insert(key.words[..].into(), Entry { answer, _held }));
         };
         for positions in levels.into_iter().filter(|positions| !positions.is_empty()) {
@@ -123,7 +140,9 @@ impl Hasher for WordHasher {
     fn write(&mut self, bytes: &[u8]) {
         for chunk in bytes.chunks(8) {
             let word = chunk.try_into().map_or(chunk[0].into(), u64::from_ne_bytes);
-            self.0 = (self.0 ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(26);
+            self.0 = (self.0 ^ word)
+                .wrapping_mul(0x9e37_79b9_7f4a_7c15)
+                .rotate_left(26);
         }
     }
 

@@ -9,9 +9,11 @@ use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyString, PyTuple};
 use smallvec::SmallVec;
 
 use super::batch::Batch;
+use super::direct::Direct;
 use super::key::Key;
 use super::lazy::{Lazy, Origin};
 use super::memo::{Memo, Step};
+use super::realize::Realizer;
 use crate::adapters::numpy::NumPy;
 
 const MOST_STEPS: usize = 4096;
@@ -91,11 +93,19 @@ impl Tape {
     }
 
     /// A lazy value for an array or a NumPy scalar that exists.
-    fn wrap<'py>(slf: &Bound<'py, Self>, real: Bound<'py, PyAny>) -> PyResult<Bound<'py, Lazy>> {
+    pub fn wrap<'py>(
+        slf: &Bound<'py, Self>,
+        real: Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, Lazy>> {
         let is_array = NumPy::get(slf.py())?.is_plain_array(&real);
         let (tape, _census) = (slf.clone().unbind(), slf.borrow().census.clone());
-        Lazy { tape, real: real.unbind().into(), origin: None, _census }
-            .into_object(slf.py(), is_array)
+        Lazy {
+            tape,
+            real: real.unbind().into(),
+            origin: None,
+            _census,
+        }
+        .into_object(slf.py(), is_array)
     }
 
     /// Wraps each array after the first `kept`. None unless the others are numbers, strings or None.
@@ -118,8 +128,10 @@ impl Tape {
                 arg
             } else if !numpy.is_plain_array(&arg) {
                 return Ok(None);
-            } else if let Some(twin) =
-                args.iter_borrowed().take(position).position(|it| it.is(&arg))
+            } else if let Some(twin) = args
+                .iter_borrowed()
+                .take(position)
+                .position(|it| it.is(&arg))
             {
                 wrapped[twin].clone()
             } else {
@@ -142,43 +154,47 @@ impl Tape {
 
     /// Gives each pending value that is still in use its real one. `pause` goes to `run_batch`.
     #[pyo3(signature = (pause = None, /))]
-    fn run(slf: &Bound<'_, Self>, pause: Option<&Bound<'_, PyAny>>) -> PyResult<()> {
+    pub fn run(slf: &Bound<'_, Self>, pause: Option<&Bound<'_, PyAny>>) -> PyResult<()> {
         let (py, thread) = (slf.py(), this_thread());
         while slf.borrow().runner.is_some_and(|runner| runner != thread) {
             py.detach(|| std::thread::sleep(Duration::from_micros(100)));
         }
         let (batch, plans, earlier) = {
             let mut tape = slf.borrow_mut();
-            let Some(batch) = tape.batch.take() else { return Ok(()) };
+            let Some(batch) = tape.batch.take() else {
+                return Ok(());
+            };
             tape.batches_taken += 1;
-            (batch, tape.direct_plans.bind(py).clone(), tape.runner.replace(thread))
+            (
+                batch,
+                tape.direct_plans.bind(py).clone(),
+                tape.runner.replace(thread),
+            )
         };
         let outcome = Self::run_taken(slf, batch, &plans, pause);
         slf.borrow_mut().runner = earlier;
         outcome
     }
 
-    /// Runs what is pending, and records no more. Gives the real value of a lazy `result`, or of
-    /// those in a plain tuple.
+    /// Runs what is pending, and records no more. Then it is `realize`.
     fn close<'py>(
         slf: &Bound<'py, Self>,
         result: Bound<'py, PyAny>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let py = slf.py();
         let outcome = Self::run(slf, None);
         slf.borrow_mut().is_open = false;
-        outcome?;
-        let real = |value: &Bound<'py, PyAny>| {
-            let own = Lazy::of(value).filter(|lazy| lazy.tape.is(slf));
-            own.and_then(|lazy| lazy.real.get()).map(|real| real.bind(py).clone())
-        };
-        match result.cast_exact::<PyTuple>() {
-            Ok(items) if items.iter().any(|item| real(&item).is_some()) => {
-                let items = items.iter().map(|item| real(&item).unwrap_or(item));
-                Ok(PyTuple::new(py, items)?.into_any())
-            }
-            _ => Ok(real(&result).unwrap_or(result)),
+        outcome.and_then(|()| Self::realize(slf, result))
+    }
+
+    /// The value with real ones in place of this tape's, as far as small plain containers go.
+    fn realize<'py>(
+        slf: &Bound<'py, Self>,
+        value: Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        if slf.borrow().population() == 0 {
+            return Ok(value);
         }
+        Ok(Realizer::new(slf).visit(&value)?.unwrap_or(value))
     }
 }
 
@@ -191,9 +207,14 @@ impl Tape {
     ) -> PyResult<Bound<'py, PyAny>> {
         let (py, tape) = (slf.py(), slf.borrow());
         let (memo, batch) = (tape.memo.bind(py).clone(), tape.batches_taken);
-        let (is_recording, allowed) =
-            (tape.is_recording(), tape.error_state.as_ref().map(Py::as_ptr));
-        let observer = tape.observer.as_ref().map(|observer| observer.bind(py).clone());
+        let (is_recording, allowed) = (
+            tape.is_recording(),
+            tape.error_state.as_ref().map(Py::as_ptr),
+        );
+        let observer = tape
+            .observer
+            .as_ref()
+            .map(|observer| observer.bind(py).clone());
         drop(tape);
 
         let (memo, tuple) = (memo.get(), || PyTuple::new(py, args));
@@ -227,10 +248,20 @@ impl Tape {
                 found
             }
         };
-        match found.cast::<Step>() {
-            Ok(step) => Self::record(slf, step, &key, batch)?.map_or_else(fall_back, Ok),
-            Err(_) => found.call1((slf, function, tuple()?, kwargs)),
+        if let Ok(step) = found.cast::<Step>() {
+            return Self::record(slf, step, &key, batch)?.map_or_else(fall_back, Ok);
         }
+        let mut general = &found;
+        if let Ok(direct) = found.cast::<Direct>() {
+            if let Some(result) = direct
+                .get()
+                .call(slf, function, args, kwargs, &key.operands)?
+            {
+                return Ok(result);
+            }
+            general = direct.get().general.bind(py);
+        }
+        general.call1((slf, function, tuple()?, kwargs))
     }
 
     /// Any Python code may let something else run the tape, which changes what a key speaks of.
@@ -254,9 +285,18 @@ impl Tape {
         let large = batch.push(step, &key.operands)?;
         for (is_array, form) in &step.get().results {
             let slot = batch.results.len() as i64;
-            let origin = Some(Origin { form: form.clone_ref(py), batch: number, slot });
+            let origin = Some(Origin {
+                form: form.clone_ref(py),
+                batch: number,
+                slot,
+            });
             let (owner, _census) = (slf.clone().unbind(), tape.census.clone());
-            let lazy = Lazy { tape: owner, real: OnceLock::new(), origin, _census };
+            let lazy = Lazy {
+                tape: owner,
+                real: OnceLock::new(),
+                origin,
+                _census,
+            };
             let lazy = lazy.into_object(py, *is_array)?;
             batch.results.push(lazy.clone().unbind());
             results.push(lazy.into_any());
@@ -264,7 +304,17 @@ impl Tape {
         let is_full = batch.steps.len() >= MOST_STEPS;
         drop(borrowed);
         if step.get().is_simple && large.is_empty() && !is_full {
-            return Ok(results.pop());
+            let operand = step
+                .get()
+                .gives
+                .and_then(|position| key.operands.get(position));
+            let given = operand.map(|operand| operand.given.clone());
+            return Ok(Some(
+                results
+                    .pop()
+                    .or(given)
+                    .unwrap_or_else(|| py.None().into_bound(py)),
+            ));
         }
         let operands = PyTuple::new(py, key.operands.iter().map(|operand| &operand.given))?;
         let arguments = (step, PyTuple::new(py, results)?, operands, large, is_full);
@@ -278,15 +328,20 @@ impl Tape {
         pause: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<()> {
         let py = slf.py();
-        let Some(structure) = batch.seal(py) else { return Ok(()) };
+        let Some(structure) = batch.seal(py) else {
+            return Ok(());
+        };
         if let Some(plan) = plans.get_item(&structure)?
             && batch.run(&plan)?
         {
             return Ok(());
         }
         let [steps, inputs, live] = batch.into_objects(py)?;
-        slf.call_method1(intern!(py, "run_batch"), (structure, steps, inputs, live, pause))
-            .map(drop)
+        slf.call_method1(
+            intern!(py, "run_batch"),
+            (structure, steps, inputs, live, pause),
+        )
+        .map(drop)
     }
 }
 

@@ -5,8 +5,8 @@ operands (`steps`), and later calls only put that step on the tape of their `ses
 is needed, the pending steps run as one graph, which is found by their structure (`plans`).
 """
 
-from opsmith.jit._lazy.arrays import record_op
+from opsmith.jit._lazy import arrays
 from opsmith.jit._lazy.engine import LazyGraphs, watch
 from opsmith.jit._lazy.unified import call_unified
 
-__all__ = ["LazyGraphs", "call_unified", "record_op", "watch"]
+__all__ = ["LazyGraphs", "arrays", "call_unified", "watch"]

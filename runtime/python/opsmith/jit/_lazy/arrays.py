@@ -9,23 +9,19 @@ import operator
 import sys
 from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
-from types import EllipsisType, FunctionType, NoneType
+from types import FunctionType
 from typing import Any, TypeVar
 
 import numpy as np
 
-from opsmith import _native
 from opsmith._native import Lazy, LazyArray, LazyScalar
 from opsmith.jit import _table
+from opsmith.jit._lazy.breaks import WRITE
 from opsmith.jit._lazy.calls import split
 
 Members = TypeVar("Members", bound=type)
 
-WRITE = "this writes to an array that exists already"
-
-_PLAIN_VALUES = frozenset({bool, int, float, np.ndarray})
 _STORES = {dis.opmap[it] for it in ("STORE_SUBSCR", "STORE_SLICE") if it in dis.opmap}
-_SIMPLE_INDICES = frozenset({int, NoneType, EllipsisType, np.int32, np.int64})
 
 
 def _extends(native: type) -> Callable[[Members], Members]:
@@ -148,26 +144,11 @@ class _Array(_Value):
         return map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, key: Any) -> Any:
-        session, real = self._tape, self._real
-        if type(key) is int and _is_being_shuffled():
-            return session.apply(operator.getitem, (self, key)).copy()
-        if real is None or session.is_observed or not session.is_recording or not _is_simple(key):
-            return session.apply(operator.getitem, (self, key))
-        part = real[key]
-        return session.wrap(part) if type(part) is np.ndarray or real.dtype.kind in "biuf" else part
+        part = self._tape.apply(operator.getitem, (self, key))
+        return part.copy() if type(key) is int and _is_being_shuffled() else part
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        session = self._tape
-        if (
-            self._real is None
-            or session.is_observed
-            or not _is_simple(key)
-            or not _is_local(value, session)
-        ):
-            session.apply(operator.setitem, (self, key, value))
-        else:
-            session.pause(WRITE)
-            self._real[key] = session.value_of(value) if isinstance(value, Lazy) else value
+        self._tape.apply(operator.setitem, (self, key, value))
 
     def __delitem__(self, key: Any) -> None:
         raise ValueError("cannot delete array elements")
@@ -184,26 +165,6 @@ class _Scalar(_Value):
         if name.startswith("_") or not hasattr(self.dtype.type, name):
             raise AttributeError(f"'numpy.{self.dtype.name}' object has no attribute {name!r}")
         return getattr(self._read(f".{name}"), name)
-
-
-def record_op(op: _native.Op, args: tuple[Any, ...]) -> Any:
-    """A generated op calls this when an argument is lazy."""
-    for arg in args:
-        if type(arg) is LazyArray or type(arg) is LazyScalar:
-            break
-    return arg._tape.apply(_native.call_op, (op, *args))
-
-
-def _is_simple(key: Any) -> bool:
-    """Whether it selects a view or an element, and needs nothing lazy."""
-    if type(key) is slice:
-        return _SIMPLE_INDICES.issuperset(map(type, (key.start, key.stop, key.step)))
-    return all(map(_is_simple, key)) if type(key) is tuple else type(key) in _SIMPLE_INDICES
-
-
-def _is_local(value: Any, session: Any) -> bool:
-    """Whether it is a number, an array, or a lazy value of this session."""
-    return value._tape is session if isinstance(value, Lazy) else type(value) in _PLAIN_VALUES
 
 
 def _is_being_shuffled() -> bool:

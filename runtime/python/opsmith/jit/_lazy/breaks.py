@@ -8,6 +8,7 @@ from opsmith.jit._errors import Line, user_line
 from opsmith.jit._ir import Graph
 
 ARE_FORBIDDEN = ContextVar("opsmith.jit.breaks_are_forbidden", default=False)
+WRITE = "this writes to an array that exists already"
 
 
 class Break(NamedTuple):

@@ -3,7 +3,7 @@
 The native tape finds the same operands, in the same order.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,6 +34,10 @@ class Call(NamedTuple):
         function, args, kwargs = self.filled(operands)
         return function(*args, **kwargs)
 
+    def key(self) -> Hashable:
+        """It holds while the call is kept."""
+        return id(self.function), _key(self.args), _key(tuple(self.kwargs.items()))
+
     def _changed(self, change: Callable[[Any], Any]) -> "Call":
         args = _map_operands(self.args, change)
         kwargs = {name: _map_operands(value, change) for name, value in self.kwargs.items()}
@@ -50,6 +54,13 @@ def split(
         return _HOLE
 
     return Call(function, args, kwargs or {})._changed(remove), operands
+
+
+def _key(value: Any) -> Hashable:
+    cls = type(value)
+    if cls is slice:
+        return cls, *map(_key, (value.start, value.stop, value.step))
+    return (cls, *map(_key, value)) if cls is tuple or cls is list else (cls, value)
 
 
 def _map_operands(value: Any, change: Callable[[Any], Any]) -> Any:

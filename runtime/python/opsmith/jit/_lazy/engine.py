@@ -62,6 +62,10 @@ class LazyGraphs:
             try:
                 result = session.close(result)
             finally:
+                if session.population:
+                    # Most often it is an attribute of `self`, which needs no search.
+                    owner = getattr(function, "__self__", roots[-1])
+                    session.realize(getattr(owner, "__dict__", None))
                 if copies or session.population:
                     restorer = Restorer(session, copies or ())
                     del copies

@@ -3,7 +3,7 @@
 import enum
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,8 +11,9 @@ from opsmith._native import Lazy
 from opsmith.jit._errors import Untraceable
 from opsmith.jit._ir import NUMBER_DTYPES, DType
 from opsmith.jit._layout import layout_of_array
+from opsmith.jit._lazy.sizing import evaluate, terms_of
 from opsmith.jit._recorder import Recorder
-from opsmith.jit._sizes import Atom, hint, new_size
+from opsmith.jit._sizes import Atom, Terms, hint, new_size
 from opsmith.jit._tensor import Kind, Tensor
 
 
@@ -39,10 +40,32 @@ class Role(enum.Enum):
     CONSTANT = "a part of the graph"
 
 
-def form_of_tensor(tensor: Tensor) -> Form:
-    shape = tuple(map(hint, tensor.shape))
-    layout = tensor.layout and tuple(map(hint, tensor.layout))
-    return _shared_form(tensor.kind, tensor.dtype, shape, layout, tensor.is_writeable)
+class Outline(NamedTuple):
+    """The form of a result, in terms of the operands' sizes."""
+
+    kind: Kind
+    dtype: DType
+    shape: list[Terms]
+    layout: list[Terms] | None
+    is_writeable: bool
+    shows_data: bool
+
+    @staticmethod
+    def of(tensor: Tensor) -> "Outline":
+        shape = list(map(terms_of, tensor.shape))
+        layout = list(map(terms_of, tensor.layout)) if tensor.layout else None
+        shows_data = tensor.kind is Kind.PYTHON or any(hint(it) is None for it in tensor.shape)
+        return Outline(tensor.kind, tensor.dtype, shape, layout, tensor.is_writeable, shows_data)
+
+    def form(self, atoms: dict[int, int]) -> Form:
+        shape = tuple([evaluate(it, atoms) for it in self.shape])
+        layout = self.layout and tuple([evaluate(it, atoms) for it in self.layout])
+        return _shared_form(self.kind, self.dtype, shape, layout, self.is_writeable)  # type: ignore[arg-type]
+
+
+def exists(operand: Any) -> bool:
+    """Whether it has its values."""
+    return not isinstance(operand, Lazy) or operand._real is not None
 
 
 def form_of_operand(operand: Any) -> Form | Role:
@@ -60,8 +83,8 @@ def form_of_operand(operand: Any) -> Form | Role:
     return _shared_form(Kind.ARRAY, operand.dtype, operand.shape, layout, is_writeable)
 
 
-def declare(recorder: Recorder, form: Form | Role, operand: Any, is_dynamic: bool) -> Any:
-    """A new input, unless it is a constant. With `is_dynamic`, no length gets into the graph."""
+def declare(recorder: Recorder, form: Form | Role, operand: Any) -> Any:
+    """A new input, unless it is a constant. No length gets into the graph."""
     if form is Role.CONSTANT:
         return operand
     if isinstance(form, Role):
@@ -70,7 +93,7 @@ def declare(recorder: Recorder, form: Form | Role, operand: Any, is_dynamic: boo
             return new_size(recorder, Atom(str(operand), operand, False, number.value))
         number.known = operand
         return number
-    shape = tuple(Atom(str(it), it, True) for it in form.shape) if is_dynamic else form.shape
+    shape = tuple(Atom(str(it), it, True) for it in form.shape)
     tensor = recorder.declare(shape, form.dtype, form.kind)
     tensor.layout, tensor.is_writeable = form.layout, form.is_writeable
     return tensor

@@ -1,17 +1,21 @@
 """Makes a graph of the steps that were pending, and finds it again by their structure."""
 
+from __future__ import annotations
+
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from opsmith.jit._lazy.forms import Role, declare
+from opsmith.jit._lazy.sizing import Sizing
 from opsmith.jit._lazy.steps import Step
 from opsmith.jit._program import Program
 from opsmith.jit._recorder import Recorder
 
 _MOST_PLANS = 1024
+_MOST_KIN = 8
 _MOST_STEPS = 1 << 16
 
 
@@ -24,8 +28,7 @@ class Batch(NamedTuple):
     live: list[Any]
     """The lazy values that something still refers to."""
 
-    def record(self) -> tuple[Program, list[int]]:
-        """Gives the program, and the position among `inputs` of each one that it takes."""
+    def record(self) -> Plan:
         recorder, values = Recorder(is_exact=True), []
         symbols: dict[int, Any] = {}
         sources: list[int] = []
@@ -33,11 +36,20 @@ class Batch(NamedTuple):
             for step, slots in self._wiring():
                 for form, slot in zip(step.forms, slots, strict=True):
                     if slot < 0 and slot not in symbols:
-                        symbols[slot] = declare(recorder, form, self.inputs[~slot], is_dynamic=True)
+                        symbols[slot] = declare(recorder, form, self.inputs[~slot])
                         sources += [] if form is Role.CONSTANT else [~slot]
-                values += step.new_values([symbols[it] if it < 0 else values[it] for it in slots])
+                values += step.pattern.new_values(
+                    [symbols[it] if it < 0 else values[it] for it in slots]
+                )
             program = recorder.finish([values[slot] for slot in self._live_slots()])
-        return program, [sources[position] for position in program.positions]
+        sizing = Sizing(recorder, {~slot: symbol for slot, symbol in symbols.items()})
+        return Plan(
+            program, tuple(sources[it] for it in program.positions), sizing, len(self.steps)
+        )
+
+    def family(self) -> Hashable:
+        """The structure, with no sizes."""
+        return *((step.pattern, *slots) for step, slots in self._wiring()), *self._live_slots()
 
     def run_plainly(self) -> None:
         """Lets NumPy do the steps. If one raises, the results before it still get their values."""
@@ -46,7 +58,7 @@ class Batch(NamedTuple):
             with np.errstate(all="ignore"):
                 for step, slots in self._wiring():
                     operands = [self.inputs[~it] if it < 0 else values[it] for it in slots]
-                    values += step.new_values(operands)
+                    values += step.pattern.new_values(operands)
         finally:
             for lazy, slot in zip(self.live, self._live_slots(), strict=True):
                 if slot < len(values):
@@ -66,8 +78,9 @@ class Batch(NamedTuple):
 
 class Plan(NamedTuple):
     program: Program
-    positions: list[int]
+    positions: tuple[int, ...]
     """Of the batch's inputs that the program takes."""
+    sizing: Sizing
     step_count: int
 
     def run(self, inputs: Sequence[Any]) -> list[Any]:
@@ -82,6 +95,7 @@ class Plans:
         self.direct: dict[bytes, tuple[Any, tuple[int, ...]]] = {}
         """The graph and positions of each plan that the native tape can run by itself."""
         self._plans: dict[bytes, Plan] = {}
+        self._families: dict[Hashable, tuple[Plan, ...]] = {}
         self._step_count = 0
         self._graphs: dict[str, Any] = {}
         self._lock = threading.RLock()
@@ -91,17 +105,23 @@ class Plans:
 
     def add(self, batch: Batch, counts: bool) -> tuple[Plan, bool]:
         """Also says whether the graph is new, which with `counts` is one more trace."""
-        program, positions = batch.record()
-        plan = Plan(program, positions, len(batch.steps))
+        family = batch.family()
+        kin = self._families.get(family, ())
+        found = next((it for it in kin if it.sizing.measure(batch.inputs) is not None), None)
+        plan = found or batch.record()
         with self._lock:
-            is_new = program.text not in self._graphs
+            program = plan.program
+            is_new = found is None and program.text not in self._graphs
             program.native = self._graphs.pop(program.text, None) or program.native
             self._graphs[program.text] = program.native
             self.trace_count += is_new and counts
-            if self._plans.setdefault(batch.structure, plan) is plan:
+            self._families.pop(family, None)
+            self._families[family] = kin if found else (plan, *kin[: _MOST_KIN - 1])
+            if batch.structure not in self._plans:
+                self._plans[batch.structure] = plan
                 self._step_count += plan.step_count
                 if program.is_direct and not program.constants:
-                    self.direct[batch.structure] = program.native, tuple(positions)
+                    self.direct[batch.structure] = program.native, plan.positions
             self._evict()
         return plan, is_new
 
@@ -115,5 +135,7 @@ class Plans:
             oldest = next(iter(self._plans))
             self._step_count -= self._plans.pop(oldest).step_count
             self.direct.pop(oldest, None)
-        while len(self._graphs) > len(self._plans):
-            del self._graphs[next(iter(self._graphs))]
+        cache: dict[Any, Any]
+        for cache in (self._graphs, self._families):
+            while len(cache) > len(self._plans):
+                del cache[next(iter(cache))]

@@ -114,7 +114,7 @@ class Reach:
                     self._queue.append(((), (id(function), name), part))
 
     def _open_instance(self, value: Any, cls: type) -> None:
-        if cls.__module__.startswith("opsmith."):
+        if str(cls.__module__).startswith("opsmith."):
             self._queue.append(((), id(value), getattr(value, "function", None)))
             return
         # The code of a library names attributes too, and is not looked at.

@@ -10,6 +10,7 @@ import numpy as np
 from opsmith import _native
 from opsmith._native import Lazy
 from opsmith.jit._containers import flatten, unflatten
+from opsmith.jit._error_state import is_quiet
 from opsmith.jit._errors import BreakGraphError, Line, TraceError, user_line
 from opsmith.jit._ir import is_supported
 from opsmith.jit._lazy import steps
@@ -111,10 +112,7 @@ class Session(_native.Tape):
     # What the native tape calls
 
     learn = staticmethod(steps.learn)
-
-    def allows(self) -> bool:
-        """A graph notices no floating-point error, which will do only for a warning."""
-        return set(np.geterr().values()) <= {"ignore", "warn"}
+    allows = staticmethod(is_quiet)
 
     def run_batch(self, structure: bytes, *rest: Any) -> None:
         """For a batch whose plan is missing, needs Python, or has failed."""
@@ -131,7 +129,7 @@ class Session(_native.Tape):
             for lazy, real in zip(batch.live, results, strict=True):
                 lazy._resolve(real)
             if self.report is not None:
-                self.report.add_stage(batch.record()[0].graph, pause)
+                self.report.add_stage(batch.record().program.graph, pause)
             return
         # This raises what the plain call would, and leaves the earlier results in place.
         batch.run_plainly()
@@ -148,9 +146,9 @@ class Session(_native.Tape):
         is_full: bool,
     ) -> Any:
         """For a step that is on the tape. `large` are the arrays that it reads with no copy."""
-        self.reads += step.shows_data
-        if step.pause is not None:
-            self.run(step.pause)
+        if step.pattern.pause is not None:
+            self.reads += step.pattern.shows_data
+            self.run(step.pattern.pause)
         elif any(map(self._may_change, large)):
             self.run("this reads a large array that plain code could change")
         elif is_full:
@@ -173,7 +171,7 @@ class Session(_native.Tape):
         return self.call_plainly(function, args, kwargs)
 
     def _why_not(self, operands: list[Any]) -> str:
-        if not self.allows():
+        if not is_quiet():
             return "np.errstate asks for floating-point errors, which a graph does not notice"
         for dtype in (it.dtype for it in operands if isinstance(it, np.ndarray)):
             if not is_supported(dtype):
