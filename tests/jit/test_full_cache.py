@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from support.both_ways import agree, whole
 
+from opsmith import jit
 from opsmith.jit._full.engine import MOST_TRACES
 
 X = np.arange(6.0).reshape(2, 3)
@@ -128,3 +129,16 @@ def test_floating_point_errors_are_raised_when_numpy_is_asked_to():
     with np.errstate(divide="raise"), pytest.raises(FloatingPointError):
         traced(X)
     assert traced(X)[0, 0] == np.inf
+
+
+def test_a_loop_adds_no_guards():
+    log, factors = [], [2.0]
+    marked = jit.not_to_static(lambda x: x * factors[0])
+
+    def function(x, rounds):
+        for _ in range(rounds):
+            log.append(marked(x))
+
+    traces = [whole(function).engine.trace_aside((X, it), {}) for it in (1, 20)]
+    assert len({it.serve.__code__.co_nlocals for it in traces}) == 1
+    assert len({len(it.guards) for it in traces}) == 1

@@ -1,5 +1,6 @@
 """`marker.unified` and `not_to_static`."""
 
+import dataclasses
 import inspect
 import pickle
 
@@ -146,10 +147,26 @@ def test_signatures(static):
     agree(lambda x, factor: scaled(x, factor=factor), *calls, *calls, static=static)
 
 
+def test_a_dataclass_is_part_of_the_signature(static):
+    @dataclasses.dataclass
+    class Batch:
+        values: np.ndarray
+        scaled: np.ndarray = None
+
+    @unified
+    def prepare(batch):
+        batch.scaled = np.exp(batch.values) * 2
+        return batch
+
+    agree(lambda it: prepare(it).scaled + 1, Batch(X), Batch(X + 1), static=static, traces=1)
+
+
 def test_what_it_reads_stays_fresh(static):
     class Layer:
+        gain = 2.0
+
         def __init__(self):
-            self.gain, self.parts = 2.0, [np.ones(3)]
+            self.parts = [np.ones(3)]
 
         def part(self):
             return sum(self.parts)

@@ -117,13 +117,8 @@ def read_plainly(owner: Any, name: str, only_to_append: bool = False) -> Any:
 
 def state_of(owner: Any) -> dict[str, Any]:
     """All of an instance's own attributes."""
-    names = list(_containers.attributes(owner))
-    if not trace.journal.birth(owner):
-        script, space = trace.outside.script, trace.outside.namespace(owner)
-        found = f"[*{script.constant(_containers.attributes)}({space.variable})]"
-        guard = f"{trace.outside.path(owner)} has the attributes {names}"
-        script.miss_if(f"{found} != {script.constant(list(names))}", guard)
-        names += space.values
+    is_made = trace.journal.birth(owner) > 0
+    names = _containers.attributes(owner) if is_made else trace.outside.namespace(owner).names()
     values = {name: _own(owner, name) for name in names}
     return {
         at: bound(it, AttributeError, at) for at, it in values.items() if it is not Mark.UNBOUND

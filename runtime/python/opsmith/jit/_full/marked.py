@@ -6,6 +6,7 @@ outer array in plain NumPy, so the guard on such an array is on its contents.
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +17,7 @@ import numpy as np
 
 from opsmith.jit import _containers
 from opsmith.jit._errors import TraceError, Untraceable, user_line
-from opsmith.jit._full import calls, effects, natives, operators
+from opsmith.jit._full import attributes, calls, effects, natives, operators, records
 from opsmith.jit._full.journal import Place
 from opsmith.jit._full.outside import Snapshot
 from opsmith.jit._full.source import nested_code
@@ -47,8 +48,16 @@ _PARTS = {
 
 def call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     def call_once(*values: Any) -> Any:
+        shadows: dict[int, tuple[Any, Any, dict[str, Any]]] = {}
+        values = tuple(_shadow(it, shadows) for it in values)
         named = dict(zip(kwargs, values[len(args) :], strict=True))
-        return _call(function, values[: len(args)], named)
+        result = _call(function, values[: len(args)], named)
+        originals = {id(copy): original for original, copy, _ in shadows.values()}
+        for original, copy, before in shadows.values():
+            for name, value in _containers.attributes(copy).items():
+                if value is not before.get(name, Mark.UNBOUND):
+                    attributes.store(original, name, originals.get(id(value), natives.adopt(value)))
+        return originals.get(id(result), result)
 
     return operators.on_options(call_once, *args, *kwargs.values())
 
@@ -60,6 +69,18 @@ def outside_the_trace() -> Iterator[None]:
         yield
     finally:
         trace.is_active = True
+
+
+def _shadow(value: Any, shadows: dict[int, tuple[Any, Any, dict[str, Any]]]) -> Any:
+    """A copy of an outer dataclass that holds tensors, so a new instance needs no new trace."""
+    if not dataclasses.is_dataclass(type(value)) or trace.journal.birth(value):
+        return value
+    if id(value) not in shadows:
+        copy, state = records.new_object(type(value)), dict[str, Any]()
+        shadows[id(value)] = value, copy, state
+        state |= {at: _shadow(it, shadows) for at, it in attributes.state_of(value).items()}
+        records.init_namespace(copy, **state)
+    return shadows[id(value)][1]
 
 
 def _call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -98,6 +119,10 @@ class _Watch:
                     if is_read and (id(owner), name) not in visited:
                         visited.add((id(owner), name))
                         self._visit_attribute(owner, name, state[name], f"{path}.{name}")
+        for owner, path, _ in self._owners:
+            space = self._outside.namespaces.get(id(owner))
+            for name in self._names.intersection(effects.changes(space) if space else ()):
+                self._check_is_unchanged(False, f"{path}.{name}")
         if "random" in self._names and id(np) in self._seen:
             self._visit(np.random, "numpy.random")
 
@@ -173,6 +198,9 @@ class _Watch:
         elif is_plain_class(cls) or issubclass(cls, dict | list):
             self._owners.append((value, path, _state_of(value)))
             self._visit(cls, cls.__name__)
+            constant = self._script.constant
+            names = f"[*{constant(_state_of)}({constant(value)})]"
+            self._guard(value, "__dict__", f"{names} != {constant([*_state_of(value)])}", path)
             if issubclass(cls, dict | list):
                 self._visit_container(value, path)
 
@@ -200,9 +228,9 @@ class _Watch:
         ):
             if _state_of(cell):
                 self._visit_attribute(cell, "cell_contents", cell.cell_contents, name)
-        for name in ("__defaults__", "__kwdefaults__"):
-            if (defaults := getattr(function, name)) is not None:
-                self._visit_attribute(function, name, defaults, f"{path}.{name}")
+        for name in ("__code__", "__defaults__", "__kwdefaults__"):
+            if (part := getattr(function, name)) is not None:
+                self._visit_attribute(function, name, part, f"{path}.{name}")
         if vars(function):
             self._owners.append((function, path, _state_of(function)))
 
@@ -216,7 +244,8 @@ class _Watch:
         else:
             found = script.attribute(script.constant(owner), name)
         expected, equal = script.constant(value), script.constant(is_equal)
-        self._guard(f"{found} is not {expected} and not {equal}({found}, {expected})", path)
+        differs = f"{found} is not {expected} and not {equal}({found}, {expected})"
+        self._guard(owner, name, differs, path)
         self._visit(value, path)
 
     def _visit_array(self, array: Any, path: str) -> None:
@@ -227,7 +256,7 @@ class _Watch:
             )
         if id(array) not in self._outside.watched_arrays:
             self._outside.watched_arrays[id(array)] = snapshot = Snapshot(array, path)
-            self._guard(f"{self._script.constant(snapshot)}.differs()", path)
+            self._guard(array, None, f"{self._script.constant(snapshot)}.differs()", path)
 
     def _visit_container(self, container: Any, path: str) -> None:
         if (known := self._outside.by_real.get(id(container))) and known.initial is not None:
@@ -235,14 +264,13 @@ class _Watch:
         items, script = _items(container), self._script
         if not isinstance(container, tuple):
             given = f"{script.constant(container)}, {script.constant(items)}"
-            self._guard(f"not {script.constant(_has_items)}({given})", path)
+            self._guard(container, None, f"not {script.constant(_has_items)}({given})", path)
         for item in items:
             self._visit(item, f"{path}[...]")
 
-    def _guard(self, differs: str, path: str) -> None:
-        self._outside.watched_facts[differs] = (
-            f"{path} is unchanged, for {describe(self._function)}"
-        )
+    def _guard(self, owner: Any, name: str | None, differs: str, path: str) -> None:
+        guard = f"{path} is unchanged, for {describe(self._function)}"
+        self._outside.watched_facts.setdefault(Place(owner, name), (differs, guard))
 
     def _check_is_unchanged(self, is_unchanged: bool, path: str) -> None:
         if not is_unchanged:

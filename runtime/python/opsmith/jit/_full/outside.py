@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from opsmith.jit._containers import is_named_tuple
+from opsmith.jit._containers import attributes, is_named_tuple
 from opsmith.jit._dynamic import Axes, InputSpec, is_foreign
 from opsmith.jit._errors import Untraceable
 from opsmith.jit._full.journal import Items, Place, Variables
@@ -99,6 +99,7 @@ class Namespace:
         self.owner, self.variable = owner, variable
         self.values: Variables = trace.journal.existed(Variables())
         self.initial: dict[str, Any] = {}
+        self._names: list[str] | None = None
         self._outside, self._prefix = outside, prefix
 
     def read(self, name: str, only_to_append: bool = False) -> Any:
@@ -114,6 +115,15 @@ class Namespace:
                 value = outside.read(value, expression, path)
             self.values[name] = self.initial[name] = value
         return self.values[name]
+
+    def names(self) -> list[str]:
+        """Of an instance's attributes. Some may have been deleted since."""
+        if self._names is None:
+            script, self._names = self._outside.script, list(attributes(self.owner))
+            found = f"[*{script.constant(attributes)}({self.variable})]"
+            guard = f"{self._prefix}__dict__ has the keys {self._names}"
+            script.miss_if(f"{found} != {script.constant(self._names)}", guard)
+        return [*self._names, *self.values]
 
     def write(self, name: str, value: Any) -> None:
         if trace.journal.depth:
@@ -155,7 +165,7 @@ class Outside:
         self.logs: dict[int, Log] = {}
         self.watched_arrays: dict[int, Snapshot] = {}
         """Those that marked code can reach."""
-        self.watched_facts: dict[str, str] = {}
+        self.watched_facts: dict[Place, tuple[str, str]] = {}
         """The conditions under which marked code would read something else, with their guards."""
         self.module: str | None = None
         """That of the traced function. Paths leave it out."""
@@ -198,7 +208,7 @@ class Outside:
         if cls is FunctionType:
             code, space = script.constant(value.__code__), script.constant(value.__globals__)
             differs = f"{variable}.__code__ is not {code} or {variable}.__globals__ is not {space}"
-            script.miss_if(differs, f"{path} has the code of {describe(value)}")
+            script.miss_if(differs, f"{path} has the same code")
             return self._register(value, value, variable).real
         self._guard_type(variable, cls, path)
         if cls in CONTAINERS:
@@ -234,7 +244,7 @@ class Outside:
         known = self.by_stand_in.get(id(thing))
         if known is not None and not known.is_pinned:
             known.is_pinned, constant = True, self.script.constant(known.real)
-            guard = f"{self.path(thing)} is {describe(known.real)}"
+            guard = f"{self.path(thing)} is the same object"
             self.script.miss_if(f"{known.variable} is not {constant}", guard)
 
     def path(self, thing: Any) -> str:

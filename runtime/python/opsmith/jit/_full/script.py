@@ -18,7 +18,9 @@ class Script:
         """Each guard in the user's terms."""
         self.paths: dict[str, str] = {}
         """For each variable, where the user's code found its value."""
-        self._checks: list[str] = []
+        self._checks: dict[str, None] = {}
+        """In order, and once each, though a loop may ask for one many times."""
+        self._variables: dict[str, str] = {}
         self._results: list[str] = []
         self._constants: dict[str, Any] = {"MISS": MISS, "FAILED": FAILED}
         self._names: dict[int, str] = {}
@@ -35,14 +37,15 @@ class Script:
         return f"getattr({owner}, {self.constant(name)})"
 
     def read(self, expression: str, path: str) -> str:
-        variable = expression if expression.isidentifier() else f"v{len(self._checks)}"
-        if variable != expression:
-            self._checks.append(f"{variable} = {expression}")
+        variable = expression if expression.isidentifier() else self._variables.get(expression)
+        if variable is None:
+            variable = self._variables[expression] = f"v{len(self._variables)}"
+            self._checks[f"{variable} = {expression}"] = None
         self.paths.setdefault(variable, path)
         return variable
 
     def miss_if(self, condition: str, guard: str) -> None:
-        self._checks.append(f"if {condition}: return MISS")
+        self._checks[f"if {condition}: return MISS"] = None
         self.guards.append(guard)
 
     def is_true(self, condition: str) -> bool:
