@@ -2,6 +2,7 @@
 
 import itertools
 import operator
+import os
 import random
 
 import numpy as np
@@ -9,24 +10,34 @@ import pytest
 from support import bfloat16, quick
 from support.graphs import Builder, run_node
 
+from opsmith import _native
+
 FLOATS = [np.float16, np.float32, np.float64]
 INTEGERS = [np.int8, np.uint8, np.int16, np.int32, np.int64]
 SPECIAL = [0.0, -0.0, 0.1, 0.5, -0.5, 1, -1, 1.5, 2, 2.5, -3, 7, 100, np.inf, -np.inf, np.nan]
-ROUNDED = "exp expm1 log log2 log1p sin cos tan tanh arctan power arctan2 logaddexp".split()
-EXACT = (
-    "negative absolute sign sqrt floor ceil rint trunc add subtract multiply divide floor_divide "
-    "remainder minimum maximum less less_equal equal not_equal isnan isinf isfinite"
-).split()
-OF_INTEGERS = (
-    "negative absolute sign add subtract multiply floor_divide remainder minimum maximum less "
-    "less_equal equal not_equal"
-).split()
+ROUNDED = ["exp", "expm1", "log", "log2", "log1p", "logaddexp", "power"]
+ROUNDED += ["sin", "cos", "tan", "tanh", "arctan", "arctan2"]
+OF_INTEGERS = ["negative", "absolute", "sign", "add", "subtract", "multiply", "floor_divide"]
+OF_INTEGERS += ["remainder", "minimum", "maximum", "less", "less_equal", "equal", "not_equal"]
+EXACT = [*OF_INTEGERS, "divide", "sqrt", "floor", "ceil", "rint", "trunc"]
+EXACT += ["isnan", "isinf", "isfinite"]
+OF_NUMBERS = ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "lt", "eq", "min", "max"]
 
 
 @pytest.fixture(autouse=True)
 def no_warnings():
     with np.errstate(all="ignore"):
         yield
+
+
+@pytest.fixture(params=quick(["avx2", "avx512"], ["portable", "avx2", "avx512"]))
+def instruction_set(request):
+    """A cap above what the machine has changes nothing."""
+    best = _native.current_isa()
+    if os.environ.get("OPSMITH_HOST_ONLY") != "1":
+        _native.set_max_isa(request.param)
+    yield
+    _native.set_max_isa(best)
 
 
 def assert_equal(found, expected):
@@ -52,7 +63,7 @@ def layouts(x):
 
 
 @pytest.mark.parametrize("name", EXACT + ROUNDED)
-def test_float_prims(name):
+def test_float_prims(name, instruction_set):
     ufunc = getattr(np, name)
     # A dense row and a strided one take different kernels.
     for dtype, step in itertools.product(FLOATS, [1, 2]):
@@ -81,7 +92,7 @@ def test_exp_gives_subnormal_numbers(dtype, least):
     np.testing.assert_allclose(found, np.exp(x), 4 * limits.eps, limits.smallest_subnormal)
 
 
-def test_one_graph_follows_changing_numbers_and_layouts():
+def test_one_graph_follows_changing_numbers_and_layouts(instruction_set):
     builder = Builder()
     a, b = builder.input(np.ones((1, 1), "f4")), builder.input(np.ones((1, 1), "f4"))
     graph = builder.graph(builder.prim("multiply", builder.prim("add", a, b), builder.input(0.0)))
@@ -93,7 +104,7 @@ def test_one_graph_follows_changing_numbers_and_layouts():
 
 
 @pytest.mark.parametrize("name", OF_INTEGERS)
-def test_integer_prims_wrap_once_cast(name):
+def test_integer_prims_wrap_once_cast(name, instruction_set):
     ufunc = getattr(np, name)
     for dtype in INTEGERS:
         limits = np.iinfo(dtype)
@@ -234,7 +245,9 @@ def test_random_subscripts(seed):
         before, written = x.copy(), x.copy()
         written[key] = value
         outputs = builder.subscript("index", key, x), builder.subscript("setitem", key, x, value)
-        for found, expected in zip((*builder.run(*outputs), x), (picked, written, before)):
+        for found, expected in zip(
+            (*builder.run(*outputs), x), (picked, written, before), strict=True
+        ):
             assert_equal(found, expected)
         compared += 1
     assert compared > 200
@@ -282,7 +295,7 @@ def test_arange_and_nonzero():
         assert_equal(np.array(run_node("nonzero", mask, outs=2)), np.array(mask.nonzero()))
 
 
-@pytest.mark.parametrize("name", "add sub mul truediv floordiv mod pow lt le eq min max".split())
+@pytest.mark.parametrize("name", OF_NUMBERS)
 def test_numbers_follow_python(name):
     function = {"min": min, "max": max}.get(name) or getattr(operator, name)
     numbers = [0, 1, -1, 7, -3, True, 0.0, 2.0, -4.0, 7.5]

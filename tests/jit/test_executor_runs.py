@@ -12,6 +12,7 @@ import pytest
 from support import TESTS, quick
 from support.graphs import Builder
 
+import opsmith
 from opsmith import _native, ops
 
 STANDARD = _native.Library("opsmith", None)
@@ -215,6 +216,21 @@ def test_threads_share_a_graph():
 
     with ThreadPoolExecutor(4) as pool:
         assert all(pool.map(work, range(60)))
+
+
+def test_the_number_of_threads_changes_no_bit():
+    builder = Builder()
+    x = builder.input(normal((701, 600)))
+    y = builder.node("matmul", builder.prim("tanh", builder.prim("add", x, x)), normal((600, 45)))
+    outputs = y, builder.reduce("sum", x, [0, 1]), builder.node("concatenate", x, x, axis=1)
+    results, before = [], opsmith.get_num_threads()
+    try:
+        for count in (1, 3):
+            opsmith.set_num_threads(count)
+            results.append([it.tobytes() for it in builder.run(*outputs)])
+    finally:
+        opsmith.set_num_threads(before)
+    assert results[0] == results[1]
 
 
 def test_ten_thousand_nodes():

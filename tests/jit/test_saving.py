@@ -5,6 +5,7 @@ import hashlib
 import inspect
 import json
 import os
+import runpy
 import subprocess
 import sys
 from typing import NamedTuple
@@ -13,7 +14,7 @@ import numpy as np
 import pytest
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
-from support import TESTS, bfloat16, library
+from support import TESTS, bfloat16, code_blocks, library
 
 from opsmith import _native, jit, ops
 from opsmith.jit import InputSpec
@@ -60,6 +61,16 @@ def saved(path):
 @pytest.fixture(params=[False, True], ids=["default", "full"])
 def full_graph(request):
     return request.param
+
+
+def test_the_examples_in_the_docs(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    script = tmp_path / "example.py"
+    script.write_text(*code_blocks("docs/graphs.md", "python"))
+    runpy.run_path(script)
+    assert capsys.readouterr().out == "(3, 4)\n"
+    graph = _native.Graph(*code_blocks("docs/graphs.md", "json"))
+    assert_close(graph.run(normal(3))[0], normal(3) * 2)
 
 
 def test_a_declared_axis_stays_dynamic(path, full_graph):

@@ -162,12 +162,15 @@ impl Tensor {
 
     /// The element of a tensor that has exactly one.
     pub(crate) fn item(&self) -> Option<Number> {
-        // SAFETY: the tensor has an element, and a node's arguments are computed before it reads them.
         (self.count() == 1).then(|| {
-            with_element!(self.dtype, E => match unsafe { E::read(self.data()) } {
-                value if self.dtype == DType::Bool => Number::Bool(value.convert()),
-                value if self.dtype.is_float() => Number::Float(value.convert()),
-                value => Number::Int(value.convert()),
+            with_element!(self.dtype, E => {
+                // SAFETY: it has an element, and a node's arguments are computed before it reads them.
+                let value = unsafe { E::read(self.data()) };
+                match self.dtype {
+                    DType::Bool => Number::Bool(value.convert()),
+                    dtype if dtype.is_float() => Number::Float(value.convert()),
+                    _ => Number::Int(value.convert()),
+                }
             })
         })
     }

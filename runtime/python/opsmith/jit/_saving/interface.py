@@ -71,7 +71,7 @@ def constant_of(form: Form) -> Any:
 
 
 _PYTHON_TYPES = {it.__name__: it for it in (bool, int, float)}
-_DTYPES = {np.dtype(it).name: np.dtype(it) for it in "? i1 u1 i2 u2 i4 u4 i8 u8 f2 f4 f8".split()}
+_DTYPES = {it.name: np.dtype(it.name) for it in map(np.dtype, "?bBhHiIqQefd")}
 
 
 def _leaf_count(tree: Tree) -> int:

@@ -20,7 +20,7 @@ Reader = Callable[[Any, list[Any]], None]
 Maker = Callable[[Sequence[Any]], Any]
 """Makes a part of the result from the graph's outputs."""
 
-_KINDS = {it.name.lower(): it for it in type(Parameter.KEYWORD_ONLY)}
+_KINDS = {name.lower(): it for name, it in vars(Parameter).items() if name.isupper()}
 
 
 class _AsSaved:
@@ -73,7 +73,7 @@ class LoadedGraph:
                 if name in given:
                     self._readers[name](given[name], inputs)
                 elif parameter.kind in (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD):
-                    empty = () if parameter.kind is Parameter.VAR_POSITIONAL else {}
+                    empty: Any = () if parameter.kind is Parameter.VAR_POSITIONAL else {}
                     self._readers[name](empty, inputs)
         if self._written or self._needs_row_major:
             self._check_memory(inputs)
@@ -101,6 +101,7 @@ class LoadedGraph:
             return lambda value, inputs: inputs.__setitem__(position, _array(value, name))
         if "items" not in form:
             return _fixed(form, name)
+        keys: Any
         if form["kind"] == "dict":
             keys = [self._maker(it)(()) for it in form["keys"]]
         else:
@@ -128,7 +129,7 @@ class LoadedGraph:
             constant = constant_of(form)
             return lambda _: constant
         layout, makers = self._layout(form), list(map(self._maker, form["items"]))
-        if len(form.get("fields", form.get("keys", makers))) != len(makers):
+        if len(form.get("fields") or form.get("keys") or makers) != len(makers):
             raise ValueError("a container must have an item for each key")
         return lambda outputs: assemble(layout, [make(outputs) for make in makers])
 
