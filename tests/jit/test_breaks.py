@@ -31,10 +31,9 @@ def sorts_in_place(y):
     return y
 
 
-def changes_its_shape(y):
-    view = y[:]
-    view.shape = (3, 2)
-    return view
+def sets_an_attribute(y):
+    y.flat = [1, 2]
+    return y
 
 
 BREAKS = {
@@ -56,7 +55,7 @@ BREAKS = {
     "ufunc method": lambda y: np.subtract.reduceat(y[0], [0, 2]),
     "method": sorts_in_place,
     "attribute": lambda y: y.flat[4] + y.strides[0],
-    "shape": changes_its_shape,
+    "set attribute": sets_an_attribute,
     "dtype": lambda y: abs(y * 1j),
     "other container": lambda y: np.stack(deque([y, y])),
     "other operand": lambda y: y + Offset(),

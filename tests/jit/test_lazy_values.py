@@ -14,6 +14,7 @@ from support.both_ways import agree, assert_same
 from opsmith import jit
 from opsmith.jit import to_static
 from opsmith.jit._lazy import plans
+from opsmith.jit._recorder import Recorder
 
 X = np.array([1.0, -2.0, 3.0])
 SIZES = [3, 20_000]
@@ -231,3 +232,32 @@ def test_threads_share_a_function_and_an_object():
     inputs = [np.full(1 + count % 7, float(count)) for count in range(200)]
     with ThreadPoolExecutor(4) as pool:
         assert_same(list(pool.map(forward, inputs)), [x * 2 for x in inputs])
+
+
+def test_a_marked_function_that_keeps_what_it_computes_is_called_each_time():
+    class Cache:
+        def __init__(self):
+            self.rows = []
+
+        @jit.marker.unified
+        def extend(self, x):
+            self.rows.append(x * 2)
+            return np.stack(self.rows)
+
+    ours, theirs = Cache(), Cache()
+    traced = to_static(lambda x: ours.extend(x + 1))
+    for step in range(3):
+        assert_same(traced(X + step), theirs.extend(X + step + 1))
+
+
+def test_new_sizes_and_indices_do_not_run_the_rules_again(monkeypatch):
+    def function(x, position):
+        y = np.tanh(x * 2).reshape(x.shape[0], 3, -1).sum(axis=1)
+        return y[position] - y[:position].mean(axis=0)
+
+    calls = [(np.arange(6.0 * rows).reshape(rows, 6), rows - 1) for rows in range(3, 9)]
+    traced = agree(function, calls[0], static=to_static)
+    monkeypatch.delattr(Recorder, "add_node")
+    with jit.check_no_breakgraph():
+        for call in calls:
+            assert_same(traced(*call), function(*call))

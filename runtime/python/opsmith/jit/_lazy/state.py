@@ -6,12 +6,14 @@ import enum
 import hashlib
 from collections import deque
 from collections.abc import Hashable, Sequence
-from types import ModuleType, SimpleNamespace
+from itertools import islice
+from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from opsmith._native import Lazy
+from opsmith.jit._containers import flatten
 from opsmith.jit._lazy.reach import ATOMS, Reach, is_library
 
 _PURE_MODULES = {"builtins", "collections", "copy", "dataclasses", "enum", "functools", "itertools"}
@@ -55,12 +57,17 @@ class State:
     def matches(self, earlier: State) -> bool:
         return self.is_known and all(it in self._effects.places for it in self._changes(earlier))
 
-    def after_call(self) -> State | None:
+    def after_call(self, arguments: Sequence[Lazy]) -> State | None:
         """The state now. None if the call has changed it in a way that must happen each time."""
         effects = self._effects
         if len(effects.logs) + len(effects.places) > _MOST_EFFECTS:
             return None
-        effects.logs |= {id(it): it for it, length in self._lengths if len(it) > length}
+        grown = [(it, length) for it, length in self._lengths if len(it) > length]
+        logged = flatten([list(islice(it, length, None)) for it, length in grown])[0]
+        given = set(map(id, arguments))
+        if any(isinstance(it, np.ndarray | Lazy) and id(it) not in given for it in logged):
+            return None
+        effects.logs |= {id(it): it for it, _ in grown}
         after = State(self._roots, effects)
         changes = [it for it in after._changes(self) if it in after._places]
         changes = [it for it in changes if id(after._places[it][1]) not in effects.logs]
@@ -83,7 +90,7 @@ def stamp(value: Any) -> Hashable:
     """Equal for values that can stand for each other. It holds only while the value lives."""
     cls = type(value)
     if issubclass(cls, float | complex | np.generic | slice):
-        return cls, np.array(value).tobytes() if cls is not slice else repr(value)
+        return cls, repr(value) if cls is slice else np.array(value).tobytes()
     return (cls, value) if cls in ATOMS else id(value)
 
 
@@ -92,26 +99,22 @@ def _contents(value: Any) -> Any:
     cls = type(value)
     if issubclass(cls, np.ndarray):
         return value.dtype, value.shape, hashlib.blake2b(value.tobytes()).digest()
-    return (
-        frozenset(value)
-        if cls is set
-        else getattr(value, "__code__", None)
-        if cls is type(stamp)
-        else None
-    )
+    if cls is set:
+        return frozenset(value)
+    return value.__code__ if cls is FunctionType else None
 
 
 def _is_opaque(value: Any) -> bool:
     """Whether it may have state that cannot be seen, as a generator or a clock has."""
     cls = type(value)
-    if cls is np.ndarray:
-        return bool(value.dtype.hasobject)
-    if is_immutable(value) or issubclass(cls, (*_CONTAINERS, Lazy, property)):
+    if issubclass(cls, np.ndarray | Lazy):
+        return cls is not np.ndarray or bool(value.dtype.hasobject)
+    if is_immutable(value) or issubclass(cls, (*_CONTAINERS, property)):
         return False
     if issubclass(cls, ModuleType):
         module = value.__name__
     elif callable(value) or cls in (staticmethod, classmethod):
-        module = getattr(value, "__module__", None) or "builtins"
+        module = str(getattr(value, "__module__", None) or "builtins")
     else:
         return is_library(cls.__module__) and cls.__module__ not in ("collections", "logging")
     parts = module.lstrip("_").split(".")

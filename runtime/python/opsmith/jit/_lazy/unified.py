@@ -130,10 +130,11 @@ def call_unified(function: Callable[..., Any], args: Sequence[Any], kwargs: dict
     outputs, output_tree = flatten(result)
     leaves_now, tree_now = flatten((args, kwargs))
     if (
-        session.reads == reads
+        session.is_recording
+        and session.reads == reads
         and (tree, *map(id, leaves)) == (tree_now, *map(id, leaves_now))
         and all(isinstance(it, Lazy) or is_immutable(it) for it in outputs)
-        and (state := before.after_call()) is not None
+        and (state := before.after_call(lazies)) is not None
     ):
         outputs = [observer.describe(it) for it in outputs]
         if observer.is_repeatable:
