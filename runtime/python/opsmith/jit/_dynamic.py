@@ -120,7 +120,8 @@ def takes_self(function: Callable[..., Any]) -> bool:
 
 def is_foreign(value: Any) -> bool:
     """Whether it is like an array, but is not a plain NumPy array or scalar."""
-    return _is_foreign_class(type(value))
+    cls: Any = type(value)
+    return _is_foreign_class(cls)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -22,6 +22,7 @@ class Wrapper:
 
     __name__: str
     __qualname__: str
+    __call__: Callable[..., Any]
 
     def __init__(self, function: Callable[..., Any]) -> None:
         functools.update_wrapper(self, function, updated=())

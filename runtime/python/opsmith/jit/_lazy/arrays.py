@@ -105,7 +105,7 @@ class _Value(Lazy):
         # NumPy tries this on any index, so a refusal must not break the graph.
         if self.shape or self.dtype.kind not in "iu":
             stand_in = np.empty((0,) * self.ndim, self.dtype)
-            return operator.index(stand_in if type(self) is LazyArray else stand_in[()])
+            return operator.index(stand_in if isinstance(self, np.ndarray) else stand_in[()])
         return operator.index(self._read("use as a Python integer"))
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:

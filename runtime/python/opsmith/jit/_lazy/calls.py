@@ -56,7 +56,7 @@ def split(
     return Call(function, args, kwargs or {})._changed(remove), operands
 
 
-def _key(value: Any) -> Hashable:
+def _key(value: Any) -> Any:
     cls = type(value)
     if cls is slice:
         return cls, *map(_key, (value.start, value.stop, value.step))

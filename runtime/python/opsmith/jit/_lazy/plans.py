@@ -29,7 +29,8 @@ class Batch(NamedTuple):
     """The lazy values that something still refers to."""
 
     def record(self) -> Plan:
-        recorder, values = Recorder(is_exact=True), []
+        recorder = Recorder(is_exact=True)
+        values: list[Any] = []
         symbols: dict[int, Any] = {}
         sources: list[int] = []
         with recorder:
@@ -135,7 +136,11 @@ class Plans:
             oldest = next(iter(self._plans))
             self._step_count -= self._plans.pop(oldest).step_count
             self.direct.pop(oldest, None)
-        cache: dict[Any, Any]
-        for cache in (self._graphs, self._families):
-            while len(cache) > len(self._plans):
-                del cache[next(iter(cache))]
+        trim(self._graphs, len(self._plans))
+        trim(self._families, len(self._plans))
+
+
+def trim(cache: dict[Any, Any], most: int) -> None:
+    """Drops the oldest entries."""
+    while len(cache) > most:
+        del cache[next(iter(cache))]

@@ -176,7 +176,7 @@ def put(holder: Any, key: Any, old: Any, new: Any) -> None:
         if dict.get(holder, key) is old:
             dict.__setitem__(holder, key, new)
     elif issubclass(cls, list | deque) and key < len(holder) and holder[key] is old:
-        (list if issubclass(cls, list) else deque).__setitem__(holder, key, new)  # type: ignore[index]
+        (list if issubclass(cls, list) else deque).__setitem__(holder, key, new)
 
 
 def is_library(module: Any) -> bool:

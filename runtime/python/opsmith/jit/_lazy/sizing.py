@@ -21,7 +21,7 @@ class Sizing:
                 if type(size) is Size:
                     sources[size.terms[0][0][0]] = position, axis
         self._sources = list(sources.items())
-        self._derived = [
+        self._derived: list[tuple[Any, ...]] = [
             (k, _function(atom.function), *map(terms_of, atom.operands))
             for k, atom in enumerate(recorder.atoms)
             if atom.function is not None and atom.hint is not None

@@ -86,7 +86,7 @@ def is_immutable(value: Any) -> bool:
     return cls in ATOMS or issubclass(cls, np.number | np.bool_ | np.dtype | type | enum.Enum)
 
 
-def stamp(value: Any) -> Hashable:
+def stamp(value: Any) -> Any:
     """Equal for values that can stand for each other. It holds only while the value lives."""
     cls = type(value)
     if issubclass(cls, float | complex | np.generic | slice):

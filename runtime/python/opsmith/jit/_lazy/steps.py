@@ -214,7 +214,7 @@ def _find_pattern(call: Call, operands: list[Any], forms: list[Form | Role]) -> 
     return constant
 
 
-def _without_sizes(form: Form | Role, operand: Any) -> Hashable:
+def _without_sizes(form: Form | Role, operand: Any) -> Any:
     if isinstance(form, Role):
         return type(operand)
     return form.kind, form.dtype, len(form.shape), form.layout, form.is_writeable, exists(operand)

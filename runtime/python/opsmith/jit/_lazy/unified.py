@@ -11,6 +11,7 @@ import numpy as np
 from opsmith._native import Lazy
 from opsmith.jit._containers import Tree, flatten, unflatten
 from opsmith.jit._lazy.calls import Call, Kwargs, split
+from opsmith.jit._lazy.plans import trim
 from opsmith.jit._lazy.session import Session
 from opsmith.jit._lazy.state import Effects, State, is_immutable, stamp
 
@@ -106,7 +107,7 @@ def call_unified(function: Callable[..., Any], args: Sequence[Any], kwargs: dict
 
     history = _histories.get(id(function)) or _History(function)
     firsts = {id(lazy): position for position, lazy in enumerate(lazies)}
-    signature = (
+    signature: Any = (
         tree,
         *(
             (type(it), it.dtype, it.shape, firsts[id(it)]) if isinstance(it, Lazy) else stamp(it)
@@ -158,7 +159,5 @@ def _keep(history: _History, signature: Hashable, recording: _Recording) -> None
     with _lock:
         _histories[id(history.function)] = history
         history.recordings[signature] = recording
-        cache: dict[Any, Any]
-        for cache, most in ((_histories, _MOST_FUNCTIONS), (history.recordings, _MOST_SIGNATURES)):
-            if len(cache) > most:
-                del cache[next(iter(cache))]
+        trim(_histories, _MOST_FUNCTIONS)
+        trim(history.recordings, _MOST_SIGNATURES)
