@@ -9,17 +9,16 @@ from opsmith._native import SpecError, __version__, get_num_threads, set_num_thr
 from opsmith._vjp import vjp
 
 if TYPE_CHECKING:
-    from opsmith import jit, static
+    from opsmith import jit as jit
+    from opsmith import static as static
     from opsmith._load import load
 
 __all__ = [
     "SpecError",
     "__version__",
     "get_num_threads",
-    "jit",
     "load",
     "set_num_threads",
-    "static",
     "synchronize",
     "vjp",
 ]

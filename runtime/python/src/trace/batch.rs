@@ -71,19 +71,13 @@ impl Batch {
     }
 
     fn add_input(&mut self, object: &Bound<'_, PyAny>, copy: Option<Tensor>) -> usize {
-        self.inputs.push(Input {
-            object: object.clone().unbind(),
-            copy,
-        });
+        self.inputs.push(Input { object: object.clone().unbind(), copy });
         self.inputs.len() - 1
     }
 
     /// An array that is read again is the same input, unless it has changed.
     fn add_array(&mut self, array: &Bound<'_, PyAny>) -> PyResult<usize> {
-        let (address, tensor) = (
-            array.as_ptr().addr(),
-            NumPy::get(array.py())?.borrow(array)?,
-        );
+        let (address, tensor) = (array.as_ptr().addr(), NumPy::get(array.py())?.borrow(array)?);
         let small = tensor.filter(|tensor| tensor.bytes() < LARGE_BYTES);
         let is_dense = small.as_ref().is_some_and(Tensor::is_row_major);
         let now = match small {
@@ -95,11 +89,7 @@ impl Batch {
         {
             return Ok(position);
         }
-        let copy = if is_dense {
-            now.as_ref().map(copy_of).transpose()?
-        } else {
-            now
-        };
+        let copy = if is_dense { now.as_ref().map(copy_of).transpose()? } else { now };
         self.latest.insert(address, self.inputs.len());
         Ok(self.add_input(array, copy))
     }
@@ -107,12 +97,8 @@ impl Batch {
     /// Keeps only the results that are still in use, if there are any. Their slots end the structure.
     pub fn seal<'py>(&mut self, py: Python<'py>) -> Option<Bound<'py, PyBytes>> {
         // SAFETY: the object is alive.
-        self.results
-            .retain(|result| unsafe { ffi::Py_REFCNT(result.as_ptr()) } > 1);
-        let origins = self
-            .results
-            .iter()
-            .filter_map(|result| result.get().origin.as_ref());
+        self.results.retain(|result| unsafe { ffi::Py_REFCNT(result.as_ptr()) } > 1);
+        let origins = self.results.iter().filter_map(|result| result.get().origin.as_ref());
         self.words.extend(origins.map(|origin| origin.slot));
         let (start, bytes) = (self.words.as_ptr().cast(), size_of_val(&self.words[..]));
         // SAFETY: integers have no padding.
@@ -126,9 +112,7 @@ impl Batch {
         let (graph, positions): (Bound<'_, Graph>, Bound<'_, PyTuple>) = plan.extract()?;
         for position in positions {
             inputs.push(match self.inputs.get(position.extract::<usize>()?) {
-                Some(Input {
-                    copy: Some(copy), ..
-                }) => Value::Tensor(copy.clone()),
+                Some(Input { copy: Some(copy), .. }) => Value::Tensor(copy.clone()),
                 Some(Input { object, .. }) => {
                     values::read(NumPy::get(py)?, object.bind(py))?.unwrap_or(Value::None)
                 }
@@ -153,18 +137,12 @@ impl Batch {
                 None => object.into_bound(py),
             })?;
         }
-        Ok([
-            PyList::new(py, self.steps)?,
-            inputs,
-            PyList::new(py, self.results)?,
-        ])
+        Ok([PyList::new(py, self.steps)?, inputs, PyList::new(py, self.results)?])
     }
 }
 
 fn copy_of(tensor: &Tensor) -> PyResult<Tensor> {
-    tensor
-        .to_owned_copy()
-        .map_err(|error| PyMemoryError::new_err(error.to_string()))
+    tensor.to_owned_copy().map_err(|error| PyMemoryError::new_err(error.to_string()))
 }
 
 /// Of a row-major tensor.

@@ -58,14 +58,7 @@ impl<'a, 'py> Key<'a, 'py> {
     #[inline]
     pub fn new(tape: &'a Bound<'py, Tape>, memo: &'a Memo, batch: u64) -> Self {
         let (words, held, operands) = Default::default();
-        Self {
-            words,
-            held,
-            operands,
-            tape,
-            memo,
-            batch,
-        }
+        Self { words, held, operands, tape, memo, batch }
     }
 
     /// False if the call holds something that this tape cannot take.
@@ -90,10 +83,7 @@ impl<'a, 'py> Key<'a, 'py> {
 
     pub fn add_values(&mut self, positions: &[usize]) {
         self.words.push(Tag::Values as i64);
-        for operand in positions
-            .iter()
-            .filter_map(|&position| self.operands.get(position))
-        {
+        for operand in positions.iter().filter_map(|&position| self.operands.get(position)) {
             if let Source::Number { bits } = operand.source {
                 self.words.push(bits);
             }
@@ -124,9 +114,7 @@ impl<'a, 'py> Key<'a, 'py> {
             Source::Array(value.clone())
         } else if let Ok(float) = value.cast_exact::<PyFloat>() {
             self.words.push(Tag::Float as i64);
-            Source::Number {
-                bits: float.value().to_bits() as i64,
-            }
+            Source::Number { bits: float.value().to_bits() as i64 }
         } else if value.is_exact_instance_of::<PyInt>() {
             let Ok(bits) = value.extract() else {
                 return Ok(false);
@@ -145,12 +133,7 @@ impl<'a, 'py> Key<'a, 'py> {
 
     fn add_array(&mut self, numpy: &NumPy, array: &Bound<'py, PyAny>, tensor: &Tensor) {
         let (rank, is_writable) = (tensor.shape().len() as i64, numpy.is_writable_array(array));
-        self.words.extend([
-            Tag::Array as i64,
-            tensor.dtype() as i64,
-            is_writable.into(),
-            rank,
-        ]);
+        self.words.extend([Tag::Array as i64, tensor.dtype() as i64, is_writable.into(), rank]);
         self.words.extend_from_slice(tensor.shape());
         self.words.extend_from_slice(tensor.strides());
     }
@@ -198,8 +181,7 @@ impl<'a, 'py> Key<'a, 'py> {
 
     #[inline]
     fn add_address(&mut self, tag: Tag, object: Bound<'py, PyAny>) {
-        self.words
-            .extend([tag as i64, object.as_ptr().addr() as i64]);
+        self.words.extend([tag as i64, object.as_ptr().addr() as i64]);
         self.held.push(object);
     }
 }

@@ -91,65 +91,46 @@ impl Lazy {
         if slf.is_exact_instance_of::<LazyArray>() {
             return Ok(NumPy::get(py)?.array_class(py).clone().into_any());
         }
-        slf.getattr(intern!(py, "dtype"))?
-            .getattr(intern!(py, "type"))
+        slf.getattr(intern!(py, "dtype"))?.getattr(intern!(py, "type"))
     }
 
     fn __add__<'py>(slf: Bound<'py, Self>, other: Object<'py>) -> PyResult<Object<'py>> {
-        slf.get()
-            .apply(operator!(slf.py(), "add"), &[slf.as_any().clone(), other])
+        slf.get().apply(operator!(slf.py(), "add"), &[slf.as_any().clone(), other])
     }
 
     fn __radd__<'py>(slf: Bound<'py, Self>, other: Object<'py>) -> PyResult<Object<'py>> {
-        slf.get()
-            .apply(operator!(slf.py(), "add"), &[other, slf.as_any().clone()])
+        slf.get().apply(operator!(slf.py(), "add"), &[other, slf.as_any().clone()])
     }
 
     fn __sub__<'py>(slf: Bound<'py, Self>, other: Object<'py>) -> PyResult<Object<'py>> {
-        slf.get()
-            .apply(operator!(slf.py(), "sub"), &[slf.as_any().clone(), other])
+        slf.get().apply(operator!(slf.py(), "sub"), &[slf.as_any().clone(), other])
     }
 
     fn __rsub__<'py>(slf: Bound<'py, Self>, other: Object<'py>) -> PyResult<Object<'py>> {
-        slf.get()
-            .apply(operator!(slf.py(), "sub"), &[other, slf.as_any().clone()])
+        slf.get().apply(operator!(slf.py(), "sub"), &[other, slf.as_any().clone()])
     }
 
     fn __mul__<'py>(slf: Bound<'py, Self>, other: Object<'py>) -> PyResult<Object<'py>> {
-        slf.get()
-            .apply(operator!(slf.py(), "mul"), &[slf.as_any().clone(), other])
+        slf.get().apply(operator!(slf.py(), "mul"), &[slf.as_any().clone(), other])
     }
 
     fn __rmul__<'py>(slf: Bound<'py, Self>, other: Object<'py>) -> PyResult<Object<'py>> {
-        slf.get()
-            .apply(operator!(slf.py(), "mul"), &[other, slf.as_any().clone()])
+        slf.get().apply(operator!(slf.py(), "mul"), &[other, slf.as_any().clone()])
     }
 
     fn __truediv__<'py>(slf: Bound<'py, Self>, other: Object<'py>) -> PyResult<Object<'py>> {
-        slf.get().apply(
-            operator!(slf.py(), "truediv"),
-            &[slf.as_any().clone(), other],
-        )
+        slf.get().apply(operator!(slf.py(), "truediv"), &[slf.as_any().clone(), other])
     }
 
     fn __rtruediv__<'py>(slf: Bound<'py, Self>, other: Object<'py>) -> PyResult<Object<'py>> {
-        slf.get().apply(
-            operator!(slf.py(), "truediv"),
-            &[other, slf.as_any().clone()],
-        )
+        slf.get().apply(operator!(slf.py(), "truediv"), &[other, slf.as_any().clone()])
     }
 
     fn __matmul__<'py>(slf: Bound<'py, Self>, other: Object<'py>) -> PyResult<Object<'py>> {
-        slf.get().apply(
-            operator!(slf.py(), "matmul"),
-            &[slf.as_any().clone(), other],
-        )
+        slf.get().apply(operator!(slf.py(), "matmul"), &[slf.as_any().clone(), other])
     }
 
     fn __rmatmul__<'py>(slf: Bound<'py, Self>, other: Object<'py>) -> PyResult<Object<'py>> {
-        slf.get().apply(
-            operator!(slf.py(), "matmul"),
-            &[other, slf.as_any().clone()],
-        )
+        slf.get().apply(operator!(slf.py(), "matmul"), &[other, slf.as_any().clone()])
     }
 }

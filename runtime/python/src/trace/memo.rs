@@ -31,12 +31,7 @@ impl Step {
     #[new]
     fn new(results: Vec<(bool, Py<PyAny>)>, is_simple: bool, gives: Option<usize>) -> Self {
         static COUNT: AtomicI64 = AtomicI64::new(0);
-        Self {
-            id: COUNT.fetch_add(1, Ordering::Relaxed),
-            results,
-            is_simple,
-            gives,
-        }
+        Self { id: COUNT.fetch_add(1, Ordering::Relaxed), results, is_simple, gives }
     }
 }
 
@@ -74,13 +69,7 @@ impl Memo {
         error_state: Py<PyAny>,
         default_error_state: Py<PyAny>,
     ) -> Self {
-        Self {
-            entries: Mutex::default(),
-            constants,
-            scalar,
-            error_state,
-            default_error_state,
-        }
+        Self { entries: Mutex::default(), constants, scalar, error_state, default_error_state }
     }
 
     fn __len__(&self) -> usize {
@@ -113,11 +102,7 @@ impl Memo {
         let evicted = (entries.len() >= MOST_ENTRIES).then(|| std::mem::take(&mut *entries));
         let mut replaced = Vec::new();
         let mut insert = |key: &Key<'_, '_>, answer| {
-            let _held = key
-                .held
-                .iter()
-                .map(|object| object.clone().unbind())
-                .collect();
+            let _held = key.held.iter().map(|object| object.clone().unbind()).collect();
             replaced.push(entries.insert(key.words[..].into(), Entry { answer, _held }));
         };
         for positions in levels.into_iter().filter(|positions| !positions.is_empty()) {
@@ -140,9 +125,7 @@ impl Hasher for WordHasher {
     fn write(&mut self, bytes: &[u8]) {
         for chunk in bytes.chunks(8) {
             let word = chunk.try_into().map_or(chunk[0].into(), u64::from_ne_bytes);
-            self.0 = (self.0 ^ word)
-                .wrapping_mul(0x9e37_79b9_7f4a_7c15)
-                .rotate_left(26);
+            self.0 = (self.0 ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(26);
         }
     }
 

@@ -33,15 +33,13 @@ impl<'a, 'py> Realizer<'a, 'py> {
             && self.may_visit(list.len())
         {
             for (position, item) in list.iter().enumerate() {
-                self.visit(&item)?
-                    .map_or(Ok(()), |real| list.set_item(position, real))?;
+                self.visit(&item)?.map_or(Ok(()), |real| list.set_item(position, real))?;
             }
         } else if let Ok(dict) = value.cast_exact::<PyDict>()
             && self.may_visit(dict.len())
         {
             for (key, item) in dict.iter().collect::<Vec<_>>() {
-                self.visit(&item)?
-                    .map_or(Ok(()), |real| dict.set_item(key, real))?;
+                self.visit(&item)?.map_or(Ok(()), |real| dict.set_item(key, real))?;
             }
         }
         Ok(None)

@@ -99,13 +99,8 @@ impl Tape {
     ) -> PyResult<Bound<'py, Lazy>> {
         let is_array = NumPy::get(slf.py())?.is_plain_array(&real);
         let (tape, _census) = (slf.clone().unbind(), slf.borrow().census.clone());
-        Lazy {
-            tape,
-            real: real.unbind().into(),
-            origin: None,
-            _census,
-        }
-        .into_object(slf.py(), is_array)
+        Lazy { tape, real: real.unbind().into(), origin: None, _census }
+            .into_object(slf.py(), is_array)
     }
 
     /// Wraps each array after the first `kept`. None unless the others are numbers, strings or None.
@@ -128,10 +123,8 @@ impl Tape {
                 arg
             } else if !numpy.is_plain_array(&arg) {
                 return Ok(None);
-            } else if let Some(twin) = args
-                .iter_borrowed()
-                .take(position)
-                .position(|it| it.is(&arg))
+            } else if let Some(twin) =
+                args.iter_borrowed().take(position).position(|it| it.is(&arg))
             {
                 wrapped[twin].clone()
             } else {
@@ -165,11 +158,7 @@ impl Tape {
                 return Ok(());
             };
             tape.batches_taken += 1;
-            (
-                batch,
-                tape.direct_plans.bind(py).clone(),
-                tape.runner.replace(thread),
-            )
+            (batch, tape.direct_plans.bind(py).clone(), tape.runner.replace(thread))
         };
         let outcome = Self::run_taken(slf, batch, &plans, pause);
         slf.borrow_mut().runner = earlier;
@@ -207,14 +196,9 @@ impl Tape {
     ) -> PyResult<Bound<'py, PyAny>> {
         let (py, tape) = (slf.py(), slf.borrow());
         let (memo, batch) = (tape.memo.bind(py).clone(), tape.batches_taken);
-        let (is_recording, allowed) = (
-            tape.is_recording(),
-            tape.error_state.as_ref().map(Py::as_ptr),
-        );
-        let observer = tape
-            .observer
-            .as_ref()
-            .map(|observer| observer.bind(py).clone());
+        let (is_recording, allowed) =
+            (tape.is_recording(), tape.error_state.as_ref().map(Py::as_ptr));
+        let observer = tape.observer.as_ref().map(|observer| observer.bind(py).clone());
         drop(tape);
 
         let (memo, tuple) = (memo.get(), || PyTuple::new(py, args));
@@ -253,10 +237,7 @@ impl Tape {
         }
         let mut general = &found;
         if let Ok(direct) = found.cast::<Direct>() {
-            if let Some(result) = direct
-                .get()
-                .call(slf, function, args, kwargs, &key.operands)?
-            {
+            if let Some(result) = direct.get().call(slf, function, args, kwargs, &key.operands)? {
                 return Ok(result);
             }
             general = direct.get().general.bind(py);
@@ -285,18 +266,9 @@ impl Tape {
         let large = batch.push(step, &key.operands)?;
         for (is_array, form) in &step.get().results {
             let slot = batch.results.len() as i64;
-            let origin = Some(Origin {
-                form: form.clone_ref(py),
-                batch: number,
-                slot,
-            });
+            let origin = Some(Origin { form: form.clone_ref(py), batch: number, slot });
             let (owner, _census) = (slf.clone().unbind(), tape.census.clone());
-            let lazy = Lazy {
-                tape: owner,
-                real: OnceLock::new(),
-                origin,
-                _census,
-            };
+            let lazy = Lazy { tape: owner, real: OnceLock::new(), origin, _census };
             let lazy = lazy.into_object(py, *is_array)?;
             batch.results.push(lazy.clone().unbind());
             results.push(lazy.into_any());
@@ -304,17 +276,9 @@ impl Tape {
         let is_full = batch.steps.len() >= MOST_STEPS;
         drop(borrowed);
         if step.get().is_simple && large.is_empty() && !is_full {
-            let operand = step
-                .get()
-                .gives
-                .and_then(|position| key.operands.get(position));
+            let operand = step.get().gives.and_then(|position| key.operands.get(position));
             let given = operand.map(|operand| operand.given.clone());
-            return Ok(Some(
-                results
-                    .pop()
-                    .or(given)
-                    .unwrap_or_else(|| py.None().into_bound(py)),
-            ));
+            return Ok(Some(results.pop().or(given).unwrap_or_else(|| py.None().into_bound(py))));
         }
         let operands = PyTuple::new(py, key.operands.iter().map(|operand| &operand.given))?;
         let arguments = (step, PyTuple::new(py, results)?, operands, large, is_full);
@@ -337,11 +301,8 @@ impl Tape {
             return Ok(());
         }
         let [steps, inputs, live] = batch.into_objects(py)?;
-        slf.call_method1(
-            intern!(py, "run_batch"),
-            (structure, steps, inputs, live, pause),
-        )
-        .map(drop)
+        slf.call_method1(intern!(py, "run_batch"), (structure, steps, inputs, live, pause))
+            .map(drop)
     }
 }
 

@@ -14,9 +14,7 @@ pub fn add_method(py: Python<'_>) -> PyResult<()> {
     // A method borrows its definition for ever.
     let definition = Box::leak(Box::new(ffi::PyMethodDef {
         ml_name: c"__array_ufunc__".as_ptr(),
-        ml_meth: ffi::PyMethodDefPointer {
-            PyCFunctionFastWithKeywords: from_python,
-        },
+        ml_meth: ffi::PyMethodDefPointer { PyCFunctionFastWithKeywords: from_python },
         ml_flags: ffi::METH_FASTCALL | ffi::METH_KEYWORDS,
         ml_doc: std::ptr::null(),
     }));
@@ -36,13 +34,9 @@ fn array_ufunc<'py>(
     let py = lazy.py();
     let (args, values) = args.split_at(args.len() - names.as_ref().map_or(0, |names| names.len()));
     let [ufunc, method, inputs @ ..] = args else {
-        return Err(PyTypeError::new_err(
-            "__array_ufunc__ takes a ufunc and a method's name",
-        ));
+        return Err(PyTypeError::new_err("__array_ufunc__ takes a ufunc and a method's name"));
     };
-    let kwargs = names
-        .map(|names| names.iter().zip(values).into_py_dict(py))
-        .transpose()?;
+    let kwargs = names.map(|names| names.iter().zip(values).into_py_dict(py)).transpose()?;
     let function = match method.cast::<PyString>()?.to_str()? {
         "__call__" => ufunc,
         _ => &lazy.call_method1(intern!(py, "_method_of"), (ufunc, method))?,
@@ -66,24 +60,13 @@ unsafe extern "C" fn from_python(
                 0 => &[],
                 all => std::slice::from_raw_parts(args.cast(), all),
             };
-            (
-                Borrowed::from_ptr(py, lazy).cast_unchecked::<Lazy>(),
-                args,
-                names,
-            )
+            (Borrowed::from_ptr(py, lazy).cast_unchecked::<Lazy>(), args, names)
         };
-        let panicked = |_| {
-            Err(PyRuntimeError::new_err(
-                "the tracer panicked, which is a bug",
-            ))
-        };
+        let panicked = |_| Err(PyRuntimeError::new_err("the tracer panicked, which is a bug"));
         let outcome = catch_unwind(AssertUnwindSafe(|| array_ufunc(&lazy, args, names)));
-        outcome
-            .unwrap_or_else(panicked)
-            .map(Bound::into_ptr)
-            .unwrap_or_else(|error| {
-                error.restore(py);
-                std::ptr::null_mut()
-            })
+        outcome.unwrap_or_else(panicked).map(Bound::into_ptr).unwrap_or_else(|error| {
+            error.restore(py);
+            std::ptr::null_mut()
+        })
     })
 }
