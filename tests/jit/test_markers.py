@@ -249,3 +249,21 @@ def test_old_copies_of_an_array_that_it_reads_are_dropped():
         weight.fill(value)
         assert_same(traced(X), X * value)
     assert traced.trace_count == 3
+
+
+@pytest.mark.parametrize(
+    "state, count, scale", [({"calls": 0, "scale": 2.0}, "calls", "scale"), ([0, 2.0], 0, 1)]
+)
+def test_a_count_of_its_calls_does_not_hide_a_change_beside_it(static, state, count, scale):
+    state = state.copy()
+
+    @unified
+    def marked(x):
+        state[count] += 1
+        return x * state[scale]
+
+    traced = static(lambda x: marked(x))
+    for factor in (2.0, 2.0, 5.0, 5.0):
+        state[scale] = factor
+        assert_same(traced(X), X * factor)
+    assert state[count] == 2

@@ -19,7 +19,7 @@ from opsmith.jit import _containers
 from opsmith.jit._errors import TraceError, Untraceable, user_line
 from opsmith.jit._full import attributes, calls, effects, natives, operators, records
 from opsmith.jit._full.journal import Place
-from opsmith.jit._full.outside import Snapshot
+from opsmith.jit._full.outside import ItemsSnapshot, Snapshot
 from opsmith.jit._full.source import nested_code
 from opsmith.jit._full.trace import trace
 from opsmith.jit._full.values import (
@@ -261,11 +261,11 @@ class _Watch:
     def _visit_container(self, container: Any, path: str) -> None:
         if (known := self._outside.by_real.get(id(container))) and known.initial is not None:
             self._check_is_unchanged(not effects.has_changed(known), path)
-        items, script = _items(container), self._script
-        if not isinstance(container, tuple):
-            given = f"{script.constant(container)}, {script.constant(items)}"
-            self._guard(container, None, f"not {script.constant(_has_items)}({given})", path)
-        for item in items:
+        watched = self._outside.watched_containers
+        if not isinstance(container, tuple) and id(container) not in watched:
+            watched[id(container)] = snapshot = ItemsSnapshot(container)
+            self._guard(container, None, f"{self._script.constant(snapshot)}.differs()", path)
+        for item in _items(container):
             self._visit(item, f"{path}[...]")
 
     def _guard(self, owner: Any, name: str | None, differs: str, path: str) -> None:
@@ -302,8 +302,3 @@ def _items(container: Any) -> list[Any]:
         if isinstance(container, dict)
         else [*container]
     )
-
-
-def _has_items(container: Any, expected: list[Any]) -> bool:
-    items = _items(container)
-    return len(items) == len(expected) and all(map(is_equal, items, expected))

@@ -54,6 +54,8 @@ def trace_call(
             return Traced(script.compile(None))
         effects = Effects(result)
         # What marked code has changed is its own side effect, and not something that it relies on.
+        for items in outside.watched_containers.values():
+            items.excuse_changes()
         for differs, guard in outside.watched_facts.values():
             if not script.is_true(differs):
                 script.miss_if(differs, guard)
