@@ -267,3 +267,17 @@ def test_a_count_of_its_calls_does_not_hide_a_change_beside_it(static, state, co
         state[scale] = factor
         assert_same(traced(X), X * factor)
     assert state[count] == 2
+
+
+def test_each_traced_function_has_its_own_recordings(static):
+    calls = []
+
+    @unified
+    def marked(x):
+        calls.append(1)
+        return x + 1
+
+    for count in (1, 2):
+        traced = static(lambda x: marked(x))
+        traced(X), traced(X)
+        assert len(calls) == count

@@ -95,6 +95,8 @@ class Plans:
         self.trace_count = 0
         self.direct: dict[bytes, tuple[Any, tuple[int, ...]]] = {}
         """The graph and positions of each plan that the native tape can run by itself."""
+        self.histories: dict[int, Any] = {}
+        """What is recorded of the marked functions that it calls, by their ids."""
         self._plans: dict[bytes, Plan] = {}
         self._families: dict[Hashable, tuple[Plan, ...]] = {}
         self._step_count = 0

@@ -88,7 +88,6 @@ class _History:
         self.recordings: dict[Hashable, _Recording] = {}
 
 
-_histories: dict[int, _History] = {}
 _lock = threading.RLock()
 
 
@@ -105,7 +104,7 @@ def call_unified(function: Callable[..., Any], args: Sequence[Any], kwargs: dict
     if any(it._tape is not session for it in lazies):
         return function(*args, **kwargs)
 
-    history = _histories.get(id(function)) or _History(function)
+    history = session.plans.histories.get(id(function)) or _History(function)
     firsts = {id(lazy): position for position, lazy in enumerate(lazies)}
     signature: Any = (
         tree,
@@ -139,7 +138,8 @@ def call_unified(function: Callable[..., Any], args: Sequence[Any], kwargs: dict
     ):
         outputs = [observer.describe(it) for it in outputs]
         if observer.is_repeatable:
-            _keep(history, signature, _Recording(state, observer.calls, output_tree, outputs))
+            recording = _Recording(state, observer.calls, output_tree, outputs)
+            _keep(session, history, signature, recording)
     return result
 
 
@@ -155,9 +155,9 @@ def _with_lazy_arrays(session: Session, args: Sequence[Any], kwargs: dict[str, A
     return tuple(map(wrap, args)), {name: wrap(value) for name, value in kwargs.items()}
 
 
-def _keep(history: _History, signature: Hashable, recording: _Recording) -> None:
+def _keep(session: Session, history: _History, signature: Hashable, recording: _Recording) -> None:
     with _lock:
-        _histories[id(history.function)] = history
+        session.plans.histories[id(history.function)] = history
         history.recordings[signature] = recording
-        trim(_histories, _MOST_FUNCTIONS)
+        trim(session.plans.histories, _MOST_FUNCTIONS)
         trim(history.recordings, _MOST_SIGNATURES)
