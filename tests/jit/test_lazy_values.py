@@ -2,6 +2,7 @@
 
 import copy
 import tracemalloc
+import weakref
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -261,3 +262,31 @@ def test_new_sizes_and_indices_do_not_run_the_rules_again(monkeypatch):
     with jit.check_no_breakgraph():
         for call in calls:
             assert_same(traced(*call), function(*call))
+
+
+def boxed(array):
+    box = np.empty(1, object)
+    box[0] = array
+    return box
+
+
+@pytest.mark.parametrize(
+    "hide, find",
+    [
+        (lambda it: (it for _ in range(1)), next),
+        (lambda it: iter([it]), next),
+        (memoryview, np.asarray),
+        (weakref.ref, lambda it: it()),
+        (boxed, lambda it: it[0]),
+    ],
+)
+def test_a_write_to_a_large_argument_by_a_hidden_way(hide, find):
+    large = np.ones(50_000)
+    hidden = hide(large)
+
+    def function(x):
+        doubled = x * 2
+        find(hidden).fill(7)
+        return doubled
+
+    assert_same(to_static(function)(large), np.full(50_000, 2.0))

@@ -2,7 +2,9 @@
 
 import dataclasses
 import functools
+import gc
 import sys
+import weakref
 from collections import deque
 from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
@@ -39,6 +41,7 @@ _PARTS = {
     functools.partial: ("func", "args", "keywords"),
     functools.cached_property: ("func",),
 }
+_LISTED = (dict, list, tuple, deque)
 _REFLECTION = frozenset({"getattr", "setattr", "vars", "__dict__", "__setattr__"})
 _MAKERS = ("__new__", "__init__", "__post_init__")
 _MOST_PLACES = 4096
@@ -66,6 +69,8 @@ class Reach:
             yield queue[0]
             value = queue.popleft()[2]
             cls = type(value)
+            if issubclass(cls, np.ndarray) and value.dtype.hasobject:
+                self.is_complete = False
             is_leaf = cls in ATOMS or issubclass(cls, (np.ndarray, np.generic, Lazy))
             if not is_leaf and id(value) not in self._seen and id(value) not in self._skip:
                 self._seen[id(value)] = value
@@ -82,6 +87,12 @@ class Reach:
                 self._add_space(vars(value), vars(value))
         elif issubclass(cls, type):
             self._open_class(value, with_makers=True)
+        elif cls is weakref.ref:
+            self._queue.append(((), id(value), value()))
+        elif _is_sealed(cls):
+            held = gc.get_referents(value)
+            self.is_complete &= len(held) <= _MOST_ITEMS
+            self._queue += (((), (id(value), k), it) for k, it in enumerate(held[:_MOST_ITEMS]))
         else:
             self._open_items(value, cls)
             if cls.__module__ not in ("builtins", "logging"):
@@ -90,7 +101,7 @@ class Reach:
     def _open_items(self, value: Any, cls: type) -> None:
         """The latest items come first, since a log grows at its end."""
         most = _MOST_ITEMS + self._extra
-        for base in (dict, list, tuple, deque):
+        for base in _LISTED:
             if issubclass(cls, base):
                 count = base.__len__(value)
                 self.is_complete &= count <= most
@@ -181,6 +192,12 @@ def put(holder: Any, key: Any, old: Any, new: Any) -> None:
 
 def is_library(module: Any) -> bool:
     return isinstance(module, str) and module.partition(".")[0] in _LIBRARIES
+
+
+def _is_sealed(cls: type) -> bool:
+    """Whether only the collector knows what an instance holds, as for an iterator or a memoryview."""
+    is_open = cls.__dictoffset__ or issubclass(cls, _LISTED) or _slots(cls)
+    return not is_open and is_library(cls.__module__)
 
 
 @functools.lru_cache(maxsize=1024)
