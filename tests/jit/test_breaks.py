@@ -60,7 +60,8 @@ BREAKS = {
     "other container": lambda y: np.stack(deque([y, y])),
     "other operand": lambda y: y + Offset(),
     "subclass": lambda y: (y + np.ma.masked_less(X, 0)).filled(0),
-    "index of a plain array": lambda y: TABLE[(y > 0).sum(axis=1)],
+    "take from a plain array": lambda y: TABLE.take((y > 0).sum(axis=1)),
+    "index of a list": lambda y: [1, 2, 3][y[0].argmax()],
     "pickle": lambda y: pickle.loads(pickle.dumps(y)),
     "dlpack": lambda y: np.from_dlpack(y),
 }
@@ -237,3 +238,10 @@ def test_explain_has_the_graphs_and_breaks():
     names = [[node.name for node in graph.nodes] for graph in found.graphs]
     assert [it[0] for it in names] == ["multiply", "negative"]
     assert [it.line.number for it in found.breaks] == [marked_line(branches)]
+
+
+def test_a_captured_table_takes_index_arrays_and_masks(unbroken):
+    def function(ids, x):
+        return TABLE[ids] * 2, TABLE[x.argmax(axis=1)] + 1, X[x > 0], X[ids % 2, 1:]
+
+    agree(function, (np.array([3, 9]), X), (np.array([0, 4]), -X), static=unbroken)

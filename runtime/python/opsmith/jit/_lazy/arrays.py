@@ -9,7 +9,7 @@ import operator
 import sys
 from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -21,7 +21,8 @@ from opsmith.jit._lazy.calls import split
 
 Members = TypeVar("Members", bound=type)
 
-_STORES = {dis.opmap[it] for it in ("STORE_SUBSCR", "STORE_SLICE") if it in dis.opmap}
+_STORES = ("STORE_SUBSCR", "STORE_SLICE")
+_SUBSCRIPT_OPERATOR = 26
 
 
 def _extends(native: type) -> Callable[[Members], Members]:
@@ -81,11 +82,15 @@ class _Value(Lazy):
         return self._read(what)
 
     def _convert(self, what: str, read: Callable[[_Value, str], Any] = _read) -> Any:
-        """NumPy asks for a conversion in `plain[i] = self` too, and that is no break."""
+        """NumPy asks for a conversion in `plain[i] = self` and `plain[self]`, which are no breaks."""
         caller = sys._getframe(1).f_back
-        if caller is None or caller.f_code.co_code[caller.f_lasti] not in _STORES:
+        doing = None if caller is None else _instruction(caller.f_code, caller.f_lasti)
+        if doing in _STORES:
+            self._tape.pause(WRITE)
+        elif doing == "[]" and read is _Value._expose:
+            self._tape.pause("this indexes an array that the function did not get as an argument")
+        else:
             return read(self, what)
-        self._tape.pause(WRITE)
         return self._tape.value_of(self)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
@@ -167,12 +172,19 @@ class _Scalar(_Value):
         return getattr(self._read(f".{name}"), name)
 
 
+def _instruction(code: CodeType, offset: int) -> str:
+    """Its name, or "[]" for a subscript, which is a binary operator from Python 3.14 on."""
+    name = dis.opname[code.co_code[offset]]
+    is_subscript = name == "BINARY_OP" and code.co_code[offset + 1] == _SUBSCRIPT_OPERATOR
+    return "[]" if is_subscript or name == "BINARY_SUBSCR" else name
+
+
 def _is_being_shuffled() -> bool:
     """NumPy's `shuffle` swaps the rows of an unknown type as if each were a copy."""
     caller = sys._getframe(1).f_back
     if caller is None or "shuffle" not in caller.f_code.co_names:
         return False
-    return dis.opname[caller.f_code.co_code[caller.f_lasti]].startswith(("CALL", "PRECALL"))
+    return _instruction(caller.f_code, caller.f_lasti).startswith(("CALL", "PRECALL"))
 
 
 def _operator(name: str) -> Any:
