@@ -78,6 +78,8 @@ x.reshape(-1), x.reshape(6, 4), x.reshape((2, -1)), np.reshape(x, (x.shape[0], 1
 x.ravel(), x.flatten(), x[0].ravel(), x[:, 0, 0].ravel(), x[:, 0, 0].reshape(-1)
 x.T.reshape(-1), x[:, :2].reshape(2, -1), x[..., ::2].reshape(6, 2), x[:0].reshape(0, 5)
 (x + x).reshape(-1), x[0, 0, :1].reshape(()), x[0, 0, 0].reshape(1, 1), x[0, 0, 0].T
+x.reshape(4, -1, order='F'), x.T.reshape(6, 4, order='F'), x.ravel('F'), x.T.ravel('F')
+x.flatten('F'), x[0, 0, 0].flatten('F'), np.reshape(x[:, 1], (4, 2), order='F')
 x.reshape(5, -1)
 x.reshape(-1, -1)
 x.reshape(25)

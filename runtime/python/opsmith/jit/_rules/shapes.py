@@ -106,8 +106,11 @@ def check_order(order: Any) -> None:
 @rule(np.reshape)
 @_keeps_scalars
 def _reshape(recorder: Recorder, a: Tensor, shape: Any, order: Any = "C") -> Tensor:
+    sizes = lengths(recorder, shape)
+    if order == "F":
+        return _reshape_to(recorder, a.T, sizes[::-1], needs_row_major=False).T
     check_order(order)
-    return _reshape_to(recorder, a, lengths(recorder, shape), needs_row_major=False)
+    return _reshape_to(recorder, a, sizes, needs_row_major=False)
 
 
 @rule(".reshape")
@@ -117,12 +120,16 @@ def _reshape_method(recorder: Recorder, a: Tensor, first: Any, *rest: Any, order
 
 @rule(np.ravel, ".ravel")
 def _ravel(recorder: Recorder, a: Any, order: Any = "C") -> Tensor:
+    if order == "F":
+        return _ravel(recorder, as_array(recorder, a).T)
     check_order(order)
     return _reshape_to(recorder, as_array(recorder, a), [-1], needs_row_major=True)
 
 
 @rule(".flatten")
 def _flatten(recorder: Recorder, a: Tensor, order: Any = "C") -> Tensor:
+    if order == "F":
+        return _flatten(recorder, np.transpose(a))
     check_order(order)
     return _reshaped_copy(recorder, a, [-1], (a.size,))
 
