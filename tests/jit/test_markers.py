@@ -281,3 +281,62 @@ def test_each_traced_function_has_its_own_recordings(static):
         traced = static(lambda x: marked(x))
         traced(X), traced(X)
         assert len(calls) == count
+
+
+def imports_random(x):
+    import random
+
+    return x + random.random()
+
+
+def imports_from_numpy_random(x):
+    from numpy.random import rand
+
+    return x + rand()
+
+
+class Noise:
+    def __init__(self):
+        self.values = np.random.rand(3)
+
+
+@pytest.mark.parametrize(
+    "function", [imports_random, imports_from_numpy_random, lambda x: x + Noise().values]
+)
+def test_random_numbers_from_an_import_or_a_new_object_are_not_frozen(function):
+    noisy = unified(function)
+    traced = jit.to_static(lambda x: noisy(x))
+    assert (traced(X) != traced(X)).all()
+    with pytest.raises(jit.TraceError, match="random"):
+        whole(lambda x: noisy(x))(X)
+
+
+def test_an_object_that_it_makes_stays_fresh(static):
+    class Scale:
+        def __init__(self):
+            self.factor = factor
+
+    marked = unified(lambda x: x * Scale().factor)
+    traced = static(lambda x: marked(x))
+    for factor in (2.0, 5.0):
+        assert_same(traced(X), X * factor)
+
+
+def test_a_class_with_random_weights_is_called_once(static):
+    class Base(Noise):
+        def apply(self, x):
+            return x * self.values
+
+    @unified
+    class Layer(Base):
+        calls = 0
+
+        def apply(self, x):
+            Layer.calls += 1
+            return super().apply(x)
+
+    layer = Layer()
+    traced = static(lambda x: layer.apply(x))
+    for step in range(3):
+        assert_same(traced(X + step), (X + step) * layer.values)
+    assert Layer.calls == 1

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import CellType, FunctionType, MethodType, ModuleType
@@ -16,6 +17,7 @@ from typing import Any
 import numpy as np
 
 from opsmith.jit import _containers
+from opsmith.jit._bytecode import callable_names, imported_modules
 from opsmith.jit._errors import TraceError, Untraceable, user_line
 from opsmith.jit._full import attributes, calls, effects, natives, operators, records
 from opsmith.jit._full.journal import Place
@@ -221,18 +223,29 @@ class _Watch:
             self._names.update(it for it in code.co_consts if type(it) is str)
         self._names |= names
         space, path = function.__globals__, describe(function)
-        for name in sorted(names & space.keys()):
-            self._visit_attribute(space, name, space[name], name)
+        variables = {name: space[name] for name in sorted(names & space.keys())}
+        for name, value in variables.items():
+            self._visit_attribute(space, name, value, name)
         for name, cell in zip(
             function.__code__.co_freevars, function.__closure__ or (), strict=True
         ):
             if _state_of(cell):
                 self._visit_attribute(cell, "cell_contents", cell.cell_contents, name)
+                variables[name] = cell.cell_contents
+        for name in sorted(callable_names(function.__code__) & variables.keys()):
+            self._visit_initializers(variables[name])
+        for name in imported_modules(function.__code__):
+            self._visit(np.random if name == "numpy.random" else sys.modules.get(name), name)
         for name in ("__code__", "__defaults__", "__kwdefaults__"):
             if (part := getattr(function, name)) is not None:
                 self._visit_attribute(function, name, part, f"{path}.{name}")
         if vars(function):
             self._owners.append((function, path, _state_of(function)))
+
+    def _visit_initializers(self, value: Any) -> None:
+        for base in value.__mro__ if issubclass(type(value), type) else ():
+            if type(initializer := vars(base).get("__init__")) is FunctionType:
+                self._visit_attribute(base, "__init__", initializer, f"{base.__name__}.__init__")
 
     def _visit_attribute(self, owner: Any, name: str, value: Any, path: str) -> None:
         space = self._outside.namespaces.get(id(owner))

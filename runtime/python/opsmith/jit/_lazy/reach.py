@@ -25,6 +25,7 @@ from typing import Any
 import numpy as np
 
 from opsmith._native import Lazy
+from opsmith.jit._bytecode import callable_names, imported_modules
 
 Place = tuple[Any, Any, Any]
 """A holder, a key, and the value there. The holder is a tuple if the place cannot be changed."""
@@ -48,6 +49,10 @@ _MOST_PLACES = 4096
 _MOST_ITEMS = 512
 
 
+class _Uncalled(tuple[Any, Any, Any]):
+    """The place of a class that some code names, but makes no instance of."""
+
+
 class Reach:
     """Gives the nearest places first. An attribute counts once code that was reached names it."""
 
@@ -67,7 +72,10 @@ class Reach:
             if not queue:
                 return
             yield queue[0]
-            value = queue.popleft()[2]
+            value = (place := queue.popleft())[2]
+            if type(place) is _Uncalled:
+                self._open_class(value, with_makers=False)
+                continue
             cls = type(value)
             if issubclass(cls, np.ndarray) and value.dtype.hasobject:
                 self.is_complete = False
@@ -112,17 +120,30 @@ class Reach:
                 self._queue += [(value, *item) for item in list(islice(items, most))]
 
     def _open_function(self, function: FunctionType) -> None:
-        for cell in function.__closure__ or ():
+        code, space = function.__code__, function.__globals__
+        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             with suppress(ValueError):
-                self._queue.append((cell, None, cell.cell_contents))
-        space = function.__globals__
+                self._add_variable(code, name, (cell, None, cell.cell_contents))
         if not is_library(space.get("__name__")):
-            names = _names(function.__code__)
+            names = _names(code)
             self._add_names(names)
-            self._add(space, space, space.copy() if "globals" in names else names)
+            self._add(space, space, space.copy() if "globals" in names else ())
+            for name in filter(space.__contains__, names):
+                self._add_variable(code, name, (space, name, space.get(name)))
+            for name in imported_modules(code):
+                self.is_complete &= name in sys.modules
+                self._queue.append(((), name, sys.modules.get(name)))
             for name in ("__defaults__", "__kwdefaults__", "__dict__"):
                 if part := getattr(function, name):
                     self._queue.append(((), (id(function), name), part))
+
+    def _add_variable(self, code: CodeType, name: str, place: Place) -> None:
+        is_uncalled = (
+            issubclass(type(place[2]), type)
+            and name not in callable_names(code)
+            and not _has_class_methods(place[2])
+        )
+        self._queue.append(_Uncalled(place) if is_uncalled else place)
 
     def _open_instance(self, value: Any, cls: type) -> None:
         if str(cls.__module__).startswith("opsmith."):
@@ -192,6 +213,11 @@ def put(holder: Any, key: Any, old: Any, new: Any) -> None:
 
 def is_library(module: Any) -> bool:
     return isinstance(module, str) and module.partition(".")[0] in _LIBRARIES
+
+
+def _has_class_methods(cls: type) -> bool:
+    bases = (vars(base) for base in cls.__mro__ if not is_library(base.__module__))
+    return any(type(it) is classmethod for members in bases for it in members.values())
 
 
 def _is_sealed(cls: type) -> bool:
