@@ -1,5 +1,6 @@
 """`marker.unified` and `not_to_static`."""
 
+import collections
 import dataclasses
 import inspect
 import pickle
@@ -340,3 +341,22 @@ def test_a_class_with_random_weights_is_called_once(static):
     for step in range(3):
         assert_same(traced(X + step), (X + step) * layer.values)
     assert Layer.calls == 1
+
+
+def test_it_is_called_once_with_named_tuples_and_dataclasses(unbroken):
+    calls, Pair = [], collections.namedtuple("Pair", "first second")
+
+    @dataclasses.dataclass
+    class Output:
+        value: np.ndarray
+        notes: list = dataclasses.field(default_factory=list)
+
+    @unified
+    def marked(pair):
+        calls.append(1)
+        return Output(Pair(pair.second, pair.first).first * 2)
+
+    traced = unbroken(lambda x: marked(Pair(x, x + 1)).value)
+    for step in range(3):
+        assert_same(traced(X + step), (X + step + 1) * 2)
+    assert len(calls) == 1

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 import hashlib
-from collections import deque
+from collections import deque, namedtuple
 from collections.abc import Hashable, Sequence
 from itertools import islice
 from types import FunctionType, ModuleType, SimpleNamespace
@@ -19,6 +19,8 @@ from opsmith.jit._lazy.reach import ATOMS, Reach, is_library
 _PURE_MODULES = {"builtins", "collections", "copy", "dataclasses", "enum", "functools", "itertools"}
 _PURE_MODULES |= {"cmath", "math", "numbers", "numpy", "operator", "opsmith", "scipy", "typing"}
 _CONTAINERS = (dict, list, tuple, deque, set, frozenset, slice, SimpleNamespace)
+_FIELD_GETTER = type(vars(namedtuple("Single", "field"))["field"])
+_STATELESS_MODULES = ("collections", "dataclasses", "logging")
 _LOGS = (list, deque, set)
 _MOST_BYTES = 4 << 20
 _MOST_EFFECTS = 1024
@@ -109,13 +111,13 @@ def _is_opaque(value: Any) -> bool:
     cls = type(value)
     if issubclass(cls, np.ndarray | Lazy):
         return cls is not np.ndarray or bool(value.dtype.hasobject)
-    if is_immutable(value) or issubclass(cls, (*_CONTAINERS, property)):
+    if is_immutable(value) or issubclass(cls, (*_CONTAINERS, property, _FIELD_GETTER)):
         return False
     if issubclass(cls, ModuleType):
         module = value.__name__
     elif callable(value) or cls in (staticmethod, classmethod):
         module = str(getattr(value, "__module__", None) or "builtins")
     else:
-        return is_library(cls.__module__) and cls.__module__ not in ("collections", "logging")
+        return is_library(cls.__module__) and cls.__module__ not in _STATELESS_MODULES
     parts = module.lstrip("_").split(".")
     return "random" in parts or (is_library(module) and parts[0] not in _PURE_MODULES)
