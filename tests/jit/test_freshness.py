@@ -243,3 +243,16 @@ def test_threads_share_one_function(static):
             list(pool.map(work, range(4)))
     finally:
         sys.setswitchinterval(interval)
+
+
+def test_a_view_of_a_dict(static):
+    parameters = {"a": np.ones(3), "b": 2.0}
+    items = parameters.items()
+    stays_fresh(
+        static,
+        lambda x, values: x * sum(values) + sum(it for _, it in items),
+        lambda: parameters.update(b=3.0),
+        lambda: parameters["a"].fill(4),
+        lambda: parameters.update(c=1.0),
+        args=(X, parameters.values()),
+    )

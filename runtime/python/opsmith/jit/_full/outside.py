@@ -7,6 +7,7 @@ and their attributes are read through a `Namespace`. Nothing outside changes dur
 from __future__ import annotations
 
 import functools
+import gc
 from collections import OrderedDict, defaultdict, deque
 from dataclasses import dataclass, field
 from types import BuiltinMethodType, FunctionType, MappingProxyType, MethodType, ModuleType
@@ -23,6 +24,7 @@ from opsmith.jit._full.trace import Liberty, trace
 from opsmith.jit._full.values import (
     CONTAINERS,
     MAPPINGS,
+    VIEWS,
     Bound,
     Mark,
     describe,
@@ -260,6 +262,11 @@ class Outside:
             )
         if cls is MappingProxyType:
             return cls(self.read(dict(value), f"dict({variable})", path))
+        if cls in VIEWS:
+            mapping = self.read(viewed(value), f"{script.constant(viewed)}({variable})", path)
+            if type(mapping) not in MAPPINGS:
+                raise Untraceable(f"{path} is a view of a subclass of dict: make it a list")
+            return trace.journal.made(getattr(mapping, cls.__name__.rpartition("_")[2])())
         return self._register(value, value, variable).real
 
     def known(self, thing: Any) -> Known:
@@ -422,6 +429,11 @@ class Outside:
             script.miss_if(f"{variable} is not {log.variable}", f"{path} is one list")
             stand_in += log.items
         return stand_in
+
+
+def viewed(view: Any) -> Any:
+    """The mapping itself, where the view's `mapping` would give a proxy of it."""
+    return gc.get_referents(view)[0]
 
 
 def _key_text(key: Any) -> str:
