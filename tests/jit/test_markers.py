@@ -2,8 +2,12 @@
 
 import collections
 import dataclasses
+import functools
 import inspect
+import operator
 import pickle
+import types
+import weakref
 
 import numpy as np
 import pytest
@@ -360,3 +364,32 @@ def test_it_is_called_once_with_named_tuples_and_dataclasses(unbroken):
     for step in range(3):
         assert_same(traced(X + step), (X + step + 1) * 2)
     assert len(calls) == 1
+
+
+class Settings:
+    def __init__(self):
+        self.gain_0 = 2.0
+
+
+@pytest.mark.parametrize(
+    "reader",
+    [
+        lambda it, k=0: lambda: getattr(it, f"gain_{k}"),
+        lambda it: lambda: sum(vars(it).values()),
+        lambda it: functools.partial(operator.attrgetter("gain_0"), it),
+        lambda it: functools.partial(vars(it).get, "gain_0"),
+        lambda it: functools.partial(sum, vars(it).values()),
+        lambda it: functools.partial(operator.getitem, collections.ChainMap(vars(it)), "gain_0"),
+        lambda it: functools.partial(operator.getitem, types.MappingProxyType(vars(it)), "gain_0"),
+        lambda it: functools.partial(lambda reference: reference().gain_0, weakref.ref(it)),
+        lambda it: np.errstate(all="ignore")(lambda: it.gain_0),
+    ],
+)
+def test_what_it_reads_indirectly_stays_fresh(static, reader):
+    settings = Settings()
+    read = reader(settings)
+    marked = unified(lambda x: x * read())
+    traced = static(lambda x: marked(x))
+    for gain in (2.0, 5.0):
+        settings.gain_0 = gain
+        assert_same(traced(X), X * gain)

@@ -5,6 +5,9 @@ from collections.abc import Iterator
 from functools import lru_cache
 from types import CodeType
 
+REFLECTION = frozenset({"getattr", "setattr", "vars", "__dict__", "__setattr__", "attrgetter"})
+"""Code with one of these names may use attributes that it does not name."""
+
 _LOADS = frozenset({"LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF", "LOAD_CLASSDEREF"})
 _ATTRIBUTES = frozenset({"LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR"})
 _PADDING = frozenset({"COPY", "DUP_TOP", "EXTENDED_ARG"})

@@ -8,24 +8,27 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import operator
 import sys
-from collections.abc import Iterator
+import weakref
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from types import CellType, FunctionType, MethodType, ModuleType
+from types import BuiltinMethodType, CellType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from opsmith.jit import _containers
-from opsmith.jit._bytecode import callable_names, imported_modules
+from opsmith.jit._bytecode import REFLECTION, callable_names, imported_modules
 from opsmith.jit._errors import TraceError, Untraceable, user_line
 from opsmith.jit._full import attributes, calls, effects, natives, operators, records
 from opsmith.jit._full.journal import Place
-from opsmith.jit._full.outside import ItemsSnapshot, Snapshot
+from opsmith.jit._full.outside import ItemsSnapshot, Snapshot, viewed
 from opsmith.jit._full.source import nested_code
 from opsmith.jit._full.trace import trace
 from opsmith.jit._full.values import (
     CONTAINERS,
+    VIEWS,
     Mark,
     describe,
     is_built_in,
@@ -40,6 +43,7 @@ from opsmith.jit.marker import mark_of
 
 _PARTS = {
     MethodType: ("__func__", "__self__"),
+    BuiltinMethodType: ("__self__",),
     functools.partial: ("func", "args", "keywords"),
     property: ("fget",),
     staticmethod: ("__func__",),
@@ -117,8 +121,7 @@ class _Watch:
         while count != (count := (len(self._names), len(self._owners))):
             for owner, path, state in list(self._owners):
                 for name in list(state):
-                    is_read = name in self._names or _is_method_hook(owner, name)
-                    if is_read and (id(owner), name) not in visited:
+                    if self._may_read(owner, name) and (id(owner), name) not in visited:
                         visited.add((id(owner), name))
                         self._visit_attribute(owner, name, state[name], f"{path}.{name}")
         for owner, path, _ in self._owners:
@@ -141,6 +144,14 @@ class _Watch:
             path = self._seen[id(result)][1]
             return self._outside.read(result, self._script.constant(result), path)
         return natives.adopt(result)
+
+    def _may_read(self, owner: Any, name: str) -> bool:
+        if name in self._names or _is_method_hook(owner, name):
+            return True
+        if type(owner) is dict or name.startswith("__"):
+            return False
+        # The methods that a container inherits from Python's library are not looked at.
+        return not REFLECTION.isdisjoint(self._names) or issubclass(type(owner), Collection)
 
     def _visit_argument(self, value: Any) -> None:
         """What the interpreter holds is guarded already, but the code may change it."""
@@ -180,8 +191,13 @@ class _Watch:
                 f"{describe(self._function)} is marked unified, so a graph would freeze the random "
                 f"numbers that it draws from {path}: draw them outside, and pass them in"
             )
-        if cls is np.ndarray:
+        self._visit(peek(value, "__wrapped__"), path)
+        if issubclass(cls, np.ndarray):
             self._visit_array(value, path)
+        elif cls in VIEWS or cls is weakref.ref:
+            self._visit(viewed(value) if cls in VIEWS else value(), path)
+        elif cls is operator.attrgetter:
+            self._names.add(cls.__name__)
         elif cls in CONTAINERS or issubclass(cls, tuple):
             self._visit_container(value, path)
         elif cls is FunctionType:
@@ -224,6 +240,8 @@ class _Watch:
         self._names |= names
         space, path = function.__globals__, describe(function)
         variables = {name: space[name] for name in sorted(names & space.keys())}
+        if "globals" in names:
+            self._owners.append((space, path, _state_of(space)))
         for name, value in variables.items():
             self._visit_attribute(space, name, value, name)
         for name, cell in zip(

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import gc
+import operator
 import sys
 import weakref
 from collections import deque
@@ -25,7 +26,7 @@ from typing import Any
 import numpy as np
 
 from opsmith._native import Lazy
-from opsmith.jit._bytecode import callable_names, imported_modules
+from opsmith.jit._bytecode import REFLECTION, callable_names, imported_modules
 
 Place = tuple[Any, Any, Any]
 """A holder, a key, and the value there. The holder is a tuple if the place cannot be changed."""
@@ -43,7 +44,6 @@ _PARTS = {
     functools.cached_property: ("func",),
 }
 _LISTED = (dict, list, tuple, deque)
-_REFLECTION = frozenset({"getattr", "setattr", "vars", "__dict__", "__setattr__"})
 _MAKERS = ("__new__", "__init__", "__post_init__")
 _MOST_PLACES = 4096
 _MOST_ITEMS = 512
@@ -95,6 +95,8 @@ class Reach:
                 self._add_space(vars(value), vars(value))
         elif issubclass(cls, type):
             self._open_class(value, with_makers=True)
+        elif cls is operator.attrgetter:
+            self._add_names((cls.__name__,))
         elif cls is weakref.ref:
             self._queue.append(((), id(value), value()))
         elif _is_sealed(cls):
@@ -177,16 +179,16 @@ class Reach:
     def _add_space(self, holder: Any, mapping: Any) -> None:
         if id(holder) not in self._spaces:
             self._spaces[id(holder)] = holder, mapping
-            takes_all = not self.names.isdisjoint(_REFLECTION)
+            takes_all = not self.names.isdisjoint(REFLECTION)
             self._add(
                 holder, mapping, [it for it in list(mapping) if takes_all or it in self.names]
             )
 
     def _add_names(self, names: tuple[str, ...]) -> None:
-        if self.names.isdisjoint(_REFLECTION) and (
+        if self.names.isdisjoint(REFLECTION) and (
             new := [it for it in names if it not in self.names]
         ):
-            takes_all = not _REFLECTION.isdisjoint(new)
+            takes_all = not REFLECTION.isdisjoint(new)
             for holder, mapping in self._spaces.values():
                 self._add(holder, mapping, list(mapping) if takes_all else new)
         self.names.update(names)
