@@ -133,7 +133,6 @@ class Reach:
             for name in filter(space.__contains__, names):
                 self._add_variable(code, name, (space, name, space.get(name)))
             for name in imported_modules(code):
-                self.is_complete &= name in sys.modules
                 self._queue.append(((), name, sys.modules.get(name)))
             for name in ("__defaults__", "__kwdefaults__", "__dict__"):
                 if part := getattr(function, name):
