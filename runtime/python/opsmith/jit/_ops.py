@@ -144,10 +144,10 @@ def _new_values(
     values = []
     for declared, result in zip(own.returns, results, strict=True):
         result = result or _infer.Abstract((), "bool")
-        shape = [it if type(it) is Size else operator.index(it) for it in result.shape]
+        shape: list[Any] = [it if type(it) is Size else operator.index(it) for it in result.shape]
         named = list(zip(declared.found_axes, declared.found_names, strict=True))
         for axis, name in named:
-            shape[axis] = found.get(name)  # type: ignore[call-overload]
+            shape[axis] = found.get(name)
         values.append(recorder.new_value(tuple(shape), np.dtype(result.dtype)))
         found |= {name: values[-1].shape[axis] for axis, name in named}
     return values

@@ -103,7 +103,7 @@ class ItemsSnapshot:
         self._is_log = False
 
     def excuse_changes(self) -> None:
-        """From now on, the items that have changed may hold anything. The others are still checked."""
+        """From now on, the items that have changed may hold anything."""
         before, now = self._items, self._read(self._container)
         self._is_log = len(now) != len(before) and not isinstance(self._container, dict)
         self._excused = before.keys() ^ now.keys()

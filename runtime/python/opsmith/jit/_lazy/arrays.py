@@ -82,7 +82,7 @@ class _Value(Lazy):
         return self._read(what)
 
     def _convert(self, what: str, read: Callable[[_Value, str], Any] = _read) -> Any:
-        """NumPy asks for a conversion in `plain[i] = self` and `plain[self]`, which are no breaks."""
+        """NumPy converts it in `plain[i] = self` and `plain[self]` too, which are no breaks."""
         caller = sys._getframe(1).f_back
         doing = None if caller is None else _instruction(caller.f_code, caller.f_lasti)
         if doing in _STORES:

@@ -222,8 +222,8 @@ def _has_class_methods(cls: type) -> bool:
 
 
 def _is_sealed(cls: type) -> bool:
-    """Whether only the collector knows what an instance holds, as for an iterator or a memoryview."""
-    is_open = cls.__dictoffset__ or issubclass(cls, _LISTED) or _slots(cls)
+    """Whether only the collector knows what an instance holds, as for an iterator."""
+    is_open = _slots(cls) or cls.__dictoffset__ or issubclass(cls, _LISTED)
     return not is_open and is_library(cls.__module__)
 
 

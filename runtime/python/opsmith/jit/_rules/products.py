@@ -59,7 +59,7 @@ def _dot(recorder: Recorder, a: Any, b: Any, out: Any = None) -> Any:
         is_plain = any(number_type(it) and recorder.peek(it) for it in (a, b))
         if not is_plain and is_float(np.result_type(x.dtype, y.dtype)):
             raise Untraceable("dot cannot be traced with a scalar that may be 0: use *")
-        made = np.multiply(x, y)
+        made: Any = np.multiply(x, y)
     else:
         made = _matmul(recorder, x, y) if y.ndim <= 2 else _tensordot(recorder, x, y, (-1, -2))
     return into(recorder, result(recorder, made.value), out)
@@ -115,7 +115,8 @@ def _cross(recorder: Recorder, a: Any, b: Any) -> Any:
     if not all(it.shape and decide(it.shape[-1], "eq", 3) for it in (x, y)):
         raise Untraceable("cross can be traced only on vectors of 3 elements")
     parts = [x[..., i] * y[..., j] - x[..., j] * y[..., i] for i, j in ((1, 2), (2, 0), (0, 1))]
-    return recorder.wrap(np.stack(parts, -1).value)
+    stacked: Any = np.stack(parts, -1)
+    return recorder.wrap(stacked.value)
 
 
 @rule(np.outer)

@@ -108,7 +108,8 @@ def check_order(order: Any) -> None:
 def _reshape(recorder: Recorder, a: Tensor, shape: Any, order: Any = "C") -> Tensor:
     sizes = lengths(recorder, shape)
     if order == "F":
-        return _reshape_to(recorder, a.T, sizes[::-1], needs_row_major=False).T
+        made = _reshape_to(recorder, a.T, sizes[::-1], needs_row_major=False)
+        return _transpose(recorder, made)
     check_order(order)
     return _reshape_to(recorder, a, sizes, needs_row_major=False)
 
@@ -129,7 +130,7 @@ def _ravel(recorder: Recorder, a: Any, order: Any = "C") -> Tensor:
 @rule(".flatten")
 def _flatten(recorder: Recorder, a: Tensor, order: Any = "C") -> Tensor:
     if order == "F":
-        return _flatten(recorder, np.transpose(a))
+        return _flatten(recorder, _transpose(recorder, a))
     check_order(order)
     return _reshaped_copy(recorder, a, [-1], (a.size,))
 

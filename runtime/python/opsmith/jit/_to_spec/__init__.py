@@ -141,7 +141,7 @@ class _Spec:
                 raise batch_size_refusal(None)
             else:
                 operands = (
-                    it.format(texts.get) if type(it) is Size else it for it in atom.operands
+                    it.format(texts.__getitem__) if type(it) is Size else it for it in atom.operands
                 )
                 texts[position] = FORMATS[atom.function].format(*operands)
         return size.format(texts.__getitem__)

@@ -28,7 +28,7 @@ class Step(NamedTuple):
 
 def refusal(what: str, node: Node | None = None) -> TraceError:
     scope = "to_spec takes elementwise maths and reductions of the last axis"
-    return TraceError(f"{scope}, but not {what}", node and node.line)
+    return TraceError(f"{scope}, but not {what}", node.line if node else None)
 
 
 def steps_for(nodes: list[Node], results: Sequence[Value]) -> list[Step]:
