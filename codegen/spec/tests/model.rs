@@ -126,3 +126,21 @@ fn floats_print_to_the_same_bits() {
         assert!(matches!(*read.kind, ExprKind::Float(it) if it.to_bits() == f64::to_bits(value)));
     }
 }
+
+#[test]
+fn a_callees_axes_are_spelt_as_the_equal_ones_before_them() {
+    let ops = checked(&source(
+        r#"
+- op: f
+  args: {x: "T[n]"}
+  returns: {y: "T[()]"}
+  formula: y = sum(_square(x[j]) for j in range(1, 3))
+- op: _square
+  args: {x: "T[...]"}
+  returns: {y: "T[...]"}
+  formula: "h: float[2]; h[t] = x * (h[t - 1] if t > 0 else 1); y = h[1]"
+"#,
+    ));
+    let f = ops.iter().find(|op| op.signature.name == "f").expect("it is defined");
+    assert_eq!(canonical(&checked(&source(&print::op(f)))[0]), canonical(f));
+}

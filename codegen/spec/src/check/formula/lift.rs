@@ -55,6 +55,7 @@ impl Frame {
                     size::binary(RuleOp::Max, size::binary(RuleOp::Sub, to, from), Rule::Int(0))
                 }
             };
+            let length = checker.spellings.settle(length);
             let inner = checker.new_index(&checker.index_names[index.0].clone());
             frame.loops.push(Loop { outer: index, inner, start, length });
         }
@@ -102,6 +103,7 @@ impl Frame {
                 "its shape depends on more than sizes and attributes",
             );
         };
+        let own_axes = own_axes.into_iter().map(|axis| checker.spellings.settle(axis));
         let shape: Vec<_> = self.loops.iter().map(|it| it.length.clone()).chain(own_axes).collect();
         if shape.len() > MAX_RANK {
             return checker.refuse_lift(
