@@ -1,7 +1,13 @@
 """`marker.unified` and `not_to_static`."""
 
+import collections
+import dataclasses
+import functools
 import inspect
+import operator
 import pickle
+import types
+import weakref
 
 import numpy as np
 import pytest
@@ -146,10 +152,26 @@ def test_signatures(static):
     agree(lambda x, factor: scaled(x, factor=factor), *calls, *calls, static=static)
 
 
+def test_a_dataclass_is_part_of_the_signature(static):
+    @dataclasses.dataclass
+    class Batch:
+        values: np.ndarray
+        scaled: np.ndarray = None
+
+    @unified
+    def prepare(batch):
+        batch.scaled = np.exp(batch.values) * 2
+        return batch
+
+    agree(lambda it: prepare(it).scaled + 1, Batch(X), Batch(X + 1), static=static, traces=1)
+
+
 def test_what_it_reads_stays_fresh(static):
     class Layer:
+        gain = 2.0
+
         def __init__(self):
-            self.gain, self.parts = 2.0, [np.ones(3)]
+            self.parts = [np.ones(3)]
 
         def part(self):
             return sum(self.parts)
@@ -222,3 +244,152 @@ def test_bad_arguments():
         unified(3)
     with pytest.raises(TypeError, match="for_sot must be True or False"):
         unified(for_sot="yes")
+
+
+def test_old_copies_of_an_array_that_it_reads_are_dropped():
+    weight = np.ones(3)
+    marked = unified(lambda x: x * weight)
+    traced = whole(lambda x: marked(x))
+    for value in (1, 2, 1):
+        weight.fill(value)
+        assert_same(traced(X), X * value)
+    assert traced.trace_count == 3
+
+
+@pytest.mark.parametrize(
+    "state, count, scale", [({"calls": 0, "scale": 2.0}, "calls", "scale"), ([0, 2.0], 0, 1)]
+)
+def test_a_count_of_its_calls_does_not_hide_a_change_beside_it(static, state, count, scale):
+    state = state.copy()
+
+    @unified
+    def marked(x):
+        state[count] += 1
+        return x * state[scale]
+
+    traced = static(lambda x: marked(x))
+    for factor in (2.0, 2.0, 5.0, 5.0):
+        state[scale] = factor
+        assert_same(traced(X), X * factor)
+    assert state[count] == 2
+
+
+def test_each_traced_function_has_its_own_recordings(static):
+    calls = []
+
+    @unified
+    def marked(x):
+        calls.append(1)
+        return x + 1
+
+    for count in (1, 2):
+        traced = static(lambda x: marked(x))
+        traced(X), traced(X)
+        assert len(calls) == count
+
+
+def imports_random(x):
+    import random
+
+    return x + random.random()
+
+
+def imports_from_numpy_random(x):
+    from numpy.random import rand
+
+    return x + rand()
+
+
+class Noise:
+    def __init__(self):
+        self.values = np.random.rand(3)
+
+
+@pytest.mark.parametrize(
+    "function", [imports_random, imports_from_numpy_random, lambda x: x + Noise().values]
+)
+def test_random_numbers_from_an_import_or_a_new_object_are_not_frozen(function):
+    noisy = unified(function)
+    traced = jit.to_static(lambda x: noisy(x))
+    assert (traced(X) != traced(X)).all()
+    with pytest.raises(jit.TraceError, match="random"):
+        whole(lambda x: noisy(x))(X)
+
+
+def test_an_object_that_it_makes_stays_fresh(static):
+    class Scale:
+        def __init__(self):
+            self.factor = factor
+
+    marked = unified(lambda x: x * Scale().factor)
+    traced = static(lambda x: marked(x))
+    for factor in (2.0, 5.0):
+        assert_same(traced(X), X * factor)
+
+
+def test_a_class_with_random_weights_is_called_once(static):
+    class Base(Noise):
+        def apply(self, x):
+            return x * self.values
+
+    @unified
+    class Layer(Base):
+        calls = 0
+
+        def apply(self, x):
+            Layer.calls += 1
+            return super().apply(x)
+
+    layer = Layer()
+    traced = static(lambda x: layer.apply(x))
+    for step in range(3):
+        assert_same(traced(X + step), (X + step) * layer.values)
+    assert Layer.calls == 1
+
+
+def test_it_is_called_once_with_named_tuples_and_dataclasses(unbroken):
+    calls, Pair = [], collections.namedtuple("Pair", "first second")
+
+    @dataclasses.dataclass
+    class Output:
+        value: np.ndarray
+        notes: list = dataclasses.field(default_factory=list)
+
+    @unified
+    def marked(pair):
+        calls.append(1)
+        return Output(Pair(pair.second, pair.first).first * 2)
+
+    traced = unbroken(lambda x: marked(Pair(x, x + 1)).value)
+    for step in range(3):
+        assert_same(traced(X + step), (X + step + 1) * 2)
+    assert len(calls) == 1
+
+
+class Settings:
+    def __init__(self):
+        self.gain_0 = 2.0
+
+
+@pytest.mark.parametrize(
+    "reader",
+    [
+        lambda it, k=0: lambda: getattr(it, f"gain_{k}"),
+        lambda it: lambda: sum(vars(it).values()),
+        lambda it: functools.partial(operator.attrgetter("gain_0"), it),
+        lambda it: functools.partial(vars(it).get, "gain_0"),
+        lambda it: functools.partial(sum, vars(it).values()),
+        lambda it: functools.partial(operator.getitem, collections.ChainMap(vars(it)), "gain_0"),
+        lambda it: functools.partial(operator.getitem, types.MappingProxyType(vars(it)), "gain_0"),
+        lambda it: functools.partial(lambda reference: reference().gain_0, weakref.ref(it)),
+        lambda it: np.errstate(all="ignore")(lambda: it.gain_0),
+    ],
+)
+def test_what_it_reads_indirectly_stays_fresh(static, reader):
+    settings = Settings()
+    read = reader(settings)
+    marked = unified(lambda x: x * read())
+    traced = static(lambda x: marked(x))
+    for gain in (2.0, 5.0):
+        settings.gain_0 = gain
+        assert_same(traced(X), X * gain)

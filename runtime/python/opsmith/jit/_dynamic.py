@@ -120,14 +120,15 @@ def takes_self(function: Callable[..., Any]) -> bool:
 
 def is_foreign(value: Any) -> bool:
     """Whether it is like an array, but is not a plain NumPy array or scalar."""
-    return _is_foreign_class(type(value))
+    cls: Any = type(value)
+    return _is_foreign_class(cls)
 
 
 @functools.lru_cache(maxsize=1024)
 def _is_foreign_class(cls: type) -> bool:
     if cls is np.ndarray or issubclass(cls, np.generic):
         return False
-    is_paddles = cls.__module__.startswith("paddle.") and cls.__name__ in ("Value", "Variable")
+    is_paddles = str(cls.__module__).startswith("paddle.") and cls.__name__ in ("Value", "Variable")
     return is_paddles or any(getattr(cls, name, None) is not None for name in _ARRAY_PROTOCOLS)
 
 

@@ -119,7 +119,9 @@ impl Batch {
                 None => return Ok(false),
             });
         }
-        let Ok(outputs) = graph.get().run_values(py, &[], &inputs) else { return Ok(false) };
+        let Ok(outputs) = graph.get().run_values(py, &[], &inputs) else {
+            return Ok(false);
+        };
         for (result, real) in self.results.iter().zip(outputs) {
             result.get().real.get_or_init(|| real.unbind());
         }

@@ -107,14 +107,18 @@ impl<'a, 'py> Key<'a, 'py> {
         }
         let numpy = NumPy::get(py)?;
         let source = if numpy.is_plain_array(value) {
-            let Some(tensor) = numpy.borrow(value)? else { return Ok(false) };
+            let Some(tensor) = numpy.borrow(value)? else {
+                return Ok(false);
+            };
             self.add_array(numpy, value, &tensor);
             Source::Array(value.clone())
         } else if let Ok(float) = value.cast_exact::<PyFloat>() {
             self.words.push(Tag::Float as i64);
             Source::Number { bits: float.value().to_bits() as i64 }
         } else if value.is_exact_instance_of::<PyInt>() {
-            let Ok(bits) = value.extract() else { return Ok(false) };
+            let Ok(bits) = value.extract() else {
+                return Ok(false);
+            };
             self.words.push(Tag::Int as i64);
             Source::Number { bits }
         } else if value.get_type().is_subclass(self.memo.scalar.bind(py))? {

@@ -20,16 +20,18 @@ pub struct Step {
     pub id: i64,
     /// Whether each new value is an array, and its form.
     pub results: Vec<(bool, Py<PyAny>)>,
-    /// Whether the operation just gives its one new value, and may wait.
+    /// Whether the operation may wait, and gives just its one new value, an operand, or None.
     pub is_simple: bool,
+    /// The position of the operand that it gives.
+    pub gives: Option<usize>,
 }
 
 #[pymethods]
 impl Step {
     #[new]
-    fn new(results: Vec<(bool, Py<PyAny>)>, is_simple: bool) -> Self {
+    fn new(results: Vec<(bool, Py<PyAny>)>, is_simple: bool, gives: Option<usize>) -> Self {
         static COUNT: AtomicI64 = AtomicI64::new(0);
-        Self { id: COUNT.fetch_add(1, Ordering::Relaxed), results, is_simple }
+        Self { id: COUNT.fetch_add(1, Ordering::Relaxed), results, is_simple, gives }
     }
 }
 
@@ -54,7 +56,7 @@ struct Entry {
 enum Answer {
     /// It depends on the values of the numbers at these positions among the operands.
     Depends(Vec<usize>),
-    /// A [`Step`], or a function that makes the call in its place.
+    /// A [`Step`], a `Direct`, or a function that makes the call in its place.
     Is(Py<PyAny>),
 }
 

@@ -58,6 +58,7 @@ impl Frame {
                     size::binary(RuleOp::Max, size::binary(RuleOp::Sub, to, from), Rule::Int(0))
                 }
             };
+            let length = checker.spellings.settle(length);
             let inner = checker.new_index(&checker.index_names[index.0].clone());
             frame.loops.push(Loop { outer: index, inner, start, length });
         }
@@ -105,6 +106,7 @@ impl Frame {
                 "its shape depends on more than sizes and attributes",
             );
         };
+        shape = shape.into_iter().map(|axis| checker.spellings.settle(axis)).collect();
         shape.splice(self.place(), self.loops.iter().map(|it| it.length.clone()));
         if shape.len() > MAX_RANK {
             return checker.refuse_lift(

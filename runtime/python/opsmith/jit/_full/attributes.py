@@ -117,13 +117,8 @@ def read_plainly(owner: Any, name: str, only_to_append: bool = False) -> Any:
 
 def state_of(owner: Any) -> dict[str, Any]:
     """All of an instance's own attributes."""
-    names = list(_containers.attributes(owner))
-    if not trace.journal.birth(owner):
-        script, space = trace.outside.script, trace.outside.namespace(owner)
-        found = f"[*{script.constant(_containers.attributes)}({space.variable})]"
-        guard = f"{trace.outside.path(owner)} has the attributes {names}"
-        script.miss_if(f"{found} != {script.constant(list(names))}", guard)
-        names += space.values
+    is_made = trace.journal.birth(owner) > 0
+    names = _containers.attributes(owner) if is_made else trace.outside.namespace(owner).names()
     values = {name: _own(owner, name) for name in names}
     return {
         at: bound(it, AttributeError, at) for at, it in values.items() if it is not Mark.UNBOUND
@@ -185,7 +180,7 @@ def store(owner: Any, name: str, value: Any) -> None:
 def special(owner: Any, name: str) -> Any:
     """The bound method for a name such as `__add__`, if the class has it in Python. Else None."""
     cls = type(owner)
-    if is_built_in(cls) or cls in CONTAINERS or cls.__module__.startswith("opsmith."):
+    if is_built_in(cls) or cls in CONTAINERS or str(cls.__module__).startswith("opsmith."):
         return None
     if is_constant(owner) or issubclass(cls, enum.EnumMeta):
         return None

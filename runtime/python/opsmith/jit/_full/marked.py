@@ -6,22 +6,29 @@ outer array in plain NumPy, so the guard on such an array is on its contents.
 
 from __future__ import annotations
 
+import dataclasses
 import functools
-from collections.abc import Iterator
+import operator
+import sys
+import weakref
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from types import CellType, FunctionType, MethodType, ModuleType
+from types import BuiltinMethodType, CellType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from opsmith.jit import _containers
+from opsmith.jit._bytecode import REFLECTION, callable_names, imported_modules
 from opsmith.jit._errors import TraceError, Untraceable, user_line
-from opsmith.jit._full import calls, effects, natives, operators
+from opsmith.jit._full import attributes, calls, effects, natives, operators, records
 from opsmith.jit._full.journal import Place
+from opsmith.jit._full.outside import ItemsSnapshot, Snapshot, viewed
 from opsmith.jit._full.source import nested_code
 from opsmith.jit._full.trace import trace
 from opsmith.jit._full.values import (
     CONTAINERS,
+    VIEWS,
     Mark,
     describe,
     is_built_in,
@@ -36,6 +43,7 @@ from opsmith.jit.marker import mark_of
 
 _PARTS = {
     MethodType: ("__func__", "__self__"),
+    BuiltinMethodType: ("__self__",),
     functools.partial: ("func", "args", "keywords"),
     property: ("fget",),
     staticmethod: ("__func__",),
@@ -46,8 +54,16 @@ _PARTS = {
 
 def call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     def call_once(*values: Any) -> Any:
+        shadows: dict[int, tuple[Any, Any, dict[str, Any]]] = {}
+        values = tuple(_shadow(it, shadows) for it in values)
         named = dict(zip(kwargs, values[len(args) :], strict=True))
-        return _call(function, values[: len(args)], named)
+        result = _call(function, values[: len(args)], named)
+        originals = {id(copy): original for original, copy, _ in shadows.values()}
+        for original, copy, before in shadows.values():
+            for name, value in _containers.attributes(copy).items():
+                if value is not before.get(name, Mark.UNBOUND):
+                    attributes.store(original, name, originals.get(id(value), natives.adopt(value)))
+        return originals.get(id(result), result)
 
     return operators.on_options(call_once, *args, *kwargs.values())
 
@@ -59,6 +75,18 @@ def outside_the_trace() -> Iterator[None]:
         yield
     finally:
         trace.is_active = True
+
+
+def _shadow(value: Any, shadows: dict[int, tuple[Any, Any, dict[str, Any]]]) -> Any:
+    """A copy of an outer dataclass that holds tensors, so a new instance needs no new trace."""
+    if not dataclasses.is_dataclass(type(value)) or trace.journal.birth(value):
+        return value
+    if id(value) not in shadows:
+        copy, state = records.new_object(type(value)), dict[str, Any]()
+        shadows[id(value)] = value, copy, state
+        state |= {at: _shadow(it, shadows) for at, it in attributes.state_of(value).items()}
+        records.init_namespace(copy, **state)
+    return shadows[id(value)][1]
 
 
 def _call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -93,10 +121,13 @@ class _Watch:
         while count != (count := (len(self._names), len(self._owners))):
             for owner, path, state in list(self._owners):
                 for name in list(state):
-                    is_read = name in self._names or _is_method_hook(owner, name)
-                    if is_read and (id(owner), name) not in visited:
+                    if self._may_read(owner, name) and (id(owner), name) not in visited:
                         visited.add((id(owner), name))
                         self._visit_attribute(owner, name, state[name], f"{path}.{name}")
+        for owner, path, _ in self._owners:
+            space = self._outside.namespaces.get(id(owner))
+            for name in self._names.intersection(effects.changes(space) if space else ()):
+                self._check_is_unchanged(False, f"{path}.{name}")
         if "random" in self._names and id(np) in self._seen:
             self._visit(np.random, "numpy.random")
 
@@ -113,6 +144,14 @@ class _Watch:
             path = self._seen[id(result)][1]
             return self._outside.read(result, self._script.constant(result), path)
         return natives.adopt(result)
+
+    def _may_read(self, owner: Any, name: str) -> bool:
+        if name in self._names or _is_method_hook(owner, name):
+            return True
+        if type(owner) is dict or name.startswith("__"):
+            return False
+        # The methods that a container inherits from Python's library are not looked at.
+        return not REFLECTION.isdisjoint(self._names) or issubclass(type(owner), Collection)
 
     def _visit_argument(self, value: Any) -> None:
         """What the interpreter holds is guarded already, but the code may change it."""
@@ -152,8 +191,13 @@ class _Watch:
                 f"{describe(self._function)} is marked unified, so a graph would freeze the random "
                 f"numbers that it draws from {path}: draw them outside, and pass them in"
             )
-        if cls is np.ndarray:
+        self._visit(peek(value, "__wrapped__"), path)
+        if issubclass(cls, np.ndarray):
             self._visit_array(value, path)
+        elif cls in VIEWS or cls is weakref.ref:
+            self._visit(viewed(value) if cls in VIEWS else value(), path)
+        elif cls is operator.attrgetter:
+            self._names.add(cls.__name__)
         elif cls in CONTAINERS or issubclass(cls, tuple):
             self._visit_container(value, path)
         elif cls is FunctionType:
@@ -172,6 +216,9 @@ class _Watch:
         elif is_plain_class(cls) or issubclass(cls, dict | list):
             self._owners.append((value, path, _state_of(value)))
             self._visit(cls, cls.__name__)
+            constant = self._script.constant
+            names = f"[*{constant(_state_of)}({constant(value)})]"
+            self._guard(value, "__dict__", f"{names} != {constant([*_state_of(value)])}", path)
             if issubclass(cls, dict | list):
                 self._visit_container(value, path)
 
@@ -192,18 +239,31 @@ class _Watch:
             self._names.update(it for it in code.co_consts if type(it) is str)
         self._names |= names
         space, path = function.__globals__, describe(function)
-        for name in sorted(names & space.keys()):
-            self._visit_attribute(space, name, space[name], name)
+        variables = {name: space[name] for name in sorted(names & space.keys())}
+        if "globals" in names:
+            self._owners.append((space, path, _state_of(space)))
+        for name, value in variables.items():
+            self._visit_attribute(space, name, value, name)
         for name, cell in zip(
             function.__code__.co_freevars, function.__closure__ or (), strict=True
         ):
             if _state_of(cell):
                 self._visit_attribute(cell, "cell_contents", cell.cell_contents, name)
-        for name in ("__defaults__", "__kwdefaults__"):
-            if (defaults := getattr(function, name)) is not None:
-                self._visit_attribute(function, name, defaults, f"{path}.{name}")
+                variables[name] = cell.cell_contents
+        for name in sorted(callable_names(function.__code__) & variables.keys()):
+            self._visit_initializers(variables[name])
+        for name in imported_modules(function.__code__):
+            self._visit(np.random if name == "numpy.random" else sys.modules.get(name), name)
+        for name in ("__code__", "__defaults__", "__kwdefaults__"):
+            if (part := getattr(function, name)) is not None:
+                self._visit_attribute(function, name, part, f"{path}.{name}")
         if vars(function):
             self._owners.append((function, path, _state_of(function)))
+
+    def _visit_initializers(self, value: Any) -> None:
+        for base in value.__mro__ if issubclass(type(value), type) else ():
+            if type(initializer := vars(base).get("__init__")) is FunctionType:
+                self._visit_attribute(base, "__init__", initializer, f"{base.__name__}.__init__")
 
     def _visit_attribute(self, owner: Any, name: str, value: Any, path: str) -> None:
         space = self._outside.namespaces.get(id(owner))
@@ -215,7 +275,8 @@ class _Watch:
         else:
             found = script.attribute(script.constant(owner), name)
         expected, equal = script.constant(value), script.constant(is_equal)
-        self._guard(f"{found} is not {expected} and not {equal}({found}, {expected})", path)
+        differs = f"{found} is not {expected} and not {equal}({found}, {expected})"
+        self._guard(owner, name, differs, path)
         self._visit(value, path)
 
     def _visit_array(self, array: Any, path: str) -> None:
@@ -225,26 +286,22 @@ class _Watch:
                 storage.value is trace.recorder.inputs[storage.input].value, path
             )
         if id(array) not in self._outside.watched_arrays:
-            self._outside.watched_arrays[id(array)] = array, path
-            read, script = self._script.constant(_contents), self._script
-            self._guard(
-                f"{read}({script.constant(array)}) != {script.constant(_contents(array))}", path
-            )
+            self._outside.watched_arrays[id(array)] = snapshot = Snapshot(array, path)
+            self._guard(array, None, f"{self._script.constant(snapshot)}.differs()", path)
 
     def _visit_container(self, container: Any, path: str) -> None:
         if (known := self._outside.by_real.get(id(container))) and known.initial is not None:
             self._check_is_unchanged(not effects.has_changed(known), path)
-        items, script = _items(container), self._script
-        if not isinstance(container, tuple):
-            given = f"{script.constant(container)}, {script.constant(items)}"
-            self._guard(f"not {script.constant(_has_items)}({given})", path)
-        for item in items:
+        watched = self._outside.watched_containers
+        if not isinstance(container, tuple) and id(container) not in watched:
+            watched[id(container)] = snapshot = ItemsSnapshot(container)
+            self._guard(container, None, f"{self._script.constant(snapshot)}.differs()", path)
+        for item in _items(container):
             self._visit(item, f"{path}[...]")
 
-    def _guard(self, differs: str, path: str) -> None:
-        self._outside.watched_facts[differs] = (
-            f"{path} is unchanged, for {describe(self._function)}"
-        )
+    def _guard(self, owner: Any, name: str | None, differs: str, path: str) -> None:
+        guard = f"{path} is unchanged, for {describe(self._function)}"
+        self._outside.watched_facts.setdefault(Place(owner, name), (differs, guard))
 
     def _check_is_unchanged(self, is_unchanged: bool, path: str) -> None:
         if not is_unchanged:
@@ -270,18 +327,9 @@ def _state_of(owner: Any) -> dict[str, Any]:
     return dict(vars(owner)) if issubclass(type(owner), type) else _containers.attributes(owner)
 
 
-def _contents(array: Any) -> tuple[Any, ...]:
-    return array.shape, array.dtype, array.tobytes()
-
-
 def _items(container: Any) -> list[Any]:
     return (
         [*dict.keys(container), *dict.values(container)]
         if isinstance(container, dict)
         else [*container]
     )
-
-
-def _has_items(container: Any, expected: list[Any]) -> bool:
-    items = _items(container)
-    return len(items) == len(expected) and all(map(is_equal, items, expected))

@@ -7,6 +7,7 @@ and their attributes are read through a `Namespace`. Nothing outside changes dur
 from __future__ import annotations
 
 import functools
+import gc
 from collections import OrderedDict, defaultdict, deque
 from dataclasses import dataclass, field
 from types import BuiltinMethodType, FunctionType, MappingProxyType, MethodType, ModuleType
@@ -14,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from opsmith.jit._containers import is_named_tuple
+from opsmith.jit._containers import attributes, is_named_tuple
 from opsmith.jit._dynamic import Axes, InputSpec, is_foreign
 from opsmith.jit._errors import Untraceable
 from opsmith.jit._full.journal import Items, Place, Variables
@@ -23,6 +24,7 @@ from opsmith.jit._full.trace import Liberty, trace
 from opsmith.jit._full.values import (
     CONTAINERS,
     MAPPINGS,
+    VIEWS,
     Bound,
     Mark,
     describe,
@@ -78,6 +80,50 @@ class Log:
     items: list[Any] = field(default_factory=list)
 
 
+class Snapshot:
+    """What an outer array holds."""
+
+    def __init__(self, array: Any, path: str) -> None:
+        self._array, self.path = array, path
+        self._contents = self._read()
+
+    def differs(self) -> bool:
+        return self._read() != self._contents
+
+    def _read(self) -> tuple[Any, ...]:
+        return self._array.shape, self._array.dtype, self._array.tobytes()
+
+
+class ItemsSnapshot:
+    """What an outer container holds, by key or by position."""
+
+    def __init__(self, container: Any) -> None:
+        self._container, self._items = container, self._read(container)
+        self._excused: set[Any] = set()
+        self._is_log = False
+
+    def excuse_changes(self) -> None:
+        """From now on, the items that have changed may hold anything."""
+        before, now = self._items, self._read(self._container)
+        self._is_log = len(now) != len(before) and not isinstance(self._container, dict)
+        self._excused = before.keys() ^ now.keys()
+        self._excused |= {it for it in now if it in before and not is_equal(now[it], before[it])}
+        self._items = {key: it for key, it in before.items() if key not in self._excused}
+
+    def differs(self) -> bool:
+        if self._is_log:
+            return False
+        now = self._read(self._container)
+        for key in self._excused:
+            now.pop(key, None)
+        ours, theirs = [*self._items, *self._items.values()], [*now, *now.values()]
+        return len(ours) != len(theirs) or not all(map(is_equal, ours, theirs))
+
+    @staticmethod
+    def _read(container: Any) -> dict[Any, Any]:
+        return dict(dict.items(container) if isinstance(container, dict) else enumerate(container))
+
+
 class Namespace:
     """The variables of a module, a class, an instance or a cell."""
 
@@ -85,6 +131,7 @@ class Namespace:
         self.owner, self.variable = owner, variable
         self.values: Variables = trace.journal.existed(Variables())
         self.initial: dict[str, Any] = {}
+        self._names: list[str] | None = None
         self._outside, self._prefix = outside, prefix
 
     def read(self, name: str, only_to_append: bool = False) -> Any:
@@ -100,6 +147,15 @@ class Namespace:
                 value = outside.read(value, expression, path)
             self.values[name] = self.initial[name] = value
         return self.values[name]
+
+    def names(self) -> list[str]:
+        """Of an instance's attributes. Some may have been deleted since."""
+        if self._names is None:
+            script, self._names = self._outside.script, list(attributes(self.owner))
+            found = f"[*{script.constant(attributes)}({self.variable})]"
+            guard = f"{self._prefix}__dict__ has the keys {self._names}"
+            script.miss_if(f"{found} != {script.constant(self._names)}", guard)
+        return [*self._names, *self.values]
 
     def write(self, name: str, value: Any) -> None:
         if trace.journal.depth:
@@ -139,9 +195,10 @@ class Outside:
         self.by_stand_in: dict[int, Known] = {}
         self.namespaces: dict[int, Namespace] = {}
         self.logs: dict[int, Log] = {}
-        self.watched_arrays: dict[int, tuple[Any, str]] = {}
-        """Those that marked code can reach, with their paths."""
-        self.watched_facts: dict[str, str] = {}
+        self.watched_arrays: dict[int, Snapshot] = {}
+        """Those that marked code can reach."""
+        self.watched_containers: dict[int, ItemsSnapshot] = {}
+        self.watched_facts: dict[Place, tuple[str, str]] = {}
         """The conditions under which marked code would read something else, with their guards."""
         self.module: str | None = None
         """That of the traced function. Paths leave it out."""
@@ -184,7 +241,7 @@ class Outside:
         if cls is FunctionType:
             code, space = script.constant(value.__code__), script.constant(value.__globals__)
             differs = f"{variable}.__code__ is not {code} or {variable}.__globals__ is not {space}"
-            script.miss_if(differs, f"{path} has the code of {describe(value)}")
+            script.miss_if(differs, f"{path} has the same code")
             return self._register(value, value, variable).real
         self._guard_type(variable, cls, path)
         if cls in CONTAINERS:
@@ -205,6 +262,11 @@ class Outside:
             )
         if cls is MappingProxyType:
             return cls(self.read(dict(value), f"dict({variable})", path))
+        if cls in VIEWS:
+            mapping = self.read(viewed(value), f"{script.constant(viewed)}({variable})", path)
+            if type(mapping) not in MAPPINGS:
+                raise Untraceable(f"{path} is a view of a subclass of dict: make it a list")
+            return trace.journal.made(getattr(mapping, cls.__name__.rpartition("_")[2])())
         return self._register(value, value, variable).real
 
     def known(self, thing: Any) -> Known:
@@ -220,7 +282,7 @@ class Outside:
         known = self.by_stand_in.get(id(thing))
         if known is not None and not known.is_pinned:
             known.is_pinned, constant = True, self.script.constant(known.real)
-            guard = f"{self.path(thing)} is {describe(known.real)}"
+            guard = f"{self.path(thing)} is the same object"
             self.script.miss_if(f"{known.variable} is not {constant}", guard)
 
     def path(self, thing: Any) -> str:
@@ -279,7 +341,7 @@ class Outside:
         """The tensor for an array from code that the interpreter has not run."""
         if id(array) not in self.watched_arrays or not Recorder.supports(array):
             return trace.recorder.constant(array)
-        path = self.watched_arrays[id(array)][1]
+        path = self.watched_arrays[id(array)].path
         tensor: Tensor = self.read(array, self.script.constant(array), path)
         return tensor
 
@@ -367,6 +429,11 @@ class Outside:
             script.miss_if(f"{variable} is not {log.variable}", f"{path} is one list")
             stand_in += log.items
         return stand_in
+
+
+def viewed(view: Any) -> Any:
+    """The mapping itself, where the view's `mapping` would give a proxy of it."""
+    return gc.get_referents(view)[0]
 
 
 def _key_text(key: Any) -> str:

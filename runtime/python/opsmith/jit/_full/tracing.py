@@ -13,7 +13,7 @@ from opsmith.jit._errors import TraceError, Untraceable
 from opsmith.jit._full import calls
 from opsmith.jit._full.effects import Effects
 from opsmith.jit._full.journal import Journal
-from opsmith.jit._full.outside import Foreign, History, Outside
+from opsmith.jit._full.outside import Foreign, History, Outside, Snapshot
 from opsmith.jit._full.trace import Liberty, Recording, trace
 from opsmith.jit._ir import Graph
 from opsmith.jit._program import Program
@@ -32,6 +32,11 @@ class Traced:
     """None if the plain function serves the calls that pass the guards."""
     guards: tuple[str, ...] = ()
     effects: tuple[str, ...] = ()
+    snapshots: tuple[Snapshot, ...] = ()
+
+    def is_outdated(self) -> bool:
+        """An array seldom gets its old contents back, and the copy of them may be large."""
+        return any(it.differs() for it in self.snapshots)
 
 
 def trace_call(
@@ -49,13 +54,16 @@ def trace_call(
             return Traced(script.compile(None))
         effects = Effects(result)
         # What marked code has changed is its own side effect, and not something that it relies on.
-        for differs, guard in outside.watched_facts.items():
+        for items in outside.watched_containers.values():
+            items.excuse_changes()
+        for differs, guard in outside.watched_facts.values():
             if not script.is_true(differs):
                 script.miss_if(differs, guard)
         program = trace.recorder.finish(effects.leaves)
         serve = script.compile(_code_to_run(program))
         guards = dict.fromkeys([*script.guards, *map(str, program.guards)])
-        return Traced(serve, program.graph, tuple(guards), tuple(effects.written))
+        snapshots = tuple(it for it in outside.watched_arrays.values() if not it.differs())
+        return Traced(serve, program.graph, tuple(guards), tuple(effects.written), snapshots)
 
     return with_retries(record, history, specs)
 

@@ -9,23 +9,20 @@ import operator
 import sys
 from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
-from types import EllipsisType, FunctionType, NoneType
+from types import CodeType, FunctionType
 from typing import Any, TypeVar
 
 import numpy as np
 
-from opsmith import _native
 from opsmith._native import Lazy, LazyArray, LazyScalar
 from opsmith.jit import _table
+from opsmith.jit._lazy.breaks import WRITE
 from opsmith.jit._lazy.calls import split
 
 Members = TypeVar("Members", bound=type)
 
-WRITE = "this writes to an array that exists already"
-
-_PLAIN_VALUES = frozenset({bool, int, float, np.ndarray})
-_STORES = {dis.opmap[it] for it in ("STORE_SUBSCR", "STORE_SLICE") if it in dis.opmap}
-_SIMPLE_INDICES = frozenset({int, NoneType, EllipsisType, np.int32, np.int64})
+_STORES = ("STORE_SUBSCR", "STORE_SLICE")
+_SUBSCRIPT_OPERATOR = 26
 
 
 def _extends(native: type) -> Callable[[Members], Members]:
@@ -85,11 +82,15 @@ class _Value(Lazy):
         return self._read(what)
 
     def _convert(self, what: str, read: Callable[[_Value, str], Any] = _read) -> Any:
-        """NumPy asks for a conversion in `plain[i] = self` too, and that is no break."""
+        """NumPy converts it in `plain[i] = self` and `plain[self]` too, which are no breaks."""
         caller = sys._getframe(1).f_back
-        if caller is None or caller.f_code.co_code[caller.f_lasti] not in _STORES:
+        doing = None if caller is None else _instruction(caller.f_code, caller.f_lasti)
+        if doing in _STORES:
+            self._tape.pause(WRITE)
+        elif doing == "[]" and read is _Value._expose:
+            self._tape.pause("this indexes an array that the function did not get as an argument")
+        else:
             return read(self, what)
-        self._tape.pause(WRITE)
         return self._tape.value_of(self)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
@@ -109,7 +110,7 @@ class _Value(Lazy):
         # NumPy tries this on any index, so a refusal must not break the graph.
         if self.shape or self.dtype.kind not in "iu":
             stand_in = np.empty((0,) * self.ndim, self.dtype)
-            return operator.index(stand_in if type(self) is LazyArray else stand_in[()])
+            return operator.index(stand_in if isinstance(self, np.ndarray) else stand_in[()])
         return operator.index(self._read("use as a Python integer"))
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
@@ -148,26 +149,11 @@ class _Array(_Value):
         return map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, key: Any) -> Any:
-        session, real = self._tape, self._real
-        if type(key) is int and _is_being_shuffled():
-            return session.apply(operator.getitem, (self, key)).copy()
-        if real is None or session.is_observed or not session.is_recording or not _is_simple(key):
-            return session.apply(operator.getitem, (self, key))
-        part = real[key]
-        return session.wrap(part) if type(part) is np.ndarray or real.dtype.kind in "biuf" else part
+        part = self._tape.apply(operator.getitem, (self, key))
+        return part.copy() if type(key) is int and _is_being_shuffled() else part
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        session = self._tape
-        if (
-            self._real is None
-            or session.is_observed
-            or not _is_simple(key)
-            or not _is_local(value, session)
-        ):
-            session.apply(operator.setitem, (self, key, value))
-        else:
-            session.pause(WRITE)
-            self._real[key] = session.value_of(value) if isinstance(value, Lazy) else value
+        self._tape.apply(operator.setitem, (self, key, value))
 
     def __delitem__(self, key: Any) -> None:
         raise ValueError("cannot delete array elements")
@@ -186,24 +172,11 @@ class _Scalar(_Value):
         return getattr(self._read(f".{name}"), name)
 
 
-def record_op(op: _native.Op, args: tuple[Any, ...]) -> Any:
-    """A generated op calls this when an argument is lazy."""
-    for arg in args:
-        if type(arg) is LazyArray or type(arg) is LazyScalar:
-            break
-    return arg._tape.apply(_native.call_op, (op, *args))
-
-
-def _is_simple(key: Any) -> bool:
-    """Whether it selects a view or an element, and needs nothing lazy."""
-    if type(key) is slice:
-        return _SIMPLE_INDICES.issuperset(map(type, (key.start, key.stop, key.step)))
-    return all(map(_is_simple, key)) if type(key) is tuple else type(key) in _SIMPLE_INDICES
-
-
-def _is_local(value: Any, session: Any) -> bool:
-    """Whether it is a number, an array, or a lazy value of this session."""
-    return value._tape is session if isinstance(value, Lazy) else type(value) in _PLAIN_VALUES
+def _instruction(code: CodeType, offset: int) -> str:
+    """Its name, or "[]" for a subscript, which is a binary operator from Python 3.14 on."""
+    name = dis.opname[code.co_code[offset]]
+    is_subscript = name == "BINARY_OP" and code.co_code[offset + 1] == _SUBSCRIPT_OPERATOR
+    return "[]" if is_subscript or name == "BINARY_SUBSCR" else name
 
 
 def _is_being_shuffled() -> bool:
@@ -211,7 +184,7 @@ def _is_being_shuffled() -> bool:
     caller = sys._getframe(1).f_back
     if caller is None or "shuffle" not in caller.f_code.co_names:
         return False
-    return dis.opname[caller.f_code.co_code[caller.f_lasti]].startswith(("CALL", "PRECALL"))
+    return _instruction(caller.f_code, caller.f_lasti).startswith(("CALL", "PRECALL"))
 
 
 def _operator(name: str) -> Any:

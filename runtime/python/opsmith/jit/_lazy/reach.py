@@ -2,7 +2,10 @@
 
 import dataclasses
 import functools
+import gc
+import operator
 import sys
+import weakref
 from collections import deque
 from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
@@ -23,6 +26,7 @@ from typing import Any
 import numpy as np
 
 from opsmith._native import Lazy
+from opsmith.jit._bytecode import REFLECTION, callable_names, imported_modules
 
 Place = tuple[Any, Any, Any]
 """A holder, a key, and the value there. The holder is a tuple if the place cannot be changed."""
@@ -39,10 +43,14 @@ _PARTS = {
     functools.partial: ("func", "args", "keywords"),
     functools.cached_property: ("func",),
 }
-_REFLECTION = frozenset({"getattr", "setattr", "vars", "__dict__", "__setattr__"})
+_LISTED = (dict, list, tuple, deque)
 _MAKERS = ("__new__", "__init__", "__post_init__")
 _MOST_PLACES = 4096
 _MOST_ITEMS = 512
+
+
+class _Uncalled(tuple[Any, Any, Any]):
+    """The place of a class that some code names, but makes no instance of."""
 
 
 class Reach:
@@ -64,8 +72,13 @@ class Reach:
             if not queue:
                 return
             yield queue[0]
-            value = queue.popleft()[2]
+            value = (place := queue.popleft())[2]
+            if type(place) is _Uncalled:
+                self._open_class(value, with_makers=False)
+                continue
             cls = type(value)
+            if issubclass(cls, np.ndarray) and value.dtype.hasobject:
+                self.is_complete = False
             is_leaf = cls in ATOMS or issubclass(cls, (np.ndarray, np.generic, Lazy))
             if not is_leaf and id(value) not in self._seen and id(value) not in self._skip:
                 self._seen[id(value)] = value
@@ -82,6 +95,14 @@ class Reach:
                 self._add_space(vars(value), vars(value))
         elif issubclass(cls, type):
             self._open_class(value, with_makers=True)
+        elif cls is operator.attrgetter:
+            self._add_names((cls.__name__,))
+        elif cls is weakref.ref:
+            self._queue.append(((), id(value), value()))
+        elif _is_sealed(cls):
+            held = gc.get_referents(value)
+            self.is_complete &= len(held) <= _MOST_ITEMS
+            self._queue += (((), (id(value), k), it) for k, it in enumerate(held[:_MOST_ITEMS]))
         else:
             self._open_items(value, cls)
             if cls.__module__ not in ("builtins", "logging"):
@@ -90,7 +111,7 @@ class Reach:
     def _open_items(self, value: Any, cls: type) -> None:
         """The latest items come first, since a log grows at its end."""
         most = _MOST_ITEMS + self._extra
-        for base in (dict, list, tuple, deque):
+        for base in _LISTED:
             if issubclass(cls, base):
                 count = base.__len__(value)
                 self.is_complete &= count <= most
@@ -101,20 +122,32 @@ class Reach:
                 self._queue += [(value, *item) for item in list(islice(items, most))]
 
     def _open_function(self, function: FunctionType) -> None:
-        for cell in function.__closure__ or ():
+        code, space = function.__code__, function.__globals__
+        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             with suppress(ValueError):
-                self._queue.append((cell, None, cell.cell_contents))
-        space = function.__globals__
+                self._add_variable(code, name, (cell, None, cell.cell_contents))
         if not is_library(space.get("__name__")):
-            names = _names(function.__code__)
+            names = _names(code)
             self._add_names(names)
-            self._add(space, space, space.copy() if "globals" in names else names)
+            self._add(space, space, space.copy() if "globals" in names else ())
+            for name in filter(space.__contains__, names):
+                self._add_variable(code, name, (space, name, space.get(name)))
+            for name in imported_modules(code):
+                self._queue.append(((), name, sys.modules.get(name)))
             for name in ("__defaults__", "__kwdefaults__", "__dict__"):
                 if part := getattr(function, name):
                     self._queue.append(((), (id(function), name), part))
 
+    def _add_variable(self, code: CodeType, name: str, place: Place) -> None:
+        is_uncalled = (
+            issubclass(type(place[2]), type)
+            and name not in callable_names(code)
+            and not _has_class_methods(place[2])
+        )
+        self._queue.append(_Uncalled(place) if is_uncalled else place)
+
     def _open_instance(self, value: Any, cls: type) -> None:
-        if cls.__module__.startswith("opsmith."):
+        if str(cls.__module__).startswith("opsmith."):
             self._queue.append(((), id(value), getattr(value, "function", None)))
             return
         # The code of a library names attributes too, and is not looked at.
@@ -145,16 +178,16 @@ class Reach:
     def _add_space(self, holder: Any, mapping: Any) -> None:
         if id(holder) not in self._spaces:
             self._spaces[id(holder)] = holder, mapping
-            takes_all = not self.names.isdisjoint(_REFLECTION)
+            takes_all = not self.names.isdisjoint(REFLECTION)
             self._add(
                 holder, mapping, [it for it in list(mapping) if takes_all or it in self.names]
             )
 
     def _add_names(self, names: tuple[str, ...]) -> None:
-        if self.names.isdisjoint(_REFLECTION) and (
+        if self.names.isdisjoint(REFLECTION) and (
             new := [it for it in names if it not in self.names]
         ):
-            takes_all = not _REFLECTION.isdisjoint(new)
+            takes_all = not REFLECTION.isdisjoint(new)
             for holder, mapping in self._spaces.values():
                 self._add(holder, mapping, list(mapping) if takes_all else new)
         self.names.update(names)
@@ -176,11 +209,22 @@ def put(holder: Any, key: Any, old: Any, new: Any) -> None:
         if dict.get(holder, key) is old:
             dict.__setitem__(holder, key, new)
     elif issubclass(cls, list | deque) and key < len(holder) and holder[key] is old:
-        (list if issubclass(cls, list) else deque).__setitem__(holder, key, new)  # type: ignore[index]
+        (list if issubclass(cls, list) else deque).__setitem__(holder, key, new)
 
 
 def is_library(module: Any) -> bool:
     return isinstance(module, str) and module.partition(".")[0] in _LIBRARIES
+
+
+def _has_class_methods(cls: type) -> bool:
+    bases = (vars(base) for base in cls.__mro__ if not is_library(base.__module__))
+    return any(type(it) is classmethod for members in bases for it in members.values())
+
+
+def _is_sealed(cls: type) -> bool:
+    """Whether only the collector knows what an instance holds, as for an iterator."""
+    is_open = _slots(cls) or cls.__dictoffset__ or issubclass(cls, _LISTED)
+    return not is_open and is_library(cls.__module__)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -11,6 +11,7 @@ import numpy as np
 from opsmith._native import Lazy
 from opsmith.jit._containers import Tree, flatten, unflatten
 from opsmith.jit._lazy.calls import Call, Kwargs, split
+from opsmith.jit._lazy.plans import trim
 from opsmith.jit._lazy.session import Session
 from opsmith.jit._lazy.state import Effects, State, is_immutable, stamp
 
@@ -87,7 +88,6 @@ class _History:
         self.recordings: dict[Hashable, _Recording] = {}
 
 
-_histories: dict[int, _History] = {}
 _lock = threading.RLock()
 
 
@@ -104,9 +104,9 @@ def call_unified(function: Callable[..., Any], args: Sequence[Any], kwargs: dict
     if any(it._tape is not session for it in lazies):
         return function(*args, **kwargs)
 
-    history = _histories.get(id(function)) or _History(function)
+    history = session.plans.histories.get(id(function)) or _History(function)
     firsts = {id(lazy): position for position, lazy in enumerate(lazies)}
-    signature = (
+    signature: Any = (
         tree,
         *(
             (type(it), it.dtype, it.shape, firsts[id(it)]) if isinstance(it, Lazy) else stamp(it)
@@ -130,14 +130,16 @@ def call_unified(function: Callable[..., Any], args: Sequence[Any], kwargs: dict
     outputs, output_tree = flatten(result)
     leaves_now, tree_now = flatten((args, kwargs))
     if (
-        session.reads == reads
+        session.is_recording
+        and session.reads == reads
         and (tree, *map(id, leaves)) == (tree_now, *map(id, leaves_now))
         and all(isinstance(it, Lazy) or is_immutable(it) for it in outputs)
-        and (state := before.after_call()) is not None
+        and (state := before.after_call(lazies)) is not None
     ):
         outputs = [observer.describe(it) for it in outputs]
         if observer.is_repeatable:
-            _keep(history, signature, _Recording(state, observer.calls, output_tree, outputs))
+            recording = _Recording(state, observer.calls, output_tree, outputs)
+            _keep(session, history, signature, recording)
     return result
 
 
@@ -153,11 +155,9 @@ def _with_lazy_arrays(session: Session, args: Sequence[Any], kwargs: dict[str, A
     return tuple(map(wrap, args)), {name: wrap(value) for name, value in kwargs.items()}
 
 
-def _keep(history: _History, signature: Hashable, recording: _Recording) -> None:
+def _keep(session: Session, history: _History, signature: Hashable, recording: _Recording) -> None:
     with _lock:
-        _histories[id(history.function)] = history
+        session.plans.histories[id(history.function)] = history
         history.recordings[signature] = recording
-        cache: dict[Any, Any]
-        for cache, most in ((_histories, _MOST_FUNCTIONS), (history.recordings, _MOST_SIGNATURES)):
-            if len(cache) > most:
-                del cache[next(iter(cache))]
+        trim(session.plans.histories, _MOST_FUNCTIONS)
+        trim(history.recordings, _MOST_SIGNATURES)
