@@ -114,6 +114,11 @@ def test_the_text_reads_as_one_would_write_it():
     )
 
 
+def test_results_whose_names_are_spelt_alike_are_all_kept():
+    text = jit.to_spec(lambda x: {"a b": x + 1, "a_b": x * 2}, np.ones(3))
+    assert text.endswith("    a_b = x + 1\n    out = x * 2\n")
+
+
 def test_a_captured_array_becomes_an_argument():
     assert "GAIN: T[n]" in jit.to_spec(lambda x: (x * GAIN).sum(-1), np.ones((2, 6)))
 

@@ -41,8 +41,8 @@ class _Spec:
         graph = traced.program.graph
         if traced.program.writes:
             raise refusal("a write to an argument or to a captured array")
-        results = dict(_results(traced))
-        self._steps = steps_for(graph.nodes, list(results.values()))
+        results = list(_results(traced))
+        self._steps = steps_for(graph.nodes, [value for _, value in results])
         self._axes = Axes(self._steps)
 
         names, fixed = Names(), {}
@@ -55,7 +55,7 @@ class _Spec:
                 fixed[value] = np.asarray(traced.weights[label]).item()
             else:
                 self._args[names.fresh(_identifier(label))] = value
-        self._returns = {names.fresh(*stems): value for stems, value in results.items()}
+        self._returns = {names.fresh(*stems): value for stems, value in results}
         self._tensors = [it for it in self._args.values() if not it.is_number]
         floats = [it.dtype for it in self._tensors if number_type(it.dtype) is float]
         self._promoted = _promoted(floats)
