@@ -186,3 +186,9 @@ fn code_does_not_double_with_each_layer() {
         assert!(long < 5 * short, "{layer}: {short} words, then {long}");
     }
 }
+
+#[test]
+fn brackets_survive_printing() {
+    let code = cpu::emit(&corpus("brackets")[0]).unwrap();
+    assert!([" - (v_", " / (v_", "-(v_"].iter().all(|open| code.contains(open)), "{code}");
+}

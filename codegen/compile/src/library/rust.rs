@@ -5,6 +5,7 @@ use opsmith_spec::Source;
 use opsmith_spec::model::Op;
 use proc_macro2::{Literal, TokenStream};
 use quote::{format_ident, quote};
+use syn::visit_mut::{self, VisitMut};
 
 use super::Module;
 use super::fingerprint::fingerprints;
@@ -158,7 +159,22 @@ fn row_kernels(ops: &[Op], modules: &[Module], stems: &[String]) -> String {
 }
 
 pub fn formatted(tokens: TokenStream) -> String {
-    prettyplease::unparse(&syn::parse2(tokens).expect("the quoted items are valid Rust"))
+    let mut file = syn::parse2(tokens).expect("the quoted items are valid Rust");
+    Ungroup.visit_file_mut(&mut file);
+    prettyplease::unparse(&file)
+}
+
+/// Removes invisible groups, whose shape the tree already has. `prettyplease` takes one for an atom, and
+/// would leave out the brackets of `a - (b - c) + d`.
+struct Ungroup;
+
+impl VisitMut for Ungroup {
+    fn visit_expr_mut(&mut self, expression: &mut syn::Expr) {
+        while let syn::Expr::Group(group) = expression {
+            *expression = std::mem::replace(&mut *group.expr, syn::Expr::PLACEHOLDER);
+        }
+        visit_mut::visit_expr_mut(self, expression);
+    }
 }
 
 /// The formula in a fence that it cannot close, and without the characters that rustc refuses in a comment
