@@ -1,4 +1,18 @@
-# Narrow storage, with one scale for each group of neighbouring elements.
+# Narrow storage, with one scale for each row or group of neighbouring elements.
+
+- op: quantize_rows
+  doc: Rounds each row to int8, with one scale a row.
+  dtypes:
+    T: [float32, bfloat16, float16]
+  args:
+    x: T[..., n]
+  returns:
+    q: int8[..., n]
+    scale: float32[...]
+  grad_order: 0
+  formula: |
+    scale = max(max(abs(x[i]) for i in range(n)), 1e-10) / 127
+    q[i] = int(round(x[i] / scale))
 
 - op: quantize_groups_int8
   doc: Rounds each group of a row to int8, with one scale a group.

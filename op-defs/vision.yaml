@@ -1,20 +1,82 @@
-# Layers of convolutional networks.
+# Boxes, and samples of images.
 
-- op: group_norm
-  doc: Gives each group of channels zero mean and unit variance, then scales and shifts each channel.
+- op: box_iou
+  doc: Intersection over union of every pair of (x1, y1, x2, y2) boxes.
   args:
-    x: T[..., (groups, per), n]
-    groups: int
-    weight: T[(groups, per)]
-    bias: T[(groups, per)]
-    eps: float = 1e-5
+    a: T[n, 4]
+    b: T[m, 4]
   returns:
-    y: T[..., (groups, per), n]
-  requires: groups > 0
+    iou: T[n, m]
   formula: |
-    mu[g] = mean(x[g, c, i] for c in range(per) for i in range(n))
-    rstd[g] = rsqrt(mean((x[g, c, i] - mu[g]) ** 2 for c in range(per) for i in range(n)) + eps)
-    y[g, c, i] = (x[g, c, i] - mu[g]) * rstd[g] * weight[g, c] + bias[g, c]
+    area_a[i] = (a[i, 2] - a[i, 0]) * (a[i, 3] - a[i, 1])
+    area_b[j] = (b[j, 2] - b[j, 0]) * (b[j, 3] - b[j, 1])
+    w[i, j] = max(min(a[i, 2], b[j, 2]) - max(a[i, 0], b[j, 0]), 0)
+    h[i, j] = max(min(a[i, 3], b[j, 3]) - max(a[i, 1], b[j, 1]), 0)
+    iou[i, j] = w[i, j] * h[i, j] / (area_a[i] + area_b[j] - w[i, j] * h[i, j])
+
+- op: nms
+  doc: |
+    Non-maximum suppression of (x1, y1, x2, y2) boxes. `keep[:count]` is the result of torchvision's `nms`.
+
+    `keep` lists the boxes that survive, best score first, and then -1s, so its shape does not depend on the data.
+    Of equal scores, the first box wins. The time grows with the square of `n`.
+  args:
+    boxes: T[..., n, 4]
+    scores: T[..., n]
+    iou_threshold: float
+  returns:
+    keep: int64[..., n]
+    count: int64[...]
+  grad_order: 0
+  formula: |
+    key[i] = inf if isnan(scores[i]) else scores[i]
+    rank[i] = sum(key[j] >= key[i] for j in range(i)) + sum(key[j] > key[i] for j in range(i + 1, n))
+    box: float[4, n]
+    box[k, rank[i]] += boxes[i, k]
+    area[r] = (box[2, r] - box[0, r]) * (box[3, r] - box[1, r])
+    overlap[r, s] = (max(min(box[2, r], box[2, s]) - max(box[0, r], box[0, s]), 0)
+                     * max(min(box[3, r], box[3, s]) - max(box[1, r], box[1, s]), 0))
+    kept: bool[n]
+    kept[r] = not any(kept[s] and overlap[r, s] / (area[r] + area[s] - overlap[r, s]) > iou_threshold
+                      for s in range(r))
+    place: int[n]
+    place[r] = place[r - 1] + kept[r - 1] if r > 0 else 0
+    listed: int[n]
+    listed[place[rank[i]]] += i if kept[rank[i]] else 0
+    count = sum(kept[r] for r in range(n))
+    keep[r] = listed[r] if r < count else -1
+
+- op: grid_sample
+  doc: |
+    Samples an image bilinearly at each (x, y) of a grid, as PyTorch's `grid_sample` does.
+
+    -1 and 1 are the image's edges, or the centres of its outer pixels if `align_corners`.
+  args:
+    input: T[..., channels, height, width]
+    grid: T[..., out_height, out_width, 2]
+    padding_mode: Literal["zeros", "border", "reflection"] = "zeros"
+    align_corners: bool = False
+  returns:
+    out: T[..., channels, out_height, out_width]
+  requires: [height > 0, width > 0]
+  formula: |
+    last: int[2]
+    last[k] = (width if k == 0 else height) - 1
+    span[k] = last[k] + (0 if align_corners else 1)
+    along[i, j, k] = (grid[i, j, k] + 1) * (span[k] / 2)
+    folded[i, j, k] = span[k] - abs(along[i, j, k] % (2 * span[k]) - span[k]) if span[k] > 0 else 0
+    free[i, j, k] = ((folded[i, j, k] if padding_mode == "reflection" else along[i, j, k])
+                     - (0 if align_corners else 0.5))
+    # Unlike clamp, this has no slope at the bounds.
+    held[i, j, k] = 0 if free[i, j, k] <= 0 else last[k] if free[i, j, k] >= last[k] else free[i, j, k]
+    at[i, j, k] = free[i, j, k] if padding_mode == "zeros" else held[i, j, k]
+    low[i, j, k] = int(floor(at[i, j, k]))
+    part[i, j, k] = at[i, j, k] - floor(at[i, j, k])
+    out[c, i, j] = sum(
+        (part[i, j, 1] if a == 1 else 1 - part[i, j, 1])
+        * (part[i, j, 0] if b == 1 else 1 - part[i, j, 0]) * input[c, y, x]
+        for a in range(2) for y in [low[i, j, 1] + a] if 0 <= y < height
+        for b in range(2) for x in [low[i, j, 0] + b] if 0 <= x < width)
 
 - op: roi_align
   doc: |

@@ -46,7 +46,7 @@ fn every_op_gets_a_file_on_any_file_system() {
 
 #[test]
 fn output_is_repeatable() {
-    let spec = include_str!("../../../op-defs/rows.yaml");
+    let spec = include_str!("../../../op-defs/activations.yaml");
     assert_eq!(files(spec), files(spec));
 }
 

@@ -15,9 +15,9 @@ fn ops_in(text: String) -> Vec<Op> {
 }
 
 fn standard_ops() -> Vec<Op> {
-    let read = |stem| fs::read_to_string(format!("{ROOT}/op-defs/{stem}.yaml")).unwrap();
-    let stems = ["rows", "indexing", "recurrences", "transformers", "quantization", "vision"];
-    ops_in(stems.map(read).concat())
+    let paths = fs::read_dir(format!("{ROOT}/op-defs")).unwrap().map(|it| it.unwrap().path());
+    let files = paths.filter(|path| path.is_file());
+    ops_in(files.map(|path| fs::read_to_string(path).unwrap()).collect())
 }
 
 fn standard_op(name: &str) -> &'static Op {

@@ -53,7 +53,10 @@ fn a_linear_op_has_linear_gradients() {
 
 #[test]
 fn pairwise_ops_scatter_into_their_returns_only() {
-    let library = Library::new(include_str!("../../../../op-defs/indexing.yaml"));
+    let library = Library::new(concat!(
+        include_str!("../../../../op-defs/points.yaml"),
+        include_str!("../../../../op-defs/vision.yaml")
+    ));
     for name in ["_gaussian_sum_grad", "_box_iou_grad"] {
         let op = library.ops.iter().find(|op| op.signature.name == name).unwrap();
         for local in &op.formula.as_ref().unwrap().locals {

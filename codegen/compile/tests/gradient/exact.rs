@@ -193,10 +193,10 @@ fn first_gradient(library: &Library, name: &str, args: &[Value], upstream: &[f64
 
 #[test]
 fn each_row_follows_its_own_upstream_gradient() {
-    let library = Library::new(include_str!("../../../../op-defs/indexing.yaml"));
+    let library = Library::new(include_str!("../../../../op-defs/losses.yaml"));
     let logits = Array::float64(&[3, 2], vec![0.0; 6]);
     let targets = Array::new(DType::Int64, &[3], Data::Int(vec![-100, 0, 1]));
-    let args = [logits.into(), targets.into(), Value::Int(-100)];
+    let args = [logits.into(), targets.into(), Value::Int(-100), Value::Float(0.0), Value::None];
     let gradient = first_gradient(&library, "cross_entropy", &args, &[3.0, 1.0, 2.0]);
     assert_same(&gradient, &[0.0, 0.0, -0.5, 0.5, 1.0, -1.0]);
 }

@@ -1,4 +1,23 @@
-# Layers of language models, with the conventions of the libraries that serve them.
+# Rotary position embeddings, and attention in parts.
+
+- op: rope
+  doc: |
+    Rotates pairs of elements in each row, by the given angles.
+
+    A pair is (i, h + i), as in Llama, or (2 * i, 2 * i + 1) if `interleaved`, as in GPT-J.
+  args:
+    x: T[..., 2 * h]
+    angle_cos: T[..., h]
+    angle_sin: T[..., h]
+    interleaved: bool = False
+  returns:
+    y: T[..., 2 * h]
+  formula: |
+    y[i] = (
+        (x[i] * angle_cos[i // 2] - x[i + 1] * angle_sin[i // 2] if i % 2 == 0
+         else x[i] * angle_cos[i // 2] + x[i - 1] * angle_sin[i // 2]) if interleaved
+        else (x[i] * angle_cos[i] - x[i + h] * angle_sin[i] if i < h
+              else x[i] * angle_cos[i - h] + x[i - h] * angle_sin[i - h]))
 
 - op: rotary_embedding
   doc: |
@@ -36,26 +55,25 @@
         else (key[h, i] * cos[i // 2] - key[h, i + 1] * sin[i // 2] if i % 2 == 0
               else key[h, i] * cos[i // 2] + key[h, i - 1] * sin[i // 2]))
 
-- op: llama_rms_norm
-  doc: Scales each row by its root mean square, and rounds it to its dtype before the weight.
-  args:
-    x: T[..., n]
-    weight: T[n]
-    eps: float = 1e-6
-  returns:
-    y: T[..., n]
-  formula: |
-    rstd = rsqrt(mean(x[i] ** 2 for i in range(n)) + eps)
-    y[i] = weight[i] * cast(x[i] * rstd, T)
+- op: merge_attn_states
+  doc: |
+    Joins the results of attention over two sets of keys, given the log-sum-exp of each one's scores.
 
-- op: dropout_add
-  doc: Zeroes each element with probability p, scales the others to keep the mean, and adds a residual.
+    An infinite log-sum-exp, of either sign, marks a set with no keys, whose result is ignored. Two such give
+    zeros and -inf. vLLM keeps them as (heads, tokens), so pass their transposes.
+  dtypes:
+    S: [float32, float64, bfloat16, float16]
   args:
-    x: T[...]
-    residual: T[...]
-    p: float
-    seed: int
+    prefix: T[..., d]
+    prefix_lse: S[...]
+    suffix: T[..., d]
+    suffix_lse: S[...]
   returns:
-    y: T[...]
-  requires: 0 <= p <= 1
-  formula: y = residual + (x * (1 / (1 - p)) if uniform(seed, batch_index) >= p else 0)
+    out: T[..., d]
+    lse: S[...]
+  formula: |
+    a = -inf if isinf(prefix_lse) else prefix_lse
+    b = -inf if isinf(suffix_lse) else suffix_lse
+    lse = logaddexp(a, b)
+    out[i] = ((0 if a == -inf else sigmoid(a - b) * prefix[i])
+              + (0 if b == -inf else sigmoid(b - a) * suffix[i]))
