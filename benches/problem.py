@@ -52,7 +52,7 @@ def numpy_side(name: str, op: Callable[..., Any], problem: Problem) -> Side:
     """An op of float tensors, on NumPy arrays, with its gradients from `opsmith.vjp`."""
     import opsmith
 
-    args = [to_array(x) for x in problem.args]
+    args = [to_array(x) if isinstance(x, Tensor) else x for x in problem.args]
     if problem.upstream is None:
         return Side(name, partial(op, *args), from_array)
     upstream = [to_array(g) for g in problem.upstream]
@@ -82,7 +82,8 @@ def pose(op: str, args: tuple[Any, ...], results: Any, which_pass: str) -> Probl
     if which_pass == "forward":
         return Problem(op, args, None)
     dtype = next(x.dtype for x in args if is_float(x))
-    return Problem(op, args, [torch.randn(y.shape).to(dtype) for y in as_tuple(results)])
+    upstream, wide = [torch.randn(y.shape) for y in as_tuple(results)], WORKLOADS[op].wide_results
+    return Problem(op, args, [g if k in wide else g.to(dtype) for k, g in enumerate(upstream)])
 
 
 def copy_side(traffic: int) -> Side:

@@ -27,6 +27,9 @@ class Workload:
     linear: bool = False
     # Each peer draws its own numbers, so only the distribution of its results can be checked.
     random: bool = False
+    # The positions that hold float32 even beside bfloat16.
+    wide_arguments: tuple[int, ...] = ()
+    wide_results: tuple[int, ...] = ()
 
 
 def rows(make: Callable[..., tuple[Any, ...]], **options: Any) -> Workload:
@@ -72,6 +75,36 @@ def signals(rows: int, n: int) -> tuple[Tensor, ...]:
     return randn(5), torch.tensor([1, -0.5, 0.25, -0.125, 0.0625]), randn(rows, n)
 
 
+def vocabulary(make: Callable[..., tuple[Any, ...]]) -> Workload:
+    return Workload(make, (256, 32000), (8, 32000), (2, 16))
+
+
+def attention_states(tokens: int, heads: int, size: int) -> tuple[Tensor, ...]:
+    shapes = (tokens, heads, size), (tokens, heads)
+    return tuple(randn(shape) for shape in shapes * 2)
+
+
+def optimizer_state(*shape: int) -> tuple[Any, ...]:
+    """The rate is high, so that a wrong step shows beside the parameter."""
+    return randn(shape), randn(shape), randn(shape), torch.rand(shape) + 0.1, 100, 0.5
+
+
+def warp(images: int, channels: int, side: int) -> tuple[Tensor, ...]:
+    """Moves each pixel a little. The grid is exact in bfloat16, as its gradient has jumps."""
+    centres = (2 * torch.arange(side) + 1) / side - 1
+    identity = torch.stack(torch.meshgrid(centres, centres, indexing="xy"), -1)
+    grid = identity + 4 / side * randn(images, side, side, 2)
+    return randn(images, channels, side, side), (grid * 128).round() / 128
+
+
+def detections(images: int, count: int) -> tuple[Any, ...]:
+    """Whole pixels, so that no rounding decides which boxes stay."""
+    corner, size = randint(192, (images, count, 2)), randint(16, 64, (images, count, 2))
+    return torch.cat([corner, corner + size], 2).float(), torch.rand(images, count), 0.5
+
+
+QUANTIZED: dict[str, Any] = {"differentiable": False, "wide_results": (1,)}
+
 WORKLOADS = {
     "muladd": rows(lambda r, n: (randn(r, n), randn(r, n), 2.0)),
     "silu": rows(lambda r, n: (randn(r, n),)),
@@ -81,7 +114,7 @@ WORKLOADS = {
     "add_rms_norm": rows(lambda r, n: (randn(r, n), randn(r, n), randn(n))),
     "layer_norm": rows(lambda r, n: (randn(r, n), randn(n), randn(n))),
     "softmax": rows(lambda r, n: (randn(r, n),)),
-    "quantize_rows": rows(lambda r, n: (randn(r, n),), differentiable=False),
+    "quantize_rows": rows(lambda r, n: (randn(r, n),), **QUANTIZED),
     "silu_and_mul": Workload(lambda r, h: (randn(r, 2 * h),), (2048, 4096), (32, 4096), (2, 8)),
     "rope": Workload(
         lambda heads, t, h: (randn(heads, t, 2 * h), randn(t, h), randn(t, h)),
@@ -89,9 +122,7 @@ WORKLOADS = {
         (8, 256, 64),
         (2, 2, 4),
     ),
-    "cross_entropy": Workload(
-        lambda r, v: (randn(r, v), randint(v, (r,))), (256, 32000), (8, 32000), (2, 16)
-    ),
+    "cross_entropy": vocabulary(lambda r, v: (randn(r, v), randint(v, (r,)))),
     "causal_conv1d": Workload(
         lambda b, c, t: (randn(b, c, t), randn(c, 4), randn(c)),
         (4, 1024, 2048),
@@ -123,8 +154,8 @@ WORKLOADS = {
     "rotary_embedding": Workload(attention_heads, (2048, 8, 128), (64, 8, 128), (2, 1, 4), grows=0),
     "llama_rms_norm": rows(lambda r, n: (randn(r, n), randn(n))),
     "dropout_add": rows(lambda r, n: (randn(r, n), randn(r, n), 0.1, 7), linear=True, random=True),
-    "quantize_groups_int8": rows(lambda r, n: (randn(r, n), min(n, 128)), differentiable=False),
-    "quantize_groups_fp8": rows(lambda r, n: (randn(r, n), min(n, 128)), differentiable=False),
+    "quantize_groups_int8": rows(lambda r, n: (randn(r, n), min(n, 128)), **QUANTIZED),
+    "quantize_groups_fp8": rows(lambda r, n: (randn(r, n), min(n, 128)), **QUANTIZED),
     "unpack_int4": rows(
         lambda r, n: (randint(256, (r, n // 2), dtype=torch.uint8), randn(r, max(n // 128, 1))),
         linear=True,
@@ -143,13 +174,39 @@ WORKLOADS = {
     "segment_softmax": Workload(segments, (524288, 8, 32768), (32768, 8, 2048), (4, 8, 2), grows=0),
     "lstm": Workload(gates, (32, 128, 256), (8, 64, 64), (1, 4, 4)),
     "lfilter": Workload(signals, (512, 8192), (64, 2048), (2, 16)),
+    "geglu": rows(lambda r, n: (randn(r, n), randn(r, n))),
+    "mixed_rms_norm": rows(lambda r, n: (randn(r, n), randn(n)), wide_arguments=(1,)),
+    "mixed_add_rms_norm": rows(
+        lambda r, n: (randn(r, n), randn(r, n), randn(n)), wide_arguments=(2,)
+    ),
+    "mixed_layer_norm": rows(lambda r, n: (randn(r, n), randn(n), randn(n)), wide_arguments=(1, 2)),
+    "merge_attn_states": Workload(
+        attention_states,
+        (2048, 32, 128),
+        (64, 32, 128),
+        (2, 1, 8),
+        grows=0,
+        wide_arguments=(1, 3),
+        wide_results=(1,),
+    ),
+    "kl_div": vocabulary(lambda r, v: (randn(r, v).log_softmax(1), randn(r, v).softmax(1))),
+    "js_div": vocabulary(lambda r, v: (randn(r, v).log_softmax(1), randn(r, v).log_softmax(1))),
+    "soft_dtw": Workload(
+        lambda *shape: (randn(shape).abs(),), (64, 128, 128), (32, 64, 64), (2, 4, 4)
+    ),
+    "adamw_step": rows(optimizer_state, differentiable=False),
+    "grid_sample": Workload(warp, (8, 64, 128), (2, 32, 64), (1, 2, 4), grows=0),
+    "nms": Workload(detections, (4, 2000), (1, 500), (1, 8), grows=0, differentiable=False),
 }
 
 
 def arguments(op: str, shape: Shape, dtype: str = "float32") -> tuple[Any, ...]:
     torch.manual_seed(0)
-    made = WORKLOADS[op].make(*shape)
-    return tuple(x.to(getattr(torch, dtype)) if is_float(x) else x for x in made)
+    made, wide = WORKLOADS[op].make(*shape), WORKLOADS[op].wide_arguments
+    return tuple(
+        x.to(getattr(torch, dtype)) if is_float(x) and k not in wide else x
+        for k, x in enumerate(made)
+    )
 
 
 def is_float(value: object) -> bool:

@@ -28,7 +28,7 @@ def jitted(name: str, function: Callable[..., Any], problem: Problem) -> Side:
         if isinstance(x, torch.Tensor) and k not in floats
     }
     float_count, constants = len(floats), dict(enumerate(problem.args))
-    dtype, has_own_dtypes = floats[min(floats)].dtype, not WORKLOADS[problem.op].differentiable
+    dtype, wide_results = floats[min(floats)].dtype, WORKLOADS[problem.op].wide_results
     if function is llama_rms_norm:
         function = partial(function, dtype=dtype)
     arrays = [*floats.values(), *integers.values()]
@@ -38,8 +38,10 @@ def jitted(name: str, function: Callable[..., Any], problem: Problem) -> Side:
         # Like opsmith: compute in float32, and round once.
         wide = [x.astype(jnp.float32) for x in tensors[:float_count]] + [*tensors[float_count:]]
         args = constants | dict(zip([*floats, *integers], wide, strict=True))
-        results = as_tuple(function(*args.values()))
-        return results if has_own_dtypes else tuple(y.astype(dtype) for y in results)
+        return tuple(
+            y.astype(dtype) if y.dtype == jnp.float32 and k not in wide_results else y
+            for k, y in enumerate(as_tuple(function(*args.values())))
+        )
 
     def both(*tensors: Array) -> tuple[Array, ...]:
         fixed = tensors[float_count : len(arrays)]
@@ -59,6 +61,10 @@ def jitted(name: str, function: Callable[..., Any], problem: Problem) -> Side:
 
 def to_jax(x: torch.Tensor) -> Array:
     return jnp.from_dlpack(x)
+
+
+def gelu(x: Array) -> Array:
+    return 0.5 * x * (1 + lax.erf(x * 0.5**0.5))
 
 
 def rms_norm(x: Array, weight: Array) -> Array:
@@ -251,14 +257,83 @@ def lfilter(b: Array, a: Array, x: Array) -> Array:
     return lax.scan(step, jnp.zeros((len(a) - 1, len(x))), x.T)[1].T
 
 
+def merge_attn_states(a: Array, a_lse: Array, b: Array, b_lse: Array) -> tuple[Array, Array]:
+    """For sets of keys that are not empty."""
+    return b + jax.nn.sigmoid(a_lse - b_lse)[..., None] * (a - b), jnp.logaddexp(a_lse, b_lse)
+
+
+def js_div(log_q: Array, log_p: Array) -> Array:
+    """For probabilities above zero. The slopes through the two log ratios cancel."""
+    p, q = jnp.exp(log_p), jnp.exp(log_q)
+    log_m = jnp.log(0.5 * (p + q))
+    return 0.5 * (p * lax.stop_gradient(log_p - log_m) + q * lax.stop_gradient(log_q - log_m)).sum(
+        -1
+    )
+
+
+def soft_dtw(cost: Array) -> Array:
+    """As `dtw`. The padding is finite, or its gradient would be NaN."""
+    (batch, n, m), never = cost.shape, -1e30
+    padded = jnp.pad(-cost, [(0, 0), (0, 0), (0, n)], constant_values=never).reshape(batch, -1)
+    diagonals = padded[:, : n * (n + m - 1)].reshape(batch, n, n + m - 1).T
+
+    def step(carry: tuple[Array, Array], diagonal: Array) -> tuple[tuple[Array, Array], None]:
+        last, older = carry
+        above = jnp.pad(last[:-1], [(1, 0), (0, 0)], constant_values=never)
+        top = lax.stop_gradient(jnp.maximum(jnp.maximum(last, above), older))
+        total = jnp.exp(last - top) + jnp.exp(above - top) + jnp.exp(older - top)
+        return (diagonal + top + jnp.log(total), above), None
+
+    start = diagonals[0], jnp.full_like(diagonals[0], never)
+    return -lax.scan(step, start, diagonals[1:])[0][0][-1]
+
+
+def adamw_step(
+    param: Array, grad: Array, mean: Array, square: Array, step: int, lr: float
+) -> tuple[Array, ...]:
+    mean, square = 0.9 * mean + 0.1 * grad, 0.999 * square + 0.001 * grad * grad
+    spread = jnp.sqrt(square) * (1 - 0.999**step) ** -0.5 + 1e-8
+    return (1 - 0.01 * lr) * param - lr / (1 - 0.9**step) * mean / spread, mean, square
+
+
+def grid_sample(image: Array, grid: Array) -> Array:
+    """One image. With the channels last, each corner of a sample is one row."""
+    pixels = image.transpose(1, 2, 0)
+
+    def neighbours(coordinate: Array, length: int) -> list[tuple[Array, Array]]:
+        place = ((coordinate + 1) * length - 1) / 2
+        first = jnp.floor(place).astype(jnp.int32)
+        pairs = (first, first + 1 - place), (first + 1, place - first)
+        return [(k.clip(0, length - 1), w * ((k >= 0) & (k < length))) for k, w in pairs]
+
+    first, *rest = (
+        pixels[y, x] * (dy * dx)[..., None]
+        for y, dy in neighbours(grid[..., 1], pixels.shape[0])
+        for x, dx in neighbours(grid[..., 0], pixels.shape[1])
+    )
+    return sum(rest, first).transpose(2, 0, 1)
+
+
+def nms(boxes: Array, scores: Array, threshold: float) -> tuple[Array, Array]:
+    """One image. Each step keeps the best box left, and drops those that it covers."""
+    order = jnp.argsort(scores, descending=True, stable=True)
+    ranked = boxes[order]
+
+    def step(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        is_left, keep, count = state
+        best = is_left.argmax()
+        is_clear = box_iou(ranked[best, None], ranked)[0] <= threshold
+        return (is_left & is_clear).at[best].set(False), keep.at[count].set(order[best]), count + 1
+
+    start = jnp.ones(len(order), bool), jnp.full_like(order, -1), jnp.int32(0)
+    return lax.while_loop(lambda state: state[0].any(), step, start)[1:]
+
+
 WAYS: dict[str, dict[str, Callable[..., Any]]] = {
     "muladd": {"plain": lambda a, b, c: a * b + c},
     "silu": {"plain": jax.nn.silu},
     "swiglu": {"plain": lambda gate, up: jax.nn.silu(gate) * up},
-    "gelu": {
-        "plain": lambda x: 0.5 * x * (1 + lax.erf(x * 0.5**0.5)),
-        "built-in": partial(jax.nn.gelu, approximate=False),
-    },
+    "gelu": {"plain": gelu, "built-in": partial(jax.nn.gelu, approximate=False)},
     "rms_norm": {"plain": rms_norm},
     "add_rms_norm": {"plain": lambda x, r, weight: (rms_norm(x + r, weight), x + r)},
     "layer_norm": {"plain": layer_norm},
@@ -295,4 +370,19 @@ WAYS: dict[str, dict[str, Callable[..., Any]]] = {
     "segment_softmax": {"plain": segment_softmax},
     "lstm": {"scan": lstm},
     "lfilter": {"scan": lfilter},
+    "geglu": {"plain": lambda gate, up: gelu(gate) * up},
+    "mixed_rms_norm": {"plain": rms_norm},
+    "mixed_add_rms_norm": {"plain": lambda x, r, weight: (rms_norm(x + r, weight), x + r)},
+    "mixed_layer_norm": {"plain": layer_norm},
+    "merge_attn_states": {"plain": merge_attn_states},
+    "kl_div": {"plain": lambda log_q, p: (p * (jnp.log(p) - log_q)).sum(-1)},
+    "js_div": {"plain": js_div},
+    "soft_dtw": {"scan": soft_dtw},
+    "adamw_step": {"plain": adamw_step},
+    "grid_sample": {"plain": jax.vmap(grid_sample)},
+    "nms": {
+        "loop": lambda boxes, scores, most: lax.map(
+            lambda it: nms(it[0], it[1], most), (boxes, scores)
+        )
+    },
 }

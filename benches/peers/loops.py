@@ -1,6 +1,6 @@
-"""The recurrences as parallel Numba loops, each with a backward pass written by hand."""
+"""The recurrences as parallel Numba loops, with backward passes written by hand."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -25,14 +25,17 @@ LANES = 16
 
 
 def sides(problem: Problem) -> Iterator[Side]:
-    ways = {
+    ways: dict[str, Callable[..., Any]] = {
         "linear_scan": linear_scan,
         "selective_scan": selective_scan,
         "dtw": dtw,
         "lfilter": lfilter,
+        "soft_dtw": soft_dtw,
+        "nms": nms,
     }
     if problem.op in ways:
-        arrays = [to_numpy(x) for x in (*problem.args, *(problem.upstream or ()))]
+        given = (*problem.args, *(problem.upstream or ()))
+        arrays = [to_numpy(x) if isinstance(x, torch.Tensor) else x for x in given]
         yield Side("loop", partial(ways[problem.op], *arrays), to_torch)
 
 
@@ -61,6 +64,12 @@ def dtw(*arrays: Array) -> tuple[Array, ...]:
     cost, *upstream = arrays
     total, best = dtw_forward(cost, bool(upstream))
     return (total, dtw_backward(best, *upstream)) if upstream else (total,)
+
+
+def soft_dtw(*arrays: Array) -> tuple[Array, ...]:
+    cost, *upstream = arrays
+    total, shares = soft_dtw_forward(cost, bool(upstream))
+    return (total, soft_dtw_backward(shares, *upstream)) if upstream else (total,)
 
 
 def lfilter(*arrays: Array) -> tuple[Array, ...]:
@@ -202,6 +211,78 @@ def dtw_backward(best: Array, grad_total: Array) -> Array:
                     flow[i + 1, j] += share * (left == least)
                     flow[i, j] += share * (corner == least)
     return grad_cost
+
+
+@kernel
+def soft_dtw_forward(cost: Array, keep: bool) -> tuple[Array, Array]:
+    """It can keep the shares of each cell's paths that come from above and from the left."""
+    batch, n, m = cost.shape
+    total, shares = np.empty(batch, cost.dtype), np.empty((batch, n * keep, m, 2), np.float32)
+    for k in prange(batch):
+        row = np.full(m, np.inf, np.float32)
+        for i in range(n):
+            corner, left = np.float32(np.inf if i else 0), np.float32(np.inf)
+            for j in range(m):
+                up = row[j]
+                least = min(left, min(up, corner))
+                by_up, by_left = np.exp(least - up), np.exp(least - left)
+                paths = by_up + by_left + np.exp(least - corner)
+                corner, left = up, widen(cost[k, i, j]) + least - np.log(paths)
+                row[j] = left
+                if keep:
+                    shares[k, i, j, 0], shares[k, i, j, 1] = by_up / paths, by_left / paths
+        total[k] = narrow(row[m - 1], cost)
+    return total, shares
+
+
+@kernel
+def soft_dtw_backward(shares: Array, grad_total: Array) -> Array:
+    batch, n, m, _ = shares.shape
+    grad_cost = np.empty((batch, n, m), grad_total.dtype)
+    for k in prange(batch):
+        flow = np.zeros((n + 1, m + 1), np.float32)
+        flow[n, m] = widen(grad_total[k])
+        for i in range(n - 1, -1, -1):
+            for j in range(m - 1, -1, -1):
+                g = flow[i + 1, j + 1]
+                grad_cost[k, i, j] = narrow(g, grad_cost)
+                up, left = g * shares[k, i, j, 0], g * shares[k, i, j, 1]
+                flow[i, j + 1] += up
+                flow[i + 1, j] += left
+                flow[i, j] += g - up - left
+    return grad_cost
+
+
+@kernel
+def nms(boxes: Array, scores: Array, threshold: float) -> tuple[Array, Array]:
+    """Each box that stays is tested against all later ones, in vectors."""
+    batch, n = scores.shape
+    keep, count = np.full((batch, n), -1), np.zeros(batch, np.int64)
+    for k in prange(batch):
+        keys, ranked = np.empty(n, np.float32), np.empty((4, n), np.float32)
+        for i in range(n):
+            keys[i] = -widen(scores[k, i])
+        order, is_dropped = np.argsort(keys, kind="mergesort"), np.zeros(n, np.bool_)
+        for i in range(n):
+            for side in range(4):
+                ranked[side, i] = widen(boxes[k, order[i], side])
+        for i in range(n):
+            if not is_dropped[i]:
+                keep[k, count[k]] = order[i]
+                count[k] += 1
+                drop_covered(ranked, i, np.float32(threshold), is_dropped[i:])
+    return keep, count
+
+
+@njit(cache=True, fastmath=FAST)
+def drop_covered(ranked: Array, first: int, threshold: np.float32, is_dropped: Array) -> None:
+    x1, y1, x2, y2 = ranked[0, first:], ranked[1, first:], ranked[2, first:], ranked[3, first:]
+    left, top, right, bottom, zero = x1[0], y1[0], x2[0], y2[0], np.float32(0)
+    area = (right - left) * (bottom - top)
+    for j in range(len(is_dropped)):
+        width = max(min(right, x2[j]) - max(left, x1[j]), zero)
+        overlap = width * max(min(bottom, y2[j]) - max(top, y1[j]), zero)
+        is_dropped[j] |= overlap > threshold * (area + (x2[j] - x1[j]) * (y2[j] - y1[j]) - overlap)
 
 
 @kernel

@@ -8,7 +8,7 @@ from problem import Problem, Side, torch_side
 from peers.torch_eager import FUSED, PLAIN
 
 # Their Python loops would be unrolled into graphs of thousands of nodes.
-RECURRENCES = {"linear_scan", "selective_scan", "dtw", "lstm", "lfilter"}
+RECURRENCES = {"linear_scan", "selective_scan", "dtw", "soft_dtw", "lstm", "lfilter", "nms"}
 # Inductor lowers these built-in ops in a way of their own, not as the plain composition.
 LOWERED_APART = {
     "layer_norm",
@@ -17,6 +17,8 @@ LOWERED_APART = {
     "avg_pool1d",
     "dropout_add",
     "group_norm",
+    "mixed_layer_norm",
+    "grid_sample",
 }
 
 

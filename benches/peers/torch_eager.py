@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import torch
@@ -14,6 +15,8 @@ def sides(problem: Problem) -> Iterator[Side]:
     yield torch_side("plain", PLAIN[problem.op], problem)
     if problem.op in FUSED:
         yield torch_side("fused", FUSED[problem.op], problem)
+    if problem.op == "adamw_step":
+        yield Side("in place", fused_adamw(*problem.args))
 
 
 def widen(x: Tensor) -> Tensor:
@@ -23,6 +26,10 @@ def widen(x: Tensor) -> Tensor:
 
 def silu(x: Tensor) -> Tensor:
     return x * torch.sigmoid(x)
+
+
+def gelu(x: Tensor) -> Tensor:
+    return 0.5 * x * (1 + torch.erf(x * math.sqrt(0.5)))
 
 
 def rms_norm(x: Tensor, weight: Tensor) -> Tensor:
@@ -270,11 +277,124 @@ def lfilter(b: Tensor, a: Tensor, x: Tensor) -> Tensor:
     return torch.stack(outputs[order:], 1).to(x.dtype)
 
 
+def mixed(norm: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    return lambda x, *weights: norm(widen(x), *weights).to(x.dtype)
+
+
+def fused_layer_norm(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    return F.layer_norm(x, weight.shape, weight, bias)
+
+
+def merge_attn_states(a: Tensor, a_lse: Tensor, b: Tensor, b_lse: Tensor) -> tuple[Tensor, ...]:
+    """For sets of keys that are not empty."""
+    share = torch.sigmoid(a_lse - b_lse)[..., None].to(a.dtype)
+    return torch.lerp(b, a, share), torch.logaddexp(a_lse, b_lse)
+
+
+def kl_div(log_q: Tensor, p: Tensor) -> Tensor:
+    """For probabilities above zero."""
+    return (p * (widen(p).log() - log_q)).sum(-1).to(p.dtype)
+
+
+def js_div(log_q: Tensor, log_p: Tensor) -> Tensor:
+    """For probabilities above zero. The slopes through the two log ratios cancel."""
+    p, q = widen(log_p).exp(), widen(log_q).exp()
+    log_m = (0.5 * (p + q)).detach().log()
+    terms = p * (log_p.detach() - log_m) + q * (log_q.detach() - log_m)
+    return (0.5 * terms.sum(-1)).to(log_q.dtype)
+
+
+def soft_dtw(cost: Tensor) -> Tensor:
+    """As `dtw`. The padding is finite, or its gradient would be NaN."""
+    (batch, n, m), never = cost.shape, -1e30
+    padded = F.pad(-widen(cost), (0, n), value=never).flatten(1)
+    diagonals = padded[:, : n * (n + m - 1)].view(batch, n, n + m - 1).unbind(2)
+    last, older = diagonals[0], torch.full_like(diagonals[0], never)
+    for diagonal in diagonals[1:]:
+        above = F.pad(last, (1, -1), value=never)
+        last, older = diagonal + torch.logaddexp(torch.logaddexp(last, above), older), above
+    return -last[:, -1].to(cost.dtype)
+
+
+def adamw_step(
+    param: Tensor, grad: Tensor, mean: Tensor, square: Tensor, step: int, lr: float
+) -> tuple[Tensor, ...]:
+    mean, square = mean.lerp(grad, 0.1), torch.addcmul(0.999 * square, grad, grad, value=0.001)
+    spread = square.sqrt() * (1 - 0.999**step) ** -0.5 + 1e-8
+    decayed = (1 - 0.01 * lr) * param
+    return torch.addcdiv(decayed, mean, spread, value=-lr / (1 - 0.9**step)), mean, square
+
+
+def fused_adamw(
+    param: Tensor, grad: Tensor, mean: Tensor, square: Tensor, step: int, lr: float
+) -> Callable[[], tuple[Tensor, ...]]:
+    """The kernel of `AdamW(fused=True)`. Each call goes on from the last, in tensors of its own."""
+    param, mean, square = param.clone(), mean.clone(), square.clone()
+    steps = [torch.tensor(float(step), device=param.device)]
+    update = partial(
+        torch._fused_adamw_, lr=lr, beta1=0.9, beta2=0.999, weight_decay=0.01, eps=1e-8
+    )
+
+    def run() -> tuple[Tensor, ...]:
+        update([param], [grad], [mean], [square], [], steps, amsgrad=False, maximize=False)
+        return param, mean, square
+
+    return run
+
+
+def grid_sample(images: Tensor, grid: Tensor) -> Tensor:
+    batch, channels, height, width = images.shape
+    pixels, (across, down) = widen(images).flatten(2), widen(grid).flatten(1, 2).unbind(2)
+
+    def neighbours(coordinate: Tensor, length: int) -> list[tuple[Tensor, Tensor]]:
+        place = ((coordinate + 1) * length - 1) / 2
+        first = place.detach().floor()
+        pairs = (first, first + 1 - place), (first + 1, place - first)
+        return [(k.long().clamp(0, length - 1), w * ((k >= 0) & (k < length))) for k, w in pairs]
+
+    first, *rest = (
+        pixels.gather(2, (y * width + x)[:, None].expand(-1, channels, -1)) * (dy * dx)[:, None]
+        for y, dy in neighbours(down, height)
+        for x, dx in neighbours(across, width)
+    )
+    return sum(rest, first).view(batch, channels, *grid.shape[1:3]).to(images.dtype)
+
+
+def fused_grid_sample(images: Tensor, grid: Tensor) -> Tensor:
+    return F.grid_sample(widen(images), widen(grid), align_corners=False).to(images.dtype)
+
+
+def greedy_nms(boxes: Tensor, scores: Tensor, threshold: float) -> Tensor:
+    order = scores.argsort(descending=True, stable=True)
+    clashes = box_iou(boxes[order], boxes[order]).triu(1) > threshold
+    is_dropped = torch.zeros_like(order, dtype=torch.bool)
+    for place, row in enumerate(clashes):
+        if not is_dropped[place]:
+            is_dropped |= row
+    return order[~is_dropped]
+
+
+def torchvision_nms(boxes: Tensor, scores: Tensor, threshold: float) -> Tensor:
+    import torchvision
+
+    keep: Tensor = torchvision.ops.nms(boxes, scores, threshold)
+    return keep
+
+
+def each_image(nms: Callable[[Tensor, Tensor, float], Tensor]) -> Callable[..., Any]:
+    def padded(boxes: Tensor, scores: Tensor, threshold: float) -> tuple[Tensor, Tensor]:
+        lists = [nms(*image, threshold) for image in zip(widen(boxes), widen(scores), strict=True)]
+        keep = torch.stack([F.pad(it, (0, scores.shape[1] - len(it)), value=-1) for it in lists])
+        return keep, keep.new_tensor([len(it) for it in lists])
+
+    return padded
+
+
 PLAIN: dict[str, Callable[..., Any]] = {
     "muladd": lambda a, b, c: a * b + c,
     "silu": silu,
     "swiglu": lambda gate, up: silu(gate) * up,
-    "gelu": lambda x: 0.5 * x * (1 + torch.erf(x * math.sqrt(0.5))),
+    "gelu": gelu,
     "rms_norm": rms_norm,
     "add_rms_norm": after_residual(rms_norm),
     "layer_norm": layer_norm,
@@ -303,6 +423,17 @@ PLAIN: dict[str, Callable[..., Any]] = {
     "segment_softmax": segment_softmax,
     "lstm": lstm,
     "lfilter": lfilter,
+    "geglu": lambda gate, up: gelu(gate) * up,
+    "mixed_rms_norm": mixed(rms_norm),
+    "mixed_add_rms_norm": after_residual(mixed(rms_norm)),
+    "mixed_layer_norm": mixed(layer_norm),
+    "merge_attn_states": merge_attn_states,
+    "kl_div": kl_div,
+    "js_div": js_div,
+    "soft_dtw": soft_dtw,
+    "adamw_step": adamw_step,
+    "grid_sample": grid_sample,
+    "nms": each_image(greedy_nms),
 }
 
 # What each op must compute. The peers of a random op draw numbers of their own.
@@ -315,7 +446,7 @@ FUSED: dict[str, Callable[..., Any]] = {
     "gelu": F.gelu,
     "rms_norm": fused_rms_norm,
     "add_rms_norm": after_residual(fused_rms_norm),
-    "layer_norm": lambda x, weight, bias: F.layer_norm(x, weight.shape, weight, bias),
+    "layer_norm": fused_layer_norm,
     "softmax": lambda x: x.softmax(-1),
     "silu_and_mul": gated_halves(F.silu),
     "cross_entropy": lambda logits, target: F.cross_entropy(logits, target, reduction="none"),
@@ -327,4 +458,11 @@ FUSED: dict[str, Callable[..., Any]] = {
     "dropout_add": lambda x, residual, p, _seed: residual + F.dropout(x, p),
     "group_norm": F.group_norm,
     "roi_align": torchvision_roi_align,
+    "geglu": lambda gate, up: F.gelu(gate) * up,
+    "mixed_rms_norm": mixed(fused_rms_norm),
+    "mixed_add_rms_norm": after_residual(mixed(fused_rms_norm)),
+    "mixed_layer_norm": fused_layer_norm,
+    "kl_div": lambda log_q, p: F.kl_div(log_q, p, reduction="none").sum(-1),
+    "grid_sample": fused_grid_sample,
+    "nms": each_image(torchvision_nms),
 }
