@@ -4,10 +4,12 @@ import copy
 import json
 import math
 import pickle
+import statistics
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+import ml_dtypes
 import numpy as np
 import pytest
 from support.both_ways import agree, assert_same, marked_line
@@ -145,6 +147,24 @@ def test_the_error_names_the_line(strict):
         assert f"{__file__}:{marked_line(branches)}" in str(caught.value)
         assert "if y.sum() > 0:" in str(caught.value)
     assert_same(to_static(branches)(X), X * 2)
+
+
+def test_a_break_inside_pythons_own_library_names_the_callers_line():
+    def function(x):
+        return statistics.fmean(x[0] * 2)  # here
+
+    found = jit.explain(to_static(function), X)
+    assert {it.line for it in found.breaks} == {(__file__, marked_line(function))}
+
+
+def test_an_argument_of_fp8_is_named_as_the_cause():
+    def function(x):
+        return x.astype(np.float32) + 1
+
+    x, reason = X.astype(ml_dtypes.float8_e4m3fn), "a graph has no dtype float8_e4m3fn"
+    assert [it.reason for it in jit.explain(to_static(function), x).breaks] == [reason]
+    with pytest.raises(jit.TraceError, match=reason):
+        to_static(function, full_graph=True)(x)
 
 
 def test_it_passes_for_the_function_that_it_checks():

@@ -6,6 +6,7 @@ import functools
 import inspect
 import operator
 import pickle
+import sys
 import types
 import weakref
 
@@ -191,6 +192,26 @@ def test_what_it_reads_stays_fresh(static):
     ):
         change()
         assert_same(traced(X), layer.apply(X))
+
+
+def test_a_module_that_hides_one_of_pythons_is_the_users(static, monkeypatch, tmp_path):
+    module = types.ModuleType("wave")
+    module.__file__, module.gain = str(tmp_path / "wave.py"), 2.0
+    monkeypatch.setitem(sys.modules, "wave", module)
+    calls = []
+
+    @unified
+    def amplify(x):
+        calls.append(None)
+        return x * module.gain
+
+    def function(x):
+        return amplify(x)
+
+    traced = static(function)
+    for module.gain in (2.0, 2.0, 2.0, 3.0):
+        assert_same(traced(X), X * module.gain)
+    assert len(calls) == 2
 
 
 def test_its_writes_to_arrays_are_kept(static):

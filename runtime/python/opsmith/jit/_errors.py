@@ -1,16 +1,10 @@
 """The tracer's errors, and the line of the user's code that they name."""
 
-import os
 import sys
 from types import FrameType
 from typing import NamedTuple
 
-import numpy as np
-
-_LIBRARY_FOLDERS = tuple(
-    folder + os.sep
-    for folder in (os.path.dirname(os.path.dirname(__file__)), os.path.dirname(np.__file__))
-)
+from opsmith.jit._libraries import is_library
 
 
 class Line(NamedTuple):
@@ -22,11 +16,9 @@ class Line(NamedTuple):
 
 
 def user_frame() -> FrameType | None:
-    """The innermost frame outside opsmith, NumPy and generated modules."""
+    """The innermost frame outside libraries and generated modules."""
     frame: FrameType | None = sys._getframe(1)
-    while frame and (
-        frame.f_code.co_filename.startswith(_LIBRARY_FOLDERS) or "_v0" in frame.f_globals
-    ):
+    while frame and (is_library(frame.f_globals.get("__name__")) or "_v0" in frame.f_globals):
         frame = frame.f_back
     return frame
 

@@ -5,8 +5,6 @@ from __future__ import annotations
 import ast
 import enum
 import functools
-import os
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -35,12 +33,12 @@ from opsmith.jit._full.source import Definition, definition_of, names_of
 from opsmith.jit._full.trace import trace
 from opsmith.jit._full.values import Bound, Choice, Mark, describe, is_constant, leaves, peek
 from opsmith.jit._function import Wrapper
+from opsmith.jit._ir import is_supported
+from opsmith.jit._libraries import is_installed, is_library
 from opsmith.jit.marker import mark_of
 
-_STANDARD_LIBRARY = (os.path.dirname(os.__file__) + os.sep, "<frozen ")
 _CACHED_FUNCTION = type(functools.lru_cache(len))
 _NATIVE_METHODS = (type(list.append), type(list.__len__))
-_OPAQUE_PACKAGES = ("numpy", "opsmith")
 
 
 def call(function: Any, args: Sequence[Any] = (), kwargs: Mapping[str, Any] | None = None) -> Any:
@@ -76,6 +74,8 @@ def call(function: Any, args: Sequence[Any] = (), kwargs: Mapping[str, Any] | No
         return _call_cached(function, args, kwargs)
     if cls in _NATIVE_METHODS and args and methods.handles(args[0], function):
         return methods.call(args[0], function.__name__, args[1:], kwargs)
+    if cls in _NATIVE_METHODS and args and _has_other_dtype(args[0]):
+        raise Untraceable(f"a graph has no dtype {args[0].dtype}")
     if (
         cls is BuiltinMethodType
         and is_constant(function.__self__)
@@ -134,24 +134,12 @@ def op_of(function: Any) -> Any:
 
 def is_opaque(function: FunctionType) -> bool:
     """Whether it belongs to Python or NumPy, whose insides say nothing to a user."""
-    return _is_opaque(function.__code__.co_filename, str(function.__globals__.get("__name__")))
+    module = function.__globals__.get("__name__")
+    return is_library(module) and module != prelude.__name__
 
 
-def is_opaque_module(module: ModuleType) -> bool:
-    return (
-        _is_opaque(vars(module).get("__file__") or "", module.__name__)
-        or module.__name__ in sys.builtin_module_names
-    )
-
-
-def _is_opaque(file: str, module: str) -> bool:
-    if file.startswith(_STANDARD_LIBRARY) and not is_installed(file):
-        return True
-    return module.partition(".")[0] in _OPAQUE_PACKAGES and module != prelude.__name__
-
-
-def is_installed(file: str) -> bool:
-    return "site-packages" in file or "dist-packages" in file
+def _has_other_dtype(thing: Any) -> bool:
+    return type(thing) is np.ndarray and not is_supported(thing.dtype)
 
 
 def _call_function(function: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -39,6 +39,7 @@ from opsmith.jit._full.values import (
     peek,
 )
 from opsmith.jit._function import Wrapper
+from opsmith.jit._libraries import is_installed, is_library
 from opsmith.jit.marker import mark_of
 
 _PARTS = {
@@ -206,7 +207,7 @@ class _Watch:
             for name in _PARTS.get(cls, ("function",)):
                 self._visit(getattr(value, name), path)
         elif issubclass(cls, ModuleType):
-            if not calls.is_opaque_module(value) and self._is_users(vars(value)):
+            if not is_library(value.__name__) and self._is_users(vars(value)):
                 self._owners.append((vars(value), path, _state_of(vars(value))))
         elif issubclass(cls, type):
             if not is_built_in(value):
@@ -226,7 +227,7 @@ class _Watch:
         """An installed package is taken not to change, unless the marked code is part of it."""
         package = str(module.get("__name__")).partition(".")[0]
         is_own = package == str(peek(self._function, "__module__")).partition(".")[0]
-        return is_own or not calls.is_installed(module.get("__file__") or "")
+        return is_own or not is_installed(module.get("__file__") or "")
 
     def _visit_function(self, function: FunctionType) -> None:
         if (mark := mark_of(function)) is not None:

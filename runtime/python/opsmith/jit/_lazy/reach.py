@@ -27,13 +27,14 @@ import numpy as np
 
 from opsmith._native import Lazy
 from opsmith.jit._bytecode import REFLECTION, callable_names, imported_modules
+from opsmith.jit._libraries import is_library
 
 Place = tuple[Any, Any, Any]
 """A holder, a key, and the value there. The holder is a tuple if the place cannot be changed."""
 
 ATOMS = frozenset({NoneType, bool, int, float, complex, str, bytes, range, EllipsisType})
 
-_LIBRARIES = sys.stdlib_module_names | {"numpy", "opsmith", "scipy", "torch", "jax", "paddle"}
+_FRAMEWORKS = ("scipy", "torch", "jax", "paddle")
 _PARTS = {
     MethodType: ("__self__", "__func__"),
     BuiltinMethodType: ("__self__",),
@@ -91,7 +92,7 @@ class Reach:
         elif cls in _PARTS:
             self._queue += (((), (id(value), it), getattr(value, it)) for it in _PARTS[cls])
         elif issubclass(cls, ModuleType):
-            if not is_library(value.__name__):
+            if not is_unread(value.__name__):
                 self._add_space(vars(value), vars(value))
         elif issubclass(cls, type):
             self._open_class(value, with_makers=True)
@@ -126,7 +127,7 @@ class Reach:
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             with suppress(ValueError):
                 self._add_variable(code, name, (cell, None, cell.cell_contents))
-        if not is_library(space.get("__name__")):
+        if not is_unread(space.get("__name__")):
             names = _names(code)
             self._add_names(names)
             self._add(space, space, space.copy() if "globals" in names else ())
@@ -151,7 +152,7 @@ class Reach:
             self._queue.append(((), id(value), getattr(value, "function", None)))
             return
         # The code of a library names attributes too, and is not looked at.
-        takes_all = is_library(cls.__module__) or dataclasses.is_dataclass(cls)
+        takes_all = is_unread(cls.__module__) or dataclasses.is_dataclass(cls)
         try:
             state = object.__getattribute__(value, "__dict__")
         except (AttributeError, TypeError):
@@ -167,7 +168,7 @@ class Reach:
 
     def _open_class(self, cls: type, with_makers: bool) -> None:
         for base in cls.__mro__:
-            if not is_library(base.__module__):
+            if not is_unread(base.__module__):
                 members = vars(base)
                 if id(base) not in self._spaces:
                     self._add_space(base, members)
@@ -212,19 +213,20 @@ def put(holder: Any, key: Any, old: Any, new: Any) -> None:
         (list if issubclass(cls, list) else deque).__setitem__(holder, key, new)
 
 
-def is_library(module: Any) -> bool:
-    return isinstance(module, str) and module.partition(".")[0] in _LIBRARIES
+def is_unread(module: Any) -> bool:
+    """Whether its code is not looked at. That of a framework is too large."""
+    return is_library(module) or str(module).partition(".")[0] in _FRAMEWORKS
 
 
 def _has_class_methods(cls: type) -> bool:
-    bases = (vars(base) for base in cls.__mro__ if not is_library(base.__module__))
+    bases = (vars(base) for base in cls.__mro__ if not is_unread(base.__module__))
     return any(type(it) is classmethod for members in bases for it in members.values())
 
 
 def _is_sealed(cls: type) -> bool:
     """Whether only the collector knows what an instance holds, as for an iterator."""
     is_open = _slots(cls) or cls.__dictoffset__ or issubclass(cls, _LISTED)
-    return not is_open and is_library(cls.__module__)
+    return not is_open and is_unread(cls.__module__)
 
 
 @functools.lru_cache(maxsize=1024)

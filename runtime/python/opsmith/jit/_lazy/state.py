@@ -14,7 +14,7 @@ import numpy as np
 
 from opsmith._native import Lazy
 from opsmith.jit._containers import flatten
-from opsmith.jit._lazy.reach import ATOMS, Reach, is_library
+from opsmith.jit._lazy.reach import ATOMS, Reach, is_unread
 
 _PURE_MODULES = {"builtins", "collections", "copy", "dataclasses", "enum", "functools", "itertools"}
 _PURE_MODULES |= {"cmath", "math", "numbers", "numpy", "operator", "opsmith", "scipy", "typing"}
@@ -118,6 +118,6 @@ def _is_opaque(value: Any) -> bool:
     elif callable(value) or cls in (staticmethod, classmethod):
         module = str(getattr(value, "__module__", None) or "builtins")
     else:
-        return is_library(cls.__module__) and cls.__module__ not in _STATELESS_MODULES
+        return is_unread(cls.__module__) and cls.__module__ not in _STATELESS_MODULES
     parts = module.lstrip("_").split(".")
-    return "random" in parts or (is_library(module) and parts[0] not in _PURE_MODULES)
+    return "random" in parts or (is_unread(module) and parts[0] not in _PURE_MODULES)

@@ -17,7 +17,7 @@ from opsmith.jit._full.exporting import Output
 from opsmith.jit._ir import DType, Value
 from opsmith.jit._sizes import FORMATS, SIGNS, Size, atoms_in, hint
 from opsmith.jit._to_spec.axes import Axes, batch_size_refusal
-from opsmith.jit._to_spec.formula import Formula, Names, number_type
+from opsmith.jit._to_spec.formula import Formula, Names, formula_type
 from opsmith.jit._to_spec.steps import refusal, steps_for
 
 
@@ -57,7 +57,7 @@ class _Spec:
                 self._args[names.fresh(_identifier(label))] = value
         self._returns = {names.fresh(*stems): value for stems, value in results}
         self._tensors = [it for it in self._args.values() if not it.is_number]
-        floats = [it.dtype for it in self._tensors if number_type(it.dtype) is float]
+        floats = [it.dtype for it in self._tensors if formula_type(it.dtype) is float]
         self._promoted = _promoted(floats)
 
         self._formula = Formula(self._axes, names, {it.dtype for it in self._tensors})
@@ -88,7 +88,7 @@ class _Spec:
         has_batch = any(self._axes.batch_of(it) for it in self._tensors)
         lines = []
         for name, value in self._args.items():
-            dtype = "T" if number_type(value.dtype) is float else value.dtype.name
+            dtype = "T" if formula_type(value.dtype) is float else value.dtype.name
             batch = ["..."] if self._axes.batch_of(value) or not has_batch else []
             axes = ", ".join(batch + self._core(value)) or "()"
             lines.append(f"{name}: {'float' if value.is_number else f'{dtype}[{axes}]'}")

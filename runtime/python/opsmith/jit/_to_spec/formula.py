@@ -32,7 +32,7 @@ class Names:
         return name
 
 
-def number_type(dtype: DType) -> type:
+def formula_type(dtype: DType) -> type:
     return {"b": bool, "i": int, "u": int}.get(dtype.kind, float)
 
 
@@ -48,7 +48,7 @@ class Formula:
 
     def declare(self, value: Value, name: str) -> None:
         """An argument. This names the size of its core axis."""
-        term = Term(name, number_type(value.dtype))
+        term = Term(name, formula_type(value.dtype))
         if self._axes.has_core(value):
             key = self._axes.size_of(value)
             if key not in self._sizes:
@@ -120,7 +120,7 @@ class Formula:
 
     def _cast(self, step: Step, term: Term, is_read: bool) -> Term:
         source, dtype = step.operands[0], step.output.dtype
-        wanted = number_type(dtype)
+        wanted = formula_type(dtype)
         if type(source) is not Value:
             return terms.literal(wanted(source))
         if wanted is float and dtype.itemsize == 2 and is_read and dtype not in self._stored:
