@@ -141,7 +141,13 @@ fn named(
 }
 
 pub fn int64(value: i128, span: Span, errors: &mut Errors) -> Option<i64> {
-    let too_large =
-        || error!(span, "this integer does not fit in an int64").help("for a float, add `.0`");
+    let too_large = || {
+        let error = error!(span, "this integer does not fit in an int64");
+        match u64::try_from(value) {
+            Ok(bits) => error
+                .help(format!("for the same bits, write `{}`; for a float, add `.0`", bits as i64)),
+            Err(_) => error.help("for a float, add `.0`"),
+        }
+    };
     errors.accept(i64::try_from(value).map_err(|_| too_large()))
 }

@@ -20,3 +20,11 @@
   args: {x: "T[...]"}
   returns: {y: "T[...]"}
   formula: y = _rounded(x + 1)
+
+- op: to_an_optional_dtype
+  dtypes: {Q: [float16, bfloat16]}
+  args: {x: "T[...]", through: "dtype[Q] | None = None"}
+  returns: {y: "T[...]"}
+  formula: |
+    guarded = x if through is None else cast(x, through)
+    y = guarded + cast(x, through)

@@ -19,6 +19,9 @@ impl Checker<'_> {
             return self.errors.fail(error.help("write `cast(x, T)` or `cast(x, bfloat16)`"));
         };
         let (value, element) = (self.expr(value), self.dtype(dtype)?);
+        if let Some(attribute) = self.literal_attribute(dtype) {
+            self.require_present(attribute, dtype.span)?;
+        }
         let narrowest = build::scalar(&self.header.signature, element);
         if narrowest == Scalar::Bool {
             let error = error!(dtype.span, "a value cannot be rounded to a bool");

@@ -1,6 +1,6 @@
 //! Returns and locals whose type ends in `if condition else None`.
 
-use opsmith_signature::{ArgId, Condition, Rule, Signature};
+use opsmith_signature::{ArgId, Condition, Rule, Signature, SizeId};
 
 use super::requires::rule;
 use super::scope::Symbol;
@@ -73,9 +73,19 @@ impl Checker<'_> {
         if used & !self.present == 0 {
             return;
         }
+        // An undeclared member of a joint recurrence will be tied to the sizes of its loop.
+        let mut of_steps = 0;
+        header[header.len() - 1].walk(&mut |expr| {
+            if let Some((Symbol::Size(size), _)) = expr.name().and_then(|name| self.lookup(name)) {
+                of_steps |= self.sole_source(size);
+            }
+        });
         Statement::walk(std::slice::from_ref(block), &mut |statement| {
             if let Statement::Assign(equation) | Statement::Update(equation, _) = statement {
-                used &= self.needs(&equation.target.text);
+                let name = &equation.target.text;
+                let is_tied =
+                    matches!(statement, Statement::Assign(_)) && self.lookup(name).is_none();
+                used &= if is_tied { of_steps } else { self.needs(name) };
             }
         });
         self.assume_given(used, first.span);
@@ -111,10 +121,16 @@ impl Checker<'_> {
 
     /// Makes `local` exist only with the optional arguments that alone fix a size in `axes`, and gives those.
     pub fn tie_to_sizes(&mut self, local: LocalId, axes: &[Rule], span: Span) -> ArgSet {
-        let sources = axes.iter().flat_map(size::sizes_in).map(|it| self.header.fixed_by[it.0]);
-        let args = sources.filter(|args| args.is_power_of_two()).fold(0, |all, arg| all | arg);
+        let sizes = axes.iter().flat_map(size::sizes_in);
+        let args = sizes.fold(0, |all, size| all | self.sole_source(size));
         self.slots[local.0].condition = all_given(args, &self.header.signature, span);
         args
+    }
+
+    /// The optional argument that alone fixes `size`, if there is one.
+    fn sole_source(&self, size: SizeId) -> ArgSet {
+        let args = self.header.fixed_by[size.0];
+        if args.is_power_of_two() { args } else { 0 }
     }
 
     /// Checks that `local` can be computed here. If only attributes rule it out, it still can.

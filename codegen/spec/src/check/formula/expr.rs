@@ -7,7 +7,7 @@ use super::build::{self, a_value_of};
 use super::scope::Symbol;
 use crate::builtin;
 use crate::check::axis::int64;
-use crate::diagnostic::{error, nearest};
+use crate::diagnostic::{all, error, nearest};
 use crate::model::{Expr, ExprKind, Prim, Scalar, Span};
 use crate::syntax::{self, Kind};
 
@@ -107,11 +107,12 @@ impl Checker<'_> {
     ) -> Option<Expr> {
         let gives_float =
             prim == Prim::Div || (prim == Prim::Pow && matches!(right.kind, Kind::Int(..0)));
-        let (left, right) = (self.expr(left), self.expr(right));
-        let (operands, ty) = build::widen(
-            vec![left?, right?],
-            if gives_float { Scalar::Float } else { Scalar::Int },
-        );
+        let operands = match prim {
+            Prim::Add | Prim::Sub | Prim::Mul => self.wrapping_operands(left, right, Self::expr),
+            _ => all([left, right].into_iter().map(|operand| self.expr(operand))),
+        };
+        let (operands, ty) =
+            build::widen(operands?, if gives_float { Scalar::Float } else { Scalar::Int });
         Some(build::apply(prim, operands, ty, span))
     }
 
@@ -124,10 +125,12 @@ impl Checker<'_> {
         span: Span,
     ) -> Option<Expr> {
         let (symbol, ..) = syntax::ARITHMETIC.iter().find(|operator| operator.1 == prim)?;
-        let (left, right) = (self.bits(left, symbol), self.bits(right, symbol));
-        let operands = vec![left?, right?];
-        let gives_bool = operands.iter().all(|operand| operand.ty == Scalar::Bool)
-            && !matches!(prim, Prim::ShiftLeft | Prim::ShiftRight);
+        let is_shift = matches!(prim, Prim::ShiftLeft | Prim::ShiftRight);
+        let operands = match is_shift {
+            true => all([left, right].into_iter().map(|operand| self.bits(operand, symbol))),
+            false => self.wrapping_operands(left, right, |this, it| this.bits(it, symbol)),
+        }?;
+        let gives_bool = !is_shift && operands.iter().all(|operand| operand.ty == Scalar::Bool);
         let (operands, ty) = build::widen(operands, Scalar::Int);
         let result = build::apply(prim, operands, ty, span);
         if !gives_bool {
@@ -135,6 +138,32 @@ impl Checker<'_> {
         }
         let operands = vec![result, build::int(0, span)];
         Some(build::apply(Prim::Compare(Comparison::NotEqual), operands, Scalar::Bool, span))
+    }
+
+    /// The operands of an operator whose low 64 bits depend only on theirs. So beside an int, a literal
+    /// may take all 64, as the constants of hashes do.
+    fn wrapping_operands(
+        &mut self,
+        left: &syntax::Expr,
+        right: &syntax::Expr,
+        check: impl Fn(&mut Self, &syntax::Expr) -> Option<Expr>,
+    ) -> Option<Vec<Expr>> {
+        let sides = [left, right];
+        let checked = sides.map(|side| match side.kind {
+            Kind::Int(value) if u64::try_from(value).is_ok() => {
+                Some(build::int(value as i64, side.span))
+            }
+            _ => check(self, side),
+        });
+        let operands = all(checked.into_iter())?;
+        if operands.iter().any(|operand| operand.ty == Scalar::Float) {
+            for side in sides {
+                if let Kind::Int(value) = side.kind {
+                    int64(value, side.span, self.errors)?;
+                }
+            }
+        }
+        Some(operands)
     }
 
     /// An operand of the bitwise operator `symbol`.

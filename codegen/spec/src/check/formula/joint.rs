@@ -173,7 +173,14 @@ impl Checker<'_> {
 
     fn infer_shape(&mut self, step: &Step, uses: &Uses, length: &Rule) -> Option<()> {
         let before = self.errors.count();
-        let Some(axes) = all(step.indices[1..].iter().map(|index| self.range(index, uses))) else {
+        let own = &step.indices[1..];
+        let firsts = own.iter().filter_map(|index| self.first_axis(index, uses));
+        let firsts: Vec<_> = firsts.chain([length.clone()]).collect();
+        let axes = self.scoped(|checker, _| {
+            checker.present |= checker.tie_to_sizes(step.local, &firsts, step.equation.target.span);
+            all(own.iter().map(|index| checker.range(index, uses)))
+        });
+        let Some(axes) = axes else {
             // An index on no axis is an error of its read.
             if self.errors.count() == before {
                 self.member(step);

@@ -29,7 +29,7 @@ struct Sum {
 
 impl<'a> Prover<'a> {
     pub fn new(path: &'a [Clause], signature: &Signature) -> Self {
-        let mut facts = Vec::new();
+        let (mut facts, mut unequal) = (Vec::new(), Vec::new());
         signature
             .requires
             .iter()
@@ -43,13 +43,23 @@ impl<'a> Prover<'a> {
                     let comparison = if holds { *comparison } else { comparison.opposite() };
                     let bounds: &[_] = match comparison {
                         Comparison::Equal => &[Comparison::LessEqual, Comparison::GreaterEqual],
+                        Comparison::NotEqual => {
+                            unequal.extend([(&sides[0], &sides[1]), (&sides[1], &sides[0])]);
+                            continue;
+                        }
                         _ => &[comparison],
                     };
                     facts.extend(bounds.iter().filter_map(|it| margin(*it, &sides[0], &sides[1])));
                 }
             }
         }
-        Self { path, facts }
+        let mut prover = Self { path, facts };
+        for (low, high) in unequal {
+            if prover.holds(margin(Comparison::LessEqual, low, high)) {
+                prover.facts.extend(margin(Comparison::Less, low, high));
+            }
+        }
+        prover
     }
 
     /// Whether an index that runs in `direction` is always at least `distance` past `subscript`.
@@ -65,7 +75,10 @@ impl<'a> Prover<'a> {
             Direction::Ascending => Comparison::LessEqual,
             Direction::Descending => Comparison::GreaterEqual,
         };
-        let goal = margin(comparison, subscript, &index).and_then(|goal| goal.offset(-distance));
+        self.holds(margin(comparison, subscript, &index).and_then(|goal| goal.offset(-distance)))
+    }
+
+    fn holds(&self, goal: Option<Sum>) -> bool {
         (0..=MAX_FACTS_USED).any(|facts| self.proves(goal.clone(), facts, &mut { PROOF_STEPS }))
     }
 
@@ -74,8 +87,12 @@ impl<'a> Prover<'a> {
         let (Some(goal), Some(left)) = (goal, steps.checked_sub(1)) else { return false };
         *steps = left;
         self.proves_at_worst(&goal, facts, steps)
+            || self.proves(goal.without_a_division(), facts, steps)
             || facts > 0
-                && self.facts.iter().any(|it| self.proves(goal.clone().minus(it), facts - 1, steps))
+                && self
+                    .facts
+                    .iter()
+                    .any(|it| self.proves(goal.clone().plus_sum(it, -1), facts - 1, steps))
     }
 
     /// Gives an atom of `goal` its worst value: a `min` or `max` first, and then the innermost index.
@@ -172,14 +189,34 @@ impl Sum {
         Some(self)
     }
 
-    fn minus(self, other: &Self) -> Option<Self> {
-        let start = self.offset(-other.constant)?;
-        other.atoms.iter().try_fold(start, |sum, (atom, factor)| sum.plus(atom, -factor))
+    fn plus_sum(self, other: &Self, scale: i64) -> Option<Self> {
+        let start = self.offset(other.constant * scale)?;
+        other.atoms.iter().try_fold(start, |sum, (atom, factor)| sum.plus(atom, factor * scale))
     }
 
     fn offset(self, amount: i64) -> Option<Self> {
         let constant = self.constant.checked_add(amount)?;
         (-MAX_CONSTANT..=MAX_CONSTANT).contains(&constant).then_some(Self { constant, ..self })
+    }
+
+    /// A sum with one `//` or `%` by a literal less. If that is zero or more, so is this.
+    fn without_a_division(&self) -> Option<Self> {
+        self.atoms.iter().enumerate().find_map(|(at, &(ref atom, factor))| {
+            let ExprKind::Apply(prim @ (Prim::FloorDiv | Prim::Mod), operands) = atom.bare_kind()
+            else {
+                return None;
+            };
+            let &ExprKind::Int(divisor @ 1..=MAX_FACTOR) = operands[1].bare_kind() else {
+                return None;
+            };
+            let (rest, remainder) = (self.without(at), divisor - 1);
+            if *prim == Prim::Mod {
+                return rest.offset(factor.min(0) * remainder);
+            }
+            // An integer is zero or more if `divisor` times it is above `-divisor`.
+            let scaled = Self::default().plus_sum(&rest, divisor)?.plus(&operands[0], factor)?;
+            scaled.offset(remainder - factor.max(0) * remainder)
+        })
     }
 
     fn without(&self, position: usize) -> Self {
