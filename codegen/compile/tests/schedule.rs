@@ -106,6 +106,45 @@ fn no_temporary_holds_all_pairs_or_a_history_that_nothing_reads() {
 }
 
 #[test]
+fn a_history_larger_than_any_tensor_is_kept_for_one_block() {
+    let scans = corpus("blocked_scans");
+    let gradients = scans.iter().filter(|op| op.signature.name.ends_with("_grad"));
+    for op in gradients.chain([standard_op("_selective_scan_grad")]) {
+        let text = schedule(op);
+        let is_history = |line: &&str| {
+            line.starts_with("# temporary") && line.contains("h_") && line.contains("steps,")
+        };
+        let histories: Vec<&str> = text.lines().filter(is_history).collect();
+        assert_eq!(histories.len(), 2, "{text}");
+        assert!(histories.iter().all(|line| line.contains("keeps one block")), "{text}");
+        assert!(histories.iter().any(|line| line.contains("keeps 2 steps")), "{text}");
+    }
+}
+
+#[test]
+fn a_cell_of_a_lattice_computes_its_slopes_once() {
+    let text = schedule(standard_op("_dtw_grad"));
+    for stage in text.split("# stage ").filter(|stage| stage.contains("descending")) {
+        assert_eq!(stage.matches("(1.0 / ").count(), 1, "{stage}");
+    }
+}
+
+#[test]
+fn strided_windows_add_to_each_element_once() {
+    for op in corpus("strided_windows").iter().chain([standard_op("_avg_pool1d_grad")]) {
+        let text = schedule(op);
+        assert!(!text.contains("wide"), "{text}");
+    }
+}
+
+#[test]
+fn the_gradient_of_a_starting_state_reads_only_the_first_step() {
+    let text = schedule(standard_op("_lstm_grad"));
+    let line = text.lines().find(|line| line.contains("grad_h0[")).unwrap();
+    assert!(!line.contains("range(0, steps)"), "{line}");
+}
+
+#[test]
 fn loops_are_cut_so_that_no_test_or_division_of_an_index_is_left() {
     let ropes = ["rope", "_rope_grad", "rotary_embedding", "unpack_int4"].map(standard_op);
     for op in corpus("interleaved").iter().chain(ropes) {

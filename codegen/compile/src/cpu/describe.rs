@@ -61,6 +61,7 @@ impl<'a> Printer<'a> {
             matches!(temp.role, Role::Total { .. }).then(|| "summed over the batch".to_owned()),
         );
         notes.extend(temp.ring.map(|(axis, steps)| format!("keeps {steps} steps of axis {axis}")));
+        notes.extend(temp.block.map(|axis| format!("keeps one block of axis {axis}")));
         notes.extend(
             temp.innermost
                 .filter(|axis| axis + 1 < buffer.shape.len())
@@ -84,6 +85,7 @@ impl<'a> Printer<'a> {
         for &(condition, holds) in &stage.demand.conditions {
             notes.push(format!("{} {}", if holds { "if" } else { "unless" }, self.node(condition)));
         }
+        notes.extend(stage.blocks.as_ref().map(|it| format!("in blocks of {}", self.var(it.var))));
         for split in &stage.splits {
             let how = if split.temps.is_empty() { "" } else { " into partial results" };
             notes.push(format!("threads may split {}{how}", self.var(split.var)));

@@ -9,6 +9,7 @@ mod schedule;
 use opsmith_spec::model::Op;
 use opsmith_spec::{Diagnostic, with_deep_stack};
 
+use crate::loops::passes::Target;
 use crate::loops::{formula, lower_whole, too_large};
 use crate::ports;
 
@@ -29,7 +30,7 @@ pub fn has_row_kernel(module: &str) -> bool {
 fn module(op: &Op, is_prim: bool) -> Result<String, Diagnostic> {
     with_deep_stack(|| {
         let unfolded = ports::unfolded(op);
-        let (mut program, nests) = lower_whole(&unfolded)?;
+        let (mut program, nests) = lower_whole(&unfolded, Target::Cpu)?;
         let stages = schedule::schedule(&mut program, nests);
         emit::module(&mut program, &stages, &op.signature, &formula(op)?.text, is_prim)
             .ok_or_else(|| too_large(op))
@@ -46,7 +47,7 @@ pub fn may_fail(module: &str) -> bool {
 pub fn explain(op: &Op) -> Result<Vec<(&'static str, String)>, Diagnostic> {
     with_deep_stack(|| {
         let unfolded = ports::unfolded(op);
-        let (mut program, nests) = lower_whole(&unfolded)?;
+        let (mut program, nests) = lower_whole(&unfolded, Target::Cpu)?;
         let loops = describe::nests(&program, &nests);
         let stages = schedule::schedule(&mut program, nests);
         Ok(vec![("loops", loops), ("schedule", describe::stages(&program, &stages))])

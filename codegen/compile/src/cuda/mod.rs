@@ -14,6 +14,7 @@ use opsmith_spec::model::Op;
 use opsmith_spec::{Diagnostic, with_deep_stack};
 
 use crate::loops::graph::Origin;
+use crate::loops::passes::Target;
 use crate::loops::program::Program;
 use crate::loops::{lower_whole, too_large};
 use crate::ports;
@@ -31,7 +32,7 @@ pub struct Emitted {
 pub fn emit(op: &Op, stem: &str) -> Result<Emitted, Diagnostic> {
     with_deep_stack(|| {
         let unfolded = ports::unfolded(op);
-        let (mut program, nests) = lower_whole(&unfolded)?;
+        let (mut program, nests) = lower_whole(&unfolded, Target::Gpu)?;
         let schedule = schedule::schedule(&mut program, nests);
         let (shared, printed) = print(&mut program, &schedule).ok_or_else(|| too_large(op))?;
         Ok(launcher::files(&mut program, &schedule, shared, &printed, stem, op))

@@ -9,6 +9,9 @@ use super::ir::affine::Affine;
 use super::ir::algebra::{apply, boolean, difference, int, not, select};
 use super::ir::{Clause, Kind, Program, Scope, Term, Update, conjuncts, margins};
 
+/// The back ends write out a loop this short, if its bounds stay literals.
+const SHORT_LOOP: i64 = 8;
+
 /// Drops the tests that always hold inside `outer`, and narrows the loops that other tests follow.
 pub fn tidy(program: &Program, outer: &Scope, update: &mut Update) {
     let mut kept: Vec<Clause> = Vec::new();
@@ -68,6 +71,11 @@ fn narrow(program: &Program, outer: &Scope, clauses: &mut [Clause], margin: &Aff
         1 => capped(&rest),
         step => apply(Prim::FloorDiv, [&capped(&rest), &int(step)]),
     };
+    let is_short =
+        matches!((start.kind(), stop.kind()), (Kind::Int(0..), Kind::Int(..=SHORT_LOOP)));
+    if is_short && !matches!(room.kind(), Kind::Int(_)) {
+        return;
+    }
     let (bound, prim, limit) = match (atom.kind(), factor) {
         (Kind::Index(_), 1..) => (start, Prim::Max, difference(&int(0), &room)),
         (Kind::Index(_), _) => (stop, Prim::Min, Affine::of(&room).offset(1).term()),

@@ -23,8 +23,11 @@ pub fn formula(op: &Op) -> Result<&Formula, Diagnostic> {
     op.formula.as_ref().ok_or_else(|| Diagnostic::error(op.span, "this op has no formula"))
 }
 
-pub fn lower_whole(op: &Op) -> Result<(program::Program<'_>, Vec<program::Nest>), Diagnostic> {
-    let (program, nests) = lower::lower(op, formula(op)?);
+pub fn lower_whole(
+    op: &Op,
+    target: passes::Target,
+) -> Result<(program::Program<'_>, Vec<program::Nest>), Diagnostic> {
+    let (program, nests) = lower::lower(op, formula(op)?, target);
     if program.graph.len() < MOST_NODES { Ok((program, nests)) } else { Err(too_large(op)) }
 }
 

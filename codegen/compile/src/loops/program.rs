@@ -49,6 +49,8 @@ pub struct Temp {
     pub innermost: Option<usize>,
     /// An axis of which only the last few steps are kept, and how many: a power of two.
     pub ring: Option<(usize, i64)>,
+    /// An axis of which only the block at hand is kept, and that for one row.
+    pub block: Option<usize>,
     /// It has no elements unless this holds.
     pub only_if: Option<NodeId>,
 }
@@ -116,6 +118,11 @@ impl Program<'_> {
         let storage = Storage::Temp(Temp { role, ..Temp::default() });
         self.buffers.push(Buffer { name: name.to_owned(), ty, shape, batched, storage });
         BufferId(self.buffers.len() - 1)
+    }
+
+    /// For when the numbers of some buffers will be used again.
+    pub fn forget_safety(&mut self) {
+        self.known_safe.clear();
     }
 
     /// Makes a nest, and the temporaries that it fills, exist only in the calls where a condition holds.

@@ -21,6 +21,8 @@ pub(super) const THREAD_WORK: f64 = 8_000.0 * SCALE;
 const STAGED_TILE_WORK: f64 = 2_000.0 * SCALE;
 /// The work of a tile with one stage, which has only its start-up to hide.
 const PLAIN_TILE_WORK: f64 = 4_000.0 * SCALE;
+/// The bytes of a tile's scatter that stay in a core's cache.
+const CACHED_DRAFT: usize = 256 << 10;
 /// A multiple of every vector's length.
 const WIDEST_VECTOR: i64 = 32;
 
@@ -114,6 +116,9 @@ impl<'a> Launch<'a> {
             _ => Detours::new(kernel, call, arena, slots, tile)?,
         };
 
+        let is_long = work >= 2.0 * THREAD_WORK;
+        // A destination is in the cache, since the call has just read it.
+        let streams = is_long && call.in_place == 0 && stream_large_returns(kernel, call, slots);
         let scratch = arena.list(kernel.temps.len(), |index| {
             let temp = &kernel.temps[index];
             let (shape, rest) = core::mem::take(&mut axes).split_at_mut(temp.core_rank());
@@ -128,7 +133,13 @@ impl<'a> Launch<'a> {
                         && !Totals::is_broadcast(kernel, call, &batch, output));
                 let same_dtype =
                     batch::tensor(kernel, call, output).is_some_and(|(_, t)| t.dtype == slot.dtype);
-                rows_match && same_dtype && !matches!(temp.scope, Scope::Total { .. })
+                // Adding in the cache and then streaming the sums beats reading the return first.
+                let is_drafted =
+                    slots[output].streams && temp.scope == Scope::Tile && bytes <= CACHED_DRAFT;
+                rows_match
+                    && same_dtype
+                    && !is_drafted
+                    && !matches!(temp.scope, Scope::Total { .. })
             });
             let data = match alias {
                 Some(output) => slots[output].data,
@@ -143,9 +154,6 @@ impl<'a> Launch<'a> {
                 matches!(temp.scope, Scope::Total { .. }) && temp.becomes.is_some_and(is_unwanted);
             Ok(Scratch { bytes: if is_absent { 0 } else { bytes }, alias })
         })?;
-        let is_long = work >= 2.0 * THREAD_WORK;
-        // A destination is in the cache, since the call has just read it.
-        let streams = is_long && call.in_place == 0 && stream_large_returns(kernel, call, slots);
         let totals = Totals::new(kernel, call, arena, &batch, slots, tile, work)?;
 
         let steps = arena.select(kernel.stages.len(), |index| {

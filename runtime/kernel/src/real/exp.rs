@@ -14,7 +14,7 @@ pub fn exp<R: Real>(x: R) -> R {
     let highest = by_width::<R>(88.72283, 709.782_712_893_384);
 
     if const { R::AVX512 && !R::DOUBLE } {
-        return exp_by_table(x, !lt(x, lowest));
+        return exp_by_table(x, R::not_less(x, lowest));
     }
     let bounded = if R::AVX512 { R::lesser(R::constant(highest + 1.0), x) } else { x };
     let rounded = mul_add(bounded, R::constant(LOG2_E), R::constant(rounder::<R>()));
@@ -22,7 +22,7 @@ pub fn exp<R: Real>(x: R) -> R {
     let r = remainder(bounded, n);
     let near_one = mul_add(evaluate::<Exp, R>(r), r, R::constant(1.0));
     if R::AVX512 {
-        return R::scale(!lt(x, lowest), near_one, n);
+        return R::scale(R::not_less(x, lowest), near_one, n);
     }
     let finite =
         select(lt(x, lowest), R::constant(0.0), R::add_bits(near_one, R::shift_up(rounded)));

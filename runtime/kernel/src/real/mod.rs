@@ -40,8 +40,8 @@ simple! {
     gt(a, b) -> R::Mask = R::less(b, a);
     ge(a, b) -> R::Mask = R::less_equal(b, a);
     eq(a, b) -> R::Mask = R::equal(a, b);
-    ne(a, b) -> R::Mask = !R::equal(a, b);
-    is_nan(x) -> R::Mask = !R::equal(x, x);
+    ne(a, b) -> R::Mask = R::not_equal(a, b);
+    is_nan(x) -> R::Mask = R::not_equal(x, x);
     is_inf(x) -> R::Mask = R::equal(abs(x), R::constant(f64::INFINITY));
     /// Rounds once where the instruction set can, and twice elsewhere.
     mul_add(a, b, c) -> R = R::multiply_add(a, b, c);
@@ -59,7 +59,11 @@ simple! {
     round(x) -> R = R::round_even(x);
     /// Zero where `gradient` is zero, whatever `slope` is, and their product elsewhere.
     chain(gradient, slope) -> R =
-        R::choose(R::equal(gradient, R::constant(0.0)), R::constant(0.0), gradient * slope);
+        if R::AVX512 {
+            R::choose(ne(gradient, R::constant(0.0)), gradient * slope, R::constant(0.0))
+        } else {
+            R::choose(eq(gradient, R::constant(0.0)), R::constant(0.0), gradient * slope)
+        };
     /// Truncates and saturates. A NaN gives 0.
     to_int(x) -> R::Int = R::to_integer(x);
 }

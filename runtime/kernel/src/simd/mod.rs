@@ -106,6 +106,15 @@ pub trait Real:
     fn less(a: Self, b: Self) -> Self::Mask;
     fn less_equal(a: Self, b: Self) -> Self::Mask;
     fn equal(a: Self, b: Self) -> Self::Mask;
+    /// With masks in registers of their own, inverting one would cost as much as comparing.
+    #[inline(always)]
+    fn not_equal(a: Self, b: Self) -> Self::Mask {
+        !Self::equal(a, b)
+    }
+    #[inline(always)]
+    fn not_less(a: Self, b: Self) -> Self::Mask {
+        !Self::less(a, b)
+    }
     fn choose(mask: Self::Mask, a: Self, b: Self) -> Self;
     fn to_integer(x: Self) -> Self::Int;
     fn from_integer(x: Self::Int) -> Self;

@@ -12,6 +12,7 @@
 //! | `add` | float32, float64 | adds, in lane order where places repeat |
 //! | `add_int` | int64 | the same, wrapping |
 //!
+//! A row of a temporary has `store_cached`, which never goes past the cache.
 //! Where places may repeat, `update` and `update_int` combine each lane with its element, in lane order.
 #![expect(clippy::missing_safety_doc, reason = "the module states the one rule")]
 
@@ -127,6 +128,10 @@ impl<A: Access> Row<A> {
                 rarely();
                 V::store_any(&self.places(), copied(x))
             }
+        }
+
+        store_cached<V: Vector>(self, x: V) {
+            if A::DENSE { V::write::<A::Element>(self.data, self.lanes, x) } else { self.store(x) }
         }
 
         store_int<V: Vector>(self, x: V::Int) {

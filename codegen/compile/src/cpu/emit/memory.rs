@@ -7,6 +7,7 @@ use quote::{format_ident, quote};
 use super::Emitter;
 use super::scope::Lane;
 use super::value::{Value, across_lanes, constant, identity, int, real_type, select};
+use crate::cpu::schedule::BLOCK;
 use crate::loops::access::{Pattern, Stride};
 use crate::loops::graph::{BufferId, Fold, Node, NodeId, Operation, Ty};
 use crate::loops::place::Placer;
@@ -108,8 +109,11 @@ impl Emitter<'_, '_> {
         }
         let (elements, is_vector) = self.elements(buffer, subscripts, &place);
         let (real, stored) = (real_type(is_vector), value.lifted(ty, is_vector));
+        let is_scratch_row =
+            self.program.buffer(buffer).temp().is_some() && self.is_row(write, &place);
         self.push(match ty {
             Ty::Real if source != write.value => quote!(#elements.store_truncated(#stored);),
+            Ty::Real if is_scratch_row => quote!(#elements.store_cached(#stored);),
             Ty::Real => quote!(#elements.store(#stored);),
             Ty::Int => quote!(#elements.store_int::<#real>(#stored);),
             _ if is_vector => quote!(#elements.store_truncated(real::select(#stored, V::constant(1.0), V::constant(0.0)));),
@@ -123,6 +127,15 @@ impl Emitter<'_, '_> {
         }
     }
 
+    /// Whether the lanes of a write are neighbours along its buffer's innermost axis.
+    fn is_row(&self, write: &Write, place: &Place) -> bool {
+        let along = self.program.buffer(write.buffer).innermost().map(Pattern::Along);
+        let pattern = |lane: &Lane| Pattern::of(self.graph(), &write.subscripts, lane.var);
+        place.subscripts.iter().any(Value::varies)
+            && !place.subscripts.iter().any(|value| matches!(value, Value::Vector(_)))
+            && self.scope().lane.as_ref().map(pattern) == along
+    }
+
     /// Folds each lane's value into its element.
     fn update(&mut self, write: &Write, fold: Fold, place: &Place, value: &Value) {
         let (elements, is_vector) = self.elements(write.buffer, &write.subscripts, place);
@@ -133,12 +146,7 @@ impl Emitter<'_, '_> {
             let terms = select(&quote!(V::mask(#active)), &term, &identity(fold, ty, true), ty);
             term = across_lanes(fold, ty, &terms);
         }
-        let may_repeat = lane.is_some_and(|lane| {
-            let pattern = Pattern::of(self.graph(), &write.subscripts, lane.var);
-            let is_line = !place.subscripts.iter().any(|value| matches!(value, Value::Vector(_)));
-            let along = self.program.buffer(write.buffer).innermost().map(Pattern::Along);
-            is_vector && !(is_line && Some(pattern) == along)
-        });
+        let may_repeat = is_vector && !self.is_row(write, place);
         let best = format_ident!("{}", fold.name());
         self.push(match (fold, ty) {
             (Fold::Sum, Ty::Int) => quote!(#elements.add_int::<#real>(#term);),
@@ -201,6 +209,12 @@ impl Emitter<'_, '_> {
         if let Some((axis, steps)) = self.program.buffer(buffer).temp().and_then(|temp| temp.ring) {
             let (step, mask) = (subscripts[axis].first(), int(steps - 1));
             subscripts[axis] = Value::Scalar(quote!(#step & #mask));
+        }
+        if let Some(axis) = self.program.buffer(buffer).temp().and_then(|temp| temp.block)
+            && let Value::Scalar(first) | Value::Line { first, .. } = &mut subscripts[axis]
+        {
+            let mask = int(BLOCK - 1);
+            *first = quote!(#first & #mask);
         }
         let firsts = subscripts
             .iter()

@@ -6,7 +6,7 @@ use quote::{format_ident, quote};
 
 use super::Emitter;
 use super::value::{float, int};
-use crate::cpu::schedule::{Split, Stage, Work, overwriting_returns};
+use crate::cpu::schedule::{BLOCK, Split, Stage, Work, overwriting_returns};
 use crate::loops::graph::{BufferId, NodeId, Ty};
 use crate::loops::place::Placer;
 use crate::loops::program::{Buffer, Program, Role};
@@ -92,7 +92,10 @@ fn temp(buffer: &Buffer) -> Option<TokenStream> {
         None
     });
     let outer = (0..buffer.shape.len()).filter(|&axis| Some(axis) != buffer.innermost());
-    let order = outer.chain(buffer.innermost()).map(Literal::usize_unsuffixed);
+    // A worker's own memory has no axis for the rows.
+    let dropped = usize::from(role == Role::Private && buffer.batched);
+    let order = outer.chain(buffer.innermost()).filter_map(|axis| axis.checked_sub(dropped));
+    let order = order.map(Literal::usize_unsuffixed);
     Some(
         quote!(Temp { kind: Kind::#kind, scope: #scope, order: &[#(#order),*], becomes: #becomes }),
     )
@@ -210,6 +213,10 @@ impl Emitter<'_, '_> {
         let core = buffer.shape.iter().enumerate().skip(buffer.batched.into());
         let length = |(axis, &length): (usize, &NodeId)| match temp.ring {
             Some((ring, steps)) if ring == axis => int(steps),
+            _ if temp.block == Some(axis) => {
+                let (length, block) = (self.scalar(length), int(BLOCK));
+                quote!(i64::min(#length, #block))
+            }
             _ => self.scalar(length),
         };
         let shape: Vec<TokenStream> = core.map(length).collect();

@@ -5,7 +5,7 @@ use proc_macro2::{Literal, TokenStream};
 use quote::quote;
 
 use super::Emitter;
-use super::value::Value;
+use super::value::{Value, int};
 use crate::loops::access::{Pattern, Stride};
 use crate::loops::graph::{BufferId, NodeId, Substitution, Var};
 use crate::loops::place::Placer;
@@ -50,6 +50,15 @@ impl Emitter<'_, '_> {
             return None;
         }
         if let Some(&var) = inner.iter().rfind(|&&var| moves(&others, var)) {
+            // A recurrence has just written its own steps, and one prefetch serves a read and its neighbours.
+            let is_own = self.stage.writes().any(|it| it.buffer == buffer && it.fold.is_none());
+            let terms = subscripts.iter().flat_map(|&subscript| graph.terms(subscript).0);
+            let around = (buffer, terms.map(|term| term.0).collect());
+            let scope = self.scopes.iter_mut().rfind(|scope| scope.var == Some(var))?;
+            let is_step = scope.direction.is_some();
+            if is_step && (is_own || !scope.prefetched.insert(around)) {
+                return None;
+            }
             return self.prefetch_later_step(buffer, subscripts, var, false);
         }
         let ahead = self.distance(buffer, subscripts, lane);
@@ -99,6 +108,19 @@ impl Emitter<'_, '_> {
     /// In bytes, for a loop that reads adjacent memory.
     fn distance(&mut self, buffer: BufferId, subscripts: &[NodeId], lane: Var) -> TokenStream {
         let view = self.view(buffer);
+        if self.stage.blocks.as_ref().is_some_and(|blocks| blocks.var == lane) {
+            // What lies further along the row is for another block.
+            let later_step = self.scopes.iter().rev().find_map(|scope| {
+                let (var, direction) = scope.var.zip(scope.direction)?;
+                let axis = subscripts.iter().position(|&it| self.graph().depends_on(it, var))?;
+                let steps =
+                    if direction == Direction::Ascending { STEPS_AHEAD } else { -STEPS_AHEAD };
+                Some((Literal::usize_unsuffixed(axis), int(steps)))
+            });
+            if let Some((axis, steps)) = later_step {
+                return quote!(#view.stride(#axis).wrapping_mul(#steps));
+            }
+        }
         let clauses = self.stage.nests.iter().flat_map(|nest| &nest.clauses);
         let mut descending = clauses.filter_map(|clause| match *clause {
             Clause::For(var, Some(Direction::Descending)) if var != lane => {
@@ -129,9 +151,12 @@ impl Emitter<'_, '_> {
         var: Var,
         is_clamped: bool,
     ) -> Option<()> {
+        let scope = self.scopes.iter().rfind(|scope| scope.var == Some(var))?;
+        let descends = scope.direction == Some(Direction::Descending) && !is_clamped;
         let graph = &mut self.program.graph;
         let (index, stop) = (graph.index(var), graph.range(var).stop);
-        let mut later = graph.linear(&[(index, 1)], STEPS_AHEAD);
+        let mut later =
+            graph.linear(&[(index, 1)], if descends { -STEPS_AHEAD } else { STEPS_AHEAD });
         if is_clamped {
             let last = graph.linear(&[(stop, 1)], -1);
             later = graph.prim(Prim::Min, &[later, last]);

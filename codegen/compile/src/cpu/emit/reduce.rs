@@ -1,11 +1,12 @@
 //! The loops inside expressions: reductions and tables.
 
+use opsmith_spec::model::Prim;
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
 
 use super::Emitter;
-use super::value::{Value, across_lanes, identity, real_type, select};
-use crate::loops::graph::{BufferId, Fold, Node, NodeId, Operation, Ty, Var};
+use super::value::{Value, across_lanes, constant, identity, real_type, select};
+use crate::loops::graph::{BufferId, Fold, Node, NodeId, Operation, Origin, Ty, Var};
 use crate::loops::place::Placer;
 use crate::loops::program::{Clause, Write};
 use crate::loops::uses::Uses;
@@ -28,6 +29,8 @@ struct Accumulator {
     ty: Ty,
     /// The term, or its two factors.
     operands: Vec<NodeId>,
+    /// Set if the factors are those of a `chain`, and true if that is negated.
+    chain: Option<bool>,
 }
 
 impl Emitter<'_, '_> {
@@ -99,7 +102,7 @@ impl Emitter<'_, '_> {
     }
 
     fn accumulator(&mut self, id: NodeId, is_vector: bool) -> Accumulator {
-        let Node::Reduce { fold, term, .. } = *self.graph().node(id) else {
+        let Node::Reduce { fold, term, origin, .. } = *self.graph().node(id) else {
             unreachable!("not a reduction")
         };
         let (ty, name, real) = (self.graph().ty(id), self.name(fold.name()), real_type(is_vector));
@@ -109,11 +112,22 @@ impl Emitter<'_, '_> {
             identity(fold, ty, is_vector)
         };
         self.push(quote!(let mut #name = #start;));
-        let operands = match self.graph().node(term) {
-            Node::Apply(Operation::Product, factors) if fold == Fold::Sum => factors.clone(),
-            _ => vec![term],
+        let graph = self.graph();
+        let unsigned = match graph.node(term) {
+            Node::Apply(Operation::Prim(Prim::Neg), operands) => operands[0],
+            _ => term,
         };
-        Accumulator { id, name, fold, ty, operands }
+        let (operands, chain) = match (graph.node(term), graph.node(unsigned)) {
+            _ if (fold, ty) != (Fold::Sum, Ty::Real) => (vec![term], None),
+            (Node::Apply(Operation::Product, factors), _) => (factors.clone(), None),
+            (_, Node::Apply(Operation::Prim(Prim::Chain), factors))
+                if origin == Origin::ANY_ORDER =>
+            {
+                (factors.clone(), Some(unsigned != term))
+            }
+            _ => (vec![term], None),
+        };
+        Accumulator { id, name, fold, ty, operands, chain }
     }
 
     fn accumulate(&mut self, accumulator: &Accumulator, is_vector: bool, takes_lanes: bool) {
@@ -121,6 +135,12 @@ impl Emitter<'_, '_> {
         let operands: Vec<TokenStream> =
             operands.iter().map(|&operand| self.lifted(operand, is_vector)).collect();
         let mask = takes_lanes.then(|| self.active_lanes()).map(|active| quote!(V::mask(#active)));
+        if let (Some(is_negated), [gradient, slope]) = (accumulator.chain, &operands[..]) {
+            let (zero, sign) = (constant(0.0, ty, is_vector), is_negated.then(|| quote!(-)));
+            let counts = mask.into_iter().chain([quote!(real::ne(#gradient, #zero))]);
+            return self
+                .push(quote!(#name.add_product_where(#(#counts)&*, #gradient, #sign #slope);));
+        }
         if (fold, ty) == (Fold::Sum, Ty::Real) {
             let method = format_ident!(
                 "add{}{}",

@@ -19,6 +19,7 @@ use crate::loops::uses::Literal;
 pub struct Scope {
     /// Its variable, if it is a loop.
     pub var: Option<Var>,
+    pub direction: Option<Direction>,
     pub carried: Option<Carried>,
     pub lane: Option<Lane>,
     pub facts: Facts,
@@ -67,6 +68,7 @@ impl Scope {
         let (values, deferred) = (HashMap::new(), HashMap::new());
         Self {
             var,
+            direction: None,
             carried: None,
             lane,
             facts,
@@ -183,6 +185,7 @@ impl Emitter<'_, '_> {
         };
         let mut scope =
             Scope::new(Some(var), lane, self.program.assume(self.scope().facts, clause));
+        scope.direction = direction;
         scope.values.insert(self.program.graph.index(var), (index, Vec::new()));
         self.scopes.push(scope);
         opening

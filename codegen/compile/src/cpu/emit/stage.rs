@@ -1,12 +1,24 @@
 //! The body of a stage: its nests' loops, around their writes.
 
+use proc_macro2::TokenStream;
+use quote::quote;
+
 use super::Emitter;
-use super::scope::Opening;
+use super::scope::{Opening, Scope};
+use super::value::int;
+use crate::cpu::schedule::BLOCK;
 use crate::loops::carried::Carried;
-use crate::loops::graph::{Node, Ty};
+use crate::loops::graph::{Node, Ty, Var};
 use crate::loops::place::Placer;
 use crate::loops::program::{Clause, Write};
 use crate::loops::uses::Literal;
+
+/// An open loop over the blocks of an index's range, and the bounds of the one at hand.
+struct Block {
+    var: Var,
+    bounds: [TokenStream; 2],
+    opening: Opening,
+}
 
 impl Emitter<'_, '_> {
     pub(super) fn nests(&mut self) {
@@ -17,6 +29,7 @@ impl Emitter<'_, '_> {
             .into_iter()
             .chain(stage.writes().map(|write| write.buffer))
             .for_each(|buffer| drop(self.view(buffer)));
+        let blocks = self.open_blocks();
         let mut openings: Vec<Opening> = Vec::new();
         for (number, (nest, &lane)) in stage.nests.iter().zip(&stage.plan.nests).enumerate() {
             openings.drain(nest.shared..).rev().for_each(|opening| self.close(opening));
@@ -31,7 +44,9 @@ impl Emitter<'_, '_> {
                             .splits
                             .iter()
                             .position(|split| split.var == var && split.reductions.is_empty());
-                        let bounds = self.bounds(var, split);
+                        let block = blocks.iter().find(|block| block.var == var);
+                        let bounds =
+                            block.map_or_else(|| self.bounds(var, split), |it| it.bounds.clone());
                         self.open_loop(clause, bounds, lane == Some(var), self.scope().lane.clone())
                     }
                 });
@@ -39,7 +54,27 @@ impl Emitter<'_, '_> {
             }
             self.writes(&nest.writes);
         }
-        openings.into_iter().rev().for_each(|opening| self.close(opening));
+        let openings = blocks.into_iter().map(|block| block.opening).chain(openings);
+        openings.rev().for_each(|opening| self.close(opening));
+    }
+
+    /// Opens the loops over single rows and over blocks, if the stage runs in those.
+    fn open_blocks(&mut self) -> Vec<Block> {
+        let Some(blocks) = &self.stage.blocks else { return Vec::new() };
+        let rows = self.program.batch.map(|row| (row, 1, None));
+        let open = |(var, length, split)| {
+            let ([start, stop], length) = (self.bounds(var, split), int(length));
+            let first = self.name(&format!("first_{}", self.graph().range(var).name));
+            self.scopes.push(Scope::new(None, None, self.scope().facts));
+            let opening =
+                Opening::Loop(quote!(for #first in range(#start, #stop).step_by(#length)));
+            Block {
+                var,
+                bounds: [quote!(#first), quote!(i64::min(#first + #length, #stop))],
+                opening,
+            }
+        };
+        rows.into_iter().chain([(blocks.var, BLOCK, Some(0))]).map(open).collect()
     }
 
     fn writes(&mut self, writes: &[Write]) {

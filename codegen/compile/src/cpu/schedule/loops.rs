@@ -43,7 +43,9 @@ impl<'a> Loops<'a> {
             for &clause in own {
                 clause.inputs(graph).into_iter().for_each(|input| builder.place(input, &chain));
                 if let Clause::For(var, direction) = clause {
-                    builder.open(&mut chain, var, None).is_carried = direction.is_some();
+                    let takes_turns = stage.blocks.is_some() && Some(var) == program.batch;
+                    builder.open(&mut chain, var, None).is_carried =
+                        direction.is_some() || takes_turns;
                 }
             }
             chain.iter().for_each(|&outer| builder.loops[outer].nests.push(number));

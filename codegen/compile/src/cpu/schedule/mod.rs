@@ -1,14 +1,18 @@
 //! Decides how the loop nests run: what is stored, what is fused, and which indices take the vector
 //! lanes and the threads.
 
+mod blocks;
 mod cost;
+mod guarded_loads;
 mod keep;
 mod lanes;
 mod layout;
 mod loops;
+mod running_sums;
 mod split;
 mod strides;
 
+pub use blocks::BLOCK;
 pub use lanes::{Plan, Work};
 pub use split::Split;
 
@@ -34,12 +38,13 @@ pub struct Stage {
     pub splits: Vec<Split>,
     /// The arguments that it finds in the cache, so that it can fetch the next tile's rows meanwhile.
     pub rereads: BTreeSet<BufferId>,
+    pub blocks: Option<blocks::Blocks>,
 }
 
 pub fn schedule(program: &mut Program, nests: Vec<Nest>) -> Vec<Stage> {
-    let nests = passes::prepare(program, nests, Target::Cpu);
-    let stages = passes::gather(program, nests, Target::Cpu).into_iter();
-    let mut stages: Vec<_> = stages.map(Stage::from).collect();
+    let mut nests = passes::prepare(program, nests, Target::Cpu);
+    nests.iter_mut().for_each(|nest| guarded_loads::guard_loads(program, nest));
+    let mut stages = blocks::gather(program, nests);
     keep::keep_costly_terms(program, &mut stages);
     find_rereads(program, &mut stages);
     let mut stages = strides::specialise_strides(program, stages);

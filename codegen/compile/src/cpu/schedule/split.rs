@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::Stage;
+use super::blocks::{BLOCK, Blocks};
 use super::cost::LANES;
 use super::lanes::order_sensitive;
 use crate::loops::graph::{BufferId, Fold, Node, NodeId, Var};
@@ -40,6 +41,11 @@ pub fn choose_splits(program: &Program, stages: &mut [Stage]) {
         }
     }
     for stage in stages {
+        if let Some(Blocks { var, sums: temps }) = stage.blocks.clone() {
+            let reductions = BTreeSet::new();
+            stage.splits = vec![Split { var, step: BLOCK, is_inner: false, temps, reductions }];
+            continue;
+        }
         let has_lanes = |var| {
             stage.plan.nests.contains(&Some(var))
                 || stage.plan.nodes.values().any(|&lane| lane == var)

@@ -23,7 +23,12 @@ pub fn specialise_strides(program: &mut Program, stages: Vec<Stage>) -> Vec<Stag
         {
             let (mut copy, stride) = (stage.clone(), graph.int(stride));
             let applies = graph.compare(Comparison::Equal, attribute, stride);
-            copy.replace(graph, [(attribute, stride)]);
+            // What is known of a length, such as that of an axis, holds only in the form that it has.
+            let is_length = |&id: &NodeId| id != attribute && graph.is_measurable(id);
+            let lengths = graph.reachable(copy.roots(graph)).into_iter().filter(is_length);
+            let replacements: Vec<_> =
+                lengths.map(|id| (id, id)).chain([(attribute, stride)]).collect();
+            copy.replace(graph, replacements);
             copy.only_if.push((applies, true));
             stage.only_if.push((applies, false));
             specialised.push(copy);

@@ -146,8 +146,21 @@ impl Graph {
     pub fn mark_as_size(&mut self, id: NodeId) {
         let magnitude = &mut self.nodes[id.0].magnitude;
         *magnitude = magnitude.min(MAX_SIZE as f64);
+        self.mark_as_safe(id);
+    }
+
+    /// Records that a node fails in no call.
+    pub fn mark_as_safe(&mut self, id: NodeId) {
         for part in self.reachable([id]) {
             self.nodes[part.0].traits.may_fail = false;
+        }
+    }
+
+    /// Passes on the bounds of marked nodes to those that were made from them before.
+    pub fn tighten_magnitudes(&mut self) {
+        for id in 0..self.nodes.len() {
+            let Entry { node, magnitude, .. } = &self.nodes[id];
+            self.nodes[id].magnitude = magnitude.min(self.magnitude_of(node));
         }
     }
 

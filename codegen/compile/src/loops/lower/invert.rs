@@ -18,6 +18,8 @@ pub struct Update {
     /// Of the core axes.
     pub subscripts: Vec<NodeId>,
     pub value: NodeId,
+    /// Whether its steps are known to reach different elements.
+    pub is_one_to_one: bool,
 }
 
 impl Update {
@@ -32,6 +34,9 @@ impl Update {
 
     /// The most steps that can add to one element.
     pub fn most_terms(&self, graph: &Graph) -> f64 {
+        if self.is_one_to_one {
+            return 1.0;
+        }
         let steps = |var: Var| match graph.bounds(var).map(|bound| graph.as_int(bound)) {
             [Some(start), Some(stop)] => (stop as f64 - start as f64).max(1.0),
             _ => f64::INFINITY,

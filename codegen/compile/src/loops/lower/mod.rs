@@ -4,9 +4,12 @@
 //! and costly locals that are read many times over get a buffer here.
 
 mod band;
+mod carry;
 mod exact;
 mod expr;
 mod invert;
+mod phases;
+mod pin;
 mod read;
 mod recurrence;
 mod reduce;
@@ -20,10 +23,11 @@ use opsmith_spec::model::{Definition, Formula, IndexId, Local, LocalId, Op, Scal
 
 use super::MOST_NODES;
 use super::graph::{BufferId, Graph, Node, NodeId, Origin, Ty, Var};
+use super::passes::Target;
 use super::program::{Nest, Program, Role, Write};
 use super::prove::Prover;
 
-pub fn lower<'a>(op: &'a Op, formula: &'a Formula) -> (Program<'a>, Vec<Nest>) {
+pub fn lower<'a>(op: &'a Op, formula: &'a Formula, target: Target) -> (Program<'a>, Vec<Nest>) {
     let program = Program {
         signature: &op.signature,
         graph: Graph::default(),
@@ -37,6 +41,8 @@ pub fn lower<'a>(op: &'a Op, formula: &'a Formula) -> (Program<'a>, Vec<Nest>) {
     let mut lowering = Lowering {
         program,
         formula,
+        target,
+        carried: HashMap::new(),
         exact: exact::Exact::find(&op.signature, formula),
         locals: Vec::new(),
         indices: HashMap::new(),
@@ -56,6 +62,9 @@ pub fn lower<'a>(op: &'a Op, formula: &'a Formula) -> (Program<'a>, Vec<Nest>) {
 struct Lowering<'a> {
     program: Program<'a>,
     formula: &'a Formula,
+    target: Target,
+    /// The reads that the recurrence at hand takes from its own earlier steps.
+    carried: HashMap<(LocalId, Vec<NodeId>), BufferId>,
     exact: exact::Exact,
     locals: Vec<Defined>,
     indices: HashMap<IndexId, NodeId>,

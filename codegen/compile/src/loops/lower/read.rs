@@ -48,6 +48,9 @@ impl Lowering<'_> {
     }
 
     pub(super) fn read_local(&mut self, id: LocalId, subscripts: Vec<NodeId>) -> NodeId {
+        if let Some(&buffer) = self.carried.get(&(id, subscripts.clone())) {
+            return self.read_buffer(buffer, subscripts);
+        }
         if let Defined { template: Some(template), buffer: None, .. } = self.locals[id.0] {
             if !self.is_worth_storing(id, template, &subscripts) {
                 return self.inline(id, template, &subscripts);

@@ -3,8 +3,11 @@
 use opsmith_spec::model::{self, LocalId, Reduction};
 
 use super::invert::{Update, invert};
+use super::phases::by_phase;
+use super::pin::pin_loops;
 use super::{Lowering, ty_of};
 use crate::loops::graph::{BufferId, Fold, Node, NodeId, Origin, Ty};
+use crate::loops::passes::Target;
 use crate::loops::program::{Clause, Nest, Role, Write};
 use crate::loops::prove::Prover;
 
@@ -82,7 +85,11 @@ impl Lowering<'_> {
                 update.subscripts.iter().any(|&subscript| self.program.varies_by_row(subscript));
             let received = invert(&mut self.program, &update, &vars);
             let Some(received) = received.filter(|_| !(is_total && searches)) else {
-                scattered.push(update);
+                let shape = &self.locals[id.0].shape;
+                // A GPU gives each step a thread, and adds atomically.
+                let is_cpu = self.target == Target::Cpu;
+                let phases = is_cpu.then(|| by_phase(&mut self.program, &update, shape));
+                scattered.push(phases.flatten().unwrap_or(update));
                 continue;
             };
             gathered = match fold {
@@ -106,7 +113,9 @@ impl Lowering<'_> {
                 update.subscripts.iter().map(|subscript| this.expr(subscript)).collect();
             (subscripts, this.term(&update.value, fold == Fold::Sum))
         });
-        Update { fold, clauses, subscripts, value }
+        let mut update = Update { fold, clauses, subscripts, value, is_one_to_one: false };
+        pin_loops(&mut self.program, &mut update);
+        update
     }
 
     /// Only the terms that data directs may round at each step, unless few can meet in one element.

@@ -9,7 +9,8 @@ use opsmith_spec::model::Prim;
 
 use super::Lowering;
 use crate::loops::graph::{Node, NodeId, Ty};
-use crate::loops::program::{Buffer, Storage};
+use crate::loops::program::{Buffer, Program, Storage};
+use crate::loops::prove::Prover;
 
 impl Lowering<'_> {
     pub(super) fn declare_tensors(&mut self) {
@@ -29,9 +30,37 @@ impl Lowering<'_> {
                 output.like.is_none() && output.condition.is_none(),
             );
         }
-        for condition in &signature.requires {
+        self.trust_requires();
+        if self.bound_attributes() {
+            // Sums with those attributes are now known not to wrap.
+            self.program.prover = Prover::new();
+            self.trust_requires();
+        }
+    }
+
+    fn trust_requires(&mut self) {
+        for condition in &self.program.signature.requires {
             self.trust(&condition.rule);
         }
+    }
+
+    /// Treats an attribute like a size if it lies between zero and one of those, as a window's length does.
+    fn bound_attributes(&mut self) -> bool {
+        let Program { graph, prover, .. } = &mut self.program;
+        let nodes = || (0..graph.len()).map(NodeId);
+        let is_bounded = |&id: &NodeId| {
+            let mut sizes = nodes().filter(|&size| matches!(graph.node(size), Node::Size(_)));
+            matches!(graph.node(id), Node::Attr(_))
+                && graph.magnitude(id).is_infinite()
+                && prover.is_at_least(graph, Prover::NOTHING, id, 0)
+                && sizes.any(|size| prover.is_below(graph, Prover::NOTHING, id, size, 0))
+        };
+        let bounded: Vec<NodeId> = nodes().filter(is_bounded).collect();
+        for &attribute in &bounded {
+            graph.mark_as_size(attribute);
+            graph.tighten_magnitudes();
+        }
+        !bounded.is_empty()
     }
 
     /// An attribute gets a buffer too, which keeps buffers numbered like the driver's slots.

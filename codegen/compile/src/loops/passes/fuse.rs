@@ -8,7 +8,8 @@ use super::{Stage, Target, disjoint_vars, folded};
 use crate::loops::graph::{BufferId, Graph, Node, NodeId};
 use crate::loops::program::{Clause, Nest, Program, Role, blocks};
 
-pub fn fuse(program: &Program, nests: Vec<Nest>, target: Target) -> Vec<Stage> {
+/// If `keeps_splits`, no nest joins a stage that threads could then no longer share.
+pub fn fuse(program: &Program, nests: Vec<Nest>, target: Target, keeps_splits: bool) -> Vec<Stage> {
     // Nothing waits for a return, so these come last, when most loops are there to join.
     let is_last = |nest: &Nest| {
         nest.buffers_written().all(|buffer| program.buffer(buffer).leaves_the_kernel())
@@ -25,7 +26,7 @@ pub fn fuse(program: &Program, nests: Vec<Nest>, target: Target) -> Vec<Stage> {
         if alone.nests.len() > 1
             || !stages[earliest..]
                 .iter_mut()
-                .any(|stage| join(program, stage, &alone, &touched, target))
+                .any(|stage| join(program, stage, &alone, &touched, target, keeps_splits))
         {
             stages.push(alone);
         }
@@ -48,6 +49,7 @@ fn join(
     alone: &Stage,
     touched: &BTreeSet<BufferId>,
     target: Target,
+    keeps_splits: bool,
 ) -> bool {
     let (mut nest, last) =
         (alone.nests[0].clone(), stage.nests.last().expect("a stage has a nest"));
@@ -93,7 +95,7 @@ fn join(
     let were_split =
         [&stage.nests, &alone.nests].iter().all(|nests| !disjoint_vars(program, nests).is_empty());
     stage.nests.push(nest);
-    if were_split && disjoint_vars(program, &stage.nests).is_empty() {
+    if keeps_splits && were_split && disjoint_vars(program, &stage.nests).is_empty() {
         stage.nests.pop();
         return false;
     }

@@ -51,9 +51,23 @@ pub fn prepare(program: &mut Program, nests: Vec<Nest>, target: Target) -> Vec<N
 }
 
 pub fn gather(program: &mut Program, nests: Vec<Nest>, target: Target) -> Vec<Stage> {
-    let stages = fuse::fuse(program, nests, target);
+    let stages = fuse::fuse(program, nests, target, true);
     ring::shorten_histories(program, &stages);
     stages
+}
+
+/// Gathers again, with three runs of nests kept apart. Threads will share the middle one as a whole.
+pub fn gather_around(program: &mut Program, runs: [Vec<Nest>; 3]) -> [Vec<Stage>; 3] {
+    runs.iter().flatten().flat_map(Nest::buffers_written).for_each(|buffer| {
+        if program.buffer(buffer).temp().is_some() {
+            program.temp_mut(buffer).ring = None;
+        }
+    });
+    let [before, middle, after] = runs;
+    let runs = [(before, true), (middle, false), (after, true)]
+        .map(|(nests, keeps_splits)| fuse::fuse(program, nests, Target::Cpu, keeps_splits));
+    ring::shorten_histories(program, &runs.concat());
+    runs
 }
 
 /// An empty inner loop must not leave the outer ones to run for nothing, however long they are.

@@ -38,6 +38,7 @@ macro_rules! vector_extras {
     ($($functions:tt)*) => {
         const AVX512: bool = true;
         avx512!(on_both [] Floats -> Floats: $($functions)*);
+        avx512!(on_both [] Floats -> Flags: not_equal(a, b), not_less(a, b));
         avx512!(featured [] fn scale(mask: Flags, x: Floats, n: Floats) -> Floats {
             Floats(register::scale(mask.0, x.0, n.0), register::scale(mask.1, x.1, n.1))
         });

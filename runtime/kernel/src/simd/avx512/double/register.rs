@@ -4,7 +4,8 @@ use core::arch::x86_64::*;
 pub use core::arch::x86_64::{
     __m512d as Register, __mmask8 as Mask, _mm512_add_pd as add, _mm512_and_pd as and_bits,
     _mm512_cmpeq_pd_mask as equal, _mm512_cmple_pd_mask as less_equal,
-    _mm512_cmplt_pd_mask as less, _mm512_cvtsd_f64 as first, _mm512_div_pd as div,
+    _mm512_cmplt_pd_mask as less, _mm512_cmpneq_pd_mask as not_equal,
+    _mm512_cmpnlt_pd_mask as not_less, _mm512_cvtsd_f64 as first, _mm512_div_pd as div,
     _mm512_fmadd_pd as multiply_add, _mm512_getexp_pd as exponent, _mm512_maskz_scalef_pd as scale,
     _mm512_max_pd as greater, _mm512_min_pd as lesser, _mm512_mul_pd as mul,
     _mm512_rsqrt14_pd as rough_rsqrt, _mm512_set1_pd as splat, _mm512_sqrt_pd as square_root,

@@ -4,7 +4,8 @@ use core::arch::x86_64::*;
 pub use core::arch::x86_64::{
     __m512 as Register, __mmask16 as Mask, _mm512_add_ps as add, _mm512_and_ps as and_bits,
     _mm512_cmpeq_ps_mask as equal, _mm512_cmple_ps_mask as less_equal,
-    _mm512_cmplt_ps_mask as less, _mm512_cvtss_f32 as first, _mm512_div_ps as div,
+    _mm512_cmplt_ps_mask as less, _mm512_cmpneq_ps_mask as not_equal,
+    _mm512_cmpnlt_ps_mask as not_less, _mm512_cvtss_f32 as first, _mm512_div_ps as div,
     _mm512_fmadd_ps as multiply_add, _mm512_getexp_ps as exponent, _mm512_maskz_scalef_ps as scale,
     _mm512_max_ps as greater, _mm512_min_ps as lesser, _mm512_mul_ps as mul,
     _mm512_rsqrt14_ps as rough_rsqrt, _mm512_set1_ps as splat, _mm512_sqrt_ps as square_root,
