@@ -9,6 +9,7 @@ import unicodedata
 from collections.abc import Callable
 from pathlib import Path
 
+from opsmith import _bench as bench
 from opsmith import _check as checker
 from opsmith import _native
 from opsmith._sources import printable, project_root, read_specs
@@ -51,6 +52,7 @@ def _parser() -> argparse.ArgumentParser:
     new = verb("new", _new, "make a project")
     check = verb("check", _check, "report every error in a spec, without building it")
     checker.add_arguments(verb("test", checker.run, "check ops' values, gradients and layouts"))
+    bench.add_arguments(verb("bench", bench.run, "time ops beside a copy of as many bytes"))
     explain = verb("explain", _explain, "print an op at each stage of the compiler")
     gen = verb("gen", _gen, "write a library's generated sources")
     sync = verb("sync", _sync, "write a project's .opsmith folder, for plain cargo and editors")

@@ -14,7 +14,9 @@ FRAMEWORKS = {"torch": "torch.compile", "jax": "jax.jit", "paddle": "to_static"}
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     def names(*flags: str, metavar: str, help: str) -> None:
-        parser.add_argument(*flags, action="extend", type=_split, metavar=metavar, help=help)
+        parser.add_argument(
+            *flags, action="extend", type=comma_separated, metavar=metavar, help=help
+        )
 
     add = parser.add_argument
     add("path", type=Path, metavar="PATH", help="a YAML file, a folder of them, or a project")
@@ -28,10 +30,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--samples", type=Path, metavar="FILE", help="sample inputs (default: samples.py in PATH)")
     add("--module", metavar="NAME", help="test this installed build of PATH, and build nothing")
     add("--seed", type=_seed, default=0, metavar="N", help="chooses the inputs (default: 0)")
-    add("--rtol", type=_positive, metavar="X", help="the relative error of an approximate kernel")
+    add(
+        "--rtol",
+        type=positive_number,
+        metavar="X",
+        help="the relative error of an approximate kernel",
+    )
     add(
         "--timeout",
-        type=_positive,
+        type=positive_number,
         default=120.0,
         metavar="SECONDS",
         help="when a call counts as hung (default: 120)",
@@ -47,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
     return run_session(args)
 
 
-def _split(text: str) -> list[str]:
+def comma_separated(text: str) -> list[str]:
     return [name.strip() for name in text.split(",")]
 
 
@@ -57,7 +64,7 @@ def _seed(text: str) -> int:
     return int(text)
 
 
-def _positive(text: str) -> float:
+def positive_number(text: str) -> float:
     try:
         if 0 < float(text) <= 1e6:
             return float(text)

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from importlib.util import find_spec
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from opsmith._check import CHECKS, FRAMEWORKS, checks, inputs
@@ -26,22 +27,11 @@ _COMPILE_TIMEOUTS = 5
 
 
 def run_session(args: argparse.Namespace) -> int:
-    path = Path(args.path).expanduser().absolute()
-    specs = read_specs(path)
-    samples = args.samples.absolute() if args.samples else find_samples(path, specs)
-    target = Target(path, specs, args.module, samples, args.seed, args.rtol)
-    reference = Reference(specs)
+    target = find_target(args, args.seed, args.rtol)
+    reference = Reference(target.specs)
     frameworks = _choose_frameworks(args.framework)
-    try:
-        module = target.load()
-    except ImportError as error:
-        raise LookupError(f"cannot import the ops: {error}") from None
-    exported = [name for name in library_of(module).names() if not name.startswith("_")]
-    names = _choose("op", args.op, exported)
-    if not names:
-        raise LookupError(f"{path} exports no op")
-    if samples:
-        validate_samples(samples, exported)
+    module, exported = load_ops(target)
+    names = choose("op", args.op, exported)
     columns = [*CHECKS, *(check for name in frameworks for check in (name, FRAMEWORKS[name]))]
     skipped = _skipped_cells(args.skip or [], exported)
 
@@ -62,6 +52,27 @@ def run_session(args: argparse.Namespace) -> int:
             except BrokenPipeError:
                 return 1
     return report.finish(args.strict)
+
+
+def find_target(args: argparse.Namespace, seed: int, rtol: float | None) -> Target:
+    path = Path(args.path).expanduser().absolute()
+    specs = read_specs(path)
+    samples = args.samples.absolute() if args.samples else find_samples(path, specs)
+    return Target(path, specs, args.module, samples, seed, rtol)
+
+
+def load_ops(target: Target) -> tuple[ModuleType, list[str]]:
+    """The module, and the names of the ops that it exports."""
+    try:
+        module = target.load()
+    except ImportError as error:
+        raise LookupError(f"cannot import the ops: {error}") from None
+    exported = [name for name in library_of(module).names() if not name.startswith("_")]
+    if not exported:
+        raise LookupError(f"{target.path} exports no op")
+    if target.samples:
+        validate_samples(target.samples, exported)
+    return module, exported
 
 
 def _fill_row(row: Row, op: str, columns: list[str], workers: dict[str, Worker]) -> None:
@@ -122,7 +133,7 @@ def _choose_frameworks(wanted: list[str] | None) -> list[str]:
     installed = [name for name in FRAMEWORKS if find_spec(name)]
     if wanted is None:
         return installed
-    chosen = [it for it in _choose("framework", wanted, ["numpy", *FRAMEWORKS]) if it != "numpy"]
+    chosen = [it for it in choose("framework", wanted, ["numpy", *FRAMEWORKS]) if it != "numpy"]
     for name in chosen:
         if name not in installed:
             raise LookupError(f"{name} is not installed")
@@ -134,12 +145,12 @@ def _skipped_cells(cells: list[str], ops: list[str]) -> set[tuple[str, str]]:
     skipped = set()
     for cell in cells:
         op, _, column = cell.rpartition(":")
-        _choose("check", [column], columns)
-        skipped |= {(name, column) for name in _choose("op", [op] if op else None, ops)}
+        choose("check", [column], columns)
+        skipped |= {(name, column) for name in choose("op", [op] if op else None, ops)}
     return skipped
 
 
-def _choose(noun: str, wanted: list[str] | None, known: list[str]) -> list[str]:
+def choose(noun: str, wanted: list[str] | None, known: list[str]) -> list[str]:
     """All of them, if none is named."""
     # Python compares identifiers in this form.
     names = [unicodedata.normalize("NFKC", name) for name in wanted or known]

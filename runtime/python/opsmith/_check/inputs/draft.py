@@ -17,7 +17,6 @@ from opsmith._check.subject import Subject
 from opsmith._infer import Abstract, infer
 from opsmith._signature import Arg, Rule, Signature
 
-_MOST_ELEMENTS = 1 << 22
 _NEEDS_ML_DTYPES = "NumPy has bfloat16 and fp8 only with the package ml_dtypes"
 
 
@@ -40,6 +39,8 @@ class Wish:
     scale: float = 1.0
     defaults: bool = False
     """Whether attributes have their defaults."""
+    most_elements: float = 1 << 22
+    """In all the arguments and results."""
 
 
 class Draft:
@@ -55,7 +56,7 @@ class Draft:
             )
         if settings is None:
             raise OutOfReach("no sizes and attributes were found that meet `requires`")
-        self._settings = settings
+        self.settings = settings
         dtypes = choose_dtypes(self._signature, wish.dtypes)
         try:
             args = enumerate(self._signature.args)
@@ -67,7 +68,8 @@ class Draft:
             raise OutOfReach(_NEEDS_ML_DTYPES)
         shapes = [it.shape for it in (*self._args, *results) if isinstance(it, Abstract)]
         self.elements = sum(map(math.prod, shapes))
-        if self.elements > _MOST_ELEMENTS:
+        self.largest = max(map(math.prod, shapes), default=0)
+        if self.elements > wish.most_elements:
             raise OutOfReach("the sizes that meet `requires` are too large")
 
     def fill(self, domains: Mapping[int, Domain], scale: float = 1.0) -> Values:
@@ -84,7 +86,7 @@ class Draft:
         )
 
     def _describe(self, position: int, arg: Arg, dtype: str | None) -> Any:
-        value = self._settings["Attr", position]
+        value = self.settings["Attr", position]
         if arg.tensor is None or value is None:
             return value
         if dtype is None:
@@ -93,7 +95,7 @@ class Draft:
         if self._wish.broadcast:
             batch = tuple(pick((length, length, 1), self._rng) for length in batch)
             batch = batch[pick((0, 0, 1, 2), self._rng) :]
-        core = [evaluate(axis, self._signature, self._settings) for axis in arg.tensor.axes]
+        core = [evaluate(axis, self._signature, self.settings) for axis in arg.tensor.axes]
         return Abstract((*batch, *core), dtype)
 
     def _tensor(self, tensor: Abstract, domain: Domain, scale: float) -> Array:
@@ -118,7 +120,7 @@ class Draft:
         lengths = []
         for axis in [rule] if rule else sizes + axes_of(self._signature):
             try:
-                lengths.append(int(evaluate(axis, self._signature, self._settings)))
+                lengths.append(int(evaluate(axis, self._signature, self.settings)))
             except (ArithmeticError, TypeError):
                 continue
         return min(lengths, default=4)

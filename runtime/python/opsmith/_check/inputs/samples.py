@@ -69,7 +69,7 @@ def ordinary_cases(subject: Subject, samples: list[Values]) -> Cases:
         raise Unchecked("no sample gave a finite result")
     for wished in [{}, *dtype_choices(subject.signature)]:
         dtypes = choose_dtypes(subject.signature, wished)
-        casts = [_cast(args, dtypes) for args in samples]
+        casts = [cast_to(args, dtypes) for args in samples]
         found = _valid(subject, [it for it in casts if it], "plain")
         cases += [case for case in found if case.finite or not case.expected]
         if all(casts) and not found:
@@ -81,19 +81,10 @@ def size_cases(subject: Subject, ordinary: list[Case]) -> Cases:
     """The samples' core axes can only be emptied, but their batch can also grow."""
     cases = [case for case in ordinary if case.kind == "empty"]
     args = next(case.args for case in ordinary if case.kind == "plain")
-    tensors = [arg.tensor for arg in subject.signature.args]
-    ranks = {
-        at: args[at].ndim - len(tensor.axes)
-        for at, tensor in enumerate(tensors)
-        if tensor and tensor.batched and args[at] is not None
-    }
-    for count in (0, 1, 67) if ranks else ():
-        grown = list(args)
-        for at, rank in ranks.items():
-            shape = (count, *[1] * (max(ranks.values()) - rank), *args[at].shape)
-            grown[at] = np.broadcast_to(args[at], shape).copy()
+    for count in (0, 1, 67) if batch_ranks(subject, args) else ():
         if count * sum(array.size for array in arrays_in(args)) < 1 << 22:
-            cases += _valid(subject, [tuple(grown)], "sized" if count else "empty")
+            grown = repeated(subject, args, (count,))
+            cases += _valid(subject, [grown], "sized" if count else "empty")
     emptied = (_emptied(subject, args, size) for size in range(len(subject.signature.sizes)))
     cases += _valid(subject, filter(None, emptied), "empty")
     if not cases:
@@ -101,6 +92,25 @@ def size_cases(subject: Subject, ordinary: list[Case]) -> Cases:
     return Cases(
         cases, ["the core axes had only the samples' sizes, and 0"] * bool(subject.signature.sizes)
     )
+
+
+def batch_ranks(subject: Subject, args: Values) -> dict[int, int]:
+    """How many batch axes each batched argument has, by its position."""
+    tensors = [arg.tensor for arg in subject.signature.args]
+    return {
+        at: args[at].ndim - len(tensor.axes)
+        for at, tensor in enumerate(tensors)
+        if tensor and tensor.batched and args[at] is not None
+    }
+
+
+def repeated(subject: Subject, args: Values, batch: tuple[int, ...]) -> Values:
+    """The same call at each point of further batch axes."""
+    grown, ranks = list(args), batch_ranks(subject, args)
+    for at, rank in ranks.items():
+        shape = (*batch, *[1] * (max(ranks.values()) - rank), *args[at].shape)
+        grown[at] = np.broadcast_to(args[at], shape).copy()
+    return tuple(grown)
 
 
 def _emptied(subject: Subject, args: Values, size: int) -> Values | None:
@@ -162,7 +172,7 @@ def _is_empty(args: Values) -> bool:
     return any(array.size == 0 for array in arrays_in(args))
 
 
-def _cast(args: Values, dtypes: dict[int, str]) -> Values | None:
+def cast_to(args: Values, dtypes: dict[int, str]) -> Values | None:
     """None if that changes nothing, or if an integer does not fit."""
     cast: list[Any] = list(args)
     for at, dtype in dtypes.items():
