@@ -11,25 +11,27 @@ WARM_UP_SECONDS = 0.003
 TURN_SECONDS = 0.012
 # A sample this long dwarfs the cost of reading the clock.
 SAMPLE_SECONDS = 100e-6
+# How many times slower a side must be to drop out, after one round and after two.
+HOPELESS = {1: 5, 2: 2}
 
 
 def interleave(
     runs: Mapping[str, Callable[[], object]],
     rounds: int,
-    outclassed: Callable[[str, Mapping[str, float]], bool] = lambda name, seconds: False,
+    outclassed: Callable[[str, Mapping[str, float], float], bool] = lambda *_: False,
 ) -> dict[str, float]:
     """Gives each one's seconds a call: the median over its turns of each turn's median.
 
-    After the second round, those that are `outclassed` take no more turns.
+    After each of the first rounds, those that are `outclassed` by a factor take no more turns.
     """
     turns: dict[str, list[float]] = {name: [] for name in runs}
     order = list(runs)
     gc.disable()
     try:
         for finished in range(rounds):
-            if finished == 2:
+            if finished in HOPELESS:
                 best = {name: min(seconds) for name, seconds in turns.items()}
-                order = [name for name in order if not outclassed(name, best)]
+                order = [name for name in order if not outclassed(name, best, HOPELESS[finished])]
             for name in order:
                 settle()
                 turns[name].append(take_turn(runs[name]))

@@ -7,9 +7,9 @@ from typing import Any
 
 import peers
 import torch
+from agreement import PEER_TOLERANCE, TOLERANCE, check_of_peers, disagreement
 from peers.torch_eager import EXACT
 from problem import Problem, Side, as_tuple, copy_side, least_traffic, torch_side
-from sections.speed import PEER_TOLERANCE, TOLERANCE, check_of_peers, disagreement
 from workloads import WORKLOADS, arguments, is_float
 
 import opsmith
