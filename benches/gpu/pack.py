@@ -14,7 +14,7 @@ MOST_BYTES = 60_000_000
 LIGER = "liger-kernel==0.8.*"
 
 FROM_BENCHES = ["gpu", "peers/__init__.py", "peers/torch_eager.py", "peers/torch_compile.py"]
-FROM_BENCHES += [f"{name}.py" for name in ("agreement", "problem", "tables", "timing", "workloads")]
+FROM_BENCHES += [f"{name}.py" for name in ("agreement", "problem", "tables", "workloads")]
 
 # Shared libraries cannot be imported from a zip file.
 LAUNCHER = """\
