@@ -64,9 +64,27 @@ fn a_fixed_dtype_takes_what_widens_without_loss() {
         (Int8, &[Bool, Int8]),
         (UInt8, &[Bool, UInt8]),
         (Int32, &[Bool, Int8, UInt8, Int16, Int32]),
-        (BFloat16, &[Bool, Int8, UInt8, BFloat16]),
-        (Float32, &[Bool, Int8, UInt8, Int16, Float16, BFloat16, Float32]),
-        (Float64, &[Bool, Int8, UInt8, Int16, Int32, Float16, BFloat16, Float32, Float64]),
+        (BFloat16, &[Bool, Int8, UInt8, BFloat16, Float8E4M3Fn, Float8E5M2]),
+        (
+            Float32,
+            &[Bool, Int8, UInt8, Int16, Float16, BFloat16, Float32, Float8E4M3Fn, Float8E5M2],
+        ),
+        (
+            Float64,
+            &[
+                Bool,
+                Int8,
+                UInt8,
+                Int16,
+                Int32,
+                Float16,
+                BFloat16,
+                Float32,
+                Float64,
+                Float8E4M3Fn,
+                Float8E5M2,
+            ],
+        ),
     ];
     for (fixed, expected) in table {
         let op = add(fixed.name(), "T", "T", "");
