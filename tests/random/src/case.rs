@@ -20,8 +20,17 @@ pub struct Case {
 
 /// The cases `random_<seed>`, for `quick` seeds, or `full` ones in the full suite.
 pub fn random(quick: u64, full: u64) -> Vec<Case> {
+    seeded("random_", generate::spec, quick, full)
+}
+
+/// The cases `arithmetic_<seed>`, likewise.
+pub fn arithmetic(quick: u64, full: u64) -> Vec<Case> {
+    seeded("arithmetic_", generate::arithmetic_spec, quick, full)
+}
+
+fn seeded(prefix: &str, spec: fn(u64) -> String, quick: u64, full: u64) -> Vec<Case> {
     let seeds: Vec<u64> = match only() {
-        Some(names) => names.iter().filter_map(|name| seed_in(name)).collect(),
+        Some(names) => names.iter().filter_map(|name| seed_in(name, prefix)).collect(),
         None => {
             let first = number("OPSMITH_SEED").unwrap_or(0);
             let count = number("OPSMITH_COUNT").unwrap_or(if is_full() { full } else { quick });
@@ -29,8 +38,8 @@ pub fn random(quick: u64, full: u64) -> Vec<Case> {
         }
     };
     let case = |seed| {
-        let name = format!("random_{seed}");
-        let source = Source { path: format!("{name}.yaml"), text: generate::spec(seed) };
+        let name = format!("{prefix}{seed}");
+        let source = Source { path: format!("{name}.yaml"), text: spec(seed) };
         Case { name, sources: with_destinations(vec![source]), seed }
     };
     seeds.into_iter().map(case).collect()
@@ -52,7 +61,9 @@ pub fn corpus() -> Vec<Case> {
     let standard = repository().join("op-defs");
     cases.push(case(&standard, &yaml_files(&standard)));
     if let Some(names) = only() {
-        for name in names.iter().filter(|name| seed_in(name).is_none()) {
+        let is_seeded =
+            |name| ["random_", "arithmetic_"].iter().any(|it| seed_in(name, it).is_some());
+        for name in names.iter().filter(|name| !is_seeded(name)) {
             assert!(cases.iter().any(|case| case.name == *name), "there is no case named {name}");
         }
         cases.retain(|case| names.contains(&case.name));
@@ -127,8 +138,8 @@ fn only() -> Option<Vec<String>> {
     Some(std::env::var("OPSMITH_ONLY").ok()?.split(',').map(str::to_owned).collect())
 }
 
-fn seed_in(name: &str) -> Option<u64> {
-    name.strip_prefix("random_")?.parse().ok()
+fn seed_in(name: &str, prefix: &str) -> Option<u64> {
+    name.strip_prefix(prefix)?.parse().ok()
 }
 
 fn number(variable: &str) -> Option<u64> {

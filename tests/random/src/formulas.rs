@@ -35,6 +35,11 @@ fn random_kernels() {
 }
 
 #[test]
+fn arithmetic_kernels() {
+    run(&case::arithmetic(2, 10), Kernels::With);
+}
+
+#[test]
 fn corpus_gradients_and_printed_specs() {
     run(&case::corpus(), Kernels::Without);
 }

@@ -3,6 +3,7 @@
 //! Arguments are made when a formula wants to read one, with the axes of the indices then in scope.
 //! So most ops are shaped like real ones, and the rest of the dice make them strange.
 
+mod arithmetic;
 mod expression;
 mod read;
 mod recurrence;
@@ -14,6 +15,8 @@ use std::fmt::Write;
 
 use fastrand::Rng;
 use opsmith_spec::model::Scalar;
+
+pub use arithmetic::arithmetic_spec;
 
 /// The spec of the op `random_<seed>`, with any helper that it calls.
 pub fn spec(seed: u64) -> String {
