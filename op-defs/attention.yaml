@@ -2,22 +2,18 @@
 
 - op: rope
   doc: |
-    Rotates pairs of elements in each row, by the given angles.
+    Rotates element i of each row with element h + i, by the given angles.
 
-    A pair is (i, h + i), as in Llama, or (2 * i, 2 * i + 1) if `interleaved`, as in GPT-J.
+    `rotary_embedding` also has the interleaved layout.
   args:
     x: T[..., 2 * h]
     angle_cos: T[..., h]
     angle_sin: T[..., h]
-    interleaved: bool = False
   returns:
     y: T[..., 2 * h]
   formula: |
-    y[i] = (
-        (x[i] * angle_cos[i // 2] - x[i + 1] * angle_sin[i // 2] if i % 2 == 0
-         else x[i] * angle_cos[i // 2] + x[i - 1] * angle_sin[i // 2]) if interleaved
-        else (x[i] * angle_cos[i] - x[i + h] * angle_sin[i] if i < h
-              else x[i] * angle_cos[i - h] + x[i - h] * angle_sin[i - h]))
+    y[i] = (x[i] * angle_cos[i] - x[i + h] * angle_sin[i] if i < h
+            else x[i] * angle_cos[i - h] + x[i - h] * angle_sin[i - h])
 
 - op: rotary_embedding
   doc: |

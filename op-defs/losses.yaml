@@ -20,7 +20,10 @@
     picked = logits[target] if softcap is None else softcap * tanh(logits[target] / softcap)
     expected = picked if label_smoothing == 0 else (
         (1 - label_smoothing) * picked + label_smoothing * mean(z[i] for i in range(v)))
-    loss = 0 if target == ignore_index else logsumexp(z[i] for i in range(v)) - expected
+    if softcap is None and label_smoothing == 0:
+        loss += 0 if target == ignore_index else logsumexp(logits[i] for i in range(v)) - logits[target]
+    else:
+        loss += 0 if target == ignore_index else logsumexp(z[i] for i in range(v)) - expected
 
 - op: kl_div
   doc: |

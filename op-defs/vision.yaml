@@ -70,13 +70,16 @@
     # Unlike clamp, this has no slope at the bounds.
     held[i, j, k] = 0 if free[i, j, k] <= 0 else last[k] if free[i, j, k] >= last[k] else free[i, j, k]
     at[i, j, k] = free[i, j, k] if padding_mode == "zeros" else held[i, j, k]
-    low[i, j, k] = int(floor(at[i, j, k]))
-    part[i, j, k] = at[i, j, k] - floor(at[i, j, k])
-    out[c, i, j] = sum(
-        (part[i, j, 1] if a == 1 else 1 - part[i, j, 1])
-        * (part[i, j, 0] if b == 1 else 1 - part[i, j, 0]) * input[c, y, x]
-        for a in range(2) for y in [low[i, j, 1] + a] if 0 <= y < height
-        for b in range(2) for x in [low[i, j, 0] + b] if 0 <= x < width)
+    left[i, j] = int(floor(at[i, j, 0]))
+    top[i, j] = int(floor(at[i, j, 1]))
+    dx[i, j] = at[i, j, 0] - floor(at[i, j, 0])
+    dy[i, j] = at[i, j, 1] - floor(at[i, j, 1])
+    corner: float[channels, out_height, out_width, 2, 2]
+    corner[c, i, j, a, b] = (input[c, top[i, j] + a, left[i, j] + b]
+                             if 0 <= top[i, j] + a < height and 0 <= left[i, j] + b < width else 0)
+    out[c, i, j] = (
+        (1 - dy[i, j]) * ((1 - dx[i, j]) * corner[c, i, j, 0, 0] + dx[i, j] * corner[c, i, j, 0, 1])
+        + dy[i, j] * ((1 - dx[i, j]) * corner[c, i, j, 1, 0] + dx[i, j] * corner[c, i, j, 1, 1]))
 
 - op: roi_align
   doc: |
