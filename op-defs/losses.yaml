@@ -1,4 +1,4 @@
-# Losses, with one value for each row.
+# Each gives one value for each row, which the caller may add up or average.
 
 - op: cross_entropy
   doc: |
@@ -17,13 +17,11 @@
   requires: [0 <= label_smoothing <= 1, softcap is None or softcap > 0]
   formula: |
     z[i] = logits[i] if softcap is None else softcap * tanh(logits[i] / softcap)
+    total = (logsumexp(logits[i] for i in range(v)) if softcap is None
+             else logsumexp(softcap * tanh(logits[i] / softcap) for i in range(v)))
     picked = logits[target] if softcap is None else softcap * tanh(logits[target] / softcap)
-    expected = picked if label_smoothing == 0 else (
-        (1 - label_smoothing) * picked + label_smoothing * mean(z[i] for i in range(v)))
-    if softcap is None and label_smoothing == 0:
-        loss += 0 if target == ignore_index else logsumexp(logits[i] for i in range(v)) - logits[target]
-    else:
-        loss += 0 if target == ignore_index else logsumexp(z[i] for i in range(v)) - expected
+    spread = label_smoothing * mean(z[i] for i in range(v)) if label_smoothing > 0 else 0
+    loss = 0 if target == ignore_index else total - (1 - label_smoothing) * picked - spread
 
 - op: kl_div
   doc: |

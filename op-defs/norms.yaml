@@ -1,4 +1,4 @@
-# Norms. The plain ones promote their tensors to one dtype, so bfloat16 activations and float32 weights give
+# The plain norms promote their tensors to one dtype, so bfloat16 activations and float32 weights give
 # float32. The `mixed_` ones keep the dtype of the activations.
 
 - op: rms_norm
@@ -44,7 +44,7 @@
     y[i] = (x[i] - mu) * rstd * weight[i] + (0 if bias is None else bias[i])
 
 - op: llama_rms_norm
-  doc: Scales each row by its root mean square, and rounds it to its dtype before the weight.
+  doc: Scales each row by its root mean square, and rounds it to its dtype before the weight, as `LlamaRMSNorm` does.
   args:
     x: T[..., n]
     weight: T[n]

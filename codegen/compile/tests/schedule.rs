@@ -47,7 +47,8 @@ fn layered(layers: usize, layer: &str) -> String {
 
 #[test]
 fn every_standard_op_and_gradient_takes_vectors_in_each_stage_for_many_rows() {
-    for op in OPS.iter() {
+    // It sorts, by moving one element at a time.
+    for op in OPS.iter().filter(|op| op.signature.name != "nms") {
         let text = schedule(op);
         for stage in
             text.split("# stage ").skip(1).filter(|stage| !stage.contains("unless (rows >="))
@@ -63,7 +64,7 @@ fn threads_can_split_one_batch_element() {
         |op: &&Op| op.signature.args[0].tensor().is_some_and(|tensor| !tensor.axes.is_empty());
     // Each step of these needs all of the one before.
     let is_serial =
-        |op: &Op| ["dtw", "lstm", "lfilter"].iter().any(|it| op.signature.name.contains(it));
+        |op: &Op| ["dtw", "lstm", "lfilter", "nms"].iter().any(|it| op.signature.name.contains(it));
     for op in OPS.iter().filter(has_core_axes).filter(|op| !is_serial(op)) {
         let text = schedule(op);
         for stage in text.split("# stage ").skip(1) {
@@ -160,6 +161,21 @@ fn groups_and_pairs_need_no_division_of_an_index() {
         let (text, source) = (schedule(op), cuda::emit(op, "op").unwrap().source);
         assert!(!text.contains(" // ") && !text.contains(" % "), "{text}");
         assert!(!source.contains("floor_div") && !source.contains("floor_mod"), "{source}");
+    }
+}
+
+#[test]
+fn an_option_that_is_off_costs_no_pass_over_a_row() {
+    for name in ["cross_entropy", "_cross_entropy_grad"] {
+        for stage in schedule(standard_op(name)).split("# stage ").skip(1) {
+            let is_for_a_cap = stage.contains("if not((softcap is None)):");
+            let is_for_smoothing = stage.contains("if (label_smoothing > 0.0):");
+            let is_plain = !stage.contains("tanh(") && !stage.contains("sum(logits");
+            assert!(
+                !stage.contains("vectors(0, v)") || is_for_a_cap || is_for_smoothing || is_plain,
+                "{stage}"
+            );
+        }
     }
 }
 

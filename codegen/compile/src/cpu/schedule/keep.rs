@@ -7,7 +7,7 @@ use opsmith_signature::Comparison;
 
 use super::Stage;
 use crate::loops::graph::{Node, NodeId, Operation, Ty, Var};
-use crate::loops::program::{Program, Role};
+use crate::loops::program::{Clause, Program, Role};
 use crate::loops::prove::Prover;
 use crate::loops::uses::{Uses, trace};
 
@@ -17,7 +17,11 @@ const LONGEST_ROW: i64 = 1 << 16;
 pub fn keep_costly_terms(program: &mut Program, stages: &mut [Stage]) {
     for position in 1..stages.len() {
         let (earlier, later) = stages.split_at_mut(position);
-        for write in earlier[position - 1].nests.iter_mut().flat_map(|nest| &mut nest.writes) {
+        let writes = earlier[position - 1].nests.iter_mut().flat_map(|nest| {
+            let clauses = &nest.clauses;
+            nest.writes.iter_mut().map(move |write| (clauses, write))
+        });
+        for (clauses, write) in writes {
             let Node::Reduce { var, term, .. } = *program.graph.node(write.value) else { continue };
             let Some(value) = costly_term(program, var, term, later) else { continue };
             let vars: Vec<Var> = program
@@ -34,16 +38,23 @@ pub fn keep_costly_terms(program: &mut Program, stages: &mut [Stage]) {
             let longest = program.graph.int(LONGEST_ROW);
             let is_short =
                 program.graph.compare(Comparison::LessEqual, shape[vars.len() - 1], longest);
+            // Later stages may need the term in calls that skip the reduction.
+            let is_kept = clauses.iter().fold(is_short, |rest, clause| match *clause {
+                Clause::If(test) if program.graph.is_measurable(test) => {
+                    program.graph.and(test, rest)
+                }
+                _ => rest,
+            });
             let name = program.graph.name(value).unwrap_or("term").to_owned();
             let buffer = program.add_temp(&name, Ty::Real, shape, Role::Shared);
-            program.temp_mut(buffer).only_if = Some(is_short);
+            program.temp_mut(buffer).only_if = Some(is_kept);
 
             let subscripts = program.indices(&vars);
             let kept = program.load(buffer, subscripts.clone());
             let graph = &mut program.graph;
             let keep = graph.intern(Node::Keep { buffer, subscripts, value }, Ty::Real);
             write.value = graph.replace(write.value, &mut HashMap::from([(value, keep)]));
-            let read = graph.choose(is_short, kept, value);
+            let read = graph.choose(is_kept, kept, value);
             later.iter_mut().for_each(|stage| stage.replace(graph, [(value, read)]));
         }
     }

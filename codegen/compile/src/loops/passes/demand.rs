@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use opsmith_signature::ReturnId;
+use opsmith_signature::{ArgType, ReturnId};
+use opsmith_spec::model::Prim;
 
 use super::Stage;
 use crate::loops::graph::{BufferId, Graph, Node, NodeId};
-use crate::loops::program::{Clause, Nest, Program, blocks};
+use crate::loops::program::{Clause, Nest, Program, Write, blocks};
 use crate::loops::uses::{Literal, Uses, trace};
 
 /// The calls that need a stage.
@@ -40,6 +41,39 @@ pub fn live_nests(program: &Program, nests: Vec<Nest>) -> Vec<Nest> {
         is_live
     });
     blocks.into_iter().rev().flatten().collect()
+}
+
+/// Puts a stored reduction under the conditions on options that all its readers have. Otherwise it would
+/// be fused with those that every call needs.
+pub fn restrict_reductions(program: &mut Program, nests: Vec<Nest>) -> Vec<Nest> {
+    let mut stages: Vec<_> = blocks(nests).into_iter().map(|it| Stage::new(program, it)).collect();
+    find_demands(program, stages.iter_mut());
+    for stage in &mut stages {
+        let [nest] = &mut stage.nests[..] else { continue };
+        let is_reduction = |it: &Write| matches!(program.graph.node(it.value), Node::Reduce { .. });
+        if !nest.writes.iter().all(is_reduction) {
+            continue;
+        }
+        stage.demand.conditions.retain(|literal| tests_options(program, literal.0));
+        for &(condition, holds) in stage.demand.conditions.iter().rev() {
+            let test = if holds { condition } else { program.graph.prim(Prim::Not, &[condition]) };
+            if !nest.clauses.contains(&Clause::If(test)) {
+                program.restrict_nest(nest, test);
+            }
+        }
+    }
+    stages.into_iter().flat_map(|stage| stage.nests).collect()
+}
+
+/// Whether a condition picks a variant of the op. Those on sizes and missing tensors nearly always go one way.
+pub(super) fn tests_options(program: &Program, condition: NodeId) -> bool {
+    let (graph, args) = (&program.graph, &program.signature.args);
+    graph.reachable([condition]).into_iter().all(|id| match *graph.node(id) {
+        Node::Attr(arg) => args[arg.0].ty != ArgType::Int,
+        Node::IsNone(arg) => args[arg.0].tensor().is_none(),
+        Node::IsChoice(..) | Node::Apply(..) | Node::If(..) => true,
+        ref other => other.is_literal(),
+    })
 }
 
 pub fn find_demands<'a>(program: &Program, stages: impl DoubleEndedIterator<Item = &'a mut Stage>) {

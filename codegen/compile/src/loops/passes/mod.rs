@@ -47,7 +47,8 @@ pub fn prepare(program: &mut Program, nests: Vec<Nest>, target: Target) -> Vec<N
     let nests = nests.into_iter().map(|nest| reshape::reshape(program, nest)).collect();
     let nests = simplify::simplify(program, nests);
     let nests = hoist::hoist(program, nests, target);
-    demand::live_nests(program, nests)
+    let nests = demand::live_nests(program, nests);
+    demand::restrict_reductions(program, nests)
 }
 
 pub fn gather(program: &mut Program, nests: Vec<Nest>, target: Target) -> Vec<Stage> {

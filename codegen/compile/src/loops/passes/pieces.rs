@@ -1,11 +1,12 @@
 //! Takes a return's nest apart, where its pieces can be cut and the whole cannot: a rotation of only the
 //! start of a row, say, in one of two layouts.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use opsmith_signature::Comparison;
 use opsmith_spec::model::Prim;
 
+use super::demand::tests_options;
 use super::reshape::{cuts, is_plain};
 use super::simplify::simplify;
 use crate::loops::graph::{Graph, Node, NodeId, Var};
@@ -56,15 +57,15 @@ fn by_range(program: &mut Program, nest: &Nest, var: Var) -> Option<[Nest; 2]> {
     })
 }
 
-/// The calls in which a condition on attributes holds, and the rest, if they want different cuts.
+/// The calls in which a condition on attributes holds, and the rest, if they want different cuts, or
+/// different reductions.
 fn by_case(program: &mut Program, nest: &Nest, var: Var) -> Option<[Nest; 2]> {
-    if cuts(program, nest, var).is_empty() {
-        return None;
-    }
-    let graph = &program.graph;
+    let (has_cuts, graph) = (!cuts(program, nest, var).is_empty(), &program.graph);
     let conditions = parts_with(graph, nest, var).into_iter().rev().filter_map(|id| {
-        let Node::If(condition, ..) = *graph.node(id) else { return None };
-        (graph.is_measurable(condition) && !graph.traits(condition).may_fail).then_some(condition)
+        let Node::If(condition, then, otherwise) = *graph.node(id) else { return None };
+        let reduces = [then, otherwise].iter().any(|&it| graph.traits(it).reduces);
+        let is_known = graph.is_measurable(condition) && !graph.traits(condition).may_fail;
+        (is_known && (has_cuts || reduces)).then_some(condition)
     });
     let conditions: Vec<NodeId> = conditions.take(MOST_TRIES).collect();
     conditions.into_iter().find_map(|condition| {
@@ -83,8 +84,19 @@ fn by_case(program: &mut Program, nest: &Nest, var: Var) -> Option<[Nest; 2]> {
             cases.each_ref().map(|case| cuts(program, case, var).first().copied());
         // A case that gives only zeros loses nothing by the other's cut.
         let reads = |case: &Nest| !program.buffers_read(case.roots(&program.graph)).is_empty();
-        (first != second && cases.iter().all(reads)).then_some(cases)
+        let [ours, theirs] = cases.each_ref().map(|case| reductions(&program.graph, case));
+        let reduce_apart = Some(var) != program.batch
+            && tests_options(program, condition)
+            && !ours.is_empty()
+            && !theirs.is_empty()
+            && ours.is_disjoint(&theirs);
+        ((first != second || reduce_apart) && cases.iter().all(reads)).then_some(cases)
     })
+}
+
+fn reductions(graph: &Graph, nest: &Nest) -> BTreeSet<NodeId> {
+    let nodes = graph.reachable(nest.roots(graph)).into_iter();
+    nodes.filter(|&id| matches!(graph.node(id), Node::Reduce { .. })).collect()
 }
 
 fn parts_with(graph: &Graph, nest: &Nest, var: Var) -> Vec<NodeId> {
