@@ -3,25 +3,16 @@
 import numpy as np
 import pytest
 import scipy.signal
+import scipy.special
 import torch
 import torchvision
-from support import FLOAT8, bfloat16, f64, i64, references
+from support import FLOAT8, bfloat16, f32, f64, i64, references
+from support.against_torch import assert_like, leaf
 from support.cases import Random
 from support.compare import assert_all_same, assert_close, assert_same, widen
 from support.frameworks import by_name
 
 from opsmith import ops
-
-
-def leaf(*shape):
-    return torch.tensor(Random(*shape)(*shape), requires_grad=True)
-
-
-def assert_like(results, expected, leaves):
-    """The same values, and the same gradients for one random upstream gradient."""
-    upstream = [leaf(*y.shape).detach().to(y.dtype) for y in expected]
-    ours, theirs = ([*it, *torch.autograd.grad(it, leaves, upstream)] for it in (results, expected))
-    torch.testing.assert_close(ours, theirs, rtol=1e-11, atol=1e-11)
 
 
 def test_lstm_is_pytorchs():
@@ -213,3 +204,71 @@ def test_a_position_past_the_cache_is_an_index_error():
     _, *others = Random(0).heads(2, 4)
     with pytest.raises(IndexError, match=r"index 7 .*\bcos_sin_cache\b"):
         ops.rotary_embedding(i64([0, 7]), *others)
+
+
+def test_merged_halves_are_the_whole_attention():
+    scores, values = (30 * leaf(5, 3, 11)).detach().requires_grad_(), leaf(11, 19)
+
+    def attend(keys):
+        return scores[..., keys].softmax(-1) @ values[keys], scores[..., keys].logsumexp(-1)
+
+    merged = ops.merge_attn_states(*attend(slice(4)), *attend(slice(4, None)))
+    assert_like(merged, attend(slice(None)), [scores, values])
+
+
+def test_merging_ignores_a_set_with_no_keys(framework):
+    inf, nan = np.inf, np.nan
+    prefix, prefix_lse = np.array([[nan], [2], [nan], [nan]], bfloat16), f32([-inf, 500, inf, inf])
+    suffix, suffix_lse = np.array([[1], [inf], [3], [nan]], bfloat16), f32([-500, -inf, 7, -inf])
+    args = prefix, prefix_lse, suffix, suffix_lse
+    out, lse = framework.call(ops.merge_attn_states, *args)
+    assert (out.dtype, lse.dtype) == (bfloat16, np.float32)
+    assert_all_same([out, lse], [[[1], [2], [3], [0]], [-500, 500, 7, -inf]])
+    first, second = f32([0, 1, 0, 0]), f32([1, 0, 1, 0])
+    gradients = framework.gradients(ops.merge_attn_states, *args)
+    assert_all_same(gradients, [first[:, None], first, second[:, None], second])
+
+
+def test_soft_dtw_adds_up_every_path_that_a_band_allows():
+    cost, gamma = Random(0).unit(4, 5), 0.3
+    cost[3, 0] = cost[0, 3:] = cost[1, 4] = np.inf
+
+    def paths(i, j):
+        if min(i, j) < 0:
+            return [[]] * (i == j)
+        before = paths(i - 1, j) + paths(i, j - 1) + paths(i - 1, j - 1)
+        return [[*path, 5 * i + j] for path in before]
+
+    scores = f64([-cost.flat[path].sum() / gamma for path in paths(3, 4)])
+    visits = f64([np.bincount(path, minlength=20) for path in paths(3, 4)])
+    assert_close(ops.soft_dtw(cost, gamma), -gamma * scipy.special.logsumexp(scores))
+    (alignment,) = by_name("numpy").gradients(ops.soft_dtw, cost, gamma)
+    assert_close(alignment.ravel(), scipy.special.softmax(scores) @ visits)
+
+
+@pytest.mark.parametrize("align_corners", [False, True])
+@pytest.mark.parametrize("padding_mode", ["zeros", "border", "reflection"])
+def test_grid_sample_is_pytorchs(padding_mode, align_corners):
+    grid = 2 * leaf(2, 6, 19, 2).detach()
+    grid[:, 0, :3] = torch.tensor([[-1, -1], [1, 1], [0, 1]])
+    grid.requires_grad_()
+    for size in (4, 8), (1, 2):
+        args = leaf(2, 19, *size), grid, padding_mode, align_corners
+        assert_like([ops.grid_sample(*args)], [references.grid_sample(*args)], args[:2])
+
+
+def test_grid_sample_reads_nothing_for_a_place_far_outside():
+    grid = f32([[[1e30, 0], [0, -1e30], [-3, 3]]])
+    assert_same(ops.grid_sample(np.full((1, 2, 2), np.nan, np.float32), grid), [[[0, 0, 0]]])
+
+
+@pytest.mark.parametrize("threshold", [0.0, 0.3, 0.5, 1.0])
+def test_nms_is_torchvisions(threshold):
+    boxes, scores = Random(0).boxes(300), Random(1)(300).round(1)
+    # A box with no area, two that are the same, and one that is inside out.
+    boxes[:4] = [0.5] * 4, boxes[9], boxes[9], [0.9, 0.9, 0.2, 0.2]
+    scores[5:8] = np.nan, -np.inf, np.nan
+    boxes, scores = torch.tensor(boxes), torch.tensor(scores)
+    keep, count = ops.nms(boxes, scores, threshold)
+    assert keep[:count].tolist() == torchvision.ops.nms(boxes, scores, threshold).tolist()
+    assert (keep[count:] == -1).all()

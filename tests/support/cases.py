@@ -4,6 +4,7 @@
 `cargo xtask gpu-check` takes this file to where NumPy may be missing, hence the late imports.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -104,6 +105,20 @@ class Random:
     def stable_poles(self, order):
         return self.arrays.concatenate([1.5 + self.unit(1), self.unit(order) / order])
 
+    def log_shares(self, b, n):
+        """Each row's exponentials add up to about 1."""
+        return self(b, n) - math.log(n + 1)
+
+    def places(self, *shape):
+        """Some are outside the image, and none is at a pixel's centre, where the slope jumps."""
+        return (2 * self.below(96, *shape) - 95) / 64
+
+    def detections(self, b, n):
+        """Whole pixels, so that no rounding decides which boxes stay."""
+        corner = self.below(12, b, n, 2)
+        boxes = self.arrays.concatenate([corner, corner + 4 + self.below(8, b, n, 2)], 2)
+        return 1.0 * boxes, self(b, n)
+
 
 BASIC = [
     Case("muladd", lambda a, b, c: a * b + c, lambda r, b, n: (r(b, n), r(b, n), 2.0)),
@@ -131,7 +146,7 @@ BASIC = [
     Case("rope", ref.rope, lambda r, b, n: (r(2, b, 2 * n), r(b, n), r(b, n))),
     Case(
         "cross_entropy",
-        lambda logits, target: F.cross_entropy(logits, target, reduction="none"),
+        ref.cross_entropy,
         lambda r, b, n: (3 * r(b, n), r.targets(b, n)),
         shortest=1,
     ),
@@ -209,6 +224,52 @@ FURTHER = [
     Case("segment_softmax", ref.segment_softmax, lambda r, b, n: (3 * r(b, n), *r.segments(b))),
     Case("lstm", ref.lstm, lambda r, b, n: r.gates(b, 4, n), longest=100),
     Case("lfilter", ref.lfilter, lambda r, b, n: (r(3), r.stable_poles(3), r(b, n)), longest=500),
+    Case(
+        "geglu",
+        lambda gate, up, kind: F.gelu(gate, approximate=kind) * up,
+        lambda r, b, n: (2 * r(b, n), r(b, n), "tanh"),
+    ),
+    # Weights of another dtype have a test of their own.
+    Case("mixed_rms_norm", ref.mixed_rms_norm, lambda r, b, n: (r(b, n), r(n), 0.01, 1.0)),
+    Case(
+        "mixed_add_rms_norm",
+        ref.mixed_add_rms_norm,
+        lambda r, b, n: (r(b, n), r(b, n), r(n), 0.01, 1.0),
+    ),
+    Case("mixed_layer_norm", ref.layer_norm, lambda r, b, n: (r(b, n), r(n), r(n), 0.01)),
+    Case(
+        "cross_entropy/smooth-capped",
+        ref.cross_entropy,
+        lambda r, b, n: (3 * r(b, n), r.targets(b, n), -100, 0.1, 4.0),
+        shortest=1,
+    ),
+    Case("kl_div", ref.kl_div, lambda r, b, n: (r.log_shares(b, n), r.unit(b, n) / (n + 1))),
+    Case("js_div", ref.js_div, lambda r, b, n: (r.log_shares(b, n), r.log_shares(b, n), 0.3)),
+    Case(
+        "merge_attn_states",
+        ref.merge_attn_states,
+        lambda r, b, n: (r(b, n), 2 * r(b), r(b, n), 2 * r(b)),
+    ),
+    Case("soft_dtw", ref.soft_dtw, lambda r, b, n: (r.unit(b, 4, n), 0.5), shortest=1, longest=30),
+    Case(
+        "adamw_step",
+        ref.adamw_step,
+        lambda r, b, n: (r(b, n), r(b, n), r(b, n), r.unit(b, n), 3, 0.1, 0.8, 0.95, 0.01, 0.2),
+        differentiable=False,
+    ),
+    Case(
+        "grid_sample",
+        ref.grid_sample,
+        lambda r, b, n: (r(b, 3, 5, 7), r.places(b, 2, n, 2)),
+        longest=500,
+    ),
+    Case(
+        "nms",
+        ref.nms,
+        lambda r, b, n: (*r.detections(b, n), 0.5),
+        differentiable=False,
+        longest=100,
+    ),
 ]
 STANDARD = BASIC + FURTHER
 

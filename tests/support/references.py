@@ -67,13 +67,17 @@ def selective_scan(u, delta, a, b, c):
     return (states * c[..., None, :]).sum(-1)
 
 
-def dtw(cost):
+def dtw(cost, least=lambda totals: totals.amin(0)):
     best = {}
     for i, row in enumerate(cost.unbind(-2)):
         for j, cell in enumerate(row.unbind(-1)):
             before = [best[k] for k in ((i - 1, j), (i, j - 1), (i - 1, j - 1)) if k in best]
-            best[i, j] = cell + (torch.stack(before).amin(0) if before else 0)
+            best[i, j] = cell + (least(torch.stack(before)) if before else 0)
     return best[i, j]
+
+
+def soft_dtw(cost, gamma):
+    return dtw(cost, lambda totals: -gamma * (-totals / gamma).logsumexp(0))
 
 
 def embedding_bag(table, ids, offsets):
@@ -203,3 +207,61 @@ def lfilter(b, a, x):
         return sum(tap * (lags == lag) for lag, tap in enumerate(taps))
 
     return x @ torch.linalg.solve_triangular(banded(a), banded(b), upper=False).T
+
+
+def mixed_rms_norm(x, weight, eps=1e-6, offset=0.0):
+    return rms_norm(x, offset + weight, eps)
+
+
+def mixed_add_rms_norm(x, residual, weight, eps=1e-6, offset=0.0):
+    return add_rms_norm(x, residual, offset + weight, eps)
+
+
+def cross_entropy(logits, target, ignore_index=-100, label_smoothing=0.0, softcap=None):
+    capped = logits if softcap is None else softcap * torch.tanh(logits / softcap)
+    return F.cross_entropy(
+        capped, target, ignore_index=ignore_index, reduction="none", label_smoothing=label_smoothing
+    )
+
+
+def kl_div(log_q, p, log_target=False):
+    return F.kl_div(log_q, p, reduction="none", log_target=log_target).sum(-1)
+
+
+def js_div(log_q, log_p, beta):
+    log_m = torch.lerp(log_q.exp(), log_p.exp(), beta).log()
+    return beta * kl_div(log_m, log_p, True) + (1 - beta) * kl_div(log_m, log_q, True)
+
+
+def merge_attn_states(prefix, prefix_lse, suffix, suffix_lse):
+    both = torch.stack([prefix_lse, suffix_lse])
+    return (both.softmax(0)[..., None] * torch.stack([prefix, suffix])).sum(0), both.logsumexp(0)
+
+
+def adamw_step(param, grad, exp_avg, exp_avg_sq, step, lr, beta1, beta2, eps, weight_decay):
+    param = param.detach().clone()
+    optimizer = torch.optim.AdamW([param], lr, (beta1, beta2), eps, weight_decay)
+    param.grad, state = grad.detach(), optimizer.state[param]
+    averages = exp_avg.detach().clone(), exp_avg_sq.detach().clone()
+    state.update(step=torch.tensor(step - 1.0), exp_avg=averages[0], exp_avg_sq=averages[1])
+    optimizer.step()
+    return param, *averages
+
+
+def grid_sample(images, grid, padding_mode="zeros", align_corners=False):
+    return F.grid_sample(images, grid, "bilinear", padding_mode, align_corners)
+
+
+def nms(boxes, scores, threshold):
+    """Takes one box from each image at every step."""
+    images, is_left = torch.arange(len(scores)), torch.ones_like(scores, dtype=torch.bool)
+    keep = torch.full(scores.shape, -1)
+    areas = (boxes[..., 2:] - boxes[..., :2]).prod(-1)
+    for place in range(scores.shape[1]):
+        best = scores.masked_fill(~is_left, -math.inf).argmax(1)
+        keep[:, place] = best.where(is_left.any(1), -1)
+        box = boxes[images, best, None]
+        sides = box[..., 2:].minimum(boxes[..., 2:]) - box[..., :2].maximum(boxes[..., :2])
+        overlap = sides.clamp_min(0).prod(-1)
+        is_left &= overlap / (areas[images, best, None] + areas - overlap) <= threshold
+    return keep, (keep >= 0).sum(1)
