@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use opsmith_compile::output::{File, Mode, sync};
 use opsmith_compile::{Diagnostic, Library, Source, compile, compile_prims, render};
 
+use crate::reference;
 use crate::shell::root;
 
 const STANDARD: Library = Library {
@@ -19,12 +20,16 @@ const STANDARD: Library = Library {
 
 const PRIMS: Library = Library { name: "prims", ..STANDARD };
 
-/// Brings `generated/` in line with `op-defs/`, or checks that it is.
+/// Brings `generated/` and the op reference in line with `op-defs/`, or checks that they are.
 pub fn generate(mode: Mode) -> Result<()> {
     let standard = files("op-defs", |sources| compile(sources, &STANDARD))?;
     let prims = files("op-defs/prims", |sources| compile_prims(sources, &PRIMS))?;
+    let page = files("op-defs", |sources| {
+        Ok(vec![reference::page(sources, &opsmith_spec::check(sources)?)])
+    })?;
     let mut changed = sync(&root().join("generated"), &standard, mode)?;
     changed.extend(sync(&root().join("generated/prims"), &prims, mode)?);
+    changed.extend(sync(&root().join("docs"), &page, mode)?);
     for path in &changed {
         let verdict = match mode {
             Mode::Check => "stale",
@@ -35,7 +40,7 @@ pub fn generate(mode: Mode) -> Result<()> {
     }
     ensure!(
         mode == Mode::Write || changed.is_empty(),
-        "generated/ is stale: run `cargo xtask gen`"
+        "generated files are stale: run `cargo xtask gen`"
     );
     Ok(())
 }

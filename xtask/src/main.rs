@@ -3,6 +3,7 @@
 
 mod extension;
 mod generate;
+mod reference;
 mod shell;
 mod venv;
 
@@ -22,7 +23,7 @@ usage: cargo xtask COMMAND
   test [--full]   run the Rust and Python tests; --full adds the whole matrix
   bench [ARGS]    time the ops beside their peers; ARGS go to benches/run.py
   gpu-check       write dist/opsmith-gpu-check.pyz, which checks and times the ops on a GPU
-  gen [--check]   write generated/ from op-defs/, or fail if it is stale
+  gen [--check]   write generated/ and docs/ops.md from op-defs/, or fail if they are stale
   build           set up the Python environment, and build the package in place
   lint            run rustfmt, clippy, ruff and mypy";
 

@@ -15,6 +15,7 @@ mod size;
 mod syntax;
 mod yaml;
 
+pub use check::has_default_dtypes;
 pub use diagnostic::Diagnostic;
 pub use limits::{MAX_FILE_BYTES, with_deep_stack};
 pub use render::render;
