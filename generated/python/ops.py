@@ -4,173 +4,117 @@
 from opsmith import _v0
 
 __all__ = [
-    "silu_and_mul",
-    "rope",
-    "cross_entropy",
-    "causal_conv1d",
-    "avg_pool1d",
-    "box_iou",
-    "gaussian_sum",
-    "segment_sum",
-    "scatter_max",
-    "segment_softmax",
-    "quantize_groups_int8",
-    "quantize_groups_fp8",
-    "unpack_int4",
-    "linear_scan",
-    "selective_scan",
-    "dtw",
-    "lstm",
-    "lfilter",
     "muladd",
     "silu",
     "swiglu",
+    "silu_and_mul",
     "gelu",
+    "geglu",
+    "softmax",
+    "dropout_add",
+    "rope",
+    "rotary_embedding",
+    "rotary_embedding_",
+    "merge_attn_states",
+    "cross_entropy",
+    "kl_div",
+    "js_div",
     "rms_norm",
     "add_rms_norm",
     "add_rms_norm_",
     "layer_norm",
-    "softmax",
-    "quantize_rows",
-    "rotary_embedding",
-    "rotary_embedding_",
     "llama_rms_norm",
-    "dropout_add",
     "group_norm",
+    "mixed_rms_norm",
+    "mixed_add_rms_norm",
+    "mixed_add_rms_norm_",
+    "mixed_layer_norm",
+    "adamw_step",
+    "adamw_step_",
+    "gaussian_sum",
+    "segment_sum",
+    "scatter_max",
+    "segment_softmax",
+    "quantize_rows",
+    "quantize_groups_int8",
+    "quantize_groups_fp8",
+    "unpack_int4",
+    "causal_conv1d",
+    "avg_pool1d",
+    "lfilter",
+    "linear_scan",
+    "selective_scan",
+    "lstm",
+    "dtw",
+    "soft_dtw",
+    "box_iou",
+    "nms",
+    "grid_sample",
     "roi_align",
 ]
 
 _library = _v0.load("opsmith", None)
-_silu_and_mul = _library.op("silu_and_mul")
-_rope = _library.op("rope")
-_cross_entropy = _library.op("cross_entropy")
-_causal_conv1d = _library.op("causal_conv1d")
-_avg_pool1d = _library.op("avg_pool1d")
-_box_iou = _library.op("box_iou")
-_gaussian_sum = _library.op("gaussian_sum")
-_segment_sum = _library.op("segment_sum")
-_scatter_max = _library.op("scatter_max")
-_segment_softmax = _library.op("segment_softmax")
-QuantizeGroupsInt8Result = _v0.named_tuple("QuantizeGroupsInt8Result", ["q", "scale"], __name__)
-_quantize_groups_int8 = _library.op("quantize_groups_int8", QuantizeGroupsInt8Result)
-QuantizeGroupsFp8Result = _v0.named_tuple("QuantizeGroupsFp8Result", ["q", "scale"], __name__)
-_quantize_groups_fp8 = _library.op("quantize_groups_fp8", QuantizeGroupsFp8Result)
-_unpack_int4 = _library.op("unpack_int4")
-_linear_scan = _library.op("linear_scan")
-_selective_scan = _library.op("selective_scan")
-_dtw = _library.op("dtw")
-LstmResult = _v0.named_tuple("LstmResult", ["h", "c"], __name__)
-_lstm = _library.op("lstm", LstmResult)
-_lfilter = _library.op("lfilter")
 _muladd = _library.op("muladd")
 _silu = _library.op("silu")
 _swiglu = _library.op("swiglu")
+_silu_and_mul = _library.op("silu_and_mul")
 _gelu = _library.op("gelu")
+_geglu = _library.op("geglu")
+_softmax = _library.op("softmax")
+_dropout_add = _library.op("dropout_add")
+_rope = _library.op("rope")
+RotaryEmbeddingResult = _v0.named_tuple("RotaryEmbeddingResult", ["query_out", "key_out"], __name__)
+_rotary_embedding = _library.op("rotary_embedding", RotaryEmbeddingResult)
+_rotary_embedding_ = _library.op("rotary_embedding", RotaryEmbeddingResult, in_place=True)
+MergeAttnStatesResult = _v0.named_tuple("MergeAttnStatesResult", ["out", "lse"], __name__)
+_merge_attn_states = _library.op("merge_attn_states", MergeAttnStatesResult)
+_cross_entropy = _library.op("cross_entropy")
+_kl_div = _library.op("kl_div")
+_js_div = _library.op("js_div")
 _rms_norm = _library.op("rms_norm")
 AddRmsNormResult = _v0.named_tuple("AddRmsNormResult", ["y", "total"], __name__)
 _add_rms_norm = _library.op("add_rms_norm", AddRmsNormResult)
 _add_rms_norm_ = _library.op("add_rms_norm", AddRmsNormResult, in_place=True)
 _layer_norm = _library.op("layer_norm")
-_softmax = _library.op("softmax")
+_llama_rms_norm = _library.op("llama_rms_norm")
+_group_norm = _library.op("group_norm")
+_mixed_rms_norm = _library.op("mixed_rms_norm")
+MixedAddRmsNormResult = _v0.named_tuple("MixedAddRmsNormResult", ["y", "total"], __name__)
+_mixed_add_rms_norm = _library.op("mixed_add_rms_norm", MixedAddRmsNormResult)
+_mixed_add_rms_norm_ = _library.op("mixed_add_rms_norm", MixedAddRmsNormResult, in_place=True)
+_mixed_layer_norm = _library.op("mixed_layer_norm")
+AdamwStepResult = _v0.named_tuple(
+    "AdamwStepResult",
+    ["param_out", "exp_avg_out", "exp_avg_sq_out"],
+    __name__,
+)
+_adamw_step = _library.op("adamw_step", AdamwStepResult)
+_adamw_step_ = _library.op("adamw_step", AdamwStepResult, in_place=True)
+_gaussian_sum = _library.op("gaussian_sum")
+_segment_sum = _library.op("segment_sum")
+_scatter_max = _library.op("scatter_max")
+_segment_softmax = _library.op("segment_softmax")
 QuantizeRowsResult = _v0.named_tuple("QuantizeRowsResult", ["q", "scale"], __name__)
 _quantize_rows = _library.op("quantize_rows", QuantizeRowsResult)
-RotaryEmbeddingResult = _v0.named_tuple("RotaryEmbeddingResult", ["query_out", "key_out"], __name__)
-_rotary_embedding = _library.op("rotary_embedding", RotaryEmbeddingResult)
-_rotary_embedding_ = _library.op("rotary_embedding", RotaryEmbeddingResult, in_place=True)
-_llama_rms_norm = _library.op("llama_rms_norm")
-_dropout_add = _library.op("dropout_add")
-_group_norm = _library.op("group_norm")
+QuantizeGroupsInt8Result = _v0.named_tuple("QuantizeGroupsInt8Result", ["q", "scale"], __name__)
+_quantize_groups_int8 = _library.op("quantize_groups_int8", QuantizeGroupsInt8Result)
+QuantizeGroupsFp8Result = _v0.named_tuple("QuantizeGroupsFp8Result", ["q", "scale"], __name__)
+_quantize_groups_fp8 = _library.op("quantize_groups_fp8", QuantizeGroupsFp8Result)
+_unpack_int4 = _library.op("unpack_int4")
+_causal_conv1d = _library.op("causal_conv1d")
+_avg_pool1d = _library.op("avg_pool1d")
+_lfilter = _library.op("lfilter")
+_linear_scan = _library.op("linear_scan")
+_selective_scan = _library.op("selective_scan")
+LstmResult = _v0.named_tuple("LstmResult", ["h", "c"], __name__)
+_lstm = _library.op("lstm", LstmResult)
+_dtw = _library.op("dtw")
+_soft_dtw = _library.op("soft_dtw")
+_box_iou = _library.op("box_iou")
+NmsResult = _v0.named_tuple("NmsResult", ["keep", "count"], __name__)
+_nms = _library.op("nms", NmsResult)
+_grid_sample = _library.op("grid_sample")
 _roi_align = _library.op("roi_align")
-
-
-def silu_and_mul(x):
-    """Gates the second half of each row by the first."""
-    return _silu_and_mul(x)
-
-
-def rope(x, angle_cos, angle_sin):
-    """Rotates element i of each row with element h + i, by the given angles."""
-    return _rope(x, angle_cos, angle_sin)
-
-
-def cross_entropy(logits, target, ignore_index=-100):
-    """The negative log probability of each row's target class."""
-    return _cross_entropy(logits, target, ignore_index)
-
-
-def causal_conv1d(x, weight, bias):
-    """Filters each channel over its own past."""
-    return _causal_conv1d(x, weight, bias)
-
-
-def avg_pool1d(x, size, stride=1):
-    """Averages windows along the last axis."""
-    return _avg_pool1d(x, size, stride)
-
-
-def box_iou(a, b):
-    """Intersection over union of every pair of (x1, y1, x2, y2) boxes."""
-    return _box_iou(a, b)
-
-
-def gaussian_sum(query, centre, weight, sigma=1.0):
-    """Sums weighted Gaussians at each query point, without the n-by-m matrix."""
-    return _gaussian_sum(query, centre, weight, sigma)
-
-
-def segment_sum(x, ids, segments):
-    """Adds each row into the segment that its id names."""
-    return _segment_sum(x, ids, segments)
-
-
-def scatter_max(x, ids, segments):
-    """The largest of the rows that each segment's id names, or -inf where there is none."""
-    return _scatter_max(x, ids, segments)
-
-
-def segment_softmax(x, ids, segments):
-    """A softmax down each column, among the rows that have the same id. The ids need not be sorted."""
-    return _segment_softmax(x, ids, segments)
-
-
-def quantize_groups_int8(x, group_size):
-    """Rounds each group of a row to int8, with one scale a group."""
-    return _quantize_groups_int8(x, group_size)
-
-
-def quantize_groups_fp8(x, group_size, out_dtype="float8_e4m3fn"):
-    """Rounds each group of a row to an 8-bit float, with one scale a group."""
-    return _quantize_groups_fp8(x, group_size, out_dtype)
-
-
-def unpack_int4(packed, scale):
-    """Unpacks two weights from each byte, low bits first. A code c stands for (c - 8) times its group's scale."""
-    return _unpack_int4(packed, scale)
-
-
-def linear_scan(a, b):
-    """The gated running sum h[t] = a[t] * h[t - 1] + b[t], for each channel."""
-    return _linear_scan(a, b)
-
-
-def selective_scan(u, delta, a, b, c):
-    """Mamba's state-space recurrence."""
-    return _selective_scan(u, delta, a, b, c)
-
-
-def dtw(cost):
-    """The cost of the cheapest monotone path through a cost matrix."""
-    return _dtw(cost)
-
-
-def lstm(x, weight_hh, h0, c0):
-    """An LSTM layer's hidden and cell states at each step.\n\n`x` is the input times its weights, plus both biases. The gates are in PyTorch's order: input, forget, cell, output."""
-    return _lstm(x, weight_hh, h0, c0)
-
-
-def lfilter(b, a, x):
-    """Filters each row by the transfer function with numerator b and denominator a, as SciPy's does."""
-    return _lfilter(b, a, x)
 
 
 def muladd(a, b, c):
@@ -188,9 +132,64 @@ def swiglu(gate, up):
     return _swiglu(gate, up)
 
 
+def silu_and_mul(x):
+    """Gates the second half of each row by the first."""
+    return _silu_and_mul(x)
+
+
 def gelu(x, approximate="none"):
     """The Gaussian error linear unit."""
     return _gelu(x, approximate)
+
+
+def geglu(gate, up, approximate="none"):
+    """The gated activation of Gemma's and T5's feed-forward blocks.\n\nFor vLLM's `gelu_and_mul`, pass the two halves of each row. They are not copied."""
+    return _geglu(gate, up, approximate)
+
+
+def softmax(x):
+    """Turns each row into probabilities."""
+    return _softmax(x)
+
+
+def dropout_add(x, residual, p, seed):
+    """Zeroes each element with probability p, scales the others to keep the mean, and adds a residual."""
+    return _dropout_add(x, residual, p, seed)
+
+
+def rope(x, angle_cos, angle_sin):
+    """Rotates element i of each row with element h + i, by the given angles.\n\n`rotary_embedding` also has the interleaved layout."""
+    return _rope(x, angle_cos, angle_sin)
+
+
+def rotary_embedding(positions, query, key, head_size, cos_sin_cache, is_neox=True):
+    """Rotates pairs of elements in each head of the query and the key, by each token's position.\n\nA row of the cache holds the cosines, then the sines. Elements of a head past that length are kept.\nA pair is (i, half + i) if `is_neox`, and otherwise (2 * i, 2 * i + 1)."""
+    return _rotary_embedding(positions, query, key, head_size, cos_sin_cache, is_neox)
+
+
+def rotary_embedding_(positions, query, key, head_size, cos_sin_cache, is_neox=True):
+    """The same as rotary_embedding, but writes query_out into query and key_out into key."""
+    return _rotary_embedding_(positions, query, key, head_size, cos_sin_cache, is_neox)
+
+
+def merge_attn_states(prefix, prefix_lse, suffix, suffix_lse):
+    """Joins the results of attention over two sets of keys, given the log-sum-exp of each one's scores.\n\nAn infinite log-sum-exp, of either sign, marks a set with no keys, whose result is ignored. Two such give\nzeros and -inf. vLLM keeps them as (heads, tokens), so pass their transposes."""
+    return _merge_attn_states(prefix, prefix_lse, suffix, suffix_lse)
+
+
+def cross_entropy(logits, target, ignore_index=-100, label_smoothing=0.0, softcap=None):
+    """The negative log probability of each row's target class, or 0 where that is `ignore_index`.\n\n`label_smoothing` moves that share of the target's weight evenly to all classes, as in PyTorch.\nWith a `softcap`, each logit first becomes `softcap * tanh(logit / softcap)`, as in Gemma 2."""
+    return _cross_entropy(logits, target, ignore_index, label_smoothing, softcap)
+
+
+def kl_div(input, target, log_target=False):
+    """The Kullback-Leibler divergence KL(target || input) of each row: PyTorch's `kl_div`, summed over the classes.\n\n`input` holds log probabilities. `target` holds probabilities, or their logs if `log_target`.\nA class to which the target gives no probability adds nothing, and gets no gradient."""
+    return _kl_div(input, target, log_target)
+
+
+def js_div(input, target, beta=0.5):
+    """The Jensen-Shannon divergence of each pair of rows of log probabilities.\n\nIt is `beta * KL(target || m) + (1 - beta) * KL(input || m)`, where the mixture `m` takes the share\n`beta` from the target."""
+    return _js_div(input, target, beta)
 
 
 def rms_norm(x, weight, eps=1e-6):
@@ -213,9 +212,86 @@ def layer_norm(x, weight, bias=None, eps=1e-5):
     return _layer_norm(x, weight, bias, eps)
 
 
-def softmax(x):
-    """Turns each row into probabilities."""
-    return _softmax(x)
+def llama_rms_norm(x, weight, eps=1e-6):
+    """Scales each row by its root mean square, and rounds it to its dtype before the weight, as `LlamaRMSNorm` does."""
+    return _llama_rms_norm(x, weight, eps)
+
+
+def group_norm(x, groups, weight, bias, eps=1e-5):
+    """Gives each group of channels zero mean and unit variance, then scales and shifts each channel."""
+    return _group_norm(x, groups, weight, bias, eps)
+
+
+def mixed_rms_norm(x, weight, eps=1e-6, offset=0.0):
+    """`rms_norm` with a result in the dtype of `x`, whatever that of the weight.\n\nIt scales by `offset + weight`. Gemma's norm has an offset of 1."""
+    return _mixed_rms_norm(x, weight, eps, offset)
+
+
+def mixed_add_rms_norm(x, residual, weight, eps=1e-6, offset=0.0):
+    """`add_rms_norm` with results in the dtype of the activations, whatever that of the weight.\n\nIt scales by `offset + weight`."""
+    return _mixed_add_rms_norm(x, residual, weight, eps, offset)
+
+
+def mixed_add_rms_norm_(x, residual, weight, eps=1e-6, offset=0.0):
+    """The same as mixed_add_rms_norm, but writes y into x and total into residual."""
+    return _mixed_add_rms_norm_(x, residual, weight, eps, offset)
+
+
+def mixed_layer_norm(x, weight, bias=None, eps=1e-5):
+    """`layer_norm` with a result in the dtype of `x`, whatever that of the weight and the bias."""
+    return _mixed_layer_norm(x, weight, bias, eps)
+
+
+def adamw_step(
+    param,
+    grad,
+    exp_avg,
+    exp_avg_sq,
+    step,
+    lr=0.001,
+    beta1=0.9,
+    beta2=0.999,
+    eps=1e-8,
+    weight_decay=0.01,
+):
+    """One step of `torch.optim.AdamW`. The first has `step=1`, and averages of zero.\n\nThe averages may have another dtype than the parameter, such as float32 beside bfloat16."""
+    return _adamw_step(param, grad, exp_avg, exp_avg_sq, step, lr, beta1, beta2, eps, weight_decay)
+
+
+def adamw_step_(
+    param,
+    grad,
+    exp_avg,
+    exp_avg_sq,
+    step,
+    lr=0.001,
+    beta1=0.9,
+    beta2=0.999,
+    eps=1e-8,
+    weight_decay=0.01,
+):
+    """The same as adamw_step, but writes param_out into param and exp_avg_out into exp_avg and exp_avg_sq_out into exp_avg_sq."""
+    return _adamw_step_(param, grad, exp_avg, exp_avg_sq, step, lr, beta1, beta2, eps, weight_decay)
+
+
+def gaussian_sum(query, centre, weight, sigma=1.0):
+    """Sums weighted Gaussians at each query point, without the n-by-m matrix."""
+    return _gaussian_sum(query, centre, weight, sigma)
+
+
+def segment_sum(x, ids, segments):
+    """Adds each row into the segment that its id names."""
+    return _segment_sum(x, ids, segments)
+
+
+def scatter_max(x, ids, segments):
+    """The largest of the rows that each segment's id names, or -inf where there is none."""
+    return _scatter_max(x, ids, segments)
+
+
+def segment_softmax(x, ids, segments):
+    """A softmax down each column, among the rows that have the same id. The ids need not be sorted."""
+    return _segment_softmax(x, ids, segments)
 
 
 def quantize_rows(x):
@@ -223,29 +299,74 @@ def quantize_rows(x):
     return _quantize_rows(x)
 
 
-def rotary_embedding(positions, query, key, head_size, cos_sin_cache, is_neox=True):
-    """Rotates pairs of elements in each head of the query and the key, by each token's position.\n\nA row of the cache holds the cosines, then the sines. Elements of a head past that length are kept.\nA pair is (i, half + i) if `is_neox`, and otherwise (2 * i, 2 * i + 1)."""
-    return _rotary_embedding(positions, query, key, head_size, cos_sin_cache, is_neox)
+def quantize_groups_int8(x, group_size):
+    """Rounds each group of a row to int8, with one scale a group."""
+    return _quantize_groups_int8(x, group_size)
 
 
-def rotary_embedding_(positions, query, key, head_size, cos_sin_cache, is_neox=True):
-    """The same as rotary_embedding, but writes query_out into query and key_out into key."""
-    return _rotary_embedding_(positions, query, key, head_size, cos_sin_cache, is_neox)
+def quantize_groups_fp8(x, group_size, out_dtype="float8_e4m3fn"):
+    """Rounds each group of a row to an 8-bit float, with one scale a group."""
+    return _quantize_groups_fp8(x, group_size, out_dtype)
 
 
-def llama_rms_norm(x, weight, eps=1e-6):
-    """Scales each row by its root mean square, and rounds it to its dtype before the weight."""
-    return _llama_rms_norm(x, weight, eps)
+def unpack_int4(packed, scale):
+    """Unpacks two weights from each byte, low bits first. A code c stands for (c - 8) times its group's scale."""
+    return _unpack_int4(packed, scale)
 
 
-def dropout_add(x, residual, p, seed):
-    """Zeroes each element with probability p, scales the others to keep the mean, and adds a residual."""
-    return _dropout_add(x, residual, p, seed)
+def causal_conv1d(x, weight, bias):
+    """Filters each channel over its own past."""
+    return _causal_conv1d(x, weight, bias)
 
 
-def group_norm(x, groups, weight, bias, eps=1e-5):
-    """Gives each group of channels zero mean and unit variance, then scales and shifts each channel."""
-    return _group_norm(x, groups, weight, bias, eps)
+def avg_pool1d(x, size, stride=1):
+    """Averages windows along the last axis."""
+    return _avg_pool1d(x, size, stride)
+
+
+def lfilter(b, a, x):
+    """Filters each row by the transfer function with numerator b and denominator a, as SciPy's does."""
+    return _lfilter(b, a, x)
+
+
+def linear_scan(a, b):
+    """The gated running sum h[t] = a[t] * h[t - 1] + b[t], for each channel."""
+    return _linear_scan(a, b)
+
+
+def selective_scan(u, delta, a, b, c):
+    """Mamba's state-space recurrence."""
+    return _selective_scan(u, delta, a, b, c)
+
+
+def lstm(x, weight_hh, h0, c0):
+    """An LSTM layer's hidden and cell states at each step.\n\n`x` is the input times its weights, plus both biases. The gates are in PyTorch's order: input, forget, cell, output."""
+    return _lstm(x, weight_hh, h0, c0)
+
+
+def dtw(cost):
+    """The cost of the cheapest monotone path through a cost matrix."""
+    return _dtw(cost)
+
+
+def soft_dtw(cost, gamma=1.0):
+    """`dtw` with a soft minimum: -gamma times the log of the sum, over all paths, of exp(-cost / gamma).\n\nIts gradient is the expected alignment. An infinite cost rules a cell out."""
+    return _soft_dtw(cost, gamma)
+
+
+def box_iou(a, b):
+    """Intersection over union of every pair of (x1, y1, x2, y2) boxes."""
+    return _box_iou(a, b)
+
+
+def nms(boxes, scores, iou_threshold):
+    """Non-maximum suppression of (x1, y1, x2, y2) boxes. `keep[:count]` is the result of torchvision's `nms`.\n\n`keep` lists the boxes that survive, best score first, and then -1s, so its shape does not depend on the data.\nOf equal scores, the first box wins. The time grows with the square of `n`."""
+    return _nms(boxes, scores, iou_threshold)
+
+
+def grid_sample(input, grid, padding_mode="zeros", align_corners=False):
+    """Samples an image bilinearly at each (x, y) of a grid, as PyTorch's `grid_sample` does.\n\n-1 and 1 are the image's edges, or the centres of its outer pixels if `align_corners`."""
+    return _grid_sample(input, grid, padding_mode, align_corners)
 
 
 def roi_align(
@@ -262,38 +383,51 @@ def roi_align(
 
 
 _v0.export(
-    (silu_and_mul, _silu_and_mul),
-    (rope, _rope),
-    (cross_entropy, _cross_entropy),
-    (causal_conv1d, _causal_conv1d),
-    (avg_pool1d, _avg_pool1d),
-    (box_iou, _box_iou),
-    (gaussian_sum, _gaussian_sum),
-    (segment_sum, _segment_sum),
-    (scatter_max, _scatter_max),
-    (segment_softmax, _segment_softmax),
-    (quantize_groups_int8, _quantize_groups_int8),
-    (quantize_groups_fp8, _quantize_groups_fp8),
-    (unpack_int4, _unpack_int4),
-    (linear_scan, _linear_scan),
-    (selective_scan, _selective_scan),
-    (dtw, _dtw),
-    (lstm, _lstm),
-    (lfilter, _lfilter),
     (muladd, _muladd),
     (silu, _silu),
     (swiglu, _swiglu),
+    (silu_and_mul, _silu_and_mul),
     (gelu, _gelu),
+    (geglu, _geglu),
+    (softmax, _softmax),
+    (dropout_add, _dropout_add),
+    (rope, _rope),
+    (rotary_embedding, _rotary_embedding),
+    (rotary_embedding_, _rotary_embedding_),
+    (merge_attn_states, _merge_attn_states),
+    (cross_entropy, _cross_entropy),
+    (kl_div, _kl_div),
+    (js_div, _js_div),
     (rms_norm, _rms_norm),
     (add_rms_norm, _add_rms_norm),
     (add_rms_norm_, _add_rms_norm_),
     (layer_norm, _layer_norm),
-    (softmax, _softmax),
-    (quantize_rows, _quantize_rows),
-    (rotary_embedding, _rotary_embedding),
-    (rotary_embedding_, _rotary_embedding_),
     (llama_rms_norm, _llama_rms_norm),
-    (dropout_add, _dropout_add),
     (group_norm, _group_norm),
+    (mixed_rms_norm, _mixed_rms_norm),
+    (mixed_add_rms_norm, _mixed_add_rms_norm),
+    (mixed_add_rms_norm_, _mixed_add_rms_norm_),
+    (mixed_layer_norm, _mixed_layer_norm),
+    (adamw_step, _adamw_step),
+    (adamw_step_, _adamw_step_),
+    (gaussian_sum, _gaussian_sum),
+    (segment_sum, _segment_sum),
+    (scatter_max, _scatter_max),
+    (segment_softmax, _segment_softmax),
+    (quantize_rows, _quantize_rows),
+    (quantize_groups_int8, _quantize_groups_int8),
+    (quantize_groups_fp8, _quantize_groups_fp8),
+    (unpack_int4, _unpack_int4),
+    (causal_conv1d, _causal_conv1d),
+    (avg_pool1d, _avg_pool1d),
+    (lfilter, _lfilter),
+    (linear_scan, _linear_scan),
+    (selective_scan, _selective_scan),
+    (lstm, _lstm),
+    (dtw, _dtw),
+    (soft_dtw, _soft_dtw),
+    (box_iou, _box_iou),
+    (nms, _nms),
+    (grid_sample, _grid_sample),
     (roi_align, _roi_align),
 )

@@ -7,39 +7,52 @@ import typing as _typing
 import numpy as _np
 
 __all__ = [
-    "silu_and_mul",
-    "rope",
-    "cross_entropy",
-    "causal_conv1d",
-    "avg_pool1d",
-    "box_iou",
-    "gaussian_sum",
-    "segment_sum",
-    "scatter_max",
-    "segment_softmax",
-    "quantize_groups_int8",
-    "quantize_groups_fp8",
-    "unpack_int4",
-    "linear_scan",
-    "selective_scan",
-    "dtw",
-    "lstm",
-    "lfilter",
     "muladd",
     "silu",
     "swiglu",
+    "silu_and_mul",
     "gelu",
+    "geglu",
+    "softmax",
+    "dropout_add",
+    "rope",
+    "rotary_embedding",
+    "rotary_embedding_",
+    "merge_attn_states",
+    "cross_entropy",
+    "kl_div",
+    "js_div",
     "rms_norm",
     "add_rms_norm",
     "add_rms_norm_",
     "layer_norm",
-    "softmax",
-    "quantize_rows",
-    "rotary_embedding",
-    "rotary_embedding_",
     "llama_rms_norm",
-    "dropout_add",
     "group_norm",
+    "mixed_rms_norm",
+    "mixed_add_rms_norm",
+    "mixed_add_rms_norm_",
+    "mixed_layer_norm",
+    "adamw_step",
+    "adamw_step_",
+    "gaussian_sum",
+    "segment_sum",
+    "scatter_max",
+    "segment_softmax",
+    "quantize_rows",
+    "quantize_groups_int8",
+    "quantize_groups_fp8",
+    "unpack_int4",
+    "causal_conv1d",
+    "avg_pool1d",
+    "lfilter",
+    "linear_scan",
+    "selective_scan",
+    "lstm",
+    "dtw",
+    "soft_dtw",
+    "box_iou",
+    "nms",
+    "grid_sample",
     "roi_align",
 ]
 
@@ -66,228 +79,6 @@ _Tensor = _typing.TypeVar("_Tensor", bound=_Array)
 _Item = _typing.TypeVar("_Item")
 
 @_typing.overload
-def silu_and_mul(x: _NumPyLike) -> _NDArray:
-    """Gates the second half of each row by the first."""
-
-@_typing.overload
-def silu_and_mul(x: _Tensor | _Numbers) -> _Tensor:
-    """Gates the second half of each row by the first."""
-
-@_typing.overload
-def rope(x: _NumPyLike, angle_cos: _NumPyLike, angle_sin: _NumPyLike) -> _NDArray:
-    """Rotates element i of each row with element h + i, by the given angles."""
-
-@_typing.overload
-def rope(
-    x: _Tensor | _Numbers,
-    angle_cos: _Tensor | _Numbers,
-    angle_sin: _Tensor | _Numbers,
-) -> _Tensor:
-    """Rotates element i of each row with element h + i, by the given angles."""
-
-@_typing.overload
-def cross_entropy(
-    logits: _NumPyLike,
-    target: _NumPyLike,
-    ignore_index: _builtins.int = -100,
-) -> _NDArray:
-    """The negative log probability of each row's target class."""
-
-@_typing.overload
-def cross_entropy(
-    logits: _Tensor | _Numbers,
-    target: _Tensor | _Numbers,
-    ignore_index: _builtins.int = -100,
-) -> _Tensor:
-    """The negative log probability of each row's target class."""
-
-@_typing.overload
-def causal_conv1d(x: _NumPyLike, weight: _NumPyLike, bias: _NumPyLike) -> _NDArray:
-    """Filters each channel over its own past."""
-
-@_typing.overload
-def causal_conv1d(
-    x: _Tensor | _Numbers,
-    weight: _Tensor | _Numbers,
-    bias: _Tensor | _Numbers,
-) -> _Tensor:
-    """Filters each channel over its own past."""
-
-@_typing.overload
-def avg_pool1d(x: _NumPyLike, size: _builtins.int, stride: _builtins.int = 1) -> _NDArray:
-    """Averages windows along the last axis."""
-
-@_typing.overload
-def avg_pool1d(x: _Tensor | _Numbers, size: _builtins.int, stride: _builtins.int = 1) -> _Tensor:
-    """Averages windows along the last axis."""
-
-@_typing.overload
-def box_iou(a: _NumPyLike, b: _NumPyLike) -> _NDArray:
-    """Intersection over union of every pair of (x1, y1, x2, y2) boxes."""
-
-@_typing.overload
-def box_iou(a: _Tensor | _Numbers, b: _Tensor | _Numbers) -> _Tensor:
-    """Intersection over union of every pair of (x1, y1, x2, y2) boxes."""
-
-@_typing.overload
-def gaussian_sum(
-    query: _NumPyLike,
-    centre: _NumPyLike,
-    weight: _NumPyLike,
-    sigma: _builtins.float = 1.0,
-) -> _NDArray:
-    """Sums weighted Gaussians at each query point, without the n-by-m matrix."""
-
-@_typing.overload
-def gaussian_sum(
-    query: _Tensor | _Numbers,
-    centre: _Tensor | _Numbers,
-    weight: _Tensor | _Numbers,
-    sigma: _builtins.float = 1.0,
-) -> _Tensor:
-    """Sums weighted Gaussians at each query point, without the n-by-m matrix."""
-
-@_typing.overload
-def segment_sum(x: _NumPyLike, ids: _NumPyLike, segments: _builtins.int) -> _NDArray:
-    """Adds each row into the segment that its id names."""
-
-@_typing.overload
-def segment_sum(x: _Tensor | _Numbers, ids: _Tensor | _Numbers, segments: _builtins.int) -> _Tensor:
-    """Adds each row into the segment that its id names."""
-
-@_typing.overload
-def scatter_max(x: _NumPyLike, ids: _NumPyLike, segments: _builtins.int) -> _NDArray:
-    """The largest of the rows that each segment's id names, or -inf where there is none."""
-
-@_typing.overload
-def scatter_max(x: _Tensor | _Numbers, ids: _Tensor | _Numbers, segments: _builtins.int) -> _Tensor:
-    """The largest of the rows that each segment's id names, or -inf where there is none."""
-
-@_typing.overload
-def segment_softmax(x: _NumPyLike, ids: _NumPyLike, segments: _builtins.int) -> _NDArray:
-    """A softmax down each column, among the rows that have the same id. The ids need not be sorted."""
-
-@_typing.overload
-def segment_softmax(
-    x: _Tensor | _Numbers,
-    ids: _Tensor | _Numbers,
-    segments: _builtins.int,
-) -> _Tensor:
-    """A softmax down each column, among the rows that have the same id. The ids need not be sorted."""
-
-class QuantizeGroupsInt8Result(_typing.NamedTuple, _typing.Generic[_Item]):
-    q: _Item
-    scale: _Item
-
-@_typing.overload
-def quantize_groups_int8(
-    x: _NumPyLike,
-    group_size: _builtins.int,
-) -> QuantizeGroupsInt8Result[_NDArray]:
-    """Rounds each group of a row to int8, with one scale a group."""
-
-@_typing.overload
-def quantize_groups_int8(
-    x: _Tensor | _Numbers,
-    group_size: _builtins.int,
-) -> QuantizeGroupsInt8Result[_Tensor]:
-    """Rounds each group of a row to int8, with one scale a group."""
-
-class QuantizeGroupsFp8Result(_typing.NamedTuple, _typing.Generic[_Item]):
-    q: _Item
-    scale: _Item
-
-@_typing.overload
-def quantize_groups_fp8(
-    x: _NumPyLike,
-    group_size: _builtins.int,
-    out_dtype: _typing.Literal["float8_e4m3fn", "float8_e5m2"] | _DType = "float8_e4m3fn",
-) -> QuantizeGroupsFp8Result[_NDArray]:
-    """Rounds each group of a row to an 8-bit float, with one scale a group."""
-
-@_typing.overload
-def quantize_groups_fp8(
-    x: _Tensor | _Numbers,
-    group_size: _builtins.int,
-    out_dtype: _typing.Literal["float8_e4m3fn", "float8_e5m2"] | _DType = "float8_e4m3fn",
-) -> QuantizeGroupsFp8Result[_Tensor]:
-    """Rounds each group of a row to an 8-bit float, with one scale a group."""
-
-@_typing.overload
-def unpack_int4(packed: _NumPyLike, scale: _NumPyLike) -> _NDArray:
-    """Unpacks two weights from each byte, low bits first. A code c stands for (c - 8) times its group's scale."""
-
-@_typing.overload
-def unpack_int4(packed: _Tensor | _Numbers, scale: _Tensor | _Numbers) -> _Tensor:
-    """Unpacks two weights from each byte, low bits first. A code c stands for (c - 8) times its group's scale."""
-
-@_typing.overload
-def linear_scan(a: _NumPyLike, b: _NumPyLike) -> _NDArray:
-    """The gated running sum h[t] = a[t] * h[t - 1] + b[t], for each channel."""
-
-@_typing.overload
-def linear_scan(a: _Tensor | _Numbers, b: _Tensor | _Numbers) -> _Tensor:
-    """The gated running sum h[t] = a[t] * h[t - 1] + b[t], for each channel."""
-
-@_typing.overload
-def selective_scan(
-    u: _NumPyLike,
-    delta: _NumPyLike,
-    a: _NumPyLike,
-    b: _NumPyLike,
-    c: _NumPyLike,
-) -> _NDArray:
-    """Mamba's state-space recurrence."""
-
-@_typing.overload
-def selective_scan(
-    u: _Tensor | _Numbers,
-    delta: _Tensor | _Numbers,
-    a: _Tensor | _Numbers,
-    b: _Tensor | _Numbers,
-    c: _Tensor | _Numbers,
-) -> _Tensor:
-    """Mamba's state-space recurrence."""
-
-@_typing.overload
-def dtw(cost: _NumPyLike) -> _NDArray:
-    """The cost of the cheapest monotone path through a cost matrix."""
-
-@_typing.overload
-def dtw(cost: _Tensor | _Numbers) -> _Tensor:
-    """The cost of the cheapest monotone path through a cost matrix."""
-
-class LstmResult(_typing.NamedTuple, _typing.Generic[_Item]):
-    h: _Item
-    c: _Item
-
-@_typing.overload
-def lstm(
-    x: _NumPyLike,
-    weight_hh: _NumPyLike,
-    h0: _NumPyLike,
-    c0: _NumPyLike,
-) -> LstmResult[_NDArray]:
-    """An LSTM layer's hidden and cell states at each step.\n\n`x` is the input times its weights, plus both biases. The gates are in PyTorch's order: input, forget, cell, output."""
-
-@_typing.overload
-def lstm(
-    x: _Tensor | _Numbers,
-    weight_hh: _Tensor | _Numbers,
-    h0: _Tensor | _Numbers,
-    c0: _Tensor | _Numbers,
-) -> LstmResult[_Tensor]:
-    """An LSTM layer's hidden and cell states at each step.\n\n`x` is the input times its weights, plus both biases. The gates are in PyTorch's order: input, forget, cell, output."""
-
-@_typing.overload
-def lfilter(b: _NumPyLike, a: _NumPyLike, x: _NumPyLike) -> _NDArray:
-    """Filters each row by the transfer function with numerator b and denominator a, as SciPy's does."""
-
-@_typing.overload
-def lfilter(b: _Tensor | _Numbers, a: _Tensor | _Numbers, x: _Tensor | _Numbers) -> _Tensor:
-    """Filters each row by the transfer function with numerator b and denominator a, as SciPy's does."""
-
-@_typing.overload
 def muladd(a: _NumPyLike, b: _NumPyLike, c: _builtins.float) -> _NDArray:
     """Multiplies two tensors and adds a number."""
 
@@ -312,12 +103,188 @@ def swiglu(gate: _Tensor | _Numbers, up: _Tensor | _Numbers) -> _Tensor:
     """The gated activation of Llama's feed-forward block."""
 
 @_typing.overload
+def silu_and_mul(x: _NumPyLike) -> _NDArray:
+    """Gates the second half of each row by the first."""
+
+@_typing.overload
+def silu_and_mul(x: _Tensor | _Numbers) -> _Tensor:
+    """Gates the second half of each row by the first."""
+
+@_typing.overload
 def gelu(x: _NumPyLike, approximate: _typing.Literal["none", "tanh"] = "none") -> _NDArray:
     """The Gaussian error linear unit."""
 
 @_typing.overload
 def gelu(x: _Tensor | _Numbers, approximate: _typing.Literal["none", "tanh"] = "none") -> _Tensor:
     """The Gaussian error linear unit."""
+
+@_typing.overload
+def geglu(
+    gate: _NumPyLike,
+    up: _NumPyLike,
+    approximate: _typing.Literal["none", "tanh"] = "none",
+) -> _NDArray:
+    """The gated activation of Gemma's and T5's feed-forward blocks.\n\nFor vLLM's `gelu_and_mul`, pass the two halves of each row. They are not copied."""
+
+@_typing.overload
+def geglu(
+    gate: _Tensor | _Numbers,
+    up: _Tensor | _Numbers,
+    approximate: _typing.Literal["none", "tanh"] = "none",
+) -> _Tensor:
+    """The gated activation of Gemma's and T5's feed-forward blocks.\n\nFor vLLM's `gelu_and_mul`, pass the two halves of each row. They are not copied."""
+
+@_typing.overload
+def softmax(x: _NumPyLike) -> _NDArray:
+    """Turns each row into probabilities."""
+
+@_typing.overload
+def softmax(x: _Tensor | _Numbers) -> _Tensor:
+    """Turns each row into probabilities."""
+
+@_typing.overload
+def dropout_add(
+    x: _NumPyLike,
+    residual: _NumPyLike,
+    p: _builtins.float,
+    seed: _builtins.int,
+) -> _NDArray:
+    """Zeroes each element with probability p, scales the others to keep the mean, and adds a residual."""
+
+@_typing.overload
+def dropout_add(
+    x: _Tensor | _Numbers,
+    residual: _Tensor | _Numbers,
+    p: _builtins.float,
+    seed: _builtins.int,
+) -> _Tensor:
+    """Zeroes each element with probability p, scales the others to keep the mean, and adds a residual."""
+
+@_typing.overload
+def rope(x: _NumPyLike, angle_cos: _NumPyLike, angle_sin: _NumPyLike) -> _NDArray:
+    """Rotates element i of each row with element h + i, by the given angles.\n\n`rotary_embedding` also has the interleaved layout."""
+
+@_typing.overload
+def rope(
+    x: _Tensor | _Numbers,
+    angle_cos: _Tensor | _Numbers,
+    angle_sin: _Tensor | _Numbers,
+) -> _Tensor:
+    """Rotates element i of each row with element h + i, by the given angles.\n\n`rotary_embedding` also has the interleaved layout."""
+
+class RotaryEmbeddingResult(_typing.NamedTuple, _typing.Generic[_Item]):
+    query_out: _Item
+    key_out: _Item | None
+
+@_typing.overload
+def rotary_embedding(
+    positions: _NumPyLike,
+    query: _NumPyLike,
+    key: _NumPyLike | None,
+    head_size: _builtins.int,
+    cos_sin_cache: _NumPyLike,
+    is_neox: _builtins.bool = True,
+) -> RotaryEmbeddingResult[_NDArray]:
+    """Rotates pairs of elements in each head of the query and the key, by each token's position.\n\nA row of the cache holds the cosines, then the sines. Elements of a head past that length are kept.\nA pair is (i, half + i) if `is_neox`, and otherwise (2 * i, 2 * i + 1)."""
+
+@_typing.overload
+def rotary_embedding(
+    positions: _Tensor | _Numbers,
+    query: _Tensor | _Numbers,
+    key: _Tensor | _Numbers | None,
+    head_size: _builtins.int,
+    cos_sin_cache: _Tensor | _Numbers,
+    is_neox: _builtins.bool = True,
+) -> RotaryEmbeddingResult[_Tensor]:
+    """Rotates pairs of elements in each head of the query and the key, by each token's position.\n\nA row of the cache holds the cosines, then the sines. Elements of a head past that length are kept.\nA pair is (i, half + i) if `is_neox`, and otherwise (2 * i, 2 * i + 1)."""
+
+@_typing.overload
+def rotary_embedding_(
+    positions: _NumPyLike,
+    query: _NumPyLike,
+    key: _NumPyLike | None,
+    head_size: _builtins.int,
+    cos_sin_cache: _NumPyLike,
+    is_neox: _builtins.bool = True,
+) -> RotaryEmbeddingResult[_NDArray]:
+    """The same as rotary_embedding, but writes query_out into query and key_out into key."""
+
+@_typing.overload
+def rotary_embedding_(
+    positions: _Tensor | _Numbers,
+    query: _Tensor | _Numbers,
+    key: _Tensor | _Numbers | None,
+    head_size: _builtins.int,
+    cos_sin_cache: _Tensor | _Numbers,
+    is_neox: _builtins.bool = True,
+) -> RotaryEmbeddingResult[_Tensor]:
+    """The same as rotary_embedding, but writes query_out into query and key_out into key."""
+
+class MergeAttnStatesResult(_typing.NamedTuple, _typing.Generic[_Item]):
+    out: _Item
+    lse: _Item
+
+@_typing.overload
+def merge_attn_states(
+    prefix: _NumPyLike,
+    prefix_lse: _NumPyLike,
+    suffix: _NumPyLike,
+    suffix_lse: _NumPyLike,
+) -> MergeAttnStatesResult[_NDArray]:
+    """Joins the results of attention over two sets of keys, given the log-sum-exp of each one's scores.\n\nAn infinite log-sum-exp, of either sign, marks a set with no keys, whose result is ignored. Two such give\nzeros and -inf. vLLM keeps them as (heads, tokens), so pass their transposes."""
+
+@_typing.overload
+def merge_attn_states(
+    prefix: _Tensor | _Numbers,
+    prefix_lse: _Tensor | _Numbers,
+    suffix: _Tensor | _Numbers,
+    suffix_lse: _Tensor | _Numbers,
+) -> MergeAttnStatesResult[_Tensor]:
+    """Joins the results of attention over two sets of keys, given the log-sum-exp of each one's scores.\n\nAn infinite log-sum-exp, of either sign, marks a set with no keys, whose result is ignored. Two such give\nzeros and -inf. vLLM keeps them as (heads, tokens), so pass their transposes."""
+
+@_typing.overload
+def cross_entropy(
+    logits: _NumPyLike,
+    target: _NumPyLike,
+    ignore_index: _builtins.int = -100,
+    label_smoothing: _builtins.float = 0.0,
+    softcap: _builtins.float | None = None,
+) -> _NDArray:
+    """The negative log probability of each row's target class, or 0 where that is `ignore_index`.\n\n`label_smoothing` moves that share of the target's weight evenly to all classes, as in PyTorch.\nWith a `softcap`, each logit first becomes `softcap * tanh(logit / softcap)`, as in Gemma 2."""
+
+@_typing.overload
+def cross_entropy(
+    logits: _Tensor | _Numbers,
+    target: _Tensor | _Numbers,
+    ignore_index: _builtins.int = -100,
+    label_smoothing: _builtins.float = 0.0,
+    softcap: _builtins.float | None = None,
+) -> _Tensor:
+    """The negative log probability of each row's target class, or 0 where that is `ignore_index`.\n\n`label_smoothing` moves that share of the target's weight evenly to all classes, as in PyTorch.\nWith a `softcap`, each logit first becomes `softcap * tanh(logit / softcap)`, as in Gemma 2."""
+
+@_typing.overload
+def kl_div(input: _NumPyLike, target: _NumPyLike, log_target: _builtins.bool = False) -> _NDArray:
+    """The Kullback-Leibler divergence KL(target || input) of each row: PyTorch's `kl_div`, summed over the classes.\n\n`input` holds log probabilities. `target` holds probabilities, or their logs if `log_target`.\nA class to which the target gives no probability adds nothing, and gets no gradient."""
+
+@_typing.overload
+def kl_div(
+    input: _Tensor | _Numbers,
+    target: _Tensor | _Numbers,
+    log_target: _builtins.bool = False,
+) -> _Tensor:
+    """The Kullback-Leibler divergence KL(target || input) of each row: PyTorch's `kl_div`, summed over the classes.\n\n`input` holds log probabilities. `target` holds probabilities, or their logs if `log_target`.\nA class to which the target gives no probability adds nothing, and gets no gradient."""
+
+@_typing.overload
+def js_div(input: _NumPyLike, target: _NumPyLike, beta: _builtins.float = 0.5) -> _NDArray:
+    """The Jensen-Shannon divergence of each pair of rows of log probabilities.\n\nIt is `beta * KL(target || m) + (1 - beta) * KL(input || m)`, where the mixture `m` takes the share\n`beta` from the target."""
+
+@_typing.overload
+def js_div(
+    input: _Tensor | _Numbers,
+    target: _Tensor | _Numbers,
+    beta: _builtins.float = 0.5,
+) -> _Tensor:
+    """The Jensen-Shannon divergence of each pair of rows of log probabilities.\n\nIt is `beta * KL(target || m) + (1 - beta) * KL(input || m)`, where the mixture `m` takes the share\n`beta` from the target."""
 
 @_typing.overload
 def rms_norm(x: _NumPyLike, weight: _NumPyLike, eps: _builtins.float = 1e-6) -> _NDArray:
@@ -390,76 +357,8 @@ def layer_norm(
     """Gives each row zero mean and unit variance, then scales and shifts it."""
 
 @_typing.overload
-def softmax(x: _NumPyLike) -> _NDArray:
-    """Turns each row into probabilities."""
-
-@_typing.overload
-def softmax(x: _Tensor | _Numbers) -> _Tensor:
-    """Turns each row into probabilities."""
-
-class QuantizeRowsResult(_typing.NamedTuple, _typing.Generic[_Item]):
-    q: _Item
-    scale: _Item
-
-@_typing.overload
-def quantize_rows(x: _NumPyLike) -> QuantizeRowsResult[_NDArray]:
-    """Rounds each row to int8, with one scale a row."""
-
-@_typing.overload
-def quantize_rows(x: _Tensor | _Numbers) -> QuantizeRowsResult[_Tensor]:
-    """Rounds each row to int8, with one scale a row."""
-
-class RotaryEmbeddingResult(_typing.NamedTuple, _typing.Generic[_Item]):
-    query_out: _Item
-    key_out: _Item | None
-
-@_typing.overload
-def rotary_embedding(
-    positions: _NumPyLike,
-    query: _NumPyLike,
-    key: _NumPyLike | None,
-    head_size: _builtins.int,
-    cos_sin_cache: _NumPyLike,
-    is_neox: _builtins.bool = True,
-) -> RotaryEmbeddingResult[_NDArray]:
-    """Rotates pairs of elements in each head of the query and the key, by each token's position.\n\nA row of the cache holds the cosines, then the sines. Elements of a head past that length are kept.\nA pair is (i, half + i) if `is_neox`, and otherwise (2 * i, 2 * i + 1)."""
-
-@_typing.overload
-def rotary_embedding(
-    positions: _Tensor | _Numbers,
-    query: _Tensor | _Numbers,
-    key: _Tensor | _Numbers | None,
-    head_size: _builtins.int,
-    cos_sin_cache: _Tensor | _Numbers,
-    is_neox: _builtins.bool = True,
-) -> RotaryEmbeddingResult[_Tensor]:
-    """Rotates pairs of elements in each head of the query and the key, by each token's position.\n\nA row of the cache holds the cosines, then the sines. Elements of a head past that length are kept.\nA pair is (i, half + i) if `is_neox`, and otherwise (2 * i, 2 * i + 1)."""
-
-@_typing.overload
-def rotary_embedding_(
-    positions: _NumPyLike,
-    query: _NumPyLike,
-    key: _NumPyLike | None,
-    head_size: _builtins.int,
-    cos_sin_cache: _NumPyLike,
-    is_neox: _builtins.bool = True,
-) -> RotaryEmbeddingResult[_NDArray]:
-    """The same as rotary_embedding, but writes query_out into query and key_out into key."""
-
-@_typing.overload
-def rotary_embedding_(
-    positions: _Tensor | _Numbers,
-    query: _Tensor | _Numbers,
-    key: _Tensor | _Numbers | None,
-    head_size: _builtins.int,
-    cos_sin_cache: _Tensor | _Numbers,
-    is_neox: _builtins.bool = True,
-) -> RotaryEmbeddingResult[_Tensor]:
-    """The same as rotary_embedding, but writes query_out into query and key_out into key."""
-
-@_typing.overload
 def llama_rms_norm(x: _NumPyLike, weight: _NumPyLike, eps: _builtins.float = 1e-6) -> _NDArray:
-    """Scales each row by its root mean square, and rounds it to its dtype before the weight."""
+    """Scales each row by its root mean square, and rounds it to its dtype before the weight, as `LlamaRMSNorm` does."""
 
 @_typing.overload
 def llama_rms_norm(
@@ -467,25 +366,7 @@ def llama_rms_norm(
     weight: _Tensor | _Numbers,
     eps: _builtins.float = 1e-6,
 ) -> _Tensor:
-    """Scales each row by its root mean square, and rounds it to its dtype before the weight."""
-
-@_typing.overload
-def dropout_add(
-    x: _NumPyLike,
-    residual: _NumPyLike,
-    p: _builtins.float,
-    seed: _builtins.int,
-) -> _NDArray:
-    """Zeroes each element with probability p, scales the others to keep the mean, and adds a residual."""
-
-@_typing.overload
-def dropout_add(
-    x: _Tensor | _Numbers,
-    residual: _Tensor | _Numbers,
-    p: _builtins.float,
-    seed: _builtins.int,
-) -> _Tensor:
-    """Zeroes each element with probability p, scales the others to keep the mean, and adds a residual."""
+    """Scales each row by its root mean square, and rounds it to its dtype before the weight, as `LlamaRMSNorm` does."""
 
 @_typing.overload
 def group_norm(
@@ -506,6 +387,395 @@ def group_norm(
     eps: _builtins.float = 1e-5,
 ) -> _Tensor:
     """Gives each group of channels zero mean and unit variance, then scales and shifts each channel."""
+
+@_typing.overload
+def mixed_rms_norm(
+    x: _NumPyLike,
+    weight: _NumPyLike,
+    eps: _builtins.float = 1e-6,
+    offset: _builtins.float = 0.0,
+) -> _NDArray:
+    """`rms_norm` with a result in the dtype of `x`, whatever that of the weight.\n\nIt scales by `offset + weight`. Gemma's norm has an offset of 1."""
+
+@_typing.overload
+def mixed_rms_norm(
+    x: _Tensor | _Numbers,
+    weight: _Tensor | _Numbers,
+    eps: _builtins.float = 1e-6,
+    offset: _builtins.float = 0.0,
+) -> _Tensor:
+    """`rms_norm` with a result in the dtype of `x`, whatever that of the weight.\n\nIt scales by `offset + weight`. Gemma's norm has an offset of 1."""
+
+class MixedAddRmsNormResult(_typing.NamedTuple, _typing.Generic[_Item]):
+    y: _Item
+    total: _Item
+
+@_typing.overload
+def mixed_add_rms_norm(
+    x: _NumPyLike,
+    residual: _NumPyLike,
+    weight: _NumPyLike,
+    eps: _builtins.float = 1e-6,
+    offset: _builtins.float = 0.0,
+) -> MixedAddRmsNormResult[_NDArray]:
+    """`add_rms_norm` with results in the dtype of the activations, whatever that of the weight.\n\nIt scales by `offset + weight`."""
+
+@_typing.overload
+def mixed_add_rms_norm(
+    x: _Tensor | _Numbers,
+    residual: _Tensor | _Numbers,
+    weight: _Tensor | _Numbers,
+    eps: _builtins.float = 1e-6,
+    offset: _builtins.float = 0.0,
+) -> MixedAddRmsNormResult[_Tensor]:
+    """`add_rms_norm` with results in the dtype of the activations, whatever that of the weight.\n\nIt scales by `offset + weight`."""
+
+@_typing.overload
+def mixed_add_rms_norm_(
+    x: _NumPyLike,
+    residual: _NumPyLike,
+    weight: _NumPyLike,
+    eps: _builtins.float = 1e-6,
+    offset: _builtins.float = 0.0,
+) -> MixedAddRmsNormResult[_NDArray]:
+    """The same as mixed_add_rms_norm, but writes y into x and total into residual."""
+
+@_typing.overload
+def mixed_add_rms_norm_(
+    x: _Tensor | _Numbers,
+    residual: _Tensor | _Numbers,
+    weight: _Tensor | _Numbers,
+    eps: _builtins.float = 1e-6,
+    offset: _builtins.float = 0.0,
+) -> MixedAddRmsNormResult[_Tensor]:
+    """The same as mixed_add_rms_norm, but writes y into x and total into residual."""
+
+@_typing.overload
+def mixed_layer_norm(
+    x: _NumPyLike,
+    weight: _NumPyLike,
+    bias: _NumPyLike | None = None,
+    eps: _builtins.float = 1e-5,
+) -> _NDArray:
+    """`layer_norm` with a result in the dtype of `x`, whatever that of the weight and the bias."""
+
+@_typing.overload
+def mixed_layer_norm(
+    x: _Tensor | _Numbers,
+    weight: _Tensor | _Numbers,
+    bias: _Tensor | _Numbers | None = None,
+    eps: _builtins.float = 1e-5,
+) -> _Tensor:
+    """`layer_norm` with a result in the dtype of `x`, whatever that of the weight and the bias."""
+
+class AdamwStepResult(_typing.NamedTuple, _typing.Generic[_Item]):
+    param_out: _Item
+    exp_avg_out: _Item
+    exp_avg_sq_out: _Item
+
+@_typing.overload
+def adamw_step(
+    param: _NumPyLike,
+    grad: _NumPyLike,
+    exp_avg: _NumPyLike,
+    exp_avg_sq: _NumPyLike,
+    step: _builtins.int,
+    lr: _builtins.float = 0.001,
+    beta1: _builtins.float = 0.9,
+    beta2: _builtins.float = 0.999,
+    eps: _builtins.float = 1e-8,
+    weight_decay: _builtins.float = 0.01,
+) -> AdamwStepResult[_NDArray]:
+    """One step of `torch.optim.AdamW`. The first has `step=1`, and averages of zero.\n\nThe averages may have another dtype than the parameter, such as float32 beside bfloat16."""
+
+@_typing.overload
+def adamw_step(
+    param: _Tensor | _Numbers,
+    grad: _Tensor | _Numbers,
+    exp_avg: _Tensor | _Numbers,
+    exp_avg_sq: _Tensor | _Numbers,
+    step: _builtins.int,
+    lr: _builtins.float = 0.001,
+    beta1: _builtins.float = 0.9,
+    beta2: _builtins.float = 0.999,
+    eps: _builtins.float = 1e-8,
+    weight_decay: _builtins.float = 0.01,
+) -> AdamwStepResult[_Tensor]:
+    """One step of `torch.optim.AdamW`. The first has `step=1`, and averages of zero.\n\nThe averages may have another dtype than the parameter, such as float32 beside bfloat16."""
+
+@_typing.overload
+def adamw_step_(
+    param: _NumPyLike,
+    grad: _NumPyLike,
+    exp_avg: _NumPyLike,
+    exp_avg_sq: _NumPyLike,
+    step: _builtins.int,
+    lr: _builtins.float = 0.001,
+    beta1: _builtins.float = 0.9,
+    beta2: _builtins.float = 0.999,
+    eps: _builtins.float = 1e-8,
+    weight_decay: _builtins.float = 0.01,
+) -> AdamwStepResult[_NDArray]:
+    """The same as adamw_step, but writes param_out into param and exp_avg_out into exp_avg and exp_avg_sq_out into exp_avg_sq."""
+
+@_typing.overload
+def adamw_step_(
+    param: _Tensor | _Numbers,
+    grad: _Tensor | _Numbers,
+    exp_avg: _Tensor | _Numbers,
+    exp_avg_sq: _Tensor | _Numbers,
+    step: _builtins.int,
+    lr: _builtins.float = 0.001,
+    beta1: _builtins.float = 0.9,
+    beta2: _builtins.float = 0.999,
+    eps: _builtins.float = 1e-8,
+    weight_decay: _builtins.float = 0.01,
+) -> AdamwStepResult[_Tensor]:
+    """The same as adamw_step, but writes param_out into param and exp_avg_out into exp_avg and exp_avg_sq_out into exp_avg_sq."""
+
+@_typing.overload
+def gaussian_sum(
+    query: _NumPyLike,
+    centre: _NumPyLike,
+    weight: _NumPyLike,
+    sigma: _builtins.float = 1.0,
+) -> _NDArray:
+    """Sums weighted Gaussians at each query point, without the n-by-m matrix."""
+
+@_typing.overload
+def gaussian_sum(
+    query: _Tensor | _Numbers,
+    centre: _Tensor | _Numbers,
+    weight: _Tensor | _Numbers,
+    sigma: _builtins.float = 1.0,
+) -> _Tensor:
+    """Sums weighted Gaussians at each query point, without the n-by-m matrix."""
+
+@_typing.overload
+def segment_sum(x: _NumPyLike, ids: _NumPyLike, segments: _builtins.int) -> _NDArray:
+    """Adds each row into the segment that its id names."""
+
+@_typing.overload
+def segment_sum(x: _Tensor | _Numbers, ids: _Tensor | _Numbers, segments: _builtins.int) -> _Tensor:
+    """Adds each row into the segment that its id names."""
+
+@_typing.overload
+def scatter_max(x: _NumPyLike, ids: _NumPyLike, segments: _builtins.int) -> _NDArray:
+    """The largest of the rows that each segment's id names, or -inf where there is none."""
+
+@_typing.overload
+def scatter_max(x: _Tensor | _Numbers, ids: _Tensor | _Numbers, segments: _builtins.int) -> _Tensor:
+    """The largest of the rows that each segment's id names, or -inf where there is none."""
+
+@_typing.overload
+def segment_softmax(x: _NumPyLike, ids: _NumPyLike, segments: _builtins.int) -> _NDArray:
+    """A softmax down each column, among the rows that have the same id. The ids need not be sorted."""
+
+@_typing.overload
+def segment_softmax(
+    x: _Tensor | _Numbers,
+    ids: _Tensor | _Numbers,
+    segments: _builtins.int,
+) -> _Tensor:
+    """A softmax down each column, among the rows that have the same id. The ids need not be sorted."""
+
+class QuantizeRowsResult(_typing.NamedTuple, _typing.Generic[_Item]):
+    q: _Item
+    scale: _Item
+
+@_typing.overload
+def quantize_rows(x: _NumPyLike) -> QuantizeRowsResult[_NDArray]:
+    """Rounds each row to int8, with one scale a row."""
+
+@_typing.overload
+def quantize_rows(x: _Tensor | _Numbers) -> QuantizeRowsResult[_Tensor]:
+    """Rounds each row to int8, with one scale a row."""
+
+class QuantizeGroupsInt8Result(_typing.NamedTuple, _typing.Generic[_Item]):
+    q: _Item
+    scale: _Item
+
+@_typing.overload
+def quantize_groups_int8(
+    x: _NumPyLike,
+    group_size: _builtins.int,
+) -> QuantizeGroupsInt8Result[_NDArray]:
+    """Rounds each group of a row to int8, with one scale a group."""
+
+@_typing.overload
+def quantize_groups_int8(
+    x: _Tensor | _Numbers,
+    group_size: _builtins.int,
+) -> QuantizeGroupsInt8Result[_Tensor]:
+    """Rounds each group of a row to int8, with one scale a group."""
+
+class QuantizeGroupsFp8Result(_typing.NamedTuple, _typing.Generic[_Item]):
+    q: _Item
+    scale: _Item
+
+@_typing.overload
+def quantize_groups_fp8(
+    x: _NumPyLike,
+    group_size: _builtins.int,
+    out_dtype: _typing.Literal["float8_e4m3fn", "float8_e5m2"] | _DType = "float8_e4m3fn",
+) -> QuantizeGroupsFp8Result[_NDArray]:
+    """Rounds each group of a row to an 8-bit float, with one scale a group."""
+
+@_typing.overload
+def quantize_groups_fp8(
+    x: _Tensor | _Numbers,
+    group_size: _builtins.int,
+    out_dtype: _typing.Literal["float8_e4m3fn", "float8_e5m2"] | _DType = "float8_e4m3fn",
+) -> QuantizeGroupsFp8Result[_Tensor]:
+    """Rounds each group of a row to an 8-bit float, with one scale a group."""
+
+@_typing.overload
+def unpack_int4(packed: _NumPyLike, scale: _NumPyLike) -> _NDArray:
+    """Unpacks two weights from each byte, low bits first. A code c stands for (c - 8) times its group's scale."""
+
+@_typing.overload
+def unpack_int4(packed: _Tensor | _Numbers, scale: _Tensor | _Numbers) -> _Tensor:
+    """Unpacks two weights from each byte, low bits first. A code c stands for (c - 8) times its group's scale."""
+
+@_typing.overload
+def causal_conv1d(x: _NumPyLike, weight: _NumPyLike, bias: _NumPyLike) -> _NDArray:
+    """Filters each channel over its own past."""
+
+@_typing.overload
+def causal_conv1d(
+    x: _Tensor | _Numbers,
+    weight: _Tensor | _Numbers,
+    bias: _Tensor | _Numbers,
+) -> _Tensor:
+    """Filters each channel over its own past."""
+
+@_typing.overload
+def avg_pool1d(x: _NumPyLike, size: _builtins.int, stride: _builtins.int = 1) -> _NDArray:
+    """Averages windows along the last axis."""
+
+@_typing.overload
+def avg_pool1d(x: _Tensor | _Numbers, size: _builtins.int, stride: _builtins.int = 1) -> _Tensor:
+    """Averages windows along the last axis."""
+
+@_typing.overload
+def lfilter(b: _NumPyLike, a: _NumPyLike, x: _NumPyLike) -> _NDArray:
+    """Filters each row by the transfer function with numerator b and denominator a, as SciPy's does."""
+
+@_typing.overload
+def lfilter(b: _Tensor | _Numbers, a: _Tensor | _Numbers, x: _Tensor | _Numbers) -> _Tensor:
+    """Filters each row by the transfer function with numerator b and denominator a, as SciPy's does."""
+
+@_typing.overload
+def linear_scan(a: _NumPyLike, b: _NumPyLike) -> _NDArray:
+    """The gated running sum h[t] = a[t] * h[t - 1] + b[t], for each channel."""
+
+@_typing.overload
+def linear_scan(a: _Tensor | _Numbers, b: _Tensor | _Numbers) -> _Tensor:
+    """The gated running sum h[t] = a[t] * h[t - 1] + b[t], for each channel."""
+
+@_typing.overload
+def selective_scan(
+    u: _NumPyLike,
+    delta: _NumPyLike,
+    a: _NumPyLike,
+    b: _NumPyLike,
+    c: _NumPyLike,
+) -> _NDArray:
+    """Mamba's state-space recurrence."""
+
+@_typing.overload
+def selective_scan(
+    u: _Tensor | _Numbers,
+    delta: _Tensor | _Numbers,
+    a: _Tensor | _Numbers,
+    b: _Tensor | _Numbers,
+    c: _Tensor | _Numbers,
+) -> _Tensor:
+    """Mamba's state-space recurrence."""
+
+class LstmResult(_typing.NamedTuple, _typing.Generic[_Item]):
+    h: _Item
+    c: _Item
+
+@_typing.overload
+def lstm(
+    x: _NumPyLike,
+    weight_hh: _NumPyLike,
+    h0: _NumPyLike,
+    c0: _NumPyLike,
+) -> LstmResult[_NDArray]:
+    """An LSTM layer's hidden and cell states at each step.\n\n`x` is the input times its weights, plus both biases. The gates are in PyTorch's order: input, forget, cell, output."""
+
+@_typing.overload
+def lstm(
+    x: _Tensor | _Numbers,
+    weight_hh: _Tensor | _Numbers,
+    h0: _Tensor | _Numbers,
+    c0: _Tensor | _Numbers,
+) -> LstmResult[_Tensor]:
+    """An LSTM layer's hidden and cell states at each step.\n\n`x` is the input times its weights, plus both biases. The gates are in PyTorch's order: input, forget, cell, output."""
+
+@_typing.overload
+def dtw(cost: _NumPyLike) -> _NDArray:
+    """The cost of the cheapest monotone path through a cost matrix."""
+
+@_typing.overload
+def dtw(cost: _Tensor | _Numbers) -> _Tensor:
+    """The cost of the cheapest monotone path through a cost matrix."""
+
+@_typing.overload
+def soft_dtw(cost: _NumPyLike, gamma: _builtins.float = 1.0) -> _NDArray:
+    """`dtw` with a soft minimum: -gamma times the log of the sum, over all paths, of exp(-cost / gamma).\n\nIts gradient is the expected alignment. An infinite cost rules a cell out."""
+
+@_typing.overload
+def soft_dtw(cost: _Tensor | _Numbers, gamma: _builtins.float = 1.0) -> _Tensor:
+    """`dtw` with a soft minimum: -gamma times the log of the sum, over all paths, of exp(-cost / gamma).\n\nIts gradient is the expected alignment. An infinite cost rules a cell out."""
+
+@_typing.overload
+def box_iou(a: _NumPyLike, b: _NumPyLike) -> _NDArray:
+    """Intersection over union of every pair of (x1, y1, x2, y2) boxes."""
+
+@_typing.overload
+def box_iou(a: _Tensor | _Numbers, b: _Tensor | _Numbers) -> _Tensor:
+    """Intersection over union of every pair of (x1, y1, x2, y2) boxes."""
+
+class NmsResult(_builtins.tuple[_Item, _Item]):
+    keep: _Item  # type: ignore[assignment, unused-ignore]
+    count: _Item  # type: ignore[assignment, unused-ignore]
+
+@_typing.overload
+def nms(
+    boxes: _NumPyLike,
+    scores: _NumPyLike,
+    iou_threshold: _builtins.float,
+) -> NmsResult[_NDArray]:
+    """Non-maximum suppression of (x1, y1, x2, y2) boxes. `keep[:count]` is the result of torchvision's `nms`.\n\n`keep` lists the boxes that survive, best score first, and then -1s, so its shape does not depend on the data.\nOf equal scores, the first box wins. The time grows with the square of `n`."""
+
+@_typing.overload
+def nms(
+    boxes: _Tensor | _Numbers,
+    scores: _Tensor | _Numbers,
+    iou_threshold: _builtins.float,
+) -> NmsResult[_Tensor]:
+    """Non-maximum suppression of (x1, y1, x2, y2) boxes. `keep[:count]` is the result of torchvision's `nms`.\n\n`keep` lists the boxes that survive, best score first, and then -1s, so its shape does not depend on the data.\nOf equal scores, the first box wins. The time grows with the square of `n`."""
+
+@_typing.overload
+def grid_sample(
+    input: _NumPyLike,
+    grid: _NumPyLike,
+    padding_mode: _typing.Literal["zeros", "border", "reflection"] = "zeros",
+    align_corners: _builtins.bool = False,
+) -> _NDArray:
+    """Samples an image bilinearly at each (x, y) of a grid, as PyTorch's `grid_sample` does.\n\n-1 and 1 are the image's edges, or the centres of its outer pixels if `align_corners`."""
+
+@_typing.overload
+def grid_sample(
+    input: _Tensor | _Numbers,
+    grid: _Tensor | _Numbers,
+    padding_mode: _typing.Literal["zeros", "border", "reflection"] = "zeros",
+    align_corners: _builtins.bool = False,
+) -> _Tensor:
+    """Samples an image bilinearly at each (x, y) of a grid, as PyTorch's `grid_sample` does.\n\n-1 and 1 are the image's edges, or the centres of its outer pixels if `align_corners`."""
 
 @_typing.overload
 def roi_align(

@@ -315,24 +315,24 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v48: bool = inputs.is_none(5);
     let v59: f64 = v2 as f64;
     let v67: bool = if v48 { v31 } else { v3 };
-    let v142: bool = false;
-    let v143: bool = inputs.is_wanted(0);
-    let v144: bool = inputs.is_wanted(1);
-    let v145: bool = if v143 { v3 } else { v144 };
-    let v146: bool = inputs.is_wanted(2);
-    let v147: bool = if v145 { v3 } else { v146 };
-    let v148: bool = if v147 { v31 } else { v142 };
-    let v150: bool = if v148 { v3 } else { v145 };
-    let v151: bool = if v150 { v3 } else { v146 };
-    let v152: f64 = 1.0;
-    let v153: f64 = real::max(v152, v59);
-    let v154: f64 = v1 as f64;
-    let v155: f64 = real::max(v152, v154);
+    let v109: bool = false;
+    let v153: bool = inputs.is_wanted(0);
+    let v154: bool = inputs.is_wanted(1);
+    let v155: bool = if v153 { v3 } else { v154 };
+    let v156: bool = inputs.is_wanted(2);
+    let v157: bool = if v155 { v3 } else { v156 };
+    let v158: bool = if v157 { v31 } else { v109 };
+    let v160: bool = if v158 { v3 } else { v155 };
+    let v161: bool = if v160 { v3 } else { v156 };
+    let v162: f64 = 1.0;
+    let v163: f64 = real::max(v162, v59);
+    let v164: f64 = v1 as f64;
+    let v165: f64 = real::max(v162, v164);
     Ok(
         vec![
             v1.word(), v2.word(), v67.word(), v48.word(), v30.word(), v23.word(), v26
-            .word(), v59.word(), v143.word(), v144.word(), v148.word(), v145.word(), v146
-            .word(), v153.word(), v152.word(), v155.word(), v151.word(), v3.word()
+            .word(), v59.word(), v153.word(), v154.word(), v158.word(), v155.word(), v156
+            .word(), v163.word(), v162.word(), v165.word(), v161.word(), v3.word()
         ],
     )
 }

@@ -95,9 +95,9 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
                 + Measures::steps(0, channels, 1.0)
                     * (13.75
                         + Measures::steps(0, steps, 32.0)
-                            * 3.25 + Measures::steps(0, width, 1.0) * 7.0
+                            * (3.25 + Measures::steps(0, width, 1.0) * 7.0)
                         + Measures::steps(0, width, 1.0)
-                            * 13.75 + Measures::steps(0, steps, 32.0) * 8.0
+                            * (13.75 + Measures::steps(0, steps, 32.0) * 8.0)
                         + Measures::steps(0, steps, 32.0) * 2.5),
         );
     Ok(())

@@ -7,14 +7,20 @@ pub static ENTRY: Entry = entry(&LAUNCHER);
 static LAUNCHER: Launcher = Launcher {
     source: include_str!("op_cross_entropy_cuda.cu"),
     unfolding: None,
-    args: &[Port::Batched(1), Port::Batched(0), Port::Attribute],
+    args: &[
+        Port::Batched(1),
+        Port::Batched(0),
+        Port::Attribute,
+        Port::Attribute,
+        Port::Attribute,
+    ],
     returns: &[Port::Batched(0)],
     temps: &[
         Temp {
             kind: Kind::Real,
             batched: true,
             shape: &[],
-            exists: 4,
+            exists: 14,
             innermost: 0,
             zeroed: false,
             becomes: None,
@@ -23,7 +29,34 @@ static LAUNCHER: Launcher = Launcher {
             kind: Kind::Real,
             batched: true,
             shape: &[],
-            exists: 4,
+            exists: 14,
+            innermost: 0,
+            zeroed: false,
+            becomes: None,
+        },
+        Temp {
+            kind: Kind::Real,
+            batched: true,
+            shape: &[],
+            exists: 14,
+            innermost: 0,
+            zeroed: false,
+            becomes: None,
+        },
+        Temp {
+            kind: Kind::Real,
+            batched: true,
+            shape: &[],
+            exists: 14,
+            innermost: 0,
+            zeroed: false,
+            becomes: None,
+        },
+        Temp {
+            kind: Kind::Real,
+            batched: true,
+            shape: &[],
+            exists: 14,
             innermost: 0,
             zeroed: false,
             becomes: None,
@@ -32,16 +65,16 @@ static LAUNCHER: Launcher = Launcher {
     kernels: &[
         Kernel {
             name: "op_cross_entropy_cuda_0",
-            enabled: 4,
+            enabled: 10,
             measures: &[0, 1],
-            tensors: &[0, 4],
+            tensors: &[0, 6],
             grid: &[0],
             packs_points: false,
             packs_rows: false,
             lanes: &[1],
             knows_lanes: true,
             prefers_single_threads: false,
-            work: 5,
+            work: 13,
             parted: Some((1, 1)),
             sites: &[
                 Site {
@@ -58,16 +91,16 @@ static LAUNCHER: Launcher = Launcher {
         },
         Kernel {
             name: "op_cross_entropy_cuda_1",
-            enabled: 4,
+            enabled: 10,
             measures: &[0, 1],
-            tensors: &[0, 4, 5],
+            tensors: &[0, 6, 7],
             grid: &[0],
             packs_points: false,
             packs_rows: false,
             lanes: &[1],
             knows_lanes: true,
             prefers_single_threads: false,
-            work: 5,
+            work: 13,
             parted: Some((1, 1)),
             sites: &[
                 Site {
@@ -84,39 +117,21 @@ static LAUNCHER: Launcher = Launcher {
         },
         Kernel {
             name: "op_cross_entropy_cuda_2",
-            enabled: 4,
-            measures: &[0, 1, 2, 3],
-            tensors: &[0, 1, 3, 4, 5],
+            enabled: 11,
+            measures: &[0, 1, 2],
+            tensors: &[0, 8],
             grid: &[0],
-            packs_points: true,
-            packs_rows: true,
-            lanes: &[],
+            packs_points: false,
+            packs_rows: false,
+            lanes: &[1],
             knows_lanes: true,
-            prefers_single_threads: true,
-            work: 6,
-            parted: None,
+            prefers_single_threads: false,
+            work: 13,
+            parted: Some((1, 1)),
             sites: &[
                 Site {
-                    slot: 1,
-                    axis: 0,
-                    multiples: &[],
-                    is_store: false,
-                },
-                Site {
-                    slot: 3,
-                    axis: 0,
-                    multiples: &[],
-                    is_store: true,
-                },
-                Site {
-                    slot: 4,
-                    axis: 0,
-                    multiples: &[],
-                    is_store: false,
-                },
-                Site {
-                    slot: 5,
-                    axis: 0,
+                    slot: 0,
+                    axis: 1,
                     multiples: &[],
                     is_store: false,
                 },
@@ -128,16 +143,130 @@ static LAUNCHER: Launcher = Launcher {
         },
         Kernel {
             name: "op_cross_entropy_cuda_3",
-            enabled: 4,
-            measures: &[0, 1, 2, 3],
-            tensors: &[0, 1, 3],
+            enabled: 11,
+            measures: &[0, 1, 2],
+            tensors: &[0, 8, 9],
             grid: &[0],
             packs_points: false,
             packs_rows: false,
             lanes: &[1],
             knows_lanes: true,
             prefers_single_threads: false,
-            work: 5,
+            work: 13,
+            parted: Some((1, 1)),
+            sites: &[
+                Site {
+                    slot: 0,
+                    axis: 1,
+                    multiples: &[],
+                    is_store: false,
+                },
+            ],
+            shares: &[],
+            locals: &[],
+            kept: &[],
+            copies: None,
+        },
+        Kernel {
+            name: "op_cross_entropy_cuda_4",
+            enabled: 12,
+            measures: &[0, 1, 2, 3],
+            tensors: &[0, 10],
+            grid: &[0],
+            packs_points: false,
+            packs_rows: false,
+            lanes: &[1],
+            knows_lanes: true,
+            prefers_single_threads: false,
+            work: 13,
+            parted: Some((1, 1)),
+            sites: &[
+                Site {
+                    slot: 0,
+                    axis: 1,
+                    multiples: &[],
+                    is_store: false,
+                },
+            ],
+            shares: &[],
+            locals: &[],
+            kept: &[],
+            copies: None,
+        },
+        Kernel {
+            name: "op_cross_entropy_cuda_5",
+            enabled: 14,
+            measures: &[0, 1, 2, 3, 4, 5, 6, 7, 8, 9],
+            tensors: &[0, 1, 5, 6, 7, 8, 9, 10],
+            grid: &[0],
+            packs_points: true,
+            packs_rows: true,
+            lanes: &[],
+            knows_lanes: true,
+            prefers_single_threads: true,
+            work: 15,
+            parted: None,
+            sites: &[
+                Site {
+                    slot: 1,
+                    axis: 0,
+                    multiples: &[],
+                    is_store: false,
+                },
+                Site {
+                    slot: 5,
+                    axis: 0,
+                    multiples: &[],
+                    is_store: true,
+                },
+                Site {
+                    slot: 6,
+                    axis: 0,
+                    multiples: &[],
+                    is_store: false,
+                },
+                Site {
+                    slot: 7,
+                    axis: 0,
+                    multiples: &[],
+                    is_store: false,
+                },
+                Site {
+                    slot: 8,
+                    axis: 0,
+                    multiples: &[],
+                    is_store: false,
+                },
+                Site {
+                    slot: 9,
+                    axis: 0,
+                    multiples: &[],
+                    is_store: false,
+                },
+                Site {
+                    slot: 10,
+                    axis: 0,
+                    multiples: &[],
+                    is_store: false,
+                },
+            ],
+            shares: &[],
+            locals: &[],
+            kept: &[],
+            copies: None,
+        },
+        Kernel {
+            name: "op_cross_entropy_cuda_6",
+            enabled: 14,
+            measures: &[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12],
+            tensors: &[0, 1, 5],
+            grid: &[0],
+            packs_points: false,
+            packs_rows: false,
+            lanes: &[1],
+            knows_lanes: true,
+            prefers_single_threads: false,
+            work: 13,
             parted: None,
             sites: &[
                 Site {
@@ -155,39 +284,80 @@ static LAUNCHER: Launcher = Launcher {
     ],
     steps: &[
         Step {
-            first: &[3],
+            first: &[6],
             choice: Choice::IfRowsFit,
-            otherwise: &[0, 1, 2],
+            otherwise: &[0, 1, 2, 3, 4, 5],
         },
     ],
     overwrites: 0,
     needed_on_device: &[],
     usual: &[
-        &[DType::Float32, DType::Float32, DType::Int64, DType::Float32, DType::Float32],
-        &[DType::Float64, DType::Float64, DType::Int64, DType::Float64, DType::Float64],
+        &[
+            DType::Float32,
+            DType::Float32,
+            DType::Int64,
+            DType::Float32,
+            DType::Float32,
+            DType::Float32,
+            DType::Float32,
+        ],
+        &[
+            DType::Float64,
+            DType::Float64,
+            DType::Int64,
+            DType::Float64,
+            DType::Float64,
+            DType::Float64,
+            DType::Float64,
+        ],
         &[
             DType::Float32,
             DType::BFloat16,
             DType::Int64,
             DType::Float32,
+            DType::Float32,
+            DType::Float32,
             DType::BFloat16,
         ],
-        &[DType::Float32, DType::Float16, DType::Int64, DType::Float32, DType::Float16],
+        &[
+            DType::Float32,
+            DType::Float16,
+            DType::Int64,
+            DType::Float32,
+            DType::Float32,
+            DType::Float32,
+            DType::Float16,
+        ],
     ],
     measure,
 };
 fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
+    let v0: i64 = 0;
     let v1: i64 = inputs.rows();
     let v2: i64 = inputs.size(0);
     let v3: bool = true;
-    let v24: i64 = inputs.int(2);
-    let v45: f64 = 1.0;
-    let v46: f64 = v2 as f64;
-    let v47: f64 = real::max(v45, v46);
+    let v5: bool = inputs.is_none(4);
+    let v8: f64 = inputs.float(4);
+    let v55: f64 = inputs.float(3);
+    let v56: f64 = 0.0;
+    let v57: bool = real::gt(v55, v56);
+    let v67: i64 = int::max(v0, v2);
+    let v68: f64 = v67 as f64;
+    let v74: i64 = inputs.int(2);
+    let v76: f64 = 1.0;
+    let v77: f64 = v76 - v55;
+    let v87: bool = false;
+    let v105: bool = !v5;
+    let v135: bool = if v5 { v5 } else { v87 };
+    let v136: bool = if v5 { v87 } else { v105 };
+    let v137: bool = if v57 { v57 } else { v87 };
+    let v142: f64 = v2 as f64;
+    let v143: f64 = real::max(v76, v142);
     Ok(
         vec![
-            v1.word(), v2.word(), v24.word(), (inputs.arg_rank(0) - 1).max(0).word(), v3
-            .word(), v47.word(), v45.word()
+            v1.word(), v2.word(), v8.word(), v5.word(), v74.word(), v77.word(), v57
+            .word(), v68.word(), v55.word(), (inputs.arg_rank(0) - 1).max(0).word(), v135
+            .word(), v136.word(), v137.word(), v143.word(), v3.word(), v76.word()
         ],
     )
 }

@@ -7,14 +7,30 @@ pub static ENTRY: Entry = entry(&LAUNCHER);
 static LAUNCHER: Launcher = Launcher {
     source: include_str!("op_cross_entropy_grad_cuda.cu"),
     unfolding: None,
-    args: &[Port::Batched(1), Port::Batched(0), Port::Attribute, Port::Batched(0)],
+    args: &[
+        Port::Batched(1),
+        Port::Batched(0),
+        Port::Attribute,
+        Port::Attribute,
+        Port::Attribute,
+        Port::Batched(0),
+    ],
     returns: &[Port::Batched(1)],
     temps: &[
         Temp {
             kind: Kind::Bool,
             batched: true,
             shape: &[],
-            exists: 5,
+            exists: 16,
+            innermost: 0,
+            zeroed: false,
+            becomes: None,
+        },
+        Temp {
+            kind: Kind::Bool,
+            batched: true,
+            shape: &[],
+            exists: 16,
             innermost: 0,
             zeroed: false,
             becomes: None,
@@ -23,7 +39,7 @@ static LAUNCHER: Launcher = Launcher {
             kind: Kind::Real,
             batched: true,
             shape: &[],
-            exists: 5,
+            exists: 16,
             innermost: 0,
             zeroed: false,
             becomes: None,
@@ -32,7 +48,25 @@ static LAUNCHER: Launcher = Launcher {
             kind: Kind::Real,
             batched: true,
             shape: &[],
-            exists: 5,
+            exists: 16,
+            innermost: 0,
+            zeroed: false,
+            becomes: None,
+        },
+        Temp {
+            kind: Kind::Real,
+            batched: true,
+            shape: &[],
+            exists: 16,
+            innermost: 0,
+            zeroed: false,
+            becomes: None,
+        },
+        Temp {
+            kind: Kind::Real,
+            batched: true,
+            shape: &[],
+            exists: 16,
             innermost: 0,
             zeroed: false,
             becomes: None,
@@ -41,16 +75,16 @@ static LAUNCHER: Launcher = Launcher {
     kernels: &[
         Kernel {
             name: "op_cross_entropy_grad_cuda_0",
-            enabled: 5,
-            measures: &[0, 1, 2, 3],
-            tensors: &[1, 5],
+            enabled: 16,
+            measures: &[0, 1, 2, 3, 4],
+            tensors: &[1, 7, 8],
             grid: &[0],
             packs_points: true,
             packs_rows: true,
             lanes: &[],
             knows_lanes: true,
             prefers_single_threads: true,
-            work: 6,
+            work: 17,
             parted: None,
             sites: &[
                 Site {
@@ -60,7 +94,13 @@ static LAUNCHER: Launcher = Launcher {
                     is_store: false,
                 },
                 Site {
-                    slot: 5,
+                    slot: 7,
+                    axis: 0,
+                    multiples: &[],
+                    is_store: true,
+                },
+                Site {
+                    slot: 8,
                     axis: 0,
                     multiples: &[],
                     is_store: true,
@@ -73,16 +113,16 @@ static LAUNCHER: Launcher = Launcher {
         },
         Kernel {
             name: "op_cross_entropy_grad_cuda_1",
-            enabled: 4,
+            enabled: 12,
             measures: &[0, 2],
-            tensors: &[0, 6],
+            tensors: &[0, 9],
             grid: &[0],
             packs_points: false,
             packs_rows: false,
             lanes: &[2],
             knows_lanes: true,
             prefers_single_threads: false,
-            work: 7,
+            work: 18,
             parted: Some((1, 2)),
             sites: &[
                 Site {
@@ -99,16 +139,16 @@ static LAUNCHER: Launcher = Launcher {
         },
         Kernel {
             name: "op_cross_entropy_grad_cuda_2",
-            enabled: 4,
+            enabled: 12,
             measures: &[0, 2],
-            tensors: &[0, 6, 7],
+            tensors: &[0, 9, 10],
             grid: &[0],
             packs_points: false,
             packs_rows: false,
             lanes: &[2],
             knows_lanes: true,
             prefers_single_threads: false,
-            work: 7,
+            work: 18,
             parted: Some((1, 2)),
             sites: &[
                 Site {
@@ -125,16 +165,68 @@ static LAUNCHER: Launcher = Launcher {
         },
         Kernel {
             name: "op_cross_entropy_grad_cuda_3",
-            enabled: 4,
-            measures: &[0, 1, 2],
-            tensors: &[0, 1, 3, 4, 6, 7],
+            enabled: 13,
+            measures: &[0, 2, 5],
+            tensors: &[0, 11],
+            grid: &[0],
+            packs_points: false,
+            packs_rows: false,
+            lanes: &[2],
+            knows_lanes: true,
+            prefers_single_threads: false,
+            work: 18,
+            parted: Some((1, 2)),
+            sites: &[
+                Site {
+                    slot: 0,
+                    axis: 1,
+                    multiples: &[],
+                    is_store: false,
+                },
+            ],
+            shares: &[],
+            locals: &[],
+            kept: &[],
+            copies: None,
+        },
+        Kernel {
+            name: "op_cross_entropy_grad_cuda_4",
+            enabled: 13,
+            measures: &[0, 2, 5],
+            tensors: &[0, 11, 12],
+            grid: &[0],
+            packs_points: false,
+            packs_rows: false,
+            lanes: &[2],
+            knows_lanes: true,
+            prefers_single_threads: false,
+            work: 18,
+            parted: Some((1, 2)),
+            sites: &[
+                Site {
+                    slot: 0,
+                    axis: 1,
+                    multiples: &[],
+                    is_store: false,
+                },
+            ],
+            shares: &[],
+            locals: &[],
+            kept: &[],
+            copies: None,
+        },
+        Kernel {
+            name: "op_cross_entropy_grad_cuda_5",
+            enabled: 14,
+            measures: &[0, 1, 2, 6, 7, 8, 9],
+            tensors: &[0, 1, 5, 6, 9, 10],
             grid: &[0, 2],
             packs_points: true,
             packs_rows: false,
             lanes: &[],
             knows_lanes: true,
             prefers_single_threads: true,
-            work: 6,
+            work: 17,
             parted: None,
             sites: &[
                 Site {
@@ -144,7 +236,7 @@ static LAUNCHER: Launcher = Launcher {
                     is_store: false,
                 },
                 Site {
-                    slot: 4,
+                    slot: 6,
                     axis: 1,
                     multiples: &[],
                     is_store: true,
@@ -156,17 +248,17 @@ static LAUNCHER: Launcher = Launcher {
             copies: None,
         },
         Kernel {
-            name: "op_cross_entropy_grad_cuda_4",
-            enabled: 8,
-            measures: &[0, 1, 2, 4],
-            tensors: &[0, 1, 3, 4],
-            grid: &[0],
-            packs_points: false,
+            name: "op_cross_entropy_grad_cuda_6",
+            enabled: 15,
+            measures: &[0, 1, 2, 5, 6, 7, 8, 9, 10, 11],
+            tensors: &[0, 1, 5, 6, 11, 12],
+            grid: &[0, 2],
+            packs_points: true,
             packs_rows: false,
-            lanes: &[2],
+            lanes: &[],
             knows_lanes: true,
-            prefers_single_threads: false,
-            work: 7,
+            prefers_single_threads: true,
+            work: 17,
             parted: None,
             sites: &[
                 Site {
@@ -176,7 +268,39 @@ static LAUNCHER: Launcher = Launcher {
                     is_store: false,
                 },
                 Site {
-                    slot: 4,
+                    slot: 6,
+                    axis: 1,
+                    multiples: &[],
+                    is_store: true,
+                },
+            ],
+            shares: &[],
+            locals: &[],
+            kept: &[],
+            copies: None,
+        },
+        Kernel {
+            name: "op_cross_entropy_grad_cuda_7",
+            enabled: 19,
+            measures: &[0, 1, 2, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15],
+            tensors: &[0, 1, 5, 6],
+            grid: &[0],
+            packs_points: false,
+            packs_rows: false,
+            lanes: &[2],
+            knows_lanes: true,
+            prefers_single_threads: false,
+            work: 18,
+            parted: None,
+            sites: &[
+                Site {
+                    slot: 0,
+                    axis: 1,
+                    multiples: &[],
+                    is_store: false,
+                },
+                Site {
+                    slot: 6,
                     axis: 1,
                     multiples: &[],
                     is_store: true,
@@ -195,9 +319,9 @@ static LAUNCHER: Launcher = Launcher {
             otherwise: &[],
         },
         Step {
-            first: &[4],
+            first: &[7],
             choice: Choice::IfRowsFit,
-            otherwise: &[1, 2, 3],
+            otherwise: &[1, 2, 3, 4, 5, 6],
         },
     ],
     overwrites: 0,
@@ -210,11 +334,15 @@ static LAUNCHER: Launcher = Launcher {
             DType::Float32,
             DType::Float32,
             DType::Float32,
+            DType::Float32,
+            DType::Float32,
         ],
         &[
             DType::Float64,
             DType::Float64,
             DType::Int64,
+            DType::Float64,
+            DType::Float64,
             DType::Float64,
             DType::Float64,
             DType::Float64,
@@ -223,6 +351,8 @@ static LAUNCHER: Launcher = Launcher {
             DType::Float32,
             DType::BFloat16,
             DType::Int64,
+            DType::Float32,
+            DType::Float32,
             DType::Float32,
             DType::BFloat16,
             DType::BFloat16,
@@ -231,6 +361,8 @@ static LAUNCHER: Launcher = Launcher {
             DType::Float32,
             DType::Float16,
             DType::Int64,
+            DType::Float32,
+            DType::Float32,
             DType::Float32,
             DType::Float16,
             DType::Float16,
@@ -243,16 +375,35 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v2: i64 = inputs.size(0);
     let v3: bool = true;
     let v6: i64 = inputs.int(2);
-    let v35: f64 = 1.0;
-    let v69: bool = inputs.is_wanted(0);
-    let v70: bool = if v69 { v3 } else { v69 };
-    let v71: bool = if v70 { v3 } else { v69 };
-    let v72: f64 = v2 as f64;
-    let v73: f64 = real::max(v35, v72);
+    let v10: f64 = 0.0;
+    let v14: f64 = inputs.float(3);
+    let v15: bool = real::gt(v14, v10);
+    let v18: f64 = v2 as f64;
+    let v22: f64 = 1.0;
+    let v23: f64 = v22 - v14;
+    let v29: bool = inputs.is_none(4);
+    let v30: bool = !v29;
+    let v32: f64 = inputs.float(4);
+    let v110: f64 = v22 / v32;
+    let v224: bool = false;
+    let v276: bool = inputs.is_wanted(0);
+    let v277: bool = if v276 { v29 } else { v224 };
+    let v278: bool = if v277 { v29 } else { v224 };
+    let v279: bool = if v276 { v30 } else { v224 };
+    let v280: bool = if v279 { v30 } else { v224 };
+    let v281: bool = if v278 { v3 } else { v278 };
+    let v282: bool = if v281 { v3 } else { v280 };
+    let v283: bool = if v282 { v3 } else { v280 };
+    let v284: bool = if v283 { v3 } else { v277 };
+    let v285: bool = if v284 { v3 } else { v279 };
+    let v286: f64 = real::max(v22, v18);
     Ok(
         vec![
-            v1.word(), v6.word(), v2.word(), (inputs.return_rank(0) - 1).max(0).word(),
-            v69.word(), v3.word(), v35.word(), v73.word(), v71.word()
+            v1.word(), v6.word(), v2.word(), v29.word(), (inputs.return_rank(0) - 1)
+            .max(0).word(), v32.word(), v15.word(), v14.word(), v18.word(), v23.word(),
+            v110.word(), (inputs.arg_rank(0) - 1).max(0).word(), v278.word(), v280
+            .word(), v277.word(), v279.word(), v3.word(), v22.word(), v286.word(), v285
+            .word()
         ],
     )
 }

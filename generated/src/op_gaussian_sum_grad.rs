@@ -225,7 +225,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
                 + Measures::steps(0, n, 1.0)
                     * (13.5
                         + Measures::steps(0, d, 1.0)
-                            * 14.25 + Measures::steps(0, m, 32.0) * 7.0
+                            * (14.25 + Measures::steps(0, m, 32.0) * 7.0)
                         + Measures::steps(0, m, 32.0)
                             * (24.5 + Measures::steps(0, d, 1.0) * 5.0)),
         );
@@ -237,9 +237,9 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
                 + Measures::steps(0, m, 1.0)
                     * (26.25
                         + Measures::steps(0, d, 1.0)
-                            * 14.25 + Measures::steps(0, n, 32.0) * 8.0
+                            * (14.25 + Measures::steps(0, n, 32.0) * 8.0)
                         + Measures::steps(0, n, 32.0)
-                            * 24.5 + Measures::steps(0, d, 1.0) * 5.0
+                            * (24.5 + Measures::steps(0, d, 1.0) * 5.0)
                         + Measures::steps(0, n, 32.0)
                             * (18.5 + Measures::steps(0, d, 1.0) * 5.0)),
         );

@@ -107,9 +107,9 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
                 + Measures::steps(0, groups, 1.0)
                     * (8.5
                         + Measures::steps(0, per, 1.0)
-                            * 2.0 + Measures::steps(0, n, 32.0) * 7.75
+                            * (2.0 + Measures::steps(0, n, 32.0) * 7.75)
                         + Measures::steps(0, per, 1.0)
-                            * 13.0 + Measures::steps(0, n, 32.0) * 2.5
+                            * (13.0 + Measures::steps(0, n, 32.0) * 2.5)
                         + Measures::steps(0, per, 1.0)
                             * (13.0 + Measures::steps(0, n, 32.0) * 4.5)),
         );

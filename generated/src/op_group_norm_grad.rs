@@ -170,7 +170,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
                 + Measures::steps(0, groups, 1.0)
                     * (22.25
                         + Measures::steps(0, per, 1.0)
-                            * 61.5 + Measures::steps(0, n, 32.0) * 10.0
+                            * (61.5 + Measures::steps(0, n, 32.0) * 10.0)
                         + Measures::steps(0, per, 1.0)
                             * (27.0 + Measures::steps(0, n, 32.0) * 15.25
                                 + Measures::steps(0, n, 32.0) * 8.0)),

@@ -481,32 +481,32 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v89: bool = int::lt(v0, v4);
     let v90: bool = false;
     let v91: bool = if v88 { v89 } else { v90 };
-    let v257: bool = inputs.is_wanted(0);
-    let v258: bool = inputs.is_wanted(1);
-    let v259: bool = if v257 { v6 } else { v258 };
-    let v260: bool = if v259 { v88 } else { v90 };
-    let v261: bool = if v257 { v88 } else { v90 };
-    let v262: bool = if v261 { v89 } else { v90 };
-    let v263: bool = if v260 { v6 } else { v260 };
-    let v264: bool = if v263 { v6 } else { v260 };
-    let v265: bool = if v264 { v6 } else { v262 };
-    let v268: bool = inputs.is_wanted(2);
-    let v269: bool = if v258 { v6 } else { v268 };
-    let v270: bool = if v269 { v88 } else { v90 };
-    let v271: f64 = 1.0;
-    let v272: f64 = real::max(v271, v82);
-    let v273: f64 = real::max(v271, v81);
-    let v274: f64 = real::max(v273, v83);
-    let v275: f64 = v1 as f64;
-    let v276: f64 = v275 * v82;
-    let v277: f64 = real::max(v271, v275);
-    let v278: f64 = real::max(v277, v276);
+    let v263: bool = inputs.is_wanted(0);
+    let v264: bool = inputs.is_wanted(1);
+    let v265: bool = if v263 { v6 } else { v264 };
+    let v266: bool = if v265 { v88 } else { v90 };
+    let v267: bool = if v263 { v88 } else { v90 };
+    let v268: bool = if v267 { v89 } else { v90 };
+    let v269: bool = if v266 { v6 } else { v266 };
+    let v270: bool = if v269 { v6 } else { v266 };
+    let v271: bool = if v270 { v6 } else { v268 };
+    let v274: bool = inputs.is_wanted(2);
+    let v275: bool = if v264 { v6 } else { v274 };
+    let v276: bool = if v275 { v88 } else { v90 };
+    let v277: f64 = 1.0;
+    let v278: f64 = real::max(v277, v82);
+    let v279: f64 = real::max(v277, v81);
+    let v280: f64 = real::max(v279, v83);
+    let v281: f64 = v1 as f64;
+    let v282: f64 = v281 * v82;
+    let v283: f64 = real::max(v277, v281);
+    let v284: f64 = real::max(v283, v282);
     Ok(
         vec![
             v3.word(), v2.word(), v1.word(), v4.word(), v26.word(), v49.word(), v83
-            .word(), v91.word(), v260.word(), v262.word(), v258.word(), v268.word(), v272
-            .word(), v273.word(), v271.word(), v265.word(), v274.word(), v270.word(),
-            v278.word(), v6.word()
+            .word(), v91.word(), v266.word(), v268.word(), v264.word(), v274.word(), v278
+            .word(), v279.word(), v277.word(), v271.word(), v280.word(), v276.word(),
+            v284.word(), v6.word()
         ],
     )
 }

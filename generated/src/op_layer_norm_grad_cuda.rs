@@ -346,23 +346,23 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v46: bool = int::lt(v0, v2);
     let v53: f64 = v2 as f64;
     let v99: bool = inputs.is_none(2);
-    let v138: bool = inputs.is_wanted(0);
-    let v139: bool = inputs.is_wanted(1);
-    let v140: bool = if v138 { v3 } else { v139 };
-    let v143: bool = inputs.is_wanted(2);
-    let v144: bool = if v139 { v3 } else { v143 };
-    let v145: bool = if v140 { v3 } else { v140 };
-    let v146: bool = if v145 { v3 } else { v138 };
-    let v147: bool = if v146 { v3 } else { v144 };
-    let v148: f64 = 1.0;
-    let v149: f64 = real::max(v148, v53);
-    let v150: f64 = v1 as f64;
-    let v151: f64 = real::max(v148, v150);
+    let v144: bool = inputs.is_wanted(0);
+    let v145: bool = inputs.is_wanted(1);
+    let v146: bool = if v144 { v3 } else { v145 };
+    let v149: bool = inputs.is_wanted(2);
+    let v150: bool = if v145 { v3 } else { v149 };
+    let v151: bool = if v146 { v3 } else { v146 };
+    let v152: bool = if v151 { v3 } else { v144 };
+    let v153: bool = if v152 { v3 } else { v150 };
+    let v154: f64 = 1.0;
+    let v155: f64 = real::max(v154, v53);
+    let v156: f64 = v1 as f64;
+    let v157: f64 = real::max(v154, v156);
     Ok(
         vec![
-            v1.word(), v2.word(), v14.word(), v29.word(), v53.word(), v46.word(), v139
-            .word(), v143.word(), v99.word(), v140.word(), v138.word(), v144.word(), v149
-            .word(), v148.word(), v151.word(), v147.word(), v3.word()
+            v1.word(), v2.word(), v14.word(), v29.word(), v53.word(), v46.word(), v145
+            .word(), v149.word(), v99.word(), v146.word(), v144.word(), v150.word(), v155
+            .word(), v154.word(), v157.word(), v153.word(), v3.word()
         ],
     )
 }

@@ -153,9 +153,9 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
                 + Measures::steps(0, steps, 1.0)
                     * (1.5
                         + Measures::steps(0, 4, 1.0)
-                            * 1.0
+                            * (1.0
                                 + Measures::steps(0, hidden, 32.0)
-                                    * 5.75 + Measures::steps(0, hidden, 1.0) * 5.0
+                                    * (5.75 + Measures::steps(0, hidden, 1.0) * 5.0))
                         + Measures::steps(0, hidden, 32.0) * 82.75
                         + Measures::steps(0, hidden, 32.0) * 60.25),
         );

@@ -332,9 +332,9 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
                 + Measures::steps(0, steps, 1.0)
                     * (1.5
                         + Measures::steps(0, 4, 1.0)
-                            * 1.0
+                            * (1.0
                                 + Measures::steps(0, hidden, 32.0)
-                                    * 5.75 + Measures::steps(0, hidden, 1.0) * 5.0
+                                    * (5.75 + Measures::steps(0, hidden, 1.0) * 5.0))
                         + Measures::steps(0, hidden, 32.0) * 82.75
                         + Measures::steps(0, hidden, 32.0) * 54.25),
         );
@@ -347,10 +347,10 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
                 + Measures::steps(0, steps, 1.0)
                     * (50.0
                         + Measures::steps(0, hidden, 32.0)
-                            * 10.75 + Measures::steps(0, hidden, 1.0) * 17.0
+                            * (10.75 + Measures::steps(0, hidden, 1.0) * 17.0)
                         + Measures::steps(0, hidden, 32.0) * 109.25
                         + Measures::steps(0, 4, 1.0)
-                            * 3.0 + Measures::steps(0, hidden, 32.0) * 20.0
+                            * (3.0 + Measures::steps(0, hidden, 32.0) * 20.0)
                         + Measures::steps(0, hidden, 32.0) * 61.5
                         + Measures::steps(0, hidden, 32.0) * 39.0
                         + Measures::steps(0, hidden, 32.0) * 61.5
