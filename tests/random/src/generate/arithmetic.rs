@@ -7,14 +7,16 @@ use std::fmt::Write;
 
 use fastrand::Rng;
 
-const FLOAT_RETURNS: usize = 8;
+const FLOAT_RETURNS: usize = 6;
 const INT_RETURNS: usize = 4;
+const TREES_IN_A_SUM: usize = 6;
 
 /// The spec of the op `arithmetic_<seed>`.
 pub fn arithmetic_spec(seed: u64) -> String {
     let mut trees = Trees(Rng::with_seed(seed));
-    let floats = (0..FLOAT_RETURNS).map(|_| ("T", trees.float(10)));
+    let floats = (0..FLOAT_RETURNS).map(|_| ("T", trees.sum()));
     let mut values: Vec<_> = floats.collect();
+    values.push(("T", trees.float(12)));
     values.extend((0..INT_RETURNS).map(|_| ("int64", trees.int(9))));
     values.push(("bool", trees.test(5)));
     values.push(("T", format!("x[{} % n]", trees.index(7))));
@@ -25,12 +27,13 @@ pub fn arithmetic_spec(seed: u64) -> String {
         writeln!(formula, "    y{at}[i] = {value}").expect("a string takes any text");
     }
     format!(
-        "- op: arithmetic_{seed}\n  args:\n    x: T[..., n]\n    z: T[..., n]\n    w: T[n]\n    \
+        "- op: arithmetic_{seed}\n  args:\n    x: T[..., n]\n    z: T[..., n]\n    u: T[..., n]\n    \
+         v: T[..., n]\n    w: T[n]\n    \
          row: T[...]\n    k: I[..., n]\n    id: I[...]\n    alpha: float = 0.75\n    \
          shift: int = 1\n  returns:\n    all_read: T[...]\n{returns}  grad_order: {}\n  formula: |\n{formula}    \
          # Every argument must be read.\n    \
-         all_read = x[0] + z[0] + w[0] + row + k[0] + id + alpha + shift if n > 0 else 0\n",
-        seed % 2
+         all_read = x[0] + z[0] + u[0] + v[0] + w[0] + row + k[0] + id + alpha + shift if n > 0 else 0\n",
+        u8::from(seed % 4 == 3)
     )
 }
 
@@ -38,17 +41,26 @@ pub fn arithmetic_spec(seed: u64) -> String {
 struct Trees(Rng);
 
 impl Trees {
+    /// Only a small tree is printed as one expression. `atan` keeps a pole from hiding the others.
+    fn sum(&mut self) -> String {
+        let terms =
+            (0..TREES_IN_A_SUM).map(|at| format!("atan({})", self.float(4 + at as u32 % 2)));
+        terms.collect::<Vec<_>>().join(" + ")
+    }
+
     fn float(&mut self, leaves: u32) -> String {
         if leaves == 1 {
-            let atoms = ["x[i]", "x[i]", "z[i]", "z[i]", "w[i]", "row", "row", "alpha", "-1.5"];
-            return self.pick(&atoms).into();
+            return match self.0.u8(..6) {
+                0 => self.pick(&["row", "alpha", "-1.5"]).into(),
+                _ => format!("{}[i]", self.pick(&["x", "z", "u", "v", "w"])),
+            };
         }
         let (a, b) = self.pair(leaves, Self::float);
-        match self.0.u8(..20) {
+        match self.0.u8(..30) {
             0 | 1 => format!("-({a} {} {b})", self.pick(&["+", "-", "*"])),
             2 => format!("({a} if {} else {b})", self.test(1)),
             3 => format!("({a} - {b}) ** 2"),
-            _ => format!("({a} {} {b})", self.pick(&["+", "-", "-", "*", "/"])),
+            _ => format!("({a} {} {b})", self.pick(&["+", "-", "-", "*", "/", "/"])),
         }
     }
 
