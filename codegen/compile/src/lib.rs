@@ -22,23 +22,23 @@ use output::File;
 /// Turns specs into a Rust crate's `src/` and a Python module in `python/`, or finds all their errors.
 /// Kernels in C or C++ add `build.rs`, `include/` and `shims/`, and those in CUDA `build.rs`.
 pub fn compile(sources: &[Source], library: &Library) -> Result<Vec<File>, Vec<Diagnostic>> {
-    let (ops, modules) = lower(sources, library.name, cpu::emit)?;
+    let (ops, modules) = lower(sources, library.name, cpu::op_code)?;
     Ok(library.files(&ops, &modules, sources))
 }
 
 /// As [`compile`], for the prims of graphs, which only Rust calls and only on the CPU. It gives `src/`
 /// alone. The crate links `opsmith-rows`, and lists its elementwise ops in `ROW_KERNELS`.
 pub fn compile_prims(sources: &[Source], library: &Library) -> Result<Vec<File>, Vec<Diagnostic>> {
-    let (ops, modules) = lower(sources, library.name, cpu::emit_prim)?;
+    let (ops, modules) = lower(sources, library.name, cpu::prim_code)?;
     Ok(library.prim_files(&ops, &modules, sources))
 }
 
 /// Finds every error that [`compile`] would. Gives the ops, with their derived gradients.
 pub fn check(sources: &[Source]) -> Result<Vec<Op>, Vec<Diagnostic>> {
-    lower(sources, "", cpu::emit).map(|(ops, _)| ops)
+    lower(sources, "", cpu::op_code).map(|(ops, _)| ops)
 }
 
-type Emit = fn(&Op) -> Result<String, Diagnostic>;
+type Emit = fn(&Op) -> Result<cpu::Code, Diagnostic>;
 
 /// Gives the ops, and the Rust module of each.
 fn lower(
@@ -57,7 +57,7 @@ fn lower(
         match module(op, library, sources, emit) {
             Ok(module) => {
                 op.signature.may_fail = custom::cuda_kernel(op).is_some()
-                    || !matches!(&module, Module::Generated(source) if !cpu::may_fail(source));
+                    || !matches!(&module, Module::Generated(code) if !code.may_fail);
                 modules.push(module);
             }
             // An op and its gradient share spans, so they can fail alike.

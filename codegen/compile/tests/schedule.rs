@@ -28,8 +28,14 @@ fn corpus(stem: &str) -> Vec<Op> {
     ops_in(fs::read_to_string(format!("{ROOT}/tests/random/corpus/{stem}.yaml")).unwrap())
 }
 
+/// The usual schedule, and then the one for short rows if there is one.
+fn schedules(op: &Op) -> Vec<String> {
+    let text = cpu::explain(op).unwrap().into_iter().find(|stage| stage.0 == "schedule").unwrap().1;
+    text.split("# for many short rows").map(str::to_owned).collect()
+}
+
 fn schedule(op: &Op) -> String {
-    cpu::explain(op).unwrap().into_iter().find(|stage| stage.0 == "schedule").unwrap().1
+    schedules(op).swap_remove(0)
 }
 
 /// An op on the rows `x` and `ids`, with `y` equal to the last of some layers, each made from the one before.
@@ -246,4 +252,30 @@ fn code_does_not_double_with_each_layer() {
 fn brackets_survive_printing() {
     let code = cpu::emit(&corpus("brackets")[0]).unwrap();
     assert!([" - (v_", " / (v_", "-(v_"].iter().all(|open| code.contains(open)), "{code}");
+}
+
+#[test]
+fn an_op_on_rows_has_a_second_schedule_with_a_row_in_each_lane() {
+    for name in ["softmax", "_softmax_grad", "layer_norm", "_rms_norm_grad", "cross_entropy"] {
+        let text = &schedules(standard_op(name))[1];
+        let lanes = text.matches(" in vectors(").count();
+        assert!(lanes > 0 && lanes == text.matches(" in vectors(0, rows)").count(), "{text}");
+    }
+    for name in ["swiglu", "lfilter", "selective_scan"] {
+        assert_eq!(schedules(standard_op(name)).len(), 1, "{name}");
+    }
+}
+
+#[test]
+fn even_and_odd_elements_are_stored_together() {
+    for name in ["rope", "unpack_int4"] {
+        assert!(cpu::emit(standard_op(name)).unwrap().contains(".store_pairs("), "{name}");
+    }
+}
+
+#[test]
+fn weights_of_another_dtype_leave_the_dense_variants_to_the_rows() {
+    let code = cpu::emit(standard_op("mixed_rms_norm")).unwrap();
+    assert!(code.contains("let weight = frame.view::<S::Other, 1>"), "{code}");
+    assert!(code.contains("let x = frame.rows_view::<S, 2>"), "{code}");
 }

@@ -25,8 +25,8 @@ pub use unfold::{Grouped, Unfolding};
 pub mod prelude {
     pub use crate::abi::DType;
     pub use crate::driver::{
-        Body, Fold, Frame, Kernel, Kind, Measures, Need, Outcome, Port, Scope, Split, Stage, Temp,
-        Variants,
+        Body, Fold, Frame, Kernel, Kind, Measures, Need, Outcome, Port, Scope, ShortRows, Split,
+        Stage, Temp, Variants,
     };
     pub use crate::loops::{range, vectors};
     pub use crate::simd::{Integer, Lanes, Mask, Real, Scalar, Vector};

@@ -49,6 +49,7 @@ unsafe fn copy_runs(shape: &[i64], width: usize, from: Strided, to: Strided) {
     unsafe {
         match (shape, width) {
             ([], _) => to.data.copy_from_nonoverlapping(from.data, width),
+            (&[length], 1) => copy_line::<u8>(length, from, to),
             (&[length], 2) => copy_line::<u16>(length, from, to),
             (&[length], 4) => copy_line::<u32>(length, from, to),
             (&[length], 8) => copy_line::<u64>(length, from, to),
@@ -59,7 +60,14 @@ unsafe fn copy_runs(shape: &[i64], width: usize, from: Strided, to: Strided) {
     }
 }
 
-unsafe fn copy_line<T>(length: i64, from: Strided, to: Strided) {
+unsafe fn copy_line<T: Copy>(length: i64, from: Strided, to: Strided) {
+    if from.strides[0] == 0 && to.strides[0] == size_of::<T>() as i64 {
+        // SAFETY: the line is not empty, and its elements in the target are adjacent.
+        return unsafe {
+            let value = from.data.cast::<T>().read_unaligned();
+            (0..length as usize).for_each(|at| to.data.cast::<T>().add(at).write_unaligned(value));
+        };
+    }
     for at in 0..length {
         let (from, to) = (from.at(at).data.cast::<T>(), to.at(at).data.cast::<T>());
         // SAFETY: both are elements of the line.

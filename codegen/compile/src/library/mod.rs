@@ -32,7 +32,7 @@ pub struct Library<'a> {
 
 /// The Rust module that runs an op on the CPU.
 pub(crate) enum Module {
-    Generated(String),
+    Generated(crate::cpu::Code),
     HandWritten(String),
     /// The op has kernels only for other devices.
     None,

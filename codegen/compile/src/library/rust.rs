@@ -56,7 +56,9 @@ pub fn files(
     }
     files.push(file("lib", &root));
     for (stem, module) in stems.iter().zip(modules) {
-        if let Module::Generated(code) | Module::HandWritten(code) = module {
+        if let Module::Generated(cpu::Code { source: code, .. }) | Module::HandWritten(code) =
+            module
+        {
             files.push(file(stem, code));
         }
     }
@@ -149,7 +151,7 @@ fn root(
 fn row_kernels(ops: &[Op], modules: &[Module], stems: &[String]) -> String {
     let entries = ops.iter().zip(modules).zip(stems).filter_map(|((op, module), stem)| {
         let (name, stem) = (&op.signature.name, format_ident!("{stem}"));
-        let has_one = matches!(module, Module::Generated(code) if cpu::has_row_kernel(code));
+        let has_one = matches!(module, Module::Generated(code) if code.has_row_kernel);
         has_one.then(|| quote!((#name, &#stem::ROW_KERNEL)))
     });
     formatted(quote! {

@@ -100,6 +100,7 @@ impl Program<'_> {
         let Pattern::Along(axis) = Pattern::of(graph, subscripts, lane) else { return None };
         let (&last, others) = subscripts.split_last()?;
         let is_window = target.temp().is_none()
+            && !target.is_packed
             && target.ty == Ty::Real
             && graph.as_var(*others.get(axis)?) == Some(lane)
             && self.prover.is_in_range(graph, Prover::NOTHING, others[axis], target.shape[axis])

@@ -32,6 +32,8 @@ pub struct Buffer {
     /// The valid subscripts. If it is batched, the first axis is the rows of the tile.
     pub shape: Vec<NodeId>,
     pub batched: bool,
+    /// Whether it is a tensor that the driver copies, so that the rows of a tile are side by side.
+    pub is_packed: bool,
     pub storage: Storage,
 }
 
@@ -116,7 +118,14 @@ impl Program<'_> {
     pub fn add_temp(&mut self, name: &str, ty: Ty, shape: Vec<NodeId>, role: Role) -> BufferId {
         let batched = shape.first().is_some_and(|&axis| *self.graph.node(axis) == Node::Rows);
         let storage = Storage::Temp(Temp { role, ..Temp::default() });
-        self.buffers.push(Buffer { name: name.to_owned(), ty, shape, batched, storage });
+        self.buffers.push(Buffer {
+            name: name.to_owned(),
+            ty,
+            shape,
+            batched,
+            is_packed: false,
+            storage,
+        });
         BufferId(self.buffers.len() - 1)
     }
 
@@ -259,7 +268,8 @@ impl Buffer {
 
     /// The axis that has, or usually has, unit stride.
     pub fn innermost(&self) -> Option<usize> {
-        self.temp().and_then(|temp| temp.innermost).or(self.shape.len().checked_sub(1))
+        let chosen = self.temp().and_then(|temp| temp.innermost);
+        chosen.or(self.is_packed.then_some(0)).or(self.shape.len().checked_sub(1))
     }
 }
 

@@ -15,7 +15,24 @@ pub(super) struct Batch<'a> {
     strides: &'a [i64],
     ports: usize,
     row_axis: usize,
+    panel: Option<Panel>,
+    /// Whether a panel's layers run as one tile.
+    has_joined_rows: bool,
     pub elements: i64,
+}
+
+/// The tiles that one worker takes together: those within `length` steps of a batch axis.
+#[derive(Clone, Copy)]
+pub(super) struct Panel {
+    pub axis: usize,
+    pub length: i64,
+}
+
+/// The size of one panel, or of one tile if there are none. Layers lie along another axis than the rows.
+#[derive(Clone, Copy)]
+pub(super) struct Reach {
+    pub layers: i64,
+    pub rows: i64,
 }
 
 /// An argument or return, if it is a tensor and is there.
@@ -84,7 +101,62 @@ impl<'a> Batch<'a> {
         }
         let lengths = &lengths[..rank];
         let row_axis = lengths.iter().position(|&length| length >= SHORT_AXIS).unwrap_or(0);
-        Ok(Self { lengths, strides, ports, row_axis, elements })
+        Ok(Self {
+            lengths,
+            strides,
+            ports,
+            row_axis,
+            panel: None,
+            has_joined_rows: false,
+            elements,
+        })
+    }
+
+    pub fn rank(&self) -> usize {
+        self.lengths.len()
+    }
+
+    pub fn length(&self, axis: usize) -> i64 {
+        self.lengths[axis]
+    }
+
+    pub fn stride(&self, axis: usize, slot: usize) -> i64 {
+        self.strides[axis * self.ports + slot]
+    }
+
+    pub fn row_axis(&self) -> usize {
+        self.row_axis
+    }
+
+    pub fn set_panel(&mut self, panel: Panel) {
+        self.panel = Some(panel);
+    }
+
+    /// Makes the innermost axis the rows, and one tile of each `layers` steps of the next.
+    pub fn join_rows(&mut self, layers: i64) {
+        (self.row_axis, self.has_joined_rows) = (0, true);
+        self.set_panel(Panel { axis: 1, length: layers });
+    }
+
+    pub fn has_joined_rows(&self) -> bool {
+        self.has_joined_rows
+    }
+
+    /// Whether a tensor's two innermost batch axes could be one.
+    pub fn continues_rows(&self, slot: usize) -> bool {
+        self.stride(0, slot).checked_mul(self.lengths[0]) == Some(self.stride(1, slot))
+    }
+
+    pub fn panel_axis(&self) -> Option<usize> {
+        self.panel.map(|panel| panel.axis)
+    }
+
+    fn layer_axis(&self) -> Option<usize> {
+        self.panel_axis().filter(|&axis| axis != self.row_axis)
+    }
+
+    pub fn layer_stride(&self, slot: usize) -> i64 {
+        self.layer_axis().map_or(0, |axis| self.stride(axis, slot))
     }
 
     /// The most rows that a tile can have.
@@ -97,15 +169,36 @@ impl<'a> Batch<'a> {
         self.row_axis == 0
     }
 
-    fn tiles_along_rows(&self, tile: i64) -> i64 {
-        if tile >= self.row_count() { 1 } else { (self.row_count() - 1) / tile + 1 }
+    /// The most steps of an axis that one panel takes.
+    #[inline]
+    fn span(&self, axis: usize, tile: i64) -> i64 {
+        match self.panel {
+            Some(panel) if panel.axis == axis => panel.length,
+            _ if axis == self.row_axis => tile,
+            _ => 1,
+        }
     }
 
     #[inline]
-    pub fn tile_count(&self, tile: i64) -> usize {
-        let others = self.lengths.iter().enumerate().filter(|&(axis, _)| axis != self.row_axis);
-        others.fold(self.tiles_along_rows(tile), |count, (_, &length)| count.saturating_mul(length))
+    fn panels_along(&self, axis: usize, tile: i64) -> i64 {
+        match (self.lengths[axis], self.span(axis, tile)) {
+            (length, 1) => length,
+            (length, span) if span >= length => 1,
+            (length, span) => (length - 1) / span + 1,
+        }
+    }
+
+    /// Each tile counts as one, if there are no panels.
+    #[inline]
+    pub fn panel_count(&self, tile: i64) -> usize {
+        (0..self.rank()).map(|axis| self.panels_along(axis, tile)).fold(1, i64::saturating_mul)
             as usize
+    }
+
+    #[inline]
+    pub fn whole_panel(&self, tile: i64) -> Reach {
+        let steps = |axis| self.span(axis, tile).min(self.lengths[axis]);
+        Reach { layers: self.layer_axis().map_or(1, steps), rows: steps(self.row_axis) }
     }
 
     /// The slot of an argument or return, at the first tile.
@@ -131,30 +224,42 @@ impl<'a> Batch<'a> {
         }
     }
 
-    /// Moves the arguments and returns in `slots` to a tile, and gives its number of rows.
+    /// Moves the arguments and returns in `slots` to the first tile of a panel.
     #[inline(always)]
-    pub fn seek(&self, index: usize, tile: i64, first: &[Slot], slots: &mut [Slot]) -> i64 {
+    pub fn seek(&self, index: usize, tile: i64, first: &[Slot], slots: &mut [Slot]) -> Reach {
         for (slot, first) in slots.iter_mut().zip(&first[..self.ports]) {
             slot.data = first.data;
         }
-        if index == 0 { tile.min(self.row_count()) } else { self.advance(index, tile, slots) }
+        if index == 0 { self.whole_panel(tile) } else { self.advance(index, tile, slots) }
     }
 
-    /// The same, from the first tile.
+    /// Moves them from `first`, which is at a panel, to one of its tiles.
+    #[inline]
+    pub fn seek_within(&self, layer: i64, row: i64, first: &[Slot], slots: &mut [Slot]) {
+        for (index, (slot, first)) in slots.iter_mut().zip(&first[..self.ports]).enumerate() {
+            let offset = layer * self.layer_stride(index) + row * self.stride(self.row_axis, index);
+            slot.data = first.data.wrapping_offset(offset as isize);
+        }
+    }
+
+    /// As `seek`, from the first panel.
     #[inline(never)]
-    fn advance(&self, index: usize, tile: i64, slots: &mut [Slot]) -> i64 {
-        let (mut rest, mut rows) = (index as i64, tile.min(self.row_count()));
+    fn advance(&self, index: usize, tile: i64, slots: &mut [Slot]) -> Reach {
+        let (mut rest, mut reach) = (index as i64, self.whole_panel(tile));
         for (axis, &length) in self.lengths.iter().enumerate() {
             if rest == 0 {
                 break;
             }
-            let is_rows = axis == self.row_axis;
-            let count = if is_rows { self.tiles_along_rows(tile) } else { length };
-            let mut position = rest % count;
-            rest /= count;
-            if is_rows {
-                position *= tile;
-                rows = tile.min(length - position);
+            let span = self.span(axis, tile);
+            let mut position = rest * span;
+            if axis + 1 < self.rank() {
+                let count = self.panels_along(axis, tile);
+                (position, rest) = (rest % count * span, rest / count);
+            }
+            if axis == self.row_axis {
+                reach.rows = span.min(length - position);
+            } else if Some(axis) == self.panel_axis() {
+                reach.layers = span.min(length - position);
             }
             for (slot, stride) in
                 slots.iter_mut().zip(&self.strides[axis * self.ports..][..self.ports])
@@ -162,7 +267,7 @@ impl<'a> Batch<'a> {
                 slot.data = slot.data.wrapping_offset((position * stride) as isize);
             }
         }
-        rows
+        reach
     }
 }
 

@@ -2,6 +2,7 @@
 
 use core::cell::Cell;
 
+use super::ShortRows;
 use super::checks::Postponed;
 use crate::abi::{Call, DType, Fault, FaultKind, Value};
 use crate::view::{AHEAD, Access, View};
@@ -49,6 +50,7 @@ pub struct Measures<'a> {
     /// The core axes of all temporaries, one after another.
     pub(super) axes: core::slice::IterMut<'a, i64>,
     pub(super) stages: core::slice::IterMut<'a, Extent>,
+    pub(super) offer: Option<&'static ShortRows>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -92,6 +94,12 @@ impl Measures<'_> {
             (stage.enabled, stage.work) = (enabled, work);
             stage.ranges[..SPLITS].copy_from_slice(&ranges);
         }
+    }
+
+    /// Names the kernel that takes the call instead, if its rows are short and many.
+    #[inline]
+    pub fn offer(&mut self, short_rows: &'static ShortRows) {
+        self.offer = Some(short_rows);
     }
 
     /// About how many steps a loop takes, with `lanes` indices in each.

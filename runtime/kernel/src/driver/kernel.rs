@@ -21,6 +21,13 @@ pub struct Kernel {
     pub measure: fn(&Frame, &mut Measures) -> Outcome,
 }
 
+/// A second form of a kernel, whose lanes are the rows of a tile. It computes in float32, on x86 vectors.
+pub struct ShortRows {
+    pub kernel: &'static Kernel,
+    /// The slots that it wants as float32, with their rows side by side. Each has one core axis.
+    pub packed: &'static [usize],
+}
+
 /// An argument or a return. A tensor has its number of core axes.
 #[derive(Clone, Copy)]
 pub enum Port {

@@ -7,9 +7,11 @@ use super::batch::{self, Batch};
 use super::checks::Postponed;
 use super::detours::Detours;
 use super::frame::{Extent, Share, Slot};
+use super::packs::Packs;
+use super::sizes::Sizes;
 use super::totals::Totals;
 use super::variants::Entry;
-use super::{Frame, Kernel, Measures, Scope, Stage, Temp};
+use super::{Frame, Kernel, Scope, Stage, Temp, panels};
 use crate::abi::{Call, Fault, Host};
 use crate::view::finish_streams;
 
@@ -20,11 +22,11 @@ pub(super) const THREAD_WORK: f64 = 8_000.0 * SCALE;
 /// The work of a tile whose stages pass rows to each other through the first-level cache.
 const STAGED_TILE_WORK: f64 = 2_000.0 * SCALE;
 /// The work of a tile with one stage, which has only its start-up to hide.
-const PLAIN_TILE_WORK: f64 = 4_000.0 * SCALE;
+pub(super) const PLAIN_TILE_WORK: f64 = 4_000.0 * SCALE;
 /// The bytes of a tile's scatter that stay in a core's cache.
 const CACHED_DRAFT: usize = 256 << 10;
 /// A multiple of every vector's length.
-const WIDEST_VECTOR: i64 = 32;
+pub(super) const WIDEST_VECTOR: i64 = 32;
 
 pub(super) struct Launch<'a> {
     pub kernel: &'a Kernel,
@@ -39,6 +41,7 @@ pub(super) struct Launch<'a> {
     pub steps: &'a [Step<'a>],
     pub totals: Totals<'a>,
     pub detours: Detours<'a>,
+    pub packs: Packs<'a>,
     pub tile: i64,
     pub row_work: f64,
     pub threads: usize,
@@ -86,31 +89,22 @@ impl<'a> Launch<'a> {
         host: &'a Host,
         arena: &'a Arena<'a>,
     ) -> Result<Self, Fault> {
-        let batch = Batch::new(kernel, call, arena)?;
+        let mut batch = Batch::new(kernel, call, arena)?;
+        let mut sizes = Sizes::of(kernel, call, &batch, arena)?;
+        let Sizes { kernel, extents, row_work, .. } = sizes;
+        let work = sizes.call_work + row_work * batch.elements as f64;
+        let tile_work = if sizes.tile_stages > 1 { STAGED_TILE_WORK } else { PLAIN_TILE_WORK };
+        let tile = tile_rows(batch.row_count(), row_work, tile_work, sizes.across_rows);
+        let mut tile = Totals::limit_rows(kernel, tile).max(1);
+        let mut may_pack = !sizes.packed.is_empty();
+        if !may_pack && panels::may_gain(&sizes, call, &batch) {
+            (tile, may_pack) = (panels::arrange(&sizes, call, &mut batch, tile), true);
+        }
+
         let ports = kernel.temp_slot(0);
-        let slots = arena.list(kernel.spare_slot(kernel.returns.len()), |index| {
+        let mut slots = arena.list(kernel.spare_slot(kernel.returns.len()), |index| {
             Ok(if index < ports { batch.slot(kernel, call, index) } else { Slot::ABSENT })
         })?;
-
-        let mut axes = arena.filled(kernel.temps.iter().map(Temp::core_rank).sum(), 0)?;
-        let extents = arena.filled(kernel.stages.len(), Extent::default())?;
-        let postponed = Postponed::default();
-        let frame = Frame::new(call, &[], batch.row_count(), None, &postponed);
-        let mut measures = Measures { axes: axes.iter_mut(), stages: extents.iter_mut() };
-        frame.explain((kernel.measure)(&frame, &mut measures))?;
-
-        let extents = &*extents;
-        let (mut row_work, mut call_work, mut tile_stages, mut across_rows) = (0.0, 0.0, 0, false);
-        let enabled = kernel.stages.iter().zip(extents).filter(|(_, extent)| extent.enabled);
-        for (stage, extent) in enabled {
-            *(if stage.per_tile { &mut row_work } else { &mut call_work }) += extent.work;
-            tile_stages += usize::from(stage.per_tile);
-            across_rows |= stage.across_rows;
-        }
-        let work = call_work + row_work * batch.elements as f64;
-        let tile_work = if tile_stages > 1 { STAGED_TILE_WORK } else { PLAIN_TILE_WORK };
-        let tile = tile_rows(batch.row_count(), row_work, tile_work, across_rows);
-        let tile = Totals::limit_rows(kernel, tile).max(1);
         let detours = match call.in_place & !kernel.overwrites {
             0 => Detours::default(),
             _ => Detours::new(kernel, call, arena, slots, tile)?,
@@ -119,6 +113,7 @@ impl<'a> Launch<'a> {
         let is_long = work >= 2.0 * THREAD_WORK;
         // A destination is in the cache, since the call has just read it.
         let streams = is_long && call.in_place == 0 && stream_large_returns(kernel, call, slots);
+        let mut axes = core::mem::take(&mut sizes.axes);
         let scratch = arena.list(kernel.temps.len(), |index| {
             let temp = &kernel.temps[index];
             let (shape, rest) = core::mem::take(&mut axes).split_at_mut(temp.core_rank());
@@ -155,6 +150,14 @@ impl<'a> Launch<'a> {
             Ok(Scratch { bytes: if is_absent { 0 } else { bytes }, alias })
         })?;
         let totals = Totals::new(kernel, call, arena, &batch, slots, tile, work)?;
+        let mut packs = Packs::default();
+        if may_pack {
+            packs = Packs::new(&sizes, call, arena, &batch, slots, tile)?;
+            // A worker also keeps the place of its panel, and its packs.
+            let count = slots.len() + ports + packs.slot_count();
+            let longer = arena.list(count, |at| Ok(slots.get(at).copied().unwrap_or(Slot::ABSENT)));
+            slots = longer?;
+        }
 
         let steps = arena.select(kernel.stages.len(), |index| {
             let (stage, extent) = (&kernel.stages[index], &extents[index]);
@@ -183,11 +186,12 @@ impl<'a> Launch<'a> {
             steps,
             totals,
             detours,
+            packs,
             tile,
             row_work,
             threads,
             streams,
-            postponed,
+            postponed: Postponed::default(),
         })
     }
 
@@ -242,7 +246,7 @@ fn stream_large_returns(kernel: &Kernel, call: &Call, slots: &mut [Slot]) -> boo
 }
 
 impl Temp {
-    fn core_rank(&self) -> usize {
+    pub(super) fn core_rank(&self) -> usize {
         self.order.len() - usize::from(self.scope == Scope::Tile)
     }
 

@@ -12,10 +12,14 @@ mod frame;
 mod kernel;
 mod launch;
 mod numbers;
+mod packs;
+mod panels;
+mod sizes;
 mod spread;
 mod tasks;
 mod tiles;
 mod totals;
+mod transpose;
 mod variants;
 
 use core::ffi::c_void;
@@ -24,7 +28,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 pub use arena::{Arena, StackBlock};
 pub use batch::shape_and_strides;
 pub use frame::{Failed, Frame, Measures, Outcome};
-pub use kernel::{Fold, Kernel, Kind, Need, Port, Scope, Split, Stage, Temp};
+pub use kernel::{Fold, Kernel, Kind, Need, Port, Scope, ShortRows, Split, Stage, Temp};
 pub use tasks::{share, share_tasks};
 pub use variants::{Body, Variants};
 

@@ -5,6 +5,7 @@ use core::cell::UnsafeCell;
 use super::Scope;
 use super::frame::Slot;
 use super::launch::{Launch, THREAD_WORK};
+use super::totals::Sums;
 use crate::abi::Fault;
 
 /// With this many tiles, most machines are kept busy without splitting any.
@@ -27,7 +28,7 @@ impl<'a> Launch<'a> {
     #[inline]
     pub(super) fn run(&self) -> Result<(), Fault> {
         let has_tiles = self.steps.iter().any(|step| step.stage.per_tile);
-        let tiles = if has_tiles { self.batch.tile_count(self.tile) } else { 0 };
+        let tiles = if has_tiles { self.batch.panel_count(self.tile) } else { 0 };
         let desks = self.arena.list(self.threads, |_| self.desk())?;
         for step in self.steps.iter().filter(|step| !step.stage.per_tile) {
             self.spread(step, self.slots, 1, desks)?;
@@ -81,6 +82,7 @@ impl<'a> Launch<'a> {
     fn give_tile_memory(&self, slots: &mut [Slot]) -> Result<(), Fault> {
         self.give_memory(slots, Scope::Tile)?;
         self.detours.give_memory(self.arena, slots)?;
+        self.packs.give_memory(self.arena, slots)?;
         self.totals.give_staging(self.arena, slots)
     }
 
@@ -94,7 +96,7 @@ impl<'a> Launch<'a> {
         Ok(())
     }
 
-    /// Runs one tile or, if the op sums over the batch, the tiles that share one partial sum.
+    /// Runs one panel or, if the op sums over the batch, those that share one partial sum.
     #[inline(always)]
     fn run_part(
         &self,
@@ -104,24 +106,82 @@ impl<'a> Launch<'a> {
         desks: Option<&[Desk]>,
     ) -> Result<(), Fault> {
         let mut sums = self.totals.begin(part, slots);
+        let has_panels = self.batch.panel_axis().is_some() || !self.packs.is_empty();
         for index in self.totals.tiles_of(part, tiles) {
-            let rows = self.batch.seek(index, self.tile, self.slots, slots);
-            self.detours.before_tile(slots);
-            for (temp, scratch) in self.scratch.iter().enumerate() {
-                if let Some(output) = scratch.alias {
-                    slots[self.kernel.temp_slot(temp)].data = slots[output].data;
-                }
+            if has_panels {
+                self.run_panel(index, slots, &mut sums, desks)?;
+                continue;
             }
-            sums.before_tile(rows, slots);
-            for step in self.steps.iter().filter(|step| step.stage.per_tile) {
-                match desks {
-                    Some(desks) => self.spread(step, slots, rows, desks)?,
-                    None => self.run_step(step, slots, rows, None)?,
-                }
-            }
-            sums.after_tile(rows, slots);
-            self.detours.after_tile(rows, slots);
+            let rows = self.batch.seek(index, self.tile, self.slots, slots).rows;
+            self.before_tile(rows, slots, &mut sums);
+            self.run_stages(rows, slots, desks)?;
+            self.after_tile(rows, slots, &sums);
         }
         Ok(())
+    }
+
+    #[inline(never)]
+    fn run_panel(
+        &self,
+        index: usize,
+        slots: &mut [Slot],
+        sums: &mut Sums,
+        desks: Option<&[Desk]>,
+    ) -> Result<(), Fault> {
+        let kept = self.kernel.spare_slot(self.kernel.returns.len());
+        let reach = self.batch.seek(index, self.tile, self.slots, &mut slots[kept..]);
+        let workers = if desks.is_some() { self.threads } else { 1 };
+        let (layers, all_rows, tile) = match reach.layers * reach.rows {
+            joined if self.batch.has_joined_rows() => (1, joined, joined),
+            _ => (reach.layers, reach.rows, self.tile),
+        };
+        for layer in 0..layers {
+            let mut first = 0;
+            while first < all_rows {
+                let rows = tile.min(all_rows - first);
+                let (own, panel) = slots.split_at_mut(kept);
+                self.batch.seek_within(layer, first, panel, own);
+                self.before_tile(rows, slots, sums);
+                if (layer, first) == (0, 0) {
+                    self.pack(reach, slots, workers)?;
+                }
+                self.packs.seek(layer, first, slots);
+                self.run_stages(rows, slots, desks)?;
+                first += rows;
+                if (layer + 1, first) == (layers, all_rows) {
+                    self.unpack(reach, slots, workers)?;
+                }
+                self.after_tile(rows, slots, sums);
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn before_tile(&self, rows: i64, slots: &mut [Slot], sums: &mut Sums) {
+        self.detours.before_tile(slots);
+        for (temp, scratch) in self.scratch.iter().enumerate() {
+            if let Some(output) = scratch.alias {
+                slots[self.kernel.temp_slot(temp)].data = slots[output].data;
+            }
+        }
+        sums.before_tile(rows, slots);
+    }
+
+    #[inline(always)]
+    fn run_stages(&self, rows: i64, slots: &[Slot], desks: Option<&[Desk]>) -> Result<(), Fault> {
+        for step in self.steps.iter().filter(|step| step.stage.per_tile) {
+            match desks {
+                Some(desks) => self.spread(step, slots, rows, desks)?,
+                None => self.run_step(step, slots, rows, None)?,
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn after_tile(&self, rows: i64, slots: &[Slot], sums: &Sums) {
+        sums.after_tile(rows, slots);
+        self.detours.after_tile(rows, slots);
     }
 }

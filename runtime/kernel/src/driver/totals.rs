@@ -7,7 +7,7 @@
 use core::ops::Range;
 
 use super::arena::Arena;
-use super::batch::{self, Batch};
+use super::batch::{self, Batch, Reach};
 use super::frame::Slot;
 use super::launch::{Launch, THREAD_WORK};
 use super::numbers::{self, AddRows, Combine, Partials};
@@ -102,14 +102,15 @@ impl<'a> Totals<'a> {
             return Ok(Self { totals, parts: 0, isa: call.isa });
         }
 
-        let tiles = if batch.elements == 0 { 0 } else { batch.tile_count(tile) };
+        let tiles = if batch.elements == 0 { 0 } else { batch.panel_count(tile) };
         let bytes: f64 =
             totals.iter().map(|total| (total.elements * total.running.dtype.bytes()) as f64).sum();
         let affordable = work / (THREAD_WORK + bytes * numbers::WORK_PER_BYTE);
         // The first few parts pay for themselves. More are made only while they cost little.
         let parts = affordable.min(2.0).max(affordable / 8.0) as usize;
         let parts = (1 << parts.clamp(1, MOST_PARTS).ilog2()).min(tiles);
-        let part_rows = (tiles.div_ceil(parts.max(1)) as i64).saturating_mul(tile);
+        let Reach { layers, rows } = batch.whole_panel(tile);
+        let part_rows = (tiles.div_ceil(parts.max(1)) as i64).saturating_mul(layers * rows);
         for total in totals.iter_mut() {
             total.allocate(kernel, arena, parts, part_rows)?;
         }

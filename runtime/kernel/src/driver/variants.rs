@@ -15,6 +15,8 @@ pub trait Body {
     /// The storage types that deserve a variant of their own.
     const DENSE: &'static [DType];
     const USES_FLOAT64: bool;
+    /// Whether it ever runs without x86 vectors.
+    const IS_PORTABLE: bool = true;
 
     /// # Safety
     /// The frame must describe a bound call of this stage's op, and the CPU must be able to run `V`.
@@ -70,7 +72,7 @@ macro_rules! x86_level {
 
 impl Variants {
     pub const fn of<B: Body>() -> Self {
-        let built = is_built(Isa::Portable);
+        let built = is_built(Isa::Portable) && B::IS_PORTABLE;
         let baseline = Level {
             float32: entry_if(built, B::run::<portable::F32s, Any>),
             float64: entry_if(built && B::USES_FLOAT64, B::run::<portable::F64s, Any>),
@@ -103,7 +105,7 @@ impl Variants {
 }
 
 #[inline]
-fn usable_isa(allowed: Isa) -> Isa {
+pub(super) fn usable_isa(allowed: Isa) -> Isa {
     if cfg!(feature = "host-only") { HOST } else { allowed }
 }
 

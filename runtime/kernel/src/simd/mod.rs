@@ -205,7 +205,7 @@ pub trait Vector: Real + Memory + Random {
     fn reversed(x: Self) -> Self;
     /// The even lanes of `low`, then the odd lanes of `high`.
     fn evens_and_odds(low: Self, high: Self) -> Self;
-    /// Two vectors whose even lanes are those of `x`. Their odd lanes hold any value.
+    /// Two vectors that hold each lane of `x` twice, side by side.
     fn spread(x: Self) -> (Self, Self);
     /// Lane `k` of `to[j]` is lane `j` of `from[k]`, or zero past the end of `from`.
     /// Neither slice is longer than a vector.

@@ -63,6 +63,11 @@ pub unsafe fn store<V: Vector>(block: &Block, columns: &[V]) {
 
 impl Block {
     #[inline(always)]
+    pub(crate) fn new(data: *mut u8, dtype: DType, strides: [i64; 2], rows: Lanes) -> Self {
+        Self { data, dtype, row_stride: strides[0], column_stride: strides[1], rows }
+    }
+
+    #[inline(always)]
     pub(super) fn past_columns(self, count: usize) -> Self {
         Self { data: step(self.data, count, self.column_stride), ..self }
     }

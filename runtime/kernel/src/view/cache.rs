@@ -79,3 +79,16 @@ pub(super) fn prefetch(data: *const u8) {
     #[cfg(not(target_arch = "x86_64"))]
     let _ = data;
 }
+
+/// For lines that would evict each other from the first level.
+#[inline(always)]
+pub(crate) fn prefetch_to_second_level(data: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and every x86-64 has the instruction.
+    unsafe {
+        use core::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T1>(data.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = data;
+}

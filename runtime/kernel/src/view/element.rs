@@ -12,10 +12,13 @@ pub trait Element: Copy {
 pub trait Access: Copy {
     /// The access to use, in the same variant of a kernel, for a tensor whose dtype is always `E`.
     type Fixed<E: Element>: Access;
+    /// The same, for a tensor with a float dtype of its own, such as weights beside half activations.
+    type Other: Access;
     /// The element of a dense access. It means nothing otherwise.
     type Element: Element;
     const DTYPE: Option<DType>;
     const DENSE: bool = Self::DTYPE.is_some();
+    const IS_MIXED: bool = false;
 }
 
 /// The dtype is `E`, and the elements of a row are adjacent.
@@ -26,16 +29,30 @@ pub struct Dense<E>(PhantomData<E>);
 #[derive(Clone, Copy)]
 pub struct Any;
 
+/// As [`Any`], within a dense variant. Most of its vectors are whole, so half dtypes get quick paths.
+#[derive(Clone, Copy)]
+pub struct Mixed;
+
 impl<E: Element> Access for Dense<E> {
     type Fixed<X: Element> = Dense<X>;
+    type Other = Mixed;
     type Element = E;
     const DTYPE: Option<DType> = Some(E::DTYPE);
 }
 
 impl Access for Any {
     type Fixed<X: Element> = Any;
+    type Other = Any;
     type Element = U8;
     const DTYPE: Option<DType> = None;
+}
+
+impl Access for Mixed {
+    type Fixed<X: Element> = Mixed;
+    type Other = Mixed;
+    type Element = U8;
+    const DTYPE: Option<DType> = None;
+    const IS_MIXED: bool = true;
 }
 
 macro_rules! elements {

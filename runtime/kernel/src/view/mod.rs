@@ -24,9 +24,11 @@ pub use block::Block;
 pub(crate) use buffer::Buffer;
 pub use buffer::Places;
 use cache::Streams;
+pub(crate) use cache::prefetch_to_second_level;
 pub use cache::{AHEAD, finish_streams};
 pub use element::{
-    Access, Any, BF16, Bool, Dense, E4M3, E5M2, Element, F16, F32, F64, I8, I16, I32, I64, U8,
+    Access, Any, BF16, Bool, Dense, E4M3, E5M2, Element, F16, F32, F64, I8, I16, I32, I64, Mixed,
+    U8,
 };
 pub use place::{At, Line, Row, Scattered};
 pub use window::{ReadWindow, WriteWindow};

@@ -20,6 +20,7 @@ use core::marker::PhantomData;
 
 use super::{Access, BF16, Element, F16, F64, Own, Places, Streams, general, single};
 use crate::abi::DType;
+use crate::real::select;
 use crate::simd::{Integer, Lanes, Scalar, Vector, copied, rarely};
 
 /// One element.
@@ -95,9 +96,9 @@ impl<A: Access> Row<A> {
                 V::read::<A::Element>(self.data, self.lanes)
             } else if self.is_run_of::<Own<V>>() {
                 V::read::<Own<V>>(self.data, self.lanes)
-            } else if const { mixes_halves::<V>() } && self.is_run_of::<BF16>() {
+            } else if const { mixes_halves::<V, A>() } && self.is_run_of::<BF16>() {
                 V::read::<BF16>(self.data, self.lanes)
-            } else if const { mixes_halves::<V>() } && self.is_run_of::<F16>() {
+            } else if const { mixes_halves::<V, A>() } && self.is_run_of::<F16>() {
                 V::read::<F16>(self.data, self.lanes)
             } else if V::AVX512 && self.stride == 0 && self.lanes.any() {
                 general::broadcast(self.data, self.dtype, self.lanes)
@@ -120,9 +121,9 @@ impl<A: Access> Row<A> {
                 self.streams.write::<V, A::Element>(self.data, self.lanes, x)
             } else if self.is_run_of::<Own<V>>() {
                 self.streams.write::<V, Own<V>>(self.data, self.lanes, x)
-            } else if const { mixes_halves::<V>() } && self.is_run_of::<BF16>() {
+            } else if const { mixes_halves::<V, A>() } && self.is_run_of::<BF16>() {
                 self.streams.write::<V, BF16>(self.data, self.lanes, x)
-            } else if const { mixes_halves::<V>() } && self.is_run_of::<F16>() {
+            } else if const { mixes_halves::<V, A>() } && self.is_run_of::<F16>() {
                 self.streams.write::<V, F16>(self.data, self.lanes, x)
             } else {
                 rarely();
@@ -173,6 +174,21 @@ impl<A: Access> Row<A> {
         }
     }
 
+    /// Lane `k` of `evens` goes `2 * k` elements along the row, and that of `odds` to the element after it.
+    #[inline(always)]
+    pub unsafe fn store_pairs<V: Vector>(self, evens: V, odds: V) {
+        let is_even = V::mask(Lanes(0x5555_5555) & Lanes::all::<V>());
+        let (evens, odds, (low, high)) =
+            (V::spread(evens), V::spread(odds), every_other::<V>(self.lanes));
+        let data = self.data.wrapping_offset(self.stride.wrapping_mul(V::LANES) as isize);
+        // SAFETY: the caller vouches for both elements of each lane that is on, and these are just those.
+        unsafe {
+            Self { lanes: low | Lanes(low.0 << 1), ..self }.store(select(is_even, evens.0, odds.0));
+            let rest = Self { data, lanes: high | Lanes(high.0 << 1), ..self };
+            rest.store(select(is_even, evens.1, odds.1));
+        }
+    }
+
     #[inline(always)]
     fn is_run_of<E: Element>(self) -> bool {
         (self.dtype as u32 == E::DTYPE as u32) & (self.stride == E::BYTES as i64)
@@ -186,9 +202,9 @@ impl<A: Access> Row<A> {
 }
 
 /// Whether half rows get inline paths too, for calls that mix them with float32. Without masked
-/// accesses, those paths would be too much code.
-const fn mixes_halves<V: Vector>() -> bool {
-    V::AVX512 && !V::DOUBLE
+/// accesses, those paths would be too much code for every tensor to have.
+const fn mixes_halves<V: Vector, A: Access>() -> bool {
+    (V::AVX512 || A::IS_MIXED) && !V::DOUBLE
 }
 
 impl<A: Access> Line<A> {

@@ -77,21 +77,23 @@ impl Emitter<'_, '_> {
         self.scopes.push(Scope::new(None, lane, self.scope().facts));
         self.evaluate(work);
         let body = self.pop(quote!(Ok(())));
+        let frame = self.frame();
         let Some(tried) = tried else {
-            return Value::Scalar(quote!(frame.attempt(#[inline(always)] || { #body })));
+            return Value::Scalar(quote!(#frame.attempt(#[inline(always)] || { #body })));
         };
         let active = self.active_lanes();
         Value::Vector(
-            quote!(frame.attempt_lanes::<V>(#active, #[inline(always)] |#tried| { #body })),
+            quote!(#frame.attempt_lanes::<V>(#active, #[inline(always)] |#tried| { #body })),
         )
     }
 
     pub(super) fn raise(&mut self, fault: NodeId) -> Value {
+        let frame = self.checking_frame();
         let statement = match self.value(fault) {
-            Value::Scalar(fault) => quote!(frame.raise(#fault)?;),
+            Value::Scalar(fault) => quote!(#frame.raise(#fault)?;),
             faults => {
                 let (faults, active) = (faults.vector(Ty::Int), self.active_lanes());
-                quote!(frame.raise_lanes::<V>(#faults, #active)?;)
+                quote!(#frame.raise_lanes::<V>(#faults, #active)?;)
             }
         };
         self.push(statement);

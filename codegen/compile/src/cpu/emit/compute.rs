@@ -66,15 +66,18 @@ impl Emitter<'_, '_> {
             node => return self.compute_from_operands(id, node, ty),
         };
         let (name, (getter, position, test)) = (self.name(&name), read);
-        let getter = format_ident!("{getter}");
-        self.scope_mut().block.define(name.clone(), quote!(frame.#getter(#position) #test), false);
+        let (frame, getter) = (self.frame(), format_ident!("{getter}"));
+        self.scope_mut().block.define(name.clone(), quote!(#frame.#getter(#position) #test), false);
         Value::Scalar(quote!(#name))
     }
 
     fn compute_from_operands(&mut self, id: NodeId, node: Node, ty: Ty) -> Value {
         let value = match node {
             Node::Rows => Value::Scalar(quote!(frame.rows())),
-            Node::BatchSize => Value::Scalar(quote!(frame.batch_size())),
+            Node::BatchSize => {
+                let frame = self.frame();
+                Value::Scalar(quote!(#frame.batch_size()))
+            }
             Node::Linear(terms, constant) => self.linear(id, &terms, constant),
             Node::Apply(Operation::Raise, fault) => return self.raise(fault[0]),
             Node::Apply(Operation::Offset(buffer), row) => self.offset(buffer, row[0]),
@@ -218,7 +221,8 @@ impl Emitter<'_, '_> {
             Element::Compute => unreachable!("lowering narrows instead"),
         };
         let (name, position) = (self.name("dtype"), Literal::usize_unsuffixed(var.0));
-        self.scopes[0].block.define(name.clone(), quote!(frame.type_var(#position)), false);
+        let frame = self.frame();
+        self.scopes[0].block.define(name.clone(), quote!(#frame.type_var(#position)), false);
         quote!(#name)
     }
 
@@ -251,12 +255,13 @@ impl Emitter<'_, '_> {
             }
             _ => return,
         };
+        let frame = self.checking_frame();
         self.push(match &values[1] {
-            Value::Scalar(value) => quote!(frame.#check(#value)?;),
+            Value::Scalar(value) => quote!(#frame.#check(#value)?;),
             value => {
                 let (check, values, active) =
                     (format_ident!("{check}s"), value.vector(Ty::Int), self.active_lanes());
-                quote!(frame.#check::<V>(#values, #active)?;)
+                quote!(#frame.#check::<V>(#values, #active)?;)
             }
         });
     }

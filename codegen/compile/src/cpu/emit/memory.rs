@@ -169,7 +169,7 @@ impl Emitter<'_, '_> {
         }
     }
 
-    fn check_subscripts(&mut self, buffer: BufferId, subscripts: &[NodeId]) {
+    pub(super) fn check_subscripts(&mut self, buffer: BufferId, subscripts: &[NodeId]) {
         subscripts.iter().for_each(|&subscript| drop(self.value(subscript)));
         let tensor = self.program.buffer(buffer).clone();
         for (axis, (&value, &size)) in
@@ -192,13 +192,14 @@ impl Emitter<'_, '_> {
         }
         let (size, axis) = (self.value(size).first(), Literal::usize_unsuffixed(axis));
         let active = self.scope().lane.as_ref().map(|lane| lane.active.clone());
+        let frame = self.checking_frame();
         self.push(match subscript {
-            Value::Scalar(value) => quote!(frame.check(#value, #size, #tensor, #axis)?;),
+            Value::Scalar(value) => quote!(#frame.check(#value, #size, #tensor, #axis)?;),
             Value::Line { first, step } => {
-                quote!(frame.check_line((#first, #step), #active, #size, #tensor, #axis)?;)
+                quote!(#frame.check_line((#first, #step), #active, #size, #tensor, #axis)?;)
             }
             Value::Vector(values) | Value::Lanes(values) => {
-                quote!(frame.check_lanes::<V>(#values, #active, #size, #tensor, #axis)?;)
+                quote!(#frame.check_lanes::<V>(#values, #active, #size, #tensor, #axis)?;)
             }
         });
     }

@@ -8,6 +8,7 @@ mod compute;
 mod lines;
 mod memory;
 mod module;
+mod pairs;
 mod place;
 mod prefetch;
 mod reduce;
@@ -18,7 +19,7 @@ mod views;
 
 use std::collections::BTreeMap;
 
-pub use module::module;
+pub use module::{Code, module, short_rows};
 use proc_macro2::{Ident, TokenStream};
 use quote::format_ident;
 
@@ -44,6 +45,15 @@ struct Emitter<'a, 'p> {
     budget: usize,
     /// Whether to leave out the checks of integer division, since a stage will make them.
     is_trusting: bool,
+    uses: FrameUses,
+}
+
+/// What a function asks of its frame, beyond the rows of a tile and their views.
+#[derive(Clone, Copy, Default)]
+struct FrameUses {
+    any: bool,
+    /// Whether it has a check that the prover could not drop.
+    checks: bool,
 }
 
 impl<'a, 'p> Emitter<'a, 'p> {
@@ -58,7 +68,20 @@ impl<'a, 'p> Emitter<'a, 'p> {
             values_printed: 0,
             budget,
             is_trusting: false,
+            uses: FrameUses::default(),
         }
+    }
+
+    /// The frame, for any use that the kernel of one dense row cannot make of it.
+    fn frame(&mut self) -> Ident {
+        self.uses.any = true;
+        format_ident!("frame")
+    }
+
+    /// The frame, for a call that can stop the kernel.
+    fn checking_frame(&mut self) -> Ident {
+        self.uses.checks = true;
+        self.frame()
     }
 
     fn has_run_away(&self) -> bool {
@@ -84,10 +107,10 @@ impl<'a, 'p> Emitter<'a, 'p> {
         self.name(&wanted)
     }
 
-    /// The function's body, or None if it grew too large.
-    fn finish(mut self) -> Option<TokenStream> {
+    /// The function's body and what it needs, or None if it grew too large.
+    fn finish(mut self) -> Option<(TokenStream, FrameUses)> {
         let mut body = self.declare_views();
         body.extend(self.scopes.pop()?.block.finish(quote::quote!(Ok(()))));
-        (!self.has_run_away()).then_some(body)
+        (!self.has_run_away()).then_some((body, self.uses))
     }
 }

@@ -4,41 +4,100 @@ use opsmith_signature::{DType, Element, Signature, TensorType};
 use proc_macro2::{Literal, TokenStream};
 use quote::{format_ident, quote};
 
-use super::Emitter;
 use super::value::{float, int};
+use super::{Emitter, FrameUses};
 use crate::cpu::schedule::{BLOCK, Split, Stage, Work, overwriting_returns};
 use crate::loops::graph::{BufferId, NodeId, Ty};
 use crate::loops::place::Placer;
 use crate::loops::program::{Buffer, Program, Role};
 use crate::ports;
 
-/// None if the code grows too large.
+/// The source of a module that defines `pub static KERNEL`.
+pub struct Code {
+    pub source: String,
+    /// Whether it has a check that the prover could not drop.
+    pub may_fail: bool,
+    /// Whether it defines `ROW_KERNEL` too: see `opsmith-rows`.
+    pub has_row_kernel: bool,
+}
+
+/// The items of one kernel, and the same facts about them.
+#[derive(Default)]
+pub struct Items {
+    items: Vec<TokenStream>,
+    may_fail: bool,
+    has_row_kernel: bool,
+}
+
+/// What a kernel's stages are compiled for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Form {
+    Usual,
+    /// Its one stage also serves dense rows without the driver, if it can.
+    ElementwisePrim,
+    ShortRows,
+}
+
+/// None if the code grows too large. `short_rows` is what [`short_rows`] gave, if the op has that form.
 pub fn module(
     program: &mut Program,
     stages: &[Stage],
     as_called: &Signature,
     formula: &str,
     is_prim: bool,
-) -> Option<String> {
+    short_rows: Option<Items>,
+) -> Option<Code> {
     let wants_rows = is_prim && stages.len() == 1 && is_elementwise(program);
-    let (mut entries, mut bodies) = (Vec::new(), Vec::new());
+    let form = if wants_rows { Form::ElementwisePrim } else { Form::Usual };
+    let offer = short_rows.as_ref().map(|_| quote!(measures.offer(&short_rows::OFFER);));
+    let usual = kernel(program, stages, form, ports::unfolding(as_called), offer)?;
+    let lines = crate::library::comment_lines(formula);
+    let header = quote! {
+        #(#![doc = #lines])*
+        #![allow(unused, unsafe_op_in_unsafe_fn, clippy::all, clippy::undocumented_unsafe_blocks)]
+    };
+    let short_rows = short_rows.unwrap_or_default();
+    let items = [header].into_iter().chain(usual.items).chain(short_rows.items);
+    Some(Code {
+        source: items.map(crate::library::formatted).collect::<Vec<_>>().join("\n"),
+        may_fail: usual.may_fail || short_rows.may_fail,
+        has_row_kernel: usual.has_row_kernel,
+    })
+}
+
+/// An inner module, with the kernel for calls whose rows are short.
+pub fn short_rows(program: &mut Program, stages: &[Stage]) -> Option<Items> {
+    let inner = kernel(program, stages, Form::ShortRows, quote!(None), None)?;
+    let items = &inner.items;
+    let packed = (0..program.buffers.len()).filter(|&slot| program.buffers[slot].is_packed);
+    let packed = packed.map(Literal::usize_unsuffixed);
+    let module = quote! {
+        #[doc = " The same op with a row in each lane, for rows far shorter than a vector."]
+        mod short_rows {
+            #(#items)*
+            pub static OFFER: ShortRows = ShortRows { kernel: &KERNEL, packed: &[#(#packed),*] };
+        }
+    };
+    Some(Items { items: vec![module], ..inner })
+}
+
+fn kernel(
+    program: &mut Program,
+    stages: &[Stage],
+    form: Form,
+    unfolding: TokenStream,
+    offer: Option<TokenStream>,
+) -> Option<Items> {
+    let (mut entries, mut bodies) = (Vec::new(), Items::default());
     for (number, stage) in stages.iter().enumerate() {
-        let (entry, body) = stage_items(program, stage, number, wants_rows)?;
-        entries.push(entry);
-        bodies.push(body);
+        entries.push(stage_entry(program, stage, number, form, &mut bodies)?);
     }
-    let (unfolding, [args, returns]) =
-        (ports::unfolding(as_called), ports::ports(program.signature));
+    let [args, returns] = ports::ports(program.signature);
     let temps: Vec<TokenStream> = program.buffers.iter().filter_map(temp).collect();
     let overwrites = overwriting_returns(program, stages).into_iter().map(|output| 1 << output.0);
     let overwrites = Literal::u64_unsuffixed(overwrites.sum());
-    let measure = measure(program, stages)?;
-    let lines = crate::library::comment_lines(formula);
+    let (measure, uses) = measure(program, stages)?;
     let items = [
-        quote! {
-            #(#![doc = #lines])*
-            #![allow(unused, unsafe_op_in_unsafe_fn, clippy::all, clippy::undocumented_unsafe_blocks)]
-        },
         quote!(
             use opsmith_kernel::prelude::*;
         ),
@@ -53,16 +112,10 @@ pub fn module(
                 measure,
             };
         },
-        quote!(fn measure(frame: &Frame, measures: &mut Measures) -> Outcome { #measure }),
+        quote!(fn measure(frame: &Frame, measures: &mut Measures) -> Outcome { #offer #measure }),
     ];
-    Some(
-        items
-            .into_iter()
-            .chain(bodies)
-            .map(crate::library::formatted)
-            .collect::<Vec<_>>()
-            .join("\n"),
-    )
+    let items = items.into_iter().chain(bodies.items).collect();
+    Some(Items { items, may_fail: bodies.may_fail || uses.checks, ..bodies })
 }
 
 fn is_elementwise(program: &Program) -> bool {
@@ -106,21 +159,20 @@ fn temp_number(program: &Program, buffer: BufferId) -> usize {
     buffer.0 - program.signature.args.len() - program.signature.returns.len()
 }
 
-/// A stage's entry in the table, and its code.
-fn stage_items(
+/// A stage's entry in the table. Its code is added to `bodies`.
+fn stage_entry(
     program: &mut Program,
     stage: &Stage,
     number: usize,
-    wants_rows: bool,
-) -> Option<(TokenStream, TokenStream)> {
+    form: Form,
+    bodies: &mut Items,
+) -> Option<TokenStream> {
     let mut emitter = Emitter::new(program, stage);
     emitter.nests();
-    let (needs, mut dense) = emitter.dense_variants();
-    let body = emitter.finish()?;
-    // A row has only the frame's `rows` and `rows_view`, and so no way to fail.
-    let text = body.to_string();
-    let has_rows =
-        wants_rows && text.matches("frame .").count() == text.matches("frame . rows").count();
+    let is_short = form == Form::ShortRows;
+    let (needs, mut dense) = if is_short { Default::default() } else { emitter.dense_variants() };
+    let (body, uses) = emitter.finish()?;
+    let has_rows = form == Form::ElementwisePrim && !uses.any;
     if has_rows {
         // Dense calls go to the row kernel, so the driver's variants for them would be idle.
         dense.clear();
@@ -140,12 +192,18 @@ fn stage_items(
             copies: #copies,
         }
     };
-    let uses_float64 = may_be_float64(program);
+    let uses_float64 = !is_short && may_be_float64(program);
+    let is_portable = is_short.then(|| {
+        quote!(
+            const IS_PORTABLE: bool = false;
+        )
+    });
     let mut code = quote! {
         struct #name;
         impl Body for #name {
             const DENSE: &[DType] = &[#(#dense),*];
             const USES_FLOAT64: bool = #uses_float64;
+            #is_portable
             #[inline(always)]
             unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome { #body }
         }
@@ -160,7 +218,10 @@ fn stage_items(
             }
         });
     }
-    Some((entry, code))
+    bodies.items.push(code);
+    bodies.may_fail |= uses.checks;
+    bodies.has_row_kernel |= has_rows;
+    Some(entry)
 }
 
 fn may_be_float64(program: &Program) -> bool {
@@ -187,13 +248,14 @@ fn split(program: &Program, split: &Split) -> TokenStream {
     quote!(Split { step: #step, is_inner: #is_inner, folded: &[#(#folded),*] })
 }
 
-fn measure(program: &mut Program, stages: &[Stage]) -> Option<TokenStream> {
+fn measure(program: &mut Program, stages: &[Stage]) -> Option<(TokenStream, FrameUses)> {
     let nothing = Stage::default();
     let mut emitter = Emitter::new(program, &nothing);
     emitter.budget = usize::MAX;
     for (name, axis, length) in emitter.program.doubtful_sizes.clone() {
         let (length, axis) = (emitter.evaluate(length).first(), Literal::usize_unsuffixed(axis));
-        emitter.push(quote!(frame.check_local_size(#length, #name, #axis)?;));
+        let frame = emitter.checking_frame();
+        emitter.push(quote!(#frame.check_local_size(#length, #name, #axis)?;));
     }
     emitter.is_trusting = true;
     for buffer in emitter.program.buffers.clone() {

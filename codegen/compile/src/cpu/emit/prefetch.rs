@@ -101,7 +101,7 @@ impl Emitter<'_, '_> {
                     && temp.role != Role::Private
                     && buffer.shape.len() > 1 + usize::from(buffer.batched)
             }
-            _ => true,
+            _ => !buffer.is_packed,
         }
     }
 
@@ -131,10 +131,10 @@ impl Emitter<'_, '_> {
         if let Some(axis) = descending.next_back().map(Literal::usize_unsuffixed) {
             quote!(#view.stride(#axis).wrapping_mul(-1).wrapping_sub(AHEAD))
         } else if self.stage.rereads.contains(&buffer) {
-            let name = self.name("next_tile");
+            let (name, frame) = (self.name("next_tile"), self.frame());
             self.scopes[0].block.define(
                 name.clone(),
-                quote!(frame.to_next_tile(#view.stride(0))),
+                quote!(#frame.to_next_tile(#view.stride(0))),
                 false,
             );
             quote!(#name)

@@ -97,7 +97,8 @@ impl Emitter<'_, '_> {
             return [start, stop];
         };
         let [first, end] = ["start", "stop"].map(|name| self.name(name));
-        self.push(quote!(let (#first, #end) = frame.share(#split, #start, #stop);));
+        let frame = self.frame();
+        self.push(quote!(let (#first, #end) = #frame.share(#split, #start, #stop);));
         [quote!(#first), quote!(#end)]
     }
 

@@ -99,7 +99,7 @@ impl Emitter<'_, '_> {
             self.prepare(
                 &writes.iter().flat_map(|write| self.operands_of(write)).collect::<Vec<_>>(),
             );
-            writes.into_iter().for_each(|write| self.store(write));
+            self.store_all(writes);
             opening.into_iter().for_each(|opening| self.close(opening));
         }
     }

@@ -28,18 +28,37 @@ impl Emitter<'_, '_> {
         self.views[&buffer].name.clone()
     }
 
+    fn element(&self, buffer: BufferId) -> Option<Element> {
+        let signature = self.program.signature;
+        match self.program.buffer(buffer).storage {
+            Storage::Arg(arg) => Some(signature.args[arg.0].tensor()?.element),
+            Storage::Return(output) => Some(signature.returns[output.0].ty.element),
+            Storage::Temp(_) => None,
+        }
+    }
+
+    /// The type variable of a tensor, if it can be a storage type of the dense variants.
+    fn dense_variable(&self, buffer: BufferId) -> Option<usize> {
+        let Element::Var(var) = self.element(buffer)? else { return None };
+        let dtypes = &self.program.signature.type_vars[var.0].dtypes;
+        dtypes.iter().any(|dtype| DENSE_DTYPES.contains(dtype)).then_some(var.0)
+    }
+
+    /// Whether a tensor has another type variable than the one that picks the stage's variant, which is that
+    /// of the first tensor with rows in vectors, and with batch axes if there is one.
+    fn has_other_dtype(&self, buffer: BufferId) -> bool {
+        let variables = self.views.iter().filter_map(|(&id, view)| {
+            Some(((!view.has_rows, !self.program.buffer(id).batched, id), self.dense_variable(id)?))
+        });
+        let main = variables.min().map(|first| first.1);
+        self.dense_variable(buffer).is_some_and(|own| Some(own) != main)
+    }
+
     /// What the dense variants assume of a tensor's dtype: the variant's own, or a fixed one. None if nothing.
     fn assumed_dtype(&self, buffer: BufferId) -> Option<Option<DType>> {
-        let signature = self.program.signature;
-        let element = match self.program.buffer(buffer).storage {
-            Storage::Arg(arg) => signature.args[arg.0].tensor()?.element,
-            Storage::Return(output) => signature.returns[output.0].ty.element,
-            Storage::Temp(_) => return None,
-        };
-        match element {
-            Element::Var(var) => {
-                let dtypes = &signature.type_vars[var.0].dtypes;
-                dtypes.iter().any(|dtype| DENSE_DTYPES.contains(dtype)).then_some(None)
+        match self.element(buffer)? {
+            Element::Var(_) => {
+                self.dense_variable(buffer).filter(|_| !self.has_other_dtype(buffer)).map(|_| None)
             }
             _ if !self.views[&buffer].has_rows => None,
             Element::Fixed(dtype) => Some(Some(dtype)),
@@ -47,7 +66,8 @@ impl Emitter<'_, '_> {
         }
     }
 
-    pub(super) fn declare_views(&self) -> TokenStream {
+    pub(super) fn declare_views(&mut self) -> TokenStream {
+        self.uses.any |= self.views.keys().any(|&id| !self.program.buffer(id).batched);
         let declarations = self.views.iter().map(|(&id, View { name, .. })| {
             let buffer = self.program.buffer(id);
             let access = match (self.assumed_dtype(id), buffer.temp().map(|_| buffer.ty)) {
@@ -55,6 +75,8 @@ impl Emitter<'_, '_> {
                 (_, Some(Ty::Int)) => quote!(Dense<I64>),
                 (_, Some(Ty::Wide)) => quote!(Dense<F64>),
                 (_, Some(_)) => quote!(V::Storage),
+                _ if buffer.is_packed => quote!(V::Storage),
+                (None, _) if self.has_other_dtype(id) => quote!(S::Other),
                 (None, _) => quote!(Any),
                 (Some(None), _) => quote!(S),
                 (Some(Some(dtype)), _) => {

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Stage;
-use super::cost::{Costs, LANES, Open};
+use super::cost::{Costs, LANES, Open, Rows};
 use super::running_sums::{forward_stores, unfold_sums};
 use crate::loops::graph::{BufferId, Fold, Var};
 use crate::loops::passes::{self, Target, core_vars, is_free};
@@ -64,7 +64,7 @@ fn large_histories(program: &Program, nests: &[Nest]) -> BTreeSet<BufferId> {
 fn channels(program: &Program, nests: &[Nest], histories: &BTreeSet<BufferId>) -> Vec<Var> {
     let fills = |nest: &&Nest| nest.buffers_written().any(|buffer| histories.contains(&buffer));
     let Some(first) = nests.iter().find(fills) else { return Vec::new() };
-    let costs = Costs { program, open: Open::Nothing, has_many_rows: true };
+    let costs = Costs { program, open: Open::Nothing, rows: Rows::Many };
     let is_channel = |&var: &Var| {
         is_free(program, std::slice::from_ref(first), var)
             && program.graph.is_zero(program.graph.range(var).start)

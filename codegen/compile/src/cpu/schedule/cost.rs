@@ -41,8 +41,17 @@ pub struct Access<'a> {
 pub struct Costs<'a, 'p> {
     pub program: &'a Program<'p>,
     pub open: Open,
-    /// Whether a tile has rows enough to be the lanes around inner loops.
-    pub has_many_rows: bool,
+    pub rows: Rows,
+}
+
+/// What a schedule assumes of a tile's rows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Rows {
+    Few,
+    /// Enough to be the lanes around inner loops.
+    Many,
+    /// Many, and each too short to fill a vector.
+    Short,
 }
 
 /// The layouts that are still to be chosen, and are assumed to be the best.

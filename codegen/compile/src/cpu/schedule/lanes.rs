@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::Stage;
-use super::cost::{Costs, HORIZONTAL, LANES, Open};
+use super::cost::{Costs, HORIZONTAL, LANES, Open, Rows};
 use super::loops::{Loop, Loops};
 use crate::loops::graph::{Fold, Graph, Node, NodeId, Origin, Ty, Var};
 use crate::loops::program::Program;
@@ -38,8 +38,8 @@ pub struct Work {
     pub inner: Vec<Work>,
 }
 
-pub fn choose_lanes(program: &Program, stages: &mut [Stage], has_many_rows: bool) {
-    let costs = Costs { program, open: Open::Nothing, has_many_rows };
+pub fn choose_lanes(program: &Program, stages: &mut [Stage], rows: Rows) {
+    let costs = Costs { program, open: Open::Nothing, rows };
     let mut serial = BTreeSet::new();
     loop {
         // Lanes regroup a float sum, and each copy of one must give the same bits.
@@ -130,11 +130,12 @@ impl Search<'_> {
         let mut best = (self.steps(position, false) * self.step(position, inherited), false);
         let is_pinned = regrouped(graph, body).any(|origin| self.serial.contains(&origin));
         let is_across_rows = body.var == self.costs.program.batch && !body.children.is_empty();
-        let is_barred = is_pinned || (is_across_rows && !self.costs.has_many_rows);
+        let is_barred = is_pinned || (is_across_rows && self.costs.rows == Rows::Few);
         if inherited.is_none() && !is_barred && self.loops.can_take_lanes(graph, position) {
             let folding = HORIZONTAL * body.owners.len() as f64;
             let cost = self.steps(position, true) * self.step(position, body.var) + folding;
-            if cost < best.0 {
+            let is_forced = self.costs.rows == Rows::Short && body.var == self.costs.program.batch;
+            if cost < best.0 || is_forced {
                 best = (cost, true);
             }
         }

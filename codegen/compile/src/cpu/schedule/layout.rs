@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use opsmith_spec::model::Prim;
 
 use super::Stage;
-use super::cost::{Costs, LANES, Open, accesses};
+use super::cost::{Costs, LANES, Open, Rows, accesses};
 use super::lanes::choose;
 use super::loops::{Loop, Loops};
 use crate::loops::access::Pattern;
@@ -58,7 +58,7 @@ pub fn choose_layouts(program: &mut Program, stages: &mut Vec<Stage>) {
 }
 
 /// A draft in another order than its return needs memory of its own.
-fn part_from_return(program: &mut Program, stages: &mut [Stage], buffer: BufferId) {
+pub(super) fn part_from_return(program: &mut Program, stages: &mut [Stage], buffer: BufferId) {
     let target = program.buffer(buffer);
     let is_draft = target.temp().is_some_and(|temp| matches!(temp.role, Role::Draft(_)));
     if is_draft && target.innermost() != Some(target.shape.len() - 1) {
@@ -92,7 +92,7 @@ struct Wish {
 }
 
 fn wishes(program: &Program, stage: &Stage, open: Open) -> Vec<Wish> {
-    let (costs, graph) = (Costs { program, open, has_many_rows: true }, &program.graph);
+    let (costs, graph) = (Costs { program, open, rows: Rows::Many }, &program.graph);
     let (loops, mut wishes) = (Loops::of(program, stage), Vec::new());
     for (body, choice) in loops.0.iter().zip(choose(&costs, &loops, &BTreeSet::new())) {
         // A recurrence has no other loop to take the lanes, as what reads it mostly has.

@@ -9,11 +9,13 @@ mod lanes;
 mod layout;
 mod loops;
 mod running_sums;
+mod short_rows;
 mod split;
 mod strides;
 
 pub use blocks::BLOCK;
 pub use lanes::{Plan, Work};
+pub use short_rows::for_short_rows;
 pub use split::Split;
 
 use std::collections::BTreeSet;
@@ -21,6 +23,7 @@ use std::ops::{Deref, DerefMut};
 
 use opsmith_signature::{Comparison, ReturnId};
 
+use self::cost::Rows;
 use crate::loops::graph::{BufferId, Graph, Node, Ty};
 use crate::loops::passes::{self, Target};
 use crate::loops::program::{Nest, Program};
@@ -53,14 +56,14 @@ pub fn schedule(program: &mut Program, nests: Vec<Nest>) -> Vec<Stage> {
         passes::skip_if_unmet(&program.graph, stage);
         passes::skip_if_empty(program, stage);
     }
-    let for_many_rows = finish(program, stages.clone(), true);
+    let for_many_rows = finish(program, stages.clone(), Rows::Many);
     let mut across_rows = for_many_rows.iter().filter(|stage| stage.plan.across_rows).peekable();
     if across_rows.peek().is_none()
         || !across_rows.all(|stage| stage.is_worth_copying(&program.graph))
     {
         return for_many_rows;
     }
-    let for_few_rows = finish(program, stages, false);
+    let for_few_rows = finish(program, stages, Rows::Few);
     either(program, for_many_rows, for_few_rows)
 }
 
@@ -78,8 +81,8 @@ fn find_rereads(program: &Program, stages: &mut [Stage]) {
     }
 }
 
-fn finish(program: &Program, mut stages: Vec<Stage>, has_many_rows: bool) -> Vec<Stage> {
-    lanes::choose_lanes(program, &mut stages, has_many_rows);
+fn finish(program: &Program, mut stages: Vec<Stage>, rows: Rows) -> Vec<Stage> {
+    lanes::choose_lanes(program, &mut stages, rows);
     split::choose_splits(program, &mut stages);
     passes::find_demands(program, stages.iter_mut().map(|stage| &mut stage.loops));
     stages

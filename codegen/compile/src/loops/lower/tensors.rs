@@ -86,7 +86,14 @@ impl Lowering<'_> {
             Some(element) if self.program.signature.is_float(element) => Ty::Real,
             _ => Ty::Int,
         };
-        self.program.buffers.push(Buffer { name: name.to_owned(), ty, shape, batched, storage });
+        self.program.buffers.push(Buffer {
+            name: name.to_owned(),
+            ty,
+            shape,
+            batched,
+            is_packed: false,
+            storage,
+        });
     }
 
     /// Lets the prover use the comparisons of integers that every call has met.

@@ -122,7 +122,8 @@ with_avx2!(
     }
 
     pub fn spread(x: Register) -> (Register, Register) {
-        let (low, high) = (_mm256_setr_epi64x(0, 1, 2, 3), _mm256_setr_epi64x(4, 5, 6, 7));
+        let low = _mm256_setr_epi32(0, 0, 1, 1, 2, 2, 3, 3);
+        let high = _mm256_setr_epi32(4, 4, 5, 5, 6, 6, 7, 7);
         (_mm256_permutevar8x32_ps(x, low), _mm256_permutevar8x32_ps(x, high))
     }
 );

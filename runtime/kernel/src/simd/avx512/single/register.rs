@@ -123,8 +123,8 @@ with_avx512!(
     }
 
     pub fn spread(x: Register) -> (Register, Register) {
-        let low = _mm512_setr_epi64(0, 1, 2, 3, 4, 5, 6, 7);
-        let high = _mm512_setr_epi64(8, 9, 10, 11, 12, 13, 14, 15);
+        let low = _mm512_setr_epi32(0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 6, 6, 7, 7);
+        let high = _mm512_add_epi32(low, _mm512_set1_epi32(8));
         (_mm512_permutexvar_ps(low, x), _mm512_permutexvar_ps(high, x))
     }
 );
