@@ -5,24 +5,7 @@ use opsmith_spec::kernel::rust::may_be_none;
 use opsmith_spec::kernel::{self, Variable, own_returns, return_port, written_into};
 use opsmith_spec::model::{Device, Kernel, Op};
 
-/// Words that C or C++ reserves and Python does not.
-const KEYWORDS: &str = "alignas alignof and_eq asm auto bitand bitor bool case catch char char8_t \
-    char16_t char32_t compl concept const const_cast consteval constexpr constinit decltype default \
-    delete do double dynamic_cast enum explicit export extern false float friend goto inline int long \
-    main mutable namespace new noexcept not_eq nullptr operator or_eq private protected public \
-    register reinterpret_cast requires restrict short signed sizeof static static_assert static_cast \
-    struct switch template this thread_local throw true typedef typeid typename typeof union unsigned \
-    using virtual void volatile wchar_t xor xor_eq";
-
-/// Functions of numbers in the standard headers. Each also comes with a final `f` or `l`.
-const STANDARD_FUNCTIONS: &str = "abs acos acosh asin asinh assoc_laguerre assoc_legendre atan \
-    atan2 atanh beta cbrt ceil comp_ellint_1 comp_ellint_2 comp_ellint_3 copysign cos cosh \
-    cyl_bessel_i cyl_bessel_j cyl_bessel_k cyl_neumann drem ellint_1 ellint_2 ellint_3 erf erfc exp \
-    exp10 exp2 expint expm1 fabs fdim ffs finite floor fma fmax fmin fmod gamma gcd hypot ilogb \
-    isfinite isgreater isinf isless isnan isnormal j0 j1 jn labs lcm ldexp lerp lgamma llabs llrint \
-    llround log log10 log1p log2 logb lrint lround nearbyint nextafter nextdown nextup pow \
-    remainder riemann_zeta rint round roundeven rsqrt scalb scalbln scalbn signbit significand sin \
-    sinh sqrt tan tanh tgamma tolower toupper trunc y0 y1 yn";
+use super::names::{alias, identifier, is_taken};
 
 pub struct Function<'a> {
     pub signature: &'a Signature,
@@ -140,7 +123,7 @@ impl<'a> Function<'a> {
     pub fn types(&self) -> Vec<String> {
         let list = |instance| self.list(instance, |name| format!(" /* {name} */"));
         if self.is_cpp {
-            let name = identifier(&self.signature.name);
+            let name = alias(&self.signature.name);
             let ty = format!("{}({})", self.result(None), list(None));
             return vec![format!("{}using {name} = {ty};", self.template())];
         }
@@ -149,7 +132,7 @@ impl<'a> Function<'a> {
     }
 
     pub fn type_of(&self, instance: &Instance) -> String {
-        let name = self.name_of(instance);
+        let name = if self.is_cpp { alias(&self.signature.name) } else { self.name_of(instance) };
         let arguments: Vec<_> = instance.dtypes.iter().map(|&it| self.primitive(it)).collect();
         match (self.is_cpp, arguments.is_empty()) {
             (false, _) => format!("opsmith_signature_{name}"),
@@ -164,11 +147,8 @@ impl<'a> Function<'a> {
         if self.needs_namespace() { format!("::kernels::{name}") } else { name }
     }
 
-    /// C++ prefers a standard function to a global template of its name, and would run that instead.
     fn needs_namespace(&self) -> bool {
-        let name = &*self.signature.name;
-        let stem = name.strip_suffix(['f', 'l']).unwrap_or(name);
-        self.is_cpp && STANDARD_FUNCTIONS.split_whitespace().any(|it| it == name || it == stem)
+        self.is_cpp && is_taken(&self.signature.name, self.is_cuda)
     }
 
     /// C has no overloads, so there the name holds each dtype that has a choice.
@@ -293,9 +273,4 @@ impl Parameter<'_> {
             Kind::FoundSize => false,
         }
     }
-}
-
-fn identifier(name: &str) -> String {
-    let is_keyword = KEYWORDS.split_whitespace().any(|keyword| keyword == name);
-    if is_keyword { format!("{name}_") } else { name.to_owned() }
 }

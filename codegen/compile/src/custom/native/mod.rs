@@ -4,6 +4,7 @@
 mod call;
 pub mod cuda;
 mod function;
+mod names;
 
 use opsmith_spec::Source;
 use opsmith_spec::model::Op;
