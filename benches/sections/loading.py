@@ -1,8 +1,9 @@
-"""How long an import takes, and `opsmith.load` with a first call, each time in a new process."""
+"""How long an import takes, `opsmith.load` with a first call, and a check, in new processes."""
 
 import os
 import subprocess
 import sys
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -61,11 +62,21 @@ def measure(plan: Plan) -> list[Row]:
         def time_import() -> float:
             return float(subprocess.check_output([sys.executable, "-c", IMPORT], env=variables))
 
+        def check(count: int) -> float:
+            specs = (SPEC.replace("scaled_norm", f"op{at}") for at in range(count))
+            library = Path(folder, "many.yaml")
+            library.write_text("---\n".join(specs).replace("FACTOR", "2"))
+            start = time.perf_counter()
+            subprocess.check_output([sys.executable, "-m", "opsmith", "check", library])
+            return time.perf_counter() - start
+
         return [
             Row("`import opsmith.ops`, after NumPy", median(time_import() for _ in range(5))),
             Row("load and call one op, with an empty cache", load(2)),
             Row("after an edit", median(load(factor) for factor in (3, 4, 5))),
             Row("with no edit", median(load(5) for _ in range(5))),
+            Row("`opsmith check` on 1,000 ops", median(check(1_000) for _ in range(3))),
+            Row("on 4,000 ops", check(4_000)),
         ]
 
 

@@ -10,6 +10,7 @@ mod library;
 mod loops;
 pub mod output;
 mod ports;
+mod small;
 
 pub use custom::{Kernels, missing_kernels};
 pub use library::Library;
@@ -35,7 +36,14 @@ pub fn compile_prims(sources: &[Source], library: &Library) -> Result<Vec<File>,
 
 /// Finds every error that [`compile`] would. Gives the ops, with their derived gradients.
 pub fn check(sources: &[Source]) -> Result<Vec<Op>, Vec<Diagnostic>> {
-    lower(sources, "", cpu::op_code).map(|(ops, _)| ops)
+    // The back end takes most of the time, and refuses an op only for its size.
+    let is_doubtful = |op: &Op| {
+        custom::cpu_kernel(op).is_none()
+            && op.formula.as_ref().is_some_and(|it| !small::is_small(it))
+    };
+    let checked =
+        each_op(sources, |op| is_doubtful(op).then(|| cpu::op_code(op).map(drop)).transpose());
+    checked.map(|(ops, _)| ops)
 }
 
 type Emit = fn(&Op) -> Result<cpu::Code, Diagnostic>;
@@ -46,27 +54,36 @@ fn lower(
     library: &str,
     emit: Emit,
 ) -> Result<(Vec<Op>, Vec<Module>), Vec<Diagnostic>> {
+    each_op(sources, |op| {
+        let module = module(op, library, sources, emit)?;
+        op.signature.may_fail = custom::cuda_kernel(op).is_some()
+            || !matches!(&module, Module::Generated(code) if !code.may_fail);
+        Ok(module)
+    })
+}
+
+/// Gives the ops with their derived gradients, and what `back_end` makes of each.
+fn each_op<T>(
+    sources: &[Source],
+    back_end: impl Fn(&mut Op) -> Result<T, Diagnostic>,
+) -> Result<(Vec<Op>, Vec<T>), Vec<Diagnostic>> {
     let written = opsmith_spec::check(sources)?;
     // A refused gradient must not hide the back end's errors in the ops as written.
     let (mut ops, mut errors) = match gradient::differentiate(written.clone()) {
         Ok(ops) => (ops, Vec::new()),
         Err(errors) => (written, errors),
     };
-    let mut modules = Vec::new();
+    let mut outputs = Vec::new();
     for op in &mut ops {
-        match module(op, library, sources, emit) {
-            Ok(module) => {
-                op.signature.may_fail = custom::cuda_kernel(op).is_some()
-                    || !matches!(&module, Module::Generated(code) if !code.may_fail);
-                modules.push(module);
-            }
+        match back_end(op) {
+            Ok(output) => outputs.push(output),
             // An op and its gradient share spans, so they can fail alike.
             Err(error) if errors.contains(&error) => {}
             Err(error) => errors.push(error),
         }
     }
     errors.sort_by_key(|error| error.span);
-    if errors.is_empty() { Ok((ops, modules)) } else { Err(errors) }
+    if errors.is_empty() { Ok((ops, outputs)) } else { Err(errors) }
 }
 
 fn module(op: &Op, library: &str, sources: &[Source], emit: Emit) -> Result<Module, Diagnostic> {
