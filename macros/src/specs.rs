@@ -81,11 +81,9 @@ fn read_sources() -> std::result::Result<Vec<Source>, String> {
     let mut sources = Vec::new();
     for place in places {
         for file in files(&place).map_err(|error| refuse(&place, error))? {
-            let text = fs::read_to_string(&file).map_err(|error| refuse(&file, error))?;
             let path = file.to_str().ok_or_else(|| format!("the path {file:?} is not Unicode"))?;
-            // As `opsmith.load` reads it, since a `Literal`'s strings are part of the op's key.
-            let text = text.replace("\r\n", "\n").replace('\r', "\n");
-            sources.push(Source { path: path.to_owned(), text });
+            let source = fs::File::open(&file).and_then(|it| Source::read(path.to_owned(), it));
+            sources.push(source.map_err(|error| refuse(&file, error))?);
         }
     }
     Ok(sources)

@@ -126,7 +126,8 @@ fn read_sources(path: &Path) -> io::Result<Vec<Source>> {
         files = entries.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?;
         files.retain(|file| {
             let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-            (name.ends_with(".yaml") || name.ends_with(".yml")) && !name.starts_with('.')
+            let is_yaml = name.ends_with(".yaml") || name.ends_with(".yml");
+            is_yaml && !name.starts_with('.') && !file.is_dir()
         });
         files.sort();
     }
@@ -134,9 +135,8 @@ fn read_sources(path: &Path) -> io::Result<Vec<Source>> {
         return Err(refusal(format!("there is no .yaml or .yml file in {}", path.display())));
     }
     let read = |file: &PathBuf| {
-        let text = fs::read_to_string(file).map_err(|error| unreadable(file, error))?;
-        let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        Ok(Source { path: file.display().to_string(), text })
+        (fs::File::open(file).and_then(|opened| Source::read(file.display().to_string(), opened)))
+            .map_err(|error| unreadable(file, error))
     };
     files.iter().map(read).collect()
 }

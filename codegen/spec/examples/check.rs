@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use opsmith_spec::{Source, check, print, render};
 
 fn main() -> std::io::Result<ExitCode> {
-    let read = |path: String| Ok(Source { text: std::fs::read_to_string(&path)?, path });
+    let read = |path: String| Source::read(path.clone(), std::fs::File::open(path)?);
     let sources = std::env::args().skip(1).map(read).collect::<std::io::Result<Vec<_>>>()?;
     match check(&sources) {
         Ok(ops) => {

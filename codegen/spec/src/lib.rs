@@ -1,17 +1,19 @@
 //! The front end: YAML in, checked ops or diagnostics out.
 //!
 //! `yaml` reads a file into a tree with spans, `syntax` parses the Python in its strings, and
-//! `check` builds the [`model`], which [`print`] turns back into text. Nothing here does I/O.
+//! `check` builds the [`model`], which [`print`] turns back into text. Nothing here opens a file.
 
 mod builtin;
 mod check;
 mod diagnostic;
+mod habits;
 pub mod kernel;
 mod limits;
 pub mod model;
 pub mod print;
 mod render;
 mod size;
+mod source;
 mod syntax;
 mod yaml;
 
@@ -19,6 +21,7 @@ pub use check::has_default_dtypes;
 pub use diagnostic::Diagnostic;
 pub use limits::{MAX_FILE_BYTES, with_deep_stack};
 pub use render::render;
+pub use source::Source;
 
 /// Checks the files of one library. Gives its ops in the order written, or all of its errors.
 pub fn check(sources: &[Source]) -> Result<Vec<model::Op>, Vec<Diagnostic>> {
@@ -27,12 +30,4 @@ pub fn check(sources: &[Source]) -> Result<Vec<model::Op>, Vec<Diagnostic>> {
         let ops = check::library(sources, &mut errors);
         if errors.count() == 0 { Ok(ops) } else { Err(errors.into_sorted()) }
     })
-}
-
-/// One file of a library. A [`model::Span`] names it by its position in the list given to [`check`].
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Source {
-    /// As it should appear in errors.
-    pub path: String,
-    pub text: String,
 }

@@ -6,6 +6,7 @@ use super::dtypes::{self, Dtypes};
 use super::header::{ArgSet, Header, Meaning, Typed};
 use super::{axis, default, formula};
 use crate::diagnostic::{Diagnostic, Errors, all, error};
+use crate::habits::usual_dtype;
 use crate::model::Span;
 use crate::size;
 use crate::syntax::{Annotation, Argument, Expr, Kind, Name};
@@ -143,14 +144,15 @@ impl<'a> Types<'a> {
             return error!(span, "a tensor type needs its axes").help(help);
         }
         let error = error!(span, "unknown type `{name}`");
-        match (name, dtypes::usual_name(name)) {
+        match (name, usual_dtype(name)) {
             ("str" | "string", _) => {
                 error.help("list the strings that it may be: `Literal[\"a\", \"b\"]`")
             }
             ("dtype", _) => error.help("name the type variable that it binds: `dtype[Q]`"),
             (_, Some("T")) => error.help("a tensor type looks like `T[..., n]`"),
             (_, Some(dtype)) => {
-                let attribute = if dtype.contains("float") { "float" } else { "int" };
+                let attribute = ["float", "bool"].into_iter().find(|it| dtype.contains(it));
+                let attribute = attribute.unwrap_or("int");
                 error.help(format!(
                     "write `{attribute}` for an attribute, or `{dtype}[...]` for a tensor"
                 ))

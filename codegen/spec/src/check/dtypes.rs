@@ -5,6 +5,7 @@ use opsmith_signature::{ArgType, DType, Element, TypeVar, TypeVarId};
 use super::annotation::is_upstream;
 use super::header::{Header, Typed};
 use crate::diagnostic::{Diagnostic, Errors, all, error, listed};
+use crate::habits::usual_dtype;
 use crate::limits::MAX_DTYPE_COMBINATIONS;
 use crate::model::Span;
 use crate::syntax::{self, Name};
@@ -168,7 +169,8 @@ fn unknown(name: &str, span: Span, variables: Option<Vec<&str>>) -> Diagnostic {
         None => error!(span, "unknown dtype `{name}`"),
     };
     let is_wide_or_complex = name.starts_with("uint") || name.starts_with("complex");
-    match (usual_name(name), variables) {
+    match (usual_dtype(name), variables) {
+        (_, None) if name.contains([',', '|']) => error.help("list the dtypes in brackets: `[float32, float64]`"),
         (Some(meant), _) => error.help(format!("did you mean `{meant}`?")),
         (None, _) if is_wide_or_complex => error.help(format!("the dtypes are {}", listed(dtypes, "and"))),
         (None, Some(variables)) => error
@@ -176,25 +178,6 @@ fn unknown(name: &str, span: Span, variables: Option<Vec<&str>>) -> Diagnostic {
             .suggest(name, dtypes.into_iter().chain(variables)),
         (None, None) => error.help(format!("the dtypes are {}", listed(dtypes, "and"))).suggest(name, dtypes),
     }
-}
-
-/// Our name for what other libraries call `name`.
-pub fn usual_name(name: &str) -> Option<&'static str> {
-    Some(match name {
-        "f16" | "fp16" | "half" => "float16",
-        "bf16" => "bfloat16",
-        "f32" | "fp32" | "single" | "float" => "float32",
-        "f64" | "fp64" | "double" => "float64",
-        "fp8" | "float8" | "float8_e4m3" | "e4m3" => "float8_e4m3fn",
-        "e5m2" => "float8_e5m2",
-        "i8" => "int8",
-        "u8" | "byte" => "uint8",
-        "i16" | "short" => "int16",
-        "i32" => "int32",
-        "i64" | "long" | "int" => "int64",
-        "Tensor" | "Array" | "ndarray" => "T",
-        _ => return None,
-    })
 }
 
 /// Whether `var` means the same with no entry under `dtypes`.

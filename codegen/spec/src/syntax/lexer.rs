@@ -21,7 +21,20 @@ pub fn tokenize(text: &Text) -> Result<Vec<Token>, Diagnostic> {
             '\n' | '\r' => indent = Some(0),
             ' ' | '\x0c' => indent = indent.map(|width| width + 1),
             '\t' => indent = indent.map(|width| (width / 8 + 1) * 8),
-            '#' => at += rest.find(['\n', '\r']).unwrap_or(rest.len()) - 1,
+            '#' => {
+                let end = at + rest.find(['\n', '\r']).unwrap_or(rest.len());
+                if hides_code(text.joined_lines(at..end)) {
+                    let message = "this comment hides the next line, which YAML has joined to it";
+                    let help = Some("to keep the lines apart, start with `formula: |`");
+                    let kind = Lexeme::Invalid { message: message.to_owned(), help };
+                    tokens.push(Token {
+                        kind,
+                        span: text.span_of(at..at + 1),
+                        indent: indent.take(),
+                    });
+                }
+                at = end - 1;
+            }
             '\\' if rest.starts_with("\\\n") => at += 1,
             _ => {
                 let (kind, length) = scan(rest, first);
@@ -40,6 +53,15 @@ pub fn tokenize(text: &Text) -> Result<Vec<Token>, Diagnostic> {
         at += 1;
     }
     Ok(tokens)
+}
+
+/// Whether the lines folded into a comment read as code. Programs that write YAML wrap prose too.
+fn hides_code<'a>(lines: impl Iterator<Item = &'a str>) -> bool {
+    const CONTINUATIONS: [&str; 14] =
+        ["+", "-", "*", "/", "%", "<", ">", "&", "|", "^", "(", "if ", "and ", "or "];
+    let mut lines = lines.peekable();
+    lines.peek().is_some_and(|all| all.contains('='))
+        || lines.any(|line| CONTINUATIONS.iter().any(|start| line.starts_with(start)))
 }
 
 pub struct Token {
@@ -106,6 +128,9 @@ fn scan(rest: &str, first: char) -> (Lexeme, usize) {
         '…' => Some("write three dots, `...`"),
         '“' | '”' | '‘' | '’' => Some("write a straight quote"),
         '\\' => Some("to go on to the next line, put the expression in parentheses"),
+        '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}' => {
+            Some("delete this invisible character")
+        }
         _ if first.is_whitespace() => Some("write an ordinary space"),
         _ => None,
     };

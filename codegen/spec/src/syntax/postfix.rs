@@ -3,9 +3,9 @@
 use super::lexer::Lexeme;
 use super::parser::{Parsed, Parser};
 use super::{Argument, Clause, Expr, Kind, Name, Precedence};
-use crate::builtin;
 use crate::diagnostic::{Diagnostic, error};
 use crate::model::Prim;
+use crate::{builtin, habits};
 
 impl Parser<'_> {
     pub fn primary(&mut self) -> Parsed<Expr> {
@@ -208,7 +208,7 @@ impl Parser<'_> {
                 error.help(format!("write `{member}(x[i] for i in range(n))`"))
             }
             _ if is_builtin => error.help(format!("`{member}` is built in, and needs no prefix")),
-            _ => error,
+            _ => Diagnostic { help: habits::equivalent(member).map(str::to_owned), ..error },
         }
     }
 }

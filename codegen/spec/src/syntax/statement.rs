@@ -8,6 +8,8 @@ use crate::limits::{self, MAX_DEPTH, MAX_STATEMENTS};
 use crate::model::{Reduction, Span};
 use crate::yaml::Text;
 
+const TO_GO_ON: &str = "to go on with the line above, put the expression in parentheses";
+
 /// Parses a formula. A line that fails is reported and left as [`Statement::Broken`].
 pub fn formula(text: &Text, errors: &mut Errors) -> Option<Vec<Statement>> {
     let tokens = errors.accept(tokenize(text))?;
@@ -19,7 +21,9 @@ pub fn formula(text: &Text, errors: &mut Errors) -> Option<Vec<Statement>> {
         return errors.fail(error!(extra.span, "{message}"));
     }
     let margin = lines.first().map_or(0, |line| indent(line));
-    Blocks { lines: &lines, folded: text.folded, errors }.block(margin, 0)
+    let folded = text.joined_lines(0..text.value.len()).next().is_some();
+    let has_tabs = text.value.lines().any(|line| line.trim_start_matches(' ').starts_with('\t'));
+    Blocks { lines: &lines, folded, has_tabs, errors }.block(margin, 0)
 }
 
 fn is_semicolon(token: &Token) -> bool {
@@ -62,6 +66,7 @@ fn logical_lines(tokens: &[Token]) -> Vec<&[Token]> {
 struct Blocks<'a> {
     lines: &'a [&'a [Token]],
     folded: bool,
+    has_tabs: bool,
     errors: &'a mut Errors,
 }
 
@@ -94,8 +99,10 @@ impl<'a> Blocks<'a> {
     fn check_alignment(&mut self, is_aligned: bool, span: Span) {
         if !is_aligned {
             let error = error!(span, "this line's indentation matches no block");
-            let help = "to go on with the line above, put the expression in parentheses";
-            self.errors.report(error.help(help));
+            self.errors.report(error.help(match self.has_tabs {
+                true => "some lines of this formula are indented with a tab: use spaces",
+                false => TO_GO_ON,
+            }));
         }
     }
 
@@ -166,6 +173,8 @@ impl<'a> Blocks<'a> {
                     Some(_) if self.folded => {
                         error.help("YAML has joined these lines: start with `formula: |`")
                     }
+                    Some(_) => error.help("a product needs its `*`, and a statement its own line"),
+                    _ if parser.fixed(0) == "(" => error.help("a product needs its `*`"),
                     _ if parser.fixed(0) == "," => {
                         error.help("a statement has one value, and a fraction has a point: `0.5`")
                     }
@@ -195,6 +204,8 @@ fn simple(parser: &mut Parser) -> Parsed<Statement> {
             Some(Lexeme::Str(_)) => {
                 error.help("a docstring goes under `doc`, and a comment after `#`")
             }
+            Some(Lexeme::Fixed("//")) => error.help("a comment starts with `#`"),
+            Some(Lexeme::Fixed("+" | "-" | "*" | "/" | "and" | "or")) => error.help(TO_GO_ON),
             _ => error,
         });
     }

@@ -1,19 +1,19 @@
 //! A YAML file as a tree in which every node knows its place.
 
 mod problem;
+mod raw;
 mod text;
 
 pub use text::Text;
 
 use std::collections::HashMap;
-use std::fmt;
 
-use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess};
-use serde_saphyr::{Budget, DuplicateKeyPolicy, Location, NonFiniteFloatPolicy, Options, Spanned};
+use serde_saphyr::{Budget, DuplicateKeyPolicy, MergeKeyPolicy, NonFiniteFloatPolicy, Options};
 
 use crate::diagnostic::{Diagnostic, Errors, error};
 use crate::limits::MAX_FILE_BYTES;
 use crate::model::Span;
+use raw::{Placed, Raw};
 
 /// The documents of a file, with aliases and merge keys expanded.
 pub fn read(file: u32, text: &str, errors: &mut Errors) -> Option<Vec<Node>> {
@@ -101,7 +101,6 @@ fn options() -> Options {
     budget.max_aliases = MAX_FILE_BYTES;
     budget.max_anchors = MAX_FILE_BYTES;
     budget.max_documents = MAX_FILE_BYTES;
-    budget.max_merge_keys = MAX_FILE_BYTES;
     budget.max_total_scalar_bytes = 2 * MAX_FILE_BYTES;
     budget.enforce_alias_anchor_ratio = false;
 
@@ -109,6 +108,10 @@ fn options() -> Options {
     options.budget = Some(budget);
     options.strict_booleans = true;
     options.duplicate_keys = DuplicateKeyPolicy::PassThrough;
+    // The parser's own merging puts the merged keys last, and the order of arguments matters.
+    options.merge_keys = MergeKeyPolicy::AsOrdinary;
+    // Or `requires: !flag` would be an empty value with a tag.
+    options.reject_unsupported_tags = true;
     options.non_finite_float_policy = NonFiniteFloatPolicy::PassThrough;
     options.with_snippet = false;
     options
@@ -122,8 +125,9 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn node(&self, raw: Spanned<Raw>, errors: &mut Errors) -> Node {
-        let span = self.span(raw.defined);
+    fn node(&self, raw: Placed, errors: &mut Errors) -> Node {
+        let skipped = self.skipped as u32;
+        let span = Span { file: self.file, start: skipped + raw.start, end: skipped + raw.end };
         let written = self.text.get(span.start as usize..span.end as usize).unwrap_or_default();
         let value = match raw.value {
             Raw::Null => Value::Null(Text::new(written.to_owned(), written, span)),
@@ -140,8 +144,10 @@ impl Reader<'_> {
         }
     }
 
-    fn entries(&self, raw: Vec<RawEntry>, errors: &mut Errors) -> Vec<(Text, Node)> {
-        let mut seen = HashMap::new();
+    /// Keys keep the order in which they first appear, whether written here or merged in.
+    fn entries(&self, raw: Vec<(Placed, Placed)>, errors: &mut Errors) -> Vec<(Text, Node)> {
+        // Each key's position, and its place if it is written here.
+        let mut seen: HashMap<String, (usize, Option<Span>)> = HashMap::new();
         let mut entries = Vec::new();
         for (key, value) in raw {
             let key = self.node(key, errors);
@@ -149,83 +155,51 @@ impl Reader<'_> {
                 errors.report(key.expected("a name"));
                 continue;
             };
-            if let Some(&first) = seen.get(&text.value) {
-                let error = error!(text.span, "the key `{}` is repeated", text.value)
-                    .label(first, "first given here");
-                errors.report(match text.value.as_str() {
-                    "op" => error.help("start each op of a list with `- op:`"),
-                    _ => error,
-                });
+            if text.value == "<<" {
+                for (text, node) in merged(self.node(value, errors), errors) {
+                    seen.entry(text.value.clone()).or_insert_with(|| {
+                        entries.push((text, node));
+                        (entries.len() - 1, None)
+                    });
+                }
                 continue;
             }
-            seen.insert(text.value.clone(), text.span);
-            entries.push((text, self.node(value, errors)));
+            let (position, written) =
+                seen.entry(text.value.clone()).or_insert((entries.len(), None));
+            if let Some(first) = *written {
+                errors.report(repeated(&text, first));
+                continue;
+            }
+            *written = Some(text.span);
+            let entry = (text, self.node(value, errors));
+            match entries.get_mut(*position) {
+                Some(overridden) => *overridden = entry,
+                None => entries.push(entry),
+            }
         }
         entries
     }
-
-    fn span(&self, location: Location) -> Span {
-        let start = self.skipped as u64 + location.span().byte_offset().unwrap_or(0);
-        let end = start + location.span().byte_len().unwrap_or(0);
-        Span { file: self.file, start: start as u32, end: end as u32 }
-    }
 }
 
-/// Any YAML value. A derived `untagged` enum would lose the spans.
-enum Raw {
-    Null,
-    /// A number or a boolean.
-    Verbatim,
-    String(String),
-    List(Vec<Spanned<Raw>>),
-    Map(Vec<RawEntry>),
-}
-
-type RawEntry = (Spanned<Raw>, Spanned<Raw>);
-
-impl<'de> Deserialize<'de> for Raw {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(RawVisitor)
-    }
-}
-
-struct RawVisitor;
-
-macro_rules! visit_verbatim {
-    ($($method:ident: $ty:ty),*) => {$(
-        fn $method<E>(self, _: $ty) -> Result<Raw, E> {
-            Ok(Raw::Verbatim)
+/// The entries that a `<<` key brings in.
+fn merged(node: Node, errors: &mut Errors) -> Vec<(Text, Node)> {
+    match node.value {
+        Value::Map(entries) => entries,
+        Value::List(items) => items.into_iter().flat_map(|item| merged(item, errors)).collect(),
+        Value::Null(_) => Vec::new(),
+        Value::Scalar(_) => {
+            let help = "write `<<: *name`, where `&name` marks a mapping earlier in the file";
+            errors.report(node.expected("a mapping to merge").help(help));
+            Vec::new()
         }
-    )*};
+    }
 }
 
-impl<'de> de::Visitor<'de> for RawVisitor {
-    type Value = Raw;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("text, a list or a mapping")
-    }
-
-    visit_verbatim!(visit_bool: bool, visit_f64: f64);
-    visit_verbatim!(visit_i64: i64, visit_u64: u64, visit_i128: i128, visit_u128: u128);
-
-    fn visit_unit<E>(self) -> Result<Raw, E> {
-        Ok(Raw::Null)
-    }
-
-    fn visit_str<E>(self, value: &str) -> Result<Raw, E> {
-        Ok(Raw::String(value.to_owned()))
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Raw, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose())
-            .collect::<Result<_, _>>()
-            .map(Raw::List)
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Raw, A::Error> {
-        std::iter::from_fn(|| entries.next_entry().transpose())
-            .collect::<Result<_, _>>()
-            .map(Raw::Map)
+fn repeated(key: &Text, first: Span) -> Diagnostic {
+    let error =
+        error!(key.span, "the key `{}` is repeated", key.value).label(first, "first given here");
+    match key.value.as_str() {
+        "op" => error.help("start each op of a list with `- op:`"),
+        _ => error,
     }
 }

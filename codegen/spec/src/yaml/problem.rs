@@ -50,6 +50,14 @@ fn advice(message: &str, earlier: &str, after: &str) -> Option<&'static str> {
         "indent with spaces: YAML does not allow tabs here"
     } else if [above, &line].iter().any(|line| has_no_break_space(line)) {
         "this line or the one above has a no-break space (U+00A0): write an ordinary space"
+    } else if after.starts_with(|c: char| c == '\u{feff}' || (c.is_control() && !c.is_whitespace()))
+    {
+        "delete this invisible character"
+    } else if message.contains("unsupported tag") || line.contains(": !") {
+        "YAML reads a leading `!` as a tag: quote the text, or write `not` to negate a condition"
+    } else if message.contains("block scalar") && [": |", ": >"].iter().any(|it| line.contains(it))
+    {
+        "the text starts on the line after `|`, indented deeper than its key"
     } else if message.contains("flow mapping") && after.starts_with('[') {
         "inside `{...}`, quote a type: `{x: \"T[n]\"}`"
     } else if before.contains(": [")

@@ -6,8 +6,8 @@ use crate::model::Span;
 pub struct Text {
     pub value: String,
     pub span: Span,
-    /// Whether YAML has joined some of its lines.
-    pub folded: bool,
+    /// The offsets in the value at which a line starts that YAML has joined to the one before.
+    joins: Vec<u32>,
     /// An offset in the value and the same place in the file, wherever the two fall out of step.
     anchors: Vec<(u32, u32)>,
 }
@@ -19,15 +19,29 @@ impl Text {
         let visible = || value.char_indices().filter(|(_, c)| !is_blank(*c)).map(|(at, _)| at);
         let is_quoted = written.chars().filter(|c| !is_blank(*c)).count() != visible().count();
         let mut anchors: Vec<(u32, u32)> = Vec::new();
+        let (mut joins, mut previous) = (Vec::new(), None);
         for (inner, outer) in visible().zip(visible_offsets(written, is_quoted)) {
+            if let Some((last_inner, last_outer)) = previous.replace((inner, outer))
+                && outer - last_outer > 1
+                && written[last_outer..outer].contains(['\n', '\r'])
+                && !value[last_inner..inner].contains('\n')
+            {
+                joins.push(inner as u32);
+            }
             let (inner, outer) = (inner as u32, span.start + outer as u32);
             if anchors.last().is_none_or(|last| inner - last.0 != outer - last.1) {
                 anchors.push((inner, outer));
             }
         }
-        let folded = written.trim().lines().count() > value.trim().lines().count();
         let span = Span { end: span.start + written.trim_end().len() as u32, ..span };
-        Self { value, span, folded, anchors }
+        Self { value, span, joins, anchors }
+    }
+
+    /// The ends of a range of the value, from each line in it that YAML has joined to the one before.
+    pub fn joined_lines(&self, range: Range<usize>) -> impl Iterator<Item = &str> {
+        let first = self.joins.partition_point(|&at| (at as usize) < range.start);
+        let starts = self.joins[first..].iter().map(|&at| at as usize);
+        starts.take_while(move |&at| at < range.end).map(move |at| &self.value[at..range.end])
     }
 
     /// Where a range of the value stands in the file.

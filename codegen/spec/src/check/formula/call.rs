@@ -1,9 +1,12 @@
 //! Calls of built-in functions, and reductions.
 
+use super::scope::Symbol;
 use super::{Checker, build};
 use crate::builtin::{self, Function};
 use crate::diagnostic::{Diagnostic, all, counted, error, listed};
+use crate::habits::equivalent;
 use crate::model::{Clause, Expr, ExprKind, Prim, Reduction, Scalar, Span};
+use crate::print;
 use crate::syntax::{self, Argument, Name};
 
 impl Checker<'_> {
@@ -19,7 +22,8 @@ impl Checker<'_> {
             return self.function(function, arguments, span);
         }
         if builtin::reduction(text).is_some() {
-            return self.errors.fail(needs_generator(text, arguments, span));
+            let error = error!(span, "`{text}` takes a generator");
+            return self.errors.fail(error.help(self.as_generator(text, arguments)));
         }
         match text {
             builtin::CAST => return self.cast(arguments, span),
@@ -47,9 +51,7 @@ impl Checker<'_> {
         if is_variadic && arguments.iter().filter(|argument| argument.keyword.is_none()).count() < 2
         {
             let error = error!(span, "`{name}` takes two or more values, or a generator");
-            return self
-                .errors
-                .fail(Diagnostic { help: needs_generator(name, arguments, span).help, ..error });
+            return self.errors.fail(error.help(self.as_generator(name, arguments)));
         }
         if let Some(keyword) = arguments.iter().find_map(|argument| argument.keyword.as_ref()) {
             let error = error!(keyword.span, "`{name}` takes its arguments by position");
@@ -150,6 +152,47 @@ impl Checker<'_> {
         Some(build::guarded(value, &filters, &reduction.empty(term_type, span)))
     }
 
+    /// How to write a reduction that was given a whole tensor, in the op's own names.
+    fn as_generator(&self, reduction: &str, arguments: &[Argument]) -> String {
+        let signature = &self.header.signature;
+        let tensor = arguments.first().and_then(|argument| argument.value.name());
+        let axes: Option<Vec<_>> = match tensor.and_then(|name| self.lookup(name)) {
+            Some((Symbol::Arg(arg), _)) => {
+                signature.args[arg.0].tensor().map(|ty| ty.parts().collect())
+            }
+            Some((Symbol::Local(local), _)) => {
+                Some(self.slots[local.0].shape.iter().collect::<Vec<_>>())
+                    .filter(|axes| !axes.is_empty())
+            }
+            _ => None,
+        };
+        let tensor = tensor.unwrap_or("x");
+        let unused =
+            ["i", "j", "k", "l", "p", "q"].into_iter().filter(|it| self.lookup(it).is_none());
+        let indices: Vec<_> = unused.collect();
+        let usual = format!(
+            "write `{reduction}({tensor}[{0}] for {0} in range(n))`",
+            indices.first().unwrap_or(&"i")
+        );
+        match axes {
+            Some(axes) if axes.is_empty() => format!(
+                "`{tensor}` has no axis that a formula can see: name one, as in `T[..., n]`, and {usual}"
+            ),
+            Some(axes) if axes.len() <= indices.len() => {
+                let clause = |(index, axis)| {
+                    format!(" for {index} in range({})", print::rule(signature, axis))
+                };
+                let clauses: String =
+                    indices.iter().zip(axes.iter().copied()).map(clause).collect();
+                format!(
+                    "write `{reduction}({tensor}[{}]{clauses})`",
+                    indices[..axes.len()].join(", ")
+                )
+            }
+            _ => usual,
+        }
+    }
+
     fn unknown_function(&self, name: &Name) -> Diagnostic {
         let text = name.text.as_str();
         if text == self.header.signature.name {
@@ -170,12 +213,6 @@ impl Checker<'_> {
     }
 }
 
-fn needs_generator(name: &str, arguments: &[Argument], span: Span) -> Diagnostic {
-    let tensor = arguments.first().and_then(|argument| argument.value.name()).unwrap_or("x");
-    error!(span, "`{name}` takes a generator")
-        .help(format!("write `{name}({tensor}[i] for i in range(n))`"))
-}
-
 /// For the functions that take other arguments in NumPy, PyTorch or Python.
 fn usage(prim: Prim) -> Option<String> {
     let help = match prim {
@@ -185,33 +222,4 @@ fn usage(prim: Prim) -> Option<String> {
         _ => return None,
     };
     Some(help.to_owned())
-}
-
-/// How to write what NumPy, PyTorch or Python call `name`.
-fn equivalent(name: &str) -> Option<&'static str> {
-    Some(match name {
-        "pow" | "power" | "square" => "write a power with `**`",
-        "exp2" => "write `2.0 ** x`",
-        "ln" => "the natural logarithm is `log`",
-        "log10" => "write `log(x) / log(10)`",
-        "where" | "select" => "write `a if condition else b`",
-        "relu" => "write `max(x, 0)`",
-        "maximum" | "fmax" => "write `max(a, b)`",
-        "minimum" | "fmin" => "write `min(a, b)`",
-        "clip" => "write `clamp(x, low, high)`",
-        "arctan" => "write `atan(x)`",
-        "arctan2" => "write `atan2(y, x)`",
-        "sinh" | "cosh" => "write it with `exp` or `expm1`",
-        "asin" | "acos" => "write it with `atan2` and `sqrt`",
-        "detach" => "write `stop_gradient(x)`",
-        "bool" => "compare the value, as in `x != 0`",
-        "isfinite" => "write `abs(x) < inf`",
-        "T" | "float16" | "bfloat16" | "float32" | "float64" => {
-            "to round to a dtype, write `cast(x, T)`; to make an int a float, write `float(x)`"
-        }
-        "rand" | "random" => "write `uniform(seed, counter)`",
-        "len" => "use the size's name from the argument's type",
-        "range" => "a `range` goes after `for ... in`",
-        _ => return None,
-    })
 }

@@ -7,6 +7,7 @@ use opsmith_signature::{Arg, ArgType, Constant, DType, Element, Signature, TypeV
 use super::scope::Symbol;
 use super::{Checker, build};
 use crate::diagnostic::error;
+use crate::habits::usual_dtype;
 use crate::model::{Expr, ExprKind, Formula, Op, Prim, Scalar, Span};
 use crate::syntax::{self, Argument, Kind, Name};
 
@@ -51,9 +52,10 @@ impl Checker<'_> {
         let element = attribute.or(fixed).or((name == "float").then_some(Element::Compute));
         if element.is_none() && !self.header.is_doubtful(name) && !self.has_failed(name) {
             let error = error!(expr.span, "`{name}` is not a dtype").help(help);
-            return self
-                .errors
-                .fail(error.suggest(name, variables().chain(DType::ALL.map(DType::name))));
+            return self.errors.fail(match usual_dtype(name) {
+                Some(meant) => error.help(format!("did you mean `{meant}`?")),
+                None => error.suggest(name, variables().chain(DType::ALL.map(DType::name))),
+            });
         }
         element
     }

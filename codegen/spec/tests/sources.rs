@@ -1,0 +1,39 @@
+//! A file's bytes give the same text however an editor saved them.
+
+use std::io::{self, Read};
+
+use opsmith_spec::Source;
+
+const TEXT: &str = "op: größe\ndoc: 🙂\n";
+
+fn read(file: impl Read) -> Result<String, String> {
+    Source::read("spec.yaml".to_owned(), file).map(|it| it.text).map_err(|it| it.to_string())
+}
+
+#[test]
+fn every_encoding_with_or_without_a_mark() {
+    for (mark, ending) in [("", "\n"), ("\u{feff}", "\r\n"), ("", "\r")] {
+        let text = format!("{mark}{}", TEXT.replace('\n', ending));
+        let files: [Vec<u8>; 5] = [
+            text.bytes().collect(),
+            text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            text.chars().map(u32::from).flat_map(u32::to_le_bytes).collect(),
+            text.chars().map(u32::from).flat_map(u32::to_be_bytes).collect(),
+        ];
+        for bytes in files {
+            assert_eq!(read(&bytes[..]).as_deref(), Ok(TEXT), "{bytes:?}");
+        }
+    }
+}
+
+#[test]
+fn a_bad_encoding_is_named() {
+    assert!(read(&b"doc: \xc9tire"[..]).unwrap_err().contains("not valid UTF-8"));
+    assert!(read(&b"\xff\xfeo\0p"[..]).unwrap_err().contains("not valid UTF-16"));
+}
+
+#[test]
+fn an_endless_file_is_not_read_whole() {
+    assert!(read(io::repeat(b'#')).unwrap_err().contains("limit of 8 MiB"));
+}

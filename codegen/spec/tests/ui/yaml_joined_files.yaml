@@ -1,0 +1,2 @@
+- op: first
+﻿- op: second

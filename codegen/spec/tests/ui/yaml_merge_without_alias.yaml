@@ -1,0 +1,4 @@
+op: f
+args: {<<: shared, x: "T[...]"}
+returns: {y: "T[...]"}
+formula: y = x

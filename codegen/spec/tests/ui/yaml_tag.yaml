@@ -1,0 +1,5 @@
+op: f
+args: {x: "T[...]", causal: bool}
+returns: {y: "T[...]"}
+requires: !causal
+formula: y = x

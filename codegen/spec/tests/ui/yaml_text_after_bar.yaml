@@ -1,0 +1,2 @@
+op: f
+formula: | y = x
