@@ -12,6 +12,8 @@ Specs = list[tuple[str, str]]
 OP_DEFS = "op-defs"
 """The folder of a project's specs."""
 
+_MOST_BYTES = 8 << 20
+
 
 def read_specs(path: Path) -> Specs:
     """Reads a file, or the YAML files directly in a folder or in a project's op-defs."""
@@ -22,7 +24,9 @@ def read_specs(path: Path) -> Specs:
     specs, errors = [], []
     for file in files:
         try:
-            specs.append((printable(file), _decode(file.read_bytes())))
+            specs.append((printable(file), _decode(_read_within_limit(file))))
+        except SpecError as error:
+            errors.append(str(error))
         except UnicodeDecodeError as error:
             errors.append(_describe(error, file))
     if errors:
@@ -51,6 +55,19 @@ def _is_spec(path: Path) -> bool:
     # Editors and macOS leave hidden files that keep the suffix.
     is_yaml = path.suffix.lower() in (".yaml", ".yml")
     return is_yaml and not path.name.startswith(".") and not path.is_dir()
+
+
+def _read_within_limit(file: Path) -> bytes:
+    """The path may be that of a data set or a checkpoint, which must not be read whole."""
+    with file.open("rb") as opened:
+        data = opened.read(_MOST_BYTES + 1)
+    if len(data) > _MOST_BYTES:
+        raise SpecError(
+            f"error: this file is past the limit of {_MOST_BYTES >> 20} MiB\n"
+            f" --> {printable(file)}:1:1\n"
+            "  = help: split it: the files of a folder make one library"
+        )
+    return data
 
 
 def _decode(data: bytes) -> str:

@@ -26,9 +26,6 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
 
 create_exception!(opsmith, SpecError, PyValueError, "A spec has errors. The text lists them all.");
 
-/// The passes recurse over expressions, and a Python thread's stack may be small.
-const STACK_BYTES: usize = 512 << 20;
-
 /// Files, each as a path and its text.
 type Texts = Vec<(String, String)>;
 
@@ -126,7 +123,7 @@ fn run_compiler<T: Send>(
 ) -> PyResult<T> {
     let sources: Vec<_> = specs.into_iter().map(|(path, text)| Source { path, text }).collect();
     let work = || job(&sources).map_err(|errors| render(&errors, &sources, colour));
-    let builder = thread::Builder::new().name("opsmith compiler".into()).stack_size(STACK_BYTES);
+    let builder = thread::Builder::new().name("opsmith compiler".into()).stack_size(stack_bytes());
     let outcome = py.detach(|| {
         thread::scope(|scope| builder.spawn_scoped(scope, work).map(|thread| thread.join()))
     })?;
@@ -140,4 +137,13 @@ fn run_compiler<T: Send>(
             )))
         }
     }
+}
+
+/// The passes recurse over expressions, and a Python thread's stack may be small. Under `ulimit -v`,
+/// most of the address space is left for the heap.
+fn stack_bytes() -> usize {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: the call only writes to `limit`.
+    unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) };
+    (limit.rlim_cur / 16).clamp(64 << 20, 512 << 20) as usize
 }
