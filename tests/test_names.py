@@ -1,10 +1,12 @@
-"""Users' names and text stay what they are, whatever they mean in Rust or Python."""
+"""Users' names and text stay what they are, whatever they mean in Rust, C++, CUDA or Python."""
 
+import importlib
 import inspect
 
 import pytest
-from support import f32
+from support import f32, library, quick
 from support.compare import assert_all_same, assert_same
+from support.frameworks import by_name
 
 X, W = f32([[1, 2], [3, 4]]), f32([10, 100])
 
@@ -39,6 +41,40 @@ def test_names_that_generated_code_might_use(framework, ops):
 
 def test_names_that_differ_only_in_case_or_underscores(framework, ops):
     assert_all_same(framework.gradients(ops.kernel, *map(f32, range(4))), [1, 2, 4, 8])
+
+
+def test_cuda_words_in_the_further_forms(ops):
+    result = ops.template(threadIdx=X.ravel(), __shared__=f32([2, 3]), typename="float16")
+    assert result.dtype == "float16"
+    assert result.tolist() == [7, 9, 20, 29]
+
+
+def test_gradients_through_the_further_forms(framework, ops):
+    gradients = framework.gradients(ops.template, X.ravel(), f32([2, 3]))
+    assert_all_same(gradients, [[8, 8, 3, 3], [16, 17]])
+
+
+def compiled_by(name, function):
+    compiler = importlib.import_module(name)
+    if name == "torch":
+        return compiler.compile(function, fullgraph=True, backend="aot_eager")
+    if name == "jax":
+        return compiler.jit(function)
+    return compiler.jit.to_static(function, full_graph=True)
+
+
+@pytest.mark.parametrize("name", quick(["jax"], ["jax", "torch", "paddle"]))
+def test_names_in_a_compiled_graph(name):
+    ops = library("names")
+
+    def model(x, w):
+        y = ops.größe(ops.fn(type=x, self=w, crate=2.0, Self=3, super=True).impl, Σ=w)
+        z = ops.KERNEL(call=y, _library=w, _KERNEL=2.0, _v0=1.0, f32=3.0).count
+        return ops.template(z, __shared__=w[:1], typename="float32")
+
+    framework, compiled = by_name(name), compiled_by(name, model)
+    assert_same(framework.call(compiled, X, W), model(X, W))
+    assert_all_same(framework.gradients(compiled, X, W), framework.gradients(model, X, W))
 
 
 def test_a_name_is_a_function_only_where_it_is_called(ops):

@@ -58,3 +58,20 @@
   formula: |
     # A comment with """ and */ and {{ in it.
     y = x + (1 if mode == 'a"b' else 2 if mode == "c\\d" else 3 if mode == "{{e}}" else 4)
+
+# CUDA's and C++'s words, in a grouped axis, a `for` block, a named value and a dtype attribute.
+- op: template
+  dtypes: {Real: [float32], Größe: [float32, float16]}
+  args:
+    threadIdx: Real[..., (warpSize, 组)]
+    __shared__: Real[warpSize]
+    typename: dtype[Größe] = "float32"
+  returns: {NULL: "Größe[..., (warpSize, 组)]"}
+  formula: |
+    frame: float[warpSize, 组]
+    Δ: float[warpSize, 组]
+    for blockDim in range(warpSize):
+      frame[blockDim, this] = threadIdx[blockDim, this] + (Δ[blockDim - 1, this] if blockDim > 0 else 0)
+      Δ[blockDim, this] = frame[blockDim, this] * __shared__[blockDim]
+    double = sum(task for goto in range(warpSize) for task in [__shared__[goto]])
+    NULL[group, vectors] = cast(Δ[group, vectors] + double, typename)
