@@ -53,7 +53,7 @@ def test_transposed_core_axes_give_the_same_bits(dtype):
     x, weight = normal((2, 203, 517), dtype), normal((203, 4), dtype, 1)
     transposed = np.ascontiguousarray(x.mT).mT
     np.testing.assert_array_equal(
-        ops.causal_conv1d(transposed, weight), ops.causal_conv1d(x, weight)
+        ops.causal_conv1d(transposed, weight, None), ops.causal_conv1d(x, weight, None)
     )
 
 

@@ -6,14 +6,15 @@ from functools import partial
 from itertools import product
 from typing import Any
 
-import opsmith
 from plan import Plan
 from problem import pose, torch_side
 from tables import PASS_TITLES, duration, progress, ratio, table
 from timing import interleave
 from workloads import WORKLOADS, arguments
 
-# A copy of what each of these moves takes under half of its time.
+import opsmith
+
+# Arithmetic takes these longer than memory does.
 USUAL_OPS = ("gelu", "softmax", "cross_entropy", "box_iou", "gaussian_sum", "selective_scan", "dtw")
 # It halves the traffic, and leaves the arithmetic.
 DTYPE = "bfloat16"
