@@ -3,10 +3,11 @@
 import ctypes.util
 import re
 import shutil
+import subprocess
 
 import pytest
 from cuda_support import run_script
-from support import library
+from support import library, stand_in
 
 from opsmith import _native, ops
 
@@ -42,6 +43,17 @@ def test_no_driver(tmp_path):
         assert ops.silu(np.zeros(3)).tolist() == [0] * 3
     """
     run_script(script, tmp_path)
+
+
+def test_a_toolkits_stub_on_the_loaders_path_is_not_taken_for_the_driver(tmp_path):
+    stub = ["c++", "-shared", "-x", "c++", "/dev/null", "-o", tmp_path / "libcuda.so"]
+    subprocess.run(stub, check=True)
+    (tmp_path / "libcuda.so.1").symlink_to(stand_in.path())
+    script = """
+        assert "libcuda" not in open("/proc/self/maps").read()
+        assert [device[1] for device in opsmith._native.cuda_driver()[1]] == [80, 86]
+    """
+    run_script(script, tmp_path, LD_LIBRARY_PATH=str(tmp_path))
 
 
 def test_no_nvrtc_or_one_too_new_for_the_driver(tmp_path):

@@ -3,6 +3,7 @@
 use std::ffi::{CString, c_char, c_int};
 use std::path::{Path, PathBuf};
 use std::ptr::{null, null_mut};
+use std::{panic, thread};
 
 use cudarc::nvrtc::sys::nvrtcProgram as Handle;
 use libloading::Library;
@@ -15,6 +16,10 @@ pub(crate) const OPTIONS: [&str; 2] = ["--std=c++17", "--fmad=false"];
 
 /// Those that save time, with the release that brought each. NVRTC's own cache would start the driver.
 const LATER_OPTIONS: [(Version, &str); 2] = [((12, 4), "--minimal"), ((12, 9), "--no-cache")];
+
+/// NVRTC recurses deeply. Left alone, it raises the whole process's limit on stacks, which helps only the
+/// main thread, and frameworks call from others. So it gets a thread with this much.
+const STACK_BYTES: usize = 128 << 20;
 
 type Texts = *const *const c_char;
 type GetSize = unsafe extern "C" fn(Handle, *mut usize) -> c_int;
@@ -96,6 +101,16 @@ impl Compiler {
 
     /// Compiles to a cubin, since a driver cannot read the PTX of a newer NVRTC. The error has the log.
     pub fn compile(&self, program: &Program, device: Architecture) -> Result<Compiled> {
+        thread::scope(|scope| {
+            let builder =
+                thread::Builder::new().name("opsmith-nvrtc".into()).stack_size(STACK_BYTES);
+            let worker = builder.spawn_scoped(scope, || self.compile_here(program, device));
+            let worker = worker.map_err(|error| failure(format!("cannot start NVRTC: {error}")))?;
+            worker.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
+        })
+    }
+
+    fn compile_here(&self, program: &Program, device: Architecture) -> Result<Compiled> {
         let (entry, (major, minor)) = (&program.entry, self.version);
         let refuse = |why: &str| {
             failure(format!("NVRTC {major}.{minor} cannot compile {entry} for sm_{device}: {why}"))
@@ -106,8 +121,8 @@ impl Compiler {
         let (source, name) = (text(&program.source)?, text(&format!("{entry}.cu"))?);
         let target = format!("--gpu-architecture=sm_{architecture}");
         let later = LATER_OPTIONS.iter().filter(|it| self.version >= it.0).map(|it| it.1);
-        let options =
-            OPTIONS.into_iter().chain([&*target, "--ptxas-options=--verbose"]).chain(later);
+        let others = [&*target, "--ptxas-options=--verbose", "--modify-stack-limit=false"];
+        let options = OPTIONS.into_iter().chain(others).chain(later);
         let options: Vec<_> = options.map(text).collect::<Result<_>>()?;
         let pointers: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
 

@@ -1,5 +1,4 @@
-//! Finds the driver. `cudarc` panics if it or a function is missing, so a [`Driver`] is the proof that
-//! neither is.
+//! Starts the driver, and asks it about its devices. A [`Driver`] is the proof that its functions are loaded.
 
 use std::ffi::CStr;
 use std::sync::OnceLock;
@@ -7,40 +6,13 @@ use std::sync::OnceLock;
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult, CUstreamCaptureMode};
 use opsmith_core::{Error, ErrorKind, Result};
 
+use crate::functions::{self, Missing, Status};
 use crate::{Architecture, OLDEST_CUDA, Version, failure};
-
-/// Every function that this crate calls.
-const FUNCTIONS: &[&str] = &[
-    "cuCtxGetCurrent",
-    "cuCtxPopCurrent_v2",
-    "cuCtxPushCurrent_v2",
-    "cuCtxSynchronize",
-    "cuDeviceGet",
-    "cuDeviceGetAttribute",
-    "cuDeviceGetCount",
-    "cuDeviceGetName",
-    "cuDevicePrimaryCtxRetain",
-    "cuDriverGetVersion",
-    "cuFuncGetAttribute",
-    "cuFuncSetAttribute",
-    "cuGetErrorString",
-    "cuInit",
-    "cuLaunchKernel",
-    "cuMemHostAlloc",
-    "cuMemHostGetDevicePointer_v2",
-    "cuMemcpyDtoHAsync_v2",
-    "cuMemsetD8Async",
-    "cuModuleGetFunction",
-    "cuModuleLoadData",
-    "cuStreamIsCapturing",
-    "cuStreamSynchronize",
-    "cuThreadExchangeStreamCaptureMode",
-];
 
 /// Calls a function of the driver, and gives a [`Result`] whose error names it.
 macro_rules! call {
     ($name:ident($($argument:expr),* $(,)?)) => {
-        $crate::driver::check(stringify!($name), cudarc::driver::sys::$name($($argument),*))
+        $crate::driver::check(stringify!($name), ($crate::functions::loaded().$name)($($argument),*))
     };
 }
 pub(crate) use call;
@@ -72,24 +44,21 @@ impl Driver {
     }
 
     fn load() -> Result<Self> {
-        // SAFETY: it loads the system's driver, which is trusted.
-        if !unsafe { sys::is_culib_present() } {
-            return Err(failure(
-                "no CUDA driver was found: libcuda.so.1 cannot be loaded. Install NVIDIA's driver, \
-                 or in a container give it access to the GPU"
-                    .to_owned(),
-            ));
-        }
         let outdated = |problem: String| {
             failure(format!(
                 "the CUDA driver {problem}: install one for CUDA {OLDEST_CUDA} or later"
             ))
         };
-        // SAFETY: the library is present, and no symbol is used.
-        let lacks = |name: &&&str| unsafe { sys::culib().get::<*const ()>(**name) }.is_err();
-        if let Some(name) = FUNCTIONS.iter().find(lacks) {
-            return Err(outdated(format!("has no function {name}")));
+        functions::load().map_err(|missing| {
+            match missing {
+            Missing::Library => failure(
+                "no CUDA driver was found: libcuda.so.1 cannot be loaded. Install NVIDIA's driver, \
+                 or in a container give it access to the GPU"
+                    .to_owned(),
+            ),
+            Missing::Function(name) => outdated(format!("has no function {name}")),
         }
+        })?;
         let (mut version, mut count) = (0, 0);
         // SAFETY: the functions exist, and write to these locals.
         unsafe {
@@ -151,19 +120,19 @@ impl Driver {
 }
 
 #[inline]
-pub(crate) fn check(function: &str, status: CUresult) -> Result<()> {
-    if status == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(explain(function, status)) }
+pub(crate) fn check(function: &str, status: Status) -> Result<()> {
+    if status == CUresult::CUDA_SUCCESS as Status { Ok(()) } else { Err(explain(function, status)) }
 }
 
 #[cold]
-fn explain(function: &str, status: CUresult) -> Error {
+fn explain(function: &str, status: Status) -> Error {
     let mut text = std::ptr::null();
     // SAFETY: a status comes from a driver that has this function, which gives a C string or nothing.
     let text = unsafe {
-        sys::cuGetErrorString(status, &mut text);
+        (functions::loaded().cuGetErrorString)(status, &mut text);
         if text.is_null() { c"unknown error" } else { CStr::from_ptr(text) }.to_string_lossy()
     };
-    let is_memory = status == CUresult::CUDA_ERROR_OUT_OF_MEMORY;
+    let is_memory = status == CUresult::CUDA_ERROR_OUT_OF_MEMORY as Status;
     let kind = if is_memory { ErrorKind::Memory } else { ErrorKind::Runtime };
-    Error::new(kind, format!("{function} failed with CUDA error {}: {text}", status as u32))
+    Error::new(kind, format!("{function} failed with CUDA error {status}: {text}"))
 }

@@ -193,7 +193,7 @@ impl Drop for Entered {
     fn drop(&mut self) {
         if self.has_pushed {
             // SAFETY: it pops what `new` pushed, which cannot fail.
-            unsafe { sys::cuCtxPopCurrent_v2(&mut null_mut()) };
+            _ = unsafe { call!(cuCtxPopCurrent_v2(&mut null_mut())) };
         }
     }
 }

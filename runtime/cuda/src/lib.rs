@@ -6,6 +6,7 @@
 mod compiler;
 mod cubins;
 mod driver;
+mod functions;
 mod gpu;
 mod program;
 mod report;

@@ -68,7 +68,7 @@ fn load() -> Library {
     settings::set_compiler(Some(path.to_owned()));
     settings::set_cache(Some(path.with_file_name("cubins")));
     settings::set_sync(true);
-    // SAFETY: it was just built from this repository. Once it is loaded, `cudarc` finds it by its soname.
+    // SAFETY: it was just built from this repository. Once it is loaded, opsmith finds it by its soname.
     unsafe { Library::new(path.as_os_str()) }.expect("the stand-in loads")
 }
 
