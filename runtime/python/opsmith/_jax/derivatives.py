@@ -111,7 +111,9 @@ def _batch_tangent(
     return results, [axis] * len(results)
 
 
-def _drop_unused_gradients(used: list[bool], equation: Any) -> tuple[list[bool], Any]:
+def _drop_unused_gradients(used: list[bool], *rest: Any) -> tuple[list[bool], Any]:
+    # JAX 0.12 also passes which operands are live, before the equation.
+    equation = rest[-1]
     if not any(used):
         return [False] * len(equation.invars), None
     node = equation.params["node"]

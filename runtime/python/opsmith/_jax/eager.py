@@ -8,7 +8,7 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.sharding import NamedSharding, PartitionSpec, SingleDeviceSharding
+from jax.sharding import NamedSharding, PartitionSpec
 
 from opsmith._gradient import picker
 from opsmith._jax.kernel import Kernel
@@ -142,7 +142,7 @@ def _narrow(array: Any) -> Any:
 def _whole(sharding: Any) -> Any:
     if isinstance(sharding, NamedSharding):
         return NamedSharding(sharding.mesh, PartitionSpec())
-    return SingleDeviceSharding(min(sharding.device_set, key=lambda device: device.id))
+    return min(sharding.device_set, key=lambda device: device.id)
 
 
 def _check_devices(kernel: Kernel, operands: Sequence[Any]) -> None:
