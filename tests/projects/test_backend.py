@@ -126,6 +126,7 @@ def test_the_metadata_is_valid_and_depends_on_opsmith(wheel, sdist):
     assert (fields.summary, fields.description) == ("Des opérations", "# Fancy ✓\n")
     assert (fields.license_expression, fields.provides_extra) == ("MIT", ["torch"])
     assert [each.name for each in fields.requires_dist] == ["numpy", "opsmith", "torch"]
+    assert fields.dynamic == ["requires-dist"]
 
 
 def test_the_same_sources_give_the_same_archives(wheel, sdist, project):

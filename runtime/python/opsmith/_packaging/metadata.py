@@ -28,6 +28,8 @@ class Metadata:
             raise RuntimeError(f"pyproject.toml: `{field}` cannot be dynamic, so give its value")
         if not any(canonicalize_name(each.name) == "opsmith" for each in fields.dependencies):
             fields.dependencies.append(Requirement(OPSMITH))
+            # Another version of opsmith may build an sdist's wheel, and would name itself.
+            fields.dynamic_metadata.append("Requires-Dist")
         # An sdist needs 2.2, which promises that its wheel will have the same fields.
         if fields.auto_metadata_version == "2.1":
             fields.metadata_version = "2.2"
