@@ -1,12 +1,15 @@
 """The Python module and stubs that are generated for a library."""
 
 import inspect
+import json
 import math
 import pickle
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
+from support import FULL
 
 import opsmith
 
@@ -41,6 +44,10 @@ def calls(array: NDArray[np.float32], tensor: Tensor) -> None:
     gelu(tensor, "fast")  # type: ignore[call-overload]
     quantize_groups_fp8(tensor, 8, "int8")  # type: ignore[call-overload]
     layer_norm(tensor)  # type: ignore[call-overload]
+    layer_norm(tensor, tensor, eps="small")  # type: ignore[call-overload]
+    layer_norm(tensor, tensor, epsilon=0.1)  # type: ignore[call-overload]
+    layer_norm(tensor, None)  # type: ignore[call-overload]
+    add_rms_norm(tensor, tensor, tensor).sum()  # type: ignore[attr-defined]
 """
 
 
@@ -86,10 +93,32 @@ def test_the_standard_ops_import_no_framework(python):
     assert result.stdout == "set()\n", result.stderr
 
 
-def test_stubs_give_results_the_type_of_the_arguments(ops, python, tmp_path):
+@pytest.fixture
+def user_files(ops, tmp_path):
     shutil.copy(Path(ops.__file__).with_suffix(".pyi"), tmp_path / "awkward.pyi")
     (tmp_path / "user.py").write_text(USER_CODE, encoding="utf-8")
+    return tmp_path / "user.py", tmp_path / "awkward.pyi"
+
+
+def test_stubs_give_results_the_type_of_the_arguments(python, user_files):
     # Reading PyTorch's types is slow, so this shares the cache of `cargo xtask lint`.
     root = Path(__file__).parents[2]
-    result = python("-m", "mypy", tmp_path / "user.py", tmp_path / "awkward.pyi", cwd=root)
+    result = python("-m", "mypy", *user_files, cwd=root)
     assert result.returncode == 0, result.stdout + result.stderr
+
+
+@pytest.mark.skipif(not FULL, reason="pyright keeps no cache of PyTorch's types")
+def test_pyright_rejects_the_same_calls_as_mypy(python, user_files, tmp_path):
+    settings = {
+        "enableTypeIgnoreComments": False,
+        "extraPaths": [str(Path(opsmith.__file__).parents[1])],
+    }
+    (tmp_path / "pyrightconfig.json").write_text(json.dumps(settings))
+    # With --outputjson, the wrapper does not look for a newer release.
+    options = ["--outputjson", "--pythonpath", sys.executable]
+    result = python("-m", "pyright", *options, user_files[0], cwd=tmp_path)
+    assert result.stdout, result.stderr
+    found = json.loads(result.stdout)["generalDiagnostics"]
+    errors = [each for each in found if each["severity"] == "error"]
+    wrong = {at for at, line in enumerate(USER_CODE.splitlines()) if "# type: ignore" in line}
+    assert {error["range"]["start"]["line"] for error in errors} == wrong, errors
