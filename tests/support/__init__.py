@@ -7,6 +7,7 @@ new framework needs one module there.
 import importlib
 import os
 import re
+import runpy
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -52,6 +53,15 @@ def load_text(name, text):
 def code_blocks(page, language):
     text = (TESTS.parent / page).read_text(encoding="utf-8")
     return re.findall(rf"^```{language}\n(.*?)^```", text, re.M | re.S)
+
+
+def run_examples(page):
+    """Runs a page's Python blocks as one script, and gives its globals."""
+    with TemporaryDirectory() as folder:
+        # Tracers read the source of what they trace.
+        script = Path(folder, "example.py")
+        script.write_text("\n".join(code_blocks(page, "python")), encoding="utf-8")
+        return runpy.run_path(str(script))
 
 
 def quick(few, everything):
