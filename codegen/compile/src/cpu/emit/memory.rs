@@ -25,6 +25,9 @@ pub struct Place {
 impl Emitter<'_, '_> {
     pub(super) fn load(&mut self, buffer: BufferId, subscripts: &[NodeId], ty: Ty) -> Value {
         self.check_subscripts(buffer, subscripts);
+        if let Some(value) = self.previous_step(buffer, subscripts) {
+            return value;
+        }
         self.prefetch(buffer, subscripts);
         self.read(buffer, subscripts, ty)
     }
@@ -119,6 +122,7 @@ impl Emitter<'_, '_> {
             _ if is_vector => quote!(#elements.store_truncated(real::select(#stored, V::constant(1.0), V::constant(0.0)));),
             _ => quote!(#elements.store_int::<#real>(i64::from(#stored));),
         });
+        self.pass_to_next_step(buffer, &value);
         if source == write.value
             && self.program.buffer(buffer).temp().is_some_and(|temp| temp.only_if.is_none())
         {

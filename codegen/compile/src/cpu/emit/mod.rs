@@ -11,6 +11,7 @@ mod module;
 mod pairs;
 mod place;
 mod prefetch;
+mod previous;
 mod reduce;
 mod scope;
 mod stage;

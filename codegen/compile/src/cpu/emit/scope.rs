@@ -8,6 +8,7 @@ use quote::quote;
 
 use super::Emitter;
 use super::block::Block;
+use super::previous::Previous;
 use super::value::Value;
 use crate::loops::carried::Carried;
 use crate::loops::graph::{BufferId, Graph, NodeId, Ty, Var};
@@ -21,6 +22,7 @@ pub struct Scope {
     pub var: Option<Var>,
     pub direction: Option<Direction>,
     pub carried: Option<Carried>,
+    pub previous: Vec<Previous>,
     pub lane: Option<Lane>,
     pub facts: Facts,
     /// A value with lists of conditions is good only where all of one list hold.
@@ -70,6 +72,7 @@ impl Scope {
             var,
             direction: None,
             carried: None,
+            previous: Vec::new(),
             lane,
             facts,
             values,

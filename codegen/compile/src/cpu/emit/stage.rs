@@ -10,7 +10,7 @@ use crate::cpu::schedule::BLOCK;
 use crate::loops::carried::Carried;
 use crate::loops::graph::{Node, Ty, Var};
 use crate::loops::place::Placer;
-use crate::loops::program::{Clause, Write};
+use crate::loops::program::{Clause, Nest, Write};
 use crate::loops::uses::Literal;
 
 /// An open loop over the blocks of an index's range, and the bounds of the one at hand.
@@ -36,6 +36,7 @@ impl Emitter<'_, '_> {
             for (position, &clause) in nest.clauses.iter().enumerate().skip(nest.shared) {
                 openings.push(match clause {
                     Clause::If(condition) => {
+                        self.load_for_all(&stage.nests[number..], position);
                         self.evaluate(condition);
                         self.open_branch((condition, true))
                     }
@@ -52,10 +53,36 @@ impl Emitter<'_, '_> {
                 });
                 self.scope_mut().carried = Carried::of(&stage.nests[number..], position);
             }
+            if nest.shared < nest.clauses.len() {
+                self.remember_previous_steps(nest);
+            }
             self.writes(&nest.writes);
         }
         let openings = blocks.into_iter().map(|block| block.opening).chain(openings);
         openings.rev().for_each(|opening| self.close(opening));
+    }
+
+    /// Reads once, ahead of their tests, what the nests that branch off at `position` all take from arguments.
+    fn load_for_all(&mut self, nests: &[Nest], position: usize) {
+        let is_branch = |nest: &&Nest| nest.clauses[position..].iter().all(|it| it.var().is_none());
+        let later = nests[1..].iter().take_while(|nest| nest.shared >= position);
+        let branches: Vec<&Nest> = nests[..1].iter().chain(later).take_while(is_branch).collect();
+        if branches.len() < 2 {
+            return;
+        }
+        let graph = self.graph();
+        let is_outside_loops = |id| graph.node(id).binders().is_empty();
+        let parts = branches
+            .iter()
+            .map(|nest| graph.reachable_through(nest.roots(graph), is_outside_loops));
+        for id in parts.reduce(|common, parts| &common & &parts).unwrap_or_default() {
+            let Node::Load(buffer, _) = *self.graph().node(id) else { continue };
+            if self.program.buffer(buffer).temp().is_none()
+                && self.program.is_safe(id, self.scope().facts)
+            {
+                self.evaluate(id);
+            }
+        }
     }
 
     /// Opens the loops over single rows and over blocks, if the stage runs in those.

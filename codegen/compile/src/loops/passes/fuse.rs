@@ -6,7 +6,7 @@ use opsmith_spec::model::Direction;
 
 use super::{Stage, Target, disjoint_vars, folded};
 use crate::loops::graph::{BufferId, Graph, Node, NodeId};
-use crate::loops::program::{Clause, Nest, Program, Role, blocks};
+use crate::loops::program::{Clause, Nest, Program, Role, Write, blocks};
 
 /// If `keeps_splits`, no nest joins a stage that threads could then no longer share.
 pub fn fuse(program: &Program, nests: Vec<Nest>, target: Target, keeps_splits: bool) -> Vec<Stage> {
@@ -61,8 +61,9 @@ fn join(
         _ => ours == theirs,
     };
     let common = nest.clauses.iter().zip(&last.clauses).take_while(same_loop).count();
-    let depth = (stage.nests.iter())
-        .fold(common, |depth, earlier| ready_depth(program, earlier, &nest, touched, depth));
+    let depth = (stage.nests.iter()).fold(common, |depth, earlier| {
+        ready_depth(program, earlier, &nest, touched, depth, target)
+    });
     let is_fed = |by: &Nest| by.buffers_written().any(|buffer| touched.contains(&buffer));
     let is_whole = depth == nest.clauses.len() && depth == last.clauses.len();
     let shared = &last.clauses[..depth];
@@ -116,14 +117,17 @@ fn ready_depth(
     nest: &Nest,
     touched: &BTreeSet<BufferId>,
     mut depth: usize,
+    target: Target,
 ) -> usize {
     let graph = &program.graph;
     for write in earlier.writes.iter().filter(|write| touched.contains(&write.buffer)) {
         let mut accesses = program.reads_of(write.buffer, nest.roots(graph));
+        // The updates of a scatter may take turns.
+        let commutes = |ours: &Write| target == Target::Cpu && ours.fold.and(write.fold).is_some();
         accesses.extend(
             nest.writes
                 .iter()
-                .filter(|ours| ours.buffer == write.buffer)
+                .filter(|ours| ours.buffer == write.buffer && !commutes(ours))
                 .map(|ours| ours.subscripts.clone()),
         );
         for subscripts in accesses {
