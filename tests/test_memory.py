@@ -103,6 +103,12 @@ def test_selective_scan_keeps_no_history_in_its_forward_pass(framework):
     assert extra_bytes(framework, "selective_scan", long_state_space, backward=False) < 4 * MB
 
 
+def test_selective_scan_keeps_one_block_of_its_history_for_its_gradient():
+    # The histories of the state and of its gradient would take 268 MB.
+    extra = extra_bytes(by_name("numpy"), "selective_scan", long_state_space, backward=True)
+    assert extra < 40 * MB
+
+
 def test_cross_entropy_allocates_nothing_of_the_logits_size_but_their_gradient(framework):
     arguments = sized("cross_entropy", 256, 32_000)
     assert extra_bytes(framework, "cross_entropy", arguments, backward=True) < 4 * MB

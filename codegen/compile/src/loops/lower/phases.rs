@@ -52,6 +52,9 @@ pub fn by_phase(program: &mut Program, update: &Update, shape: &[NodeId]) -> Opt
             [first, second] => {
                 let found = windows(program, first, second);
                 let found = found.or_else(|| windows(program, second, first))?;
+                if reads_whole_windows(&program.graph, update, &found) {
+                    return None;
+                }
                 must_run.push(take(&mut open, found.window)?);
                 take(&mut open, found.tap)?;
                 rewriting.add(&mut program.graph, &found);
@@ -135,6 +138,17 @@ fn windows(program: &mut Program, strided: (NodeId, i64), tap: (NodeId, i64)) ->
         && prover.is_at_least(graph, Prover::NOTHING, stride, 1)
         && graph.magnitude(graph.range(tap).stop) <= MAX_SIZE as f64;
     is_usable.then_some(Windows { window, stride, tap })
+}
+
+/// Frames that are overlapped and added lie along their taps, and are best read in that order.
+fn reads_whole_windows(graph: &Graph, update: &Update, windows: &Windows) -> bool {
+    graph.reachable([update.value]).into_iter().any(|id| {
+        let Node::Load(_, subscripts) = graph.node(id) else { return false };
+        let is_of_taps = |&last: &NodeId| {
+            graph.depends_on(last, windows.tap) && !graph.depends_on(last, windows.window)
+        };
+        graph.depends_on(id, windows.window) && subscripts.last().is_some_and(is_of_taps)
+    })
 }
 
 fn is_in_range(program: &mut Program, update: &Update, tests: &[NodeId], shape: &[NodeId]) -> bool {
