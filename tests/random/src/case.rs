@@ -71,14 +71,14 @@ pub fn corpus() -> Vec<Case> {
     cases
 }
 
-/// Every second case, unless the whole suite or some cases were asked for. The last, which is the
-/// standard library, is always among them.
-pub fn half_unless_full(cases: Vec<Case>) -> Vec<Case> {
+/// Every third case, unless the whole suite or some cases were asked for. That leaves out the last:
+/// the standard library takes minutes to compile, and the Python tests run its kernels.
+pub fn sample_unless_full(mut cases: Vec<Case>) -> Vec<Case> {
     if is_full() || only().is_some() {
         return cases;
     }
-    let skipped = usize::from(cases.len().is_multiple_of(2));
-    cases.into_iter().skip(skipped).step_by(2).collect()
+    cases.pop();
+    cases.into_iter().step_by(3).collect()
 }
 
 /// Whether the case at `position` in its batch runs on a device. The stand-in compiles each kernel that

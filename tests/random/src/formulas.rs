@@ -46,7 +46,7 @@ fn corpus_gradients_and_printed_specs() {
 
 #[test]
 fn corpus_kernels() {
-    run(&case::half_unless_full(case::corpus()), Kernels::With);
+    run(&case::sample_unless_full(case::corpus()), Kernels::With);
 }
 
 #[derive(Clone, Copy, PartialEq)]

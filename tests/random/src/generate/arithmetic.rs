@@ -13,7 +13,7 @@ const TREES_IN_A_SUM: usize = 6;
 
 /// The spec of the op `arithmetic_<seed>`.
 pub fn arithmetic_spec(seed: u64) -> String {
-    let mut trees = Trees(Rng::with_seed(seed));
+    let mut trees = Trees { rng: Rng::with_seed(seed), last_row: 0 };
     let floats = (0..FLOAT_RETURNS).map(|_| ("T", trees.sum()));
     let mut values: Vec<_> = floats.collect();
     values.push(("T", trees.float(12)));
@@ -38,7 +38,10 @@ pub fn arithmetic_spec(seed: u64) -> String {
 }
 
 /// Each method gives a tree with about `leaves` leaves. Some are the same in all lanes, and some not.
-struct Trees(Rng);
+struct Trees {
+    rng: Rng,
+    last_row: usize,
+}
 
 impl Trees {
     /// Only a small tree is printed as one expression. `atan` keeps a pole from hiding the others.
@@ -50,13 +53,13 @@ impl Trees {
 
     fn float(&mut self, leaves: u32) -> String {
         if leaves == 1 {
-            return match self.0.u8(..6) {
+            return match self.rng.u8(..6) {
                 0 => self.pick(&["row", "alpha", "-1.5"]).into(),
-                _ => format!("{}[i]", self.pick(&["x", "z", "u", "v", "w"])),
+                _ => self.next_row(),
             };
         }
         let (a, b) = self.pair(leaves, Self::float);
-        match self.0.u8(..30) {
+        match self.rng.u8(..30) {
             0 | 1 => format!("-({a} {} {b})", self.pick(&["+", "-", "*"])),
             2 => format!("({a} if {} else {b})", self.test(1)),
             3 => format!("({a} - {b}) ** 2"),
@@ -64,12 +67,19 @@ impl Trees {
         }
     }
 
+    /// Never the last one, since nothing that divides by `x[i] - x[i]` can be judged.
+    fn next_row(&mut self) -> String {
+        const ROWS: [&str; 5] = ["x", "z", "u", "v", "w"];
+        self.last_row = (self.last_row + self.rng.usize(1..ROWS.len())) % ROWS.len();
+        format!("{}[i]", ROWS[self.last_row])
+    }
+
     fn int(&mut self, leaves: u32) -> String {
         if leaves == 1 {
             return self.pick(&["k[i]", "k[i]", "id", "i", "n", "shift", "3", "-5"]).into();
         }
         let (a, b) = self.pair(leaves, Self::int);
-        match self.0.u8(..10) {
+        match self.rng.u8(..10) {
             0 => format!("{}({a} - {b})", self.pick(&["-", "~"])),
             1 => format!("(({a} + {b}) {})", self.pick(&["// -3", "% 7", "<< 2", ">> 1"])),
             _ => format!("({a} {} {b})", self.pick(&["+", "-", "-", "*", "&", "|", "^"])),
@@ -88,7 +98,7 @@ impl Trees {
     fn test(&mut self, leaves: u32) -> String {
         if leaves == 1 {
             let (a, b) =
-                if self.0.bool() { self.pair(3, Self::int) } else { self.pair(4, Self::index) };
+                if self.rng.bool() { self.pair(3, Self::int) } else { self.pair(4, Self::index) };
             return format!("({a} {} {b})", self.pick(&["<", ">="]));
         }
         let (a, b) = self.pair(leaves, Self::test);
@@ -96,11 +106,11 @@ impl Trees {
     }
 
     fn pair(&mut self, leaves: u32, tree: fn(&mut Self, u32) -> String) -> (String, String) {
-        let left = self.0.u32(1..leaves);
+        let left = self.rng.u32(1..leaves);
         (tree(self, left), tree(self, leaves - left))
     }
 
     fn pick(&mut self, choices: &[&'static str]) -> &'static str {
-        choices[self.0.usize(..choices.len())]
+        choices[self.rng.usize(..choices.len())]
     }
 }
