@@ -31,6 +31,14 @@ def huber_loss(x, target, delta):
     return F.huber_loss(x, target, reduction="none", delta=delta).mean(-1)
 
 
+def holt_smoothing(x, alpha, beta):
+    levels, trends = [x[:, 0]], [torch.zeros_like(x[:, 0])]
+    for seen in x.unbind(1)[1:]:
+        levels.append(alpha * seen + (1 - alpha) * (levels[-1] + trends[-1]))
+        trends.append(beta * (levels[-1] - levels[-2]) + (1 - beta) * trends[-1])
+    return torch.stack(levels, 1), torch.stack(trends, 1)
+
+
 def example(name, reference, make):
     return Case(name, reference, make, "manual")
 
@@ -44,6 +52,8 @@ EXAMPLES = [
     example("discounted_returns", discounted_returns, lambda r, b, n: (r(b, n), 0.9)),
     example("forward_algorithm", forward_algorithm, lambda r, b, n: (r(b, 4, n), r(n, n))),
     example("huber_loss", huber_loss, lambda r, b, n: (r(b, n), r(b, n), 0.8)),
+    example("channel_shuffle", F.channel_shuffle, lambda r, b, n: (r(b, 6, n), 2)),
+    example("holt_smoothing", holt_smoothing, lambda r, b, n: (r(b, n), 0.6, 0.3)),
 ]
 
 
@@ -87,6 +97,58 @@ def test_bag_max(framework, ops):
 def test_histogram(framework, ops):
     x = f32([0, 0.3, 0.26, 0.99, 1, -0.1, nan])
     assert_all_same(framework.call(ops.histogram, x, 4), [[1, 2, 0, 1], 3])
+
+
+def test_to_float8(ops):
+    x = f32([1, 2.2, -7])
+    assert_same(ops.to_float8(x, 2.0).astype(np.float32), [0.5, 1.125, -3.5])
+    assert_same(ops.to_float8(x, 2.0, "float8_e5m2").astype(np.float32), [0.5, 1, -3.5])
+
+
+def test_scale_heads(ops):
+    query, key = f32([[2, -2], [4, 4]]), f32([[0.5, 0.5]])
+    alone = ops.scale_heads(query)
+    assert (alone.key_out, alone.energy) == (None, None)
+    assert_close(alone.query_out, [[1, -1], [1, 1]])
+    both = ops.scale_heads(query, key, with_energy=True)
+    assert_close(both.key_out, [[1, 1]])
+    assert_same(both.energy, [4, 16])
+
+
+def test_scale_heads_(ops):
+    query = f32([[2, -2], [4, 4]])
+    ops.scale_heads_(query)
+    assert_close(query, [[1, -1], [1, 1]])
+
+
+def test_rounded_scale(ops):
+    x, weight = np.random.default_rng(0).normal(size=(2, 100)).astype(bfloat16)
+    rounded = (x.astype(np.float32) * np.float32(0.3)).astype(bfloat16)
+    assert_same(ops.rounded_scale(x, weight, 0.3), rounded * weight)
+
+
+def test_word_dropout(ops):
+    y = ops.word_dropout(np.ones((40, 50, 3), np.float32), 0.75, 1)
+    assert set(map(tuple, y.reshape(-1, 3))) == {(0, 0, 0), (4, 4, 4)}
+    assert 0.7 < (y == 0).mean() < 0.8
+    assert (y[0] != y[1]).any()
+
+
+def test_box_average(ops):
+    x = f64([0, 1, 4, 9, 16])
+    # The second box's last sample lies outside.
+    expected = [np.interp(at, range(5), x).mean() for at in ([0.75, 1.25], [3.5])]
+    assert_close(ops.box_average(x, f64([0.5, 3]), f64([1, 2]), 2), expected)
+
+
+def test_farthest_member(ops):
+    radius, member = ops.farthest_member(f32([1, 5, 2, 5]), i64([0, 1, 0, 1]), 2)
+    assert_all_same([radius, member], [[2, 5], [2, 1]])
+
+
+def test_solve_lower(ops):
+    a, b = f64([[2, 9, 9], [1, 4, 9], [-1, 3, 5]]), f64([1, 2, 3])
+    assert_close(ops.solve_lower(a, b), np.linalg.solve(np.tril(a), b))
 
 
 def test_cube_root(ops):
