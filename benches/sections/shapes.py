@@ -20,7 +20,7 @@ Arguments = tuple[Any, ...]
 # Two elementwise ops and three row ops, of which one has no large result.
 USUAL_OPS = ("muladd", "swiglu", "rms_norm", "softmax", "cross_entropy")
 ELEMENTWISE = {"muladd", "silu", "swiglu", "gelu", "dropout_add"}
-PAIRWISE = {"box_iou", "gaussian_sum"}
+PAIRWISE = {"box_iou", "gaussian_sum", "nms"}
 GROUPED = {"quantize_groups_int8", "quantize_groups_fp8", "unpack_int4", "avg_pool1d"}
 # The share of the fastest peer's time that an awkward call may take.
 TARGET = 1.25

@@ -268,7 +268,7 @@ fn an_op_on_rows_has_a_second_schedule_with_a_row_in_each_lane() {
 
 #[test]
 fn even_and_odd_elements_are_stored_together() {
-    for name in ["rope", "unpack_int4"] {
+    for name in ["rotary_embedding", "unpack_int4"] {
         assert!(cpu::emit(standard_op(name)).unwrap().contains(".store_pairs("), "{name}");
     }
 }
