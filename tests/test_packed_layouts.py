@@ -50,11 +50,10 @@ def test_a_transposed_argument_gives_what_a_dense_one_does(shape, dtype):
 
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_transposed_core_axes_give_the_same_bits(dtype):
-    x, weight = normal((2, 203, 517), dtype), normal((203, 4), dtype, 1)
+    x, weights = normal((2, 203, 517), dtype), (normal((203, 4), dtype, 1), normal(203, dtype, 2))
     transposed = np.ascontiguousarray(x.mT).mT
-    np.testing.assert_array_equal(
-        ops.causal_conv1d(transposed, weight, None), ops.causal_conv1d(x, weight, None)
-    )
+    got, expected = (ops.causal_conv1d(given, *weights) for given in (transposed, x))
+    np.testing.assert_array_equal(got, expected)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
