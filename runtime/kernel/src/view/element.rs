@@ -29,7 +29,7 @@ pub struct Dense<E>(PhantomData<E>);
 #[derive(Clone, Copy)]
 pub struct Any;
 
-/// As [`Any`], within a dense variant. Most of its vectors are whole, so half dtypes get quick paths.
+/// As [`Any`], within a dense variant. Most of its vectors are whole, so narrow floats get quick paths.
 #[derive(Clone, Copy)]
 pub struct Mixed;
 

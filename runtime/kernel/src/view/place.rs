@@ -18,7 +18,7 @@
 
 use core::marker::PhantomData;
 
-use super::{Access, BF16, Element, F16, F64, Own, Places, Streams, general, single};
+use super::{Access, BF16, E4M3, E5M2, Element, F16, F64, Own, Places, Streams, general, single};
 use crate::abi::DType;
 use crate::real::select;
 use crate::simd::{Integer, Lanes, Scalar, Vector, copied, rarely};
@@ -125,6 +125,10 @@ impl<A: Access> Row<A> {
                 self.streams.write::<V, BF16>(self.data, self.lanes, x)
             } else if const { mixes_halves::<V, A>() } && self.is_run_of::<F16>() {
                 self.streams.write::<V, F16>(self.data, self.lanes, x)
+            } else if const { V::AVX512 && A::IS_MIXED } && self.is_run_of::<E4M3>() {
+                V::write::<E4M3>(self.data, self.lanes, x)
+            } else if const { V::AVX512 && A::IS_MIXED } && self.is_run_of::<E5M2>() {
+                V::write::<E5M2>(self.data, self.lanes, x)
             } else {
                 rarely();
                 V::store_any(&self.places(), copied(x))

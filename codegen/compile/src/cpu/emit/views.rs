@@ -44,14 +44,15 @@ impl Emitter<'_, '_> {
         dtypes.iter().any(|dtype| DENSE_DTYPES.contains(dtype)).then_some(var.0)
     }
 
-    /// Whether a tensor has another type variable than the one that picks the stage's variant, which is that
+    /// Whether a tensor of floats has another type variable than the one that picks the stage's variant, which is that
     /// of the first tensor with rows in vectors, and with batch axes if there is one.
     fn has_other_dtype(&self, buffer: BufferId) -> bool {
         let variables = self.views.iter().filter_map(|(&id, view)| {
             Some(((!view.has_rows, !self.program.buffer(id).batched, id), self.dense_variable(id)?))
         });
         let main = variables.min().map(|first| first.1);
-        self.dense_variable(buffer).is_some_and(|own| Some(own) != main)
+        self.program.buffer(buffer).ty == Ty::Real
+            && matches!(self.element(buffer), Some(Element::Var(own)) if Some(own.0) != main)
     }
 
     /// What the dense variants assume of a tensor's dtype: the variant's own, or a fixed one. None if nothing.
