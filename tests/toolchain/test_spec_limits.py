@@ -71,3 +71,17 @@ def test_a_huge_file_is_not_read_whole(refusal, tmp_path):
     with (tmp_path / "data.yaml").open("wb") as file:
         file.truncate(1 << 30)
     assert "limit of 8 MiB" in refusal(tmp_path / "data.yaml")
+
+
+def test_a_short_formula_whose_kernel_would_be_enormous(refusal, tmp_path):
+    """A check compiles only large ops, and this one is large only with its locals written out."""
+    step = (
+        "t{1}[i] = (t{0}[i] if x[i] > {0} else 0)"
+        " + sum(t{0}[i] * x[j] for j in range(i) if x[j] > {0})"
+    )
+    steps = "".join(f"  {step.format(at, at + 1)}\n" for at in range(10))
+    (tmp_path / "ops.yaml").write_text(
+        "op: f\nargs: {x: 'T[n]', ids: 'int64[n]'}\nreturns: {y: 'T[n]'}\ngrad_order: 0\n"
+        f"formula: |\n  t0[i] = x[ids[i]]\n{steps}  y[i] = t10[i]\n"
+    )
+    assert "grows too large" in refusal(tmp_path / "ops.yaml")
