@@ -19,7 +19,7 @@ Arguments = tuple[Any, ...]
 
 # Two elementwise ops and three row ops, of which one has no large result.
 USUAL_OPS = ("muladd", "swiglu", "rms_norm", "softmax", "cross_entropy")
-ELEMENTWISE = {"muladd", "silu", "swiglu", "gelu", "dropout_add"}
+ELEMENTWISE = {"muladd", "silu", "swiglu", "gelu", "geglu", "dropout_add", "adamw_step"}
 PAIRWISE = {"box_iou", "gaussian_sum", "nms"}
 GROUPED = {"quantize_groups_int8", "quantize_groups_fp8", "unpack_int4", "avg_pool1d"}
 # The share of the fastest peer's time that an awkward call may take.
@@ -47,7 +47,9 @@ def as_they_are(args: Arguments) -> Arguments:
 
 
 def transposed(args: Arguments) -> Arguments:
-    return args[0].mT.contiguous().mT, *args[1:]
+    """Lays the first argument that has rows out by columns."""
+    at = next(at for at, x in enumerate(args) if isinstance(x, Tensor) and x.ndim > 1)
+    return *args[:at], args[at].mT.contiguous().mT, *args[at + 1 :]
 
 
 def broadcast(index: tuple[Any, ...]) -> Callable[[Arguments], Arguments | None]:
