@@ -61,8 +61,8 @@ def test_an_index_error_from_any_thread_then_a_working_call(framework, use_threa
 
 def test_calls_from_several_python_threads_do_not_mix(framework):
     case = CASES["layer_norm"]
-    inputs = [case.arguments(300, 1000 + k, np.float32) for k in range(4)]
+    inputs = [case.arguments(300, 1000 + k, np.float32) for k in range(8)]
     alone = [bits(framework, case, args) for args in inputs]
-    with ThreadPoolExecutor(4) as pool:
-        together = list(pool.map(lambda args: bits(framework, case, args), inputs * 5))
-    assert [a == b for a, b in zip(together, alone * 5, strict=True)] == [True] * 20
+    with ThreadPoolExecutor(8) as pool:
+        together = list(pool.map(lambda args: bits(framework, case, args), inputs * 2))
+    assert [a == b for a, b in zip(together, alone * 2, strict=True)] == [True] * 16

@@ -94,3 +94,33 @@ def test_a_wrong_variable_stops_the_import_and_an_empty_one_does_not(fresh_proce
 def test_the_instruction_set_can_be_capped(fresh_process):
     script = "from opsmith import _native; print(_native.current_isa())"
     assert fresh_process(script, OPSMITH_MAX_ISA="portable").stdout == "portable\n"
+
+
+def test_forks_and_an_exit_while_eight_threads_are_calling(fresh_process):
+    script = """
+    import os, signal, threading
+    import numpy as np
+    ops, x = load(), np.full(1 << 19, 3, np.float32)
+    start, called = threading.Barrier(8), threading.Semaphore(0)
+
+    def call_for_ever():
+        # Their first calls, which set up the adapter and the pool, come all at once.
+        start.wait()
+        assert (ops.product(x, x) == 9).all()
+        called.release()
+        while True:
+            ops.product(x, x)
+
+    signal.alarm(300)
+    for _ in range(8):
+        threading.Thread(target=call_for_ever, daemon=True).start()
+    for _ in range(8):
+        called.acquire()
+    for _ in range(5):
+        if os.fork() == 0:
+            signal.alarm(120)
+            os._exit(int((ops.product(x, x) != 9).any()))
+        print(os.wait()[1])
+    """
+    process = fresh_process(script, OPSMITH_NUM_THREADS="3")
+    assert (process.stdout.split(), process.returncode) == (["0"] * 5, 0), process.stderr

@@ -29,6 +29,12 @@ def test_values_that_are_not_those_in_memory(ops):
     assert ops.affine(torch._efficientzerotensor(2), shift=1).tolist() == [1, 1]
 
 
+def test_a_negative_bit_in_a_leaf_and_in_an_incoming_gradient(ops):
+    x = torch._neg_view(torch.tensor([1.0, 2.0])).requires_grad_()
+    ops.product(x, x).backward(torch._neg_view(torch.tensor([3.0, 5.0])))
+    assert x.grad.tolist() == [6, 20]
+
+
 def without_memory():
     x = torch.ones(4)
     x.untyped_storage().resize_(0)
@@ -42,6 +48,7 @@ def without_memory():
         (lambda: torch.ones(2).to_sparse(), "has the layout torch.sparse_coo"),
         (lambda: torch.ones(2, 2).to_sparse_csr(), "has the layout torch.sparse_csr"),
         (lambda: torch.nested.nested_tensor([torch.ones(2)]), "is a nested tensor"),
+        (lambda: torch.nested.nested_tensor([torch.ones(2)], layout=torch.jagged), "is a nested"),
         (lambda: torch.ones(2, dtype=torch.complex64), "is complex64, which"),
         (lambda: torch.ones(2, dtype=torch.uint16), "is uint16, which"),
         (without_memory, "has lost its memory"),

@@ -25,6 +25,7 @@ _PLAIN = {int, float, bool, str, type(None)}
 _DTYPES = (np.dtype, type)
 _SEVERAL = (tuple, list)
 _OURS = re.compile(r"\b(Type|Value|Index|ZeroDivision|Memory|Import|Runtime)Error: (.*)", re.S)
+_NO_MEMORY = re.compile(r"Out of memory allocating (\d+) bytes")
 
 _programs: dict[Kernel, dict[tuple[Node, int], Any]] = {}
 
@@ -110,6 +111,8 @@ def _finish(kernel: Kernel, program: Any, operands: Sequence[Any]) -> Any:
     except (jax.errors.JaxRuntimeError, ValueError) as error:
         if found := _OURS.search(str(error)):
             raise getattr(builtins, f"{found[1]}Error")(found[2]) from None
+        if found := _NO_MEMORY.search(str(error)):
+            raise MemoryError(f"{kernel.op.name}: cannot allocate {found[1]} bytes") from None
         _check_devices(kernel, operands)
         raise
     return results

@@ -34,7 +34,15 @@ def call(op: Op, args: Values) -> Any:
         _check_values(op, args)
     if not _is_unified(op) and _is_tracing(args):
         raise not_unified(op)
-    return _eager(op)(*args)
+    try:
+        return _eager(op)(*args)
+    except NotImplementedError:
+        # A jagged tensor says only that it does not know the operator.
+        for arg, value in zip(signature(op).args, args, strict=True):
+            if isinstance(value, Tensor) and value.is_nested:
+                problem = f"{arg.name} is a nested tensor, which opsmith does not support"
+                raise TypeError(f"{op.name}: {problem}") from None
+        raise
 
 
 @entry_point
