@@ -98,6 +98,10 @@ def test_the_cache_spares_the_compiler_and_heals(tmp_path):
     cubin.write_bytes(whole[:-40])
     run_script(compiles, tmp_path)
     assert cubin.read_bytes() == whole
+    assert [path.stat().st_mode & 0o777 for path in (cubin.parent, cubin)] == [0o700, 0o600]
+    # A cache that other users can write to is not read.
+    cubin.parent.chmod(0o777)
+    run_script(compiles, tmp_path)
     # A cache that cannot be written.
     run_script(compiles, cubin)
 

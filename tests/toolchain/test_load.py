@@ -134,9 +134,9 @@ def test_the_users_rust_settings_do_not_reach_the_build(private_cache, python, t
 
 def test_concurrent_loads_build_once(python, tmp_path):
     path = write(tmp_path, spec(5))
-    with ThreadPoolExecutor(3) as pool:
-        results = list(pool.map(lambda _: python("-c", CALL, path), range(3)))
-    assert [result.stdout for result in results] == ["[5.0]\n"] * 3, results
+    with ThreadPoolExecutor(8) as pool:
+        results = list(pool.map(lambda _: python("-c", CALL, path), range(8)))
+    assert [result.stdout for result in results] == ["[5.0]\n"] * 8, results
     assert sum(result.stderr.count("building") for result in results) == 1
 
 

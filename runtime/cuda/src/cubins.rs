@@ -3,7 +3,9 @@
 //! The driver takes a cubin on trust, without even its length. So each file ends with a checksum.
 
 use std::ffi::{CStr, OsStr};
+use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::{fs, io};
@@ -11,7 +13,7 @@ use std::{fs, io};
 use opsmith_core::Op;
 use sha2::{Digest, Sha256};
 
-use crate::{Architecture, Compiled, OLDEST_CUDA};
+use crate::{Architecture, Compiled, OLDEST_CUDA, settings};
 
 /// The folder, beside a shared library, of the cubins that it carries.
 pub const CARRIED_FOLDER: &str = "cubins";
@@ -27,6 +29,18 @@ pub(crate) fn carried_by(op: &Op) -> Option<PathBuf> {
     // A program's own name may be relative, and would then stand for any working directory.
     let file = Some(Path::new(OsStr::from_bytes(file.to_bytes()))).filter(|it| it.is_absolute())?;
     Some(file.with_file_name(CARRIED_FOLDER))
+}
+
+/// The cache's folder, unless another user could put code there.
+pub(crate) fn private_cache() -> Option<PathBuf> {
+    // SAFETY: it only reads the process's id.
+    let user = unsafe { libc::geteuid() };
+    let is_foreign = |about: fs::Metadata| {
+        ![user, 0].contains(&about.uid()) || (about.is_dir() && about.mode() & 0o022 != 0)
+    };
+    let folder = settings::cache()?;
+    let abouts = [fs::symlink_metadata(&folder), fs::metadata(&folder)];
+    (!abouts.into_iter().flatten().any(is_foreign)).then_some(folder)
 }
 
 /// The sound cubins of a program that can run on a device, best first. One serves later architectures of
@@ -59,8 +73,10 @@ impl Compiled {
         let (process, serial) = (std::process::id(), SERIAL.fetch_add(1, Relaxed));
         let partial = folder.join(format!("{}.{process}.{serial}", self.file_name));
         let path = folder.join(&self.file_name);
-        fs::create_dir_all(folder)?;
-        fs::write(&partial, [&self.cubin, &Sha256::digest(&self.cubin)[..]].concat())
+        let bytes = [&self.cubin, &Sha256::digest(&self.cubin)[..]].concat();
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        (fs::File::options().write(true).create(true).truncate(true).mode(0o600).open(&partial))
+            .and_then(|mut file| file.write_all(&bytes))
             .and_then(|()| fs::rename(&partial, &path))
             .inspect_err(|_| _ = fs::remove_file(&partial))?;
         Ok(path)

@@ -12,7 +12,7 @@ use opsmith_core::Result;
 
 use crate::driver::call;
 use crate::report::PinnedReport;
-use crate::{Compiler, Driver, Program, Properties, cubins, failure, lock, settings};
+use crate::{Compiler, Driver, Program, Properties, cubins, failure, lock};
 
 /// Before it, groups of threads that share a warp cannot shuffle apart.
 const OLDEST_ARCHITECTURE: u32 = 70;
@@ -120,7 +120,7 @@ impl Gpu {
             return Ok(function);
         }
         let (architecture, cuda) = (self.properties.architecture, self.driver.version.0);
-        let cache = settings::cache();
+        let cache = cubins::private_cache();
         let folders: Vec<_> = carried.into_iter().chain(cache.as_deref()).collect();
         let stored = cubins::find(&folders, &digest, architecture, cuda)
             .find_map(|cubin| self.load(&cubin, &program.entry).ok());

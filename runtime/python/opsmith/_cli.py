@@ -57,6 +57,15 @@ def _parser() -> argparse.ArgumentParser:
     gen = verb("gen", _gen, "write a library's generated sources")
     sync = verb("sync", _sync, "write a project's .opsmith folder, for plain cargo and editors")
     verb("doctor", _doctor, "show the compilers, frameworks and GPUs found, and what to install")
+    about = "manage the cache of built ops"
+    actions = commands.add_parser("cache", help=about, description=about).add_subparsers(
+        dest="action", required=True, metavar="ACTION"
+    )
+    for name, run, about in (
+        ("clean", _cache_clean, "remove all that opsmith keeps in the cache, once builds finish"),
+        ("dir", _cache_dir, "print the cache's folder"),
+    ):
+        actions.add_parser(name, help=about, description=about).set_defaults(run=run)
 
     new.add_argument("folder", type=Path, metavar="NAME", help="its name, which is its folder's")
     languages = new.add_mutually_exclusive_group()
@@ -126,6 +135,18 @@ def _doctor(args: Arguments) -> None:
     from opsmith._doctor import report
 
     print(report())
+
+
+def _cache_clean(args: Arguments) -> None:
+    from opsmith._cache import clean, folders
+
+    print(f"{printable(folders.root())}: removed {clean.clean() / 1e6:.1f} MB")
+
+
+def _cache_dir(args: Arguments) -> None:
+    from opsmith._cache import folders
+
+    print(printable(folders.root()))
 
 
 def _wants_colour() -> bool:

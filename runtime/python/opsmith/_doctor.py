@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from importlib import metadata
 from typing import NamedTuple
 
-from opsmith import _cache, _native
+from opsmith import _native
+from opsmith._cache import folders
 from opsmith._sources import printable
 from opsmith._toolchain.cargo import Cargo
 
@@ -44,7 +45,7 @@ def report() -> str:
 def _installation() -> Iterator[Finding]:
     system = f"{platform.system()} {platform.machine()}"
     yield Finding("opsmith", f"{_native.__version__}, Python {platform.python_version()}, {system}")
-    cache = _cache.root()
+    cache = folders.root()
     nearest = next(folder for folder in (cache, *cache.parents) if os.path.exists(folder))
     is_writable = nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)
     advice = "" if is_writable else "set OPSMITH_CACHE_DIR to a folder that opsmith can write to"

@@ -5,6 +5,7 @@ from pathlib import Path
 from types import ModuleType
 
 from opsmith import _cache, _loaded, _native
+from opsmith._cache.locks import in_use
 from opsmith._recipe import Recipe
 
 
@@ -22,11 +23,12 @@ def load(path: str | os.PathLike[str], name: str | None = None) -> ModuleType:
     if name == "":
         raise ValueError("load: name must not be empty")
     recipe = Recipe.read(Path(path).expanduser(), name, _native.host_rustflags())
-    return _loaded.import_library(built(recipe))
+    with in_use():
+        return _loaded.import_library(built(recipe))
 
 
 def built(recipe: Recipe) -> Path:
-    """Gives the library's folder in the cache."""
+    """Gives the library's folder in the cache. It stays there while the cache is `in_use`."""
     if folder := _cache.find(recipe):
         return folder
     # A cached load should not pay for importing what only a build needs.

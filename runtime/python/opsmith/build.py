@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from opsmith._cache.locks import in_use
 from opsmith._native import SpecError
 from opsmith._packaging import contents, sdist, wheel
 from opsmith._packaging.metadata import Metadata
@@ -24,14 +25,14 @@ __all__ = [
 def build_wheel(
     wheel_directory: str, config_settings: object = None, metadata_directory: str | None = None
 ) -> str:
-    with _project() as (project, metadata):
+    with _project() as (project, metadata), in_use():
         return wheel.write(Path(wheel_directory), metadata, contents.built(project))
 
 
 def build_editable(
     wheel_directory: str, config_settings: object = None, metadata_directory: str | None = None
 ) -> str:
-    with _project() as (project, metadata):
+    with _project() as (project, metadata), in_use():
         return wheel.write(Path(wheel_directory), metadata, contents.editable(project))
 
 

@@ -5,7 +5,8 @@ import sys
 from pathlib import Path
 from typing import Literal
 
-from opsmith import _cache, _native
+from opsmith import _native
+from opsmith._cache.folders import remove
 from opsmith._packaging import editors
 from opsmith._packaging.project import Project, is_importable, package_name
 from opsmith._packaging.requirement import OPSMITH
@@ -34,7 +35,7 @@ def new(folder: Path, language: Language) -> None:
         crate.write(folder, files)
         editors.sync(Project(folder).recipe(rustflags=None))
     except BaseException:
-        _cache.remove(folder)
+        remove(folder)
         raise
 
 

@@ -1,13 +1,11 @@
 """Builds and loads `shim.cc`, since Paddle can register an operator only from C++."""
 
 import ctypes
-import fcntl
 import hashlib
 import os
 import platform
 import shlex
 import shutil
-import subprocess
 import sys
 import zlib
 from functools import cache
@@ -16,7 +14,8 @@ from typing import Any
 
 import paddle
 
-from opsmith import _cache
+from opsmith._cache import folders, locks
+from opsmith._toolchain import processes
 
 _SOURCE = Path(__file__).with_name("shim.cc")
 
@@ -37,14 +36,19 @@ def add(name: str, inputs: list[Any], words: list[int], results: list[int]) -> l
 def _load() -> tuple[Path, ctypes.PyDLL]:
     build = (paddle.__version__, paddle.version.commit, platform.machine())
     key = hashlib.sha256(ascii((build, platform.libc_ver())).encode() + _SOURCE.read_bytes())
-    folder = _cache.libraries().with_name("paddle") / key.hexdigest()[:24]
-    path = _find(folder) or _build(folder)
-    return path, ctypes.PyDLL(str(path))
+    folder = folders.root() / "paddle" / key.hexdigest()[:24]
+    with locks.in_use():
+        path = _find(folder) or _build(folder)
+        return path, ctypes.PyDLL(str(path))
 
 
 def _find(folder: Path) -> Path | None:
     """Loading a truncated file would crash the process, so its name is its checksum."""
-    return next((path for path in folder.glob("*.so") if path.name == _name_for(path)), None)
+    try:
+        files = folder.glob("*.so") if folders.is_trusted(folder) else []
+        return next((path for path in files if path.name == _name_for(path)), None)
+    except OSError:
+        return None
 
 
 def _name_for(path: Path) -> str:
@@ -53,14 +57,7 @@ def _name_for(path: Path) -> str:
 
 def _build(folder: Path) -> Path:
     compiler = _compiler()
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock = (folder / "lock").open("w")
-    except OSError as error:
-        advice = "set OPSMITH_CACHE_DIR to a folder that opsmith can write to"
-        raise OSError(error.errno, f"{error.strerror} ({advice})", error.filename) from None
-    with lock:
-        fcntl.lockf(lock, fcntl.LOCK_EX)
+    with locks.building_in(folders.make(folder)) as lock:
         if found := _find(folder):
             return found
         print("opsmith: compiling the bridge to Paddle's static graphs, once", file=sys.stderr)
@@ -69,9 +66,9 @@ def _build(folder: Path) -> Path:
         # It names Paddle's libraries but not their folder. They are loaded before it is.
         links = ["-L", paddle.sysconfig.get_lib(), "-lphi_core", "-lcommon"]
         files = ["-I", paddle.sysconfig.get_include(), str(_SOURCE), "-o", str(output), *links]
-        done = subprocess.run([*compiler, *options, *files], capture_output=True, text=True)
+        done = processes.run([*compiler, *options, *files], lock)
         if done.returncode:
-            raise RuntimeError(
+            raise folders.no_room(done.stderr) or RuntimeError(
                 f"opsmith: the C++ compiler {compiler[0]} could not build the bridge to the static "
                 f"graphs of Paddle {paddle.__version__}:\n{done.stderr[-4000:]}"
             )

@@ -1,13 +1,11 @@
 """Builds a library, and puts it in the cache."""
 
-import fcntl
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from opsmith import _cache, _native
+from opsmith._cache import folders, locks
 from opsmith._inputs import Inputs, Snapshot
 from opsmith._recipe import Recipe
 from opsmith._toolchain import crate, settings, shipped, traces
@@ -20,13 +18,16 @@ _ATTEMPTS = 4
 def build(recipe: Recipe) -> Path:
     """Gives the library's folder in the cache."""
     job = _Job(recipe)
-    with _locked(job.folder):
+    with locks.building_in(folders.make(job.folder)) as lock:
         if built := _cache.find(recipe):
             return built
         start = time.monotonic()
         is_first = not job.target.exists()
         _report(f"building {recipe.name}" + (" (the first build takes longer)" if is_first else ""))
-        built = job.run()
+        try:
+            built = job.run(lock)
+        except OSError as error:
+            raise folders.no_room(str(error)) or error from None
         _report(f"built {recipe.name} in {time.monotonic() - start:.1f} s")
         return built
 
@@ -44,10 +45,10 @@ class _Job:
         self._generate(self._likely.union(*_cache.known_inputs(recipe)).snapshot(recipe.root))
         self._cargo = Cargo()
 
-    def run(self) -> Path:
+    def run(self, lock: int) -> Path:
         recipe, package = self._recipe, self._layout.crate / "python"
         for _ in range(_ATTEMPTS):
-            outcome = self._compile()
+            outcome = self._compile(lock)
             inputs = self._inputs(outcome)
             snapshot = inputs.snapshot(recipe.root)
             if snapshot == self._snapshot:
@@ -64,25 +65,27 @@ class _Job:
         revision = _cache.digest(snapshot) if snapshot else ""
         self._sources = crate.sources(self._recipe, self._layout, revision)
 
-    def _compile(self) -> Outcome:
+    def _compile(self, lock: int) -> Outcome:
         is_first = not self.target.exists()
         try:
-            return self._run_cargo()
+            return self._run_cargo(lock)
         except BuildFailure as failure:
+            if error := folders.no_room(failure.log):
+                raise error from None
             if is_first or (self._kernels and not failure.shows_damage):
                 raise self._explained(failure) from None
         # Cargo trusts its earlier output, which a crash or a full disk may have damaged.
         _report("the build failed, so trying again from scratch")
-        _cache.remove(self.target)
-        return self._compile()
+        folders.remove(self.target)
+        return self._compile(lock)
 
-    def _run_cargo(self) -> Outcome:
+    def _run_cargo(self, lock: int) -> Outcome:
         recipe, kernels, layout = self._recipe, self._kernels, self._layout
         _native.write_files(layout.shipped, shipped.files(bool(kernels)))
-        _cache.remove(layout.crate)
+        folders.remove(layout.crate)
         crate.write(layout.crate, self._sources | crate.manifests(recipe, kernels, layout))
         with settings.of_build(recipe, kernels) as chosen:
-            return self._cargo.build(layout.crate, self.target, layout.shipped, chosen)
+            return self._cargo.build(layout.crate, self.target, layout.shipped, chosen, lock)
 
     def _inputs(self, outcome: Outcome) -> Inputs:
         if not self._kernels:
@@ -95,28 +98,6 @@ class _Job:
             advice = failure.advice or f"the generated crate is in {self._layout.crate}"
             return RuntimeError(f"cargo could not build the ops; {advice}.\n\n{log}")
         return RuntimeError(f"the kernels of {self._recipe.name} could not be built.\n\n{log}")
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """The system drops the lock when its holder dies, so none is ever left behind."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock = (folder / "lock").open("w")
-    except OSError as error:
-        advice = "set OPSMITH_CACHE_DIR to a folder that opsmith can write to"
-        raise OSError(error.errno, f"{error.strerror} ({advice})", error.filename) from None
-    with lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            _report("waiting for another build")
-            fcntl.flock(lock, fcntl.LOCK_EX)
-        try:
-            yield
-        finally:
-            # Closing is not enough if another thread has forked meanwhile.
-            fcntl.flock(lock, fcntl.LOCK_UN)
 
 
 def _report(message: str) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from opsmith._native import OLDEST_RUST
+from opsmith._toolchain import processes
 
 PROFILE = "opsmith"
 """A profile of its own, which no `[profile.release]` in ~/.cargo/config.toml can change."""
@@ -66,7 +67,7 @@ class BuildFailure(Exception):
 class Cargo:
     def __init__(self) -> None:
         self.program = _find()
-        about = self._run(["--version", "--verbose"], {})
+        about = self._run(["--version", "--verbose"], {}, None)
         found = re.search(r"^release: (\d+\.\d+).*^host: (\S+)", about.stdout, re.M | re.S)
         if about.returncode != 0 or found is None:
             raise RuntimeError(f"{self.program} does not work. {_INSTALL}.\n{about.stderr}")
@@ -77,7 +78,9 @@ class Cargo:
                 "Run `rustup update`, or install Rust from https://rustup.rs."
             )
 
-    def build(self, crate: Path, target: Path, shipped: Path, settings: Settings) -> Outcome:
+    def build(
+        self, crate: Path, target: Path, shipped: Path, settings: Settings, lock: int
+    ) -> Outcome:
         """Of what is in `target`, it trusts only the registry's crates and those in `shipped`."""
         # Each of these takes precedence over the same setting in ~/.cargo/config.toml.
         variables = settings.variables | {
@@ -94,7 +97,11 @@ class Cargo:
         common += [f"--config={file}" for file in settings.config_files]
 
         def run(*args: str) -> str:
-            result = self._run([*args, *common], variables)
+            result = self._run([*args, *common], variables, lock)
+            if result.returncode < 0:
+                raise BuildFailure(
+                    f"{result.stderr}\ncargo was ended by signal {-result.returncode}"
+                )
             if result.returncode != 0:
                 raise BuildFailure(result.stderr)
             return result.stdout
@@ -115,19 +122,12 @@ class Cargo:
         folders = {package["id"]: Path(package["manifest_path"]).parent for package in local}
         return Outcome(Path(last["filenames"][0]), folders, messages)
 
-    def _run(self, args: list[str], variables: dict[str, str]) -> subprocess.CompletedProcess[str]:
+    def _run(
+        self, args: list[str], variables: dict[str, str], lock: int | None
+    ) -> subprocess.CompletedProcess[str]:
         inherited = {name: value for name, value in os.environ.items() if _is_inherited(name)}
-        return subprocess.run(
-            [self.program, *args],
-            # Cargo and rustup look for their settings in this folder and those above it.
-            cwd="/",
-            env=inherited | variables,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            check=False,
-        )
+        # Cargo and rustup look for their settings in the working directory and above it.
+        return processes.run([self.program, *args], lock, "/", inherited | variables)
 
 
 def home() -> Path:

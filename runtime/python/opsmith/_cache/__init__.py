@@ -3,6 +3,8 @@
 libraries/NAME_KEY/   a Python package, its shared library, and their checksum
 inputs/KEY/           for hand-written kernels: the lists of what builds of one spec have read
 build/KEY/            opsmith's crates and cargo's output, shared by libraries
+paddle/KEY/           the bridge to Paddle's static graphs
+cubins/               CUDA kernels, which `runtime/cuda` keeps
 
 Only a compiler can tell which files a kernel includes, and a load from the cache runs none. So a
 build leaves a list of them, and a library's key covers what they held.
@@ -10,10 +12,8 @@ build leaves a list of them, and a library's key covers what they held.
 
 import hashlib
 import json
-import os
 import platform
 import re
-import shutil
 import sys
 import zlib
 from collections.abc import Iterator
@@ -21,34 +21,45 @@ from contextlib import suppress
 from pathlib import Path
 
 from opsmith import _native
+from opsmith._cache.folders import PRIVATE, is_trusted, make, remove, root
 from opsmith._inputs import Inputs, Snapshot
 from opsmith._recipe import Recipe
 
 BINARY = "_ops.lib.so"
 """The dot keeps Python from taking it for an extension module."""
-_CHECKSUM = "checksum"
+PACKAGE_FILES = ("__init__.py", "__init__.pyi", BINARY)
+CHECKSUM = "checksum"
 
 
 def find(recipe: Recipe) -> Path | None:
     for inputs in (Inputs([], []), *known_inputs(recipe)):
         folder = _folder(recipe, inputs.snapshot(recipe.root))
-        # Loading a truncated library would crash the process, so its bytes are checked first.
-        with suppress(OSError):
-            if (folder / _CHECKSUM).read_bytes() == _checksum(folder):
-                return folder
+        if is_sound(folder):
+            return folder
     return None
+
+
+def is_sound(folder: Path) -> bool:
+    """Loading a truncated library would crash the process, so its bytes are checked first."""
+    try:
+        return is_trusted(folder) and (folder / CHECKSUM).read_bytes() == _checksum(folder)
+    except OSError:
+        return False
 
 
 def publish(recipe: Recipe, package: Path, inputs: Inputs, snapshot: Snapshot) -> Path:
     """Moves a finished package into place, so that a reader sees all of it or none."""
     if snapshot:
-        _lists(recipe).mkdir(parents=True, exist_ok=True)
-        (_lists(recipe) / digest(inputs)).write_text(json.dumps(inputs))
-    (package / _CHECKSUM).write_bytes(_checksum(package))
+        listed = package.with_name("inputs.json")
+        listed.write_text(json.dumps(inputs))
+        listed.replace(make(_lists(recipe)) / digest(inputs))
+    (package / CHECKSUM).write_bytes(_checksum(package))
     folder = _folder(recipe, snapshot)
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    remove(folder)
-    return package.rename(folder)
+    # If it is another user's, `make` says so.
+    with suppress(PermissionError):
+        remove(folder)
+    package.chmod(PRIVATE)
+    return package.replace(make(folder))
 
 
 def build_folder(hand_written: bool) -> Path:
@@ -64,19 +75,16 @@ def libraries() -> Path:
     return root() / "libraries"
 
 
-def remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)
-
-
 def digest(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:24]
 
 
 def known_inputs(recipe: Recipe) -> Iterator[Inputs]:
-    for file in _lists(recipe).glob("*"):
+    try:
+        files = list(_lists(recipe).iterdir())
+    except OSError:
+        return
+    for file in files:
         # A list that a crash cut short is written again by the next build.
         with suppress(OSError, ValueError, TypeError):
             yield Inputs(*json.loads(file.read_bytes()))
@@ -101,12 +109,6 @@ def _machine() -> object:
     return sys.platform, platform.machine(), platform.libc_ver()
 
 
-def root() -> Path:
-    caches = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
-    folder = os.environ.get("OPSMITH_CACHE_DIR") or os.path.join(caches, "opsmith")
-    return Path(os.path.abspath(os.path.expanduser(folder)))
-
-
 def _checksum(package: Path) -> bytes:
-    files = (package / "__init__.py", package / "__init__.pyi", package / BINARY)
+    files = (package / name for name in PACKAGE_FILES)
     return b"".join(b"%08x\n" % zlib.crc32(file.read_bytes()) for file in files)
