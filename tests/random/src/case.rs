@@ -134,7 +134,7 @@ fn is_full() -> bool {
     std::env::var("OPSMITH_FULL").is_ok_and(|value| value == "1")
 }
 
-fn only() -> Option<Vec<String>> {
+pub fn only() -> Option<Vec<String>> {
     Some(std::env::var("OPSMITH_ONLY").ok()?.split(',').map(str::to_owned).collect())
 }
 

@@ -9,6 +9,8 @@ mod generate;
 mod kernel;
 mod layout;
 mod library;
+mod memcheck;
+mod valgrind;
 mod verify;
 
 use std::io::Write;
@@ -47,6 +49,12 @@ fn corpus_gradients_and_printed_specs() {
 #[test]
 fn corpus_kernels() {
     run(&case::sample_unless_full(case::corpus()), Kernels::With);
+}
+
+#[test]
+#[ignore = "it needs valgrind"]
+fn under_valgrind() {
+    memcheck::run("under_valgrind");
 }
 
 #[derive(Clone, Copy, PartialEq)]

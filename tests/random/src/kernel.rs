@@ -11,6 +11,7 @@ use opsmith_reference::{Array, Data, Value};
 use opsmith_signature::{DType, Signature};
 
 use crate::layout::{Buffer, decode};
+use crate::valgrind;
 
 /// The arguments of a call, in memory.
 pub struct Launch<'a> {
@@ -164,8 +165,15 @@ impl<'a> Launch<'a> {
             |(bytes, width)| (Buffer::for_result(bytes, self.offset * width, garbage), bytes);
         let mut results: Vec<_> = sizes.map(allocate).collect();
         let memory: Vec<_> = results.iter_mut().map(|(buffer, _)| buffer.data()).collect();
+        let buffers = self.buffers.iter().flatten().chain(results.iter().map(|(buffer, _)| buffer));
+        let (fences, errors) =
+            (buffers.map(Buffer::fences).collect::<Vec<_>>(), valgrind::errors());
         let outcome =
             run(&memory, results.iter_mut().map(|(buffer, _)| buffer.region()).collect())?;
+        drop(fences);
+        if valgrind::errors() > errors {
+            return Err("valgrind has seen errors, which are above".into());
+        }
         let results = results.iter_mut().map(|(buffer, bytes)| buffer.result(*bytes, garbage));
         let results: Vec<_> = results.collect::<Option<_>>().ok_or("it wrote outside a result")?;
         Ok(outcome.map(|()| results))
@@ -237,5 +245,9 @@ impl Caller for Threads {
     fn run_workers(&mut self, count: usize, work: &(dyn Fn(usize) + Sync)) {
         self.used = true;
         run_on_pool(count, work);
+    }
+
+    fn wants_exact_scratch(&self) -> bool {
+        valgrind::is_running()
     }
 }

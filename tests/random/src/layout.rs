@@ -7,6 +7,8 @@ use half::{bf16, f16};
 use opsmith_reference::{Array, Data, round_to};
 use opsmith_signature::DType;
 
+use crate::valgrind::Fence;
+
 /// The bytes on each side of a tensor that a kernel must leave alone.
 const MARGIN: usize = 256;
 
@@ -16,6 +18,8 @@ pub struct Buffer {
     memory: Vec<Line>,
     /// The bytes between the margins.
     extent: Range<usize>,
+    /// The bytes from the lowest element to the end of the highest.
+    elements: Range<usize>,
     /// Where the first element is.
     pub start: usize,
     /// In bytes.
@@ -51,6 +55,10 @@ impl Buffer {
             span = stride * (shape[axis].max(1) + usize::from(pad));
         }
         let mut buffer = Self::filled(before..before + span, 0xff, start, strides);
+        let reach = (shape.iter().zip(&buffer.strides))
+            .map(|(length, stride)| length.saturating_sub(1) * stride.unsigned_abs() as usize);
+        let used = if array.is_empty() { 0 } else { reach.sum::<usize>() + width };
+        buffer.elements = before..before + used;
         buffer.store(shape, elements.iter().map(|element| &element[..width]));
         buffer
     }
@@ -90,13 +98,20 @@ impl Buffer {
 
     fn filled(extent: Range<usize>, byte: u8, start: usize, strides: Vec<i64>) -> Self {
         let memory = vec![Line([byte; 64]); (extent.end + MARGIN).div_ceil(64)];
-        Self { memory, extent, start, strides }
+        Self { memory, elements: extent.clone(), extent, start, strides }
     }
 
     /// All that a kernel may touch.
     pub fn region(&mut self) -> Range<*mut u8> {
         let base = self.memory.as_mut_ptr().cast::<u8>();
         base.wrapping_add(self.extent.start)..base.wrapping_add(self.extent.end)
+    }
+
+    /// Has valgrind report any access before the lowest element or after the highest.
+    pub fn fences(&self) -> [Fence; 2] {
+        let Range { start, end } = self.memory.as_ptr_range();
+        let (start, end) = (start.addr(), end.addr());
+        [start..start + self.elements.start, start + self.elements.end..end].map(Fence::new)
     }
 
     pub fn data(&mut self) -> *mut u8 {

@@ -1,9 +1,10 @@
 //! Compiles a batch of cases into one shared library, for this machine, and loads it.
 
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
+use std::{fs, io};
 
 use opsmith_compile::output::{File, Mode, sync};
 use opsmith_compile::{compile, host, render};
@@ -28,6 +29,23 @@ pub fn build(cases: &[Case], splits: bool) -> Vec<Build> {
 }
 
 fn build_together(cases: &[Case], splits: bool) -> Build {
+    settings::read_environment().map_err(|error| error.to_string())?;
+    let target = Target { isa: settings::isa_name(), splits, exact_scratch: false };
+    let binary = write_binary(cases, target)?;
+    // SAFETY: the file was just built from the compiler's own output.
+    unsafe { Library::open(&binary) }.map_err(|error| error.to_string())
+}
+
+#[derive(Clone, Copy)]
+pub struct Target {
+    pub isa: &'static str,
+    pub splits: bool,
+    /// Whether the driver asks the host for each piece of scratch, and keeps none on its stack.
+    pub exact_scratch: bool,
+}
+
+/// Gives the path of the shared library.
+pub fn write_binary(cases: &[Case], target: Target) -> Result<PathBuf, String> {
     let start = Instant::now();
     let name = format!("{}_to_{}", cases[0].name, cases[cases.len() - 1].name).replace('-', "_");
     let sources: Vec<_> = cases.iter().flat_map(|case| case.sources.clone()).collect();
@@ -40,23 +58,27 @@ fn build_together(cases: &[Case], splits: bool) -> Build {
         project: "",
         revision: "",
     };
-    let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("random");
+    let mut cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("random");
+    let mut kernel = repository().join("runtime/kernel");
+    if target.exact_scratch {
+        cache.push("memcheck");
+        kernel = without_stack_scratch(&kernel, &cache).map_err(|error| error.to_string())?;
+    }
     let mut files =
         compile(&sources, &library).map_err(|errors| render(&errors, &sources, false))?;
     files.retain(|file| file.path.starts_with("src/"));
     let spec = sources.iter().map(|source| source.text.as_str()).collect::<Vec<_>>().join("\n");
     files.push(File { path: "spec.yaml".into(), text: spec });
-    files.push(File { path: "Cargo.toml".into(), text: manifest(&name, splits) });
+    files.push(File { path: "Cargo.toml".into(), text: manifest(&name, &kernel, target.splits) });
 
     // Unchanged files keep their times, so cargo builds only what the compiler now emits differently.
     sync(&cache.join(&name), &files, Mode::Write).map_err(|error| error.to_string())?;
-    settings::read_environment().map_err(|error| error.to_string())?;
-    let target = cache.join(format!("target-{}", settings::isa_name()));
+    let built = cache.join(format!("target-{}", target.isa));
     let output = Command::new(env!("CARGO"))
         .args(["build", "--quiet", "--release", "--offline"])
         .current_dir(cache.join(&name))
-        .env("CARGO_TARGET_DIR", &target)
-        .env("CARGO_ENCODED_RUSTFLAGS", host::rustflags(Some(settings::isa_name()))?.join("\x1f"))
+        .env("CARGO_TARGET_DIR", &built)
+        .env("CARGO_ENCODED_RUSTFLAGS", host::rustflags(Some(target.isa))?.join("\x1f"))
         .output()
         .map_err(|error| format!("cannot start cargo: {error}"))?;
     if !output.status.success() {
@@ -69,14 +91,32 @@ fn build_together(cases: &[Case], splits: bool) -> Build {
         ));
     }
     announce(&format!("built {name} in {:.1?}", start.elapsed()));
-    let binary = target.join("release").join(format!("{DLL_PREFIX}{name}{DLL_SUFFIX}"));
-    // SAFETY: the file was just built from the compiler's own output.
-    unsafe { Library::open(&binary) }.map_err(|error| error.to_string())
+    Ok(built.join("release").join(format!("{DLL_PREFIX}{name}{DLL_SUFFIX}")))
 }
 
-fn manifest(name: &str, splits: bool) -> String {
+/// Copies the kernel crate into `cache`, with an empty block for its arena. Valgrind cannot tell apart
+/// the pieces of a block.
+fn without_stack_scratch(kernel: &Path, cache: &Path) -> io::Result<PathBuf> {
+    const BLOCK: &str = "const BLOCK: usize = ";
+    let (mut pending, mut files) = (vec!["Cargo.toml".to_owned(), "src".into()], Vec::new());
+    while let Some(path) = pending.pop() {
+        if kernel.join(&path).is_dir() {
+            for entry in fs::read_dir(kernel.join(&path))? {
+                pending.push(format!("{path}/{}", entry?.file_name().display()));
+            }
+        } else {
+            files.push(File { text: fs::read_to_string(kernel.join(&path))?, path });
+        }
+    }
+    let arena = files.iter_mut().find(|file| file.path == "src/driver/arena.rs");
+    let arena = arena.filter(|file| file.text.contains(BLOCK)).expect("the arena has a block");
+    arena.text = arena.text.replace(BLOCK, &format!("{BLOCK}0 * "));
+    sync(&cache.join("kernel"), &files, Mode::Write)?;
+    Ok(cache.join("kernel"))
+}
+
+fn manifest(name: &str, kernel: &Path, splits: bool) -> String {
     let features = &["host-only", "split-everything"][..1 + usize::from(splits)];
-    let kernel = repository().join("runtime/kernel");
     format!(
         r#"[package]
 name = "{name}"

@@ -15,6 +15,7 @@ use crate::calls::{self, Scale, Trial};
 use crate::case::Case;
 use crate::compare::Tally;
 use crate::kernel::{Launch, Results, describe};
+use crate::valgrind;
 
 /// The calls of a compiled op, smallest first, so that a failure shows a small one.
 const KERNEL_CALLS: [(Scale, &[DType]); 4] = [
@@ -62,6 +63,8 @@ pub fn case(
         }
     }
     let (reprinted, schedule) = match library {
+        // Large calls would take minutes. The lowered thresholds split small ones in the same ways.
+        Some(_) if valgrind::is_running() => (Vec::new(), &KERNEL_CALLS[..2]),
         Some(_) => (Vec::new(), &KERNEL_CALLS[..]),
         None => (reprint(&ops)?, &INTERPRETER_CALLS[..]),
     };

@@ -25,6 +25,11 @@ pub trait Caller {
     fn run_workers(&mut self, count: usize, work: &(dyn Fn(usize) + Sync)) {
         run_on_pool(count, work);
     }
+
+    /// Whether each piece of scratch is a fresh allocation of just its size, as a memory checker needs.
+    fn wants_exact_scratch(&self) -> bool {
+        false
+    }
 }
 
 /// A caller with no lock and no threads.
@@ -82,7 +87,12 @@ unsafe extern "C" fn run_workers(
 
 unsafe extern "C" fn allocate(pointer: *mut c_void, bytes: usize) -> *mut u8 {
     // SAFETY: the kernel passes the table's context.
-    unsafe { context(pointer) }.scratch.allocate(bytes)
+    let Context { caller, scratch } = unsafe { context(pointer) };
+    if caller.wants_exact_scratch() {
+        scratch.allocate_exact(bytes)
+    } else {
+        scratch.allocate(bytes)
+    }
 }
 
 unsafe extern "C" fn begin_long_work(pointer: *mut c_void) {

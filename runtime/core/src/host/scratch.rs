@@ -31,12 +31,26 @@ pub(super) struct Scratch {
 struct Block {
     data: NonNull<u8>,
     layout: Layout,
+    is_reusable: bool,
 }
 
 impl Scratch {
     /// Null if there is no such memory.
     pub fn allocate(&mut self, bytes: usize) -> *mut u8 {
         self.try_allocate(bytes).unwrap_or(std::ptr::null_mut())
+    }
+
+    /// Like `allocate`, but the piece has a block to itself, which no later call gets.
+    #[cold]
+    pub fn allocate_exact(&mut self, bytes: usize) -> *mut u8 {
+        let layout = Layout::from_size_align(bytes.max(1), ALIGNMENT).ok();
+        let Some(block) = layout.and_then(|layout| Block::with_layout(layout, false)) else {
+            return std::ptr::null_mut();
+        };
+        let data = block.data.as_ptr();
+        self.used = block.size();
+        self.blocks.push(block);
+        data
     }
 
     fn try_allocate(&mut self, bytes: usize) -> Option<*mut u8> {
@@ -55,7 +69,7 @@ impl Scratch {
         let _ = IDLE.try_with(|idle| {
             let idle = &mut *idle.borrow_mut();
             while let Some(block) = self.blocks.pop() {
-                if block.size() <= KEPT_BYTES {
+                if block.is_reusable && block.size() <= KEPT_BYTES {
                     idle.push(block);
                 }
             }
@@ -95,11 +109,15 @@ impl Block {
         } else {
             Layout::from_size_align(bytes.checked_next_multiple_of(HUGE_PAGE)?, HUGE_PAGE)
         };
-        let layout = layout.ok()?;
+        Self::with_layout(layout.ok()?, true)
+    }
+
+    fn with_layout(layout: Layout, is_reusable: bool) -> Option<Self> {
+        assert_ne!(layout.size(), 0);
         // SAFETY: the size is not zero.
         let data = NonNull::new(unsafe { alloc::alloc(layout) })?;
         advise_huge_pages(data.as_ptr(), layout.size());
-        Some(Self { data, layout })
+        Some(Self { data, layout, is_reusable })
     }
 
     fn size(&self) -> usize {
@@ -109,7 +127,7 @@ impl Block {
 
 impl Drop for Block {
     fn drop(&mut self) {
-        // SAFETY: `new` allocated the block with this layout.
+        // SAFETY: the block was allocated with this layout.
         unsafe { alloc::dealloc(self.data.as_ptr(), self.layout) }
     }
 }
