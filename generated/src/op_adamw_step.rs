@@ -49,27 +49,7 @@ pub static KERNEL: Kernel = Kernel {
                     dense: true,
                 },
                 Need {
-                    slot: 2,
-                    dtype: None,
-                    dense: true,
-                },
-                Need {
-                    slot: 3,
-                    dtype: None,
-                    dense: true,
-                },
-                Need {
                     slot: 10,
-                    dtype: None,
-                    dense: true,
-                },
-                Need {
-                    slot: 11,
-                    dtype: None,
-                    dense: true,
-                },
-                Need {
-                    slot: 12,
                     dtype: None,
                     dense: true,
                 },
@@ -94,11 +74,11 @@ impl Body for Stage0 {
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let param = frame.rows_view::<S, 1>(0);
         let grad = frame.rows_view::<S, 1>(1);
-        let exp_avg = frame.rows_view::<S, 1>(2);
-        let exp_avg_sq = frame.rows_view::<S, 1>(3);
+        let exp_avg = frame.rows_view::<S::Other, 1>(2);
+        let exp_avg_sq = frame.rows_view::<S::Other, 1>(3);
         let param_out = frame.rows_view::<S, 1>(10);
-        let exp_avg_out = frame.rows_view::<S, 1>(11);
-        let exp_avg_sq_out = frame.rows_view::<S, 1>(12);
+        let exp_avg_out = frame.rows_view::<S::Other, 1>(11);
+        let exp_avg_sq_out = frame.rows_view::<S::Other, 1>(12);
         let beta1 = frame.float(6);
         let v_3 = V::Scalar::constant(beta1);
         let v_7 = V::Scalar::constant(f64::constant(1.0) - beta1);

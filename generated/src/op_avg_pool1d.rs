@@ -99,11 +99,12 @@ pub static KERNEL: Kernel = Kernel {
 };
 
 fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
+    measures.offer(&short_rows::OFFER);
     let stride = frame.int(2);
     let v = int::eq(stride, 1);
     let n = frame.size(0);
     let size = frame.int(1);
-    let v_4 = int::add(int::floor_div(int::sub(n, size), stride), 1);
+    let v_4 = int::floor_div(n - size, stride) + 1;
     measures
         .stage(
             v,
@@ -143,7 +144,7 @@ impl Body for Stage0 {
         let n = frame.size(0);
         let size = frame.int(1);
         let stride = frame.int(2);
-        let v_4 = int::add(int::floor_div(int::sub(n, size), stride), 1);
+        let v_4 = int::floor_div(n - size, stride) + 1;
         let v_8 = Divisor::new(
             V::Scalar::constant(real::from_int::<f64>(int::max(0, size))),
         );
@@ -156,7 +157,7 @@ impl Body for Stage0 {
                         let mut sum = Sum::<V>::new();
                         x.prefetch::<V>([row, i], AHEAD);
                         for k in range(0, size) {
-                            let v_9 = int::add(i, k);
+                            let v_9 = i + k;
                             frame.check_line((v_9, 1), lanes, n, "x", 0)?;
                             sum.add(x.row([row, v_9], 1, lanes).load::<V>());
                         }
@@ -181,7 +182,7 @@ impl Body for Stage1 {
         let n = frame.size(0);
         let size = frame.int(1);
         let stride = frame.int(2);
-        let v_4 = int::add(int::floor_div(int::sub(n, size), stride), 1);
+        let v_4 = int::floor_div(n - size, stride) + 1;
         let v_8 = Divisor::new(
             V::Scalar::constant(real::from_int::<f64>(int::max(0, size))),
         );
@@ -196,7 +197,7 @@ impl Body for Stage1 {
                         x.prefetch::<V>([row, v_10], AHEAD);
                         x.prefetch::<V>([row, v_10], AHEAD + V::LANES * x.stride(1));
                         for k in range(0, size) {
-                            let v_9 = int::add(int::mul(2, i), k);
+                            let v_9 = 2 * i + k;
                             frame.check_line((v_9, 2), lanes, n, "x", 0)?;
                             sum.add(x.stepped([row, v_9], 1, 2, lanes).load::<V>());
                         }
@@ -221,7 +222,7 @@ impl Body for Stage2 {
         let n = frame.size(0);
         let size = frame.int(1);
         let stride = frame.int(2);
-        let v_4 = int::add(int::floor_div(int::sub(n, size), stride), 1);
+        let v_4 = int::floor_div(n - size, stride) + 1;
         let v_14 = Divisor::new(
             V::Scalar::constant(real::from_int::<f64>(int::max(0, size))),
         );
@@ -250,4 +251,91 @@ impl Body for Stage2 {
         }
         Ok(())
     }
+}
+
+/// The same op with a row in each lane, for rows far shorter than a vector.
+mod short_rows {
+    use opsmith_kernel::prelude::*;
+    pub static KERNEL: Kernel = Kernel {
+        unfolding: None,
+        args: &[Port::Batched(1), Port::Attribute, Port::Attribute],
+        returns: &[Port::Batched(1)],
+        temps: &[],
+        stages: &[
+            Stage {
+                variants: Variants::of::<Stage0>(),
+                per_tile: true,
+                across_rows: true,
+                splits: &[
+                    Split {
+                        step: 1,
+                        is_inner: false,
+                        folded: &[],
+                    },
+                ],
+                needs: &[],
+                copies: None,
+            },
+        ],
+        overwrites: 0,
+        measure,
+    };
+    fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
+        let n = frame.size(0);
+        let size = frame.int(1);
+        let stride = frame.int(2);
+        let v_3 = int::floor_div(n - size, stride) + 1;
+        measures
+            .stage(
+                true,
+                [(0, v_3)],
+                0.03125
+                    * (1.0
+                        + Measures::steps(0, v_3, 1.0)
+                            * (4.75 + Measures::steps(0, size, 1.0) * 2.5)),
+            );
+        Ok(())
+    }
+    struct Stage0;
+    impl Body for Stage0 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let x = frame.rows_view::<V::Storage, 2>(0);
+            let y = frame.rows_view::<V::Storage, 2>(3);
+            let n = frame.size(0);
+            let size = frame.int(1);
+            let stride = frame.int(2);
+            let v_4 = int::floor_div(n - size, stride) + 1;
+            let v_12 = Divisor::new(
+                V::Scalar::constant(real::from_int::<f64>(int::max(0, size))),
+            );
+            vectors::<V, S>(0, frame.rows())
+                .each(
+                    #[inline(always)]
+                    |row, lanes| {
+                        let (start, stop) = frame.share(0, 0, v_4);
+                        for i in range(start, stop) {
+                            let mut sum = Sum::<V>::new();
+                            let v_5 = int::mul(stride, i);
+                            for k in range(0, size) {
+                                let v_6 = int::add(v_5, k);
+                                frame.check(v_6, n, "x", 0)?;
+                                sum.add(x.row([row, v_6], 0, lanes).load::<V>());
+                            }
+                            let y_2 = Divisor::<V>::splat(v_12).divide(sum.total());
+                            y.row([row, i], 0, lanes).store(y_2);
+                        }
+                        Ok(())
+                    },
+                )?;
+            Ok(())
+        }
+    }
+    pub static OFFER: ShortRows = ShortRows {
+        kernel: &KERNEL,
+        packed: &[0, 3],
+    };
 }

@@ -20,7 +20,7 @@ pub static KERNEL: Kernel = Kernel {
     returns: &[Port::Batched(1)],
     temps: &[
         Temp {
-            kind: Kind::Wide,
+            kind: Kind::Real,
             scope: Scope::Tile,
             order: &[0, 1],
             becomes: Some(0),
@@ -127,6 +127,7 @@ pub static KERNEL: Kernel = Kernel {
 };
 
 fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
+    measures.offer(&short_rows::OFFER);
     let n = frame.size(0);
     measures.temp(true, [n]);
     measures
@@ -134,32 +135,41 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
     let stride = frame.int(2);
     let v = int::eq(stride, 1);
     let size = frame.int(1);
-    let v_4 = int::add(int::floor_div(int::sub(n, size), stride), 1);
-    let v_5 = int::lt(0, v_4);
+    let v_5 = int::floor_div(size - 1, stride);
+    let v_6 = int::floor_div(n - size, stride) + v_5 + 1;
+    let v_7 = int::lt(0, v_6);
+    let v_8 = int::min(stride, size);
+    let v_9 = v_5 + 1;
     measures
         .stage(
-            frame.is_wanted(0) && v && v_5,
-            [(0, size)],
+            frame.is_wanted(0) && v && v_7,
+            [(0, v_8)],
             1.0
-                + Measures::steps(0, size, 1.0)
-                    * (1.0 + Measures::steps(0, v_4, 32.0) * 5.75),
+                + Measures::steps(0, v_8, 1.0)
+                    * (2.0
+                        + Measures::steps(0, v_6, 32.0)
+                            * (4.25 + Measures::steps(0, v_9, 1.0) * 10.5)),
         );
-    let v_6 = int::eq(stride, 2);
+    let v_10 = int::eq(stride, 2);
     measures
         .stage(
-            frame.is_wanted(0) && !v && v_6 && v_5,
-            [(0, size)],
+            frame.is_wanted(0) && !v && v_10 && v_7,
+            [(0, v_8)],
             1.0
-                + Measures::steps(0, size, 1.0)
-                    * (1.0 + Measures::steps(0, v_4, 32.0) * 15.5),
+                + Measures::steps(0, v_8, 1.0)
+                    * (2.0
+                        + Measures::steps(0, v_6, 32.0)
+                            * (14.0 + Measures::steps(0, v_9, 1.0) * 10.5)),
         );
     measures
         .stage(
-            frame.is_wanted(0) && !v && !v_6 && v_5,
-            [(0, size)],
+            frame.is_wanted(0) && !v && !v_10 && v_7,
+            [(0, v_8)],
             1.0
-                + Measures::steps(0, size, 1.0)
-                    * (1.0 + Measures::steps(0, v_4, 32.0) * 16.5),
+                + Measures::steps(0, v_8, 1.0)
+                    * (2.0
+                        + Measures::steps(0, v_6, 32.0)
+                            * (15.0 + Measures::steps(0, v_9, 1.0) * 11.0)),
         );
     measures
         .stage(frame.is_wanted(0), [(0, n)], 1.0 + Measures::steps(0, n, 32.0) * 4.75);
@@ -172,7 +182,7 @@ impl Body for Stage0 {
     const USES_FLOAT64: bool = true;
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
-        let grad_x = frame.rows_view::<Dense<F64>, 2>(5);
+        let grad_x = frame.rows_view::<V::Storage, 2>(5);
         let n = frame.size(0);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
@@ -182,7 +192,7 @@ impl Body for Stage0 {
                     |i, lanes| {
                         grad_x
                             .row([row, i], 1, lanes)
-                            .store(V::splat(V::Scalar::constant(0.0)));
+                            .store_cached(V::splat(V::Scalar::constant(0.0)));
                         Ok(())
                     },
                 )?;
@@ -198,27 +208,84 @@ impl Body for Stage1 {
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let grad_y = frame.rows_view::<S, 2>(3);
-        let grad_x = frame.rows_view::<Dense<F64>, 2>(5);
-        let size = frame.int(1);
+        let grad_x = frame.rows_view::<V::Storage, 2>(5);
         let n = frame.size(0);
+        let size = frame.int(1);
         let stride = frame.int(2);
-        let v_4 = int::add(int::floor_div(int::sub(n, size), stride), 1);
-        let v_7 = Divisor::new(V::Scalar::constant(real::from_int::<f64>(size)));
+        let v_3 = int::floor_div(n - size, stride);
+        let v_4 = v_3 + 1;
+        let v_5 = int::lt(0, v_4);
+        let v_6 = int::min(stride, size);
+        let v_7 = size - 1;
+        let v_8 = int::floor_div(v_7, stride);
+        let v_9 = v_3 + v_8 + 1;
+        let v_10 = int::floor_mod(v_7, stride);
+        let v_16 = v_8 + 1;
+        let v_28 = Divisor::new(V::Scalar::constant(real::from_int::<f64>(size)));
         for row in range(0, frame.rows()) {
-            let (start, stop) = frame.share(0, 0, size);
-            for k in range(start, stop) {
-                vectors::<V, S>(0, v_4)
-                    .each(
-                        #[inline(always)]
-                        |i, lanes| {
-                            let v_9 = Divisor::<V>::splat(v_7)
-                                .divide(grad_y.row([row, i], 1, lanes).load::<V>());
-                            let v_10 = int::add(i, k);
-                            frame.check_line((v_10, 1), lanes, n, "grad_x", 0)?;
-                            grad_x.row([row, v_10], 1, lanes).add(v_9);
-                            Ok(())
-                        },
-                    )?;
+            if v_5 {
+                let (start, stop) = frame.share(0, 0, v_6);
+                for phase in range(start, stop) {
+                    let v_13 = v_3 + v_8 - i64::from(int::gt(phase, v_10)) + 1;
+                    vectors::<V, S>(0, v_9)
+                        .each_with(
+                            v_8..int::min(v_4, v_13),
+                            #[inline(always)]
+                            |i, lanes, is_interior| {
+                                let v_14 = i64::saturating_sub(v_13, i);
+                                let v_15 = if is_interior {
+                                    Lanes::all::<V>()
+                                } else {
+                                    Lanes::below::<V>(v_14)
+                                };
+                                let lanes_2 = lanes & v_15;
+                                if lanes_2.any() {
+                                    let v_17 = phase + i;
+                                    let mut sum = Sum::<V>::new();
+                                    for k in range(0, v_16) {
+                                        let v_18 = k + phase;
+                                        let v_19 = int::ge(v_18, 0);
+                                        let v_35 = if int::lt(v_18, size) {
+                                            let v_21 = i - k;
+                                            let v_22 = i64::saturating_sub(0, v_21);
+                                            let v_23 = if is_interior {
+                                                Lanes::all::<V>()
+                                            } else {
+                                                Lanes::all::<V>().without(Lanes::below::<V>(v_22))
+                                            };
+                                            let lanes_3 = lanes_2 & v_23;
+                                            let v_33 = if lanes_3.any() {
+                                                let v_24 = i64::saturating_sub(v_4, v_21);
+                                                let v_25 = if is_interior {
+                                                    Lanes::all::<V>()
+                                                } else {
+                                                    Lanes::below::<V>(v_24)
+                                                };
+                                                let lanes_4 = lanes_3 & v_25;
+                                                let v_31 = if lanes_4.any() {
+                                                    Divisor::<V>::splat(v_28)
+                                                        .divide(grad_y.row([row, v_21], 1, lanes_4).load::<V>())
+                                                } else {
+                                                    V::constant(0.0)
+                                                };
+                                                real::select(V::mask(v_25), v_31, V::constant(0.0))
+                                            } else {
+                                                V::constant(0.0)
+                                            };
+                                            real::select(V::mask(v_23), v_33, V::constant(0.0))
+                                        } else {
+                                            V::constant(0.0)
+                                        };
+                                        sum.add(v_35);
+                                    }
+                                    let v_36 = sum.total();
+                                    frame.check_line((v_17, 1), lanes_2, n, "grad_x", 0)?;
+                                    grad_x.row([row, v_17], 1, lanes_2).add(v_36);
+                                }
+                                Ok(())
+                            },
+                        )?;
+                }
             }
         }
         Ok(())
@@ -232,27 +299,84 @@ impl Body for Stage2 {
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let grad_y = frame.rows_view::<S, 2>(3);
-        let grad_x = frame.rows_view::<Dense<F64>, 2>(5);
-        let size = frame.int(1);
+        let grad_x = frame.rows_view::<V::Storage, 2>(5);
         let n = frame.size(0);
+        let size = frame.int(1);
         let stride = frame.int(2);
-        let v_4 = int::add(int::floor_div(int::sub(n, size), stride), 1);
-        let v_7 = Divisor::new(V::Scalar::constant(real::from_int::<f64>(size)));
+        let v_3 = int::floor_div(n - size, stride);
+        let v_4 = v_3 + 1;
+        let v_5 = int::lt(0, v_4);
+        let v_6 = int::min(stride, size);
+        let v_7 = size - 1;
+        let v_8 = int::floor_div(v_7, stride);
+        let v_9 = v_3 + v_8 + 1;
+        let v_10 = int::floor_mod(v_7, stride);
+        let v_16 = v_8 + 1;
+        let v_28 = Divisor::new(V::Scalar::constant(real::from_int::<f64>(size)));
         for row in range(0, frame.rows()) {
-            let (start, stop) = frame.share(0, 0, size);
-            for k in range(start, stop) {
-                vectors::<V, S>(0, v_4)
-                    .each(
-                        #[inline(always)]
-                        |i, lanes| {
-                            let v_9 = Divisor::<V>::splat(v_7)
-                                .divide(grad_y.row([row, i], 1, lanes).load::<V>());
-                            let v_10 = int::add(int::mul(2, i), k);
-                            frame.check_line((v_10, 2), lanes, n, "grad_x", 0)?;
-                            grad_x.stepped([row, v_10], 1, 2, lanes).add(v_9);
-                            Ok(())
-                        },
-                    )?;
+            if v_5 {
+                let (start, stop) = frame.share(0, 0, v_6);
+                for phase in range(start, stop) {
+                    let v_13 = v_3 + v_8 - i64::from(int::gt(phase, v_10)) + 1;
+                    vectors::<V, S>(0, v_9)
+                        .each_with(
+                            v_8..int::min(v_4, v_13),
+                            #[inline(always)]
+                            |i, lanes, is_interior| {
+                                let v_14 = i64::saturating_sub(v_13, i);
+                                let v_15 = if is_interior {
+                                    Lanes::all::<V>()
+                                } else {
+                                    Lanes::below::<V>(v_14)
+                                };
+                                let lanes_2 = lanes & v_15;
+                                if lanes_2.any() {
+                                    let v_17 = phase + 2 * i;
+                                    let mut sum = Sum::<V>::new();
+                                    for k in range(0, v_16) {
+                                        let v_18 = 2 * k + phase;
+                                        let v_19 = int::ge(v_18, 0);
+                                        let v_35 = if int::lt(v_18, size) {
+                                            let v_21 = i - k;
+                                            let v_22 = i64::saturating_sub(0, v_21);
+                                            let v_23 = if is_interior {
+                                                Lanes::all::<V>()
+                                            } else {
+                                                Lanes::all::<V>().without(Lanes::below::<V>(v_22))
+                                            };
+                                            let lanes_3 = lanes_2 & v_23;
+                                            let v_33 = if lanes_3.any() {
+                                                let v_24 = i64::saturating_sub(v_4, v_21);
+                                                let v_25 = if is_interior {
+                                                    Lanes::all::<V>()
+                                                } else {
+                                                    Lanes::below::<V>(v_24)
+                                                };
+                                                let lanes_4 = lanes_3 & v_25;
+                                                let v_31 = if lanes_4.any() {
+                                                    Divisor::<V>::splat(v_28)
+                                                        .divide(grad_y.row([row, v_21], 1, lanes_4).load::<V>())
+                                                } else {
+                                                    V::constant(0.0)
+                                                };
+                                                real::select(V::mask(v_25), v_31, V::constant(0.0))
+                                            } else {
+                                                V::constant(0.0)
+                                            };
+                                            real::select(V::mask(v_23), v_33, V::constant(0.0))
+                                        } else {
+                                            V::constant(0.0)
+                                        };
+                                        sum.add(v_35);
+                                    }
+                                    let v_36 = sum.total();
+                                    frame.check_line((v_17, 2), lanes_2, n, "grad_x", 0)?;
+                                    grad_x.stepped([row, v_17], 1, 2, lanes_2).add(v_36);
+                                }
+                                Ok(())
+                            },
+                        )?;
+                }
             }
         }
         Ok(())
@@ -266,28 +390,88 @@ impl Body for Stage3 {
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let grad_y = frame.rows_view::<S, 2>(3);
-        let grad_x = frame.rows_view::<Dense<F64>, 2>(5);
-        let size = frame.int(1);
+        let grad_x = frame.rows_view::<V::Storage, 2>(5);
         let n = frame.size(0);
+        let size = frame.int(1);
         let stride = frame.int(2);
-        let v_4 = int::add(int::floor_div(int::sub(n, size), stride), 1);
-        let v_7 = Divisor::new(V::Scalar::constant(real::from_int::<f64>(size)));
+        let v_3 = int::floor_div(n - size, stride);
+        let v_4 = v_3 + 1;
+        let v_5 = int::lt(0, v_4);
+        let v_6 = int::min(stride, size);
+        let v_7 = size - 1;
+        let v_8 = int::floor_div(v_7, stride);
+        let v_9 = v_3 + v_8 + 1;
+        let v_10 = int::floor_mod(v_7, stride);
+        let v_16 = v_8 + 1;
+        let v_32 = Divisor::new(V::Scalar::constant(real::from_int::<f64>(size)));
         for row in range(0, frame.rows()) {
-            let (start, stop) = frame.share(0, 0, size);
-            for k in range(start, stop) {
-                vectors::<V, S>(0, v_4)
-                    .each(
-                        #[inline(always)]
-                        |i, lanes| {
-                            let v_10 = int::mul(1, stride);
-                            let v_11 = int::add(k, int::mul(i, stride));
-                            let v_13 = Divisor::<V>::splat(v_7)
-                                .divide(grad_y.row([row, i], 1, lanes).load::<V>());
-                            frame.check_line((v_11, v_10), lanes, n, "grad_x", 0)?;
-                            grad_x.stepped([row, v_11], 1, v_10, lanes).add(v_13);
-                            Ok(())
-                        },
-                    )?;
+            if v_5 {
+                let (start, stop) = frame.share(0, 0, v_6);
+                for phase in range(start, stop) {
+                    let v_13 = v_3 + v_8 - i64::from(int::gt(phase, v_10)) + 1;
+                    vectors::<V, S>(0, v_9)
+                        .each_with(
+                            v_8..int::min(v_4, v_13),
+                            #[inline(always)]
+                            |i, lanes, is_interior| {
+                                let v_14 = i64::saturating_sub(v_13, i);
+                                let v_15 = if is_interior {
+                                    Lanes::all::<V>()
+                                } else {
+                                    Lanes::below::<V>(v_14)
+                                };
+                                let lanes_2 = lanes & v_15;
+                                if lanes_2.any() {
+                                    let v_19 = int::mul(1, stride);
+                                    let v_20 = int::add(phase, int::mul(i, stride));
+                                    let mut sum = Sum::<V>::new();
+                                    for k in range(0, v_16) {
+                                        let v_22 = int::add(int::mul(stride, k), phase);
+                                        let v_40 = if int::ge(v_22, 0) {
+                                            if int::lt(v_22, size) {
+                                                let v_25 = i - k;
+                                                let v_26 = i64::saturating_sub(0, v_25);
+                                                let v_27 = if is_interior {
+                                                    Lanes::all::<V>()
+                                                } else {
+                                                    Lanes::all::<V>().without(Lanes::below::<V>(v_26))
+                                                };
+                                                let lanes_3 = lanes_2 & v_27;
+                                                let v_37 = if lanes_3.any() {
+                                                    let v_28 = i64::saturating_sub(v_4, v_25);
+                                                    let v_29 = if is_interior {
+                                                        Lanes::all::<V>()
+                                                    } else {
+                                                        Lanes::below::<V>(v_28)
+                                                    };
+                                                    let lanes_4 = lanes_3 & v_29;
+                                                    let v_35 = if lanes_4.any() {
+                                                        Divisor::<V>::splat(v_32)
+                                                            .divide(grad_y.row([row, v_25], 1, lanes_4).load::<V>())
+                                                    } else {
+                                                        V::constant(0.0)
+                                                    };
+                                                    real::select(V::mask(v_29), v_35, V::constant(0.0))
+                                                } else {
+                                                    V::constant(0.0)
+                                                };
+                                                real::select(V::mask(v_27), v_37, V::constant(0.0))
+                                            } else {
+                                                V::constant(0.0)
+                                            }
+                                        } else {
+                                            V::constant(0.0)
+                                        };
+                                        sum.add(v_40);
+                                    }
+                                    let v_41 = sum.total();
+                                    frame.check_line((v_20, v_19), lanes_2, n, "grad_x", 0)?;
+                                    grad_x.stepped([row, v_20], 1, v_19, lanes_2).add(v_41);
+                                }
+                                Ok(())
+                            },
+                        )?;
+                }
             }
         }
         Ok(())
@@ -301,7 +485,7 @@ impl Body for Stage4 {
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let grad_x_2 = frame.rows_view::<S, 2>(4);
-        let grad_x = frame.rows_view::<Dense<F64>, 2>(5);
+        let grad_x = frame.rows_view::<V::Storage, 2>(5);
         let n = frame.size(0);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
@@ -318,4 +502,228 @@ impl Body for Stage4 {
         }
         Ok(())
     }
+}
+
+/// The same op with a row in each lane, for rows far shorter than a vector.
+mod short_rows {
+    use opsmith_kernel::prelude::*;
+    pub static KERNEL: Kernel = Kernel {
+        unfolding: None,
+        args: &[Port::Batched(1), Port::Attribute, Port::Attribute, Port::Batched(1)],
+        returns: &[Port::Batched(1)],
+        temps: &[
+            Temp {
+                kind: Kind::Real,
+                scope: Scope::Tile,
+                order: &[1, 0],
+                becomes: None,
+            },
+        ],
+        stages: &[
+            Stage {
+                variants: Variants::of::<Stage0>(),
+                per_tile: true,
+                across_rows: true,
+                splits: &[
+                    Split {
+                        step: 1,
+                        is_inner: false,
+                        folded: &[],
+                    },
+                ],
+                needs: &[],
+                copies: None,
+            },
+            Stage {
+                variants: Variants::of::<Stage1>(),
+                per_tile: true,
+                across_rows: true,
+                splits: &[
+                    Split {
+                        step: 1,
+                        is_inner: false,
+                        folded: &[(0, Fold::Sum)],
+                    },
+                ],
+                needs: &[],
+                copies: None,
+            },
+            Stage {
+                variants: Variants::of::<Stage2>(),
+                per_tile: true,
+                across_rows: true,
+                splits: &[
+                    Split {
+                        step: 1,
+                        is_inner: false,
+                        folded: &[],
+                    },
+                ],
+                needs: &[],
+                copies: None,
+            },
+        ],
+        overwrites: 0,
+        measure,
+    };
+    fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
+        let n = frame.size(0);
+        measures.temp(true, [n]);
+        measures
+            .stage(
+                frame.is_wanted(0),
+                [(0, n)],
+                0.03125 * (1.0 + Measures::steps(0, n, 1.0) * 3.25),
+            );
+        let size = frame.int(1);
+        let stride = frame.int(2);
+        let v = int::min(stride, size);
+        let v_3 = int::floor_div(size - 1, stride);
+        measures
+            .stage(
+                frame.is_wanted(0),
+                [(0, v)],
+                0.03125
+                    * (1.0
+                        + Measures::steps(0, v, 1.0)
+                            * (2.0
+                                + Measures::steps(
+                                    0,
+                                    int::floor_div(n - size, stride) + v_3 + 1,
+                                    1.0,
+                                ) * (4.25 + Measures::steps(0, v_3 + 1, 1.0) * 10.0))),
+            );
+        measures
+            .stage(
+                frame.is_wanted(0),
+                [(0, n)],
+                0.03125 * (1.0 + Measures::steps(0, n, 1.0) * 4.75),
+            );
+        Ok(())
+    }
+    struct Stage0;
+    impl Body for Stage0 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let grad_x = frame.rows_view::<V::Storage, 2>(5);
+            let n = frame.size(0);
+            vectors::<V, S>(0, frame.rows())
+                .each(
+                    #[inline(always)]
+                    |row, lanes| {
+                        let (start, stop) = frame.share(0, 0, n);
+                        for i in range(start, stop) {
+                            grad_x
+                                .row([row, i], 0, lanes)
+                                .store_cached(V::splat(V::Scalar::constant(0.0)));
+                        }
+                        Ok(())
+                    },
+                )?;
+            Ok(())
+        }
+    }
+    struct Stage1;
+    impl Body for Stage1 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let grad_y = frame.rows_view::<V::Storage, 2>(3);
+            let grad_x = frame.rows_view::<V::Storage, 2>(5);
+            let n = frame.size(0);
+            let size = frame.int(1);
+            let stride = frame.int(2);
+            let v_3 = int::floor_div(n - size, stride);
+            let v_4 = v_3 + 1;
+            let v_5 = int::lt(0, v_4);
+            let v_6 = int::min(stride, size);
+            let v_7 = size - 1;
+            let v_8 = int::floor_div(v_7, stride);
+            let v_9 = v_3 + v_8 + 1;
+            let v_10 = int::floor_mod(v_7, stride);
+            let v_15 = v_8 + 1;
+            let v_27 = Divisor::new(V::Scalar::constant(real::from_int::<f64>(size)));
+            vectors::<V, S>(0, frame.rows())
+                .each(
+                    #[inline(always)]
+                    |row, lanes| {
+                        if v_5 {
+                            let (start, stop) = frame.share(0, 0, v_6);
+                            for phase in range(start, stop) {
+                                let v_13 = v_3 + v_8 - i64::from(int::gt(phase, v_10)) + 1;
+                                for i in range(0, v_9) {
+                                    if int::lt(i, v_13) {
+                                        let v_17 = int::add(phase, int::mul(stride, i));
+                                        let mut sum = Sum::<V>::new();
+                                        for k in range(0, v_15) {
+                                            let v_19 = int::add(int::mul(stride, k), phase);
+                                            let v_33 = if int::ge(v_19, 0) {
+                                                if int::lt(v_19, size) {
+                                                    let v_22 = i - k;
+                                                    if int::ge(v_22, 0) {
+                                                        if int::lt(v_22, v_4) {
+                                                            Divisor::<V>::splat(v_27)
+                                                                .divide(grad_y.row([row, v_22], 0, lanes).load::<V>())
+                                                        } else {
+                                                            V::constant(0.0)
+                                                        }
+                                                    } else {
+                                                        V::constant(0.0)
+                                                    }
+                                                } else {
+                                                    V::constant(0.0)
+                                                }
+                                            } else {
+                                                V::constant(0.0)
+                                            };
+                                            sum.add(v_33);
+                                        }
+                                        let v_34 = sum.total();
+                                        frame.check(v_17, n, "grad_x", 0)?;
+                                        grad_x.row([row, v_17], 0, lanes).add(v_34);
+                                    }
+                                }
+                            }
+                        }
+                        Ok(())
+                    },
+                )?;
+            Ok(())
+        }
+    }
+    struct Stage2;
+    impl Body for Stage2 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let grad_x_2 = frame.rows_view::<V::Storage, 2>(4);
+            let grad_x = frame.rows_view::<V::Storage, 2>(5);
+            let n = frame.size(0);
+            vectors::<V, S>(0, frame.rows())
+                .each(
+                    #[inline(always)]
+                    |row, lanes| {
+                        let (start, stop) = frame.share(0, 0, n);
+                        for i in range(start, stop) {
+                            grad_x_2
+                                .row([row, i], 0, lanes)
+                                .store(grad_x.row([row, i], 0, lanes).load::<V>());
+                        }
+                        Ok(())
+                    },
+                )?;
+            Ok(())
+        }
+    }
+    pub static OFFER: ShortRows = ShortRows {
+        kernel: &KERNEL,
+        packed: &[0, 3, 4],
+    };
 }

@@ -130,7 +130,7 @@ impl Body for Stage0 {
                 |j, lanes| {
                     for i in range(start_2, stop_2) {
                         b_2.row([j, i], 0, lanes)
-                            .store(b.line([j, i], [1, 0], lanes).load::<V>());
+                            .store_cached(b.line([j, i], [1, 0], lanes).load::<V>());
                     }
                     Ok(())
                 },

@@ -180,26 +180,26 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v4: i64 = inputs.size(2);
     let v5: bool = true;
     let v12: i64 = int::add(-1_i64, int::mul(v4, 1));
-    let v87: bool = int::lt(v0, v3);
-    let v88: bool = int::lt(v0, v4);
-    let v89: bool = false;
-    let v90: bool = inputs.is_wanted(0);
-    let v91: bool = if v90 { v87 } else { v89 };
-    let v93: bool = inputs.is_wanted(1);
-    let v94: bool = if v93 { v88 } else { v89 };
-    let v96: bool = inputs.is_wanted(2);
-    let v98: f64 = 1.0;
-    let v99: f64 = v4 as f64;
-    let v100: f64 = real::max(v98, v99);
-    let v101: f64 = v1 as f64;
-    let v102: f64 = v3 as f64;
-    let v103: f64 = v101 * v102;
-    let v104: f64 = real::max(v98, v101);
-    let v105: f64 = real::max(v104, v103);
+    let v88: bool = int::lt(v0, v3);
+    let v89: bool = int::lt(v0, v4);
+    let v90: bool = false;
+    let v91: bool = inputs.is_wanted(0);
+    let v92: bool = if v91 { v88 } else { v90 };
+    let v94: bool = inputs.is_wanted(1);
+    let v95: bool = if v94 { v89 } else { v90 };
+    let v97: bool = inputs.is_wanted(2);
+    let v99: f64 = 1.0;
+    let v100: f64 = v4 as f64;
+    let v101: f64 = real::max(v99, v100);
+    let v102: f64 = v1 as f64;
+    let v103: f64 = v3 as f64;
+    let v104: f64 = v102 * v103;
+    let v105: f64 = real::max(v99, v102);
+    let v106: f64 = real::max(v105, v104);
     Ok(
         vec![
-            v3.word(), v2.word(), v1.word(), v4.word(), v12.word(), v91.word(), v100
-            .word(), v94.word(), v105.word(), v96.word(), v5.word()
+            v3.word(), v2.word(), v1.word(), v4.word(), v12.word(), v92.word(), v101
+            .word(), v95.word(), v106.word(), v97.word(), v5.word()
         ],
     )
 }

@@ -191,6 +191,7 @@ pub static KERNEL: Kernel = Kernel {
 };
 
 fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
+    measures.offer(&short_rows::OFFER);
     measures.temp(true, []);
     measures.temp(true, []);
     measures.temp(true, []);
@@ -320,7 +321,7 @@ impl Body for Stage2 {
                             let z_2 = V::splat(v_4)
                                 * real::tanh(Divisor::<V>::splat(v_5).divide(z));
                             if v_8 {
-                                z_3.row([row, i], 1, lanes).store(z_2);
+                                z_3.row([row, i], 1, lanes).store_cached(z_2);
                             }
                             max_2 = real::max(
                                 max_2,
@@ -506,4 +507,465 @@ impl Body for Stage5 {
             )?;
         Ok(())
     }
+}
+
+/// The same op with a row in each lane, for rows far shorter than a vector.
+mod short_rows {
+    use opsmith_kernel::prelude::*;
+    pub static KERNEL: Kernel = Kernel {
+        unfolding: None,
+        args: &[
+            Port::Batched(1),
+            Port::Batched(0),
+            Port::Attribute,
+            Port::Attribute,
+            Port::Attribute,
+        ],
+        returns: &[Port::Batched(0)],
+        temps: &[
+            Temp {
+                kind: Kind::Real,
+                scope: Scope::Tile,
+                order: &[0],
+                becomes: None,
+            },
+            Temp {
+                kind: Kind::Real,
+                scope: Scope::Tile,
+                order: &[0],
+                becomes: None,
+            },
+            Temp {
+                kind: Kind::Real,
+                scope: Scope::Tile,
+                order: &[0],
+                becomes: None,
+            },
+            Temp {
+                kind: Kind::Real,
+                scope: Scope::Tile,
+                order: &[0],
+                becomes: None,
+            },
+            Temp {
+                kind: Kind::Real,
+                scope: Scope::Tile,
+                order: &[0],
+                becomes: None,
+            },
+            Temp {
+                kind: Kind::Real,
+                scope: Scope::Tile,
+                order: &[1, 0],
+                becomes: None,
+            },
+        ],
+        stages: &[
+            Stage {
+                variants: Variants::of::<Stage0>(),
+                per_tile: true,
+                across_rows: true,
+                splits: &[
+                    Split {
+                        step: 1,
+                        is_inner: false,
+                        folded: &[(0, Fold::Max)],
+                    },
+                ],
+                needs: &[],
+                copies: None,
+            },
+            Stage {
+                variants: Variants::of::<Stage1>(),
+                per_tile: true,
+                across_rows: true,
+                splits: &[
+                    Split {
+                        step: 1,
+                        is_inner: false,
+                        folded: &[(1, Fold::Sum)],
+                    },
+                ],
+                needs: &[],
+                copies: None,
+            },
+            Stage {
+                variants: Variants::of::<Stage2>(),
+                per_tile: true,
+                across_rows: true,
+                splits: &[
+                    Split {
+                        step: 1,
+                        is_inner: false,
+                        folded: &[(2, Fold::Max)],
+                    },
+                ],
+                needs: &[],
+                copies: None,
+            },
+            Stage {
+                variants: Variants::of::<Stage3>(),
+                per_tile: true,
+                across_rows: true,
+                splits: &[
+                    Split {
+                        step: 1,
+                        is_inner: false,
+                        folded: &[(3, Fold::Sum)],
+                    },
+                ],
+                needs: &[],
+                copies: None,
+            },
+            Stage {
+                variants: Variants::of::<Stage4>(),
+                per_tile: true,
+                across_rows: true,
+                splits: &[
+                    Split {
+                        step: 1,
+                        is_inner: false,
+                        folded: &[(4, Fold::Sum)],
+                    },
+                ],
+                needs: &[],
+                copies: None,
+            },
+            Stage {
+                variants: Variants::of::<Stage5>(),
+                per_tile: true,
+                across_rows: false,
+                splits: &[],
+                needs: &[],
+                copies: None,
+            },
+        ],
+        overwrites: 0,
+        measure,
+    };
+    fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
+        measures.temp(true, []);
+        measures.temp(true, []);
+        measures.temp(true, []);
+        measures.temp(true, []);
+        measures.temp(true, []);
+        let v = frame.size(0);
+        let no_softcap = frame.is_none(4);
+        let v_3 = if no_softcap { false } else { int::le(v, 65536) };
+        measures.temp(v_3, [v]);
+        measures
+            .stage(
+                no_softcap,
+                [(0, v)],
+                0.03125 * (3.25 + Measures::steps(0, v, 1.0) * 2.5),
+            );
+        measures
+            .stage(
+                no_softcap,
+                [(0, v)],
+                0.03125 * (6.75 + Measures::steps(0, v, 1.0) * 15.5),
+            );
+        let v_4 = !no_softcap;
+        measures
+            .stage(
+                !no_softcap && v_4,
+                [(0, v)],
+                0.03125 * (3.25 + Measures::steps(0, v, 1.0) * 31.75),
+            );
+        measures
+            .stage(
+                !no_softcap && v_4,
+                [(0, v)],
+                0.03125 * (6.75 + Measures::steps(0, v, 1.0) * 16.5),
+            );
+        let label_smoothing = frame.float(3);
+        measures
+            .stage(
+                real::gt(label_smoothing, f64::constant(0.0)),
+                [(0, v)],
+                0.03125 * (3.25 + Measures::steps(0, v, 1.0) * 6.0),
+            );
+        measures.stage(true, [], 0.03125 * 164.25);
+        Ok(())
+    }
+    struct Stage0;
+    impl Body for Stage0 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let logits = frame.rows_view::<V::Storage, 2>(0);
+            let max = frame.rows_view::<V::Storage, 1>(6);
+            let no_softcap = frame.is_none(4);
+            if no_softcap {
+                let v_2 = frame.size(0);
+                vectors::<V, S>(0, frame.rows())
+                    .each(
+                        #[inline(always)]
+                        |row, lanes| {
+                            let (start, stop) = frame.share(0, 0, v_2);
+                            let mut max_2 = V::constant(-f64::INFINITY);
+                            for i in range(start, stop) {
+                                let z = logits.row([row, i], 0, lanes).load::<V>();
+                                max_2 = real::max(max_2, z);
+                            }
+                            max.row([row], 0, lanes).store_cached(max_2);
+                            Ok(())
+                        },
+                    )?;
+            }
+            Ok(())
+        }
+    }
+    struct Stage1;
+    impl Body for Stage1 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let logits = frame.rows_view::<V::Storage, 2>(0);
+            let max = frame.rows_view::<V::Storage, 1>(6);
+            let sum = frame.rows_view::<V::Storage, 1>(7);
+            let no_softcap = frame.is_none(4);
+            if no_softcap {
+                let v_2 = frame.size(0);
+                vectors::<V, S>(0, frame.rows())
+                    .each(
+                        #[inline(always)]
+                        |row, lanes| {
+                            let (start, stop) = frame.share(0, 0, v_2);
+                            let mut sum_2 = Sum::<V>::new();
+                            let v_3 = max.row([row], 0, lanes).load::<V>();
+                            let v_5 = real::select(
+                                real::is_inf(v_3),
+                                V::constant(0.0),
+                                v_3,
+                            );
+                            for i in range(start, stop) {
+                                let z = logits.row([row, i], 0, lanes).load::<V>();
+                                sum_2.add(real::exp(z - v_5));
+                            }
+                            sum.row([row], 0, lanes).store_cached(sum_2.total());
+                            Ok(())
+                        },
+                    )?;
+            }
+            Ok(())
+        }
+    }
+    struct Stage2;
+    impl Body for Stage2 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let logits = frame.rows_view::<V::Storage, 2>(0);
+            let max = frame.rows_view::<V::Storage, 1>(8);
+            let z_3 = frame.rows_view::<V::Storage, 2>(11);
+            let no_softcap = frame.is_none(4);
+            if !no_softcap {
+                let v_3 = frame.size(0);
+                let softcap = frame.float(4);
+                let v_4 = V::Scalar::constant(softcap);
+                let v_5 = Divisor::new(v_4);
+                let v_8 = int::le(v_3, 65536);
+                vectors::<V, S>(0, frame.rows())
+                    .each(
+                        #[inline(always)]
+                        |row, lanes| {
+                            let (start, stop) = frame.share(0, 0, v_3);
+                            let mut max_2 = V::constant(-f64::INFINITY);
+                            for i in range(start, stop) {
+                                let z = logits.row([row, i], 0, lanes).load::<V>();
+                                let z_2 = V::splat(v_4)
+                                    * real::tanh(Divisor::<V>::splat(v_5).divide(z));
+                                if v_8 {
+                                    z_3.row([row, i], 0, lanes).store_cached(z_2);
+                                }
+                                max_2 = real::max(max_2, z_2);
+                            }
+                            max.row([row], 0, lanes).store_cached(max_2);
+                            Ok(())
+                        },
+                    )?;
+            }
+            Ok(())
+        }
+    }
+    struct Stage3;
+    impl Body for Stage3 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let logits = frame.rows_view::<V::Storage, 2>(0);
+            let max = frame.rows_view::<V::Storage, 1>(8);
+            let sum = frame.rows_view::<V::Storage, 1>(9);
+            let z = frame.rows_view::<V::Storage, 2>(11);
+            let no_softcap = frame.is_none(4);
+            if !no_softcap {
+                let v_3 = frame.size(0);
+                let v_7 = int::le(v_3, 65536);
+                let softcap = frame.float(4);
+                let v_9 = V::Scalar::constant(softcap);
+                let v_10 = Divisor::new(v_9);
+                vectors::<V, S>(0, frame.rows())
+                    .each(
+                        #[inline(always)]
+                        |row, lanes| {
+                            let (start, stop) = frame.share(0, 0, v_3);
+                            let mut sum_2 = Sum::<V>::new();
+                            let v_4 = max.row([row], 0, lanes).load::<V>();
+                            let v_6 = real::select(
+                                real::is_inf(v_4),
+                                V::constant(0.0),
+                                v_4,
+                            );
+                            for i in range(start, stop) {
+                                let v_13 = if v_7 {
+                                    z.row([row, i], 0, lanes).load::<V>()
+                                } else {
+                                    let z_2 = logits.row([row, i], 0, lanes).load::<V>();
+                                    V::splat(v_9)
+                                        * real::tanh(Divisor::<V>::splat(v_10).divide(z_2))
+                                };
+                                sum_2.add(real::exp(v_13 - v_6));
+                            }
+                            sum.row([row], 0, lanes).store_cached(sum_2.total());
+                            Ok(())
+                        },
+                    )?;
+            }
+            Ok(())
+        }
+    }
+    struct Stage4;
+    impl Body for Stage4 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let logits = frame.rows_view::<V::Storage, 2>(0);
+            let sum = frame.rows_view::<V::Storage, 1>(10);
+            let z = frame.rows_view::<V::Storage, 2>(11);
+            let label_smoothing = frame.float(3);
+            if real::gt(label_smoothing, f64::constant(0.0)) {
+                let v_2 = frame.rows();
+                let v_3 = frame.size(0);
+                let no_softcap = frame.is_none(4);
+                let v_5 = if no_softcap { false } else { int::le(v_3, 65536) };
+                let softcap = frame.float(4);
+                let v_7 = V::Scalar::constant(softcap);
+                let v_8 = Divisor::new(v_7);
+                vectors::<V, S>(0, v_2)
+                    .each(
+                        #[inline(always)]
+                        |row, lanes| {
+                            let (start, stop) = frame.share(0, 0, v_3);
+                            let mut sum_2 = Sum::<V>::new();
+                            for i in range(start, stop) {
+                                let z_2 = logits.row([row, i], 0, lanes).load::<V>();
+                                let z_4 = if no_softcap {
+                                    z_2
+                                } else {
+                                    if v_5 {
+                                        z.row([row, i], 0, lanes).load::<V>()
+                                    } else {
+                                        V::splat(v_7)
+                                            * real::tanh(Divisor::<V>::splat(v_8).divide(z_2))
+                                    }
+                                };
+                                sum_2.add(z_4);
+                            }
+                            sum.row([row], 0, lanes).store_cached(sum_2.total());
+                            Ok(())
+                        },
+                    )?;
+            }
+            Ok(())
+        }
+    }
+    struct Stage5;
+    impl Body for Stage5 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let logits = frame.rows_view::<V::Storage, 2>(0);
+            let target = frame.rows_view::<Any, 1>(1);
+            let loss = frame.rows_view::<S, 1>(5);
+            let max = frame.rows_view::<V::Storage, 1>(6);
+            let sum = frame.rows_view::<V::Storage, 1>(7);
+            let max_2 = frame.rows_view::<V::Storage, 1>(8);
+            let sum_2 = frame.rows_view::<V::Storage, 1>(9);
+            let sum_3 = frame.rows_view::<V::Storage, 1>(10);
+            let ignore_index = frame.int(2);
+            let no_softcap = frame.is_none(4);
+            let v_4 = frame.size(0);
+            let softcap = frame.float(4);
+            let v_5 = V::Scalar::constant(softcap);
+            let label_smoothing = frame.float(3);
+            let v_8 = real::gt(label_smoothing, f64::constant(0.0));
+            let v_11 = -V::Scalar::constant(f64::constant(1.0) - label_smoothing);
+            let v_25 = V::Scalar::constant(real::from_int::<f64>(int::max(0, v_4)));
+            let v_26 = V::Scalar::constant(label_smoothing);
+            vectors::<V, S>(0, frame.rows())
+                .each(
+                    #[inline(always)]
+                    |row, lanes| {
+                        target.prefetch::<V>([row], AHEAD);
+                        let v_2 = target.row([row], 0, lanes).load_int::<V>();
+                        let v_3 = int::eq(v_2, V::Int::splat(ignore_index));
+                        let lanes_2 = lanes.without(V::lanes(v_3));
+                        let v_30 = if lanes_2.any() {
+                            frame.check_lanes::<V>(v_2, lanes_2, v_4, "logits", 0)?;
+                            let picked = logits
+                                .scattered::<
+                                    V,
+                                >([row, 0], [Some(V::ramp(row, 1)), Some(v_2)], lanes_2)
+                                .load::<V>();
+                            let picked_3 = if no_softcap {
+                                picked
+                            } else {
+                                V::splat(v_5) * real::tanh(picked / V::splat(v_5))
+                            };
+                            let total_3 = if no_softcap {
+                                let v_12 = max.row([row], 0, lanes_2).load::<V>();
+                                real::select(real::is_inf(v_12), V::constant(0.0), v_12)
+                                    + real::log(sum.row([row], 0, lanes_2).load::<V>())
+                            } else {
+                                let v_17 = max_2.row([row], 0, lanes_2).load::<V>();
+                                real::select(real::is_inf(v_17), V::constant(0.0), v_17)
+                                    + real::log(sum_2.row([row], 0, lanes_2).load::<V>())
+                            };
+                            let v_22 = real::mul_add(V::splat(v_11), picked_3, total_3);
+                            let spread_2 = if v_8 {
+                                V::splat(v_26)
+                                    * (sum_3.row([row], 0, lanes_2).load::<V>()
+                                        / V::splat(v_25))
+                            } else {
+                                V::constant(0.0)
+                            };
+                            v_22 - spread_2
+                        } else {
+                            V::constant(0.0)
+                        };
+                        let loss_2 = real::select(v_3, V::constant(0.0), v_30);
+                        loss.row([row], 0, lanes).store(loss_2);
+                        Ok(())
+                    },
+                )?;
+            Ok(())
+        }
+    }
+    pub static OFFER: ShortRows = ShortRows {
+        kernel: &KERNEL,
+        packed: &[0],
+    };
 }

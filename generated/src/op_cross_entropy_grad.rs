@@ -261,6 +261,7 @@ pub static KERNEL: Kernel = Kernel {
 };
 
 fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
+    measures.offer(&short_rows::OFFER);
     measures.temp(true, []);
     measures.temp(true, []);
     measures.temp(true, []);
@@ -430,7 +431,7 @@ impl Body for Stage2 {
                                     - V::splat(max_value_2),
                             );
                             if v_6 {
-                                term.row([row, i], 1, lanes).store(v_5);
+                                term.row([row, i], 1, lanes).store_cached(v_5);
                             }
                             sum.add_where(V::mask(lanes), v_5);
                             Ok(())
@@ -472,7 +473,7 @@ impl Body for Stage3 {
                                     logits.row([row, i], 1, lanes).load::<V>() / V::splat(v_5),
                                 );
                             if v_8 {
-                                part2_2.row([row, i], 1, lanes).store(part2);
+                                part2_2.row([row, i], 1, lanes).store_cached(part2);
                             }
                             max = real::max(
                                 max,
@@ -529,7 +530,7 @@ impl Body for Stage4 {
                             };
                             let part3 = real::exp(v_10 - V::splat(max_value2_2));
                             if v_4 {
-                                part3_2.row([row, i], 1, lanes).store(part3);
+                                part3_2.row([row, i], 1, lanes).store_cached(part3);
                             }
                             sum.add_where(V::mask(lanes), part3);
                             Ok(())
@@ -763,4 +764,683 @@ impl Body for Stage6 {
         }
         Ok(())
     }
+}
+
+/// The same op with a row in each lane, for rows far shorter than a vector.
+mod short_rows {
+    use opsmith_kernel::prelude::*;
+    pub static KERNEL: Kernel = Kernel {
+        unfolding: None,
+        args: &[
+            Port::Batched(1),
+            Port::Batched(0),
+            Port::Attribute,
+            Port::Attribute,
+            Port::Attribute,
+            Port::Batched(0),
+        ],
+        returns: &[Port::Batched(1)],
+        temps: &[
+            Temp {
+                kind: Kind::Bool,
+                scope: Scope::Tile,
+                order: &[0],
+                becomes: None,
+            },
+            Temp {
+                kind: Kind::Bool,
+                scope: Scope::Tile,
+                order: &[0],
+                becomes: None,
+            },
+            Temp {
+                kind: Kind::Real,
+                scope: Scope::Tile,
+                order: &[0],
+                becomes: None,
+            },
+            Temp {
+                kind: Kind::Real,
+                scope: Scope::Tile,
+                order: &[0],
+                becomes: None,
+            },
+            Temp {
+                kind: Kind::Real,
+                scope: Scope::Tile,
+                order: &[0],
+                becomes: None,
+            },
+            Temp {
+                kind: Kind::Real,
+                scope: Scope::Tile,
+                order: &[0],
+                becomes: None,
+            },
+            Temp {
+                kind: Kind::Real,
+                scope: Scope::Tile,
+                order: &[1, 0],
+                becomes: None,
+            },
+            Temp {
+                kind: Kind::Real,
+                scope: Scope::Tile,
+                order: &[1, 0],
+                becomes: None,
+            },
+            Temp {
+                kind: Kind::Real,
+                scope: Scope::Tile,
+                order: &[1, 0],
+                becomes: None,
+            },
+        ],
+        stages: &[
+            Stage {
+                variants: Variants::of::<Stage0>(),
+                per_tile: true,
+                across_rows: false,
+                splits: &[],
+                needs: &[],
+                copies: None,
+            },
+            Stage {
+                variants: Variants::of::<Stage1>(),
+                per_tile: true,
+                across_rows: true,
+                splits: &[
+                    Split {
+                        step: 1,
+                        is_inner: false,
+                        folded: &[(2, Fold::Max)],
+                    },
+                ],
+                needs: &[],
+                copies: None,
+            },
+            Stage {
+                variants: Variants::of::<Stage2>(),
+                per_tile: true,
+                across_rows: true,
+                splits: &[
+                    Split {
+                        step: 1,
+                        is_inner: false,
+                        folded: &[(3, Fold::Sum)],
+                    },
+                ],
+                needs: &[],
+                copies: None,
+            },
+            Stage {
+                variants: Variants::of::<Stage3>(),
+                per_tile: true,
+                across_rows: true,
+                splits: &[
+                    Split {
+                        step: 1,
+                        is_inner: false,
+                        folded: &[(4, Fold::Max)],
+                    },
+                ],
+                needs: &[],
+                copies: None,
+            },
+            Stage {
+                variants: Variants::of::<Stage4>(),
+                per_tile: true,
+                across_rows: true,
+                splits: &[
+                    Split {
+                        step: 1,
+                        is_inner: false,
+                        folded: &[(5, Fold::Sum)],
+                    },
+                ],
+                needs: &[],
+                copies: None,
+            },
+            Stage {
+                variants: Variants::of::<Stage5>(),
+                per_tile: true,
+                across_rows: true,
+                splits: &[
+                    Split {
+                        step: 1,
+                        is_inner: false,
+                        folded: &[],
+                    },
+                ],
+                needs: &[],
+                copies: None,
+            },
+            Stage {
+                variants: Variants::of::<Stage6>(),
+                per_tile: true,
+                across_rows: true,
+                splits: &[
+                    Split {
+                        step: 1,
+                        is_inner: false,
+                        folded: &[],
+                    },
+                ],
+                needs: &[],
+                copies: None,
+            },
+        ],
+        overwrites: 0,
+        measure,
+    };
+    fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
+        measures.temp(true, []);
+        measures.temp(true, []);
+        measures.temp(true, []);
+        measures.temp(true, []);
+        measures.temp(true, []);
+        measures.temp(true, []);
+        let v = frame.size(0);
+        let no_softcap = frame.is_none(4);
+        let v_3 = if no_softcap { int::le(v, 65536) } else { false };
+        measures.temp(v_3, [v]);
+        let v_5 = if no_softcap { false } else { int::le(v, 65536) };
+        measures.temp(v_5, [v]);
+        measures.temp(v_5, [v]);
+        measures.stage(true, [], 0.03125 * 15.0);
+        measures
+            .stage(
+                frame.is_wanted(0) && no_softcap,
+                [(0, v)],
+                0.03125 * (3.25 + Measures::steps(0, v, 1.0) * 2.5),
+            );
+        measures
+            .stage(
+                frame.is_wanted(0) && no_softcap,
+                [(0, v)],
+                0.03125 * (4.75 + Measures::steps(0, v, 1.0) * 17.75),
+            );
+        let v_6 = !no_softcap;
+        measures
+            .stage(
+                frame.is_wanted(0) && v_6,
+                [(0, v)],
+                0.03125 * (3.25 + Measures::steps(0, v, 1.0) * 38.75),
+            );
+        measures
+            .stage(
+                frame.is_wanted(0) && v_6,
+                [(0, v)],
+                0.03125 * (4.75 + Measures::steps(0, v, 1.0) * 18.75),
+            );
+        measures
+            .stage(
+                frame.is_wanted(0) && no_softcap,
+                [(0, v)],
+                0.03125 * (34.5 + Measures::steps(0, v, 1.0) * 16.25),
+            );
+        measures
+            .stage(
+                frame.is_wanted(0) && v_6,
+                [(0, v)],
+                0.03125 * (148.5 + Measures::steps(0, v, 1.0) * 73.75),
+            );
+        Ok(())
+    }
+    struct Stage0;
+    impl Body for Stage0 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let target = frame.rows_view::<Any, 1>(1);
+            let checked = frame.rows_view::<Dense<Bool>, 1>(7);
+            let checked_2 = frame.rows_view::<Dense<Bool>, 1>(8);
+            let ignore_index = frame.int(2);
+            let no_softcap = frame.is_none(4);
+            let v_4 = frame.size(0);
+            vectors::<V, S>(0, frame.rows())
+                .each(
+                    #[inline(always)]
+                    |row, lanes| {
+                        target.prefetch::<V>([row], AHEAD);
+                        let v_2 = target.row([row], 0, lanes).load_int::<V>();
+                        let v_3 = int::ne(v_2, V::Int::splat(ignore_index));
+                        let lanes_2 = lanes & V::lanes(v_3);
+                        let v_6 = if lanes_2.any() {
+                            frame.check_lanes::<V>(v_2, lanes_2, v_4, "grad_logits", 0)?;
+                            V::Int::splat(i64::from(true))
+                        } else {
+                            V::Int::splat(0)
+                        };
+                        let v_7 = int::select(v_3, v_6, V::Int::splat(i64::MIN));
+                        let v_8 = if no_softcap { v_7 } else { V::Int::splat(i64::MIN) };
+                        let v_9 = int::gt(v_8, V::Int::splat(0));
+                        let v_10 = if no_softcap {
+                            V::Int::splat(i64::MIN)
+                        } else {
+                            v_7
+                        };
+                        let v_11 = int::gt(v_10, V::Int::splat(0));
+                        checked
+                            .row([row], 0, lanes)
+                            .store_truncated(
+                                real::select(v_9, V::constant(1.0), V::constant(0.0)),
+                            );
+                        checked_2
+                            .row([row], 0, lanes)
+                            .store_truncated(
+                                real::select(v_11, V::constant(1.0), V::constant(0.0)),
+                            );
+                        Ok(())
+                    },
+                )?;
+            Ok(())
+        }
+    }
+    struct Stage1;
+    impl Body for Stage1 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let logits = frame.rows_view::<V::Storage, 2>(0);
+            let max_value = frame.rows_view::<V::Storage, 1>(9);
+            let no_softcap = frame.is_none(4);
+            if no_softcap {
+                let v_2 = frame.size(0);
+                vectors::<V, S>(0, frame.rows())
+                    .each(
+                        #[inline(always)]
+                        |row, lanes| {
+                            let (start, stop) = frame.share(0, 0, v_2);
+                            let mut max = V::constant(-f64::INFINITY);
+                            for i in range(start, stop) {
+                                max = real::max(
+                                    max,
+                                    logits.row([row, i], 0, lanes).load::<V>(),
+                                );
+                            }
+                            let max_value_2 = max;
+                            max_value.row([row], 0, lanes).store_cached(max_value_2);
+                            Ok(())
+                        },
+                    )?;
+            }
+            Ok(())
+        }
+    }
+    struct Stage2;
+    impl Body for Stage2 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let logits = frame.rows_view::<V::Storage, 2>(0);
+            let max_value = frame.rows_view::<V::Storage, 1>(9);
+            let sum_value = frame.rows_view::<V::Storage, 1>(10);
+            let term = frame.rows_view::<V::Storage, 2>(13);
+            let no_softcap = frame.is_none(4);
+            if no_softcap {
+                let v_2 = frame.size(0);
+                let v_6 = int::le(v_2, 65536);
+                vectors::<V, S>(0, frame.rows())
+                    .each(
+                        #[inline(always)]
+                        |row, lanes| {
+                            let (start, stop) = frame.share(0, 0, v_2);
+                            let mut sum = Sum::<V>::new();
+                            let max_value_2 = max_value.row([row], 0, lanes).load::<V>();
+                            for i in range(start, stop) {
+                                let v_5 = real::exp(
+                                    logits.row([row, i], 0, lanes).load::<V>() - max_value_2,
+                                );
+                                if v_6 {
+                                    term.row([row, i], 0, lanes).store_cached(v_5);
+                                }
+                                sum.add(v_5);
+                            }
+                            let sum_value_2 = sum.total();
+                            sum_value.row([row], 0, lanes).store_cached(sum_value_2);
+                            Ok(())
+                        },
+                    )?;
+            }
+            Ok(())
+        }
+    }
+    struct Stage3;
+    impl Body for Stage3 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let logits = frame.rows_view::<V::Storage, 2>(0);
+            let max_value2 = frame.rows_view::<V::Storage, 1>(11);
+            let part2_2 = frame.rows_view::<V::Storage, 2>(14);
+            let no_softcap = frame.is_none(4);
+            if !no_softcap {
+                let v_3 = frame.size(0);
+                let softcap = frame.float(4);
+                let v_5 = V::Scalar::constant(softcap);
+                let v_8 = int::le(v_3, 65536);
+                vectors::<V, S>(0, frame.rows())
+                    .each(
+                        #[inline(always)]
+                        |row, lanes| {
+                            let (start, stop) = frame.share(0, 0, v_3);
+                            let mut max = V::constant(-f64::INFINITY);
+                            for i in range(start, stop) {
+                                let part2 = V::splat(v_5)
+                                    * real::tanh(
+                                        logits.row([row, i], 0, lanes).load::<V>() / V::splat(v_5),
+                                    );
+                                if v_8 {
+                                    part2_2.row([row, i], 0, lanes).store_cached(part2);
+                                }
+                                max = real::max(max, part2);
+                            }
+                            let max_value2_2 = max;
+                            max_value2.row([row], 0, lanes).store_cached(max_value2_2);
+                            Ok(())
+                        },
+                    )?;
+            }
+            Ok(())
+        }
+    }
+    struct Stage4;
+    impl Body for Stage4 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let logits = frame.rows_view::<V::Storage, 2>(0);
+            let max_value2 = frame.rows_view::<V::Storage, 1>(11);
+            let sum_value2 = frame.rows_view::<V::Storage, 1>(12);
+            let part2 = frame.rows_view::<V::Storage, 2>(14);
+            let part3_2 = frame.rows_view::<V::Storage, 2>(15);
+            let no_softcap = frame.is_none(4);
+            if !no_softcap {
+                let v_3 = frame.size(0);
+                let v_4 = int::le(v_3, 65536);
+                let softcap = frame.float(4);
+                let v_7 = V::Scalar::constant(softcap);
+                vectors::<V, S>(0, frame.rows())
+                    .each(
+                        #[inline(always)]
+                        |row, lanes| {
+                            let (start, stop) = frame.share(0, 0, v_3);
+                            let mut sum = Sum::<V>::new();
+                            let max_value2_2 = max_value2
+                                .row([row], 0, lanes)
+                                .load::<V>();
+                            for i in range(start, stop) {
+                                let v_10 = if v_4 {
+                                    part2.row([row, i], 0, lanes).load::<V>()
+                                } else {
+                                    V::splat(v_7)
+                                        * real::tanh(
+                                            logits.row([row, i], 0, lanes).load::<V>() / V::splat(v_7),
+                                        )
+                                };
+                                let part3 = real::exp(v_10 - max_value2_2);
+                                if v_4 {
+                                    part3_2.row([row, i], 0, lanes).store_cached(part3);
+                                }
+                                sum.add(part3);
+                            }
+                            let sum_value2_2 = sum.total();
+                            sum_value2.row([row], 0, lanes).store_cached(sum_value2_2);
+                            Ok(())
+                        },
+                    )?;
+            }
+            Ok(())
+        }
+    }
+    struct Stage5;
+    impl Body for Stage5 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let logits = frame.rows_view::<V::Storage, 2>(0);
+            let target = frame.rows_view::<Any, 1>(1);
+            let grad_loss = frame.rows_view::<S, 1>(5);
+            let grad_logits = frame.rows_view::<V::Storage, 2>(6);
+            let max_value = frame.rows_view::<V::Storage, 1>(9);
+            let sum_value = frame.rows_view::<V::Storage, 1>(10);
+            let term = frame.rows_view::<V::Storage, 2>(13);
+            let no_softcap = frame.is_none(4);
+            if no_softcap {
+                let v_2 = frame.size(0);
+                let ignore_index = frame.int(2);
+                let label_smoothing = frame.float(3);
+                let v_5 = real::gt(label_smoothing, f64::constant(0.0));
+                let v_8 = V::Scalar::constant(label_smoothing);
+                let v_11 = V::Scalar::constant(real::from_int::<f64>(v_2));
+                let v_16 = V::Scalar::constant(f64::constant(1.0) - label_smoothing);
+                let v_25 = int::le(v_2, 65536);
+                vectors::<V, S>(0, frame.rows())
+                    .each(
+                        #[inline(always)]
+                        |row, lanes| {
+                            let (start, stop) = frame.share(0, 0, v_2);
+                            target.prefetch::<V>([row], AHEAD);
+                            let v_3 = target.row([row], 0, lanes).load_int::<V>();
+                            let v_4 = int::ne(v_3, V::Int::splat(ignore_index));
+                            grad_loss.prefetch::<V>([row], AHEAD);
+                            let d_z_2 = if v_5 {
+                                let d_spread = real::select(
+                                    v_4,
+                                    -grad_loss.row([row], 0, lanes).load::<V>(),
+                                    V::constant(0.0),
+                                );
+                                real::chain(d_spread, V::splat(v_8)) / V::splat(v_11)
+                            } else {
+                                V::constant(0.0)
+                            };
+                            let v_14 = grad_loss.row([row], 0, lanes).load::<V>();
+                            let d_picked = real::select(
+                                v_4,
+                                -real::chain(v_14, V::splat(v_16)),
+                                V::constant(0.0),
+                            );
+                            let d_total = real::select(v_4, v_14, V::constant(0.0));
+                            let sum_value_2 = sum_value.row([row], 0, lanes).load::<V>();
+                            let v_24 = real::chain(
+                                d_total,
+                                V::constant(1.0) / sum_value_2,
+                            );
+                            let max_value_2 = max_value.row([row], 0, lanes).load::<V>();
+                            for i in range(start, stop) {
+                                let v_12 = logits.row([row, i], 0, lanes).load::<V>();
+                                let v_20 = real::select(
+                                    v_4,
+                                    real::select(
+                                        int::eq(V::Int::splat(i), v_3),
+                                        d_picked,
+                                        V::constant(0.0),
+                                    ),
+                                    V::constant(0.0),
+                                );
+                                let v_21 = real::eq(v_12, V::constant(-f64::INFINITY));
+                                let v_22 = d_z_2 + v_20;
+                                let v_29 = if v_25 {
+                                    term.row([row, i], 0, lanes).load::<V>()
+                                } else {
+                                    real::exp(v_12 - max_value_2)
+                                };
+                                let grad_logits_2 = v_22
+                                    + real::select(
+                                        v_21,
+                                        V::constant(0.0),
+                                        real::chain(v_24, v_29),
+                                    );
+                                grad_logits.row([row, i], 0, lanes).store(grad_logits_2);
+                            }
+                            Ok(())
+                        },
+                    )?;
+            }
+            Ok(())
+        }
+    }
+    struct Stage6;
+    impl Body for Stage6 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let logits = frame.rows_view::<V::Storage, 2>(0);
+            let target = frame.rows_view::<Any, 1>(1);
+            let grad_loss = frame.rows_view::<S, 1>(5);
+            let grad_logits = frame.rows_view::<V::Storage, 2>(6);
+            let max_value2 = frame.rows_view::<V::Storage, 1>(11);
+            let sum_value2 = frame.rows_view::<V::Storage, 1>(12);
+            let part2 = frame.rows_view::<V::Storage, 2>(14);
+            let part3 = frame.rows_view::<V::Storage, 2>(15);
+            let no_softcap = frame.is_none(4);
+            if !no_softcap {
+                let v_3 = frame.size(0);
+                let ignore_index = frame.int(2);
+                let label_smoothing = frame.float(3);
+                let v_6 = real::gt(label_smoothing, f64::constant(0.0));
+                let softcap = frame.float(4);
+                let v_8 = V::Scalar::constant(softcap);
+                let v_9 = Divisor::new(v_8);
+                let v_19 = V::Scalar::constant(f64::constant(1.0) / softcap);
+                let v_24 = V::Scalar::constant(f64::constant(1.0) - label_smoothing);
+                let v_45 = V::Scalar::constant(label_smoothing);
+                let v_48 = V::Scalar::constant(real::from_int::<f64>(v_3));
+                let v_54 = int::le(v_3, 65536);
+                vectors::<V, S>(0, frame.rows())
+                    .each(
+                        #[inline(always)]
+                        |row, lanes| {
+                            let (start, stop) = frame.share(0, 0, v_3);
+                            target.prefetch::<V>([row], AHEAD);
+                            let v_4 = target.row([row], 0, lanes).load_int::<V>();
+                            let v_5 = int::ne(v_4, V::Int::splat(ignore_index));
+                            let mut filled = Lanes::NONE;
+                            let mut v_21 = V::constant(0.0);
+                            grad_loss.prefetch::<V>([row], AHEAD);
+                            let v_43 = grad_loss.row([row], 0, lanes).load::<V>();
+                            let d_spread = real::select(v_5, -v_43, V::constant(0.0));
+                            let d_z = real::chain(d_spread, V::splat(v_45))
+                                / V::splat(v_48);
+                            let v_49 = real::chain(d_z, V::splat(v_8));
+                            let d_total = real::select(v_5, v_43, V::constant(0.0));
+                            let sum_value2_2 = sum_value2
+                                .row([row], 0, lanes)
+                                .load::<V>();
+                            let v_61 = real::chain(
+                                d_total,
+                                V::constant(1.0) / sum_value2_2,
+                            );
+                            let max_value2_2 = max_value2
+                                .row([row], 0, lanes)
+                                .load::<V>();
+                            for i in range(start, stop) {
+                                let v_7 = logits.row([row, i], 0, lanes).load::<V>();
+                                let v_10 = Divisor::<V>::splat(v_9).divide(v_7);
+                                let v_13 = V::constant(1.0) + real::abs(real::tanh(v_10));
+                                let part = v_13 * v_13
+                                    * real::exp(V::constant(-2.0) * real::abs(v_10));
+                                let v_20 = int::eq(V::Int::splat(i), v_4);
+                                let lanes_2 = lanes & V::lanes(v_20);
+                                let v_40 = if lanes_2.any() {
+                                    let lanes_3 = lanes_2.without(filled);
+                                    if lanes_3.any() {
+                                        let d_picked = real::select(
+                                            v_5,
+                                            -real::chain(
+                                                grad_loss.row([row], 0, lanes_3).load::<V>(),
+                                                V::splat(v_24),
+                                            ),
+                                            V::constant(0.0),
+                                        );
+                                        let v_27 = real::chain(d_picked, V::splat(v_8));
+                                        frame.check_lanes::<V>(v_4, lanes_3, v_3, "logits", 0)?;
+                                        let v_29 = logits
+                                            .scattered::<
+                                                V,
+                                            >([row, 0], [Some(V::ramp(row, 1)), Some(v_4)], lanes_3)
+                                            .load::<V>() / V::splat(v_8);
+                                        let v_32 = V::constant(1.0) + real::abs(real::tanh(v_29));
+                                        v_21 = real::select(
+                                            V::mask(lanes_3),
+                                            real::chain(
+                                                real::chain(
+                                                    v_27,
+                                                    v_32 * v_32 * real::exp(V::constant(-2.0) * real::abs(v_29)),
+                                                ),
+                                                V::splat(v_19),
+                                            ),
+                                            v_21,
+                                        );
+                                        filled = filled | lanes_3;
+                                    }
+                                    v_21
+                                } else {
+                                    V::constant(0.0)
+                                };
+                                let v_42 = real::select(
+                                    v_5,
+                                    real::select(v_20, v_40, V::constant(0.0)),
+                                    V::constant(0.0),
+                                );
+                                let v_52 = if v_6 {
+                                    real::chain(real::chain(v_49, part), V::splat(v_19))
+                                } else {
+                                    V::constant(0.0)
+                                };
+                                let v_53 = v_52 + v_42;
+                                let v_58 = if v_54 {
+                                    part2.row([row, i], 0, lanes).load::<V>()
+                                } else {
+                                    V::splat(v_8) * real::tanh(v_7 / V::splat(v_8))
+                                };
+                                let v_59 = real::eq(v_58, V::constant(-f64::INFINITY));
+                                let v_64 = if v_54 {
+                                    part3.row([row, i], 0, lanes).load::<V>()
+                                } else {
+                                    real::exp(v_58 - max_value2_2)
+                                };
+                                let v_69 = real::chain(
+                                    real::chain(
+                                        real::chain(
+                                            real::select(
+                                                v_59,
+                                                V::constant(0.0),
+                                                real::chain(v_61, v_64),
+                                            ),
+                                            V::splat(v_8),
+                                        ),
+                                        part,
+                                    ),
+                                    V::splat(v_19),
+                                );
+                                let grad_logits_2 = v_53 + v_69;
+                                grad_logits.row([row, i], 0, lanes).store(grad_logits_2);
+                            }
+                            Ok(())
+                        },
+                    )?;
+            }
+            Ok(())
+        }
+    }
+    pub static OFFER: ShortRows = ShortRows {
+        kernel: &KERNEL,
+        packed: &[0, 6],
+    };
 }

@@ -116,11 +116,13 @@ impl Body for Stage0 {
                 #[inline(always)]
                 |row, lanes| {
                     for i in range(0, n) {
+                        let mut latest = V::constant(0.0);
                         let mut window = ReadWindow::<V>::new();
                         let v_3 = int::eq(i, 0);
                         let v_6 = int::gt(i, 0);
                         let v_7 = i - 1;
                         for j in range(0, m) {
+                            let previous = latest;
                             let v_2 = window.load(&cost, [row, i, j], 0, m, lanes);
                             let v_5 = if v_3 { int::eq(j, 0) } else { false };
                             let v_20 = if v_5 {
@@ -133,7 +135,8 @@ impl Body for Stage0 {
                                 };
                                 let v_10 = int::gt(j, 0);
                                 let v_13 = if v_10 {
-                                    best.row([row, i & 1, j - 1], 0, lanes).load::<V>()
+                                    let v_11 = j - 1;
+                                    previous
                                 } else {
                                     V::constant(f64::INFINITY)
                                 };
@@ -145,7 +148,9 @@ impl Body for Stage0 {
                                 };
                                 real::min(real::min(v_9, v_13), v_17)
                             };
-                            best.row([row, i & 1, j], 0, lanes).store(v_2 + v_20);
+                            let v_21 = v_2 + v_20;
+                            best.row([row, i & 1, j], 0, lanes).store_cached(v_21);
+                            latest = v_21;
                         }
                     }
                     Ok(())
@@ -167,10 +172,12 @@ impl Body for Stage1 {
         let m = frame.size(1);
         for row in range(0, frame.rows()) {
             for i in range(0, n) {
+                let mut latest = V::Scalar::constant(0.0);
                 let v_3 = int::eq(i, 0);
                 let v_6 = int::gt(i, 0);
                 let v_7 = i - 1;
                 for j in range(0, m) {
+                    let previous = latest;
                     let v_2 = cost.at([row, i, j]).load::<V::Scalar>();
                     let v_5 = if v_3 { int::eq(j, 0) } else { false };
                     let v_20 = if v_5 {
@@ -183,7 +190,8 @@ impl Body for Stage1 {
                         };
                         let v_10 = int::gt(j, 0);
                         let v_13 = if v_10 {
-                            best.at([row, i & 1, j - 1]).load::<V::Scalar>()
+                            let v_11 = j - 1;
+                            previous
                         } else {
                             V::Scalar::constant(f64::INFINITY)
                         };
@@ -195,7 +203,9 @@ impl Body for Stage1 {
                         };
                         real::min(real::min(v_9, v_13), v_17)
                     };
-                    best.at([row, i & 1, j]).store(v_2 + v_20);
+                    let v_21 = v_2 + v_20;
+                    best.at([row, i & 1, j]).store(v_21);
+                    latest = v_21;
                 }
             }
         }

@@ -41,6 +41,18 @@ pub static KERNEL: Kernel = Kernel {
             order: &[1, 2, 0],
             becomes: None,
         },
+        Temp {
+            kind: Kind::Real,
+            scope: Scope::Tile,
+            order: &[1, 2, 0],
+            becomes: None,
+        },
+        Temp {
+            kind: Kind::Real,
+            scope: Scope::Tile,
+            order: &[1, 2, 0],
+            becomes: None,
+        },
     ],
     stages: &[
         Stage {
@@ -119,6 +131,8 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
     let m = frame.size(1);
     measures.temp(true, [n, m]);
     measures.temp(true, [2, m]);
+    measures.temp(true, [2, m]);
+    measures.temp(true, [2, m]);
     let v = int::lt(0, m);
     let v_3 = int::ge(frame.rows(), 4);
     measures
@@ -143,13 +157,13 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
             0.03125
                 * (2.5
                     + Measures::steps(0, n, 1.0)
-                        * (2.5 + Measures::steps(0, m, 1.0) * 147.25)),
+                        * (2.5 + Measures::steps(0, m, 1.0) * 111.75)),
         );
     measures
         .stage(
             frame.is_wanted(0) && !v_3,
             [],
-            1.5 + Measures::steps(0, n, 1.0) * (2.5 + Measures::steps(0, m, 1.0) * 55.0),
+            1.5 + Measures::steps(0, n, 1.0) * (2.5 + Measures::steps(0, m, 1.0) * 36.0),
         );
     Ok(())
 }
@@ -169,41 +183,41 @@ impl Body for Stage0 {
                 #[inline(always)]
                 |row, lanes| {
                     for i in range(0, n) {
+                        let mut latest = V::constant(0.0);
                         let mut window = ReadWindow::<V>::new();
                         let v_3 = int::eq(i, 0);
                         let v_6 = int::gt(i, 0);
                         let v_7 = i - 1;
                         for j in range(0, m) {
+                            let previous = latest;
                             let v_2 = window.load(&cost, [row, i, j], 0, m, lanes);
                             let v_5 = if v_3 { int::eq(j, 0) } else { false };
-                            let v_19 = if v_5 {
+                            let v_16 = if v_5 {
                                 V::constant(0.0)
                             } else {
                                 let part = if v_6 {
-                                    best.prefetch::<V>([row, v_7, j + 8], 0);
                                     best.row([row, v_7, j], 0, lanes).load::<V>()
                                 } else {
                                     V::constant(f64::INFINITY)
                                 };
-                                let v_10 = int::gt(j, 0);
-                                let part2 = if v_10 {
-                                    let v_11 = j - 1;
-                                    best.prefetch::<V>([row, i, j + 7], 0);
-                                    best.row([row, i, v_11], 0, lanes).load::<V>()
+                                let v_9 = int::gt(j, 0);
+                                let part2 = if v_9 {
+                                    let v_10 = j - 1;
+                                    previous
                                 } else {
                                     V::constant(f64::INFINITY)
                                 };
-                                let v_14 = if v_6 { v_10 } else { false };
-                                let part3 = if v_14 {
-                                    let v_15 = j - 1;
-                                    best.prefetch::<V>([row, v_7, j + 7], 0);
-                                    best.row([row, v_7, v_15], 0, lanes).load::<V>()
+                                let v_12 = if v_6 { v_9 } else { false };
+                                let part3 = if v_12 {
+                                    best.row([row, v_7, j - 1], 0, lanes).load::<V>()
                                 } else {
                                     V::constant(f64::INFINITY)
                                 };
                                 real::min(real::min(part, part2), part3)
                             };
-                            best.row([row, i, j], 0, lanes).store(v_2 + v_19);
+                            let v_17 = v_2 + v_16;
+                            best.row([row, i, j], 0, lanes).store_cached(v_17);
+                            latest = v_17;
                         }
                     }
                     Ok(())
@@ -225,10 +239,12 @@ impl Body for Stage1 {
         let m = frame.size(1);
         for row in range(0, frame.rows()) {
             for i in range(0, n) {
+                let mut latest = V::Scalar::constant(0.0);
                 let v_3 = int::eq(i, 0);
                 let v_6 = int::gt(i, 0);
                 let v_7 = i - 1;
                 for j in range(0, m) {
+                    let previous = latest;
                     let v_2 = cost.at([row, i, j]).load::<V::Scalar>();
                     let v_5 = if v_3 { int::eq(j, 0) } else { false };
                     let v_16 = if v_5 {
@@ -241,7 +257,8 @@ impl Body for Stage1 {
                         };
                         let v_9 = int::gt(j, 0);
                         let part2 = if v_9 {
-                            best.at([row, i, j - 1]).load::<V::Scalar>()
+                            let v_10 = j - 1;
+                            previous
                         } else {
                             V::Scalar::constant(f64::INFINITY)
                         };
@@ -253,7 +270,9 @@ impl Body for Stage1 {
                         };
                         real::min(real::min(part, part2), part3)
                     };
-                    best.at([row, i, j]).store(v_2 + v_16);
+                    let v_17 = v_2 + v_16;
+                    best.at([row, i, j]).store(v_17);
+                    latest = v_17;
                 }
             }
         }
@@ -271,169 +290,128 @@ impl Body for Stage2 {
         let grad_cost = frame.rows_view::<S, 3>(2);
         let best = frame.rows_view::<V::Storage, 3>(3);
         let d_best = frame.rows_view::<V::Storage, 3>(4);
+        let part4 = frame.rows_view::<V::Storage, 3>(5);
+        let part5 = frame.rows_view::<V::Storage, 3>(6);
         let n = frame.size(0);
         let m = frame.size(1);
-        let v_2 = m - 1;
-        let v_4 = n - 1;
+        let v_24 = m - 1;
+        let v_26 = n - 1;
         vectors::<V, S>(0, frame.rows())
             .each(
                 #[inline(always)]
                 |row, lanes| {
                     grad_total.prefetch::<V>([row], AHEAD);
-                    let v_7 = grad_total.row([row], 0, lanes).load::<V>();
+                    let v_29 = grad_total.row([row], 0, lanes).load::<V>();
                     for i in range(0, n).rev() {
-                        let v_5 = int::eq(i, v_4);
-                        let v_9 = i + 1;
-                        let v_10 = int::lt(v_9, n);
-                        let v_38 = int::gt(i, 0);
-                        let v_39 = i - 1;
+                        let mut latest = V::constant(0.0);
+                        let mut latest_2 = V::constant(0.0);
+                        let mut latest_3 = V::constant(0.0);
+                        let v_2 = int::gt(i, 0);
+                        let v_3 = i - 1;
+                        let v_27 = int::eq(i, v_26);
+                        let v_31 = i + 1;
+                        let v_32 = int::lt(v_31, n);
                         let mut window = WriteWindow::<V>::new();
                         for j in range(0, m).rev() {
-                            let v_6 = if int::eq(j, v_2) { v_5 } else { false };
-                            let v_8 = if v_6 { v_7 } else { V::constant(0.0) };
-                            let v_11 = j + 8;
-                            best.prefetch::<V>([row, i, v_11], 0);
-                            let part = best.row([row, i, j], 0, lanes).load::<V>();
-                            let v_12 = j + 1;
-                            let v_13 = int::lt(v_12, m);
-                            let v_14 = if v_10 { v_13 } else { false };
-                            let v_37 = if v_10 {
-                                let v_15 = int::gt(j, 0);
-                                let part2 = if v_15 {
-                                    let v_16 = j - 1;
-                                    best.prefetch::<V>([row, i, j + 7], 0);
-                                    best.row([row, i, v_16], 0, lanes).load::<V>()
-                                } else {
-                                    V::constant(f64::INFINITY)
-                                };
-                                let part2_2 = if v_15 {
-                                    let v_19 = j - 1;
-                                    best.prefetch::<V>([row, v_9, j + 7], 0);
-                                    best.row([row, v_9, v_19], 0, lanes).load::<V>()
-                                } else {
-                                    V::constant(f64::INFINITY)
-                                };
-                                let part5 = real::min(real::min(part, part2_2), part2);
-                                let v_30 = real::select(
-                                    real::eq(part, part5),
+                            let previous = latest;
+                            let previous_2 = latest_2;
+                            let previous_3 = latest_3;
+                            let part = if v_2 {
+                                best.prefetch::<V>([row, v_3, j - 8], 0);
+                                best.row([row, v_3, j], 0, lanes).load::<V>()
+                            } else {
+                                V::constant(f64::INFINITY)
+                            };
+                            let v_6 = int::gt(j, 0);
+                            let part2 = if v_6 {
+                                best.row([row, i, j - 1], 0, lanes).load::<V>()
+                            } else {
+                                V::constant(f64::INFINITY)
+                            };
+                            let v_9 = if v_2 { v_6 } else { false };
+                            let part3 = if v_9 {
+                                best.row([row, v_3, j - 1], 0, lanes).load::<V>()
+                            } else {
+                                V::constant(f64::INFINITY)
+                            };
+                            let part5_2 = real::min(real::min(part, part2), part3);
+                            let v_18 = real::select(
+                                real::eq(part, part5_2),
+                                V::constant(1.0),
+                                V::constant(0.0),
+                            )
+                                + real::select(
+                                    real::eq(part2, part5_2),
                                     V::constant(1.0),
                                     V::constant(0.0),
-                                )
-                                    + real::select(
-                                        real::eq(part2_2, part5),
-                                        V::constant(1.0),
-                                        V::constant(0.0),
-                                    );
-                                let part4 = real::select(
-                                    real::is_nan(part5),
-                                    V::constant(f64::NAN),
-                                    V::constant(1.0)
-                                        / (v_30
-                                            + real::select(
-                                                real::eq(part2, part5),
-                                                V::constant(1.0),
-                                                V::constant(0.0),
-                                            )),
+                                );
+                            let part4_2 = real::select(
+                                real::is_nan(part5_2),
+                                V::constant(f64::NAN),
+                                V::constant(1.0)
+                                    / (v_18
+                                        + real::select(
+                                            real::eq(part3, part5_2),
+                                            V::constant(1.0),
+                                            V::constant(0.0),
+                                        )),
+                            );
+                            let v_23 = j + 1;
+                            let v_28 = if int::eq(j, v_24) { v_27 } else { false };
+                            let v_30 = if v_28 { v_29 } else { V::constant(0.0) };
+                            let part_2 = best.row([row, i, j], 0, lanes).load::<V>();
+                            let v_33 = int::lt(v_23, m);
+                            let v_34 = if v_32 { v_33 } else { false };
+                            let v_41 = if v_32 {
+                                let v_39 = real::chain(
+                                    d_best.row([row, v_31 & 1, j], 0, lanes).load::<V>(),
+                                    part4.row([row, v_31 & 1, j], 0, lanes).load::<V>(),
                                 );
                                 real::select(
-                                    real::lt(part5, part),
-                                    V::constant(0.0),
-                                    real::chain(
-                                        d_best.row([row, v_9 & 1, j], 0, lanes).load::<V>(),
-                                        part4,
+                                    real::lt(
+                                        part5.row([row, v_31 & 1, j], 0, lanes).load::<V>(),
+                                        part_2,
                                     ),
+                                    V::constant(0.0),
+                                    v_39,
                                 )
                             } else {
                                 V::constant(0.0)
                             };
-                            let v_58 = if v_13 {
-                                let part_2 = if v_38 {
-                                    best.prefetch::<V>([row, v_39, v_11], 0);
-                                    best.row([row, v_39, j], 0, lanes).load::<V>()
-                                } else {
-                                    V::constant(f64::INFINITY)
-                                };
-                                let part_3 = if v_38 {
-                                    best.prefetch::<V>([row, v_39, j + 9], 0);
-                                    best.row([row, v_39, v_12], 0, lanes).load::<V>()
-                                } else {
-                                    V::constant(f64::INFINITY)
-                                };
-                                let part5_2 = real::min(real::min(part_3, part), part_2);
-                                let v_51 = real::select(
-                                    real::eq(part_3, part5_2),
-                                    V::constant(1.0),
-                                    V::constant(0.0),
-                                )
-                                    + real::select(
-                                        real::eq(part, part5_2),
-                                        V::constant(1.0),
-                                        V::constant(0.0),
-                                    );
-                                let part4_2 = real::select(
-                                    real::is_nan(part5_2),
-                                    V::constant(f64::NAN),
-                                    V::constant(1.0)
-                                        / (v_51
-                                            + real::select(
-                                                real::eq(part_2, part5_2),
-                                                V::constant(1.0),
-                                                V::constant(0.0),
-                                            )),
-                                );
+                            let v_48 = if v_33 {
                                 real::select(
-                                    real::lt(part5_2, part),
+                                    real::lt(previous_3, part_2),
                                     V::constant(0.0),
-                                    real::chain(
-                                        d_best.row([row, i & 1, v_12], 0, lanes).load::<V>(),
-                                        part4_2,
-                                    ),
+                                    real::chain(previous, previous_2),
                                 )
                             } else {
                                 V::constant(0.0)
                             };
-                            let v_59 = v_37 + v_58;
-                            let v_76 = if v_14 {
-                                best.prefetch::<V>([row, i, j + 9], 0);
-                                let part_4 = best.row([row, i, v_12], 0, lanes).load::<V>();
-                                best.prefetch::<V>([row, v_9, v_11], 0);
-                                let part2_3 = best.row([row, v_9, j], 0, lanes).load::<V>();
-                                let part5_3 = real::min(real::min(part_4, part2_3), part);
-                                let v_69 = real::select(
-                                    real::eq(part_4, part5_3),
-                                    V::constant(1.0),
-                                    V::constant(0.0),
-                                )
-                                    + real::select(
-                                        real::eq(part2_3, part5_3),
-                                        V::constant(1.0),
-                                        V::constant(0.0),
-                                    );
-                                let part4_3 = real::select(
-                                    real::is_nan(part5_3),
-                                    V::constant(f64::NAN),
-                                    V::constant(1.0)
-                                        / (v_69
-                                            + real::select(
-                                                real::eq(part, part5_3),
-                                                V::constant(1.0),
-                                                V::constant(0.0),
-                                            )),
+                            let v_49 = v_41 + v_48;
+                            let v_56 = if v_34 {
+                                let v_54 = real::chain(
+                                    d_best.row([row, v_31 & 1, v_23], 0, lanes).load::<V>(),
+                                    part4.row([row, v_31 & 1, v_23], 0, lanes).load::<V>(),
                                 );
                                 real::select(
-                                    real::lt(part5_3, part),
-                                    V::constant(0.0),
-                                    real::chain(
-                                        d_best.row([row, v_9 & 1, v_12], 0, lanes).load::<V>(),
-                                        part4_3,
+                                    real::lt(
+                                        part5.row([row, v_31 & 1, v_23], 0, lanes).load::<V>(),
+                                        part_2,
                                     ),
+                                    V::constant(0.0),
+                                    v_54,
                                 )
                             } else {
                                 V::constant(0.0)
                             };
-                            let v_78 = v_8 + (v_59 + v_76);
-                            d_best.row([row, i & 1, j], 0, lanes).store(v_78);
-                            window.store(&grad_cost, [row, i, j], 0, lanes, v_78);
+                            let v_58 = v_30 + (v_49 + v_56);
+                            d_best.row([row, i & 1, j], 0, lanes).store_cached(v_58);
+                            latest = v_58;
+                            part4.row([row, i & 1, j], 0, lanes).store_cached(part4_2);
+                            latest_2 = part4_2;
+                            part5.row([row, i & 1, j], 0, lanes).store_cached(part5_2);
+                            latest_3 = part5_2;
+                            window.store(&grad_cost, [row, i, j], 0, lanes, v_58);
                         }
                         window.flush(&grad_cost, 0, lanes);
                     }
@@ -454,121 +432,109 @@ impl Body for Stage3 {
         let grad_cost = frame.rows_view::<S, 3>(2);
         let best = frame.rows_view::<V::Storage, 3>(3);
         let d_best = frame.rows_view::<V::Storage, 3>(4);
+        let part4 = frame.rows_view::<V::Storage, 3>(5);
+        let part5 = frame.rows_view::<V::Storage, 3>(6);
         let n = frame.size(0);
         let m = frame.size(1);
-        let v_2 = m - 1;
-        let v_4 = n - 1;
+        let v_23 = m - 1;
+        let v_25 = n - 1;
         for row in range(0, frame.rows()) {
-            let v_7 = grad_total.at([row]).load::<V::Scalar>();
+            let v_28 = grad_total.at([row]).load::<V::Scalar>();
             for i in range(0, n).rev() {
-                let v_5 = int::eq(i, v_4);
-                let v_9 = i + 1;
-                let v_10 = int::lt(v_9, n);
-                let v_35 = int::gt(i, 0);
-                let v_36 = i - 1;
+                let mut latest = V::Scalar::constant(0.0);
+                let mut latest_2 = V::Scalar::constant(0.0);
+                let mut latest_3 = V::Scalar::constant(0.0);
+                let v_2 = int::gt(i, 0);
+                let v_3 = i - 1;
+                let v_26 = int::eq(i, v_25);
+                let v_30 = i + 1;
+                let v_31 = int::lt(v_30, n);
                 for j in range(0, m).rev() {
-                    let v_6 = if int::eq(j, v_2) { v_5 } else { false };
-                    let v_8 = if v_6 { v_7 } else { V::Scalar::constant(0.0) };
-                    let part = best.at([row, i, j]).load::<V::Scalar>();
-                    let v_11 = j + 1;
-                    let v_12 = int::lt(v_11, m);
-                    let v_13 = if v_10 { v_12 } else { false };
-                    let v_34 = if v_10 {
-                        let v_14 = int::gt(j, 0);
-                        let part2 = if v_14 {
-                            best.at([row, i, j - 1]).load::<V::Scalar>()
-                        } else {
-                            V::Scalar::constant(f64::INFINITY)
-                        };
-                        let part2_2 = if v_14 {
-                            best.at([row, v_9, j - 1]).load::<V::Scalar>()
-                        } else {
-                            V::Scalar::constant(f64::INFINITY)
-                        };
-                        let part5 = real::min(real::min(part, part2_2), part2);
-                        if real::lt(part5, part) {
+                    let previous = latest;
+                    let previous_2 = latest_2;
+                    let previous_3 = latest_3;
+                    let part = if v_2 {
+                        best.at([row, v_3, j]).load::<V::Scalar>()
+                    } else {
+                        V::Scalar::constant(f64::INFINITY)
+                    };
+                    let v_5 = int::gt(j, 0);
+                    let part2 = if v_5 {
+                        best.at([row, i, j - 1]).load::<V::Scalar>()
+                    } else {
+                        V::Scalar::constant(f64::INFINITY)
+                    };
+                    let v_8 = if v_2 { v_5 } else { false };
+                    let part3 = if v_8 {
+                        best.at([row, v_3, j - 1]).load::<V::Scalar>()
+                    } else {
+                        V::Scalar::constant(f64::INFINITY)
+                    };
+                    let part5_2 = real::min(real::min(part, part2), part3);
+                    let part4_2 = if real::is_nan(part5_2) {
+                        V::Scalar::constant(f64::NAN)
+                    } else {
+                        let v_17 = V::Scalar::constant(
+                            f64::from(real::eq(part, part5_2)),
+                        ) + V::Scalar::constant(f64::from(real::eq(part2, part5_2)));
+                        V::Scalar::constant(1.0)
+                            / (v_17
+                                + V::Scalar::constant(f64::from(real::eq(part3, part5_2))))
+                    };
+                    let v_22 = j + 1;
+                    let v_27 = if int::eq(j, v_23) { v_26 } else { false };
+                    let v_29 = if v_27 { v_28 } else { V::Scalar::constant(0.0) };
+                    let part_2 = best.at([row, i, j]).load::<V::Scalar>();
+                    let v_32 = int::lt(v_22, m);
+                    let v_33 = if v_31 { v_32 } else { false };
+                    let v_40 = if v_31 {
+                        if real::lt(
+                            part5.at([row, v_30 & 1, j]).load::<V::Scalar>(),
+                            part_2,
+                        ) {
                             V::Scalar::constant(0.0)
                         } else {
-                            let v_21 = d_best.at([row, v_9 & 1, j]).load::<V::Scalar>();
-                            let part4 = if real::is_nan(part5) {
-                                V::Scalar::constant(f64::NAN)
-                            } else {
-                                let v_27 = V::Scalar::constant(
-                                    f64::from(real::eq(part, part5)),
-                                )
-                                    + V::Scalar::constant(f64::from(real::eq(part2_2, part5)));
-                                V::Scalar::constant(1.0)
-                                    / (v_27
-                                        + V::Scalar::constant(f64::from(real::eq(part2, part5))))
-                            };
-                            real::chain(v_21, part4)
+                            real::chain(
+                                d_best.at([row, v_30 & 1, j]).load::<V::Scalar>(),
+                                part4.at([row, v_30 & 1, j]).load::<V::Scalar>(),
+                            )
                         }
                     } else {
                         V::Scalar::constant(0.0)
                     };
-                    let v_54 = if v_12 {
-                        let part_2 = if v_35 {
-                            best.at([row, v_36, j]).load::<V::Scalar>()
-                        } else {
-                            V::Scalar::constant(f64::INFINITY)
-                        };
-                        let part_3 = if v_35 {
-                            best.at([row, v_36, v_11]).load::<V::Scalar>()
-                        } else {
-                            V::Scalar::constant(f64::INFINITY)
-                        };
-                        let part5_2 = real::min(real::min(part_3, part), part_2);
-                        if real::lt(part5_2, part) {
+                    let v_47 = if v_32 {
+                        if real::lt(previous_3, part_2) {
                             V::Scalar::constant(0.0)
                         } else {
-                            let v_41 = d_best.at([row, i & 1, v_11]).load::<V::Scalar>();
-                            let part4_2 = if real::is_nan(part5_2) {
-                                V::Scalar::constant(f64::NAN)
-                            } else {
-                                let v_47 = V::Scalar::constant(
-                                    f64::from(real::eq(part_3, part5_2)),
-                                ) + V::Scalar::constant(f64::from(real::eq(part, part5_2)));
-                                V::Scalar::constant(1.0)
-                                    / (v_47
-                                        + V::Scalar::constant(f64::from(real::eq(part_2, part5_2))))
-                            };
-                            real::chain(v_41, part4_2)
+                            real::chain(previous, previous_2)
                         }
                     } else {
                         V::Scalar::constant(0.0)
                     };
-                    let v_55 = v_34 + v_54;
-                    let v_71 = if v_13 {
-                        let part_4 = best.at([row, i, v_11]).load::<V::Scalar>();
-                        let part2_3 = best.at([row, v_9, j]).load::<V::Scalar>();
-                        let part5_3 = real::min(real::min(part_4, part2_3), part);
-                        if real::lt(part5_3, part) {
+                    let v_48 = v_40 + v_47;
+                    let v_55 = if v_33 {
+                        if real::lt(
+                            part5.at([row, v_30 & 1, v_22]).load::<V::Scalar>(),
+                            part_2,
+                        ) {
                             V::Scalar::constant(0.0)
                         } else {
-                            let v_58 = d_best
-                                .at([row, v_9 & 1, v_11])
-                                .load::<V::Scalar>();
-                            let part4_3 = if real::is_nan(part5_3) {
-                                V::Scalar::constant(f64::NAN)
-                            } else {
-                                let v_64 = V::Scalar::constant(
-                                    f64::from(real::eq(part_4, part5_3)),
-                                )
-                                    + V::Scalar::constant(
-                                        f64::from(real::eq(part2_3, part5_3)),
-                                    );
-                                V::Scalar::constant(1.0)
-                                    / (v_64
-                                        + V::Scalar::constant(f64::from(real::eq(part, part5_3))))
-                            };
-                            real::chain(v_58, part4_3)
+                            real::chain(
+                                d_best.at([row, v_30 & 1, v_22]).load::<V::Scalar>(),
+                                part4.at([row, v_30 & 1, v_22]).load::<V::Scalar>(),
+                            )
                         }
                     } else {
                         V::Scalar::constant(0.0)
                     };
-                    let v_73 = v_8 + (v_55 + v_71);
-                    d_best.at([row, i & 1, j]).store(v_73);
-                    grad_cost.at([row, i, j]).store(v_73);
+                    let v_57 = v_29 + (v_48 + v_55);
+                    d_best.at([row, i & 1, j]).store(v_57);
+                    latest = v_57;
+                    part4.at([row, i & 1, j]).store(part4_2);
+                    latest_2 = part4_2;
+                    part5.at([row, i & 1, j]).store(part5_2);
+                    latest_3 = part5_2;
+                    grad_cost.at([row, i, j]).store(v_57);
                 }
             }
         }

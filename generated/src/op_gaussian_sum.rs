@@ -132,7 +132,7 @@ impl Body for Stage0 {
                     for k in range(start_2, stop_2) {
                         query_2
                             .row([i, k], 0, lanes)
-                            .store(window.load(&query, [i, k], 0, d, lanes));
+                            .store_cached(window.load(&query, [i, k], 0, d, lanes));
                     }
                     Ok(())
                 },

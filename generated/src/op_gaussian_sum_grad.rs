@@ -266,7 +266,7 @@ impl Body for Stage0 {
                     for k in range(start_2, stop_2) {
                         centre_2
                             .row([j, k], 0, lanes)
-                            .store(window.load(&centre, [j, k], 0, d, lanes));
+                            .store_cached(window.load(&centre, [j, k], 0, d, lanes));
                     }
                     Ok(())
                 },
@@ -295,7 +295,7 @@ impl Body for Stage1 {
                     for k in range(start_2, stop_2) {
                         query_2
                             .row([i, k], 0, lanes)
-                            .store(window.load(&query, [i, k], 0, d, lanes));
+                            .store_cached(window.load(&query, [i, k], 0, d, lanes));
                     }
                     Ok(())
                 },
@@ -349,7 +349,8 @@ impl Body for Stage2 {
                             ),
                             V::splat(v_12),
                         );
-                        part.row([j_2], 0, lanes_2).store(V::constant(2.0) * d_dist2);
+                        part.row([j_2], 0, lanes_2)
+                            .store_cached(V::constant(2.0) * d_dist2);
                         Ok(())
                     },
                 )?;
@@ -360,11 +361,12 @@ impl Body for Stage2 {
                     .each(
                         #[inline(always)]
                         |j, lanes| {
-                            let v_23 = real::chain(
-                                part.row([j], 0, lanes).load::<V>(),
+                            let v_22 = part.row([j], 0, lanes).load::<V>();
+                            sum.add_product_where(
+                                V::mask(lanes) & real::ne(v_22, V::constant(0.0)),
+                                v_22,
                                 V::splat(v) - centre.row([j, k], 0, lanes).load::<V>(),
                             );
-                            sum.add_where(V::mask(lanes), v_23);
                             Ok(())
                         },
                     )?;
@@ -436,15 +438,17 @@ impl Body for Stage3 {
                                                     V::splat(v_13),
                                                 );
                                                 part.row([i_2], 0, lanes_3)
-                                                    .store(V::constant(2.0) * d_dist2);
+                                                    .store_cached(V::constant(2.0) * d_dist2);
                                                 Ok(())
                                             },
                                         )?;
                                     filled = true;
                                 }
-                                sum.add_where(
-                                    V::mask(lanes),
-                                    -real::chain(part.row([i], 0, lanes).load::<V>(), v_3),
+                                let v_23 = part.row([i], 0, lanes).load::<V>();
+                                sum.add_product_where(
+                                    V::mask(lanes) & real::ne(v_23, V::constant(0.0)),
+                                    v_23,
+                                    -v_3,
                                 );
                                 Ok(())
                             },
@@ -459,21 +463,19 @@ impl Body for Stage3 {
                     .each(
                         #[inline(always)]
                         |i_3, lanes_4| {
-                            let v_26 = grad_out.row([i_3], 0, lanes_4).load::<V>();
+                            let v_24 = grad_out.row([i_3], 0, lanes_4).load::<V>();
                             let mut sum_4 = Sum::<V>::new();
                             for k_3 in range(0, d) {
-                                let v_29 = query.row([i_3, k_3], 0, lanes_4).load::<V>()
+                                let v_27 = query.row([i_3, k_3], 0, lanes_4).load::<V>()
                                     - V::splat(centre.at([j, k_3]).load::<V::Scalar>());
-                                sum_4.add_product(v_29, v_29);
+                                sum_4.add_product(v_27, v_27);
                             }
                             let dist2_2 = sum_4.total();
                             sum_3
-                                .add_where(
-                                    V::mask(lanes_4),
-                                    real::chain(
-                                        v_26,
-                                        real::exp(Divisor::<V>::splat(v_11).divide(-dist2_2)),
-                                    ),
+                                .add_product_where(
+                                    V::mask(lanes_4) & real::ne(v_24, V::constant(0.0)),
+                                    v_24,
+                                    real::exp(Divisor::<V>::splat(v_11).divide(-dist2_2)),
                                 );
                             Ok(())
                         },

@@ -292,7 +292,7 @@ impl Body for Stage0 {
                                 for i_2 in range(0, width) {
                                     input_2
                                         .row([row, c, i, i_2], 1, lanes)
-                                        .store(
+                                        .store_cached(
                                             window.load(&input, [row, c, i, i_2], 1, width, lanes),
                                         );
                                 }
@@ -449,8 +449,8 @@ impl Body for Stage1 {
                             );
                             let v_57 = Mask::choose(v_56, v_46, V::Mask::splat(false));
                             let v_58 = Mask::choose(v_56, v_51, V::Mask::splat(false));
-                            dy.row([row, i, j], 2, lanes).store(dy_2);
-                            dx.row([row, i, j], 2, lanes).store(dx_2);
+                            dy.row([row, i, j], 2, lanes).store_cached(dy_2);
+                            dx.row([row, i, j], 2, lanes).store_cached(dx_2);
                             part.row([row, i, j], 2, lanes).store_int::<V>(v_53);
                             part_2.row([row, i, j], 2, lanes).store_int::<V>(v_48);
                             part_3
@@ -458,14 +458,14 @@ impl Body for Stage1 {
                                 .store_truncated(
                                     real::select(v_58, V::constant(1.0), V::constant(0.0)),
                                 );
-                            part_4.row([row, i, j], 2, lanes).store(v_40);
+                            part_4.row([row, i, j], 2, lanes).store_cached(v_40);
                             left.row([row, i, j], 2, lanes).store_truncated(v_21);
                             part_5
                                 .row([row, i, j], 2, lanes)
                                 .store_truncated(
                                     real::select(v_57, V::constant(1.0), V::constant(0.0)),
                                 );
-                            part_6.row([row, i, j], 2, lanes).store(v_39);
+                            part_6.row([row, i, j], 2, lanes).store_cached(v_39);
                             top.row([row, i, j], 2, lanes).store_truncated(v_38);
                             part_7
                                 .row([row, i, j], 2, lanes)

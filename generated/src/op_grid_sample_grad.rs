@@ -390,13 +390,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
                 + Measures::steps(0, channels, 32.0)
                     * (1.0
                         + Measures::steps(0, out_height, 1.0)
-                            * (1.0 + Measures::steps(0, out_width, 1.0) * 35.25)
-                        + Measures::steps(0, out_height, 1.0)
-                            * (1.0 + Measures::steps(0, out_width, 1.0) * 35.25)
-                        + Measures::steps(0, out_height, 1.0)
-                            * (1.0 + Measures::steps(0, out_width, 1.0) * 35.25)
-                        + Measures::steps(0, out_height, 1.0)
-                            * (1.0 + Measures::steps(0, out_width, 1.0) * 35.25)),
+                            * (1.0 + Measures::steps(0, out_width, 1.0) * 54.0)),
         );
     measures
         .stage(
@@ -444,7 +438,7 @@ impl Body for Stage0 {
                                 for i_3 in range(0, width) {
                                     input_2
                                         .row([row, i, i_2, i_3], 1, lanes)
-                                        .store(
+                                        .store_cached(
                                             window.load(&input, [row, i, i_2, i_3], 1, width, lanes),
                                         );
                                 }
@@ -480,7 +474,7 @@ impl Body for Stage1 {
                             for i_3 in range(0, width) {
                                 grad_input
                                     .row([row, i, i_2, i_3], 1, lanes)
-                                    .store(V::splat(V::Scalar::constant(0.0)));
+                                    .store_cached(V::splat(V::Scalar::constant(0.0)));
                             }
                         }
                         Ok(())
@@ -908,19 +902,19 @@ impl Body for Stage3 {
                         for i_2 in range(0, out_height) {
                             let mut window = ReadWindow::<V>::new();
                             for j in range(0, out_width) {
+                                let v_2 = window
+                                    .load(&grad_out, [row, i, i_2, j], 1, out_width, lanes);
                                 if part.at([row, i_2, j]).load_int::<V::Scalar>() != 0 {
                                     if part_2.at([row, i_2, j]).load_int::<V::Scalar>() != 0 {
                                         if part_3.at([row, i_2, j]).load_int::<V::Scalar>() != 0 {
                                             if part_4.at([row, i_2, j]).load_int::<V::Scalar>() != 0 {
                                                 let top_2 = top.at([row, i_2, j]).load_int::<V::Scalar>();
                                                 let left_2 = left.at([row, i_2, j]).load_int::<V::Scalar>();
-                                                let v_8 = real::chain(
-                                                    window
-                                                        .load(&grad_out, [row, i, i_2, j], 1, out_width, lanes),
-                                                    V::splat(part_5.at([row, i_2, j]).load::<V::Scalar>()),
-                                                );
                                                 let v_10 = real::chain(
-                                                    v_8,
+                                                    real::chain(
+                                                        v_2,
+                                                        V::splat(part_5.at([row, i_2, j]).load::<V::Scalar>()),
+                                                    ),
                                                     V::splat(part_6.at([row, i_2, j]).load::<V::Scalar>()),
                                                 );
                                                 frame.check(top_2, height, "grad_input", 1)?;
@@ -936,33 +930,23 @@ impl Body for Stage3 {
                                                 grad_input.row([row, i, top_2, left_2], 1, lanes).add(v_10);
                                             }
                                         }
-                                    }
-                                }
-                            }
-                        }
-                        for i_3 in range(0, out_height) {
-                            let mut window_2 = ReadWindow::<V>::new();
-                            for j_2 in range(0, out_width) {
-                                if part.at([row, i_3, j_2]).load_int::<V::Scalar>() != 0 {
-                                    if part_2.at([row, i_3, j_2]).load_int::<V::Scalar>() != 0 {
-                                        if part_7.at([row, i_3, j_2]).load_int::<V::Scalar>() != 0 {
-                                            if part_8.at([row, i_3, j_2]).load_int::<V::Scalar>() != 0 {
-                                                let top_4 = top.at([row, i_3, j_2]).load_int::<V::Scalar>();
-                                                let v_20 = real::chain(
-                                                    window_2
-                                                        .load(&grad_out, [row, i, i_3, j_2], 1, out_width, lanes),
-                                                    V::splat(part_5.at([row, i_3, j_2]).load::<V::Scalar>()),
+                                        if part_7.at([row, i_2, j]).load_int::<V::Scalar>() != 0 {
+                                            if part_8.at([row, i_2, j]).load_int::<V::Scalar>() != 0 {
+                                                let top_4 = top.at([row, i_2, j]).load_int::<V::Scalar>();
+                                                let v_18 = part_9.at([row, i_2, j]).load_int::<V::Scalar>();
+                                                let dx_2 = dx.at([row, i_2, j]).load::<V::Scalar>();
+                                                let v_19 = real::chain(
+                                                    real::chain(
+                                                        v_2,
+                                                        V::splat(part_5.at([row, i_2, j]).load::<V::Scalar>()),
+                                                    ),
+                                                    V::splat(dx_2),
                                                 );
-                                                let v_21 = part_9
-                                                    .at([row, i_3, j_2])
-                                                    .load_int::<V::Scalar>();
-                                                let dx_2 = dx.at([row, i_3, j_2]).load::<V::Scalar>();
-                                                let v_22 = real::chain(v_20, V::splat(dx_2));
                                                 frame.check(top_4, height, "grad_input", 1)?;
-                                                frame.check(v_21, width, "grad_input", 2)?;
-                                                let v_24 = int::min(j_2 + 8, v_12);
+                                                frame.check(v_18, width, "grad_input", 2)?;
+                                                let v_21 = int::min(j + 8, v_12);
                                                 let top_5 = top
-                                                    .at([row, i_3, v_24])
+                                                    .at([row, i_2, v_21])
                                                     .load_int::<V::Scalar>();
                                                 grad_input
                                                     .prefetch::<
@@ -972,46 +956,33 @@ impl Body for Stage3 {
                                                             row,
                                                             i,
                                                             top_5,
-                                                            part_9.at([row, i_3, v_24]).load_int::<V::Scalar>(),
+                                                            part_9.at([row, i_2, v_21]).load_int::<V::Scalar>(),
                                                         ],
                                                         0,
                                                     );
-                                                grad_input.row([row, i, top_4, v_21], 1, lanes).add(v_22);
+                                                grad_input.row([row, i, top_4, v_18], 1, lanes).add(v_19);
                                             }
                                         }
                                     }
                                 }
-                            }
-                        }
-                        for i_4 in range(0, out_height) {
-                            let mut window_3 = ReadWindow::<V>::new();
-                            for j_3 in range(0, out_width) {
-                                if part_10.at([row, i_4, j_3]).load_int::<V::Scalar>() != 0
-                                {
-                                    if part_11.at([row, i_4, j_3]).load_int::<V::Scalar>() != 0
-                                    {
-                                        if part_3.at([row, i_4, j_3]).load_int::<V::Scalar>() != 0 {
-                                            if part_4.at([row, i_4, j_3]).load_int::<V::Scalar>() != 0 {
-                                                let left_4 = left
-                                                    .at([row, i_4, j_3])
+                                if part_10.at([row, i_2, j]).load_int::<V::Scalar>() != 0 {
+                                    if part_11.at([row, i_2, j]).load_int::<V::Scalar>() != 0 {
+                                        if part_3.at([row, i_2, j]).load_int::<V::Scalar>() != 0 {
+                                            if part_4.at([row, i_2, j]).load_int::<V::Scalar>() != 0 {
+                                                let left_4 = left.at([row, i_2, j]).load_int::<V::Scalar>();
+                                                let v_28 = part_12
+                                                    .at([row, i_2, j])
                                                     .load_int::<V::Scalar>();
-                                                let v_32 = part_12
-                                                    .at([row, i_4, j_3])
-                                                    .load_int::<V::Scalar>();
-                                                let dy_2 = dy.at([row, i_4, j_3]).load::<V::Scalar>();
-                                                let v_34 = real::chain(
-                                                    real::chain(
-                                                        window_3
-                                                            .load(&grad_out, [row, i, i_4, j_3], 1, out_width, lanes),
-                                                        V::splat(dy_2),
-                                                    ),
-                                                    V::splat(part_6.at([row, i_4, j_3]).load::<V::Scalar>()),
+                                                let dy_2 = dy.at([row, i_2, j]).load::<V::Scalar>();
+                                                let v_30 = real::chain(
+                                                    real::chain(v_2, V::splat(dy_2)),
+                                                    V::splat(part_6.at([row, i_2, j]).load::<V::Scalar>()),
                                                 );
-                                                frame.check(v_32, height, "grad_input", 1)?;
+                                                frame.check(v_28, height, "grad_input", 1)?;
                                                 frame.check(left_4, width, "grad_input", 2)?;
-                                                let v_36 = int::min(j_3 + 8, v_12);
+                                                let v_32 = int::min(j + 8, v_12);
                                                 let left_5 = left
-                                                    .at([row, i_4, v_36])
+                                                    .at([row, i_2, v_32])
                                                     .load_int::<V::Scalar>();
                                                 grad_input
                                                     .prefetch::<
@@ -1020,46 +991,29 @@ impl Body for Stage3 {
                                                         [
                                                             row,
                                                             i,
-                                                            part_12.at([row, i_4, v_36]).load_int::<V::Scalar>(),
+                                                            part_12.at([row, i_2, v_32]).load_int::<V::Scalar>(),
                                                             left_5,
                                                         ],
                                                         0,
                                                     );
-                                                grad_input.row([row, i, v_32, left_4], 1, lanes).add(v_34);
+                                                grad_input.row([row, i, v_28, left_4], 1, lanes).add(v_30);
                                             }
                                         }
-                                    }
-                                }
-                            }
-                        }
-                        for i_5 in range(0, out_height) {
-                            let mut window_4 = ReadWindow::<V>::new();
-                            for j_4 in range(0, out_width) {
-                                if part_10.at([row, i_5, j_4]).load_int::<V::Scalar>() != 0
-                                {
-                                    if part_11.at([row, i_5, j_4]).load_int::<V::Scalar>() != 0
-                                    {
-                                        if part_7.at([row, i_5, j_4]).load_int::<V::Scalar>() != 0 {
-                                            if part_8.at([row, i_5, j_4]).load_int::<V::Scalar>() != 0 {
-                                                let v_43 = part_9
-                                                    .at([row, i_5, j_4])
+                                        if part_7.at([row, i_2, j]).load_int::<V::Scalar>() != 0 {
+                                            if part_8.at([row, i_2, j]).load_int::<V::Scalar>() != 0 {
+                                                let v_36 = part_9.at([row, i_2, j]).load_int::<V::Scalar>();
+                                                let dx_3 = dx.at([row, i_2, j]).load::<V::Scalar>();
+                                                let v_37 = part_12
+                                                    .at([row, i_2, j])
                                                     .load_int::<V::Scalar>();
-                                                let dx_3 = dx.at([row, i_5, j_4]).load::<V::Scalar>();
-                                                let v_44 = part_12
-                                                    .at([row, i_5, j_4])
-                                                    .load_int::<V::Scalar>();
-                                                let dy_3 = dy.at([row, i_5, j_4]).load::<V::Scalar>();
-                                                let v_46 = real::chain(
-                                                    real::chain(
-                                                        window_4
-                                                            .load(&grad_out, [row, i, i_5, j_4], 1, out_width, lanes),
-                                                        V::splat(dy_3),
-                                                    ),
+                                                let dy_3 = dy.at([row, i_2, j]).load::<V::Scalar>();
+                                                let v_39 = real::chain(
+                                                    real::chain(v_2, V::splat(dy_3)),
                                                     V::splat(dx_3),
                                                 );
-                                                frame.check(v_44, height, "grad_input", 1)?;
-                                                frame.check(v_43, width, "grad_input", 2)?;
-                                                let v_48 = int::min(j_4 + 8, v_12);
+                                                frame.check(v_37, height, "grad_input", 1)?;
+                                                frame.check(v_36, width, "grad_input", 2)?;
+                                                let v_41 = int::min(j + 8, v_12);
                                                 grad_input
                                                     .prefetch::<
                                                         V,
@@ -1067,12 +1021,12 @@ impl Body for Stage3 {
                                                         [
                                                             row,
                                                             i,
-                                                            part_12.at([row, i_5, v_48]).load_int::<V::Scalar>(),
-                                                            part_9.at([row, i_5, v_48]).load_int::<V::Scalar>(),
+                                                            part_12.at([row, i_2, v_41]).load_int::<V::Scalar>(),
+                                                            part_9.at([row, i_2, v_41]).load_int::<V::Scalar>(),
                                                         ],
                                                         0,
                                                     );
-                                                grad_input.row([row, i, v_44, v_43], 1, lanes).add(v_46);
+                                                grad_input.row([row, i, v_37, v_36], 1, lanes).add(v_39);
                                             }
                                         }
                                     }

@@ -337,11 +337,15 @@ impl Body for Stage0 {
                                         .row([row, g, c_3, i_4], 3, lanes_4)
                                         .load::<V>();
                                     grad_y.prefetch::<V>([row, g, c_3, i_4], AHEAD);
-                                    let v_56 = real::chain(
-                                        grad_y.row([row, g, c_3, i_4], 3, lanes_4).load::<V>(),
-                                        (v_52 - V::splat(mu)) * V::splat(rstd),
-                                    );
-                                    sum_15.add_where(V::mask(lanes_4), v_56);
+                                    let v_53 = grad_y
+                                        .row([row, g, c_3, i_4], 3, lanes_4)
+                                        .load::<V>();
+                                    sum_15
+                                        .add_product_where(
+                                            V::mask(lanes_4) & real::ne(v_53, V::constant(0.0)),
+                                            v_53,
+                                            (v_52 - V::splat(mu)) * V::splat(rstd),
+                                        );
                                     Ok(())
                                 },
                             )?;

@@ -70,6 +70,7 @@ pub static KERNEL: Kernel = Kernel {
 };
 
 fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
+    measures.offer(&short_rows::OFFER);
     let v = frame.size(0);
     measures
         .stage(
@@ -143,4 +144,111 @@ impl Body for Stage0 {
         }
         Ok(())
     }
+}
+
+/// The same op with a row in each lane, for rows far shorter than a vector.
+mod short_rows {
+    use opsmith_kernel::prelude::*;
+    pub static KERNEL: Kernel = Kernel {
+        unfolding: None,
+        args: &[Port::Batched(1), Port::Batched(1), Port::Attribute, Port::Batched(0)],
+        returns: &[Port::Batched(1), Port::Batched(1)],
+        temps: &[],
+        stages: &[
+            Stage {
+                variants: Variants::of::<Stage0>(),
+                per_tile: true,
+                across_rows: true,
+                splits: &[
+                    Split {
+                        step: 1,
+                        is_inner: false,
+                        folded: &[],
+                    },
+                ],
+                needs: &[],
+                copies: None,
+            },
+        ],
+        overwrites: 0,
+        measure,
+    };
+    fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
+        let v = frame.size(0);
+        measures
+            .stage(
+                frame.is_wanted(0) || frame.is_wanted(1),
+                [(0, v)],
+                0.03125 * (2.5 + Measures::steps(0, v, 1.0) * 73.5),
+            );
+        Ok(())
+    }
+    struct Stage0;
+    impl Body for Stage0 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let input = frame.rows_view::<V::Storage, 2>(0);
+            let target = frame.rows_view::<V::Storage, 2>(1);
+            let grad_loss = frame.rows_view::<S, 1>(3);
+            let grad_input = frame.rows_view::<V::Storage, 2>(4);
+            let grad_target = frame.rows_view::<V::Storage, 2>(5);
+            let v_2 = frame.size(0);
+            let beta = frame.float(2);
+            let v_6 = V::Scalar::constant(f64::constant(1.0) - beta);
+            let v_9 = V::Scalar::constant(beta);
+            let wants_grad_input = frame.is_wanted(0);
+            let wants_grad_target = frame.is_wanted(1);
+            vectors::<V, S>(0, frame.rows())
+                .each(
+                    #[inline(always)]
+                    |row, lanes| {
+                        let (start, stop) = frame.share(0, 0, v_2);
+                        grad_loss.prefetch::<V>([row], AHEAD);
+                        let v_12 = grad_loss.row([row], 0, lanes).load::<V>();
+                        for i in range(start, stop) {
+                            let v_3 = input.row([row, i], 0, lanes).load::<V>();
+                            let v_4 = real::exp(v_3);
+                            let q = V::splat(v_6) * v_4;
+                            let v_7 = target.row([row, i], 0, lanes).load::<V>();
+                            let v_8 = real::exp(v_7);
+                            let p = V::splat(v_9) * v_8;
+                            let log_m = real::log(p + q);
+                            if wants_grad_input {
+                                let d_q = real::select(
+                                    real::eq(q, V::constant(0.0)),
+                                    V::constant(0.0),
+                                    real::chain(v_12, v_3 - log_m),
+                                );
+                                let grad_input_2 = real::chain(
+                                    real::chain(d_q, V::splat(v_6)),
+                                    v_4,
+                                );
+                                grad_input.row([row, i], 0, lanes).store(grad_input_2);
+                            }
+                            if wants_grad_target {
+                                let d_p = real::select(
+                                    real::eq(p, V::constant(0.0)),
+                                    V::constant(0.0),
+                                    real::chain(v_12, v_7 - log_m),
+                                );
+                                let grad_target_2 = real::chain(
+                                    real::chain(d_p, V::splat(v_9)),
+                                    v_8,
+                                );
+                                grad_target.row([row, i], 0, lanes).store(grad_target_2);
+                            }
+                        }
+                        Ok(())
+                    },
+                )?;
+            Ok(())
+        }
+    }
+    pub static OFFER: ShortRows = ShortRows {
+        kernel: &KERNEL,
+        packed: &[0, 1, 4, 5],
+    };
 }

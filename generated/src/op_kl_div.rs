@@ -72,6 +72,7 @@ pub static KERNEL: Kernel = Kernel {
 };
 
 fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
+    measures.offer(&short_rows::OFFER);
     measures.temp(true, []);
     let v = frame.size(0);
     measures.stage(true, [(0, v)], 13.75 + Measures::steps(0, v, 32.0) * 42.0);
@@ -140,4 +141,120 @@ impl Body for Stage1 {
             )?;
         Ok(())
     }
+}
+
+/// The same op with a row in each lane, for rows far shorter than a vector.
+mod short_rows {
+    use opsmith_kernel::prelude::*;
+    pub static KERNEL: Kernel = Kernel {
+        unfolding: None,
+        args: &[Port::Batched(1), Port::Batched(1), Port::Attribute],
+        returns: &[Port::Batched(0)],
+        temps: &[
+            Temp {
+                kind: Kind::Real,
+                scope: Scope::Tile,
+                order: &[0],
+                becomes: None,
+            },
+        ],
+        stages: &[
+            Stage {
+                variants: Variants::of::<Stage0>(),
+                per_tile: true,
+                across_rows: true,
+                splits: &[
+                    Split {
+                        step: 1,
+                        is_inner: false,
+                        folded: &[(0, Fold::Sum)],
+                    },
+                ],
+                needs: &[],
+                copies: None,
+            },
+            Stage {
+                variants: Variants::of::<Stage1>(),
+                per_tile: true,
+                across_rows: false,
+                splits: &[],
+                needs: &[],
+                copies: None,
+            },
+        ],
+        overwrites: 0,
+        measure,
+    };
+    fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
+        measures.temp(true, []);
+        let v = frame.size(0);
+        measures
+            .stage(true, [(0, v)], 0.03125 * (3.25 + Measures::steps(0, v, 1.0) * 42.0));
+        measures.stage(true, [], 0.03125 * 4.75);
+        Ok(())
+    }
+    struct Stage0;
+    impl Body for Stage0 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let input = frame.rows_view::<V::Storage, 2>(0);
+            let target = frame.rows_view::<V::Storage, 2>(1);
+            let loss = frame.rows_view::<V::Storage, 1>(4);
+            let v_2 = frame.size(0);
+            let log_target = frame.int(2) != 0;
+            vectors::<V, S>(0, frame.rows())
+                .each(
+                    #[inline(always)]
+                    |row, lanes| {
+                        let (start, stop) = frame.share(0, 0, v_2);
+                        let mut sum = Sum::<V>::new();
+                        for i in range(start, stop) {
+                            let v_3 = target.row([row, i], 0, lanes).load::<V>();
+                            let p = if log_target { real::exp(v_3) } else { v_3 };
+                            let v_5 = real::eq(p, V::constant(0.0));
+                            let log_p = if log_target { v_3 } else { real::log(v_3) };
+                            sum.add(
+                                real::select(
+                                    v_5,
+                                    V::constant(0.0),
+                                    p * (log_p - input.row([row, i], 0, lanes).load::<V>()),
+                                ),
+                            );
+                        }
+                        let loss_2 = sum.total();
+                        loss.row([row], 0, lanes).store_cached(loss_2);
+                        Ok(())
+                    },
+                )?;
+            Ok(())
+        }
+    }
+    struct Stage1;
+    impl Body for Stage1 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let loss_2 = frame.rows_view::<S, 1>(3);
+            let loss = frame.rows_view::<V::Storage, 1>(4);
+            vectors::<V, S>(0, frame.rows())
+                .each(
+                    #[inline(always)]
+                    |row, lanes| {
+                        let loss_3 = loss.row([row], 0, lanes).load::<V>();
+                        loss_2.row([row], 0, lanes).store(loss_3);
+                        Ok(())
+                    },
+                )?;
+            Ok(())
+        }
+    }
+    pub static OFFER: ShortRows = ShortRows {
+        kernel: &KERNEL,
+        packed: &[0, 1],
+    };
 }

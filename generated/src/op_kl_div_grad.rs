@@ -74,6 +74,7 @@ pub static KERNEL: Kernel = Kernel {
 };
 
 fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
+    measures.offer(&short_rows::OFFER);
     let v = frame.size(0);
     measures
         .stage(
@@ -161,4 +162,125 @@ impl Body for Stage0 {
         }
         Ok(())
     }
+}
+
+/// The same op with a row in each lane, for rows far shorter than a vector.
+mod short_rows {
+    use opsmith_kernel::prelude::*;
+    pub static KERNEL: Kernel = Kernel {
+        unfolding: None,
+        args: &[Port::Batched(1), Port::Batched(1), Port::Attribute, Port::Batched(0)],
+        returns: &[Port::Batched(1), Port::Batched(1)],
+        temps: &[],
+        stages: &[
+            Stage {
+                variants: Variants::of::<Stage0>(),
+                per_tile: true,
+                across_rows: true,
+                splits: &[
+                    Split {
+                        step: 1,
+                        is_inner: false,
+                        folded: &[],
+                    },
+                ],
+                needs: &[],
+                copies: None,
+            },
+        ],
+        overwrites: 0,
+        measure,
+    };
+    fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
+        let v = frame.size(0);
+        measures
+            .stage(
+                frame.is_wanted(0) || frame.is_wanted(1),
+                [(0, v)],
+                0.03125 * (2.5 + Measures::steps(0, v, 1.0) * 77.5),
+            );
+        Ok(())
+    }
+    struct Stage0;
+    impl Body for Stage0 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let input = frame.rows_view::<V::Storage, 2>(0);
+            let target = frame.rows_view::<V::Storage, 2>(1);
+            let grad_loss = frame.rows_view::<S, 1>(3);
+            let grad_input = frame.rows_view::<V::Storage, 2>(4);
+            let grad_target = frame.rows_view::<V::Storage, 2>(5);
+            let v_2 = frame.size(0);
+            let log_target = frame.int(2) != 0;
+            let wants_grad_input = frame.is_wanted(0);
+            let wants_grad_target = frame.is_wanted(1);
+            vectors::<V, S>(0, frame.rows())
+                .each(
+                    #[inline(always)]
+                    |row, lanes| {
+                        let (start, stop) = frame.share(0, 0, v_2);
+                        grad_loss.prefetch::<V>([row], AHEAD);
+                        let v_4 = grad_loss.row([row], 0, lanes).load::<V>();
+                        for i in range(start, stop) {
+                            let log_p = target.row([row, i], 0, lanes).load::<V>();
+                            let p_2 = if log_target {
+                                real::exp(log_p)
+                            } else {
+                                V::constant(0.0)
+                            };
+                            if wants_grad_input {
+                                let p_3 = if log_target { p_2 } else { log_p };
+                                let grad_input_2 = real::select(
+                                    real::eq(p_3, V::constant(0.0)),
+                                    V::constant(0.0),
+                                    -real::chain(v_4, p_3),
+                                );
+                                grad_input.row([row, i], 0, lanes).store(grad_input_2);
+                            }
+                            if wants_grad_target {
+                                let v_7 = input.row([row, i], 0, lanes).load::<V>();
+                                let grad_target_2 = if log_target {
+                                    let v_8 = real::eq(p_2, V::constant(0.0));
+                                    let d_log_p = real::select(
+                                        v_8,
+                                        V::constant(0.0),
+                                        real::chain(v_4, p_2),
+                                    );
+                                    let d_p = real::select(
+                                        v_8,
+                                        V::constant(0.0),
+                                        real::chain(v_4, log_p - v_7),
+                                    );
+                                    d_log_p + real::chain(d_p, p_2)
+                                } else {
+                                    let v_15 = real::eq(log_p, V::constant(0.0));
+                                    let d_log_p_2 = real::select(
+                                        v_15,
+                                        V::constant(0.0),
+                                        real::chain(v_4, log_p),
+                                    );
+                                    let log_p_2 = real::log(log_p);
+                                    let d_p_2 = real::select(
+                                        v_15,
+                                        V::constant(0.0),
+                                        real::chain(v_4, log_p_2 - v_7),
+                                    );
+                                    real::chain(d_log_p_2, V::constant(1.0) / log_p) + d_p_2
+                                };
+                                grad_target.row([row, i], 0, lanes).store(grad_target_2);
+                            }
+                        }
+                        Ok(())
+                    },
+                )?;
+            Ok(())
+        }
+    }
+    pub static OFFER: ShortRows = ShortRows {
+        kernel: &KERNEL,
+        packed: &[0, 1, 4, 5],
+    };
 }

@@ -114,6 +114,7 @@ pub static KERNEL: Kernel = Kernel {
 };
 
 fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
+    measures.offer(&short_rows::OFFER);
     measures.temp(true, []);
     measures.temp(true, []);
     let n = frame.size(0);
@@ -231,4 +232,195 @@ impl Body for Stage2 {
         }
         Ok(())
     }
+}
+
+/// The same op with a row in each lane, for rows far shorter than a vector.
+mod short_rows {
+    use opsmith_kernel::prelude::*;
+    pub static KERNEL: Kernel = Kernel {
+        unfolding: None,
+        args: &[Port::Batched(1), Port::Plain(1), Port::Plain(1), Port::Attribute],
+        returns: &[Port::Batched(1)],
+        temps: &[
+            Temp {
+                kind: Kind::Real,
+                scope: Scope::Tile,
+                order: &[0],
+                becomes: None,
+            },
+            Temp {
+                kind: Kind::Real,
+                scope: Scope::Tile,
+                order: &[0],
+                becomes: None,
+            },
+        ],
+        stages: &[
+            Stage {
+                variants: Variants::of::<Stage0>(),
+                per_tile: true,
+                across_rows: true,
+                splits: &[
+                    Split {
+                        step: 1,
+                        is_inner: false,
+                        folded: &[(0, Fold::Sum)],
+                    },
+                ],
+                needs: &[],
+                copies: None,
+            },
+            Stage {
+                variants: Variants::of::<Stage1>(),
+                per_tile: true,
+                across_rows: true,
+                splits: &[
+                    Split {
+                        step: 1,
+                        is_inner: false,
+                        folded: &[(1, Fold::Sum)],
+                    },
+                ],
+                needs: &[],
+                copies: None,
+            },
+            Stage {
+                variants: Variants::of::<Stage2>(),
+                per_tile: true,
+                across_rows: true,
+                splits: &[
+                    Split {
+                        step: 1,
+                        is_inner: false,
+                        folded: &[],
+                    },
+                ],
+                needs: &[],
+                copies: None,
+            },
+        ],
+        overwrites: 0,
+        measure,
+    };
+    fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
+        measures.temp(true, []);
+        measures.temp(true, []);
+        let n = frame.size(0);
+        measures
+            .stage(true, [(0, n)], 0.03125 * (3.25 + Measures::steps(0, n, 1.0) * 2.5));
+        measures
+            .stage(true, [(0, n)], 0.03125 * (12.75 + Measures::steps(0, n, 1.0) * 4.5));
+        measures
+            .stage(true, [(0, n)], 0.03125 * (33.0 + Measures::steps(0, n, 1.0) * 9.25));
+        Ok(())
+    }
+    struct Stage0;
+    impl Body for Stage0 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let x = frame.rows_view::<V::Storage, 2>(0);
+            let sum = frame.rows_view::<V::Storage, 1>(5);
+            let n = frame.size(0);
+            vectors::<V, S>(0, frame.rows())
+                .each(
+                    #[inline(always)]
+                    |row, lanes| {
+                        let (start, stop) = frame.share(0, 0, n);
+                        let mut sum_2 = Sum::<V>::new();
+                        for i in range(start, stop) {
+                            sum_2.add(x.row([row, i], 0, lanes).load::<V>());
+                        }
+                        sum.row([row], 0, lanes).store_cached(sum_2.total());
+                        Ok(())
+                    },
+                )?;
+            Ok(())
+        }
+    }
+    struct Stage1;
+    impl Body for Stage1 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let x = frame.rows_view::<V::Storage, 2>(0);
+            let sum = frame.rows_view::<V::Storage, 1>(5);
+            let sum_2 = frame.rows_view::<V::Storage, 1>(6);
+            let n = frame.size(0);
+            let v_5 = V::Scalar::constant(real::from_int::<f64>(int::max(0, n)));
+            vectors::<V, S>(0, frame.rows())
+                .each(
+                    #[inline(always)]
+                    |row, lanes| {
+                        let (start, stop) = frame.share(0, 0, n);
+                        let mut sum_3 = Sum::<V>::new();
+                        let mu = sum.row([row], 0, lanes).load::<V>() / V::splat(v_5);
+                        for i in range(start, stop) {
+                            let v_7 = x.row([row, i], 0, lanes).load::<V>() - mu;
+                            sum_3.add_product(v_7, v_7);
+                        }
+                        sum_2.row([row], 0, lanes).store_cached(sum_3.total());
+                        Ok(())
+                    },
+                )?;
+            Ok(())
+        }
+    }
+    struct Stage2;
+    impl Body for Stage2 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let x = frame.rows_view::<V::Storage, 2>(0);
+            let weight = frame.view::<S, 1>(1);
+            let bias = frame.view::<S, 1>(2);
+            let y = frame.rows_view::<V::Storage, 2>(4);
+            let sum = frame.rows_view::<V::Storage, 1>(5);
+            let sum_2 = frame.rows_view::<V::Storage, 1>(6);
+            let n = frame.size(0);
+            let no_bias = frame.is_none(2);
+            let v_8 = V::Scalar::constant(real::from_int::<f64>(int::max(0, n)));
+            let eps = frame.float(3);
+            let v_11 = V::Scalar::constant(eps);
+            vectors::<V, S>(0, frame.rows())
+                .each(
+                    #[inline(always)]
+                    |row, lanes| {
+                        let (start, stop) = frame.share(0, 0, n);
+                        let mu = sum.row([row], 0, lanes).load::<V>() / V::splat(v_8);
+                        let rstd = real::rsqrt(
+                            sum_2.row([row], 0, lanes).load::<V>() / V::splat(v_8)
+                                + V::splat(v_11),
+                        );
+                        for i in range(start, stop) {
+                            let v_2 = x.row([row, i], 0, lanes).load::<V>();
+                            let v_3 = weight.at([i]).load::<V::Scalar>();
+                            let v_5 = if no_bias {
+                                V::Scalar::constant(0.0)
+                            } else {
+                                bias.at([i]).load::<V::Scalar>()
+                            };
+                            let y_2 = real::mul_add(
+                                (v_2 - mu) * rstd,
+                                V::splat(v_3),
+                                V::splat(v_5),
+                            );
+                            y.row([row, i], 0, lanes).store(y_2);
+                        }
+                        Ok(())
+                    },
+                )?;
+            Ok(())
+        }
+    }
+    pub static OFFER: ShortRows = ShortRows {
+        kernel: &KERNEL,
+        packed: &[0, 4],
+    };
 }

@@ -175,7 +175,7 @@ impl Body for Stage0 {
                     let mut window = ReadWindow::<V>::new();
                     for t in range(start, stop) {
                         x_2.row([row, t], 0, lanes)
-                            .store(window.load(&x, [row, t], 0, n, lanes));
+                            .store_cached(window.load(&x, [row, t], 0, n, lanes));
                     }
                     Ok(())
                 },
@@ -257,7 +257,7 @@ impl Body for Stage2 {
                         }
                         let v_24 = Divisor::<V>::splat(v_14)
                             .divide(sum_2.total() - v_12);
-                        y.row([row, t], 0, lanes).store(v_24);
+                        y.row([row, t], 0, lanes).store_cached(v_24);
                         window.store(&y_2, [row, t], 0, lanes, v_24);
                     }
                     window.flush(&y_2, 0, lanes);

@@ -514,7 +514,7 @@ impl Body for Stage0 {
                     let mut window = ReadWindow::<V>::new();
                     for t in range(start, stop) {
                         x_2.row([row, t], 0, lanes)
-                            .store(window.load(&x, [row, t], 0, n, lanes));
+                            .store_cached(window.load(&x, [row, t], 0, n, lanes));
                     }
                     Ok(())
                 },
@@ -586,7 +586,7 @@ impl Body for Stage2 {
                             };
                             sum.add(v_16);
                         }
-                        d_y.row([row, t], 0, lanes).store(v_2 + sum.total());
+                        d_y.row([row, t], 0, lanes).store_cached(v_2 + sum.total());
                     }
                     Ok(())
                 },
@@ -679,7 +679,7 @@ impl Body for Stage4 {
                             sum_2.add(v_21);
                         }
                         y.row([row, t], 0, lanes)
-                            .store(
+                            .store_cached(
                                 Divisor::<V>::splat(v_14).divide(sum_2.total() - v_12),
                             );
                     }
@@ -760,9 +760,14 @@ impl Body for Stage6 {
                             d_y.row([row, t], 0, lanes).load::<V>(),
                             y.row([row, t], 0, lanes).load::<V>(),
                         );
-                        sum_2.add(-real::chain(v_6, V::splat(v_3)));
+                        sum_2
+                            .add_product_where(
+                                real::ne(v_6, V::constant(0.0)),
+                                v_6,
+                                -V::splat(v_3),
+                            );
                     }
-                    sum.row([row], 0, lanes).store(sum_2.total());
+                    sum.row([row], 0, lanes).store_cached(sum_2.total());
                     Ok(())
                 },
             )?;
@@ -794,7 +799,11 @@ impl Body for Stage7 {
                             y.line([row, t], [0, 1], lanes).load::<V>(),
                         );
                         sum_2
-                            .add_where(V::mask(lanes), -real::chain(v_6, V::splat(v_3)));
+                            .add_product_where(
+                                V::mask(lanes) & real::ne(v_6, V::constant(0.0)),
+                                v_6,
+                                -V::splat(v_3),
+                            );
                         Ok(())
                     },
                 )?;

@@ -107,7 +107,7 @@ impl Body for Stage0 {
                                 V::constant(0.0)
                             };
                             let v_9 = v_2 + v_8;
-                            h.row([row, t & 1, c], 2, lanes).store(v_9);
+                            h.row([row, t & 1, c], 2, lanes).store_cached(v_9);
                             h_2.row([row, t, c], 2, lanes).store(v_9);
                             Ok(())
                         },

@@ -159,7 +159,7 @@ impl Body for Stage0 {
                             } else {
                                 V::constant(0.0)
                             };
-                            h.row([row, t, c], 2, lanes).store(v_2 + v_8);
+                            h.row([row, t, c], 2, lanes).store_cached(v_2 + v_8);
                             Ok(())
                         },
                     )?;
@@ -220,7 +220,7 @@ impl Body for Stage1 {
                                 V::constant(0.0)
                             };
                             let v_9 = v_2 + v_8;
-                            d_h.row([row, t & 1, c], 2, lanes).store(v_9);
+                            d_h.row([row, t & 1, c], 2, lanes).store_cached(v_9);
                             h.prefetch::<
                                     V,
                                 >(

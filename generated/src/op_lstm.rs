@@ -182,7 +182,7 @@ impl Body for Stage0 {
                         for k in range(0, hidden) {
                             weight_hh_2
                                 .row([g, j, k], 1, lanes)
-                                .store(
+                                .store_cached(
                                     window.load(&weight_hh, [g, j, k], 1, hidden, lanes),
                                 );
                         }
@@ -235,7 +235,7 @@ impl Body for Stage1 {
                                     );
                                 }
                                 z.row([row, t & 0, g, j], 3, lanes)
-                                    .store(v_2 + sum.total());
+                                    .store_cached(v_2 + sum.total());
                                 Ok(())
                             },
                         )?;
@@ -266,7 +266,7 @@ impl Body for Stage1 {
                                 ),
                                 v_15 * v_18,
                             );
-                            c.row([row, t & 1, j_2], 2, lanes_2).store(v_27);
+                            c.row([row, t & 1, j_2], 2, lanes_2).store_cached(v_27);
                             Ok(())
                         },
                     )?;
@@ -281,7 +281,7 @@ impl Body for Stage1 {
                                     ));
                             let v_33 = c.row([row, t & 1, j_3], 2, lanes_3).load::<V>();
                             let v_35 = v_32 * real::tanh(v_33);
-                            h.row([row, t & 1, j_3], 2, lanes_3).store(v_35);
+                            h.row([row, t & 1, j_3], 2, lanes_3).store_cached(v_35);
                             c_2.row([row, t, j_3], 2, lanes_3).store(v_33);
                             h_2.row([row, t, j_3], 2, lanes_3).store(v_35);
                             Ok(())

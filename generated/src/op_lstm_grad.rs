@@ -303,7 +303,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
     measures.temp(true, [steps, hidden]);
     measures.temp(true, [steps, hidden]);
     measures.temp(true, [1, hidden]);
-    measures.temp(true, [steps, hidden]);
+    measures.temp(true, [2, hidden]);
     measures.temp(true, [steps, 4, hidden]);
     measures.temp(true, [4, hidden, hidden]);
     measures.temp(true, [hidden]);
@@ -374,9 +374,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
             [(0, hidden)],
             1.0
                 + Measures::steps(0, hidden, 32.0)
-                    * (5.5
-                        + Measures::steps(0, steps, 1.0)
-                            * (32.5 + Measures::steps(0, hidden, 1.0) * 21.0)),
+                    * (37.5 + Measures::steps(0, hidden, 1.0) * 17.0),
         );
     Ok(())
 }
@@ -401,7 +399,7 @@ impl Body for Stage0 {
                         for k in range(0, hidden) {
                             weight_hh_2
                                 .row([g, j, k], 1, lanes)
-                                .store(
+                                .store_cached(
                                     window.load(&weight_hh, [g, j, k], 1, hidden, lanes),
                                 );
                         }
@@ -451,7 +449,8 @@ impl Body for Stage1 {
                                         V::splat(v_7),
                                     );
                                 }
-                                z.row([row, t, g, j], 3, lanes).store(v_2 + sum.total());
+                                z.row([row, t, g, j], 3, lanes)
+                                    .store_cached(v_2 + sum.total());
                                 Ok(())
                             },
                         )?;
@@ -481,7 +480,7 @@ impl Body for Stage1 {
                                     ));
                             z.prefetch::<V>([row, t, 2, j_2], AHEAD);
                             c.row([row, t, j_2], 2, lanes_2)
-                                .store(
+                                .store_cached(
                                     real::mul_add(
                                         v_24,
                                         real::tanh(z.row([row, t, 2, j_2], 3, lanes_2).load::<V>()),
@@ -503,7 +502,7 @@ impl Body for Stage1 {
                                     ));
                             c.prefetch::<V>([row, t, j_3], AHEAD);
                             h.row([row, t, j_3], 2, lanes_3)
-                                .store(
+                                .store_cached(
                                     v_32
                                         * real::tanh(c.row([row, t, j_3], 2, lanes_3).load::<V>()),
                                 );
@@ -592,7 +591,7 @@ impl Body for Stage2 {
                             } else {
                                 V::constant(0.0)
                             };
-                            d_h.row([row, t & 0, j], 2, lanes).store(v_3 + v_25);
+                            d_h.row([row, t & 0, j], 2, lanes).store_cached(v_3 + v_25);
                             Ok(())
                         },
                     )?;
@@ -640,12 +639,6 @@ impl Body for Stage2 {
                                 ),
                                 part5,
                             );
-                            d_c.prefetch::<
-                                    V,
-                                >(
-                                [row, v_4, j_2],
-                                d_c.stride(1).wrapping_mul(-1).wrapping_sub(AHEAD),
-                            );
                             z.prefetch::<
                                     V,
                                 >(
@@ -659,14 +652,14 @@ impl Body for Stage2 {
                                             -z.row([row, v_4, 1, j_2], 3, lanes_2).load::<V>(),
                                         ));
                                 real::chain(
-                                    d_c.row([row, v_4, j_2], 2, lanes_2).load::<V>(),
+                                    d_c.row([row, v_4 & 1, j_2], 2, lanes_2).load::<V>(),
                                     v_50,
                                 )
                             } else {
                                 V::constant(0.0)
                             };
-                            d_c.row([row, t, j_2], 2, lanes_2)
-                                .store(v_41 + (v_44 + v_52));
+                            d_c.row([row, t & 1, j_2], 2, lanes_2)
+                                .store_cached(v_41 + (v_44 + v_52));
                             Ok(())
                         },
                     )?;
@@ -716,7 +709,7 @@ impl Body for Stage2 {
                                                     );
                                                     part_2
                                                         .row([j_4], 0, lanes_5)
-                                                        .store(real::chain(v_72, part));
+                                                        .store_cached(real::chain(v_72, part));
                                                     Ok(())
                                                 },
                                             )?;
@@ -760,18 +753,12 @@ impl Body for Stage2 {
                                                             v_82 * v_80,
                                                             V::constant(1.0) - v_82,
                                                         );
-                                                    d_c.prefetch::<
-                                                            V,
-                                                        >(
-                                                        [row, t, j_5],
-                                                        d_c.stride(1).wrapping_mul(-1).wrapping_sub(AHEAD),
-                                                    );
                                                     part_3
                                                         .row([j_5], 0, lanes_7)
-                                                        .store(
+                                                        .store_cached(
                                                             real::chain(
                                                                 real::chain(
-                                                                    d_c.row([row, t, j_5], 2, lanes_7).load::<V>(),
+                                                                    d_c.row([row, t & 1, j_5], 2, lanes_7).load::<V>(),
                                                                     v_86,
                                                                 ),
                                                                 part2,
@@ -808,32 +795,19 @@ impl Body for Stage2 {
                                                         [row, t, 2, j_6],
                                                         z.stride(1).wrapping_mul(-1).wrapping_sub(AHEAD),
                                                     );
-                                                    let v_104 = real::tanh(
-                                                        z.row([row, t, 2, j_6], 3, lanes_9).load::<V>(),
-                                                    );
                                                     let part3 = v_102
                                                         * real::select(
                                                             real::lt(V::constant(0.0), v_98),
                                                             v_102 * v_100,
                                                             V::constant(1.0) - v_102,
                                                         );
-                                                    d_c.prefetch::<
-                                                            V,
-                                                        >(
-                                                        [row, t, j_6],
-                                                        d_c.stride(1).wrapping_mul(-1).wrapping_sub(AHEAD),
+                                                    let v_110 = real::chain(
+                                                        d_c.row([row, t & 1, j_6], 2, lanes_9).load::<V>(),
+                                                        real::tanh(z.row([row, t, 2, j_6], 3, lanes_9).load::<V>()),
                                                     );
                                                     part_4
                                                         .row([j_6], 0, lanes_9)
-                                                        .store(
-                                                            real::chain(
-                                                                real::chain(
-                                                                    d_c.row([row, t, j_6], 2, lanes_9).load::<V>(),
-                                                                    v_104,
-                                                                ),
-                                                                part3,
-                                                            ),
-                                                        );
+                                                        .store_cached(real::chain(v_110, part3));
                                                     Ok(())
                                                 },
                                             )?;
@@ -873,18 +847,12 @@ impl Body for Stage2 {
                                                     let v_124 = V::constant(1.0) + real::abs(real::tanh(v_121));
                                                     let part4 = v_124 * v_124
                                                         * real::exp(V::constant(-2.0) * real::abs(v_121));
-                                                    d_c.prefetch::<
-                                                            V,
-                                                        >(
-                                                        [row, t, j_7],
-                                                        d_c.stride(1).wrapping_mul(-1).wrapping_sub(AHEAD),
-                                                    );
                                                     part_5
                                                         .row([j_7], 0, lanes_11)
-                                                        .store(
+                                                        .store_cached(
                                                             real::chain(
                                                                 real::chain(
-                                                                    d_c.row([row, t, j_7], 2, lanes_11).load::<V>(),
+                                                                    d_c.row([row, t & 1, j_7], 2, lanes_11).load::<V>(),
                                                                     v_120,
                                                                 ),
                                                                 part4,
@@ -900,7 +868,7 @@ impl Body for Stage2 {
                                     V::constant(0.0)
                                 };
                                 let v_134 = v_114 + v_133;
-                                d_z.row([row, t, g, j_3], 3, lanes_3).store(v_134);
+                                d_z.row([row, t, g, j_3], 3, lanes_3).store_cached(v_134);
                                 if wants_grad_x {
                                     grad_x.row([row, t, g, j_3], 3, lanes_3).store(v_134);
                                 }
@@ -946,7 +914,11 @@ impl Body for Stage3 {
                                     };
                                     d_z.prefetch::<V>([row, t + 8, g, j], 0);
                                     let grad_x = d_z.row([row, t, g, j], 3, lanes).load::<V>();
-                                    sum.add(real::chain(grad_x, V::splat(v_6)));
+                                    sum.add_product_where(
+                                        real::ne(grad_x, V::constant(0.0)),
+                                        grad_x,
+                                        V::splat(v_6),
+                                    );
                                 }
                                 let grad_weight_hh_2 = sum.total();
                                 grad_weight_hh
@@ -977,6 +949,7 @@ impl Body for Stage4 {
         let hidden = frame.size(1);
         let wants_grad_h0 = frame.is_wanted(2);
         let steps = frame.size(0);
+        let v_2 = int::lt(0, steps);
         let wants_grad_c0 = frame.is_wanted(3);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, hidden);
@@ -985,81 +958,62 @@ impl Body for Stage4 {
                     #[inline(always)]
                     |j, lanes| {
                         if wants_grad_h0 {
-                            let mut sum = Sum::<V>::new();
-                            for t in range(0, steps) {
+                            let grad_h0_3 = if v_2 {
+                                let mut sum = Sum::<V>::new();
                                 let mut sum_2 = Sum::<V>::new();
                                 let mut sum_3 = Sum::<V>::new();
                                 let mut sum_4 = Sum::<V>::new();
-                                let mut sum_5 = Sum::<V>::new();
-                                let v_2 = int::le(t, 0);
                                 for k in range(0, hidden) {
-                                    let v_6 = if v_2 {
-                                        real::chain(
-                                            V::splat(d_z.at([row, t, 0, k]).load::<V::Scalar>()),
-                                            weight_hh.row([0, k, j], 2, lanes).load::<V>(),
-                                        )
-                                    } else {
-                                        V::constant(0.0)
-                                    };
-                                    let v_10 = if v_2 {
-                                        real::chain(
-                                            V::splat(d_z.at([row, t, 1, k]).load::<V::Scalar>()),
-                                            weight_hh.row([1, k, j], 2, lanes).load::<V>(),
-                                        )
-                                    } else {
-                                        V::constant(0.0)
-                                    };
-                                    let v_14 = if v_2 {
-                                        real::chain(
-                                            V::splat(d_z.at([row, t, 2, k]).load::<V::Scalar>()),
-                                            weight_hh.row([2, k, j], 2, lanes).load::<V>(),
-                                        )
-                                    } else {
-                                        V::constant(0.0)
-                                    };
-                                    let v_18 = if v_2 {
-                                        real::chain(
-                                            V::splat(d_z.at([row, t, 3, k]).load::<V::Scalar>()),
-                                            weight_hh.row([3, k, j], 2, lanes).load::<V>(),
-                                        )
-                                    } else {
-                                        V::constant(0.0)
-                                    };
-                                    sum_2.add(v_6);
-                                    sum_3.add(v_10);
-                                    sum_4.add(v_14);
-                                    sum_5.add(v_18);
+                                    let v_4 = weight_hh.row([1, k, j], 2, lanes).load::<V>();
+                                    let v_5 = weight_hh.row([2, k, j], 2, lanes).load::<V>();
+                                    let v_6 = weight_hh.row([3, k, j], 2, lanes).load::<V>();
+                                    let v_7 = d_z.at([row, 0, 0, k]).load::<V::Scalar>();
+                                    let v_8 = d_z.at([row, 0, 1, k]).load::<V::Scalar>();
+                                    let v_9 = d_z.at([row, 0, 2, k]).load::<V::Scalar>();
+                                    let v_10 = d_z.at([row, 0, 3, k]).load::<V::Scalar>();
+                                    sum.add_product_where(
+                                        real::ne(V::splat(v_7), V::constant(0.0)),
+                                        V::splat(v_7),
+                                        weight_hh.row([0, k, j], 2, lanes).load::<V>(),
+                                    );
+                                    sum_2
+                                        .add_product_where(
+                                            real::ne(V::splat(v_8), V::constant(0.0)),
+                                            V::splat(v_8),
+                                            v_4,
+                                        );
+                                    sum_3
+                                        .add_product_where(
+                                            real::ne(V::splat(v_9), V::constant(0.0)),
+                                            V::splat(v_9),
+                                            v_5,
+                                        );
+                                    sum_4
+                                        .add_product_where(
+                                            real::ne(V::splat(v_10), V::constant(0.0)),
+                                            V::splat(v_10),
+                                            v_6,
+                                        );
                                 }
-                                sum.add(
-                                    sum_2.total() + sum_3.total() + sum_4.total()
-                                        + sum_5.total(),
-                                );
-                            }
-                            let grad_h0_2 = sum.total();
-                            grad_h0.row([row, j], 1, lanes).store(grad_h0_2);
+                                sum.total() + sum_2.total() + sum_3.total() + sum_4.total()
+                            } else {
+                                V::constant(0.0)
+                            };
+                            grad_h0.row([row, j], 1, lanes).store(grad_h0_3);
                         }
+                        z.prefetch::<V>([row, 0, 1, j], AHEAD);
                         if wants_grad_c0 {
-                            let mut sum_6 = Sum::<V>::new();
-                            for t_2 in range(0, steps) {
-                                let v_35 = if int::le(t_2, 0) {
-                                    let v_27 = t_2 + 8;
-                                    z.prefetch::<V>([row, v_27, 1, j], 0);
-                                    let v_32 = V::constant(1.0)
-                                        / (V::constant(1.0)
-                                            + real::exp(
-                                                -z.row([row, t_2, 1, j], 3, lanes).load::<V>(),
-                                            ));
-                                    d_c.prefetch::<V>([row, v_27, j], 0);
-                                    real::chain(
-                                        d_c.row([row, t_2, j], 2, lanes).load::<V>(),
-                                        v_32,
-                                    )
-                                } else {
-                                    V::constant(0.0)
-                                };
-                                sum_6.add(v_35);
-                            }
-                            let grad_c0_2 = sum_6.total();
+                            let grad_c0_2 = if v_2 {
+                                let v_22 = V::constant(1.0)
+                                    / (V::constant(1.0)
+                                        + real::exp(-z.row([row, 0, 1, j], 3, lanes).load::<V>()));
+                                real::chain(
+                                    d_c.row([row, 0 & 1, j], 2, lanes).load::<V>(),
+                                    v_22,
+                                )
+                            } else {
+                                V::constant(0.0)
+                            };
                             grad_c0.row([row, j], 1, lanes).store(grad_c0_2);
                         }
                         Ok(())

@@ -240,6 +240,7 @@ extern "C" __global__ void __launch_bounds__(512, 1) op_lstm_grad_cuda_1(const C
         }
       }
       group.sync();
+      group.sync();
       for (Turns turns_49(0LL, call.hidden_8, group.lane, group.size); turns_49.remain(); turns_49.advance()) {
         const i64 first_51 = turns_49.first();
         const auto z_54 = call.z_55.load_pack<Real, 3>(turns_49.count(), row_5, t_7, 3LL, first_51);
@@ -282,7 +283,7 @@ extern "C" __global__ void __launch_bounds__(512, 1) op_lstm_grad_cuda_1(const C
           const Real v_79 = real::chain(v_78, part5_71);
           Real v_89{};
           if (v_20) {
-            const Real v_81 = call.d_c_80.load<Real>(row_5, v_19, j_52);
+            const Real v_81 = call.d_c_80.load<Real>(row_5, v_19 & 1, j_52);
             const Real v_83 = z_82[k_53];
             const Real v_84 = -v_83;
             const Real v_85 = real::exp(v_84);
@@ -295,7 +296,7 @@ extern "C" __global__ void __launch_bounds__(512, 1) op_lstm_grad_cuda_1(const C
           }
           const Real v_90 = v_79 + v_89;
           const Real v_91 = v_76 + v_90;
-          call.d_c_80.store(v_91, row_5, t_7, j_52);
+          call.d_c_80.store(v_91, row_5, t_7 & 1, j_52);
         }
       }
       group.sync();
@@ -372,7 +373,7 @@ extern "C" __global__ void __launch_bounds__(512, 1) op_lstm_grad_cuda_1(const C
             } else {
               v_125 = Real(0.0);
             }
-            const Real v_127 = call.d_c_80.load<Real>(row_5, t_7, j_96);
+            const Real v_127 = call.d_c_80.load<Real>(row_5, t_7 & 1, j_96);
             Real v_149{};
             if (v_126) {
               const Real v_130 = z_129[k_97];
@@ -525,16 +526,16 @@ struct Call {
   Grid grid;
   Batch batch;
   i64 rows_3;
-  i64 steps_7;
   i64 hidden_1;
   i64 wants_grad_h0_5;
-  i64 wants_grad_c0_51;
-  Tensor<LAYOUTS[0], 3, false, true> weight_hh_20;
-  Tensor<LAYOUTS[1], 2, true, false> grad_h0_50;
-  Tensor<LAYOUTS[2], 2, true, false> grad_c0_70;
-  Tensor<LAYOUTS[3], 4, true, false> z_59;
-  Tensor<LAYOUTS[4], 3, true, false> d_c_65;
-  Tensor<LAYOUTS[5], 4, true, false> d_z_23;
+  i64 given_6;
+  i64 wants_grad_c0_43;
+  Tensor<LAYOUTS[0], 3, false, true> weight_hh_16;
+  Tensor<LAYOUTS[1], 2, true, false> grad_h0_42;
+  Tensor<LAYOUTS[2], 2, true, false> grad_c0_54;
+  Tensor<LAYOUTS[3], 4, true, false> z_46;
+  Tensor<LAYOUTS[4], 3, true, false> d_c_44;
+  Tensor<LAYOUTS[5], 4, true, false> d_z_22;
 };
 
 extern "C" __global__ void __launch_bounds__(512, 1) op_lstm_grad_cuda_3(const Call call) {
@@ -546,137 +547,85 @@ extern "C" __global__ void __launch_bounds__(512, 1) op_lstm_grad_cuda_3(const C
     const i64 j_2 = digits.take(call.hidden_1);
     const Row row_4 = call.batch.row(digits.rest);
     if (bool(call.wants_grad_h0_5)) {
-      Sum<Real> sum_6;
-      if (call.grid.phase == FINISH) {
-        for (u64 other = group.lane; other < call.grid.parts; other += group.size) {
-          sum_6.add(call.grid.partial<Real>(0, other, point)), sum_6.step(1);
-        }
-      } else {
-        for (SingleTurns turns_8(0LL, call.steps_7, part, call.grid.parts); turns_8.remain(); turns_8.advance()) {
-          const i64 t_9 = turns_8.first();
-          Sum<Real> sum_10;
-          Sum<Real> sum_11;
-          Sum<Real> sum_12;
-          Sum<Real> sum_13;
-          const bool v_19 = integer::le(t_9, 0LL);
-          for (Turns turns_14(0LL, call.hidden_1, group.lane, group.size); turns_14.remain(); turns_14.advance()) {
-            const i64 first_16 = turns_14.first();
-            Pack<Real> d_z_22{};
-            if (v_19) {
-              d_z_22 = call.d_z_23.load_pack<Real, 3>(turns_14.count(), row_4, t_9, 0LL, first_16);
-            }
-            Pack<Real> d_z_28{};
-            if (v_19) {
-              d_z_28 = call.d_z_23.load_pack<Real, 3>(turns_14.count(), row_4, t_9, 1LL, first_16);
-            }
-            Pack<Real> d_z_33{};
-            if (v_19) {
-              d_z_33 = call.d_z_23.load_pack<Real, 3>(turns_14.count(), row_4, t_9, 2LL, first_16);
-            }
-            Pack<Real> d_z_38{};
-            if (v_19) {
-              d_z_38 = call.d_z_23.load_pack<Real, 3>(turns_14.count(), row_4, t_9, 3LL, first_16);
-            }
+      Real grad_h0_41{};
+      if (bool(call.given_6)) {
+        Sum<Real> sum_7;
+        Sum<Real> sum_8;
+        Sum<Real> sum_9;
+        Sum<Real> sum_10;
+        if (call.grid.phase == FINISH) {
+          for (u64 other = group.lane; other < call.grid.parts; other += group.size) {
+            sum_7.add(call.grid.partial<Real>(0, other, point)), sum_7.step(1);
+            sum_8.add(call.grid.partial<Real>(1, other, point)), sum_8.step(1);
+            sum_9.add(call.grid.partial<Real>(2, other, point)), sum_9.step(1);
+            sum_10.add(call.grid.partial<Real>(3, other, point)), sum_10.step(1);
+          }
+        } else {
+          for (Turns turns_11(0LL, call.hidden_1, part * group.size + group.lane, call.grid.parts * group.size); turns_11.remain(); turns_11.advance()) {
+            const i64 first_13 = turns_11.first();
+            const auto d_z_21 = call.d_z_22.load_pack<Real, 3>(turns_11.count(), row_4, 0LL, 0LL, first_13);
+            const auto d_z_25 = call.d_z_22.load_pack<Real, 3>(turns_11.count(), row_4, 0LL, 1LL, first_13);
+            const auto d_z_28 = call.d_z_22.load_pack<Real, 3>(turns_11.count(), row_4, 0LL, 2LL, first_13);
+            const auto d_z_31 = call.d_z_22.load_pack<Real, 3>(turns_11.count(), row_4, 0LL, 3LL, first_13);
             #pragma unroll
-            for (int k_18 = 0; k_18 < WIDTH; ++k_18) {
-              if (k_18 >= turns_14.count()) break;
-              const auto k_17 = first_16 + k_18;
-              Real v_26{};
-              if (v_19) {
-                const Real v_21 = call.weight_hh_20.load<Real>(0LL, k_17, j_2);
-                const Real v_24 = d_z_22[k_18];
-                const Real v_25 = real::chain(v_24, v_21);
-                v_26 = v_25;
-              } else {
-                v_26 = Real(0.0);
-              }
-              Real v_31{};
-              if (v_19) {
-                const Real v_27 = call.weight_hh_20.load<Real>(1LL, k_17, j_2);
-                const Real v_29 = d_z_28[k_18];
-                const Real v_30 = real::chain(v_29, v_27);
-                v_31 = v_30;
-              } else {
-                v_31 = Real(0.0);
-              }
-              Real v_36{};
-              if (v_19) {
-                const Real v_32 = call.weight_hh_20.load<Real>(2LL, k_17, j_2);
-                const Real v_34 = d_z_33[k_18];
-                const Real v_35 = real::chain(v_34, v_32);
-                v_36 = v_35;
-              } else {
-                v_36 = Real(0.0);
-              }
-              Real v_41{};
-              if (v_19) {
-                const Real v_37 = call.weight_hh_20.load<Real>(3LL, k_17, j_2);
-                const Real v_39 = d_z_38[k_18];
-                const Real v_40 = real::chain(v_39, v_37);
-                v_41 = v_40;
-              } else {
-                v_41 = Real(0.0);
-              }
-              sum_10.add(v_26);
-              sum_11.add(v_31);
-              sum_12.add(v_36);
-              sum_13.add(v_41);
+            for (int k_15 = 0; k_15 < WIDTH; ++k_15) {
+              if (k_15 >= turns_11.count()) break;
+              const auto k_14 = first_13 + k_15;
+              const Real v_17 = call.weight_hh_16.load<Real>(0LL, k_14, j_2);
+              const Real v_18 = call.weight_hh_16.load<Real>(1LL, k_14, j_2);
+              const Real v_19 = call.weight_hh_16.load<Real>(2LL, k_14, j_2);
+              const Real v_20 = call.weight_hh_16.load<Real>(3LL, k_14, j_2);
+              const Real v_23 = d_z_21[k_15];
+              const Real v_24 = real::chain(v_23, v_17);
+              const Real v_26 = d_z_25[k_15];
+              const Real v_27 = real::chain(v_26, v_18);
+              const Real v_29 = d_z_28[k_15];
+              const Real v_30 = real::chain(v_29, v_19);
+              const Real v_32 = d_z_31[k_15];
+              const Real v_33 = real::chain(v_32, v_20);
+              sum_7.add(v_24);
+              sum_8.add(v_27);
+              sum_9.add(v_30);
+              sum_10.add(v_33);
             }
+            sum_7.step(WIDTH);
+            sum_8.step(WIDTH);
+            sum_9.step(WIDTH);
             sum_10.step(WIDTH);
-            sum_11.step(WIDTH);
-            sum_12.step(WIDTH);
-            sum_13.step(WIDTH);
           }
-          const Real v_42 = group.fold(sum_10);
-          const Real v_43 = group.fold(sum_11);
-          const Real v_44 = group.fold(sum_12);
-          const Real v_45 = group.fold(sum_13);
-          const Real v_46 = v_42 + v_43;
-          const Real v_47 = v_46 + v_44;
-          const Real v_48 = v_47 + v_45;
-          sum_6.add(v_48);
-          sum_6.step(1);
         }
-      }
-      const Real grad_h0_49 = call.grid.phase == FINISH ? group.fold(sum_6) : sum_6.value();
-      if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(0, part, point) = grad_h0_49;
-      if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_h0_50.store(grad_h0_49, row_4, j_2);
-    }
-    if (bool(call.wants_grad_c0_51)) {
-      Sum<Real> sum_52;
-      if (call.grid.phase == FINISH) {
-        for (u64 other = group.lane; other < call.grid.parts; other += group.size) {
-          sum_52.add(call.grid.partial<Real>(1, other, point)), sum_52.step(1);
-        }
+        const Real v_34 = group.fold(sum_7);
+        if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(0, part, point) = v_34;
+        const Real v_35 = group.fold(sum_8);
+        if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(1, part, point) = v_35;
+        const Real v_36 = group.fold(sum_9);
+        if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(2, part, point) = v_36;
+        const Real v_37 = group.fold(sum_10);
+        if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(3, part, point) = v_37;
+        const Real v_38 = v_34 + v_35;
+        const Real v_39 = v_38 + v_36;
+        const Real grad_h0_40 = v_39 + v_37;
+        grad_h0_41 = grad_h0_40;
       } else {
-        for (Turns turns_53(0LL, call.steps_7, part * group.size + group.lane, call.grid.parts * group.size); turns_53.remain(); turns_53.advance()) {
-          const i64 first_55 = turns_53.first();
-          #pragma unroll
-          for (int k_57 = 0; k_57 < WIDTH; ++k_57) {
-            if (k_57 >= turns_53.count()) break;
-            const auto t_56 = first_55 + k_57;
-            const bool v_58 = integer::le(t_56, 0LL);
-            Real v_68{};
-            if (v_58) {
-              const Real v_60 = call.z_59.load<Real>(row_4, t_56, 1LL, j_2);
-              const Real v_61 = -v_60;
-              const Real v_62 = real::exp(v_61);
-              const Real v_63 = Real(1.0) + v_62;
-              const Real v_64 = Real(1.0) / v_63;
-              const Real v_66 = call.d_c_65.load<Real>(row_4, t_56, j_2);
-              const Real v_67 = real::chain(v_66, v_64);
-              v_68 = v_67;
-            } else {
-              v_68 = Real(0.0);
-            }
-            sum_52.add(v_68);
-          }
-          sum_52.step(WIDTH);
-        }
+        grad_h0_41 = Real(0.0);
       }
-      const Real grad_c0_69 = group.fold(sum_52);
-      if (group.lane == 0 && call.grid.phase == PARTIAL) call.grid.partial<Real>(1, part, point) = grad_c0_69;
-      if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_c0_70.store(grad_c0_69, row_4, j_2);
+      if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_h0_42.store(grad_h0_41, row_4, j_2);
+    }
+    if (bool(call.wants_grad_c0_43)) {
+      Real grad_c0_53{};
+      if (bool(call.given_6)) {
+        const Real v_45 = call.d_c_44.load<Real>(row_4, 0LL & 1, j_2);
+        const Real v_47 = call.z_46.load<Real>(row_4, 0LL, 1LL, j_2);
+        const Real v_48 = -v_47;
+        const Real v_49 = real::exp(v_48);
+        const Real v_50 = Real(1.0) + v_49;
+        const Real v_51 = Real(1.0) / v_50;
+        const Real v_52 = real::chain(v_45, v_51);
+        grad_c0_53 = v_52;
+      } else {
+        grad_c0_53 = Real(0.0);
+      }
+      if (group.lane == 0 && call.grid.phase != PARTIAL) call.grad_c0_54.store(grad_c0_53, row_4, j_2);
     }
   }
 }

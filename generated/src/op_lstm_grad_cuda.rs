@@ -44,8 +44,8 @@ static LAUNCHER: Launcher = Launcher {
         Temp {
             kind: Kind::Real,
             batched: true,
-            shape: &[1, 11, 2],
-            exists: 16,
+            shape: &[1, 12, 2],
+            exists: 17,
             innermost: 3,
             zeroed: false,
             becomes: None,
@@ -54,7 +54,7 @@ static LAUNCHER: Launcher = Launcher {
             kind: Kind::Real,
             batched: true,
             shape: &[1, 2],
-            exists: 16,
+            exists: 17,
             innermost: 2,
             zeroed: false,
             becomes: None,
@@ -63,7 +63,7 @@ static LAUNCHER: Launcher = Launcher {
             kind: Kind::Real,
             batched: true,
             shape: &[1, 2],
-            exists: 16,
+            exists: 17,
             innermost: 2,
             zeroed: false,
             becomes: None,
@@ -71,8 +71,8 @@ static LAUNCHER: Launcher = Launcher {
         Temp {
             kind: Kind::Real,
             batched: true,
-            shape: &[17, 2],
-            exists: 16,
+            shape: &[18, 2],
+            exists: 17,
             innermost: 2,
             zeroed: false,
             becomes: None,
@@ -80,8 +80,8 @@ static LAUNCHER: Launcher = Launcher {
         Temp {
             kind: Kind::Real,
             batched: true,
-            shape: &[1, 2],
-            exists: 16,
+            shape: &[19, 2],
+            exists: 17,
             innermost: 2,
             zeroed: false,
             becomes: None,
@@ -89,8 +89,8 @@ static LAUNCHER: Launcher = Launcher {
         Temp {
             kind: Kind::Real,
             batched: true,
-            shape: &[1, 11, 2],
-            exists: 16,
+            shape: &[1, 12, 2],
+            exists: 17,
             innermost: 3,
             zeroed: false,
             becomes: None,
@@ -98,8 +98,8 @@ static LAUNCHER: Launcher = Launcher {
         Temp {
             kind: Kind::Real,
             batched: false,
-            shape: &[11, 2, 2],
-            exists: 16,
+            shape: &[12, 2, 2],
+            exists: 17,
             innermost: 2,
             zeroed: false,
             becomes: Some(1),
@@ -108,28 +108,9 @@ static LAUNCHER: Launcher = Launcher {
     kernels: &[
         Kernel {
             name: "op_lstm_grad_cuda_0",
-            enabled: 8,
+            enabled: 9,
             measures: &[0, 1, 2],
             tensors: &[0, 1, 2, 3, 10, 11, 12],
-            grid: &[0],
-            packs_points: false,
-            packs_rows: false,
-            lanes: &[2],
-            knows_lanes: true,
-            prefers_single_threads: false,
-            work: 9,
-            parted: None,
-            sites: &[],
-            shares: &[],
-            locals: &[],
-            kept: &[],
-            copies: None,
-        },
-        Kernel {
-            name: "op_lstm_grad_cuda_1",
-            enabled: 8,
-            measures: &[0, 1, 2, 3, 4, 5],
-            tensors: &[1, 3, 4, 5, 6, 10, 11, 13, 14, 15],
             grid: &[0],
             packs_points: false,
             packs_rows: false,
@@ -140,22 +121,41 @@ static LAUNCHER: Launcher = Launcher {
             parted: None,
             sites: &[],
             shares: &[],
+            locals: &[],
+            kept: &[],
+            copies: None,
+        },
+        Kernel {
+            name: "op_lstm_grad_cuda_1",
+            enabled: 9,
+            measures: &[0, 1, 2, 3, 4, 5],
+            tensors: &[1, 3, 4, 5, 6, 10, 11, 13, 14, 15],
+            grid: &[0],
+            packs_points: false,
+            packs_rows: false,
+            lanes: &[2],
+            knows_lanes: true,
+            prefers_single_threads: false,
+            work: 11,
+            parted: None,
+            sites: &[],
+            shares: &[],
             locals: &[Local { slot: 13, axes: &[0, 1] }],
             kept: &[],
             copies: None,
         },
         Kernel {
             name: "op_lstm_grad_cuda_2",
-            enabled: 12,
+            enabled: 13,
             measures: &[0, 1, 2],
             tensors: &[2, 7, 12, 15],
-            grid: &[11, 2, 2],
+            grid: &[12, 2, 2],
             packs_points: false,
             packs_rows: true,
             lanes: &[0],
             knows_lanes: true,
             prefers_single_threads: true,
-            work: 13,
+            work: 14,
             parted: Some((1, 0)),
             sites: &[],
             shares: &[],
@@ -165,17 +165,17 @@ static LAUNCHER: Launcher = Launcher {
         },
         Kernel {
             name: "op_lstm_grad_cuda_3",
-            enabled: 14,
-            measures: &[0, 1, 2, 6, 7],
+            enabled: 15,
+            measures: &[0, 2, 6, 7, 8],
             tensors: &[1, 8, 9, 10, 14, 15],
             grid: &[0, 2],
             packs_points: false,
             packs_rows: false,
-            lanes: &[1, 2],
+            lanes: &[2],
             knows_lanes: true,
             prefers_single_threads: true,
-            work: 15,
-            parted: Some((2, 1)),
+            work: 16,
+            parted: Some((4, 2)),
             sites: &[
                 Site {
                     slot: 15,
@@ -278,43 +278,45 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v4: i64 = inputs.size(1);
     let v5: bool = true;
     let v14: i64 = 1;
+    let v46: i64 = 2;
     let v63: f64 = 1.0;
     let v93: bool = inputs.is_none(4);
     let v130: bool = inputs.is_none(5);
-    let v298: bool = int::lt(v0, v4);
-    let v299: bool = false;
-    let v300: bool = inputs.is_wanted(0);
-    let v301: bool = inputs.is_wanted(1);
-    let v302: bool = if v300 { v5 } else { v301 };
-    let v303: bool = inputs.is_wanted(2);
-    let v304: bool = if v302 { v5 } else { v303 };
-    let v305: bool = inputs.is_wanted(3);
-    let v306: bool = if v304 { v5 } else { v305 };
-    let v308: bool = if v301 { v298 } else { v299 };
-    let v309: bool = if v303 { v5 } else { v305 };
-    let v310: f64 = v2 as f64;
-    let v311: f64 = 4.0;
-    let v312: f64 = v310 * v311;
-    let v313: f64 = v4 as f64;
-    let v314: f64 = v312 * v313;
-    let v315: f64 = v314 * v313;
-    let v316: f64 = v310 * v313;
-    let v317: f64 = real::max(v314, v315);
-    let v318: f64 = real::max(v317, v316);
-    let v319: f64 = v316 * v313;
-    let v320: f64 = real::max(v314, v316);
-    let v321: f64 = real::max(v320, v319);
-    let v322: f64 = v1 as f64;
-    let v323: f64 = v322 * v310;
-    let v324: f64 = real::max(v63, v322);
-    let v325: f64 = real::max(v324, v323);
-    let v326: f64 = real::max(v63, v310);
-    let v327: f64 = real::max(v326, v316);
+    let v210: bool = int::lt(v0, v2);
+    let v265: bool = false;
+    let v275: bool = int::lt(v0, v4);
+    let v276: bool = inputs.is_wanted(0);
+    let v277: bool = inputs.is_wanted(1);
+    let v278: bool = if v276 { v5 } else { v277 };
+    let v279: bool = inputs.is_wanted(2);
+    let v280: bool = if v278 { v5 } else { v279 };
+    let v281: bool = inputs.is_wanted(3);
+    let v282: bool = if v280 { v5 } else { v281 };
+    let v284: bool = if v277 { v275 } else { v265 };
+    let v285: bool = if v279 { v5 } else { v281 };
+    let v286: f64 = v2 as f64;
+    let v287: f64 = 4.0;
+    let v288: f64 = v286 * v287;
+    let v289: f64 = v4 as f64;
+    let v290: f64 = v288 * v289;
+    let v291: f64 = v290 * v289;
+    let v292: f64 = v286 * v289;
+    let v293: f64 = real::max(v290, v291);
+    let v294: f64 = real::max(v293, v292);
+    let v295: f64 = v292 * v289;
+    let v296: f64 = real::max(v290, v292);
+    let v297: f64 = real::max(v296, v295);
+    let v298: f64 = v1 as f64;
+    let v299: f64 = v298 * v286;
+    let v300: f64 = real::max(v63, v298);
+    let v301: f64 = real::max(v300, v299);
+    let v302: f64 = real::max(v63, v289);
     Ok(
         vec![
-            v1.word(), v2.word(), v4.word(), v93.word(), v130.word(), v300.word(), v303
-            .word(), v305.word(), v306.word(), v318.word(), v321.word(), v3.word(), v308
-            .word(), v325.word(), v309.word(), v327.word(), v5.word(), v14.word()
+            v1.word(), v2.word(), v4.word(), v93.word(), v130.word(), v276.word(), v279
+            .word(), v210.word(), v281.word(), v282.word(), v294.word(), v297.word(), v3
+            .word(), v284.word(), v301.word(), v285.word(), v302.word(), v5.word(), v14
+            .word(), v46.word()
         ],
     )
 }

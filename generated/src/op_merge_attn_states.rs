@@ -64,19 +64,9 @@ pub static KERNEL: Kernel = Kernel {
                     dense: true,
                 },
                 Need {
-                    slot: 1,
-                    dtype: None,
-                    dense: false,
-                },
-                Need {
                     slot: 2,
                     dtype: None,
                     dense: true,
-                },
-                Need {
-                    slot: 3,
-                    dtype: None,
-                    dense: false,
                 },
                 Need {
                     slot: 4,
@@ -92,6 +82,7 @@ pub static KERNEL: Kernel = Kernel {
 };
 
 fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
+    measures.offer(&short_rows::OFFER);
     measures.stage(true, [], 0.03125 * 50.25);
     let d = frame.size(0);
     measures.stage(true, [(0, d)], 28.0 + Measures::steps(0, d, 32.0) * 11.25);
@@ -141,9 +132,9 @@ impl Body for Stage1 {
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let prefix = frame.rows_view::<S, 2>(0);
-        let prefix_lse = frame.rows_view::<S, 1>(1);
+        let prefix_lse = frame.rows_view::<S::Other, 1>(1);
         let suffix = frame.rows_view::<S, 2>(2);
-        let suffix_lse = frame.rows_view::<S, 1>(3);
+        let suffix_lse = frame.rows_view::<S::Other, 1>(3);
         let out = frame.rows_view::<S, 2>(4);
         let d = frame.size(0);
         for row in range(0, frame.rows()) {
@@ -190,4 +181,149 @@ impl Body for Stage1 {
         }
         Ok(())
     }
+}
+
+/// The same op with a row in each lane, for rows far shorter than a vector.
+mod short_rows {
+    use opsmith_kernel::prelude::*;
+    pub static KERNEL: Kernel = Kernel {
+        unfolding: None,
+        args: &[Port::Batched(1), Port::Batched(0), Port::Batched(1), Port::Batched(0)],
+        returns: &[Port::Batched(1), Port::Batched(0)],
+        temps: &[],
+        stages: &[
+            Stage {
+                variants: Variants::of::<Stage0>(),
+                per_tile: true,
+                across_rows: false,
+                splits: &[],
+                needs: &[],
+                copies: None,
+            },
+            Stage {
+                variants: Variants::of::<Stage1>(),
+                per_tile: true,
+                across_rows: true,
+                splits: &[
+                    Split {
+                        step: 1,
+                        is_inner: false,
+                        folded: &[],
+                    },
+                ],
+                needs: &[],
+                copies: None,
+            },
+        ],
+        overwrites: 0,
+        measure,
+    };
+    fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
+        measures.stage(true, [], 0.03125 * 50.25);
+        let d = frame.size(0);
+        measures
+            .stage(
+                true,
+                [(0, d)],
+                0.03125 * (56.0 + Measures::steps(0, d, 1.0) * 11.25),
+            );
+        Ok(())
+    }
+    struct Stage0;
+    impl Body for Stage0 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let prefix_lse = frame.rows_view::<S, 1>(1);
+            let suffix_lse = frame.rows_view::<S, 1>(3);
+            let lse = frame.rows_view::<S, 1>(5);
+            vectors::<V, S>(0, frame.rows())
+                .each(
+                    #[inline(always)]
+                    |row, lanes| {
+                        prefix_lse.prefetch::<V>([row], AHEAD);
+                        let v_2 = prefix_lse.row([row], 0, lanes).load::<V>();
+                        let a = real::select(
+                            real::is_inf(v_2),
+                            V::constant(-f64::INFINITY),
+                            v_2,
+                        );
+                        suffix_lse.prefetch::<V>([row], AHEAD);
+                        let v_4 = suffix_lse.row([row], 0, lanes).load::<V>();
+                        let b = real::select(
+                            real::is_inf(v_4),
+                            V::constant(-f64::INFINITY),
+                            v_4,
+                        );
+                        let lse_2 = real::logaddexp(a, b);
+                        lse.row([row], 0, lanes).store(lse_2);
+                        Ok(())
+                    },
+                )?;
+            Ok(())
+        }
+    }
+    struct Stage1;
+    impl Body for Stage1 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let prefix = frame.rows_view::<V::Storage, 2>(0);
+            let prefix_lse = frame.rows_view::<S::Other, 1>(1);
+            let suffix = frame.rows_view::<V::Storage, 2>(2);
+            let suffix_lse = frame.rows_view::<S::Other, 1>(3);
+            let out = frame.rows_view::<V::Storage, 2>(4);
+            let d = frame.size(0);
+            vectors::<V, S>(0, frame.rows())
+                .each(
+                    #[inline(always)]
+                    |row, lanes| {
+                        let (start, stop) = frame.share(0, 0, d);
+                        prefix_lse.prefetch::<V>([row], AHEAD);
+                        let v_2 = prefix_lse.row([row], 0, lanes).load::<V>();
+                        let a = real::select(
+                            real::is_inf(v_2),
+                            V::constant(-f64::INFINITY),
+                            v_2,
+                        );
+                        let v_4 = real::eq(a, V::constant(-f64::INFINITY));
+                        suffix_lse.prefetch::<V>([row], AHEAD);
+                        let v_5 = suffix_lse.row([row], 0, lanes).load::<V>();
+                        let b = real::select(
+                            real::is_inf(v_5),
+                            V::constant(-f64::INFINITY),
+                            v_5,
+                        );
+                        let v_11 = V::constant(1.0)
+                            / (V::constant(1.0) + real::exp(-(a - b)));
+                        let v_15 = real::eq(b, V::constant(-f64::INFINITY));
+                        let v_20 = V::constant(1.0)
+                            / (V::constant(1.0) + real::exp(-(b - a)));
+                        for i in range(start, stop) {
+                            let out_2 = real::select(
+                                v_4,
+                                V::constant(0.0),
+                                v_11 * prefix.row([row, i], 0, lanes).load::<V>(),
+                            )
+                                + real::select(
+                                    v_15,
+                                    V::constant(0.0),
+                                    v_20 * suffix.row([row, i], 0, lanes).load::<V>(),
+                                );
+                            out.row([row, i], 0, lanes).store(out_2);
+                        }
+                        Ok(())
+                    },
+                )?;
+            Ok(())
+        }
+    }
+    pub static OFFER: ShortRows = ShortRows {
+        kernel: &KERNEL,
+        packed: &[0, 2, 4],
+    };
 }

@@ -100,16 +100,6 @@ pub static KERNEL: Kernel = Kernel {
             ],
             needs: &[
                 Need {
-                    slot: 1,
-                    dtype: None,
-                    dense: false,
-                },
-                Need {
-                    slot: 3,
-                    dtype: None,
-                    dense: false,
-                },
-                Need {
                     slot: 4,
                     dtype: None,
                     dense: true,
@@ -167,6 +157,7 @@ pub static KERNEL: Kernel = Kernel {
 };
 
 fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
+    measures.offer(&short_rows::OFFER);
     measures.temp(true, []);
     measures.temp(true, []);
     let no_grad_out = frame.is_none(4);
@@ -267,8 +258,8 @@ impl Body for Stage1 {
     const USES_FLOAT64: bool = true;
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
-        let prefix_lse = frame.rows_view::<S, 1>(1);
-        let suffix_lse = frame.rows_view::<S, 1>(3);
+        let prefix_lse = frame.rows_view::<S::Other, 1>(1);
+        let suffix_lse = frame.rows_view::<S::Other, 1>(3);
         let grad_out = frame.rows_view::<S, 2>(4);
         let grad_prefix = frame.rows_view::<S, 2>(6);
         let grad_suffix = frame.rows_view::<S, 2>(8);
@@ -478,4 +469,385 @@ impl Body for Stage2 {
             )?;
         Ok(())
     }
+}
+
+/// The same op with a row in each lane, for rows far shorter than a vector.
+mod short_rows {
+    use opsmith_kernel::prelude::*;
+    pub static KERNEL: Kernel = Kernel {
+        unfolding: None,
+        args: &[
+            Port::Batched(1),
+            Port::Batched(0),
+            Port::Batched(1),
+            Port::Batched(0),
+            Port::Batched(1),
+            Port::Batched(0),
+        ],
+        returns: &[
+            Port::Batched(1),
+            Port::Batched(0),
+            Port::Batched(1),
+            Port::Batched(0),
+        ],
+        temps: &[
+            Temp {
+                kind: Kind::Real,
+                scope: Scope::Tile,
+                order: &[0],
+                becomes: None,
+            },
+            Temp {
+                kind: Kind::Real,
+                scope: Scope::Tile,
+                order: &[0],
+                becomes: None,
+            },
+        ],
+        stages: &[
+            Stage {
+                variants: Variants::of::<Stage0>(),
+                per_tile: true,
+                across_rows: true,
+                splits: &[
+                    Split {
+                        step: 1,
+                        is_inner: false,
+                        folded: &[(0, Fold::Sum), (1, Fold::Sum)],
+                    },
+                ],
+                needs: &[],
+                copies: None,
+            },
+            Stage {
+                variants: Variants::of::<Stage1>(),
+                per_tile: true,
+                across_rows: true,
+                splits: &[
+                    Split {
+                        step: 1,
+                        is_inner: false,
+                        folded: &[],
+                    },
+                ],
+                needs: &[],
+                copies: None,
+            },
+            Stage {
+                variants: Variants::of::<Stage2>(),
+                per_tile: true,
+                across_rows: false,
+                splits: &[],
+                needs: &[],
+                copies: None,
+            },
+        ],
+        overwrites: 0,
+        measure,
+    };
+    fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
+        measures.temp(true, []);
+        measures.temp(true, []);
+        let no_grad_out = frame.is_none(4);
+        let v_2 = if no_grad_out {
+            let no_grad_lse = frame.is_none(5);
+            !no_grad_lse
+        } else {
+            true
+        };
+        let d = frame.size(0);
+        measures
+            .stage(
+                (frame.is_wanted(1) || frame.is_wanted(3)) && !no_grad_out && v_2,
+                [(0, d)],
+                0.03125 * (7.5 + Measures::steps(0, d, 1.0) * 9.5),
+            );
+        measures
+            .stage(
+                frame.is_wanted(0) || frame.is_wanted(2),
+                [(0, d)],
+                0.03125 * (56.0 + Measures::steps(0, d, 1.0) * 15.0),
+            );
+        measures.stage(frame.is_wanted(1) || frame.is_wanted(3), [], 0.03125 * 107.0);
+        Ok(())
+    }
+    struct Stage0;
+    impl Body for Stage0 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let prefix = frame.rows_view::<V::Storage, 2>(0);
+            let suffix = frame.rows_view::<V::Storage, 2>(2);
+            let grad_out = frame.rows_view::<V::Storage, 2>(4);
+            let sum = frame.rows_view::<V::Storage, 1>(10);
+            let sum_2 = frame.rows_view::<V::Storage, 1>(11);
+            let no_grad_out = frame.is_none(4);
+            let d = frame.size(0);
+            vectors::<V, S>(0, frame.rows())
+                .each(
+                    #[inline(always)]
+                    |row, lanes| {
+                        let v_6 = if no_grad_out {
+                            V::constant(0.0)
+                        } else {
+                            let (start, stop) = frame.share(0, 0, d);
+                            let mut sum_3 = Sum::<V>::new();
+                            for i in range(start, stop) {
+                                let v_4 = real::chain(
+                                    grad_out.row([row, i], 0, lanes).load::<V>(),
+                                    prefix.row([row, i], 0, lanes).load::<V>(),
+                                );
+                                sum_3.add(v_4);
+                            }
+                            sum_3.total()
+                        };
+                        let v_11 = if no_grad_out {
+                            V::constant(0.0)
+                        } else {
+                            let (start_2, stop_2) = frame.share(0, 0, d);
+                            let mut sum_4 = Sum::<V>::new();
+                            for i_2 in range(start_2, stop_2) {
+                                let v_9 = real::chain(
+                                    grad_out.row([row, i_2], 0, lanes).load::<V>(),
+                                    suffix.row([row, i_2], 0, lanes).load::<V>(),
+                                );
+                                sum_4.add(v_9);
+                            }
+                            sum_4.total()
+                        };
+                        sum.row([row], 0, lanes).store_cached(v_6);
+                        sum_2.row([row], 0, lanes).store_cached(v_11);
+                        Ok(())
+                    },
+                )?;
+            Ok(())
+        }
+    }
+    struct Stage1;
+    impl Body for Stage1 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let prefix_lse = frame.rows_view::<S, 1>(1);
+            let suffix_lse = frame.rows_view::<S, 1>(3);
+            let grad_out = frame.rows_view::<V::Storage, 2>(4);
+            let grad_prefix = frame.rows_view::<V::Storage, 2>(6);
+            let grad_suffix = frame.rows_view::<V::Storage, 2>(8);
+            let d = frame.size(0);
+            let no_grad_out = frame.is_none(4);
+            let wants_grad_prefix = frame.is_wanted(0);
+            let wants_grad_suffix = frame.is_wanted(2);
+            vectors::<V, S>(0, frame.rows())
+                .each(
+                    #[inline(always)]
+                    |row, lanes| {
+                        let (start, stop) = frame.share(0, 0, d);
+                        prefix_lse.prefetch::<V>([row], AHEAD);
+                        let v_4 = prefix_lse.row([row], 0, lanes).load::<V>();
+                        let a = real::select(
+                            real::is_inf(v_4),
+                            V::constant(-f64::INFINITY),
+                            v_4,
+                        );
+                        let v_6 = real::eq(a, V::constant(-f64::INFINITY));
+                        suffix_lse.prefetch::<V>([row], AHEAD);
+                        let v_7 = suffix_lse.row([row], 0, lanes).load::<V>();
+                        let b = real::select(
+                            real::is_inf(v_7),
+                            V::constant(-f64::INFINITY),
+                            v_7,
+                        );
+                        let v_13 = V::constant(1.0)
+                            / (V::constant(1.0) + real::exp(-(a - b)));
+                        let v_16 = real::eq(b, V::constant(-f64::INFINITY));
+                        let v_21 = V::constant(1.0)
+                            / (V::constant(1.0) + real::exp(-(b - a)));
+                        for i in range(start, stop) {
+                            let v_3 = if !no_grad_out {
+                                grad_out.row([row, i], 0, lanes).load::<V>()
+                            } else {
+                                V::constant(0.0)
+                            };
+                            if wants_grad_prefix {
+                                let grad_prefix_2 = if no_grad_out {
+                                    V::constant(0.0)
+                                } else {
+                                    real::select(v_6, V::constant(0.0), real::chain(v_3, v_13))
+                                };
+                                grad_prefix.row([row, i], 0, lanes).store(grad_prefix_2);
+                            }
+                            if wants_grad_suffix {
+                                let grad_suffix_2 = if no_grad_out {
+                                    V::constant(0.0)
+                                } else {
+                                    real::select(v_16, V::constant(0.0), real::chain(v_3, v_21))
+                                };
+                                grad_suffix.row([row, i], 0, lanes).store(grad_suffix_2);
+                            }
+                        }
+                        Ok(())
+                    },
+                )?;
+            Ok(())
+        }
+    }
+    struct Stage2;
+    impl Body for Stage2 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let prefix_lse = frame.rows_view::<S, 1>(1);
+            let suffix_lse = frame.rows_view::<S, 1>(3);
+            let grad_lse = frame.rows_view::<S, 1>(5);
+            let grad_prefix_lse = frame.rows_view::<S, 1>(7);
+            let grad_suffix_lse = frame.rows_view::<S, 1>(9);
+            let sum = frame.rows_view::<V::Storage, 1>(10);
+            let sum_2 = frame.rows_view::<V::Storage, 1>(11);
+            let v = frame.rows();
+            let no_grad_out = frame.is_none(4);
+            let v_9 = if no_grad_out {
+                let no_grad_lse = frame.is_none(5);
+                !no_grad_lse
+            } else {
+                true
+            };
+            let no_grad_lse_2 = frame.is_none(5);
+            let wants_grad_prefix_lse = frame.is_wanted(1);
+            let wants_grad_suffix_lse = frame.is_wanted(3);
+            vectors::<V, S>(0, v)
+                .each(
+                    #[inline(always)]
+                    |row, lanes| {
+                        prefix_lse.prefetch::<V>([row], AHEAD);
+                        let v_2 = prefix_lse.row([row], 0, lanes).load::<V>();
+                        let v_3 = real::is_inf(v_2);
+                        let a = real::select(v_3, V::constant(-f64::INFINITY), v_2);
+                        suffix_lse.prefetch::<V>([row], AHEAD);
+                        let v_4 = suffix_lse.row([row], 0, lanes).load::<V>();
+                        let v_5 = real::is_inf(v_4);
+                        let b = real::select(v_5, V::constant(-f64::INFINITY), v_4);
+                        let v_6 = real::eq(a, V::constant(-f64::INFINITY));
+                        let v_7 = a - b;
+                        let v_12 = if v_9 { real::exp(-v_7) } else { V::constant(0.0) };
+                        let v_15 = if v_9 {
+                            V::constant(1.0) / (V::constant(1.0) + v_12)
+                        } else {
+                            V::constant(0.0)
+                        };
+                        let v_16 = b - a;
+                        let v_19 = if v_9 { real::exp(-v_16) } else { V::constant(0.0) };
+                        let v_22 = if v_9 {
+                            V::constant(1.0) / (V::constant(1.0) + v_19)
+                        } else {
+                            V::constant(0.0)
+                        };
+                        let v_24 = if no_grad_out {
+                            V::Mask::splat(false)
+                        } else {
+                            !v_6
+                        };
+                        let v_25 = real::eq(b, V::constant(-f64::INFINITY));
+                        let v_27 = if no_grad_out {
+                            V::Mask::splat(false)
+                        } else {
+                            !v_25
+                        };
+                        grad_lse.prefetch::<V>([row], AHEAD);
+                        let v_29 = if v_9 {
+                            if !no_grad_lse_2 {
+                                grad_lse.row([row], 0, lanes).load::<V>()
+                            } else {
+                                V::constant(0.0)
+                            }
+                        } else {
+                            V::constant(0.0)
+                        };
+                        let part_3 = if v_9 {
+                            if no_grad_out {
+                                V::constant(0.0)
+                            } else {
+                                real::chain(
+                                    sum.row([row], 0, lanes).load::<V>(),
+                                    v_15
+                                        * real::select(
+                                            real::lt(V::constant(0.0), v_7),
+                                            v_15 * v_12,
+                                            V::constant(1.0) - v_15,
+                                        ),
+                                )
+                            }
+                        } else {
+                            V::constant(0.0)
+                        };
+                        let part2_3 = if v_9 {
+                            if no_grad_out {
+                                V::constant(0.0)
+                            } else {
+                                real::chain(
+                                    sum_2.row([row], 0, lanes).load::<V>(),
+                                    v_22
+                                        * real::select(
+                                            real::lt(V::constant(0.0), v_16),
+                                            v_22 * v_19,
+                                            V::constant(1.0) - v_22,
+                                        ),
+                                )
+                            }
+                        } else {
+                            V::constant(0.0)
+                        };
+                        if wants_grad_prefix_lse {
+                            let grad_prefix_lse_3 = if v_9 {
+                                let v_44 = if no_grad_lse_2 {
+                                    V::constant(0.0)
+                                } else {
+                                    real::select(v_6, V::constant(0.0), real::chain(v_29, v_15))
+                                };
+                                let d_a = real::select(v_24, part_3, V::constant(0.0))
+                                    + real::select(v_27, -part2_3, V::constant(0.0)) + v_44;
+                                real::select(v_3, V::constant(0.0), d_a)
+                            } else {
+                                V::constant(0.0)
+                            };
+                            grad_prefix_lse
+                                .row([row], 0, lanes)
+                                .store(grad_prefix_lse_3);
+                        }
+                        if wants_grad_suffix_lse {
+                            let grad_suffix_lse_3 = if v_9 {
+                                let v_51 = if no_grad_lse_2 {
+                                    V::constant(0.0)
+                                } else {
+                                    real::select(
+                                        v_25,
+                                        V::constant(0.0),
+                                        real::chain(v_29, v_22),
+                                    )
+                                };
+                                let d_b = real::select(v_24, -part_3, V::constant(0.0))
+                                    + real::select(v_27, part2_3, V::constant(0.0)) + v_51;
+                                real::select(v_5, V::constant(0.0), d_b)
+                            } else {
+                                V::constant(0.0)
+                            };
+                            grad_suffix_lse
+                                .row([row], 0, lanes)
+                                .store(grad_suffix_lse_3);
+                        }
+                        Ok(())
+                    },
+                )?;
+            Ok(())
+        }
+    }
+    pub static OFFER: ShortRows = ShortRows {
+        kernel: &KERNEL,
+        packed: &[0, 2, 4, 6, 8],
+    };
 }

@@ -77,11 +77,6 @@ pub static KERNEL: Kernel = Kernel {
                     dense: true,
                 },
                 Need {
-                    slot: 2,
-                    dtype: None,
-                    dense: true,
-                },
-                Need {
                     slot: 5,
                     dtype: None,
                     dense: true,
@@ -108,11 +103,6 @@ pub static KERNEL: Kernel = Kernel {
                 },
                 Need {
                     slot: 1,
-                    dtype: None,
-                    dense: true,
-                },
-                Need {
-                    slot: 2,
                     dtype: None,
                     dense: true,
                 },
@@ -145,6 +135,7 @@ pub static KERNEL: Kernel = Kernel {
 };
 
 fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
+    measures.offer(&short_rows::OFFER);
     let n = frame.size(0);
     measures.temp(true, [n]);
     measures.temp(true, []);
@@ -174,7 +165,7 @@ impl Body for Stage0 {
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let x = frame.rows_view::<S, 2>(0);
         let residual = frame.rows_view::<S, 2>(1);
-        let weight = frame.view::<S, 1>(2);
+        let weight = frame.view::<S::Other, 1>(2);
         let grad_y = frame.rows_view::<S, 2>(5);
         let sum = frame.rows_view::<V::Storage, 1>(11);
         let d_rstd = frame.rows_view::<V::Storage, 1>(12);
@@ -239,7 +230,7 @@ impl Body for Stage1 {
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let x = frame.rows_view::<S, 2>(0);
         let residual = frame.rows_view::<S, 2>(1);
-        let weight = frame.view::<S, 1>(2);
+        let weight = frame.view::<S::Other, 1>(2);
         let grad_y = frame.rows_view::<S, 2>(5);
         let grad_total = frame.rows_view::<S, 2>(6);
         let grad_x = frame.rows_view::<S, 2>(7);
@@ -330,4 +321,258 @@ impl Body for Stage1 {
         }
         Ok(())
     }
+}
+
+/// The same op with a row in each lane, for rows far shorter than a vector.
+mod short_rows {
+    use opsmith_kernel::prelude::*;
+    pub static KERNEL: Kernel = Kernel {
+        unfolding: None,
+        args: &[
+            Port::Batched(1),
+            Port::Batched(1),
+            Port::Plain(1),
+            Port::Attribute,
+            Port::Attribute,
+            Port::Batched(1),
+            Port::Batched(1),
+        ],
+        returns: &[Port::Batched(1), Port::Batched(1), Port::Plain(1)],
+        temps: &[
+            Temp {
+                kind: Kind::Real,
+                scope: Scope::Total { flushed: true },
+                order: &[0],
+                becomes: Some(2),
+            },
+            Temp {
+                kind: Kind::Real,
+                scope: Scope::Tile,
+                order: &[0],
+                becomes: None,
+            },
+            Temp {
+                kind: Kind::Real,
+                scope: Scope::Tile,
+                order: &[0],
+                becomes: None,
+            },
+        ],
+        stages: &[
+            Stage {
+                variants: Variants::of::<Stage0>(),
+                per_tile: true,
+                across_rows: true,
+                splits: &[
+                    Split {
+                        step: 1,
+                        is_inner: false,
+                        folded: &[(1, Fold::Sum), (2, Fold::Sum)],
+                    },
+                ],
+                needs: &[],
+                copies: None,
+            },
+            Stage {
+                variants: Variants::of::<Stage1>(),
+                per_tile: true,
+                across_rows: true,
+                splits: &[
+                    Split {
+                        step: 1,
+                        is_inner: false,
+                        folded: &[],
+                    },
+                ],
+                needs: &[],
+                copies: None,
+            },
+        ],
+        overwrites: 0,
+        measure,
+    };
+    fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
+        let n = frame.size(0);
+        measures.temp(true, [n]);
+        measures.temp(true, []);
+        measures.temp(true, []);
+        let no_grad_y = frame.is_none(5);
+        measures
+            .stage(
+                (frame.is_wanted(0) || frame.is_wanted(1) || frame.is_wanted(2))
+                    && !no_grad_y,
+                [(0, n)],
+                0.03125 * (6.5 + Measures::steps(0, n, 1.0) * 12.5),
+            );
+        measures
+            .stage(
+                frame.is_wanted(0) || frame.is_wanted(1) || frame.is_wanted(2),
+                [(0, n)],
+                0.03125 * (40.0 + Measures::steps(0, n, 1.0) * 46.5),
+            );
+        Ok(())
+    }
+    struct Stage0;
+    impl Body for Stage0 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let x = frame.rows_view::<V::Storage, 2>(0);
+            let residual = frame.rows_view::<V::Storage, 2>(1);
+            let weight = frame.view::<S::Other, 1>(2);
+            let grad_y = frame.rows_view::<V::Storage, 2>(5);
+            let sum = frame.rows_view::<V::Storage, 1>(11);
+            let d_rstd = frame.rows_view::<V::Storage, 1>(12);
+            let n = frame.size(0);
+            let no_grad_y = frame.is_none(5);
+            let offset = frame.float(4);
+            let v_7 = V::Scalar::constant(offset);
+            vectors::<V, S>(0, frame.rows())
+                .each(
+                    #[inline(always)]
+                    |row, lanes| {
+                        let (start, stop) = frame.share(0, 0, n);
+                        let mut sum_2 = Sum::<V>::new();
+                        for i in range(start, stop) {
+                            let total = x.row([row, i], 0, lanes).load::<V>()
+                                + residual.row([row, i], 0, lanes).load::<V>();
+                            sum_2.add_product(total, total);
+                        }
+                        let v_4 = sum_2.total();
+                        let d_rstd_3 = if no_grad_y {
+                            V::constant(0.0)
+                        } else {
+                            let (start_2, stop_2) = frame.share(0, 0, n);
+                            let mut sum_3 = Sum::<V>::new();
+                            for i_2 in range(start_2, stop_2) {
+                                let total_2 = x.row([row, i_2], 0, lanes).load::<V>()
+                                    + residual.row([row, i_2], 0, lanes).load::<V>();
+                                let v_11 = real::chain(
+                                    grad_y.row([row, i_2], 0, lanes).load::<V>(),
+                                    V::splat(v_7 + weight.at([i_2]).load::<V::Scalar>()),
+                                );
+                                sum_3.add(real::chain(v_11, total_2));
+                            }
+                            sum_3.total()
+                        };
+                        sum.row([row], 0, lanes).store_cached(v_4);
+                        d_rstd.row([row], 0, lanes).store_cached(d_rstd_3);
+                        Ok(())
+                    },
+                )?;
+            Ok(())
+        }
+    }
+    struct Stage1;
+    impl Body for Stage1 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let x = frame.rows_view::<V::Storage, 2>(0);
+            let residual = frame.rows_view::<V::Storage, 2>(1);
+            let weight = frame.view::<S::Other, 1>(2);
+            let grad_y = frame.rows_view::<V::Storage, 2>(5);
+            let grad_total = frame.rows_view::<V::Storage, 2>(6);
+            let grad_x = frame.rows_view::<V::Storage, 2>(7);
+            let grad_residual = frame.rows_view::<V::Storage, 2>(8);
+            let grad_weight = frame.view::<V::Storage, 1>(10);
+            let sum = frame.rows_view::<V::Storage, 1>(11);
+            let d_rstd = frame.rows_view::<V::Storage, 1>(12);
+            let v = frame.rows();
+            let n = frame.size(0);
+            let no_grad_y = frame.is_none(5);
+            let no_grad_total = frame.is_none(6);
+            let v_7 = if no_grad_total { !no_grad_y } else { true };
+            let offset = frame.float(4);
+            let v_10 = V::Scalar::constant(offset);
+            let v_16 = V::Scalar::constant(real::from_int::<f64>(int::max(0, n)));
+            let eps = frame.float(3);
+            let v_17 = V::Scalar::constant(eps);
+            let v_23 = V::Scalar::constant(real::from_int::<f64>(n));
+            let wants_grad_x = frame.is_wanted(0);
+            let wants_grad_residual = frame.is_wanted(1);
+            let wants_grad_weight = frame.is_wanted(2);
+            vectors::<V, S>(0, v)
+                .each(
+                    #[inline(always)]
+                    |row, lanes| {
+                        let (start, stop) = frame.share(0, 0, n);
+                        let rstd = real::rsqrt(
+                            sum.row([row], 0, lanes).load::<V>() / V::splat(v_16)
+                                + V::splat(v_17),
+                        );
+                        let d_rstd_2 = d_rstd.row([row], 0, lanes).load::<V>();
+                        let v_29 = V::constant(2.0)
+                            * (real::chain(
+                                real::chain(V::constant(0.5) * d_rstd_2, rstd),
+                                rstd * rstd,
+                            ) / V::splat(v_23));
+                        for i in range(start, stop) {
+                            let total = x.row([row, i], 0, lanes).load::<V>()
+                                + residual.row([row, i], 0, lanes).load::<V>();
+                            let v_5 = if !no_grad_y {
+                                grad_y.row([row, i], 0, lanes).load::<V>()
+                            } else {
+                                V::constant(0.0)
+                            };
+                            let grad_x_2 = if v_7 {
+                                let v_9 = if no_grad_total {
+                                    V::constant(0.0)
+                                } else {
+                                    grad_total.row([row, i], 0, lanes).load::<V>()
+                                };
+                                let v_32 = if no_grad_y {
+                                    V::constant(0.0)
+                                } else {
+                                    real::chain(
+                                        real::chain(
+                                            v_5,
+                                            V::splat(v_10 + weight.at([i]).load::<V::Scalar>()),
+                                        ),
+                                        rstd,
+                                    ) - real::chain(v_29, total)
+                                };
+                                v_9 + v_32
+                            } else {
+                                V::constant(0.0)
+                            };
+                            if wants_grad_x {
+                                grad_x.row([row, i], 0, lanes).store(grad_x_2);
+                            }
+                            if wants_grad_residual {
+                                grad_residual.row([row, i], 0, lanes).store(grad_x_2);
+                            }
+                            if wants_grad_weight {
+                                let grad_weight_2 = if no_grad_y {
+                                    V::constant(0.0)
+                                } else {
+                                    real::chain(v_5, total * rstd)
+                                };
+                                grad_weight
+                                    .at([i])
+                                    .add(
+                                        V::reduce_sum(
+                                            real::select(
+                                                V::mask(lanes),
+                                                grad_weight_2,
+                                                V::constant(0.0),
+                                            ),
+                                        ),
+                                    );
+                            }
+                        }
+                        Ok(())
+                    },
+                )?;
+            Ok(())
+        }
+    }
+    pub static OFFER: ShortRows = ShortRows {
+        kernel: &KERNEL,
+        packed: &[0, 1, 5, 6, 7, 8],
+    };
 }

@@ -92,11 +92,6 @@ pub static KERNEL: Kernel = Kernel {
                     dense: true,
                 },
                 Need {
-                    slot: 1,
-                    dtype: None,
-                    dense: true,
-                },
-                Need {
                     slot: 4,
                     dtype: None,
                     dense: true,
@@ -118,11 +113,6 @@ pub static KERNEL: Kernel = Kernel {
             needs: &[
                 Need {
                     slot: 0,
-                    dtype: None,
-                    dense: true,
-                },
-                Need {
-                    slot: 1,
                     dtype: None,
                     dense: true,
                 },
@@ -152,11 +142,6 @@ pub static KERNEL: Kernel = Kernel {
                     dense: true,
                 },
                 Need {
-                    slot: 1,
-                    dtype: None,
-                    dense: true,
-                },
-                Need {
                     slot: 4,
                     dtype: None,
                     dense: true,
@@ -175,6 +160,7 @@ pub static KERNEL: Kernel = Kernel {
 };
 
 fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
+    measures.offer(&short_rows::OFFER);
     let n = frame.size(0);
     measures.temp(true, [n]);
     measures.temp(true, [n]);
@@ -211,7 +197,7 @@ impl Body for Stage0 {
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let x = frame.rows_view::<S, 2>(0);
-        let weight = frame.view::<S, 1>(1);
+        let weight = frame.view::<S::Other, 1>(1);
         let grad_y = frame.rows_view::<S, 2>(4);
         let sum = frame.rows_view::<V::Storage, 1>(10);
         let sum_2 = frame.rows_view::<V::Storage, 1>(14);
@@ -251,7 +237,7 @@ impl Body for Stage1 {
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let x = frame.rows_view::<S, 2>(0);
-        let weight = frame.view::<S, 1>(1);
+        let weight = frame.view::<S::Other, 1>(1);
         let grad_y = frame.rows_view::<S, 2>(4);
         let sum = frame.rows_view::<V::Storage, 1>(10);
         let sum_2 = frame.rows_view::<V::Storage, 1>(11);
@@ -303,7 +289,7 @@ impl Body for Stage2 {
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let x = frame.rows_view::<S, 2>(0);
-        let weight = frame.view::<S, 1>(1);
+        let weight = frame.view::<S::Other, 1>(1);
         let grad_y = frame.rows_view::<S, 2>(4);
         let grad_x = frame.rows_view::<S, 2>(5);
         let grad_weight = frame.view::<V::Storage, 1>(8);
@@ -375,4 +361,328 @@ impl Body for Stage2 {
         }
         Ok(())
     }
+}
+
+/// The same op with a row in each lane, for rows far shorter than a vector.
+mod short_rows {
+    use opsmith_kernel::prelude::*;
+    pub static KERNEL: Kernel = Kernel {
+        unfolding: None,
+        args: &[
+            Port::Batched(1),
+            Port::Plain(1),
+            Port::Plain(1),
+            Port::Attribute,
+            Port::Batched(1),
+        ],
+        returns: &[Port::Batched(1), Port::Plain(1), Port::Plain(1)],
+        temps: &[
+            Temp {
+                kind: Kind::Real,
+                scope: Scope::Total { flushed: true },
+                order: &[0],
+                becomes: Some(1),
+            },
+            Temp {
+                kind: Kind::Real,
+                scope: Scope::Total { flushed: true },
+                order: &[0],
+                becomes: Some(2),
+            },
+            Temp {
+                kind: Kind::Real,
+                scope: Scope::Tile,
+                order: &[0],
+                becomes: None,
+            },
+            Temp {
+                kind: Kind::Real,
+                scope: Scope::Tile,
+                order: &[0],
+                becomes: None,
+            },
+            Temp {
+                kind: Kind::Real,
+                scope: Scope::Tile,
+                order: &[0],
+                becomes: None,
+            },
+            Temp {
+                kind: Kind::Real,
+                scope: Scope::Tile,
+                order: &[0],
+                becomes: None,
+            },
+            Temp {
+                kind: Kind::Real,
+                scope: Scope::Tile,
+                order: &[0],
+                becomes: None,
+            },
+        ],
+        stages: &[
+            Stage {
+                variants: Variants::of::<Stage0>(),
+                per_tile: true,
+                across_rows: true,
+                splits: &[
+                    Split {
+                        step: 1,
+                        is_inner: false,
+                        folded: &[(2, Fold::Sum), (6, Fold::Sum)],
+                    },
+                ],
+                needs: &[],
+                copies: None,
+            },
+            Stage {
+                variants: Variants::of::<Stage1>(),
+                per_tile: true,
+                across_rows: true,
+                splits: &[
+                    Split {
+                        step: 1,
+                        is_inner: false,
+                        folded: &[(3, Fold::Sum), (4, Fold::Sum), (5, Fold::Sum)],
+                    },
+                ],
+                needs: &[],
+                copies: None,
+            },
+            Stage {
+                variants: Variants::of::<Stage2>(),
+                per_tile: true,
+                across_rows: true,
+                splits: &[
+                    Split {
+                        step: 1,
+                        is_inner: false,
+                        folded: &[],
+                    },
+                ],
+                needs: &[],
+                copies: None,
+            },
+        ],
+        overwrites: 0,
+        measure,
+    };
+    fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
+        let n = frame.size(0);
+        measures.temp(true, [n]);
+        measures.temp(true, [n]);
+        measures.temp(true, []);
+        measures.temp(true, []);
+        measures.temp(true, []);
+        measures.temp(true, []);
+        measures.temp(true, []);
+        measures
+            .stage(
+                frame.is_wanted(0) || frame.is_wanted(1),
+                [(0, n)],
+                0.03125 * (5.5 + Measures::steps(0, n, 1.0) * 6.5),
+            );
+        measures
+            .stage(
+                frame.is_wanted(0) || frame.is_wanted(1),
+                [(0, n)],
+                0.03125 * (17.25 + Measures::steps(0, n, 1.0) * 10.5),
+            );
+        measures
+            .stage(
+                frame.is_wanted(0) || frame.is_wanted(1) || frame.is_wanted(2),
+                [(0, n)],
+                0.03125 * (66.5 + Measures::steps(0, n, 1.0) * 55.75),
+            );
+        Ok(())
+    }
+    struct Stage0;
+    impl Body for Stage0 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let x = frame.rows_view::<V::Storage, 2>(0);
+            let weight = frame.view::<S::Other, 1>(1);
+            let grad_y = frame.rows_view::<V::Storage, 2>(4);
+            let sum = frame.rows_view::<V::Storage, 1>(10);
+            let sum_2 = frame.rows_view::<V::Storage, 1>(14);
+            let n = frame.size(0);
+            vectors::<V, S>(0, frame.rows())
+                .each(
+                    #[inline(always)]
+                    |row, lanes| {
+                        let (start, stop) = frame.share(0, 0, n);
+                        let mut sum_3 = Sum::<V>::new();
+                        let mut sum_4 = Sum::<V>::new();
+                        for i in range(start, stop) {
+                            let v_5 = real::chain(
+                                grad_y.row([row, i], 0, lanes).load::<V>(),
+                                V::splat(weight.at([i]).load::<V::Scalar>()),
+                            );
+                            sum_3.add(x.row([row, i], 0, lanes).load::<V>());
+                            sum_4.add(v_5);
+                        }
+                        let v_7 = sum_4.total();
+                        sum.row([row], 0, lanes).store_cached(sum_3.total());
+                        sum_2.row([row], 0, lanes).store_cached(v_7);
+                        Ok(())
+                    },
+                )?;
+            Ok(())
+        }
+    }
+    struct Stage1;
+    impl Body for Stage1 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let x = frame.rows_view::<V::Storage, 2>(0);
+            let weight = frame.view::<S::Other, 1>(1);
+            let grad_y = frame.rows_view::<V::Storage, 2>(4);
+            let sum = frame.rows_view::<V::Storage, 1>(10);
+            let sum_2 = frame.rows_view::<V::Storage, 1>(11);
+            let d_rstd = frame.rows_view::<V::Storage, 1>(12);
+            let sum_3 = frame.rows_view::<V::Storage, 1>(13);
+            let n = frame.size(0);
+            let v_8 = V::Scalar::constant(real::from_int::<f64>(int::max(0, n)));
+            vectors::<V, S>(0, frame.rows())
+                .each(
+                    #[inline(always)]
+                    |row, lanes| {
+                        let (start, stop) = frame.share(0, 0, n);
+                        let mut sum_4 = Sum::<V>::new();
+                        let mut sum_5 = Sum::<V>::new();
+                        let mut sum_6 = Sum::<V>::new();
+                        let mu = sum.row([row], 0, lanes).load::<V>() / V::splat(v_8);
+                        for i in range(start, stop) {
+                            let v_5 = real::chain(
+                                grad_y.row([row, i], 0, lanes).load::<V>(),
+                                V::splat(weight.at([i]).load::<V::Scalar>()),
+                            );
+                            let v_10 = x.row([row, i], 0, lanes).load::<V>() - mu;
+                            let v_11 = real::chain(v_5, v_10);
+                            sum_4.add_product(v_10, v_10);
+                            sum_5.add(v_11);
+                            sum_6.add(v_10);
+                        }
+                        let d_rstd_2 = sum_5.total();
+                        let v_13 = sum_6.total();
+                        sum_2.row([row], 0, lanes).store_cached(sum_4.total());
+                        d_rstd.row([row], 0, lanes).store_cached(d_rstd_2);
+                        sum_3.row([row], 0, lanes).store_cached(v_13);
+                        Ok(())
+                    },
+                )?;
+            Ok(())
+        }
+    }
+    struct Stage2;
+    impl Body for Stage2 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let x = frame.rows_view::<V::Storage, 2>(0);
+            let weight = frame.view::<S::Other, 1>(1);
+            let grad_y = frame.rows_view::<V::Storage, 2>(4);
+            let grad_x = frame.rows_view::<V::Storage, 2>(5);
+            let grad_weight = frame.view::<V::Storage, 1>(8);
+            let grad_bias = frame.view::<V::Storage, 1>(9);
+            let sum = frame.rows_view::<V::Storage, 1>(10);
+            let sum_2 = frame.rows_view::<V::Storage, 1>(11);
+            let d_rstd = frame.rows_view::<V::Storage, 1>(12);
+            let sum_3 = frame.rows_view::<V::Storage, 1>(13);
+            let sum_4 = frame.rows_view::<V::Storage, 1>(14);
+            let n = frame.size(0);
+            let v_6 = V::Scalar::constant(real::from_int::<f64>(int::max(0, n)));
+            let wants_grad_x = frame.is_wanted(0);
+            let eps = frame.float(3);
+            let v_11 = V::Scalar::constant(eps);
+            let v_17 = V::Scalar::constant(real::from_int::<f64>(n));
+            let v_26 = int::lt(0, n);
+            let wants_grad_weight = frame.is_wanted(1);
+            let wants_grad_bias = frame.is_wanted(2);
+            let no_bias = frame.is_none(2);
+            vectors::<V, S>(0, frame.rows())
+                .each(
+                    #[inline(always)]
+                    |row, lanes| {
+                        let (start, stop) = frame.share(0, 0, n);
+                        let mu = sum.row([row], 0, lanes).load::<V>() / V::splat(v_6);
+                        let rstd = real::rsqrt(
+                            sum_2.row([row], 0, lanes).load::<V>() / V::splat(v_6)
+                                + V::splat(v_11),
+                        );
+                        let d_rstd_2 = d_rstd.row([row], 0, lanes).load::<V>();
+                        let v_23 = V::constant(2.0)
+                            * (real::chain(
+                                real::chain(V::constant(0.5) * d_rstd_2, rstd),
+                                rstd * rstd,
+                            ) / V::splat(v_17));
+                        let v_29 = if v_26 {
+                            real::chain(v_23, sum_3.row([row], 0, lanes).load::<V>())
+                        } else {
+                            V::constant(0.0)
+                        };
+                        let d_mu = v_29
+                            - real::chain(sum_4.row([row], 0, lanes).load::<V>(), rstd);
+                        let v_32 = d_mu / V::splat(v_17);
+                        for i in range(start, stop) {
+                            let v_3 = grad_y.row([row, i], 0, lanes).load::<V>();
+                            let v_8 = x.row([row, i], 0, lanes).load::<V>() - mu;
+                            if wants_grad_x {
+                                let v_25 = real::chain(
+                                    real::chain(
+                                        v_3,
+                                        V::splat(weight.at([i]).load::<V::Scalar>()),
+                                    ),
+                                    rstd,
+                                ) - real::chain(v_23, v_8);
+                                let grad_x_2 = v_25 + v_32;
+                                grad_x.row([row, i], 0, lanes).store(grad_x_2);
+                            }
+                            if wants_grad_weight {
+                                let grad_weight_2 = real::chain(v_3, v_8 * rstd);
+                                grad_weight
+                                    .at([i])
+                                    .add(
+                                        V::reduce_sum(
+                                            real::select(
+                                                V::mask(lanes),
+                                                grad_weight_2,
+                                                V::constant(0.0),
+                                            ),
+                                        ),
+                                    );
+                            }
+                            if wants_grad_bias {
+                                let grad_bias_2 = if no_bias {
+                                    V::constant(0.0)
+                                } else {
+                                    v_3
+                                };
+                                grad_bias
+                                    .at([i])
+                                    .add(
+                                        V::reduce_sum(
+                                            real::select(V::mask(lanes), grad_bias_2, V::constant(0.0)),
+                                        ),
+                                    );
+                            }
+                        }
+                        Ok(())
+                    },
+                )?;
+            Ok(())
+        }
+    }
+    pub static OFFER: ShortRows = ShortRows {
+        kernel: &KERNEL,
+        packed: &[0, 4, 5],
+    };
 }

@@ -64,11 +64,6 @@ pub static KERNEL: Kernel = Kernel {
                     dense: true,
                 },
                 Need {
-                    slot: 1,
-                    dtype: None,
-                    dense: true,
-                },
-                Need {
                     slot: 4,
                     dtype: None,
                     dense: true,
@@ -94,11 +89,6 @@ pub static KERNEL: Kernel = Kernel {
                     dense: true,
                 },
                 Need {
-                    slot: 1,
-                    dtype: None,
-                    dense: true,
-                },
-                Need {
                     slot: 4,
                     dtype: None,
                     dense: true,
@@ -117,6 +107,7 @@ pub static KERNEL: Kernel = Kernel {
 };
 
 fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
+    measures.offer(&short_rows::OFFER);
     let n = frame.size(0);
     measures.temp(true, [n]);
     measures.temp(true, []);
@@ -143,7 +134,7 @@ impl Body for Stage0 {
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let x = frame.rows_view::<S, 2>(0);
-        let weight = frame.view::<S, 1>(1);
+        let weight = frame.view::<S::Other, 1>(1);
         let grad_y = frame.rows_view::<S, 2>(4);
         let sum = frame.rows_view::<V::Storage, 1>(8);
         let d_rstd = frame.rows_view::<V::Storage, 1>(9);
@@ -186,7 +177,7 @@ impl Body for Stage1 {
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let x = frame.rows_view::<S, 2>(0);
-        let weight = frame.view::<S, 1>(1);
+        let weight = frame.view::<S::Other, 1>(1);
         let grad_y = frame.rows_view::<S, 2>(4);
         let grad_x = frame.rows_view::<S, 2>(5);
         let grad_weight = frame.view::<V::Storage, 1>(7);
@@ -241,4 +232,208 @@ impl Body for Stage1 {
         }
         Ok(())
     }
+}
+
+/// The same op with a row in each lane, for rows far shorter than a vector.
+mod short_rows {
+    use opsmith_kernel::prelude::*;
+    pub static KERNEL: Kernel = Kernel {
+        unfolding: None,
+        args: &[
+            Port::Batched(1),
+            Port::Plain(1),
+            Port::Attribute,
+            Port::Attribute,
+            Port::Batched(1),
+        ],
+        returns: &[Port::Batched(1), Port::Plain(1)],
+        temps: &[
+            Temp {
+                kind: Kind::Real,
+                scope: Scope::Total { flushed: true },
+                order: &[0],
+                becomes: Some(1),
+            },
+            Temp {
+                kind: Kind::Real,
+                scope: Scope::Tile,
+                order: &[0],
+                becomes: None,
+            },
+            Temp {
+                kind: Kind::Real,
+                scope: Scope::Tile,
+                order: &[0],
+                becomes: None,
+            },
+        ],
+        stages: &[
+            Stage {
+                variants: Variants::of::<Stage0>(),
+                per_tile: true,
+                across_rows: true,
+                splits: &[
+                    Split {
+                        step: 1,
+                        is_inner: false,
+                        folded: &[(1, Fold::Sum), (2, Fold::Sum)],
+                    },
+                ],
+                needs: &[],
+                copies: None,
+            },
+            Stage {
+                variants: Variants::of::<Stage1>(),
+                per_tile: true,
+                across_rows: true,
+                splits: &[
+                    Split {
+                        step: 1,
+                        is_inner: false,
+                        folded: &[],
+                    },
+                ],
+                needs: &[],
+                copies: None,
+            },
+        ],
+        overwrites: 0,
+        measure,
+    };
+    fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
+        let n = frame.size(0);
+        measures.temp(true, [n]);
+        measures.temp(true, []);
+        measures.temp(true, []);
+        measures
+            .stage(
+                frame.is_wanted(0) || frame.is_wanted(1),
+                [(0, n)],
+                0.03125 * (5.5 + Measures::steps(0, n, 1.0) * 10.0),
+            );
+        measures
+            .stage(
+                frame.is_wanted(0) || frame.is_wanted(1),
+                [(0, n)],
+                0.03125 * (40.0 + Measures::steps(0, n, 1.0) * 35.25),
+            );
+        Ok(())
+    }
+    struct Stage0;
+    impl Body for Stage0 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let x = frame.rows_view::<V::Storage, 2>(0);
+            let weight = frame.view::<S::Other, 1>(1);
+            let grad_y = frame.rows_view::<V::Storage, 2>(4);
+            let sum = frame.rows_view::<V::Storage, 1>(8);
+            let d_rstd = frame.rows_view::<V::Storage, 1>(9);
+            let n = frame.size(0);
+            let offset = frame.float(3);
+            let v_3 = V::Scalar::constant(offset);
+            vectors::<V, S>(0, frame.rows())
+                .each(
+                    #[inline(always)]
+                    |row, lanes| {
+                        let (start, stop) = frame.share(0, 0, n);
+                        let mut sum_2 = Sum::<V>::new();
+                        let mut sum_3 = Sum::<V>::new();
+                        for i in range(start, stop) {
+                            let v_2 = x.row([row, i], 0, lanes).load::<V>();
+                            let v_7 = real::chain(
+                                grad_y.row([row, i], 0, lanes).load::<V>(),
+                                V::splat(v_3 + weight.at([i]).load::<V::Scalar>()),
+                            );
+                            let v_8 = real::chain(v_7, v_2);
+                            sum_2.add_product(v_2, v_2);
+                            sum_3.add(v_8);
+                        }
+                        let d_rstd_2 = sum_3.total();
+                        sum.row([row], 0, lanes).store_cached(sum_2.total());
+                        d_rstd.row([row], 0, lanes).store_cached(d_rstd_2);
+                        Ok(())
+                    },
+                )?;
+            Ok(())
+        }
+    }
+    struct Stage1;
+    impl Body for Stage1 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let x = frame.rows_view::<V::Storage, 2>(0);
+            let weight = frame.view::<S::Other, 1>(1);
+            let grad_y = frame.rows_view::<V::Storage, 2>(4);
+            let grad_x = frame.rows_view::<V::Storage, 2>(5);
+            let grad_weight = frame.view::<V::Storage, 1>(7);
+            let sum = frame.rows_view::<V::Storage, 1>(8);
+            let d_rstd = frame.rows_view::<V::Storage, 1>(9);
+            let n = frame.size(0);
+            let wants_grad_x = frame.is_wanted(0);
+            let offset = frame.float(3);
+            let v_4 = V::Scalar::constant(offset);
+            let v_10 = V::Scalar::constant(real::from_int::<f64>(int::max(0, n)));
+            let eps = frame.float(2);
+            let v_11 = V::Scalar::constant(eps);
+            let v_17 = V::Scalar::constant(real::from_int::<f64>(n));
+            let wants_grad_weight = frame.is_wanted(1);
+            vectors::<V, S>(0, frame.rows())
+                .each(
+                    #[inline(always)]
+                    |row, lanes| {
+                        let (start, stop) = frame.share(0, 0, n);
+                        let rstd = real::rsqrt(
+                            sum.row([row], 0, lanes).load::<V>() / V::splat(v_10)
+                                + V::splat(v_11),
+                        );
+                        let d_rstd_2 = d_rstd.row([row], 0, lanes).load::<V>();
+                        let v_23 = V::constant(2.0)
+                            * (real::chain(
+                                real::chain(V::constant(0.5) * d_rstd_2, rstd),
+                                rstd * rstd,
+                            ) / V::splat(v_17));
+                        for i in range(start, stop) {
+                            let v_2 = x.row([row, i], 0, lanes).load::<V>();
+                            let v_3 = grad_y.row([row, i], 0, lanes).load::<V>();
+                            if wants_grad_x {
+                                let grad_x_2 = real::chain(
+                                    real::chain(
+                                        v_3,
+                                        V::splat(v_4 + weight.at([i]).load::<V::Scalar>()),
+                                    ),
+                                    rstd,
+                                ) - real::chain(v_23, v_2);
+                                grad_x.row([row, i], 0, lanes).store(grad_x_2);
+                            }
+                            if wants_grad_weight {
+                                let grad_weight_2 = real::chain(v_3, v_2 * rstd);
+                                grad_weight
+                                    .at([i])
+                                    .add(
+                                        V::reduce_sum(
+                                            real::select(
+                                                V::mask(lanes),
+                                                grad_weight_2,
+                                                V::constant(0.0),
+                                            ),
+                                        ),
+                                    );
+                            }
+                        }
+                        Ok(())
+                    },
+                )?;
+            Ok(())
+        }
+    }
+    pub static OFFER: ShortRows = ShortRows {
+        kernel: &KERNEL,
+        packed: &[0, 4, 5],
+    };
 }

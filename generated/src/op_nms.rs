@@ -272,7 +272,7 @@ impl Body for Stage0 {
                         |i_2, lanes| {
                             v_box
                                 .row([row, i, i_2], 2, lanes)
-                                .store(V::splat(V::Scalar::constant(0.0)));
+                                .store_cached(V::splat(V::Scalar::constant(0.0)));
                             Ok(())
                         },
                     )?;

@@ -91,7 +91,7 @@ impl Body for Stage0 {
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let x = frame.rows_view::<S, 3>(0);
-        let q = frame.rows_view::<Any, 3>(3);
+        let q = frame.rows_view::<S::Other, 3>(3);
         let scale = frame.rows_view::<Any, 2>(4);
         let max = frame.rows_view::<V::Storage, 2>(5);
         let v = frame.rows();

@@ -91,6 +91,7 @@ pub static KERNEL: Kernel = Kernel {
 };
 
 fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
+    measures.offer(&short_rows::OFFER);
     measures.temp(true, []);
     let n = frame.size(0);
     measures.stage(true, [(0, n)], 13.75 + Measures::steps(0, n, 32.0) * 3.5);
@@ -191,4 +192,161 @@ impl Body for Stage2 {
         }
         Ok(())
     }
+}
+
+/// The same op with a row in each lane, for rows far shorter than a vector.
+mod short_rows {
+    use opsmith_kernel::prelude::*;
+    pub static KERNEL: Kernel = Kernel {
+        unfolding: None,
+        args: &[Port::Batched(1)],
+        returns: &[Port::Batched(1), Port::Batched(0)],
+        temps: &[
+            Temp {
+                kind: Kind::Real,
+                scope: Scope::Tile,
+                order: &[0],
+                becomes: None,
+            },
+        ],
+        stages: &[
+            Stage {
+                variants: Variants::of::<Stage0>(),
+                per_tile: true,
+                across_rows: true,
+                splits: &[
+                    Split {
+                        step: 1,
+                        is_inner: false,
+                        folded: &[(0, Fold::Max)],
+                    },
+                ],
+                needs: &[],
+                copies: None,
+            },
+            Stage {
+                variants: Variants::of::<Stage1>(),
+                per_tile: true,
+                across_rows: false,
+                splits: &[],
+                needs: &[],
+                copies: None,
+            },
+            Stage {
+                variants: Variants::of::<Stage2>(),
+                per_tile: true,
+                across_rows: true,
+                splits: &[
+                    Split {
+                        step: 1,
+                        is_inner: false,
+                        folded: &[],
+                    },
+                ],
+                needs: &[],
+                copies: None,
+            },
+        ],
+        overwrites: 0,
+        measure,
+    };
+    fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
+        measures.temp(true, []);
+        let n = frame.size(0);
+        measures
+            .stage(true, [(0, n)], 0.03125 * (3.25 + Measures::steps(0, n, 1.0) * 3.5));
+        measures.stage(true, [], 0.03125 * 14.75);
+        measures
+            .stage(true, [(0, n)], 0.03125 * (12.5 + Measures::steps(0, n, 1.0) * 72.5));
+        Ok(())
+    }
+    struct Stage0;
+    impl Body for Stage0 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let x = frame.rows_view::<V::Storage, 2>(0);
+            let max = frame.rows_view::<V::Storage, 1>(3);
+            let n = frame.size(0);
+            vectors::<V, S>(0, frame.rows())
+                .each(
+                    #[inline(always)]
+                    |row, lanes| {
+                        let (start, stop) = frame.share(0, 0, n);
+                        let mut max_2 = V::constant(-f64::INFINITY);
+                        for i in range(start, stop) {
+                            max_2 = real::max(
+                                max_2,
+                                real::abs(x.row([row, i], 0, lanes).load::<V>()),
+                            );
+                        }
+                        max.row([row], 0, lanes).store_cached(max_2);
+                        Ok(())
+                    },
+                )?;
+            Ok(())
+        }
+    }
+    struct Stage1;
+    impl Body for Stage1 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let scale = frame.rows_view::<S::Fixed<F32>, 1>(2);
+            let max = frame.rows_view::<V::Storage, 1>(3);
+            vectors::<V, S>(0, frame.rows())
+                .each(
+                    #[inline(always)]
+                    |row, lanes| {
+                        let scale_2 = real::max(
+                            max.row([row], 0, lanes).load::<V>(),
+                            V::constant(1e-10),
+                        ) / V::constant(127.0);
+                        scale.row([row], 0, lanes).store(scale_2);
+                        Ok(())
+                    },
+                )?;
+            Ok(())
+        }
+    }
+    struct Stage2;
+    impl Body for Stage2 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let x = frame.rows_view::<V::Storage, 2>(0);
+            let q = frame.rows_view::<Any, 2>(1);
+            let max = frame.rows_view::<V::Storage, 1>(3);
+            let n = frame.size(0);
+            vectors::<V, S>(0, frame.rows())
+                .each(
+                    #[inline(always)]
+                    |row, lanes| {
+                        let (start, stop) = frame.share(0, 0, n);
+                        let scale = real::max(
+                            max.row([row], 0, lanes).load::<V>(),
+                            V::constant(1e-10),
+                        ) / V::constant(127.0);
+                        for i in range(start, stop) {
+                            q.line([row, i], [1, 0], lanes)
+                                .store_truncated(
+                                    real::round(x.row([row, i], 0, lanes).load::<V>() / scale),
+                                );
+                        }
+                        Ok(())
+                    },
+                )?;
+            Ok(())
+        }
+    }
+    pub static OFFER: ShortRows = ShortRows {
+        kernel: &KERNEL,
+        packed: &[0],
+    };
 }

@@ -82,6 +82,7 @@ pub static KERNEL: Kernel = Kernel {
 };
 
 fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
+    measures.offer(&short_rows::OFFER);
     measures.temp(true, []);
     let n = frame.size(0);
     measures.stage(true, [(0, n)], 13.75 + Measures::steps(0, n, 32.0) * 3.5);
@@ -149,4 +150,129 @@ impl Body for Stage1 {
         }
         Ok(())
     }
+}
+
+/// The same op with a row in each lane, for rows far shorter than a vector.
+mod short_rows {
+    use opsmith_kernel::prelude::*;
+    pub static KERNEL: Kernel = Kernel {
+        unfolding: None,
+        args: &[Port::Batched(1), Port::Plain(1), Port::Attribute],
+        returns: &[Port::Batched(1)],
+        temps: &[
+            Temp {
+                kind: Kind::Real,
+                scope: Scope::Tile,
+                order: &[0],
+                becomes: None,
+            },
+        ],
+        stages: &[
+            Stage {
+                variants: Variants::of::<Stage0>(),
+                per_tile: true,
+                across_rows: true,
+                splits: &[
+                    Split {
+                        step: 1,
+                        is_inner: false,
+                        folded: &[(0, Fold::Sum)],
+                    },
+                ],
+                needs: &[],
+                copies: None,
+            },
+            Stage {
+                variants: Variants::of::<Stage1>(),
+                per_tile: true,
+                across_rows: true,
+                splits: &[
+                    Split {
+                        step: 1,
+                        is_inner: false,
+                        folded: &[],
+                    },
+                ],
+                needs: &[],
+                copies: None,
+            },
+        ],
+        overwrites: 0,
+        measure,
+    };
+    fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
+        measures.temp(true, []);
+        let n = frame.size(0);
+        measures
+            .stage(true, [(0, n)], 0.03125 * (3.25 + Measures::steps(0, n, 1.0) * 3.5));
+        measures
+            .stage(true, [(0, n)], 0.03125 * (23.5 + Measures::steps(0, n, 1.0) * 7.25));
+        Ok(())
+    }
+    struct Stage0;
+    impl Body for Stage0 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let x = frame.rows_view::<V::Storage, 2>(0);
+            let sum = frame.rows_view::<V::Storage, 1>(4);
+            let n = frame.size(0);
+            vectors::<V, S>(0, frame.rows())
+                .each(
+                    #[inline(always)]
+                    |row, lanes| {
+                        let (start, stop) = frame.share(0, 0, n);
+                        let mut sum_2 = Sum::<V>::new();
+                        for i in range(start, stop) {
+                            let v_2 = x.row([row, i], 0, lanes).load::<V>();
+                            sum_2.add_product(v_2, v_2);
+                        }
+                        sum.row([row], 0, lanes).store_cached(sum_2.total());
+                        Ok(())
+                    },
+                )?;
+            Ok(())
+        }
+    }
+    struct Stage1;
+    impl Body for Stage1 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let x = frame.rows_view::<V::Storage, 2>(0);
+            let weight = frame.view::<S, 1>(1);
+            let y = frame.rows_view::<V::Storage, 2>(3);
+            let sum = frame.rows_view::<V::Storage, 1>(4);
+            let n = frame.size(0);
+            let v_6 = V::Scalar::constant(real::from_int::<f64>(int::max(0, n)));
+            let eps = frame.float(2);
+            let v_7 = V::Scalar::constant(eps);
+            vectors::<V, S>(0, frame.rows())
+                .each(
+                    #[inline(always)]
+                    |row, lanes| {
+                        let (start, stop) = frame.share(0, 0, n);
+                        let rstd = real::rsqrt(
+                            sum.row([row], 0, lanes).load::<V>() / V::splat(v_6)
+                                + V::splat(v_7),
+                        );
+                        for i in range(start, stop) {
+                            let y_2 = x.row([row, i], 0, lanes).load::<V>() * rstd
+                                * V::splat(weight.at([i]).load::<V::Scalar>());
+                            y.row([row, i], 0, lanes).store(y_2);
+                        }
+                        Ok(())
+                    },
+                )?;
+            Ok(())
+        }
+    }
+    pub static OFFER: ShortRows = ShortRows {
+        kernel: &KERNEL,
+        packed: &[0, 3],
+    };
 }

@@ -203,7 +203,7 @@ impl Body for Stage0 {
                                 for i_3 in range(0, width) {
                                     input_2
                                         .row([i, c, i_2, i_3], 1, lanes)
-                                        .store(
+                                        .store_cached(
                                             window.load(&input, [i, c, i_2, i_3], 1, width, lanes),
                                         );
                                 }

@@ -279,7 +279,7 @@ impl Body for Stage0 {
                             for i_3 in range(0, width) {
                                 grad_input
                                     .row([i, c, i_2, i_3], 1, lanes)
-                                    .store(V::splat(V::Scalar::constant(0.0)));
+                                    .store_cached(V::splat(V::Scalar::constant(0.0)));
                             }
                         }
                         Ok(())

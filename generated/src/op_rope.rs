@@ -60,6 +60,7 @@ pub static KERNEL: Kernel = Kernel {
 };
 
 fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
+    measures.offer(&short_rows::OFFER);
     let h = frame.size(0);
     measures.stage(true, [(0, h)], 1.0 + Measures::steps(0, h, 32.0) * 16.5);
     Ok(())
@@ -102,4 +103,77 @@ impl Body for Stage0 {
         }
         Ok(())
     }
+}
+
+/// The same op with a row in each lane, for rows far shorter than a vector.
+mod short_rows {
+    use opsmith_kernel::prelude::*;
+    pub static KERNEL: Kernel = Kernel {
+        unfolding: None,
+        args: &[Port::Batched(1), Port::Batched(1), Port::Batched(1)],
+        returns: &[Port::Batched(1)],
+        temps: &[],
+        stages: &[
+            Stage {
+                variants: Variants::of::<Stage0>(),
+                per_tile: true,
+                across_rows: true,
+                splits: &[
+                    Split {
+                        step: 1,
+                        is_inner: false,
+                        folded: &[],
+                    },
+                ],
+                needs: &[],
+                copies: None,
+            },
+        ],
+        overwrites: 0,
+        measure,
+    };
+    fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
+        let h = frame.size(0);
+        measures
+            .stage(true, [(0, h)], 0.03125 * (1.0 + Measures::steps(0, h, 1.0) * 16.5));
+        Ok(())
+    }
+    struct Stage0;
+    impl Body for Stage0 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let x = frame.rows_view::<V::Storage, 2>(0);
+            let angle_cos = frame.rows_view::<V::Storage, 2>(1);
+            let angle_sin = frame.rows_view::<V::Storage, 2>(2);
+            let y = frame.rows_view::<V::Storage, 2>(3);
+            let h = frame.size(0);
+            vectors::<V, S>(0, frame.rows())
+                .each(
+                    #[inline(always)]
+                    |row, lanes| {
+                        let (start, stop) = frame.share(0, 0, h);
+                        for i in range(start, stop) {
+                            let v_2 = h + i;
+                            let v_3 = x.row([row, v_2], 0, lanes).load::<V>();
+                            let v_5 = angle_sin.row([row, i], 0, lanes).load::<V>();
+                            let v_6 = x.row([row, i], 0, lanes).load::<V>();
+                            let v_7 = angle_cos.row([row, i], 0, lanes).load::<V>();
+                            let y_2 = real::mul_add(-v_3, v_5, v_6 * v_7);
+                            let y_3 = real::mul_add(v_6, v_5, v_3 * v_7);
+                            y.row([row, i], 0, lanes).store(y_2);
+                            y.row([row, v_2], 0, lanes).store(y_3);
+                        }
+                        Ok(())
+                    },
+                )?;
+            Ok(())
+        }
+    }
+    pub static OFFER: ShortRows = ShortRows {
+        kernel: &KERNEL,
+        packed: &[0, 1, 2, 3],
+    };
 }

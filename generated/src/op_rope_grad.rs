@@ -97,6 +97,7 @@ pub static KERNEL: Kernel = Kernel {
 };
 
 fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
+    measures.offer(&short_rows::OFFER);
     let h = frame.size(0);
     measures
         .stage(
@@ -170,4 +171,107 @@ impl Body for Stage0 {
         }
         Ok(())
     }
+}
+
+/// The same op with a row in each lane, for rows far shorter than a vector.
+mod short_rows {
+    use opsmith_kernel::prelude::*;
+    pub static KERNEL: Kernel = Kernel {
+        unfolding: None,
+        args: &[Port::Batched(1), Port::Batched(1), Port::Batched(1), Port::Batched(1)],
+        returns: &[Port::Batched(1), Port::Batched(1), Port::Batched(1)],
+        temps: &[],
+        stages: &[
+            Stage {
+                variants: Variants::of::<Stage0>(),
+                per_tile: true,
+                across_rows: true,
+                splits: &[
+                    Split {
+                        step: 1,
+                        is_inner: false,
+                        folded: &[],
+                    },
+                ],
+                needs: &[],
+                copies: None,
+            },
+        ],
+        overwrites: 0,
+        measure,
+    };
+    fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
+        let h = frame.size(0);
+        measures
+            .stage(
+                frame.is_wanted(0) || frame.is_wanted(1) || frame.is_wanted(2),
+                [(0, h)],
+                0.03125 * (1.0 + Measures::steps(0, h, 1.0) * 41.0),
+            );
+        Ok(())
+    }
+    struct Stage0;
+    impl Body for Stage0 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let x = frame.rows_view::<V::Storage, 2>(0);
+            let angle_cos = frame.rows_view::<V::Storage, 2>(1);
+            let angle_sin = frame.rows_view::<V::Storage, 2>(2);
+            let grad_y = frame.rows_view::<V::Storage, 2>(3);
+            let grad_x = frame.rows_view::<V::Storage, 2>(4);
+            let grad_angle_cos = frame.rows_view::<V::Storage, 2>(5);
+            let grad_angle_sin = frame.rows_view::<V::Storage, 2>(6);
+            let h = frame.size(0);
+            let wants_grad_x = frame.is_wanted(0);
+            let wants_grad_angle_cos = frame.is_wanted(1);
+            let wants_grad_angle_sin = frame.is_wanted(2);
+            vectors::<V, S>(0, frame.rows())
+                .each(
+                    #[inline(always)]
+                    |row, lanes| {
+                        let (start, stop) = frame.share(0, 0, h);
+                        for i in range(start, stop) {
+                            let v_2 = grad_y.row([row, i], 0, lanes).load::<V>();
+                            let v_3 = x.row([row, i], 0, lanes).load::<V>();
+                            let v_4 = h + i;
+                            let v_5 = grad_y.row([row, v_4], 0, lanes).load::<V>();
+                            let v_6 = x.row([row, v_4], 0, lanes).load::<V>();
+                            if wants_grad_x {
+                                let v_7 = angle_cos.row([row, i], 0, lanes).load::<V>();
+                                let v_9 = angle_sin.row([row, i], 0, lanes).load::<V>();
+                                let grad_x_2 = real::chain(v_2, v_7)
+                                    + real::chain(v_5, v_9);
+                                let grad_x_3 = -real::chain(v_2, v_9)
+                                    + real::chain(v_5, v_7);
+                                grad_x.row([row, i], 0, lanes).store(grad_x_2);
+                                grad_x.row([row, v_4], 0, lanes).store(grad_x_3);
+                            }
+                            if wants_grad_angle_cos {
+                                let grad_angle_cos_2 = real::chain(v_2, v_3)
+                                    + real::chain(v_5, v_6);
+                                grad_angle_cos
+                                    .row([row, i], 0, lanes)
+                                    .store(grad_angle_cos_2);
+                            }
+                            if wants_grad_angle_sin {
+                                let grad_angle_sin_2 = -real::chain(v_2, v_6)
+                                    + real::chain(v_5, v_3);
+                                grad_angle_sin
+                                    .row([row, i], 0, lanes)
+                                    .store(grad_angle_sin_2);
+                            }
+                        }
+                        Ok(())
+                    },
+                )?;
+            Ok(())
+        }
+    }
+    pub static OFFER: ShortRows = ShortRows {
+        kernel: &KERNEL,
+        packed: &[0, 1, 2, 3, 4, 5, 6],
+    };
 }

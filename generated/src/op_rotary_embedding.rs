@@ -443,11 +443,8 @@ impl Body for Stage1 {
                                 let query_out_2 = real::mul_add(-v_11, sin, v_13 * cos);
                                 let query_out_3 = real::mul_add(v_13, sin, v_11 * cos);
                                 query_out
-                                    .stepped([row, h, v_9], 2, 2, lanes)
-                                    .store(query_out_2);
-                                query_out
-                                    .stepped([row, h, v_10], 2, 2, lanes)
-                                    .store(query_out_3);
+                                    .row([row, h, v_9], 2, lanes)
+                                    .store_pairs(query_out_2, query_out_3);
                                 Ok(())
                             },
                         )?;
@@ -614,11 +611,8 @@ impl Body for Stage4 {
                                         let key_out_2 = real::mul_add(-v_12, sin, v_14 * cos);
                                         let key_out_3 = real::mul_add(v_14, sin, v_12 * cos);
                                         key_out
-                                            .stepped([row, h, v_10], 2, 2, lanes)
-                                            .store(key_out_2);
-                                        key_out
-                                            .stepped([row, h, v_11], 2, 2, lanes)
-                                            .store(key_out_3);
+                                            .row([row, h, v_10], 2, lanes)
+                                            .store_pairs(key_out_2, key_out_3);
                                         Ok(())
                                     },
                                 )?;

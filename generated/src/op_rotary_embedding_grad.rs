@@ -137,23 +137,23 @@
 //!                         if i % 2 != 0:
 //!                             grad_key[h, i - 1] += chain(grad_key_out[h, i], sin[i // 2])
 //! any_value: bool[half]
-//! any_value[k] = any(not is_neox and ((2 * k + r) % 2 != 0 and 0 < heads) for r in range(min(2, min(head_size, 4503599627370496) - 2 * k)))
+//! any_value[k] = any(2 * k + r < head_size and (not is_neox and ((2 * k + r) % 2 != 0 and 0 < heads)) for r in range(2))
 //! any_value2: bool[half]
-//! any_value2[k] = any(not is_neox and ((2 * k + r) % 2 == 0 and 0 < heads) for r in range(min(2, min(head_size, 4503599627370496) - 2 * k)))
+//! any_value2[k] = any(2 * k + r < head_size and (not is_neox and ((2 * k + r) % 2 == 0 and 0 < heads)) for r in range(2))
 //! any_value3: bool[half]
-//! any_value3[k] = key is not None and any(not is_neox and ((2 * k + r) % 2 != 0 and 0 < key_heads) for r in range(min(2, min(head_size, 4503599627370496) - 2 * k)))
+//! any_value3[k] = key is not None and any(2 * k + r < head_size and (not is_neox and ((2 * k + r) % 2 != 0 and 0 < key_heads)) for r in range(2))
 //! any_value4: bool[half]
-//! any_value4[k] = key is not None and any(not is_neox and ((2 * k + r) % 2 == 0 and 0 < key_heads) for r in range(min(2, min(head_size, 4503599627370496) - 2 * k)))
+//! any_value4[k] = key is not None and any(2 * k + r < head_size and (not is_neox and ((2 * k + r) % 2 == 0 and 0 < key_heads)) for r in range(2))
 //! sin_is_read[k] = grad_key_out is not None and (key is not None and (k < head_size and (is_neox and 0 < key_heads))) or grad_key_out is not None and (key is not None and (k + half < head_size and (is_neox and 0 < key_heads))) or grad_key_out is not None and key is not None and any_value4[k] or grad_key_out is not None and key is not None and any_value3[k] or grad_query_out is not None and (k < head_size and (is_neox and 0 < heads)) or grad_query_out is not None and (k + half < head_size and (is_neox and 0 < heads)) or grad_query_out is not None and any_value2[k] or grad_query_out is not None and any_value[k]
 //! d_sin: float[half]
-//! d_sin[k] = (-sum(chain(grad_key_out[h, k], key[h, k + half]) for h in range(key_heads)) if grad_key_out is not None and key is not None and k < head_size and is_neox else 0.0) + (sum(chain(grad_key_out[h, k + half], key[h, k]) for h in range(key_heads)) if grad_key_out is not None and key is not None and k + half < head_size and is_neox else 0.0) - (sum(sum(chain(grad_key_out[h, 2 * k + r], key[h, 2 * k + r + 1]) for h in range(key_heads)) for r in range(min(2, min(head_size, 4503599627370496) - 2 * k)) if not is_neox if (2 * k + r) % 2 == 0) if grad_key_out is not None and key is not None else 0.0) + (sum(sum(chain(grad_key_out[h, 2 * k + r], key[h, 2 * k + r - 1]) for h in range(key_heads)) for r in range(min(2, min(head_size, 4503599627370496) - 2 * k)) if not is_neox if (2 * k + r) % 2 != 0) if grad_key_out is not None and key is not None else 0.0) + (-sum(chain(grad_query_out[h, k], query[h, k + half]) for h in range(heads)) if grad_query_out is not None and k < head_size and is_neox else 0.0) + (sum(chain(grad_query_out[h, k + half], query[h, k]) for h in range(heads)) if grad_query_out is not None and k + half < head_size and is_neox else 0.0) - (sum(sum(chain(grad_query_out[h, 2 * k + r], query[h, 2 * k + r + 1]) for h in range(heads)) for r in range(min(2, min(head_size, 4503599627370496) - 2 * k)) if not is_neox if (2 * k + r) % 2 == 0) if grad_query_out is not None else 0.0) + (sum(sum(chain(grad_query_out[h, 2 * k + r], query[h, 2 * k + r - 1]) for h in range(heads)) for r in range(min(2, min(head_size, 4503599627370496) - 2 * k)) if not is_neox if (2 * k + r) % 2 != 0) if grad_query_out is not None else 0.0)
+//! d_sin[k] = (-sum(chain(grad_key_out[h, k], key[h, k + half]) for h in range(key_heads)) if grad_key_out is not None and key is not None and k < head_size and is_neox else 0.0) + (sum(chain(grad_key_out[h, k + half], key[h, k]) for h in range(key_heads)) if grad_key_out is not None and key is not None and k + half < head_size and is_neox else 0.0) - (sum(sum(chain(grad_key_out[h, 2 * k + r], key[h, 2 * k + r + 1]) for h in range(key_heads)) for r in range(2) if 2 * k + r < head_size if not is_neox if (2 * k + r) % 2 == 0) if grad_key_out is not None and key is not None else 0.0) + (sum(sum(chain(grad_key_out[h, 2 * k + r], key[h, 2 * k + r - 1]) for h in range(key_heads)) for r in range(2) if 2 * k + r < head_size if not is_neox if (2 * k + r) % 2 != 0) if grad_key_out is not None and key is not None else 0.0) + (-sum(chain(grad_query_out[h, k], query[h, k + half]) for h in range(heads)) if grad_query_out is not None and k < head_size and is_neox else 0.0) + (sum(chain(grad_query_out[h, k + half], query[h, k]) for h in range(heads)) if grad_query_out is not None and k + half < head_size and is_neox else 0.0) - (sum(sum(chain(grad_query_out[h, 2 * k + r], query[h, 2 * k + r + 1]) for h in range(heads)) for r in range(2) if 2 * k + r < head_size if not is_neox if (2 * k + r) % 2 == 0) if grad_query_out is not None else 0.0) + (sum(sum(chain(grad_query_out[h, 2 * k + r], query[h, 2 * k + r - 1]) for h in range(heads)) for r in range(2) if 2 * k + r < head_size if not is_neox if (2 * k + r) % 2 != 0) if grad_query_out is not None else 0.0)
 //! cos_is_read[k] = grad_key_out is not None and (key is not None and (k < head_size and (is_neox and 0 < key_heads))) or grad_key_out is not None and (key is not None and (k + half < head_size and (is_neox and 0 < key_heads))) or grad_key_out is not None and key is not None and any_value4[k] or grad_key_out is not None and key is not None and any_value3[k] or grad_query_out is not None and (k < head_size and (is_neox and 0 < heads)) or grad_query_out is not None and (k + half < head_size and (is_neox and 0 < heads)) or grad_query_out is not None and any_value2[k] or grad_query_out is not None and any_value[k]
-//! sum_value: float[half, head_size]
+//! sum_value: float[half, 2]
 //! sum_value[k, r] = sum(chain(grad_key_out[h, 2 * k + r], key[h, 2 * k + r]) for h in range(key_heads)) if key is not None and grad_key_out is not None else 0.0
-//! sum_value2: float[half, head_size]
+//! sum_value2: float[half, 2]
 //! sum_value2[k, r] = sum(chain(grad_query_out[h, 2 * k + r], query[h, 2 * k + r]) for h in range(heads)) if grad_query_out is not None else 0.0
 //! d_cos: float[half]
-//! d_cos[k] = (sum(chain(grad_key_out[h, k], key[h, k]) for h in range(key_heads)) if grad_key_out is not None and key is not None and k < head_size and is_neox else 0.0) + (sum(chain(grad_key_out[h, k + half], key[h, k + half]) for h in range(key_heads)) if grad_key_out is not None and key is not None and k + half < head_size and is_neox else 0.0) + (sum(sum_value[k, r] for r in range(min(2, min(head_size, 4503599627370496) - 2 * k)) if not is_neox if (2 * k + r) % 2 == 0) if grad_key_out is not None and key is not None else 0.0) + (sum(sum_value[k, r] for r in range(min(2, min(head_size, 4503599627370496) - 2 * k)) if not is_neox if (2 * k + r) % 2 != 0) if grad_key_out is not None and key is not None else 0.0) + (sum(chain(grad_query_out[h, k], query[h, k]) for h in range(heads)) if grad_query_out is not None and k < head_size and is_neox else 0.0) + (sum(chain(grad_query_out[h, k + half], query[h, k + half]) for h in range(heads)) if grad_query_out is not None and k + half < head_size and is_neox else 0.0) + (sum(sum_value2[k, r] for r in range(min(2, min(head_size, 4503599627370496) - 2 * k)) if not is_neox if (2 * k + r) % 2 == 0) if grad_query_out is not None else 0.0) + (sum(sum_value2[k, r] for r in range(min(2, min(head_size, 4503599627370496) - 2 * k)) if not is_neox if (2 * k + r) % 2 != 0) if grad_query_out is not None else 0.0)
+//! d_cos[k] = (sum(chain(grad_key_out[h, k], key[h, k]) for h in range(key_heads)) if grad_key_out is not None and key is not None and k < head_size and is_neox else 0.0) + (sum(chain(grad_key_out[h, k + half], key[h, k + half]) for h in range(key_heads)) if grad_key_out is not None and key is not None and k + half < head_size and is_neox else 0.0) + (sum(sum_value[k, r] for r in range(2) if 2 * k + r < head_size if not is_neox if (2 * k + r) % 2 == 0) if grad_key_out is not None and key is not None else 0.0) + (sum(sum_value[k, r] for r in range(2) if 2 * k + r < head_size if not is_neox if (2 * k + r) % 2 != 0) if grad_key_out is not None and key is not None else 0.0) + (sum(chain(grad_query_out[h, k], query[h, k]) for h in range(heads)) if grad_query_out is not None and k < head_size and is_neox else 0.0) + (sum(chain(grad_query_out[h, k + half], query[h, k + half]) for h in range(heads)) if grad_query_out is not None and k + half < head_size and is_neox else 0.0) + (sum(sum_value2[k, r] for r in range(2) if 2 * k + r < head_size if not is_neox if (2 * k + r) % 2 == 0) if grad_query_out is not None else 0.0) + (sum(sum_value2[k, r] for r in range(2) if 2 * k + r < head_size if not is_neox if (2 * k + r) % 2 != 0) if grad_query_out is not None else 0.0)
 //! for k in range(half):
 //!     if sin_is_read[k]:
 //!         grad_cos_sin_cache[positions, half + k] += d_sin[k]
@@ -696,11 +696,8 @@ impl Body for Stage1 {
                                     -real::chain(v_13, sin_2) + real::chain(v_15, cos_2)
                                 };
                                 grad_query
-                                    .stepped([row, i, v_10], 2, 2, lanes)
-                                    .store(grad_query_3);
-                                grad_query
-                                    .stepped([row, i, v_11], 2, 2, lanes)
-                                    .store(grad_query_5);
+                                    .row([row, i, v_10], 2, lanes)
+                                    .store_pairs(grad_query_3, grad_query_5);
                                 Ok(())
                             },
                         )?;
@@ -952,11 +949,8 @@ impl Body for Stage4 {
                                     }
                                 };
                                 grad_key
-                                    .stepped([row, i, v_11], 2, 2, lanes)
-                                    .store(grad_key_4);
-                                grad_key
-                                    .stepped([row, i, v_12], 2, 2, lanes)
-                                    .store(grad_key_7);
+                                    .row([row, i, v_11], 2, lanes)
+                                    .store_pairs(grad_key_4, grad_key_7);
                                 Ok(())
                             },
                         )?;
@@ -1074,7 +1068,6 @@ impl Body for Stage6 {
         };
         let v_31 = if v_5 { is_neox } else { false };
         let v_68 = if no_grad_query_out { false } else { is_neox };
-        let head_size = frame.int(3);
         let max_position = frame.size(2);
         let v_170 = v - 1;
         for row in range(0, v) {

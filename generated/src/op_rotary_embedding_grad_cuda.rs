@@ -468,73 +468,73 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v247: bool = inputs.is_none(7);
     let v249: bool = inputs.is_none(2);
     let v250: bool = !v249;
-    let v442: bool = int::lt(v0, v2);
-    let v443: bool = false;
-    let v496: bool = int::lt(v0, v4);
-    let v534: bool = if v35 { v496 } else { v443 };
-    let v543: bool = if v247 { v443 } else { v250 };
-    let v548: bool = if v35 { v442 } else { v443 };
-    let v3064: bool = if v249 { v443 } else { v534 };
-    let v3065: bool = if v247 { v443 } else { v3064 };
-    let v3066: bool = if v35 { v443 } else { v496 };
-    let v3067: i64 = v3066.into();
-    let v3068: i64 = int::max(v3067, v0);
-    let v3069: bool = int::gt(v3068, v0);
-    let v3070: bool = if v543 { v3069 } else { v443 };
-    let v3071: bool = if v3065 { v11 } else { v3070 };
-    let v3072: i64 = int::max(v0, v3067);
-    let v3073: bool = int::gt(v3072, v0);
-    let v3074: bool = if v543 { v3073 } else { v443 };
-    let v3075: bool = if v3071 { v11 } else { v3074 };
-    let v3076: bool = if v19 { v443 } else { v548 };
-    let v3077: bool = if v3075 { v11 } else { v3076 };
-    let v3078: bool = if v35 { v443 } else { v442 };
-    let v3079: i64 = v3078.into();
-    let v3080: i64 = int::max(v3079, v0);
-    let v3081: bool = int::gt(v3080, v0);
-    let v3082: bool = if v19 { v443 } else { v3081 };
-    let v3083: bool = if v3077 { v11 } else { v3082 };
-    let v3084: i64 = int::max(v0, v3079);
-    let v3085: bool = int::gt(v3084, v0);
-    let v3086: bool = if v19 { v443 } else { v3085 };
-    let v3087: bool = if v3083 { v11 } else { v3086 };
-    let v3088: bool = if v543 { v35 } else { v443 };
-    let v3100: bool = if v19 { v443 } else { v35 };
-    let v3144: bool = int::lt(v0, v7);
-    let v3145: bool = int::lt(v8, v3);
-    let v3146: bool = int::lt(v0, v8);
-    let v3147: bool = inputs.is_wanted(2);
-    let v3148: bool = inputs.is_wanted(0);
-    let v3149: bool = if v3148 { v3144 } else { v443 };
-    let v3150: bool = if v3149 { v35 } else { v443 };
-    let v3151: bool = if v3149 { v134 } else { v443 };
-    let v3152: bool = if v3148 { v3145 } else { v443 };
-    let v3153: bool = inputs.is_wanted(1);
-    let v3154: bool = if v3153 { v3144 } else { v443 };
-    let v3155: bool = if v3154 { v35 } else { v443 };
-    let v3156: bool = if v3154 { v134 } else { v443 };
-    let v3157: bool = if v3153 { v3145 } else { v443 };
-    let v3158: bool = if v3147 { v3146 } else { v443 };
-    let v3159: i64 = int::add(int::add(0_i64, int::mul(v3, 1)), int::mul(v7, -2));
-    let v3160: f64 = 1.0;
-    let v3161: f64 = v1 as f64;
-    let v3162: f64 = v7 as f64;
-    let v3163: f64 = v3161 * v3162;
-    let v3164: f64 = v2 as f64;
-    let v3165: f64 = v3163 * v3164;
-    let v3166: f64 = v4 as f64;
-    let v3167: f64 = v3163 * v3166;
-    let v3168: f64 = real::max(v3163, v3165);
-    let v3169: f64 = real::max(v3168, v3167);
-    let v3170: f64 = real::max(v3160, v3164);
-    let v3171: f64 = real::max(v3170, v3166);
+    let v439: bool = int::lt(v0, v2);
+    let v440: bool = false;
+    let v493: bool = int::lt(v0, v4);
+    let v531: bool = if v35 { v493 } else { v440 };
+    let v540: bool = if v247 { v440 } else { v250 };
+    let v545: bool = if v35 { v439 } else { v440 };
+    let v3033: bool = if v249 { v440 } else { v531 };
+    let v3034: bool = if v247 { v440 } else { v3033 };
+    let v3035: bool = if v35 { v440 } else { v493 };
+    let v3036: i64 = v3035.into();
+    let v3037: i64 = int::max(v3036, v0);
+    let v3038: bool = int::gt(v3037, v0);
+    let v3039: bool = if v540 { v3038 } else { v440 };
+    let v3040: bool = if v3034 { v11 } else { v3039 };
+    let v3041: i64 = int::max(v0, v3036);
+    let v3042: bool = int::gt(v3041, v0);
+    let v3043: bool = if v540 { v3042 } else { v440 };
+    let v3044: bool = if v3040 { v11 } else { v3043 };
+    let v3045: bool = if v19 { v440 } else { v545 };
+    let v3046: bool = if v3044 { v11 } else { v3045 };
+    let v3047: bool = if v35 { v440 } else { v439 };
+    let v3048: i64 = v3047.into();
+    let v3049: i64 = int::max(v3048, v0);
+    let v3050: bool = int::gt(v3049, v0);
+    let v3051: bool = if v19 { v440 } else { v3050 };
+    let v3052: bool = if v3046 { v11 } else { v3051 };
+    let v3053: i64 = int::max(v0, v3048);
+    let v3054: bool = int::gt(v3053, v0);
+    let v3055: bool = if v19 { v440 } else { v3054 };
+    let v3056: bool = if v3052 { v11 } else { v3055 };
+    let v3057: bool = if v540 { v35 } else { v440 };
+    let v3069: bool = if v19 { v440 } else { v35 };
+    let v3111: bool = int::lt(v0, v7);
+    let v3112: bool = int::lt(v8, v3);
+    let v3113: bool = int::lt(v0, v8);
+    let v3114: bool = inputs.is_wanted(2);
+    let v3115: bool = inputs.is_wanted(0);
+    let v3116: bool = if v3115 { v3111 } else { v440 };
+    let v3117: bool = if v3116 { v35 } else { v440 };
+    let v3118: bool = if v3116 { v134 } else { v440 };
+    let v3119: bool = if v3115 { v3112 } else { v440 };
+    let v3120: bool = inputs.is_wanted(1);
+    let v3121: bool = if v3120 { v3111 } else { v440 };
+    let v3122: bool = if v3121 { v35 } else { v440 };
+    let v3123: bool = if v3121 { v134 } else { v440 };
+    let v3124: bool = if v3120 { v3112 } else { v440 };
+    let v3125: bool = if v3114 { v3113 } else { v440 };
+    let v3126: i64 = int::add(int::add(0_i64, int::mul(v3, 1)), int::mul(v7, -2));
+    let v3127: f64 = 1.0;
+    let v3128: f64 = v1 as f64;
+    let v3129: f64 = v7 as f64;
+    let v3130: f64 = v3128 * v3129;
+    let v3131: f64 = v2 as f64;
+    let v3132: f64 = v3130 * v3131;
+    let v3133: f64 = v4 as f64;
+    let v3134: f64 = v3130 * v3133;
+    let v3135: f64 = real::max(v3130, v3132);
+    let v3136: f64 = real::max(v3135, v3134);
+    let v3137: f64 = real::max(v3127, v3131);
+    let v3138: f64 = real::max(v3137, v3133);
     Ok(
         vec![
-            v1.word(), v7.word(), v3087.word(), v3088.word(), v4.word(), v543.word(), v35
-            .word(), v3100.word(), v2.word(), v19.word(), v5.word(), v20.word(), v8
-            .word(), v3.word(), v3159.word(), v247.word(), v249.word(), v3147.word(),
-            v3169.word(), v3171.word(), v3150.word(), v3160.word(), v3151.word(), v3152
-            .word(), v3155.word(), v3156.word(), v3157.word(), v3158.word(), v11.word()
+            v1.word(), v7.word(), v3056.word(), v3057.word(), v4.word(), v540.word(), v35
+            .word(), v3069.word(), v2.word(), v19.word(), v5.word(), v20.word(), v8
+            .word(), v3.word(), v3126.word(), v247.word(), v249.word(), v3114.word(),
+            v3136.word(), v3138.word(), v3117.word(), v3127.word(), v3118.word(), v3119
+            .word(), v3122.word(), v3123.word(), v3124.word(), v3125.word(), v11.word()
         ],
     )
 }

@@ -147,7 +147,7 @@ impl Body for Stage0 {
                     #[inline(always)]
                     |i_2, lanes| {
                         out.row([i, i_2], 1, lanes)
-                            .store(V::splat(V::Scalar::constant(-f64::INFINITY)));
+                            .store_cached(V::splat(V::Scalar::constant(-f64::INFINITY)));
                         Ok(())
                     },
                 )?;

@@ -200,10 +200,10 @@ impl Body for Stage0 {
                     #[inline(always)]
                     |i_2, lanes| {
                         out.row([i, i_2], 1, lanes)
-                            .store(V::splat(V::Scalar::constant(-f64::INFINITY)));
+                            .store_cached(V::splat(V::Scalar::constant(-f64::INFINITY)));
                         out_winners
                             .row([i, i_2], 1, lanes)
-                            .store(V::splat(V::Scalar::constant(0.0)));
+                            .store_cached(V::splat(V::Scalar::constant(0.0)));
                         Ok(())
                     },
                 )?;

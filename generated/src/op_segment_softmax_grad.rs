@@ -257,13 +257,13 @@ impl Body for Stage0 {
                     #[inline(always)]
                     |j, lanes| {
                         top.row([i, j], 1, lanes)
-                            .store(V::splat(V::Scalar::constant(-f64::INFINITY)));
+                            .store_cached(V::splat(V::Scalar::constant(-f64::INFINITY)));
                         total
                             .row([i, j], 1, lanes)
-                            .store(V::splat(V::Scalar::constant(0.0)));
+                            .store_cached(V::splat(V::Scalar::constant(0.0)));
                         d_total
                             .row([i, j], 1, lanes)
-                            .store(V::splat(V::Scalar::constant(0.0)));
+                            .store_cached(V::splat(V::Scalar::constant(0.0)));
                         Ok(())
                     },
                 )?;

@@ -156,7 +156,7 @@ impl Body for Stage0 {
                     let mut window = ReadWindow::<V>::new();
                     for s in range(start_2, stop_2) {
                         a_2.row([d, s], 0, lanes)
-                            .store(window.load(&a, [d, s], 0, states, lanes));
+                            .store_cached(window.load(&a, [d, s], 0, states, lanes));
                     }
                     Ok(())
                 },
@@ -205,7 +205,7 @@ impl Body for Stage1 {
                                     V::constant(0.0)
                                 };
                                 h.row([row, t & 1, d, s], 2, lanes)
-                                    .store(real::mul_add(v_4, v_5, v_13));
+                                    .store_cached(real::mul_add(v_4, v_5, v_13));
                             }
                             let mut sum = Sum::<V>::new();
                             for s_2 in range(0, states) {

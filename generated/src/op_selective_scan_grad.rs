@@ -54,14 +54,14 @@ pub static KERNEL: Kernel = Kernel {
     temps: &[
         Temp {
             kind: Kind::Real,
-            scope: Scope::Tile,
-            order: &[0, 1, 3, 2],
+            scope: Scope::Worker,
+            order: &[0, 2, 1],
             becomes: None,
         },
         Temp {
             kind: Kind::Real,
-            scope: Scope::Tile,
-            order: &[0, 1, 3, 2],
+            scope: Scope::Worker,
+            order: &[0, 2, 1],
             becomes: None,
         },
         Temp {
@@ -69,6 +69,24 @@ pub static KERNEL: Kernel = Kernel {
             scope: Scope::Total { flushed: true },
             order: &[0, 1],
             becomes: Some(2),
+        },
+        Temp {
+            kind: Kind::Wide,
+            scope: Scope::Worker,
+            order: &[1, 0],
+            becomes: None,
+        },
+        Temp {
+            kind: Kind::Wide,
+            scope: Scope::Tile,
+            order: &[0, 1, 2],
+            becomes: None,
+        },
+        Temp {
+            kind: Kind::Wide,
+            scope: Scope::Tile,
+            order: &[0, 1, 2],
+            becomes: None,
         },
         Temp {
             kind: Kind::Real,
@@ -109,12 +127,36 @@ pub static KERNEL: Kernel = Kernel {
             across_rows: false,
             splits: &[
                 Split {
+                    step: 1,
+                    is_inner: false,
+                    folded: &[],
+                },
+                Split {
                     step: 32,
                     is_inner: true,
                     folded: &[],
                 },
             ],
+            needs: &[],
+            copies: None,
+        },
+        Stage {
+            variants: Variants::of::<Stage2>(),
+            per_tile: true,
+            across_rows: false,
+            splits: &[
+                Split {
+                    step: 32,
+                    is_inner: false,
+                    folded: &[(4, Fold::Sum), (5, Fold::Sum)],
+                },
+            ],
             needs: &[
+                Need {
+                    slot: 0,
+                    dtype: None,
+                    dense: true,
+                },
                 Need {
                     slot: 1,
                     dtype: None,
@@ -140,36 +182,6 @@ pub static KERNEL: Kernel = Kernel {
                     dtype: None,
                     dense: true,
                 },
-            ],
-            copies: None,
-        },
-        Stage {
-            variants: Variants::of::<Stage2>(),
-            per_tile: true,
-            across_rows: false,
-            splits: &[
-                Split {
-                    step: 32,
-                    is_inner: true,
-                    folded: &[],
-                },
-            ],
-            needs: &[
-                Need {
-                    slot: 0,
-                    dtype: None,
-                    dense: true,
-                },
-                Need {
-                    slot: 1,
-                    dtype: None,
-                    dense: true,
-                },
-                Need {
-                    slot: 3,
-                    dtype: None,
-                    dense: false,
-                },
                 Need {
                     slot: 7,
                     dtype: None,
@@ -184,66 +196,26 @@ pub static KERNEL: Kernel = Kernel {
             across_rows: false,
             splits: &[
                 Split {
+                    step: 1,
+                    is_inner: false,
+                    folded: &[],
+                },
+                Split {
                     step: 32,
-                    is_inner: false,
-                    folded: &[],
-                },
-                Split {
-                    step: 1,
                     is_inner: true,
                     folded: &[],
                 },
             ],
             needs: &[
-                Need {
-                    slot: 1,
-                    dtype: None,
-                    dense: true,
-                },
-            ],
-            copies: None,
-        },
-        Stage {
-            variants: Variants::of::<Stage4>(),
-            per_tile: true,
-            across_rows: false,
-            splits: &[
-                Split {
-                    step: 1,
-                    is_inner: false,
-                    folded: &[],
-                },
-                Split {
-                    step: 1,
-                    is_inner: true,
-                    folded: &[],
-                },
-            ],
-            needs: &[
-                Need {
-                    slot: 0,
-                    dtype: None,
-                    dense: true,
-                },
-                Need {
-                    slot: 1,
-                    dtype: None,
-                    dense: true,
-                },
-                Need {
-                    slot: 5,
-                    dtype: None,
-                    dense: true,
-                },
                 Need {
                     slot: 9,
                     dtype: None,
-                    dense: false,
+                    dense: true,
                 },
                 Need {
                     slot: 10,
                     dtype: None,
-                    dense: false,
+                    dense: true,
                 },
             ],
             copies: None,
@@ -257,9 +229,12 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
     let steps = frame.size(0);
     let channels = frame.size(1);
     let states = frame.size(2);
-    measures.temp(true, [steps, channels, states]);
-    measures.temp(true, [steps, channels, states]);
+    measures.temp(true, [steps, i64::min(channels, 32), states]);
+    measures.temp(true, [2, i64::min(channels, 32), states]);
     measures.temp(true, [channels, states]);
+    measures.temp(true, [i64::min(channels, 32), states]);
+    measures.temp(true, [steps, states]);
+    measures.temp(true, [steps, states]);
     measures.temp(true, [channels, states]);
     let v = int::lt(0, states);
     measures
@@ -273,36 +248,35 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
         );
     measures
         .stage(
+            (frame.is_wanted(3) || frame.is_wanted(4)) && v,
+            [(0, steps), (0, states)],
+            1.0
+                + Measures::steps(0, steps, 1.0)
+                    * (1.0 + Measures::steps(0, states, 32.0) * 5.5),
+        );
+    measures
+        .stage(
             frame.is_wanted(0) || frame.is_wanted(1) || frame.is_wanted(2)
-                || frame.is_wanted(3),
+                || frame.is_wanted(3) || frame.is_wanted(4),
             [(0, channels)],
-            1.0
-                + Measures::steps(0, steps, 1.0)
-                    * (1.5
-                        + Measures::steps(0, channels, 32.0)
-                            * (7.75 + Measures::steps(0, states, 1.0) * 25.75
-                                + Measures::steps(0, states, 1.0) * 6.0)),
-        );
-    measures
-        .stage(
-            frame.is_wanted(1) || frame.is_wanted(2) || frame.is_wanted(4),
-            [(0, channels)],
-            1.0
-                + Measures::steps(0, steps, 1.0)
-                    * (1.5
-                        + Measures::steps(0, channels, 32.0)
-                            * (6.25 + Measures::steps(0, states, 1.0) * 23.75
-                                + Measures::steps(0, states, 1.0) * 31.0)),
-        );
-    measures
-        .stage(
-            frame.is_wanted(2) && v,
-            [(0, channels), (0, states)],
             1.0
                 + Measures::steps(0, channels, 32.0)
-                    * (1.0
-                        + Measures::steps(0, states, 1.0)
-                            * (62.5 + Measures::steps(0, steps, 1.0) * 26.0)),
+                    * (1.0 + Measures::steps(0, states, 1.0) * 3.25)
+                + (1.0
+                    + Measures::steps(0, steps, 1.0)
+                        * (1.5
+                            + Measures::steps(0, channels, 32.0)
+                                * (10.25 + Measures::steps(0, states, 1.0) * 47.75
+                                    + Measures::steps(0, states, 1.0) * 6.0)))
+                + (1.0
+                    + Measures::steps(0, steps, 1.0)
+                        * (1.5
+                            + Measures::steps(0, channels, 32.0)
+                                * (7.75 + Measures::steps(0, states, 1.0) * 54.5
+                                    + Measures::steps(0, states, 1.0) * 31.0)))
+                + (1.0
+                    + Measures::steps(0, channels, 32.0)
+                        * (1.0 + Measures::steps(0, states, 1.0) * 62.5)),
         );
     measures
         .stage(
@@ -310,9 +284,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
             [(0, steps), (0, states)],
             1.0
                 + Measures::steps(0, steps, 1.0)
-                    * (1.0
-                        + Measures::steps(0, states, 1.0)
-                            * (26.5 + Measures::steps(0, channels, 32.0) * 14.5)),
+                    * (1.0 + Measures::steps(0, states, 32.0) * 8.5),
         );
     Ok(())
 }
@@ -324,7 +296,7 @@ impl Body for Stage0 {
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let a = frame.view::<S, 2>(2);
-        let a_2 = frame.view::<V::Storage, 2>(14);
+        let a_2 = frame.view::<V::Storage, 2>(17);
         let channels = frame.size(1);
         let (start, stop) = frame.share(0, 0, channels);
         let states = frame.size(2);
@@ -336,7 +308,7 @@ impl Body for Stage0 {
                     let mut window = ReadWindow::<V>::new();
                     for s in range(start_2, stop_2) {
                         a_2.row([d, s], 0, lanes)
-                            .store(window.load(&a, [d, s], 0, states, lanes));
+                            .store_cached(window.load(&a, [d, s], 0, states, lanes));
                     }
                     Ok(())
                 },
@@ -347,84 +319,34 @@ impl Body for Stage0 {
 
 struct Stage1;
 impl Body for Stage1 {
-    const DENSE: &[DType] = &[DType::Float32, DType::BFloat16, DType::Float16];
+    const DENSE: &[DType] = &[DType::Float32];
     const USES_FLOAT64: bool = true;
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
-        let delta = frame.rows_view::<S, 3>(1);
-        let b = frame.rows_view::<S, 3>(3);
-        let c = frame.rows_view::<S, 3>(4);
-        let grad_y = frame.rows_view::<S, 3>(5);
-        let grad_u = frame.rows_view::<S, 3>(6);
-        let d_h = frame.rows_view::<V::Storage, 4>(11);
-        let a = frame.view::<V::Storage, 2>(14);
+        let grad_b = frame.rows_view::<Dense<F64>, 3>(15);
+        let grad_c = frame.rows_view::<Dense<F64>, 3>(16);
         let v = frame.rows();
         let steps = frame.size(0);
-        let channels = frame.size(1);
-        let (start, stop) = frame.share(0, 0, channels);
         let states = frame.size(2);
-        let wants_grad_u = frame.is_wanted(0);
+        let (start_2, stop_2) = frame.share(1, 0, states);
+        let wants_grad_b = frame.is_wanted(3);
+        let wants_grad_c = frame.is_wanted(4);
         for row in range(0, v) {
-            for t in range(0, steps).rev() {
-                let v_5 = t + 1;
-                let v_6 = int::lt(v_5, steps);
-                vectors::<V, S>(start, stop)
+            let (start, stop) = frame.share(0, 0, steps);
+            for t in range(start, stop) {
+                vectors::<V, S>(start_2, stop_2)
                     .each(
                         #[inline(always)]
-                        |d, lanes| {
-                            grad_y
-                                .prefetch::<
-                                    V,
-                                >(
-                                    [row, t, d],
-                                    grad_y.stride(1).wrapping_mul(-1).wrapping_sub(AHEAD),
-                                );
-                            let v_2 = grad_y.row([row, t, d], 2, lanes).load::<V>();
-                            delta
-                                .prefetch::<
-                                    V,
-                                >(
-                                    [row, v_5, d],
-                                    delta.stride(1).wrapping_mul(-1).wrapping_sub(AHEAD),
-                                );
-                            for s in range(0, states) {
-                                let v_4 = real::chain(
-                                    v_2,
-                                    V::splat(c.at([row, t, s]).load::<V::Scalar>()),
-                                );
-                                let v_14 = if v_6 {
-                                    d_h.prefetch::<V>([row, v_5, d, s + 8], 0);
-                                    let v_11 = delta.row([row, v_5, d], 2, lanes).load::<V>()
-                                        * a.row([d, s], 0, lanes).load::<V>();
-                                    real::chain(
-                                        d_h.row([row, v_5, d, s], 2, lanes).load::<V>(),
-                                        real::exp(v_11),
-                                    )
-                                } else {
-                                    V::constant(0.0)
-                                };
-                                d_h.row([row, t, d, s], 2, lanes).store(v_4 + v_14);
+                        |s, lanes| {
+                            if wants_grad_b {
+                                grad_b
+                                    .row([row, t, s], 2, lanes)
+                                    .store_cached(V::splat(V::Scalar::constant(0.0)));
                             }
-                            delta
-                                .prefetch::<
-                                    V,
-                                >(
-                                    [row, t, d],
-                                    delta.stride(1).wrapping_mul(-1).wrapping_sub(AHEAD),
-                                );
-                            if wants_grad_u {
-                                let mut sum = Sum::<V>::new();
-                                let v_16 = delta.row([row, t, d], 2, lanes).load::<V>();
-                                for s_2 in range(0, states) {
-                                    d_h.prefetch::<V>([row, t, d, s_2 + 8], 0);
-                                    let v_21 = real::chain(
-                                        d_h.row([row, t, d, s_2], 2, lanes).load::<V>(),
-                                        v_16 * V::splat(b.at([row, t, s_2]).load::<V::Scalar>()),
-                                    );
-                                    sum.add(v_21);
-                                }
-                                let grad_u_2 = sum.total();
-                                grad_u.row([row, t, d], 2, lanes).store(grad_u_2);
+                            if wants_grad_c {
+                                grad_c
+                                    .row([row, t, s], 2, lanes)
+                                    .store_cached(V::splat(V::Scalar::constant(0.0)));
                             }
                             Ok(())
                         },
@@ -444,74 +366,266 @@ impl Body for Stage2 {
         let u = frame.rows_view::<S, 3>(0);
         let delta = frame.rows_view::<S, 3>(1);
         let b = frame.rows_view::<S, 3>(3);
+        let c = frame.rows_view::<S, 3>(4);
+        let grad_y = frame.rows_view::<S, 3>(5);
+        let grad_u = frame.rows_view::<S, 3>(6);
         let grad_delta = frame.rows_view::<S, 3>(7);
         let d_h = frame.rows_view::<V::Storage, 4>(11);
         let h = frame.rows_view::<V::Storage, 4>(12);
-        let a = frame.view::<V::Storage, 2>(14);
+        let grad_a_2 = frame.view::<V::Storage, 2>(13);
+        let grad_a = frame.rows_view::<Dense<F64>, 3>(14);
+        let grad_b = frame.rows_view::<Dense<F64>, 3>(15);
+        let grad_c = frame.rows_view::<Dense<F64>, 3>(16);
+        let a = frame.view::<V::Storage, 2>(17);
         let v = frame.rows();
-        let steps = frame.size(0);
-        let channels = frame.size(1);
-        let (start, stop) = frame.share(0, 0, channels);
-        let states = frame.size(2);
-        let next_tile = frame.to_next_tile(delta.stride(0));
-        let wants_grad_delta = frame.is_wanted(1);
-        for row in range(0, v) {
-            for t in range(0, steps) {
-                let v_6 = int::gt(t, 0);
-                let v_7 = t - 1;
-                vectors::<V, S>(start, stop)
-                    .each(
-                        #[inline(always)]
-                        |d, lanes| {
-                            delta.prefetch::<V>([row, t, d], next_tile);
-                            let v_2 = delta.row([row, t, d], 2, lanes).load::<V>();
-                            u.prefetch::<V>([row, t, d], AHEAD);
-                            let v_5 = u.row([row, t, d], 2, lanes).load::<V>();
-                            for s in range(0, states) {
-                                let v_4 = v_2
-                                    * V::splat(b.at([row, t, s]).load::<V::Scalar>());
-                                let v_14 = if v_6 {
-                                    h.prefetch::<V>([row, v_7, d, s + 8], 0);
-                                    real::exp(v_2 * a.row([d, s], 0, lanes).load::<V>())
-                                        * h.row([row, v_7, d, s], 2, lanes).load::<V>()
-                                } else {
-                                    V::constant(0.0)
-                                };
-                                h.row([row, t, d, s], 2, lanes)
-                                    .store(real::mul_add(v_4, v_5, v_14));
-                            }
-                            if wants_grad_delta {
-                                let mut sum = Sum::<V>::new();
-                                for s_2 in range(0, states) {
-                                    let v_16 = s_2 + 8;
-                                    d_h.prefetch::<V>([row, t, d, v_16], 0);
-                                    let v_17 = d_h.row([row, t, d, s_2], 2, lanes).load::<V>();
-                                    let v_20 = real::chain(
-                                        real::chain(v_17, v_5),
-                                        V::splat(b.at([row, t, s_2]).load::<V::Scalar>()),
-                                    );
-                                    let v_27 = if v_6 {
-                                        h.prefetch::<V>([row, v_7, d, v_16], 0);
-                                        let v_23 = a.row([d, s_2], 0, lanes).load::<V>();
-                                        let part = real::chain(
-                                            real::chain(
-                                                v_17,
-                                                h.row([row, v_7, d, s_2], 2, lanes).load::<V>(),
-                                            ),
-                                            real::exp(v_2 * v_23),
-                                        );
-                                        real::chain(part, v_23)
+        for first_row in range(0, v).step_by(1) {
+            let channels = frame.size(1);
+            let (start, stop) = frame.share(0, 0, channels);
+            for first_d in range(start, stop).step_by(32) {
+                let states = frame.size(2);
+                let wants_grad_a = frame.is_wanted(2);
+                for row in range(first_row, i64::min(first_row + 1, v)) {
+                    vectors::<V, S>(first_d, i64::min(first_d + 32, stop))
+                        .each(
+                            #[inline(always)]
+                            |d, lanes| {
+                                for s in range(0, states) {
+                                    if wants_grad_a {
+                                        grad_a
+                                            .row([row, d & 31, s], 1, lanes)
+                                            .store_cached(V::splat(V::Scalar::constant(0.0)));
+                                    }
+                                }
+                                Ok(())
+                            },
+                        )?;
+                }
+                let steps = frame.size(0);
+                let wants_grad_b = frame.is_wanted(3);
+                let wants_grad_u = frame.is_wanted(0);
+                for row_2 in range(first_row, i64::min(first_row + 1, v)) {
+                    for t in range(0, steps).rev() {
+                        let v_5 = t + 1;
+                        let v_6 = int::lt(v_5, steps);
+                        vectors::<V, S>(first_d, i64::min(first_d + 32, stop))
+                            .each(
+                                #[inline(always)]
+                                |d_2, lanes_2| {
+                                    grad_y
+                                        .prefetch::<
+                                            V,
+                                        >([row_2, t, d_2], grad_y.stride(1).wrapping_mul(-8));
+                                    let v_2 = grad_y
+                                        .row([row_2, t, d_2], 2, lanes_2)
+                                        .load::<V>();
+                                    delta
+                                        .prefetch::<
+                                            V,
+                                        >([row_2, v_5, d_2], delta.stride(1).wrapping_mul(-8));
+                                    let v_9 = if v_6 {
+                                        delta.row([row_2, v_5, d_2], 2, lanes_2).load::<V>()
                                     } else {
                                         V::constant(0.0)
                                     };
-                                    sum.add(v_20 + v_27);
+                                    delta
+                                        .prefetch::<
+                                            V,
+                                        >([row_2, t, d_2], delta.stride(1).wrapping_mul(-8));
+                                    let v_16 = delta
+                                        .row([row_2, t, d_2], 2, lanes_2)
+                                        .load::<V>();
+                                    u.prefetch::<
+                                            V,
+                                        >([row_2, t, d_2], u.stride(1).wrapping_mul(-8));
+                                    let v_17 = u.row([row_2, t, d_2], 2, lanes_2).load::<V>();
+                                    for s_2 in range(0, states) {
+                                        let v_4 = real::chain(
+                                            v_2,
+                                            V::splat(c.at([row_2, t, s_2]).load::<V::Scalar>()),
+                                        );
+                                        let v_14 = if v_6 {
+                                            real::chain(
+                                                d_h
+                                                    .row([row_2, v_5, d_2 & 31, s_2], 2, lanes_2)
+                                                    .load::<V>(),
+                                                real::exp(v_9 * a.row([d_2, s_2], 0, lanes_2).load::<V>()),
+                                            )
+                                        } else {
+                                            V::constant(0.0)
+                                        };
+                                        let v_15 = v_4 + v_14;
+                                        d_h.row([row_2, t, d_2 & 31, s_2], 2, lanes_2)
+                                            .store_cached(v_15);
+                                        if wants_grad_b {
+                                            grad_b
+                                                .at([row_2, t, s_2])
+                                                .add(
+                                                    V::reduce_sum(
+                                                        real::select(
+                                                            V::mask(lanes_2),
+                                                            real::chain(real::chain(v_15, v_17), v_16),
+                                                            V::constant(0.0),
+                                                        ),
+                                                    ),
+                                                );
+                                        }
+                                    }
+                                    if wants_grad_u {
+                                        let mut sum = Sum::<V>::new();
+                                        for s_3 in range(0, states) {
+                                            let v_20 = d_h
+                                                .row([row_2, t, d_2 & 31, s_3], 2, lanes_2)
+                                                .load::<V>();
+                                            sum.add_product_where(
+                                                real::ne(v_20, V::constant(0.0)),
+                                                v_20,
+                                                v_16 * V::splat(b.at([row_2, t, s_3]).load::<V::Scalar>()),
+                                            );
+                                        }
+                                        let grad_u_2 = sum.total();
+                                        grad_u.row([row_2, t, d_2], 2, lanes_2).store(grad_u_2);
+                                    }
+                                    Ok(())
+                                },
+                            )?;
+                    }
+                }
+                let wants_grad_c = frame.is_wanted(4);
+                let wants_grad_delta = frame.is_wanted(1);
+                for row_3 in range(first_row, i64::min(first_row + 1, v)) {
+                    for t_2 in range(0, steps) {
+                        let v_27 = int::gt(t_2, 0);
+                        let v_28 = t_2 - 1;
+                        vectors::<V, S>(first_d, i64::min(first_d + 32, stop))
+                            .each(
+                                #[inline(always)]
+                                |d_3, lanes_3| {
+                                    delta
+                                        .prefetch::<
+                                            V,
+                                        >([row_3, t_2, d_3], delta.stride(1).wrapping_mul(8));
+                                    let v_23 = delta
+                                        .row([row_3, t_2, d_3], 2, lanes_3)
+                                        .load::<V>();
+                                    u.prefetch::<
+                                            V,
+                                        >([row_3, t_2, d_3], u.stride(1).wrapping_mul(8));
+                                    let v_26 = u.row([row_3, t_2, d_3], 2, lanes_3).load::<V>();
+                                    grad_y
+                                        .prefetch::<
+                                            V,
+                                        >([row_3, t_2, d_3], grad_y.stride(1).wrapping_mul(8));
+                                    let v_42 = grad_y
+                                        .row([row_3, t_2, d_3], 2, lanes_3)
+                                        .load::<V>();
+                                    for s_4 in range(0, states) {
+                                        let v_25 = v_23
+                                            * V::splat(b.at([row_3, t_2, s_4]).load::<V::Scalar>());
+                                        let v_30 = if v_27 {
+                                            h.row([row_3, v_28 & 1, d_3 & 31, s_4], 2, lanes_3)
+                                                .load::<V>()
+                                        } else {
+                                            V::constant(0.0)
+                                        };
+                                        let v_34 = if v_27 {
+                                            real::exp(v_23 * a.row([d_3, s_4], 0, lanes_3).load::<V>())
+                                        } else {
+                                            V::constant(0.0)
+                                        };
+                                        let v_36 = if v_27 {
+                                            v_34 * v_30
+                                        } else {
+                                            V::constant(0.0)
+                                        };
+                                        let v_37 = real::mul_add(v_25, v_26, v_36);
+                                        h.row([row_3, t_2 & 1, d_3 & 31, s_4], 2, lanes_3)
+                                            .store_cached(v_37);
+                                        if wants_grad_a {
+                                            let v_41 = if v_27 {
+                                                let part = real::chain(
+                                                    real::chain(
+                                                        d_h
+                                                            .row([row_3, t_2, d_3 & 31, s_4], 2, lanes_3)
+                                                            .load::<V>(),
+                                                        v_30,
+                                                    ),
+                                                    v_34,
+                                                );
+                                                real::chain(part, v_23)
+                                            } else {
+                                                V::constant(0.0)
+                                            };
+                                            grad_a.row([row_3, d_3 & 31, s_4], 1, lanes_3).add(v_41);
+                                        }
+                                        if wants_grad_c {
+                                            grad_c
+                                                .at([row_3, t_2, s_4])
+                                                .add(
+                                                    V::reduce_sum(
+                                                        real::select(
+                                                            V::mask(lanes_3),
+                                                            real::chain(v_42, v_37),
+                                                            V::constant(0.0),
+                                                        ),
+                                                    ),
+                                                );
+                                        }
+                                    }
+                                    if wants_grad_delta {
+                                        let mut sum_2 = Sum::<V>::new();
+                                        for s_5 in range(0, states) {
+                                            let v_44 = d_h
+                                                .row([row_3, t_2, d_3 & 31, s_5], 2, lanes_3)
+                                                .load::<V>();
+                                            let v_47 = real::chain(
+                                                real::chain(v_44, v_26),
+                                                V::splat(b.at([row_3, t_2, s_5]).load::<V::Scalar>()),
+                                            );
+                                            let v_54 = if v_27 {
+                                                let v_50 = a.row([d_3, s_5], 0, lanes_3).load::<V>();
+                                                let part_2 = real::chain(
+                                                    real::chain(
+                                                        v_44,
+                                                        h
+                                                            .row([row_3, v_28 & 1, d_3 & 31, s_5], 2, lanes_3)
+                                                            .load::<V>(),
+                                                    ),
+                                                    real::exp(v_23 * v_50),
+                                                );
+                                                real::chain(part_2, v_50)
+                                            } else {
+                                                V::constant(0.0)
+                                            };
+                                            sum_2.add(v_47 + v_54);
+                                        }
+                                        let grad_delta_2 = sum_2.total();
+                                        grad_delta
+                                            .row([row_3, t_2, d_3], 2, lanes_3)
+                                            .store(grad_delta_2);
+                                    }
+                                    Ok(())
+                                },
+                            )?;
+                    }
+                }
+                for row_4 in range(first_row, i64::min(first_row + 1, v)) {
+                    vectors::<V, S>(first_d, i64::min(first_d + 32, stop))
+                        .each(
+                            #[inline(always)]
+                            |d_4, lanes_4| {
+                                for s_6 in range(0, states) {
+                                    if wants_grad_a {
+                                        grad_a_2
+                                            .line([d_4, s_6], [1, 0], lanes_4)
+                                            .add(
+                                                grad_a.row([row_4, d_4 & 31, s_6], 1, lanes_4).load::<V>(),
+                                            );
+                                    }
                                 }
-                                let grad_delta_2 = sum.total();
-                                grad_delta.row([row, t, d], 2, lanes).store(grad_delta_2);
-                            }
-                            Ok(())
-                        },
-                    )?;
+                                Ok(())
+                            },
+                        )?;
+                }
             }
         }
         Ok(())
@@ -524,124 +638,38 @@ impl Body for Stage3 {
     const USES_FLOAT64: bool = true;
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
-        let delta = frame.rows_view::<S, 3>(1);
-        let d_h = frame.rows_view::<V::Storage, 4>(11);
-        let h = frame.rows_view::<V::Storage, 4>(12);
-        let grad_a = frame.view::<V::Storage, 2>(13);
-        let a = frame.view::<V::Storage, 2>(14);
-        let v = frame.rows();
-        let channels = frame.size(1);
-        let states = frame.size(2);
-        let (start_2, stop_2) = frame.share(1, 0, states);
-        let steps = frame.size(0);
-        for row in range(0, v) {
-            let (start, stop) = frame.share(0, 0, channels);
-            vectors::<V, S>(start, stop)
-                .each(
-                    #[inline(always)]
-                    |d, lanes| {
-                        for s in range(start_2, stop_2) {
-                            let mut sum = Sum::<V>::new();
-                            let v_10 = a.row([d, s], 0, lanes).load::<V>();
-                            for t in range(0, steps) {
-                                let v_14 = if int::gt(t, 0) {
-                                    let v_3 = t + 8;
-                                    delta.prefetch::<V>([row, v_3, d], 0);
-                                    let v_4 = delta.row([row, t, d], 2, lanes).load::<V>();
-                                    d_h.prefetch::<V>([row, v_3, d, s], 0);
-                                    let v_5 = d_h.row([row, t, d, s], 2, lanes).load::<V>();
-                                    let v_6 = t - 1;
-                                    h.prefetch::<V>([row, t + 7, d, s], 0);
-                                    let part = real::chain(
-                                        real::chain(
-                                            v_5,
-                                            h.row([row, v_6, d, s], 2, lanes).load::<V>(),
-                                        ),
-                                        real::exp(v_4 * v_10),
-                                    );
-                                    real::chain(part, v_4)
-                                } else {
-                                    V::constant(0.0)
-                                };
-                                sum.add(v_14);
-                            }
-                            let grad_a_2 = sum.total();
-                            grad_a.line([d, s], [1, 0], lanes).add(grad_a_2);
-                        }
-                        Ok(())
-                    },
-                )?;
-        }
-        Ok(())
-    }
-}
-
-struct Stage4;
-impl Body for Stage4 {
-    const DENSE: &[DType] = &[DType::Float32, DType::BFloat16, DType::Float16];
-    const USES_FLOAT64: bool = true;
-    #[inline(always)]
-    unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
-        let u = frame.rows_view::<S, 3>(0);
-        let delta = frame.rows_view::<S, 3>(1);
-        let grad_y = frame.rows_view::<S, 3>(5);
-        let grad_b = frame.rows_view::<S, 3>(9);
-        let grad_c = frame.rows_view::<S, 3>(10);
-        let d_h = frame.rows_view::<V::Storage, 4>(11);
-        let h = frame.rows_view::<V::Storage, 4>(12);
+        let grad_b_2 = frame.rows_view::<S, 3>(9);
+        let grad_c_2 = frame.rows_view::<S, 3>(10);
+        let grad_b = frame.rows_view::<Dense<F64>, 3>(15);
+        let grad_c = frame.rows_view::<Dense<F64>, 3>(16);
         let v = frame.rows();
         let steps = frame.size(0);
         let states = frame.size(2);
         let (start_2, stop_2) = frame.share(1, 0, states);
         let wants_grad_b = frame.is_wanted(3);
-        let channels = frame.size(1);
         let wants_grad_c = frame.is_wanted(4);
         for row in range(0, v) {
             let (start, stop) = frame.share(0, 0, steps);
             for t in range(start, stop) {
-                for s in range(start_2, stop_2) {
-                    if wants_grad_b {
-                        let mut sum = Sum::<V>::new();
-                        vectors::<V, S>(0, channels)
-                            .each(
-                                #[inline(always)]
-                                |d, lanes| {
-                                    let v_2 = delta.row([row, t, d], 2, lanes).load::<V>();
-                                    d_h.prefetch::<V>([row, t, d, s], AHEAD);
-                                    let v_5 = real::chain(
-                                        d_h.row([row, t, d, s], 2, lanes).load::<V>(),
-                                        u.row([row, t, d], 2, lanes).load::<V>(),
-                                    );
-                                    sum.add_where(V::mask(lanes), real::chain(v_5, v_2));
-                                    Ok(())
-                                },
-                            )?;
-                        let grad_b_2 = V::reduce_sum(sum.total());
-                        grad_b.at([row, t, s]).store(grad_b_2);
-                    }
-                    if wants_grad_c {
-                        let mut sum_2 = Sum::<V>::new();
-                        vectors::<V, S>(0, channels)
-                            .each(
-                                #[inline(always)]
-                                |d_2, lanes_2| {
-                                    let v_7 = grad_y.row([row, t, d_2], 2, lanes_2).load::<V>();
-                                    h.prefetch::<V>([row, t, d_2, s], AHEAD);
-                                    sum_2
-                                        .add_where(
-                                            V::mask(lanes_2),
-                                            real::chain(
-                                                v_7,
-                                                h.row([row, t, d_2, s], 2, lanes_2).load::<V>(),
-                                            ),
-                                        );
-                                    Ok(())
-                                },
-                            )?;
-                        let grad_c_2 = V::reduce_sum(sum_2.total());
-                        grad_c.at([row, t, s]).store(grad_c_2);
-                    }
-                }
+                vectors::<V, S>(start_2, stop_2)
+                    .each(
+                        #[inline(always)]
+                        |s, lanes| {
+                            grad_b.prefetch::<V>([row, t, s], AHEAD);
+                            if wants_grad_b {
+                                grad_b_2
+                                    .row([row, t, s], 2, lanes)
+                                    .store(grad_b.row([row, t, s], 2, lanes).load::<V>());
+                            }
+                            grad_c.prefetch::<V>([row, t, s], AHEAD);
+                            if wants_grad_c {
+                                grad_c_2
+                                    .row([row, t, s], 2, lanes)
+                                    .store(grad_c.row([row, t, s], 2, lanes).load::<V>());
+                            }
+                            Ok(())
+                        },
+                    )?;
             }
         }
         Ok(())

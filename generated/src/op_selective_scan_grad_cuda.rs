@@ -239,37 +239,37 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v3: i64 = inputs.size(1);
     let v4: i64 = inputs.size(2);
     let v5: bool = true;
-    let v175: bool = int::lt(v0, v4);
-    let v176: bool = false;
-    let v177: bool = inputs.is_wanted(0);
-    let v178: bool = inputs.is_wanted(1);
-    let v179: bool = if v177 { v5 } else { v178 };
-    let v180: bool = inputs.is_wanted(2);
-    let v181: bool = if v179 { v5 } else { v180 };
-    let v182: bool = inputs.is_wanted(3);
-    let v183: bool = if v181 { v5 } else { v182 };
-    let v184: bool = if v178 { v5 } else { v180 };
-    let v185: bool = inputs.is_wanted(4);
-    let v186: bool = if v184 { v5 } else { v185 };
-    let v188: bool = if v180 { v175 } else { v176 };
-    let v189: bool = if v182 { v5 } else { v185 };
-    let v190: bool = if v189 { v175 } else { v176 };
-    let v191: f64 = 1.0;
-    let v192: f64 = v2 as f64;
-    let v193: f64 = v4 as f64;
-    let v194: f64 = v192 * v193;
-    let v195: f64 = real::max(v192, v194);
-    let v196: f64 = v1 as f64;
-    let v197: f64 = v196 * v192;
-    let v198: f64 = real::max(v191, v196);
-    let v199: f64 = real::max(v198, v197);
-    let v200: f64 = v3 as f64;
-    let v201: f64 = real::max(v191, v200);
+    let v176: bool = int::lt(v0, v4);
+    let v177: bool = false;
+    let v178: bool = inputs.is_wanted(0);
+    let v179: bool = inputs.is_wanted(1);
+    let v180: bool = if v178 { v5 } else { v179 };
+    let v181: bool = inputs.is_wanted(2);
+    let v182: bool = if v180 { v5 } else { v181 };
+    let v183: bool = inputs.is_wanted(3);
+    let v184: bool = if v182 { v5 } else { v183 };
+    let v185: bool = if v179 { v5 } else { v181 };
+    let v186: bool = inputs.is_wanted(4);
+    let v187: bool = if v185 { v5 } else { v186 };
+    let v189: bool = if v181 { v176 } else { v177 };
+    let v190: bool = if v183 { v5 } else { v186 };
+    let v191: bool = if v190 { v176 } else { v177 };
+    let v192: f64 = 1.0;
+    let v193: f64 = v2 as f64;
+    let v194: f64 = v4 as f64;
+    let v195: f64 = v193 * v194;
+    let v196: f64 = real::max(v193, v195);
+    let v197: f64 = v1 as f64;
+    let v198: f64 = v197 * v193;
+    let v199: f64 = real::max(v192, v197);
+    let v200: f64 = real::max(v199, v198);
+    let v201: f64 = v3 as f64;
+    let v202: f64 = real::max(v192, v201);
     Ok(
         vec![
-            v3.word(), v1.word(), v2.word(), v4.word(), v177.word(), v178.word(), v182
-            .word(), v185.word(), v183.word(), v195.word(), v186.word(), v188.word(),
-            v199.word(), v190.word(), v201.word(), v5.word()
+            v3.word(), v1.word(), v2.word(), v4.word(), v178.word(), v179.word(), v183
+            .word(), v186.word(), v184.word(), v196.word(), v187.word(), v189.word(),
+            v200.word(), v191.word(), v202.word(), v5.word()
         ],
     )
 }

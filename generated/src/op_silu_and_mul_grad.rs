@@ -57,6 +57,7 @@ pub static KERNEL: Kernel = Kernel {
 };
 
 fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
+    measures.offer(&short_rows::OFFER);
     let h = frame.size(0);
     measures
         .stage(frame.is_wanted(0), [(0, h)], 1.0 + Measures::steps(0, h, 32.0) * 49.0);
@@ -110,4 +111,93 @@ impl Body for Stage0 {
         }
         Ok(())
     }
+}
+
+/// The same op with a row in each lane, for rows far shorter than a vector.
+mod short_rows {
+    use opsmith_kernel::prelude::*;
+    pub static KERNEL: Kernel = Kernel {
+        unfolding: None,
+        args: &[Port::Batched(1), Port::Batched(1)],
+        returns: &[Port::Batched(1)],
+        temps: &[],
+        stages: &[
+            Stage {
+                variants: Variants::of::<Stage0>(),
+                per_tile: true,
+                across_rows: true,
+                splits: &[
+                    Split {
+                        step: 1,
+                        is_inner: false,
+                        folded: &[],
+                    },
+                ],
+                needs: &[],
+                copies: None,
+            },
+        ],
+        overwrites: 0,
+        measure,
+    };
+    fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
+        let h = frame.size(0);
+        measures
+            .stage(
+                frame.is_wanted(0),
+                [(0, h)],
+                0.03125 * (1.0 + Measures::steps(0, h, 1.0) * 49.0),
+            );
+        Ok(())
+    }
+    struct Stage0;
+    impl Body for Stage0 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let x = frame.rows_view::<V::Storage, 2>(0);
+            let grad_y = frame.rows_view::<V::Storage, 2>(1);
+            let grad_x = frame.rows_view::<V::Storage, 2>(2);
+            let h = frame.size(0);
+            vectors::<V, S>(0, frame.rows())
+                .each(
+                    #[inline(always)]
+                    |row, lanes| {
+                        let (start, stop) = frame.share(0, 0, h);
+                        for i in range(start, stop) {
+                            let v_2 = grad_y.row([row, i], 0, lanes).load::<V>();
+                            let v_3 = h + i;
+                            let v_5 = real::chain(
+                                v_2,
+                                x.row([row, v_3], 0, lanes).load::<V>(),
+                            );
+                            let v_6 = x.row([row, i], 0, lanes).load::<V>();
+                            let v_8 = real::exp(-v_6);
+                            let v_10 = V::constant(1.0) / (V::constant(1.0) + v_8);
+                            let v_18 = real::chain(
+                                real::chain(v_5, v_6),
+                                v_10
+                                    * real::select(
+                                        real::lt(V::constant(0.0), v_6),
+                                        v_10 * v_8,
+                                        V::constant(1.0) - v_10,
+                                    ),
+                            );
+                            let grad_x_2 = real::chain(v_5, v_10) + v_18;
+                            let grad_x_3 = real::chain(v_2, v_6 * v_10);
+                            grad_x.row([row, i], 0, lanes).store(grad_x_2);
+                            grad_x.row([row, v_3], 0, lanes).store(grad_x_3);
+                        }
+                        Ok(())
+                    },
+                )?;
+            Ok(())
+        }
+    }
+    pub static OFFER: ShortRows = ShortRows {
+        kernel: &KERNEL,
+        packed: &[0, 1, 2],
+    };
 }

@@ -117,11 +117,13 @@ impl Body for Stage0 {
                 #[inline(always)]
                 |row, lanes| {
                     for i in range(0, n) {
+                        let mut latest = V::constant(0.0);
                         let mut window = ReadWindow::<V>::new();
                         let v_7 = int::eq(i, 0);
                         let v_10 = int::gt(i, 0);
                         let v_11 = i - 1;
                         for j in range(0, m) {
+                            let previous = latest;
                             let v_6 = Divisor::<V>::splat(v_5)
                                 .divide(-window.load(&cost, [row, i, j], 0, m, lanes));
                             let v_9 = if v_7 { int::eq(j, 0) } else { false };
@@ -142,13 +144,16 @@ impl Body for Stage0 {
                                 };
                                 let v_19 = real::logaddexp(v_13, v_18);
                                 let v_22 = if v_14 {
-                                    score.row([row, i & 1, j - 1], 0, lanes).load::<V>()
+                                    let v_20 = j - 1;
+                                    previous
                                 } else {
                                     V::constant(-f64::INFINITY)
                                 };
                                 real::logaddexp(v_19, v_22)
                             };
-                            score.row([row, i & 1, j], 0, lanes).store(v_6 + v_24);
+                            let v_25 = v_6 + v_24;
+                            score.row([row, i & 1, j], 0, lanes).store_cached(v_25);
+                            latest = v_25;
                         }
                     }
                     Ok(())
@@ -172,10 +177,12 @@ impl Body for Stage1 {
         let v_5 = Divisor::new(V::Scalar::constant(gamma));
         for row in range(0, frame.rows()) {
             for i in range(0, n) {
+                let mut latest = V::Scalar::constant(0.0);
                 let v_7 = int::eq(i, 0);
                 let v_10 = int::gt(i, 0);
                 let v_11 = i - 1;
                 for j in range(0, m) {
+                    let previous = latest;
                     let v_6 = v_5.divide(-cost.at([row, i, j]).load::<V::Scalar>());
                     let v_9 = if v_7 { int::eq(j, 0) } else { false };
                     let v_24 = if v_9 {
@@ -195,13 +202,16 @@ impl Body for Stage1 {
                         };
                         let v_19 = real::logaddexp(v_13, v_18);
                         let v_22 = if v_14 {
-                            score.at([row, i & 1, j - 1]).load::<V::Scalar>()
+                            let v_20 = j - 1;
+                            previous
                         } else {
                             V::Scalar::constant(-f64::INFINITY)
                         };
                         real::logaddexp(v_19, v_22)
                     };
-                    score.at([row, i & 1, j]).store(v_6 + v_24);
+                    let v_25 = v_6 + v_24;
+                    score.at([row, i & 1, j]).store(v_25);
+                    latest = v_25;
                 }
             }
         }

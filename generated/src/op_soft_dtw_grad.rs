@@ -56,6 +56,24 @@ pub static KERNEL: Kernel = Kernel {
             order: &[1, 2, 0],
             becomes: None,
         },
+        Temp {
+            kind: Kind::Real,
+            scope: Scope::Tile,
+            order: &[1, 2, 0],
+            becomes: None,
+        },
+        Temp {
+            kind: Kind::Real,
+            scope: Scope::Tile,
+            order: &[1, 2, 0],
+            becomes: None,
+        },
+        Temp {
+            kind: Kind::Real,
+            scope: Scope::Tile,
+            order: &[1, 2, 0],
+            becomes: None,
+        },
     ],
     stages: &[
         Stage {
@@ -134,38 +152,42 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
     let m = frame.size(1);
     measures.temp(true, [n, m]);
     measures.temp(true, [2, m]);
-    measures.temp(true, [n, m]);
-    measures.temp(true, [n, m]);
-    let v_2 = int::ge(frame.rows(), 4);
+    measures.temp(true, [2, m]);
+    measures.temp(true, [2, m]);
+    measures.temp(true, [2, m]);
+    measures.temp(true, [2, m]);
+    measures.temp(true, [1, m]);
+    let v = int::lt(0, m);
+    let v_3 = int::ge(frame.rows(), 4);
     measures
         .stage(
-            frame.is_wanted(0) && v_2,
+            frame.is_wanted(0) && v && v_3,
             [],
             0.03125
                 * (1.0
                     + Measures::steps(0, n, 1.0)
-                        * (2.0 + Measures::steps(0, m, 1.0) * 178.25)),
+                        * (2.0 + Measures::steps(0, m, 1.0) * 127.75)),
         );
     measures
         .stage(
-            frame.is_wanted(0) && !v_2,
+            frame.is_wanted(0) && v && !v_3,
             [],
-            1.0 + Measures::steps(0, n, 1.0) * (2.0 + Measures::steps(0, m, 1.0) * 77.25),
+            1.0 + Measures::steps(0, n, 1.0) * (2.0 + Measures::steps(0, m, 1.0) * 52.75),
         );
     measures
         .stage(
-            frame.is_wanted(0) && v_2,
+            frame.is_wanted(0) && v_3,
             [],
             0.03125
                 * (5.5
                     + Measures::steps(0, n, 1.0)
-                        * (2.0 + Measures::steps(0, m, 1.0) * 211.75)),
+                        * (2.5 + Measures::steps(0, m, 1.0) * 239.0)),
         );
     measures
         .stage(
-            frame.is_wanted(0) && !v_2,
+            frame.is_wanted(0) && !v_3,
             [],
-            3.0 + Measures::steps(0, n, 1.0) * (2.0 + Measures::steps(0, m, 1.0) * 87.5),
+            3.0 + Measures::steps(0, n, 1.0) * (2.5 + Measures::steps(0, m, 1.0) * 98.25),
         );
     Ok(())
 }
@@ -178,8 +200,6 @@ impl Body for Stage0 {
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let cost = frame.rows_view::<S, 3>(0);
         let score = frame.rows_view::<V::Storage, 3>(4);
-        let part3 = frame.rows_view::<V::Storage, 3>(6);
-        let part8 = frame.rows_view::<V::Storage, 3>(7);
         let n = frame.size(0);
         let m = frame.size(1);
         let gamma = frame.float(1);
@@ -189,72 +209,43 @@ impl Body for Stage0 {
                 #[inline(always)]
                 |row, lanes| {
                     for i in range(0, n) {
+                        let mut latest = V::constant(0.0);
                         let mut window = ReadWindow::<V>::new();
                         let v_6 = int::eq(i, 0);
                         let v_9 = int::gt(i, 0);
                         let v_10 = i - 1;
                         for j in range(0, m) {
+                            let previous = latest;
                             let v_5 = -window.load(&cost, [row, i, j], 0, m, lanes)
                                 / V::splat(v_4);
                             let v_8 = if v_6 { int::eq(j, 0) } else { false };
-                            let v_22 = if v_8 {
+                            let v_19 = if v_8 {
                                 V::constant(0.0)
                             } else {
                                 let part4 = if v_9 {
-                                    score.prefetch::<V>([row, v_10, j + 8], 0);
                                     score.row([row, v_10, j], 0, lanes).load::<V>()
                                 } else {
                                     V::constant(-f64::INFINITY)
                                 };
-                                let v_13 = int::gt(j, 0);
-                                let v_14 = if v_9 { v_13 } else { false };
-                                let part5 = if v_14 {
-                                    let v_15 = j - 1;
-                                    score.prefetch::<V>([row, v_10, j + 7], 0);
-                                    score.row([row, v_10, v_15], 0, lanes).load::<V>()
+                                let v_12 = int::gt(j, 0);
+                                let v_13 = if v_9 { v_12 } else { false };
+                                let part5 = if v_13 {
+                                    score.row([row, v_10, j - 1], 0, lanes).load::<V>()
                                 } else {
                                     V::constant(-f64::INFINITY)
                                 };
                                 let part = real::logaddexp(part4, part5);
-                                let part2 = if v_13 {
-                                    let v_18 = j - 1;
-                                    score.prefetch::<V>([row, i, j + 7], 0);
-                                    score.row([row, i, v_18], 0, lanes).load::<V>()
+                                let part2 = if v_12 {
+                                    let v_16 = j - 1;
+                                    previous
                                 } else {
                                     V::constant(-f64::INFINITY)
                                 };
                                 real::logaddexp(part, part2)
                             };
-                            score.row([row, i, j], 0, lanes).store(v_5 + v_22);
-                            let part4_2 = if v_9 {
-                                score.prefetch::<V>([row, v_10, j + 8], 0);
-                                score.row([row, v_10, j], 0, lanes).load::<V>()
-                            } else {
-                                V::constant(-f64::INFINITY)
-                            };
-                            let v_26 = int::gt(j, 0);
-                            let v_27 = if v_9 { v_26 } else { false };
-                            let part5_2 = if v_27 {
-                                let v_28 = j - 1;
-                                score.prefetch::<V>([row, v_10, j + 7], 0);
-                                score.row([row, v_10, v_28], 0, lanes).load::<V>()
-                            } else {
-                                V::constant(-f64::INFINITY)
-                            };
-                            let part_2 = real::logaddexp(part4_2, part5_2);
-                            let part2_2 = if v_26 {
-                                let v_31 = j - 1;
-                                score.prefetch::<V>([row, i, j + 7], 0);
-                                score.row([row, i, v_31], 0, lanes).load::<V>()
-                            } else {
-                                V::constant(-f64::INFINITY)
-                            };
-                            let part3_2 = V::constant(1.0)
-                                / (V::constant(1.0) + real::exp(-(part_2 - part2_2)));
-                            let part8_2 = V::constant(1.0)
-                                / (V::constant(1.0) + real::exp(-(part2_2 - part_2)));
-                            part3.row([row, i, j], 0, lanes).store(part3_2);
-                            part8.row([row, i, j], 0, lanes).store(part8_2);
+                            let v_20 = v_5 + v_19;
+                            score.row([row, i, j], 0, lanes).store_cached(v_20);
+                            latest = v_20;
                         }
                     }
                     Ok(())
@@ -272,18 +263,18 @@ impl Body for Stage1 {
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let cost = frame.rows_view::<S, 3>(0);
         let score = frame.rows_view::<V::Storage, 3>(4);
-        let part3 = frame.rows_view::<V::Storage, 3>(6);
-        let part8 = frame.rows_view::<V::Storage, 3>(7);
         let n = frame.size(0);
         let m = frame.size(1);
         let gamma = frame.float(1);
         let v_4 = V::Scalar::constant(gamma);
         for row in range(0, frame.rows()) {
             for i in range(0, n) {
+                let mut latest = V::Scalar::constant(0.0);
                 let v_6 = int::eq(i, 0);
                 let v_9 = int::gt(i, 0);
                 let v_10 = i - 1;
                 for j in range(0, m) {
+                    let previous = latest;
                     let v_5 = -cost.at([row, i, j]).load::<V::Scalar>() / v_4;
                     let v_8 = if v_6 { int::eq(j, 0) } else { false };
                     let v_19 = if v_8 {
@@ -303,37 +294,16 @@ impl Body for Stage1 {
                         };
                         let part = real::logaddexp(part4, part5);
                         let part2 = if v_12 {
-                            score.at([row, i, j - 1]).load::<V::Scalar>()
+                            let v_16 = j - 1;
+                            previous
                         } else {
                             V::Scalar::constant(-f64::INFINITY)
                         };
                         real::logaddexp(part, part2)
                     };
-                    score.at([row, i, j]).store(v_5 + v_19);
-                    let part4_2 = if v_9 {
-                        score.at([row, v_10, j]).load::<V::Scalar>()
-                    } else {
-                        V::Scalar::constant(-f64::INFINITY)
-                    };
-                    let v_22 = int::gt(j, 0);
-                    let v_23 = if v_9 { v_22 } else { false };
-                    let part5_2 = if v_23 {
-                        score.at([row, v_10, j - 1]).load::<V::Scalar>()
-                    } else {
-                        V::Scalar::constant(-f64::INFINITY)
-                    };
-                    let part_2 = real::logaddexp(part4_2, part5_2);
-                    let part2_2 = if v_22 {
-                        score.at([row, i, j - 1]).load::<V::Scalar>()
-                    } else {
-                        V::Scalar::constant(-f64::INFINITY)
-                    };
-                    let part3_2 = V::Scalar::constant(1.0)
-                        / (V::Scalar::constant(1.0) + real::exp(-(part_2 - part2_2)));
-                    let part8_2 = V::Scalar::constant(1.0)
-                        / (V::Scalar::constant(1.0) + real::exp(-(part2_2 - part_2)));
-                    part3.at([row, i, j]).store(part3_2);
-                    part8.at([row, i, j]).store(part8_2);
+                    let v_20 = v_5 + v_19;
+                    score.at([row, i, j]).store(v_20);
+                    latest = v_20;
                 }
             }
         }
@@ -351,121 +321,141 @@ impl Body for Stage2 {
         let grad_cost = frame.rows_view::<S, 3>(3);
         let score = frame.rows_view::<V::Storage, 3>(4);
         let d_score = frame.rows_view::<V::Storage, 3>(5);
-        let part3 = frame.rows_view::<V::Storage, 3>(6);
-        let part8 = frame.rows_view::<V::Storage, 3>(7);
+        let part = frame.rows_view::<V::Storage, 3>(6);
+        let part3 = frame.rows_view::<V::Storage, 3>(7);
+        let part6 = frame.rows_view::<V::Storage, 3>(8);
+        let part7 = frame.rows_view::<V::Storage, 3>(9);
+        let part8 = frame.rows_view::<V::Storage, 3>(10);
         let n = frame.size(0);
         let m = frame.size(1);
-        let v_2 = m - 1;
-        let v_4 = n - 1;
+        let v_29 = m - 1;
+        let v_31 = n - 1;
         let gamma = frame.float(1);
-        let v_7 = V::Scalar::constant(gamma);
-        let v_58 = V::Scalar::constant(f64::constant(1.0) / gamma);
+        let v_34 = V::Scalar::constant(gamma);
+        let v_73 = V::Scalar::constant(f64::constant(1.0) / gamma);
         vectors::<V, S>(0, frame.rows())
             .each(
                 #[inline(always)]
                 |row, lanes| {
                     grad_total.prefetch::<V>([row], AHEAD);
-                    let v_10 = -real::chain(
+                    let v_37 = -real::chain(
                         grad_total.row([row], 0, lanes).load::<V>(),
-                        V::splat(v_7),
+                        V::splat(v_34),
                     );
                     for i in range(0, n).rev() {
-                        let v_5 = int::eq(i, v_4);
-                        let v_12 = i + 1;
-                        let v_13 = int::lt(v_12, n);
+                        let mut latest = V::constant(0.0);
+                        let mut latest_2 = V::constant(0.0);
+                        let v_2 = int::gt(i, 0);
+                        let v_3 = i - 1;
+                        let v_32 = int::eq(i, v_31);
+                        let v_39 = i + 1;
+                        let v_40 = int::lt(v_39, n);
                         let mut window = WriteWindow::<V>::new();
                         for j in range(0, m).rev() {
-                            let v_6 = if int::eq(j, v_2) { v_5 } else { false };
-                            let v_11 = if v_6 { v_10 } else { V::constant(0.0) };
-                            let v_14 = j + 8;
-                            score.prefetch::<V>([row, i, v_14], 0);
-                            let part4 = score.row([row, i, j], 0, lanes).load::<V>();
-                            let v_15 = j + 1;
-                            let v_16 = int::lt(v_15, m);
-                            let v_17 = if v_13 { v_16 } else { false };
-                            let v_18 = real::eq(part4, V::constant(-f64::INFINITY));
-                            let v_34 = if v_13 {
-                                let part2 = if int::gt(j, 0) {
-                                    let v_20 = j - 1;
-                                    score.prefetch::<V>([row, i, j + 7], 0);
-                                    score.row([row, i, v_20], 0, lanes).load::<V>()
-                                } else {
-                                    V::constant(-f64::INFINITY)
-                                };
-                                let part = real::logaddexp(part4, part2);
-                                let v_23 = real::eq(part, V::constant(-f64::INFINITY));
-                                let v_24 = d_score
-                                    .row([row, v_12 & 1, j], 0, lanes)
-                                    .load::<V>();
-                                part3.prefetch::<V>([row, v_12, v_14], 0);
-                                let v_27 = real::select(
-                                    v_23,
-                                    V::constant(0.0),
-                                    real::chain(
-                                        v_24,
-                                        part3.row([row, v_12, j], 0, lanes).load::<V>(),
-                                    ),
-                                );
-                                let part6 = V::constant(1.0)
-                                    / (V::constant(1.0) + real::exp(-(part4 - part2)));
-                                real::select(
-                                    v_18,
-                                    V::constant(0.0),
-                                    real::chain(v_27, part6),
-                                )
+                            let previous = latest;
+                            let previous_2 = latest_2;
+                            let part4 = if v_2 {
+                                score.prefetch::<V>([row, v_3, j - 8], 0);
+                                score.row([row, v_3, j], 0, lanes).load::<V>()
                             } else {
-                                V::constant(0.0)
+                                V::constant(-f64::INFINITY)
                             };
-                            let v_47 = if v_17 {
-                                let v_35 = j + 9;
-                                score.prefetch::<V>([row, i, v_35], 0);
-                                let part4_2 = score
-                                    .row([row, i, v_15], 0, lanes)
-                                    .load::<V>();
-                                let part_2 = real::logaddexp(part4_2, part4);
-                                let v_36 = real::eq(part_2, V::constant(-f64::INFINITY));
-                                let v_37 = d_score
-                                    .row([row, v_12 & 1, v_15], 0, lanes)
-                                    .load::<V>();
-                                part3.prefetch::<V>([row, v_12, v_35], 0);
-                                let v_40 = real::select(
-                                    v_36,
-                                    V::constant(0.0),
-                                    real::chain(
-                                        v_37,
-                                        part3.row([row, v_12, v_15], 0, lanes).load::<V>(),
-                                    ),
-                                );
-                                let part7 = V::constant(1.0)
-                                    / (V::constant(1.0) + real::exp(-(part4 - part4_2)));
-                                real::select(
-                                    v_18,
-                                    V::constant(0.0),
-                                    real::chain(v_40, part7),
-                                )
+                            let v_6 = int::gt(j, 0);
+                            let v_7 = if v_2 { v_6 } else { false };
+                            let part5 = if v_7 {
+                                score.row([row, v_3, j - 1], 0, lanes).load::<V>()
                             } else {
-                                V::constant(0.0)
+                                V::constant(-f64::INFINITY)
                             };
-                            let v_48 = v_34 + v_47;
-                            let v_54 = if v_16 {
-                                let v_49 = d_score
-                                    .row([row, i & 1, v_15], 0, lanes)
-                                    .load::<V>();
-                                part8.prefetch::<V>([row, i, j + 9], 0);
+                            let part_2 = real::logaddexp(part4, part5);
+                            let part2 = if v_6 {
+                                score.row([row, i, j - 1], 0, lanes).load::<V>()
+                            } else {
+                                V::constant(-f64::INFINITY)
+                            };
+                            let part3_2 = V::constant(1.0)
+                                / (V::constant(1.0) + real::exp(-(part_2 - part2)));
+                            let part6_2 = V::constant(1.0)
+                                / (V::constant(1.0) + real::exp(-(part4 - part5)));
+                            let part7_2 = V::constant(1.0)
+                                / (V::constant(1.0) + real::exp(-(part5 - part4)));
+                            let part8_2 = V::constant(1.0)
+                                / (V::constant(1.0) + real::exp(-(part2 - part_2)));
+                            let v_28 = j + 1;
+                            let v_33 = if int::eq(j, v_29) { v_32 } else { false };
+                            let v_38 = if v_33 { v_37 } else { V::constant(0.0) };
+                            let part4_2 = score.row([row, i, j], 0, lanes).load::<V>();
+                            let v_41 = int::lt(v_28, m);
+                            let v_42 = if v_40 { v_41 } else { false };
+                            let v_43 = real::eq(part4_2, V::constant(-f64::INFINITY));
+                            let v_53 = if v_40 {
+                                let v_48 = real::chain(
+                                    d_score.row([row, v_39 & 1, j], 0, lanes).load::<V>(),
+                                    part3.row([row, v_39 & 1, j], 0, lanes).load::<V>(),
+                                );
+                                let v_49 = real::select(
+                                    real::eq(
+                                        part.row([row, v_39 & 1, j], 0, lanes).load::<V>(),
+                                        V::constant(-f64::INFINITY),
+                                    ),
+                                    V::constant(0.0),
+                                    v_48,
+                                );
                                 real::select(
-                                    v_18,
+                                    v_43,
                                     V::constant(0.0),
                                     real::chain(
                                         v_49,
-                                        part8.row([row, i, v_15], 0, lanes).load::<V>(),
+                                        part6.row([row, v_39 & 1, j], 0, lanes).load::<V>(),
                                     ),
                                 )
                             } else {
                                 V::constant(0.0)
                             };
-                            let v_56 = v_11 + (v_48 + v_54);
-                            d_score.row([row, i & 1, j], 0, lanes).store(v_56);
-                            let grad_cost_2 = -real::chain(v_56, V::splat(v_58));
+                            let v_63 = if v_42 {
+                                let v_58 = real::chain(
+                                    d_score.row([row, v_39 & 1, v_28], 0, lanes).load::<V>(),
+                                    part3.row([row, v_39 & 1, v_28], 0, lanes).load::<V>(),
+                                );
+                                let v_59 = real::select(
+                                    real::eq(
+                                        part.row([row, v_39 & 1, v_28], 0, lanes).load::<V>(),
+                                        V::constant(-f64::INFINITY),
+                                    ),
+                                    V::constant(0.0),
+                                    v_58,
+                                );
+                                real::select(
+                                    v_43,
+                                    V::constant(0.0),
+                                    real::chain(
+                                        v_59,
+                                        part7.row([row, v_39 & 1, v_28], 0, lanes).load::<V>(),
+                                    ),
+                                )
+                            } else {
+                                V::constant(0.0)
+                            };
+                            let v_64 = v_53 + v_63;
+                            let v_69 = if v_41 {
+                                real::select(
+                                    v_43,
+                                    V::constant(0.0),
+                                    real::chain(previous, previous_2),
+                                )
+                            } else {
+                                V::constant(0.0)
+                            };
+                            let v_71 = v_38 + (v_64 + v_69);
+                            d_score.row([row, i & 1, j], 0, lanes).store_cached(v_71);
+                            latest = v_71;
+                            part.row([row, i & 1, j], 0, lanes).store_cached(part_2);
+                            part3.row([row, i & 1, j], 0, lanes).store_cached(part3_2);
+                            part6.row([row, i & 1, j], 0, lanes).store_cached(part6_2);
+                            part7.row([row, i & 1, j], 0, lanes).store_cached(part7_2);
+                            part8.row([row, i & 0, j], 0, lanes).store_cached(part8_2);
+                            latest_2 = part8_2;
+                            let grad_cost_2 = -real::chain(v_71, V::splat(v_73));
                             window.store(&grad_cost, [row, i, j], 0, lanes, grad_cost_2);
                         }
                         window.flush(&grad_cost, 0, lanes);
@@ -487,98 +477,132 @@ impl Body for Stage3 {
         let grad_cost = frame.rows_view::<S, 3>(3);
         let score = frame.rows_view::<V::Storage, 3>(4);
         let d_score = frame.rows_view::<V::Storage, 3>(5);
-        let part3 = frame.rows_view::<V::Storage, 3>(6);
-        let part8 = frame.rows_view::<V::Storage, 3>(7);
+        let part = frame.rows_view::<V::Storage, 3>(6);
+        let part3 = frame.rows_view::<V::Storage, 3>(7);
+        let part6 = frame.rows_view::<V::Storage, 3>(8);
+        let part7 = frame.rows_view::<V::Storage, 3>(9);
+        let part8 = frame.rows_view::<V::Storage, 3>(10);
         let n = frame.size(0);
         let m = frame.size(1);
-        let v_2 = m - 1;
-        let v_4 = n - 1;
+        let v_28 = m - 1;
+        let v_30 = n - 1;
         let gamma = frame.float(1);
-        let v_7 = V::Scalar::constant(gamma);
-        let v_54 = V::Scalar::constant(f64::constant(1.0) / gamma);
+        let v_33 = V::Scalar::constant(gamma);
+        let v_72 = V::Scalar::constant(f64::constant(1.0) / gamma);
         for row in range(0, frame.rows()) {
-            let v_10 = -real::chain(grad_total.at([row]).load::<V::Scalar>(), v_7);
+            let v_36 = -real::chain(grad_total.at([row]).load::<V::Scalar>(), v_33);
             for i in range(0, n).rev() {
-                let v_5 = int::eq(i, v_4);
-                let v_12 = i + 1;
-                let v_13 = int::lt(v_12, n);
+                let mut latest = V::Scalar::constant(0.0);
+                let mut latest_2 = V::Scalar::constant(0.0);
+                let v_2 = int::gt(i, 0);
+                let v_3 = i - 1;
+                let v_31 = int::eq(i, v_30);
+                let v_38 = i + 1;
+                let v_39 = int::lt(v_38, n);
                 for j in range(0, m).rev() {
-                    let v_6 = if int::eq(j, v_2) { v_5 } else { false };
-                    let v_11 = if v_6 { v_10 } else { V::Scalar::constant(0.0) };
-                    let part4 = score.at([row, i, j]).load::<V::Scalar>();
-                    let v_14 = j + 1;
-                    let v_15 = int::lt(v_14, m);
-                    let v_16 = if v_13 { v_15 } else { false };
-                    let v_17 = real::eq(part4, V::Scalar::constant(-f64::INFINITY));
-                    let v_32 = if v_13 {
-                        if v_17 {
+                    let previous = latest;
+                    let previous_2 = latest_2;
+                    let part4 = if v_2 {
+                        score.at([row, v_3, j]).load::<V::Scalar>()
+                    } else {
+                        V::Scalar::constant(-f64::INFINITY)
+                    };
+                    let v_5 = int::gt(j, 0);
+                    let v_6 = if v_2 { v_5 } else { false };
+                    let part5 = if v_6 {
+                        score.at([row, v_3, j - 1]).load::<V::Scalar>()
+                    } else {
+                        V::Scalar::constant(-f64::INFINITY)
+                    };
+                    let part_2 = real::logaddexp(part4, part5);
+                    let part2 = if v_5 {
+                        score.at([row, i, j - 1]).load::<V::Scalar>()
+                    } else {
+                        V::Scalar::constant(-f64::INFINITY)
+                    };
+                    let part3_2 = V::Scalar::constant(1.0)
+                        / (V::Scalar::constant(1.0) + real::exp(-(part_2 - part2)));
+                    let part6_2 = V::Scalar::constant(1.0)
+                        / (V::Scalar::constant(1.0) + real::exp(-(part4 - part5)));
+                    let part7_2 = V::Scalar::constant(1.0)
+                        / (V::Scalar::constant(1.0) + real::exp(-(part5 - part4)));
+                    let part8_2 = V::Scalar::constant(1.0)
+                        / (V::Scalar::constant(1.0) + real::exp(-(part2 - part_2)));
+                    let v_27 = j + 1;
+                    let v_32 = if int::eq(j, v_28) { v_31 } else { false };
+                    let v_37 = if v_32 { v_36 } else { V::Scalar::constant(0.0) };
+                    let part4_2 = score.at([row, i, j]).load::<V::Scalar>();
+                    let v_40 = int::lt(v_27, m);
+                    let v_41 = if v_39 { v_40 } else { false };
+                    let v_42 = real::eq(part4_2, V::Scalar::constant(-f64::INFINITY));
+                    let v_52 = if v_39 {
+                        if v_42 {
                             V::Scalar::constant(0.0)
                         } else {
-                            let part2 = if int::gt(j, 0) {
-                                score.at([row, i, j - 1]).load::<V::Scalar>()
-                            } else {
-                                V::Scalar::constant(-f64::INFINITY)
-                            };
-                            let part = real::logaddexp(part4, part2);
-                            let v_25 = if real::eq(
-                                part,
+                            let v_44 = real::eq(
+                                part.at([row, v_38 & 1, j]).load::<V::Scalar>(),
                                 V::Scalar::constant(-f64::INFINITY),
-                            ) {
+                            );
+                            let v_48 = if v_44 {
                                 V::Scalar::constant(0.0)
                             } else {
                                 real::chain(
-                                    d_score.at([row, v_12 & 1, j]).load::<V::Scalar>(),
-                                    part3.at([row, v_12, j]).load::<V::Scalar>(),
+                                    d_score.at([row, v_38 & 1, j]).load::<V::Scalar>(),
+                                    part3.at([row, v_38 & 1, j]).load::<V::Scalar>(),
                                 )
                             };
-                            let part6 = V::Scalar::constant(1.0)
-                                / (V::Scalar::constant(1.0) + real::exp(-(part4 - part2)));
-                            real::chain(v_25, part6)
-                        }
-                    } else {
-                        V::Scalar::constant(0.0)
-                    };
-                    let v_44 = if v_16 {
-                        if v_17 {
-                            V::Scalar::constant(0.0)
-                        } else {
-                            let part4_2 = score.at([row, i, v_14]).load::<V::Scalar>();
-                            let part_2 = real::logaddexp(part4_2, part4);
-                            let v_37 = if real::eq(
-                                part_2,
-                                V::Scalar::constant(-f64::INFINITY),
-                            ) {
-                                V::Scalar::constant(0.0)
-                            } else {
-                                real::chain(
-                                    d_score.at([row, v_12 & 1, v_14]).load::<V::Scalar>(),
-                                    part3.at([row, v_12, v_14]).load::<V::Scalar>(),
-                                )
-                            };
-                            let part7 = V::Scalar::constant(1.0)
-                                / (V::Scalar::constant(1.0)
-                                    + real::exp(-(part4 - part4_2)));
-                            real::chain(v_37, part7)
-                        }
-                    } else {
-                        V::Scalar::constant(0.0)
-                    };
-                    let v_45 = v_32 + v_44;
-                    let v_50 = if v_15 {
-                        if v_17 {
-                            V::Scalar::constant(0.0)
-                        } else {
                             real::chain(
-                                d_score.at([row, i & 1, v_14]).load::<V::Scalar>(),
-                                part8.at([row, i, v_14]).load::<V::Scalar>(),
+                                v_48,
+                                part6.at([row, v_38 & 1, j]).load::<V::Scalar>(),
                             )
                         }
                     } else {
                         V::Scalar::constant(0.0)
                     };
-                    let v_52 = v_11 + (v_45 + v_50);
-                    d_score.at([row, i & 1, j]).store(v_52);
-                    let grad_cost_2 = -real::chain(v_52, v_54);
+                    let v_62 = if v_41 {
+                        if v_42 {
+                            V::Scalar::constant(0.0)
+                        } else {
+                            let v_54 = real::eq(
+                                part.at([row, v_38 & 1, v_27]).load::<V::Scalar>(),
+                                V::Scalar::constant(-f64::INFINITY),
+                            );
+                            let v_58 = if v_54 {
+                                V::Scalar::constant(0.0)
+                            } else {
+                                real::chain(
+                                    d_score.at([row, v_38 & 1, v_27]).load::<V::Scalar>(),
+                                    part3.at([row, v_38 & 1, v_27]).load::<V::Scalar>(),
+                                )
+                            };
+                            real::chain(
+                                v_58,
+                                part7.at([row, v_38 & 1, v_27]).load::<V::Scalar>(),
+                            )
+                        }
+                    } else {
+                        V::Scalar::constant(0.0)
+                    };
+                    let v_63 = v_52 + v_62;
+                    let v_68 = if v_40 {
+                        if v_42 {
+                            V::Scalar::constant(0.0)
+                        } else {
+                            real::chain(previous, previous_2)
+                        }
+                    } else {
+                        V::Scalar::constant(0.0)
+                    };
+                    let v_70 = v_37 + (v_63 + v_68);
+                    d_score.at([row, i & 1, j]).store(v_70);
+                    latest = v_70;
+                    part.at([row, i & 1, j]).store(part_2);
+                    part3.at([row, i & 1, j]).store(part3_2);
+                    part6.at([row, i & 1, j]).store(part6_2);
+                    part7.at([row, i & 1, j]).store(part7_2);
+                    part8.at([row, i & 0, j]).store(part8_2);
+                    latest_2 = part8_2;
+                    let grad_cost_2 = -real::chain(v_70, v_72);
                     grad_cost.at([row, i, j]).store(grad_cost_2);
                 }
             }

@@ -111,6 +111,7 @@ pub static KERNEL: Kernel = Kernel {
 };
 
 fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
+    measures.offer(&short_rows::OFFER);
     measures.temp(true, []);
     measures.temp(true, []);
     let n = frame.size(0);
@@ -182,7 +183,7 @@ impl Body for Stage1 {
                             x.row([row, i], 1, lanes).load::<V>() - V::splat(top_2),
                         );
                         if v_4 {
-                            e_2.row([row, i], 1, lanes).store(e);
+                            e_2.row([row, i], 1, lanes).store_cached(e);
                         }
                         sum.add_where(V::mask(lanes), e);
                         Ok(())
@@ -233,4 +234,202 @@ impl Body for Stage2 {
         }
         Ok(())
     }
+}
+
+/// The same op with a row in each lane, for rows far shorter than a vector.
+mod short_rows {
+    use opsmith_kernel::prelude::*;
+    pub static KERNEL: Kernel = Kernel {
+        unfolding: None,
+        args: &[Port::Batched(1)],
+        returns: &[Port::Batched(1)],
+        temps: &[
+            Temp {
+                kind: Kind::Real,
+                scope: Scope::Tile,
+                order: &[0],
+                becomes: None,
+            },
+            Temp {
+                kind: Kind::Real,
+                scope: Scope::Tile,
+                order: &[0],
+                becomes: None,
+            },
+            Temp {
+                kind: Kind::Real,
+                scope: Scope::Tile,
+                order: &[1, 0],
+                becomes: None,
+            },
+        ],
+        stages: &[
+            Stage {
+                variants: Variants::of::<Stage0>(),
+                per_tile: true,
+                across_rows: true,
+                splits: &[
+                    Split {
+                        step: 1,
+                        is_inner: false,
+                        folded: &[(0, Fold::Max)],
+                    },
+                ],
+                needs: &[],
+                copies: None,
+            },
+            Stage {
+                variants: Variants::of::<Stage1>(),
+                per_tile: true,
+                across_rows: true,
+                splits: &[
+                    Split {
+                        step: 1,
+                        is_inner: false,
+                        folded: &[(1, Fold::Sum)],
+                    },
+                ],
+                needs: &[],
+                copies: None,
+            },
+            Stage {
+                variants: Variants::of::<Stage2>(),
+                per_tile: true,
+                across_rows: true,
+                splits: &[
+                    Split {
+                        step: 1,
+                        is_inner: false,
+                        folded: &[],
+                    },
+                ],
+                needs: &[],
+                copies: None,
+            },
+        ],
+        overwrites: 0,
+        measure,
+    };
+    fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
+        measures.temp(true, []);
+        measures.temp(true, []);
+        let n = frame.size(0);
+        measures.temp(int::le(n, 65536), [n]);
+        measures
+            .stage(true, [(0, n)], 0.03125 * (3.25 + Measures::steps(0, n, 1.0) * 2.5));
+        measures
+            .stage(
+                true,
+                [(0, n)],
+                0.03125 * (4.75 + Measures::steps(0, n, 1.0) * 17.75),
+            );
+        measures
+            .stage(true, [(0, n)], 0.03125 * (10.5 + Measures::steps(0, n, 1.0) * 6.75));
+        Ok(())
+    }
+    struct Stage0;
+    impl Body for Stage0 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let x = frame.rows_view::<V::Storage, 2>(0);
+            let top = frame.rows_view::<V::Storage, 1>(2);
+            let n = frame.size(0);
+            vectors::<V, S>(0, frame.rows())
+                .each(
+                    #[inline(always)]
+                    |row, lanes| {
+                        let (start, stop) = frame.share(0, 0, n);
+                        let mut max = V::constant(-f64::INFINITY);
+                        for i in range(start, stop) {
+                            max = real::max(max, x.row([row, i], 0, lanes).load::<V>());
+                        }
+                        let top_2 = max;
+                        top.row([row], 0, lanes).store_cached(top_2);
+                        Ok(())
+                    },
+                )?;
+            Ok(())
+        }
+    }
+    struct Stage1;
+    impl Body for Stage1 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let x = frame.rows_view::<V::Storage, 2>(0);
+            let top = frame.rows_view::<V::Storage, 1>(2);
+            let total = frame.rows_view::<V::Storage, 1>(3);
+            let e_2 = frame.rows_view::<V::Storage, 2>(4);
+            let n = frame.size(0);
+            let v_4 = int::le(n, 65536);
+            vectors::<V, S>(0, frame.rows())
+                .each(
+                    #[inline(always)]
+                    |row, lanes| {
+                        let (start, stop) = frame.share(0, 0, n);
+                        let mut sum = Sum::<V>::new();
+                        let top_2 = top.row([row], 0, lanes).load::<V>();
+                        for i in range(start, stop) {
+                            let e = real::exp(
+                                x.row([row, i], 0, lanes).load::<V>() - top_2,
+                            );
+                            if v_4 {
+                                e_2.row([row, i], 0, lanes).store_cached(e);
+                            }
+                            sum.add(e);
+                        }
+                        let total_2 = sum.total();
+                        total.row([row], 0, lanes).store_cached(total_2);
+                        Ok(())
+                    },
+                )?;
+            Ok(())
+        }
+    }
+    struct Stage2;
+    impl Body for Stage2 {
+        const DENSE: &[DType] = &[];
+        const USES_FLOAT64: bool = false;
+        const IS_PORTABLE: bool = false;
+        #[inline(always)]
+        unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
+            let x = frame.rows_view::<V::Storage, 2>(0);
+            let y = frame.rows_view::<V::Storage, 2>(1);
+            let top = frame.rows_view::<V::Storage, 1>(2);
+            let total = frame.rows_view::<V::Storage, 1>(3);
+            let e = frame.rows_view::<V::Storage, 2>(4);
+            let n = frame.size(0);
+            let v_3 = int::le(n, 65536);
+            vectors::<V, S>(0, frame.rows())
+                .each(
+                    #[inline(always)]
+                    |row, lanes| {
+                        let (start, stop) = frame.share(0, 0, n);
+                        let total_2 = total.row([row], 0, lanes).load::<V>();
+                        let v_2 = Divisor::new(total_2);
+                        let top_2 = top.row([row], 0, lanes).load::<V>();
+                        for i in range(start, stop) {
+                            let v_7 = if v_3 {
+                                e.row([row, i], 0, lanes).load::<V>()
+                            } else {
+                                real::exp(x.row([row, i], 0, lanes).load::<V>() - top_2)
+                            };
+                            let y_2 = v_2.divide(v_7);
+                            y.row([row, i], 0, lanes).store(y_2);
+                        }
+                        Ok(())
+                    },
+                )?;
+            Ok(())
+        }
+    }
+    pub static OFFER: ShortRows = ShortRows {
+        kernel: &KERNEL,
+        packed: &[0, 1],
+    };
 }

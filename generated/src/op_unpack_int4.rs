@@ -134,8 +134,9 @@ impl Body for Stage0 {
                                 ),
                             );
                             let weight_3 = real::from_int::<V>(v_12) * V::splat(v_2);
-                            weight.stepped([row, g, v_3], 2, 2, lanes).store(weight_2);
-                            weight.stepped([row, g, v_4], 2, 2, lanes).store(weight_3);
+                            weight
+                                .row([row, g, v_3], 2, lanes)
+                                .store_pairs(weight_2, weight_3);
                             Ok(())
                         },
                     )?;

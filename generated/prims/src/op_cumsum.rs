@@ -91,16 +91,20 @@ impl Body for Stage0 {
             .each(
                 #[inline(always)]
                 |row, lanes| {
+                    let mut latest = V::constant(0.0);
                     let mut window = ReadWindow::<V>::new();
                     let mut window_2 = WriteWindow::<V>::new();
                     for i in range(0, n) {
+                        let previous = latest;
                         let v_3 = window.load(&x, [row, i], 0, n, lanes);
                         let v_7 = if int::gt(i, 0) {
-                            y.row([row, i - 1 & 1], 0, lanes).load::<V>() + v_3
+                            let v_4 = i - 1;
+                            previous + v_3
                         } else {
                             v_3
                         };
-                        y.row([row, i & 1], 0, lanes).store(v_7);
+                        y.row([row, i & 1], 0, lanes).store_cached(v_7);
+                        latest = v_7;
                         window_2.store(&y_2, [row, i], 0, lanes, v_7);
                     }
                     window_2.flush(&y_2, 0, lanes);
@@ -122,14 +126,18 @@ impl Body for Stage1 {
         let y = frame.rows_view::<V::Storage, 2>(2);
         let n = frame.size(0);
         for row in range(0, frame.rows()) {
+            let mut latest = V::Scalar::constant(0.0);
             for i in range(0, n) {
+                let previous = latest;
                 let v_3 = x.at([row, i]).load::<V::Scalar>();
                 let v_7 = if int::gt(i, 0) {
-                    y.at([row, i - 1 & 1]).load::<V::Scalar>() + v_3
+                    let v_4 = i - 1;
+                    previous + v_3
                 } else {
                     v_3
                 };
                 y.at([row, i & 1]).store(v_7);
+                latest = v_7;
                 y_2.at([row, i]).store(v_7);
             }
         }
