@@ -75,6 +75,10 @@ def test_a_lookup_past_32_bits(framework):
     )
 
 
+def test_more_empty_rows_than_could_be_visited():
+    assert ops.softmax(np.empty((2**44, 0), np.float32)).shape == (2**44, 0)
+
+
 def test_a_result_that_is_too_large_then_a_working_call(framework):
     x, ids = np.ones((1, 2**16), np.float32), i64([0])
     with pytest.raises(MemoryError, match=f"^segment_sum: cannot allocate {2**58} bytes"):

@@ -65,8 +65,18 @@ impl<'a> BoundCall<'a> {
                 "it finds its results' sizes from the data, so they cannot be given memory";
             return Err(self.0.op.error(ErrorKind::Runtime, problem));
         }
+        if self.has_no_effect() {
+            return Ok(());
+        }
         // SAFETY: the caller's promise.
         unsafe { self.launch(memory, caller, std::ptr::null_mut()) }
+    }
+
+    /// Whether there is nothing to write or to raise. Empty rows take no memory, so there can be too
+    /// many to visit.
+    #[inline]
+    fn has_no_effect(&self) -> bool {
+        !self.0.op.signature.may_fail && self.results().flatten().all(|it| it.shape.contains(&0))
     }
 
     /// # Safety
