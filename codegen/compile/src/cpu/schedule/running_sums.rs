@@ -46,7 +46,7 @@ pub fn unfold_sums(
 
 /// Each with the tests of the call that hold wherever it is used, such as that a gradient is not None.
 fn outermost_sums(program: &Program, value: NodeId) -> Vec<(NodeId, Vec<Literal>)> {
-    let (graph, mut sums) = (&program.graph, Vec::new());
+    let (graph, mut sums) = (&program.graph, Vec::<(_, Vec<_>)>::new());
     let is_of_call =
         |&(test, _): &Literal| graph.is_measurable(test) && !graph.traits(test).may_fail;
     trace(graph, &[(value, Uses::always())], false, |id, uses| {
@@ -56,6 +56,9 @@ fn outermost_sums(program: &Program, value: NodeId) -> Vec<(NodeId, Vec<Literal>
         sums.push((id, uses.common.into_iter().filter(is_of_call).collect()));
         None
     });
+    // The walk has not seen the uses inside other loops, where those tests may fail.
+    let nested = graph.reachable(sums.iter().flat_map(|sum| graph.inputs(sum.0)));
+    sums.iter_mut().filter(|sum| nested.contains(&sum.0)).for_each(|sum| sum.1.clear());
     sums
 }
 
