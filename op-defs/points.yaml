@@ -47,4 +47,5 @@
     top[ids[r], j] = max(top[ids[r], j], stop_gradient(x[r, j]))
     e[r, j] = exp(x[r, j] - top[ids[r], j])
     total[ids[r], j] += e[r, j]
-    y[r, j] = e[r, j] / total[ids[r], j]
+    scale[s, j] = 1 / total[s, j]
+    y[r, j] = e[r, j] * scale[ids[r], j]
