@@ -177,9 +177,9 @@ macro_rules! x86_entries {
     };
 }
 
-x86_entries!("avx2,fma,f16c,bmi1,bmi2", with_avx2, job_with_avx2, avx2);
+x86_entries!("avx2,fma,f16c,bmi1,bmi2,popcnt", with_avx2, job_with_avx2, avx2);
 x86_entries!(
-    "avx512f,avx512dq,avx512bw,avx512vl,avx2,fma,f16c,bmi1,bmi2",
+    "avx512f,avx512dq,avx512bw,avx512vl,avx2,fma,f16c,bmi1,bmi2,popcnt",
     with_avx512,
     job_with_avx512,
     avx512

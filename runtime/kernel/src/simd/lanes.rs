@@ -53,6 +53,11 @@ impl Lanes {
         self.0 != 0
     }
 
+    #[inline(always)]
+    pub fn count(self) -> i64 {
+        self.0.count_ones().into()
+    }
+
     /// The lowest lane of a set that is not empty.
     #[inline(always)]
     pub fn first(self) -> usize {

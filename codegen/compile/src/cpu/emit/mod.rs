@@ -5,6 +5,7 @@
 mod block;
 mod branch;
 mod compute;
+mod flags;
 mod lines;
 mod memory;
 mod module;

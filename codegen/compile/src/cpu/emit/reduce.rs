@@ -5,6 +5,7 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
 
 use super::Emitter;
+use super::flags::has_reached_one;
 use super::value::{Value, across_lanes, constant, identity, real_type, select};
 use crate::loops::graph::{BufferId, Fold, Node, NodeId, Operation, Origin, Ty, Var};
 use crate::loops::place::Placer;
@@ -31,6 +32,8 @@ struct Accumulator {
     operands: Vec<NodeId>,
     /// Set if the factors are those of a `chain`, and true if that is negated.
     chain: Option<bool>,
+    /// Whether it is one scalar for all lanes, and its operand a bool.
+    is_tally: bool,
 }
 
 impl Emitter<'_, '_> {
@@ -49,11 +52,12 @@ impl Emitter<'_, '_> {
         let bounds = self.bounds(course.var, course.split);
         let is_vector = course.follows_lanes || course.takes_lanes;
         let accumulators: Vec<Accumulator> =
-            members.into_iter().map(|member| self.accumulator(member, is_vector)).collect();
+            members.into_iter().map(|member| self.accumulator(member, course)).collect();
 
         let lane = self.scope().lane.clone().filter(|_| course.follows_lanes);
         let opening =
             self.open_loop(Clause::For(course.var, None), bounds, course.takes_lanes, lane);
+        self.skip_once_settled(&accumulators, course);
         let operands = accumulators.iter().flat_map(|accumulator| &accumulator.operands);
         self.prepare(&operands.map(|&operand| (operand, Uses::always())).collect::<Vec<_>>());
         accumulators
@@ -61,19 +65,34 @@ impl Emitter<'_, '_> {
             .for_each(|accumulator| self.accumulate(accumulator, is_vector, course.takes_lanes));
         self.close(opening);
 
-        for Accumulator { id, name, fold, ty, .. } in accumulators {
+        for Accumulator { id, name, fold, ty, is_tally, .. } in accumulators {
             let mut total = if (fold, ty) == (Fold::Sum, Ty::Real) {
                 quote!(#name.total())
             } else {
                 quote!(#name)
             };
-            if course.takes_lanes {
+            if course.takes_lanes && !is_tally {
                 total = across_lanes(fold, ty, &total);
             }
             let value = self.bind(id, Value::new(total, course.follows_lanes));
             self.scope_mut().values.insert(id, (value, Vec::new()));
         }
         self.value(id)
+    }
+
+    /// Starts the loop of an `any` or an `all` with a way out.
+    fn skip_once_settled(&mut self, accumulators: &[Accumulator], course: Course) {
+        if !accumulators.iter().all(|accumulator| self.may_stop_at_one(accumulator.id)) {
+            return;
+        }
+        let followed = course.follows_lanes.then(|| self.active_lanes());
+        let tests = accumulators.iter().map(|Accumulator { name, is_tally, .. }| {
+            let is_vector = course.follows_lanes || (course.takes_lanes && !is_tally);
+            has_reached_one(name, is_vector, followed.as_ref())
+        });
+        // A loop over vectors is a closure. The Rust compiler drops its idle steps.
+        let exit = if course.takes_lanes { quote!(return Ok(())) } else { quote!(break) };
+        self.push(quote!(if #(#tests)&&* { #exit; }));
     }
 
     fn course(&self, id: NodeId) -> Course {
@@ -102,10 +121,12 @@ impl Emitter<'_, '_> {
         [quote!(#first), quote!(#end)]
     }
 
-    fn accumulator(&mut self, id: NodeId, is_vector: bool) -> Accumulator {
+    fn accumulator(&mut self, id: NodeId, course: Course) -> Accumulator {
         let Node::Reduce { fold, term, origin, .. } = *self.graph().node(id) else {
             unreachable!("not a reduction")
         };
+        let flag = self.tallied(fold, term).filter(|_| course.takes_lanes);
+        let is_vector = course.follows_lanes || (course.takes_lanes && flag.is_none());
         let (ty, name, real) = (self.graph().ty(id), self.name(fold.name()), real_type(is_vector));
         let start = if (fold, ty) == (Fold::Sum, Ty::Real) {
             quote!(Sum::<#real>::new())
@@ -119,7 +140,7 @@ impl Emitter<'_, '_> {
             _ => term,
         };
         let (operands, chain) = match (graph.node(term), graph.node(unsigned)) {
-            _ if (fold, ty) != (Fold::Sum, Ty::Real) => (vec![term], None),
+            _ if (fold, ty) != (Fold::Sum, Ty::Real) => (vec![flag.unwrap_or(term)], None),
             (Node::Apply(Operation::Product, factors), _) => (factors.clone(), None),
             (_, Node::Apply(Operation::Prim(Prim::Chain), factors))
                 if origin == Origin::ANY_ORDER =>
@@ -128,11 +149,14 @@ impl Emitter<'_, '_> {
             }
             _ => (vec![term], None),
         };
-        Accumulator { id, name, fold, ty, operands, chain }
+        Accumulator { id, name, fold, ty, operands, chain, is_tally: flag.is_some() }
     }
 
     fn accumulate(&mut self, accumulator: &Accumulator, is_vector: bool, takes_lanes: bool) {
         let &Accumulator { ref name, fold, ty, ref operands, .. } = accumulator;
+        if accumulator.is_tally {
+            return self.tally(name, fold, operands[0]);
+        }
         let operands: Vec<TokenStream> =
             operands.iter().map(|&operand| self.lifted(operand, is_vector)).collect();
         let mask = takes_lanes.then(|| self.active_lanes()).map(|active| quote!(V::mask(#active)));
