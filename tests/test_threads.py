@@ -44,6 +44,30 @@ def test_the_same_bits_with_any_number_of_threads(framework, use_threads, name, 
     assert len(outcomes) == 1
 
 
+@pytest.mark.parametrize(
+    ("batch", "cos_batch", "sin_batch"),
+    [
+        ((3, 2501), (2501,), (2501,)),
+        ((2, 3, 901), (2, 1, 901), (3, 901)),
+        ((9, 2, 301), (9, 1, 301), (9, 2, 301)),
+    ],
+)
+def test_large_broadcast_arguments_get_whole_sums(use_threads, batch, cos_batch, sin_batch):
+    """Small integers make every sum exact."""
+    rng = np.random.default_rng(0)
+    shapes = (*batch, 66), (*batch, 66), (*cos_batch, 33), (*sin_batch, 33)
+    upstream, *args = (rng.integers(-8, 9, shape).astype(np.float32) for shape in shapes)
+    x, cos, sin = leaves = [torch.tensor(arg, requires_grad=True) for arg in args]
+    low, high = x.chunk(2, -1)
+    y = torch.cat([low * cos - high * sin, high * cos + low * sin], -1)
+    expected = torch.autograd.grad(y, leaves, torch.tensor(upstream))
+    for count in (1, 2, 7):
+        use_threads(count)
+        gradients = opsmith.vjp(ops.rope, *args)[1](upstream)
+        for actual, wanted in zip(gradients, expected, strict=True):
+            np.testing.assert_array_equal(actual, wanted.numpy())
+
+
 @pytest.mark.parametrize("place", [0, 9_999, 20_000, 39_999])
 @pytest.mark.parametrize("count", [1, 4])
 def test_an_index_error_from_any_thread_then_a_working_call(framework, use_threads, count, place):

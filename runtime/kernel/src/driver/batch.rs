@@ -180,7 +180,7 @@ impl<'a> Batch<'a> {
     }
 
     #[inline]
-    fn panels_along(&self, axis: usize, tile: i64) -> i64 {
+    pub fn panels_along(&self, axis: usize, tile: i64) -> i64 {
         match (self.lengths[axis], self.span(axis, tile)) {
             (length, 1) => length,
             (length, span) if span >= length => 1,

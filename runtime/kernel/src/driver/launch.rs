@@ -7,6 +7,7 @@ use super::batch::{self, Batch};
 use super::checks::Postponed;
 use super::detours::Detours;
 use super::frame::{Extent, Share, Slot};
+use super::groups::Groups;
 use super::packs::Packs;
 use super::sizes::Sizes;
 use super::totals::Totals;
@@ -97,8 +98,10 @@ impl<'a> Launch<'a> {
         let tile = tile_rows(batch.row_count(), row_work, tile_work, sizes.across_rows);
         let mut tile = Totals::limit_rows(kernel, tile).max(1);
         let mut may_pack = !sizes.packed.is_empty();
+        let mut groups = None;
         if !may_pack && panels::may_gain(&sizes, call, &batch) {
             (tile, may_pack) = (panels::arrange(&sizes, call, &mut batch, tile), true);
+            groups = Groups::arrange(&sizes, call, &mut batch, tile);
         }
 
         let ports = kernel.temp_slot(0);
@@ -149,7 +152,8 @@ impl<'a> Launch<'a> {
                 matches!(temp.scope, Scope::Total { .. }) && temp.becomes.is_some_and(is_unwanted);
             Ok(Scratch { bytes: if is_absent { 0 } else { bytes }, alias })
         })?;
-        let totals = Totals::new(kernel, call, arena, &batch, slots, tile, work)?;
+        let mut totals = Totals::new(kernel, call, arena, &batch, slots, tile)?;
+        totals.divide(kernel, arena, &batch, tile, work, groups)?;
         let mut packs = Packs::default();
         if may_pack {
             packs = Packs::new(&sizes, call, arena, &batch, slots, tile)?;

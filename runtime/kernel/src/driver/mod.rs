@@ -9,6 +9,7 @@ mod batch;
 mod checks;
 mod detours;
 mod frame;
+mod groups;
 mod kernel;
 mod launch;
 mod numbers;

@@ -34,6 +34,7 @@ impl<'a> Launch<'a> {
             self.spread(step, self.slots, 1, desks)?;
         }
 
+        self.clear_shared_totals()?;
         let parts = self.totals.parts().unwrap_or(tiles);
         if self.splits_tiles(tiles) {
             let slots = self.arena.copy(self.slots)?;
@@ -107,7 +108,9 @@ impl<'a> Launch<'a> {
     ) -> Result<(), Fault> {
         let mut sums = self.totals.begin(part, slots);
         let has_panels = self.batch.panel_axis().is_some() || !self.packs.is_empty();
-        for index in self.totals.tiles_of(part, tiles) {
+        for position in self.totals.tiles_of(part, tiles) {
+            let groups = self.totals.groups.as_ref();
+            let index = groups.map_or(position, |it| it.panel(position, &self.batch, self.tile));
             if has_panels {
                 self.run_panel(index, slots, &mut sums, desks)?;
                 continue;

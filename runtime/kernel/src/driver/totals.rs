@@ -3,12 +3,14 @@
 //! The tiles are cut into parts, by the shapes alone. Each part adds into its own partial sums, and
 //! those are added in order at the end. A return without `...` is added to by the kernel. A `like`
 //! return that turns out to be broadcast is written to a staging tile, which is then added for it.
+//! Where the parts are [`Groups`], they add to different elements, and so share one partial sum.
 
 use core::ops::Range;
 
 use super::arena::Arena;
 use super::batch::{self, Batch, Reach};
 use super::frame::Slot;
+use super::groups::Groups;
 use super::launch::{Launch, THREAD_WORK};
 use super::numbers::{self, AddRows, Combine, Partials};
 use super::tasks::share;
@@ -21,8 +23,10 @@ const FLUSH_ROWS: i64 = 64;
 const MOST_PARTS: usize = 64;
 
 pub(super) struct Totals<'a> {
-    totals: &'a [Total],
+    totals: &'a mut [Total],
+    /// How many partial sums each has.
     parts: usize,
+    pub groups: Option<Groups>,
     isa: Isa,
 }
 
@@ -54,7 +58,8 @@ enum Source {
 
 /// The progress of one part.
 pub(super) struct Sums<'a> {
-    totals: &'a Totals<'a>,
+    totals: &'a [Total],
+    isa: Isa,
     part: usize,
     unflushed_rows: i64,
 }
@@ -85,7 +90,6 @@ impl<'a> Totals<'a> {
         batch: &Batch,
         slots: &mut [Slot],
         tile: i64,
-        work: f64,
     ) -> Result<Self, Fault> {
         let summed_temp = |index| {
             let is_total = |scope| matches!(scope, Scope::Total { .. });
@@ -98,8 +102,23 @@ impl<'a> Totals<'a> {
             }
             Total::new(kernel, call, arena, slots, tile, index, temp).map(Some)
         })?;
+        Ok(Self { totals, parts: 0, groups: None, isa: call.isa })
+    }
+
+    /// Cuts the tiles into parts, and gives those their partial sums.
+    #[inline]
+    pub fn divide(
+        &mut self,
+        kernel: &Kernel,
+        arena: &Arena<'a>,
+        batch: &Batch,
+        tile: i64,
+        work: f64,
+        groups: Option<Groups>,
+    ) -> Result<(), Fault> {
+        let totals = &mut *self.totals;
         if totals.is_empty() {
-            return Ok(Self { totals, parts: 0, isa: call.isa });
+            return Ok(());
         }
 
         let tiles = if batch.elements == 0 { 0 } else { batch.panel_count(tile) };
@@ -109,17 +128,19 @@ impl<'a> Totals<'a> {
         // The first few parts pay for themselves. More are made only while they cost little.
         let parts = affordable.min(2.0).max(affordable / 8.0) as usize;
         let parts = (1 << parts.clamp(1, MOST_PARTS).ilog2()).min(tiles);
+        let parts = if groups.is_some() { 1 } else { parts };
         let Reach { layers, rows } = batch.whole_panel(tile);
         let part_rows = (tiles.div_ceil(parts.max(1)) as i64).saturating_mul(layers * rows);
         for total in totals.iter_mut() {
             total.allocate(kernel, arena, parts, part_rows)?;
         }
-        Ok(Self { totals, parts, isa: call.isa })
+        (self.parts, self.groups) = (parts, groups);
+        Ok(())
     }
 
     /// None if nothing is summed, so that each tile stands alone.
     pub fn parts(&self) -> Option<usize> {
-        (!self.totals.is_empty()).then_some(self.parts)
+        (!self.totals.is_empty()).then_some(self.groups.map_or(self.parts, |it| it.count))
     }
 
     #[inline]
@@ -129,7 +150,7 @@ impl<'a> Totals<'a> {
 
     #[inline]
     pub fn give_staging(&self, arena: &Arena, slots: &mut [Slot]) -> Result<(), Fault> {
-        for total in self.totals {
+        for total in &*self.totals {
             if let Source::Staged { extra_slot, bytes, .. } = total.source {
                 slots[extra_slot].data = arena.bytes(bytes)?;
             }
@@ -138,8 +159,11 @@ impl<'a> Totals<'a> {
     }
 
     #[inline]
-    pub fn begin(&'a self, part: usize, slots: &mut [Slot]) -> Sums<'a> {
-        for total in self.totals {
+    pub fn begin(&self, part: usize, slots: &mut [Slot]) -> Sums<'_> {
+        if self.groups.is_some() {
+            return Sums { totals: self.totals, isa: self.isa, part: 0, unflushed_rows: 0 };
+        }
+        for total in &*self.totals {
             // SAFETY: one worker has this part.
             unsafe {
                 total.running.clear(part, total.elements);
@@ -149,7 +173,7 @@ impl<'a> Totals<'a> {
                 slots[slot].data = total.running.part(part);
             }
         }
-        Sums { totals: self, part, unflushed_rows: 0 }
+        Sums { totals: self.totals, isa: self.isa, part, unflushed_rows: 0 }
     }
 }
 
@@ -236,7 +260,7 @@ impl Sums<'_> {
     pub fn before_tile(&mut self, rows: i64, slots: &mut [Slot]) {
         let is_due = self.unflushed_rows + rows > FLUSH_ROWS;
         self.unflushed_rows = rows + if is_due { 0 } else { self.unflushed_rows };
-        for total in self.totals.totals {
+        for total in self.totals {
             match total.source {
                 Source::Staged { extra_slot, .. } => {
                     slots[extra_slot + 1].data = slots[total.output_slot].data;
@@ -253,7 +277,7 @@ impl Sums<'_> {
                     };
                     // SAFETY: both hold the return's elements, and one worker has this part.
                     unsafe {
-                        run_job(self.totals.isa, job);
+                        run_job(self.isa, job);
                         total.running.clear(self.part, total.elements);
                     }
                 }
@@ -264,7 +288,7 @@ impl Sums<'_> {
 
     #[inline]
     pub fn after_tile(&self, rows: i64, slots: &[Slot]) {
-        for total in self.totals.totals {
+        for total in self.totals {
             let Source::Staged { extra_slot, row_elements, .. } = total.source else { continue };
             let size = total.output.dtype.bytes();
             let first = (slots[extra_slot + 1].data.addr() - total.output.data.addr()) / size;
@@ -280,12 +304,26 @@ impl Sums<'_> {
                 target_stride: total.output.row_stride.unwrap_or(0) as usize / size,
             };
             // SAFETY: the partial sum has the return's layout, and the kernel wrote the whole staging tile.
-            unsafe { run_job(self.totals.isa, job) };
+            // No other part has these elements of it.
+            unsafe { run_job(self.isa, job) };
         }
     }
 }
 
 impl Launch<'_> {
+    /// Clears the partial sums that groups share. Other parts clear their own.
+    #[inline]
+    pub(super) fn clear_shared_totals(&self) -> Result<(), Fault> {
+        for total in self.totals.totals.iter().filter(|_| self.totals.groups.is_some()) {
+            let (data, size) = (total.settled.data, total.settled.dtype.bytes());
+            // SAFETY: the partial sum has the return's elements, and each block is cleared by one worker.
+            self.in_blocks(total.elements, 1, &|elements| unsafe {
+                data.add(elements.start * size).write_bytes(0, elements.len() * size);
+            })?;
+        }
+        Ok(())
+    }
+
     #[inline]
     pub(super) fn finish_totals(&self) -> Result<(), Fault> {
         let parts = self.totals.parts;
