@@ -64,6 +64,12 @@ def numpy_side(name: str, op: Callable[..., Any], problem: Problem) -> Side:
     return Side(name, run, from_array)
 
 
+def in_place_side(name: str, op: Callable[..., Any], problem: Problem) -> Side:
+    """Each call goes on from the last, in tensors of its own."""
+    args = [x.clone() if isinstance(x, Tensor) else x for x in problem.args]
+    return Side(name, partial(op, *args))
+
+
 def to_array(x: Tensor) -> "NDArray[Any]":
     from ml_dtypes import bfloat16
 

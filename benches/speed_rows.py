@@ -39,9 +39,16 @@ class Row:
     def fastest(self, *names: str) -> float | None:
         return fastest(self.seconds, names)
 
+    def side_against(self, peer: str) -> str:
+        """The side of opsmith that is called as the peer's fastest is."""
+        in_place = self.seconds.get(f"{peer}:in place")
+        if "in place" in self.seconds and in_place and in_place == self.fastest(peer):
+            return "in place"
+        return "arrays" if peer == "numba" else "opsmith"
+
     def leads(self) -> dict[str, float]:
         """How many times faster opsmith is than each peer."""
-        ours = {peer: self.fastest("arrays" if peer == "numba" else "opsmith") for peer in TITLES}
+        ours = {peer: self.fastest(self.side_against(peer)) for peer in TITLES}
         return {
             peer: theirs / seconds
             for peer, seconds in ours.items()

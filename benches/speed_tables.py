@@ -48,7 +48,7 @@ def summary(groups: Sequence[Sequence[Row]]) -> str:
 
 
 def details(rows: Sequence[Row]) -> str:
-    titles = TITLES | {"arrays": "opsmith on arrays"}
+    titles = TITLES | {"arrays": "opsmith on arrays", "in place": "opsmith in place"}
     shown = [side for side in titles if any(row.fastest(side) for row in rows)]
 
     def line(row: Row) -> list[str]:

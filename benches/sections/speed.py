@@ -9,15 +9,24 @@ import peers
 from agreement import PEER_TOLERANCE, TOLERANCE, check_of_peers, disagreement
 from peers.torch_eager import EXACT, PLAIN
 from plan import Plan
-from problem import Problem, Side, copy_side, least_traffic, numpy_side, pose, torch_side
+from problem import (
+    Problem,
+    Side,
+    copy_side,
+    in_place_side,
+    least_traffic,
+    numpy_side,
+    pose,
+    torch_side,
+)
 from speed_rows import Key, Row, fastest
 from tables import duration, progress, ratio
 from timing import foreign_seconds, interleave
 from torch import Tensor
 from workloads import WORKLOADS, arguments, is_float
 
-# The sides of opsmith: on PyTorch tensors, and on NumPy arrays.
-OURS = ("opsmith", "arrays")
+# The sides of opsmith: on PyTorch tensors, on NumPy arrays, and over its arguments.
+OURS = ("opsmith", "arrays", "in place")
 
 
 def measure(plan: Plan, done: Collection[Key] = ()) -> Iterator[Row]:
@@ -78,6 +87,9 @@ def checked_sides(
     # Numba takes NumPy arrays and pays for no autograd engine, so it meets opsmith on arrays.
     if not plan.peers_only and any(side.name.startswith("numba") for side in candidates):
         candidates.append(numpy_side("arrays", plan.op(problem.op), problem))
+    # A kernel that overwrites its arguments touches less memory, so it meets opsmith's that does.
+    if not plan.peers_only and any(side.name == "eager:in place" for side in candidates):
+        candidates.append(in_place_side("in place", plan.op(f"{problem.op}_"), problem))
 
     sides, traffic = [], 0
     for side in candidates:
