@@ -79,7 +79,14 @@ impl<'a> Prover<'a> {
     }
 
     fn holds(&self, goal: Option<Sum>) -> bool {
-        (0..=MAX_FACTS_USED).any(|facts| self.proves(goal.clone(), facts, &mut { PROOF_STEPS }))
+        // Among many facts, the search could run out of steps before it met the goal itself.
+        let states_it = |fact| {
+            let rest = goal.clone().and_then(|goal| goal.plus_sum(fact, -1));
+            rest.is_some_and(|rest| rest.atoms.is_empty() && rest.constant >= 0)
+        };
+        self.facts.iter().any(states_it)
+            || (0..=MAX_FACTS_USED)
+                .any(|facts| self.proves(goal.clone(), facts, &mut { PROOF_STEPS }))
     }
 
     /// Whether `goal` is zero or more. A proof may use that many `facts`.
