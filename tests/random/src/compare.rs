@@ -119,7 +119,10 @@ impl Tally {
             size += (element * along).abs();
         }
         // Past an infinite value or slope, the chain rule may give NaN where a difference does not.
-        let Some(difference) = difference.filter(|_| value.is_finite() || !singular) else {
+        // And the terms of a slope at the top of float64's range may overflow.
+        let must_be_finite = |it: &Estimate| !singular && it.value.abs() < f64::MAX * f64::EPSILON;
+        let Some(difference) = difference.filter(|it| value.is_finite() || must_be_finite(it))
+        else {
             self.inconclusive_slopes += 1;
             return Ok(());
         };

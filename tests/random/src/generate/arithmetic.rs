@@ -32,7 +32,7 @@ pub fn arithmetic_spec(seed: u64) -> String {
          row: T[...]\n    k: I[..., n]\n    id: I[...]\n    alpha: float = 0.75\n    \
          shift: int = 1\n  returns:\n    all_read: T[...]\n{returns}  grad_order: {}\n  formula: |\n{formula}    \
          # Every argument must be read.\n    \
-         all_read = x[0] + z[0] + u[0] + v[0] + w[0] + row + k[0] + id + alpha + shift if n > 0 else 0\n",
+         all_read = x[0] + z[0] + u[0] + v[0] + w[0] + row + k[0] + id // shift + alpha if n > 0 else 0\n",
         u8::from(seed % 4 == 3)
     )
 }
