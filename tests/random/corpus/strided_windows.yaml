@@ -21,3 +21,11 @@
     y: T[side, 3 * columns + width]
   grad_order: 0
   formula: y[2 * i + p, 3 * j + q] += x[f, i, j] * weight[f, p, q]
+
+- op: few_long_windows
+  doc: An element has fewer windows than taps.
+  args: {x: "T[..., 2]", weight: "T[taps]", stride: int = 2}
+  returns: {y: "T[..., stride + taps]"}
+  requires: stride > 0
+  grad_order: 0
+  formula: y[i * stride + k] += x[i] * weight[k]

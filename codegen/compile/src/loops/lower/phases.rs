@@ -2,6 +2,7 @@
 //!
 //! The element at `q * stride + phase` gets the sum of its terms: those of `i = q - m` and
 //! `k = m * stride + phase`. So nothing is added twice, and the scatter needs no float64.
+//! The sum runs over `m`, or over `i` in a call that has fewer windows.
 
 use std::collections::HashMap;
 
@@ -14,6 +15,9 @@ use crate::loops::graph::{Fold, Graph, Node, NodeId, Operation, Origin, Substitu
 use crate::loops::program::{Clause, Program};
 use crate::loops::prove::Prover;
 
+/// So few terms cost little even if most are left out.
+const FEW_TERMS: f64 = 16.0;
+
 /// The loops of a subscript `window * stride + tap`.
 struct Windows {
     window: Var,
@@ -25,10 +29,16 @@ struct Windows {
 struct Rewriting {
     /// Over the elements.
     outer: Vec<Clause>,
-    /// Over the terms of one element.
-    inner: Vec<Clause>,
     /// The products in the subscripts, in a form whose taps cancel.
     products: HashMap<NodeId, NodeId>,
+    by_tap: Terms,
+    by_window: Terms,
+}
+
+/// One way to list the terms of an element.
+#[derive(Default)]
+struct Terms {
+    clauses: Vec<Clause>,
     indices: Substitution,
 }
 
@@ -72,7 +82,7 @@ pub fn by_phase(program: &mut Program, update: &Update, shape: &[NodeId]) -> Opt
     let tests: Vec<NodeId> = tests.collect();
     let graph = &mut program.graph;
     let rewritten: Vec<NodeId> = tests.iter().map(|&test| rewriting.apply(graph, test)).collect();
-    let summed = rewriting.inner.iter().filter_map(|clause| clause.var());
+    let summed = rewriting.by_tap.clauses.iter().filter_map(|clause| clause.var());
     let summed: Vec<Var> = open.iter().copied().chain(summed).collect();
     let is_outer = |graph: &Graph, id| summed.iter().all(|&var| !graph.depends_on(id, var));
     let leading = rewritten.iter().take_while(|&&test| is_outer(graph, test)).count();
@@ -87,11 +97,8 @@ pub fn by_phase(program: &mut Program, update: &Update, shape: &[NodeId]) -> Opt
     if !subscripts.iter().all(|&subscript| is_outer(graph, subscript)) {
         return None;
     }
-    let value = rewriting.apply(graph, update.value);
-    let (of_elements, of_terms) = rewritten.split_at(leading);
-    let loops = open.iter().map(|&var| Clause::For(var, None)).chain(rewriting.inner);
-    let inner: Vec<Clause> = loops.chain(of_terms.iter().copied().map(Clause::If)).collect();
-    let value = fold_over(graph, Fold::Sum, &inner, value, Origin::ANY_ORDER);
+    let value = rewriting.sum(graph, &open, &tests[leading..], update.value);
+    let of_elements = &rewritten[..leading];
     let mut clauses = Vec::new();
     for var in must_run.into_iter().chain(open) {
         let [start, stop] = graph.bounds(var);
@@ -184,18 +191,25 @@ impl Rewriting {
         self.outer.extend([over_phases, over_places, Clause::If(is_reached)]);
 
         let most_terms = graph.linear(&[(most, 1)], 1);
-        let (over_terms, back) = new_loop(graph, most_terms, &graph.range(tap).name.clone());
-        let source = graph.subtract(place, back);
-        let skipped = graph.prim(Prim::Mul, &[back, stride]);
-        let weight = graph.linear(&[(skipped, 1), (phase, 1)], 0);
-        let tests = [
-            (Comparison::GreaterEqual, weight, zero),
-            (Comparison::Less, weight, taps),
-            (Comparison::GreaterEqual, source, zero),
-            (Comparison::Less, source, windows),
-        ];
-        self.inner.push(over_terms);
-        self.inner.extend(tests.map(|(test, a, b)| Clause::If(graph.compare(test, a, b))));
+        let (over_taps, back) = new_loop(graph, most_terms, &graph.range(tap).name.clone());
+        let (over_windows, source) = new_loop(graph, windows, &graph.range(window).name.clone());
+        for (terms, over_terms, back, source) in [
+            (&mut self.by_tap, over_taps, back, graph.subtract(place, back)),
+            (&mut self.by_window, over_windows, graph.subtract(place, source), source),
+        ] {
+            let skipped = graph.prim(Prim::Mul, &[back, stride]);
+            let weight = graph.linear(&[(skipped, 1), (phase, 1)], 0);
+            let tests = [
+                (Comparison::GreaterEqual, weight, zero),
+                (Comparison::Less, weight, taps),
+                (Comparison::GreaterEqual, source, zero),
+                (Comparison::Less, source, windows),
+            ];
+            terms.clauses.push(over_terms);
+            terms.clauses.extend(tests.map(|(test, a, b)| Clause::If(graph.compare(test, a, b))));
+            terms.indices.set(window, source);
+            terms.indices.set(tap, weight);
+        }
 
         let [window_index, tap_index] = [window, tap].map(|var| graph.index(var));
         if graph.as_int(stride).is_none() {
@@ -204,12 +218,41 @@ impl Rewriting {
             self.products
                 .insert(product, graph.linear(&[(start, 1), (phase, 1), (tap_index, -1)], 0));
         }
-        self.indices.set(window, source);
-        self.indices.set(tap, weight);
     }
 
     fn apply(&mut self, graph: &mut Graph, id: NodeId) -> NodeId {
         let id = graph.replace(id, &mut self.products);
-        graph.substitute(id, &mut self.indices)
+        graph.substitute(id, &mut self.by_tap.indices)
+    }
+
+    /// An element's sum of `value`, over the `open` loops and the shorter list of its terms.
+    fn sum(&mut self, graph: &mut Graph, open: &[Var], tests: &[NodeId], value: NodeId) -> NodeId {
+        let Self { products, by_tap, by_window, .. } = self;
+        let mut sum_of = |graph: &mut Graph, terms: &mut Terms| {
+            let mut apply = |id| {
+                let id = graph.replace(id, products);
+                graph.substitute(id, &mut terms.indices)
+            };
+            let mut clauses: Vec<_> = open.iter().map(|&var| Clause::For(var, None)).collect();
+            clauses.extend(&terms.clauses);
+            clauses.extend(tests.iter().map(|&test| Clause::If(apply(test))));
+            let value = apply(value);
+            fold_over(graph, Fold::Sum, &clauses, value, Origin::ANY_ORDER)
+        };
+        let (usual, steps) = (sum_of(graph, by_tap), by_tap.steps(graph));
+        if graph.magnitude(steps) <= FEW_TERMS {
+            return usual;
+        }
+        let (other, other_steps) = (sum_of(graph, by_window), by_window.steps(graph));
+        let is_shorter = graph.compare(Comparison::Less, other_steps, steps);
+        graph.choose(is_shorter, other, usual)
+    }
+}
+
+impl Terms {
+    fn steps(&self, graph: &mut Graph) -> NodeId {
+        let loops = self.clauses.iter().filter_map(|clause| clause.var());
+        loops
+            .fold(graph.int(1), |steps, var| graph.prim(Prim::Mul, &[steps, graph.range(var).stop]))
     }
 }
