@@ -474,7 +474,7 @@ mod op_segment_softmax;
 static OP_SEGMENT_SOFTMAX: abi::Op = opsmith_kernel::op(
         "segment_softmax",
         r#"{"name":"segment_softmax","doc":"A softmax down each column, among the rows that have the same id. The ids need not be sorted.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]},{"name":"I","dtypes":["int32","int64"]}],"sizes":["n","d"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"ids","ty":{"Tensor":{"element":{"Var":1},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"segments","ty":"Int","optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_segment_softmax_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Upstream":0}],"returns":[0],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
-        "685a280b0f80e425",
+        "7c4a1c36451767dc",
         &op_segment_softmax::KERNEL,
     )
     .with_cuda(&op_segment_softmax_cuda::ENTRY);
@@ -1062,7 +1062,7 @@ mod op_segment_softmax_grad;
 static OP_SEGMENT_SOFTMAX_GRAD: abi::Op = opsmith_kernel::op(
         "_segment_softmax_grad",
         r#"{"name":"_segment_softmax_grad","doc":"The gradient of segment_softmax.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]},{"name":"I","dtypes":["int32","int64"]}],"sizes":["n","d"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"ids","ty":{"Tensor":{"element":{"Var":1},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"segments","ty":"Int","optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]},"like":0,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
-        "07e3f152a8db9e98",
+        "ed35fe1c8c7fb69f",
         &op_segment_softmax_grad::KERNEL,
     )
     .with_cuda(&op_segment_softmax_grad_cuda::ENTRY);

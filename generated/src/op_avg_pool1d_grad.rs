@@ -135,11 +135,13 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
     let stride = frame.int(2);
     let v = int::eq(stride, 1);
     let size = frame.int(1);
+    let v_3 = int::floor_div(n - size, stride);
     let v_5 = int::floor_div(size - 1, stride);
-    let v_6 = int::floor_div(n - size, stride) + v_5 + 1;
+    let v_6 = v_3 + v_5 + 1;
     let v_7 = int::lt(0, v_6);
     let v_8 = int::min(stride, size);
-    let v_9 = v_5 + 1;
+    let v_9 = v_3 + 1;
+    let v_10 = v_5 + 1;
     measures
         .stage(
             frame.is_wanted(0) && v && v_7,
@@ -148,28 +150,31 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
                 + Measures::steps(0, v_8, 1.0)
                     * (2.0
                         + Measures::steps(0, v_6, 32.0)
-                            * (4.25 + Measures::steps(0, v_9, 1.0) * 10.5)),
+                            * (5.25 + Measures::steps(0, v_9, 1.0) * 6.0
+                                + Measures::steps(0, v_10, 1.0) * 10.5)),
         );
-    let v_10 = int::eq(stride, 2);
+    let v_11 = int::eq(stride, 2);
     measures
         .stage(
-            frame.is_wanted(0) && !v && v_10 && v_7,
+            frame.is_wanted(0) && !v && v_11 && v_7,
             [(0, v_8)],
             1.0
                 + Measures::steps(0, v_8, 1.0)
                     * (2.0
                         + Measures::steps(0, v_6, 32.0)
-                            * (14.0 + Measures::steps(0, v_9, 1.0) * 10.5)),
+                            * (15.0 + Measures::steps(0, v_9, 1.0) * 6.0
+                                + Measures::steps(0, v_10, 1.0) * 10.5)),
         );
     measures
         .stage(
-            frame.is_wanted(0) && !v && !v_10 && v_7,
+            frame.is_wanted(0) && !v && !v_11 && v_7,
             [(0, v_8)],
             1.0
                 + Measures::steps(0, v_8, 1.0)
                     * (2.0
                         + Measures::steps(0, v_6, 32.0)
-                            * (15.0 + Measures::steps(0, v_9, 1.0) * 11.0)),
+                            * (16.0 + Measures::steps(0, v_9, 1.0) * 7.0
+                                + Measures::steps(0, v_10, 1.0) * 11.0)),
         );
     measures
         .stage(frame.is_wanted(0), [(0, n)], 1.0 + Measures::steps(0, n, 32.0) * 4.75);
@@ -221,7 +226,8 @@ impl Body for Stage1 {
         let v_9 = v_3 + v_8 + 1;
         let v_10 = int::floor_mod(v_7, stride);
         let v_16 = v_8 + 1;
-        let v_28 = Divisor::new(V::Scalar::constant(real::from_int::<f64>(size)));
+        let v_17 = int::lt(v_4, v_16);
+        let v_26 = Divisor::new(V::Scalar::constant(real::from_int::<f64>(size)));
         for row in range(0, frame.rows()) {
             if v_5 {
                 let (start, stop) = frame.share(0, 0, v_6);
@@ -229,7 +235,10 @@ impl Body for Stage1 {
                     let v_13 = v_3 + v_8 - i64::from(int::gt(phase, v_10)) + 1;
                     vectors::<V, S>(0, v_9)
                         .each_with(
-                            v_8..int::min(v_4, v_13),
+                            int::max(
+                                int::max(v_8, v_3 - phase),
+                                size + v_3 - phase,
+                            )..int::min(v_4, v_13),
                             #[inline(always)]
                             |i, lanes, is_interior| {
                                 let v_14 = i64::saturating_sub(v_13, i);
@@ -240,47 +249,77 @@ impl Body for Stage1 {
                                 };
                                 let lanes_2 = lanes & v_15;
                                 if lanes_2.any() {
-                                    let v_17 = phase + i;
-                                    let mut sum = Sum::<V>::new();
-                                    for k in range(0, v_16) {
-                                        let v_18 = k + phase;
-                                        let v_19 = int::ge(v_18, 0);
-                                        let v_35 = if int::lt(v_18, size) {
-                                            let v_21 = i - k;
-                                            let v_22 = i64::saturating_sub(0, v_21);
-                                            let v_23 = if is_interior {
+                                    let v_18 = phase + i;
+                                    let v_48 = if v_17 {
+                                        let mut sum = Sum::<V>::new();
+                                        for i_2 in range(0, v_4) {
+                                            let v_19 = phase + i - i_2;
+                                            let v_20 = i64::saturating_sub(0, v_19);
+                                            let v_21 = if is_interior {
                                                 Lanes::all::<V>()
                                             } else {
-                                                Lanes::all::<V>().without(Lanes::below::<V>(v_22))
+                                                Lanes::all::<V>().without(Lanes::below::<V>(v_20))
                                             };
-                                            let lanes_3 = lanes_2 & v_23;
-                                            let v_33 = if lanes_3.any() {
-                                                let v_24 = i64::saturating_sub(v_4, v_21);
-                                                let v_25 = if is_interior {
+                                            let v_22 = i64::saturating_sub(size, v_19);
+                                            let v_23 = if is_interior {
+                                                Lanes::NONE
+                                            } else {
+                                                Lanes::below::<V>(v_22)
+                                            };
+                                            let v_29 = real::select(
+                                                V::mask(v_23),
+                                                V::splat(
+                                                    v_26.divide(grad_y.at([row, i_2]).load::<V::Scalar>()),
+                                                ),
+                                                V::constant(0.0),
+                                            );
+                                            sum.add(
+                                                real::select(V::mask(v_21), v_29, V::constant(0.0)),
+                                            );
+                                        }
+                                        sum.total()
+                                    } else {
+                                        let mut sum_2 = Sum::<V>::new();
+                                        for k in range(0, v_16) {
+                                            let v_32 = k + phase;
+                                            let v_33 = int::ge(v_32, 0);
+                                            let v_46 = if int::lt(v_32, size) {
+                                                let v_35 = i - k;
+                                                let v_36 = i64::saturating_sub(0, v_35);
+                                                let v_37 = if is_interior {
                                                     Lanes::all::<V>()
                                                 } else {
-                                                    Lanes::below::<V>(v_24)
+                                                    Lanes::all::<V>().without(Lanes::below::<V>(v_36))
                                                 };
-                                                let lanes_4 = lanes_3 & v_25;
-                                                let v_31 = if lanes_4.any() {
-                                                    Divisor::<V>::splat(v_28)
-                                                        .divide(grad_y.row([row, v_21], 1, lanes_4).load::<V>())
+                                                let lanes_3 = lanes_2 & v_37;
+                                                let v_44 = if lanes_3.any() {
+                                                    let v_38 = i64::saturating_sub(v_4, v_35);
+                                                    let v_39 = if is_interior {
+                                                        Lanes::all::<V>()
+                                                    } else {
+                                                        Lanes::below::<V>(v_38)
+                                                    };
+                                                    let lanes_4 = lanes_3 & v_39;
+                                                    let v_42 = if lanes_4.any() {
+                                                        Divisor::<V>::splat(v_26)
+                                                            .divide(grad_y.row([row, v_35], 1, lanes_4).load::<V>())
+                                                    } else {
+                                                        V::constant(0.0)
+                                                    };
+                                                    real::select(V::mask(v_39), v_42, V::constant(0.0))
                                                 } else {
                                                     V::constant(0.0)
                                                 };
-                                                real::select(V::mask(v_25), v_31, V::constant(0.0))
+                                                real::select(V::mask(v_37), v_44, V::constant(0.0))
                                             } else {
                                                 V::constant(0.0)
                                             };
-                                            real::select(V::mask(v_23), v_33, V::constant(0.0))
-                                        } else {
-                                            V::constant(0.0)
-                                        };
-                                        sum.add(v_35);
-                                    }
-                                    let v_36 = sum.total();
-                                    frame.check_line((v_17, 1), lanes_2, n, "grad_x", 0)?;
-                                    grad_x.row([row, v_17], 1, lanes_2).add(v_36);
+                                            sum_2.add(v_46);
+                                        }
+                                        sum_2.total()
+                                    };
+                                    frame.check_line((v_18, 1), lanes_2, n, "grad_x", 0)?;
+                                    grad_x.row([row, v_18], 1, lanes_2).add(v_48);
                                 }
                                 Ok(())
                             },
@@ -312,7 +351,8 @@ impl Body for Stage2 {
         let v_9 = v_3 + v_8 + 1;
         let v_10 = int::floor_mod(v_7, stride);
         let v_16 = v_8 + 1;
-        let v_28 = Divisor::new(V::Scalar::constant(real::from_int::<f64>(size)));
+        let v_17 = int::lt(v_4, v_16);
+        let v_24 = Divisor::new(V::Scalar::constant(real::from_int::<f64>(size)));
         for row in range(0, frame.rows()) {
             if v_5 {
                 let (start, stop) = frame.share(0, 0, v_6);
@@ -331,47 +371,69 @@ impl Body for Stage2 {
                                 };
                                 let lanes_2 = lanes & v_15;
                                 if lanes_2.any() {
-                                    let v_17 = phase + 2 * i;
-                                    let mut sum = Sum::<V>::new();
-                                    for k in range(0, v_16) {
-                                        let v_18 = 2 * k + phase;
-                                        let v_19 = int::ge(v_18, 0);
-                                        let v_35 = if int::lt(v_18, size) {
-                                            let v_21 = i - k;
-                                            let v_22 = i64::saturating_sub(0, v_21);
-                                            let v_23 = if is_interior {
-                                                Lanes::all::<V>()
-                                            } else {
-                                                Lanes::all::<V>().without(Lanes::below::<V>(v_22))
-                                            };
-                                            let lanes_3 = lanes_2 & v_23;
-                                            let v_33 = if lanes_3.any() {
-                                                let v_24 = i64::saturating_sub(v_4, v_21);
-                                                let v_25 = if is_interior {
+                                    let v_18 = phase + 2 * i;
+                                    let v_46 = if v_17 {
+                                        let mut sum = Sum::<V>::new();
+                                        for i_2 in range(0, v_4) {
+                                            let v_19 = phase + 2 * i - 2 * i_2;
+                                            let v_27 = real::select(
+                                                int::lt(V::ramp(v_19, 2), V::Int::splat(size)),
+                                                V::splat(
+                                                    v_24.divide(grad_y.at([row, i_2]).load::<V::Scalar>()),
+                                                ),
+                                                V::constant(0.0),
+                                            );
+                                            sum.add(
+                                                real::select(
+                                                    int::ge(V::ramp(v_19, 2), V::Int::splat(0)),
+                                                    v_27,
+                                                    V::constant(0.0),
+                                                ),
+                                            );
+                                        }
+                                        sum.total()
+                                    } else {
+                                        let mut sum_2 = Sum::<V>::new();
+                                        for k in range(0, v_16) {
+                                            let v_30 = 2 * k + phase;
+                                            let v_31 = int::ge(v_30, 0);
+                                            let v_44 = if int::lt(v_30, size) {
+                                                let v_33 = i - k;
+                                                let v_34 = i64::saturating_sub(0, v_33);
+                                                let v_35 = if is_interior {
                                                     Lanes::all::<V>()
                                                 } else {
-                                                    Lanes::below::<V>(v_24)
+                                                    Lanes::all::<V>().without(Lanes::below::<V>(v_34))
                                                 };
-                                                let lanes_4 = lanes_3 & v_25;
-                                                let v_31 = if lanes_4.any() {
-                                                    Divisor::<V>::splat(v_28)
-                                                        .divide(grad_y.row([row, v_21], 1, lanes_4).load::<V>())
+                                                let lanes_3 = lanes_2 & v_35;
+                                                let v_42 = if lanes_3.any() {
+                                                    let v_36 = i64::saturating_sub(v_4, v_33);
+                                                    let v_37 = if is_interior {
+                                                        Lanes::all::<V>()
+                                                    } else {
+                                                        Lanes::below::<V>(v_36)
+                                                    };
+                                                    let lanes_4 = lanes_3 & v_37;
+                                                    let v_40 = if lanes_4.any() {
+                                                        Divisor::<V>::splat(v_24)
+                                                            .divide(grad_y.row([row, v_33], 1, lanes_4).load::<V>())
+                                                    } else {
+                                                        V::constant(0.0)
+                                                    };
+                                                    real::select(V::mask(v_37), v_40, V::constant(0.0))
                                                 } else {
                                                     V::constant(0.0)
                                                 };
-                                                real::select(V::mask(v_25), v_31, V::constant(0.0))
+                                                real::select(V::mask(v_35), v_42, V::constant(0.0))
                                             } else {
                                                 V::constant(0.0)
                                             };
-                                            real::select(V::mask(v_23), v_33, V::constant(0.0))
-                                        } else {
-                                            V::constant(0.0)
-                                        };
-                                        sum.add(v_35);
-                                    }
-                                    let v_36 = sum.total();
-                                    frame.check_line((v_17, 2), lanes_2, n, "grad_x", 0)?;
-                                    grad_x.stepped([row, v_17], 1, 2, lanes_2).add(v_36);
+                                            sum_2.add(v_44);
+                                        }
+                                        sum_2.total()
+                                    };
+                                    frame.check_line((v_18, 2), lanes_2, n, "grad_x", 0)?;
+                                    grad_x.stepped([row, v_18], 1, 2, lanes_2).add(v_46);
                                 }
                                 Ok(())
                             },
@@ -403,7 +465,8 @@ impl Body for Stage3 {
         let v_9 = v_3 + v_8 + 1;
         let v_10 = int::floor_mod(v_7, stride);
         let v_16 = v_8 + 1;
-        let v_32 = Divisor::new(V::Scalar::constant(real::from_int::<f64>(size)));
+        let v_17 = int::lt(v_4, v_16);
+        let v_31 = Divisor::new(V::Scalar::constant(real::from_int::<f64>(size)));
         for row in range(0, frame.rows()) {
             if v_5 {
                 let (start, stop) = frame.share(0, 0, v_6);
@@ -422,51 +485,74 @@ impl Body for Stage3 {
                                 };
                                 let lanes_2 = lanes & v_15;
                                 if lanes_2.any() {
-                                    let v_19 = int::mul(1, stride);
-                                    let v_20 = int::add(phase, int::mul(i, stride));
-                                    let mut sum = Sum::<V>::new();
-                                    for k in range(0, v_16) {
-                                        let v_22 = int::add(int::mul(stride, k), phase);
-                                        let v_40 = if int::ge(v_22, 0) {
-                                            if int::lt(v_22, size) {
-                                                let v_25 = i - k;
-                                                let v_26 = i64::saturating_sub(0, v_25);
-                                                let v_27 = if is_interior {
-                                                    Lanes::all::<V>()
-                                                } else {
-                                                    Lanes::all::<V>().without(Lanes::below::<V>(v_26))
-                                                };
-                                                let lanes_3 = lanes_2 & v_27;
-                                                let v_37 = if lanes_3.any() {
-                                                    let v_28 = i64::saturating_sub(v_4, v_25);
-                                                    let v_29 = if is_interior {
+                                    let v_20 = int::mul(1, stride);
+                                    let v_21 = int::add(phase, int::mul(i, stride));
+                                    let v_55 = if v_17 {
+                                        let mut sum = Sum::<V>::new();
+                                        for i_2 in range(0, v_4) {
+                                            let v_25 = int::mul(1, stride);
+                                            let v_26 = int::add(phase, int::mul(i - i_2, stride));
+                                            let v_34 = real::select(
+                                                int::lt(V::ramp(v_26, v_25), V::Int::splat(size)),
+                                                V::splat(
+                                                    v_31.divide(grad_y.at([row, i_2]).load::<V::Scalar>()),
+                                                ),
+                                                V::constant(0.0),
+                                            );
+                                            sum.add(
+                                                real::select(
+                                                    int::ge(V::ramp(v_26, v_25), V::Int::splat(0)),
+                                                    v_34,
+                                                    V::constant(0.0),
+                                                ),
+                                            );
+                                        }
+                                        sum.total()
+                                    } else {
+                                        let mut sum_2 = Sum::<V>::new();
+                                        for k in range(0, v_16) {
+                                            let v_38 = int::add(int::mul(stride, k), phase);
+                                            let v_53 = if int::ge(v_38, 0) {
+                                                if int::lt(v_38, size) {
+                                                    let v_41 = i - k;
+                                                    let v_42 = i64::saturating_sub(0, v_41);
+                                                    let v_43 = if is_interior {
                                                         Lanes::all::<V>()
                                                     } else {
-                                                        Lanes::below::<V>(v_28)
+                                                        Lanes::all::<V>().without(Lanes::below::<V>(v_42))
                                                     };
-                                                    let lanes_4 = lanes_3 & v_29;
-                                                    let v_35 = if lanes_4.any() {
-                                                        Divisor::<V>::splat(v_32)
-                                                            .divide(grad_y.row([row, v_25], 1, lanes_4).load::<V>())
+                                                    let lanes_3 = lanes_2 & v_43;
+                                                    let v_50 = if lanes_3.any() {
+                                                        let v_44 = i64::saturating_sub(v_4, v_41);
+                                                        let v_45 = if is_interior {
+                                                            Lanes::all::<V>()
+                                                        } else {
+                                                            Lanes::below::<V>(v_44)
+                                                        };
+                                                        let lanes_4 = lanes_3 & v_45;
+                                                        let v_48 = if lanes_4.any() {
+                                                            Divisor::<V>::splat(v_31)
+                                                                .divide(grad_y.row([row, v_41], 1, lanes_4).load::<V>())
+                                                        } else {
+                                                            V::constant(0.0)
+                                                        };
+                                                        real::select(V::mask(v_45), v_48, V::constant(0.0))
                                                     } else {
                                                         V::constant(0.0)
                                                     };
-                                                    real::select(V::mask(v_29), v_35, V::constant(0.0))
+                                                    real::select(V::mask(v_43), v_50, V::constant(0.0))
                                                 } else {
                                                     V::constant(0.0)
-                                                };
-                                                real::select(V::mask(v_27), v_37, V::constant(0.0))
+                                                }
                                             } else {
                                                 V::constant(0.0)
-                                            }
-                                        } else {
-                                            V::constant(0.0)
-                                        };
-                                        sum.add(v_40);
-                                    }
-                                    let v_41 = sum.total();
-                                    frame.check_line((v_20, v_19), lanes_2, n, "grad_x", 0)?;
-                                    grad_x.stepped([row, v_20], 1, v_19, lanes_2).add(v_41);
+                                            };
+                                            sum_2.add(v_53);
+                                        }
+                                        sum_2.total()
+                                    };
+                                    frame.check_line((v_21, v_20), lanes_2, n, "grad_x", 0)?;
+                                    grad_x.stepped([row, v_21], 1, v_20, lanes_2).add(v_55);
                                 }
                                 Ok(())
                             },
@@ -578,7 +664,8 @@ mod short_rows {
         let size = frame.int(1);
         let stride = frame.int(2);
         let v = int::min(stride, size);
-        let v_3 = int::floor_div(size - 1, stride);
+        let v_3 = int::floor_div(n - size, stride);
+        let v_6 = int::floor_div(size - 1, stride);
         measures
             .stage(
                 frame.is_wanted(0),
@@ -587,11 +674,9 @@ mod short_rows {
                     * (1.0
                         + Measures::steps(0, v, 1.0)
                             * (2.0
-                                + Measures::steps(
-                                    0,
-                                    int::floor_div(n - size, stride) + v_3 + 1,
-                                    1.0,
-                                ) * (4.25 + Measures::steps(0, v_3 + 1, 1.0) * 10.0))),
+                                + Measures::steps(0, v_3 + v_6 + 1, 1.0)
+                                    * (5.25 + Measures::steps(0, v_3 + 1, 1.0) * 7.0
+                                        + Measures::steps(0, v_6 + 1, 1.0) * 10.0))),
             );
         measures
             .stage(
@@ -647,7 +732,8 @@ mod short_rows {
             let v_9 = v_3 + v_8 + 1;
             let v_10 = int::floor_mod(v_7, stride);
             let v_15 = v_8 + 1;
-            let v_27 = Divisor::new(V::Scalar::constant(real::from_int::<f64>(size)));
+            let v_16 = int::lt(v_4, v_15);
+            let v_26 = Divisor::new(V::Scalar::constant(real::from_int::<f64>(size)));
             vectors::<V, S>(0, frame.rows())
                 .each(
                     #[inline(always)]
@@ -658,17 +744,38 @@ mod short_rows {
                                 let v_13 = v_3 + v_8 - i64::from(int::gt(phase, v_10)) + 1;
                                 for i in range(0, v_9) {
                                     if int::lt(i, v_13) {
-                                        let v_17 = int::add(phase, int::mul(stride, i));
-                                        let mut sum = Sum::<V>::new();
-                                        for k in range(0, v_15) {
-                                            let v_19 = int::add(int::mul(stride, k), phase);
-                                            let v_33 = if int::ge(v_19, 0) {
-                                                if int::lt(v_19, size) {
-                                                    let v_22 = i - k;
-                                                    if int::ge(v_22, 0) {
-                                                        if int::lt(v_22, v_4) {
-                                                            Divisor::<V>::splat(v_27)
-                                                                .divide(grad_y.row([row, v_22], 0, lanes).load::<V>())
+                                        let v_18 = int::add(phase, int::mul(stride, i));
+                                        let v_46 = if v_16 {
+                                            let mut sum = Sum::<V>::new();
+                                            for i_2 in range(0, v_4) {
+                                                let v_21 = int::add(phase, int::mul(stride, i - i_2));
+                                                let v_30 = if int::ge(v_21, 0) {
+                                                    if int::lt(v_21, size) {
+                                                        Divisor::<V>::splat(v_26)
+                                                            .divide(grad_y.row([row, i_2], 0, lanes).load::<V>())
+                                                    } else {
+                                                        V::constant(0.0)
+                                                    }
+                                                } else {
+                                                    V::constant(0.0)
+                                                };
+                                                sum.add(v_30);
+                                            }
+                                            sum.total()
+                                        } else {
+                                            let mut sum_2 = Sum::<V>::new();
+                                            for k in range(0, v_15) {
+                                                let v_33 = int::add(int::mul(stride, k), phase);
+                                                let v_44 = if int::ge(v_33, 0) {
+                                                    if int::lt(v_33, size) {
+                                                        let v_36 = i - k;
+                                                        if int::ge(v_36, 0) {
+                                                            if int::lt(v_36, v_4) {
+                                                                Divisor::<V>::splat(v_26)
+                                                                    .divide(grad_y.row([row, v_36], 0, lanes).load::<V>())
+                                                            } else {
+                                                                V::constant(0.0)
+                                                            }
                                                         } else {
                                                             V::constant(0.0)
                                                         }
@@ -677,15 +784,13 @@ mod short_rows {
                                                     }
                                                 } else {
                                                     V::constant(0.0)
-                                                }
-                                            } else {
-                                                V::constant(0.0)
-                                            };
-                                            sum.add(v_33);
-                                        }
-                                        let v_34 = sum.total();
-                                        frame.check(v_17, n, "grad_x", 0)?;
-                                        grad_x.row([row, v_17], 0, lanes).add(v_34);
+                                                };
+                                                sum_2.add(v_44);
+                                            }
+                                            sum_2.total()
+                                        };
+                                        frame.check(v_18, n, "grad_x", 0)?;
+                                        grad_x.row([row, v_18], 0, lanes).add(v_46);
                                     }
                                 }
                             }

@@ -297,7 +297,7 @@ impl Body for Stage1 {
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
             for i in range(start, stop) {
-                let mut sum_3 = V::Int::splat(0);
+                let mut sum_3 = 0;
                 let v_2 = scores.at([row, i]).load::<V::Scalar>();
                 let key = if real::is_nan(v_2) {
                     V::Scalar::constant(f64::INFINITY)
@@ -315,54 +315,36 @@ impl Body for Stage1 {
                                 V::constant(f64::INFINITY),
                                 v_4,
                             );
-                            sum_3 = int::add(
-                                sum_3,
-                                int::select(
-                                    V::mask(lanes),
-                                    int::select(
-                                        real::ge(key_2, V::splat(key)),
-                                        V::Int::splat(1),
-                                        V::Int::splat(0),
-                                    ),
-                                    V::Int::splat(0),
-                                ),
-                            );
+                            sum_3
+                                += (lanes & V::lanes(real::ge(key_2, V::splat(key))))
+                                    .count();
                             Ok(())
                         },
                     )?;
-                let v_8 = V::reduce_int_sum(sum_3);
-                let v_9 = i + 1;
-                let mut sum_4 = V::Int::splat(0);
-                vectors::<V, S>(v_9, n)
+                let v_7 = sum_3;
+                let v_8 = i + 1;
+                let mut sum_4 = 0;
+                vectors::<V, S>(v_8, n)
                     .each(
                         #[inline(always)]
                         |j_2, lanes_2| {
                             scores.prefetch::<V>([row, j_2], AHEAD);
-                            let v_10 = scores.row([row, j_2], 1, lanes_2).load::<V>();
+                            let v_9 = scores.row([row, j_2], 1, lanes_2).load::<V>();
                             let key_3 = real::select(
-                                real::is_nan(v_10),
+                                real::is_nan(v_9),
                                 V::constant(f64::INFINITY),
-                                v_10,
+                                v_9,
                             );
-                            sum_4 = int::add(
-                                sum_4,
-                                int::select(
-                                    V::mask(lanes_2),
-                                    int::select(
-                                        real::gt(key_3, V::splat(key)),
-                                        V::Int::splat(1),
-                                        V::Int::splat(0),
-                                    ),
-                                    V::Int::splat(0),
-                                ),
-                            );
+                            sum_4
+                                += (lanes_2 & V::lanes(real::gt(key_3, V::splat(key))))
+                                    .count();
                             Ok(())
                         },
                     )?;
-                let v_14 = V::reduce_int_sum(sum_4);
-                sum.at([row, i]).store_int::<V::Scalar>(v_8);
-                sum_2.at([row, i]).store_int::<V::Scalar>(v_14);
-                let rank_2 = int::add(v_8, v_14);
+                let v_12 = sum_4;
+                sum.at([row, i]).store_int::<V::Scalar>(v_7);
+                sum_2.at([row, i]).store_int::<V::Scalar>(v_12);
+                let rank_2 = int::add(v_7, v_12);
                 rank.at([row, i]).store_int::<V::Scalar>(rank_2);
                 listed.at([row, i]).store_int::<V::Scalar>(0);
             }
@@ -410,7 +392,7 @@ impl Body for Stage3 {
         let v_9 = V::Scalar::constant(iou_threshold);
         for row in range(0, frame.rows()) {
             for i in range(0, n) {
-                let mut max = V::Int::splat(i64::MIN);
+                let mut max = i64::MIN;
                 let v_3 = v_box.at([row, 2, i]).load::<V::Scalar>();
                 let v_4 = v_box.at([row, 0, i]).load::<V::Scalar>();
                 let v_5 = v_box.at([row, 3, i]).load::<V::Scalar>();
@@ -420,6 +402,9 @@ impl Body for Stage3 {
                     .each(
                         #[inline(always)]
                         |j, lanes| {
+                            if max > 0 {
+                                return Ok(());
+                            }
                             let v_2 = real::ne(
                                 kept.row([row, j], 1, lanes).load::<V>(),
                                 V::constant(0.0),
@@ -444,39 +429,37 @@ impl Body for Stage3 {
                                     V::constant(0.0),
                                 );
                             let area_2 = (v_10 - v_12) * (v_16 - v_18);
-                            let v_29 = int::select(
-                                Mask::choose(
-                                    v_2,
-                                    real::gt(
-                                        overlap / (V::splat(area) + area_2 - overlap),
-                                        V::splat(v_9),
-                                    ),
-                                    V::Mask::splat(false),
-                                ),
-                                V::Int::splat(1),
-                                V::Int::splat(0),
-                            );
                             max = int::max(
                                 max,
-                                int::select(V::mask(lanes), v_29, V::Int::splat(i64::MIN)),
+                                i64::from(
+                                    (lanes
+                                        & V::lanes(
+                                            Mask::choose(
+                                                v_2,
+                                                real::gt(
+                                                    overlap / (V::splat(area) + area_2 - overlap),
+                                                    V::splat(v_9),
+                                                ),
+                                                V::Mask::splat(false),
+                                            ),
+                                        ))
+                                        .any(),
+                                ),
                             );
                             Ok(())
                         },
                     )?;
-                kept.at([row, i])
-                    .store_int::<
-                        V::Scalar,
-                    >(i64::from(!int::gt(V::reduce_int_max(max), 0)));
-                let v_39 = if int::gt(i, 0) {
-                    let v_34 = i - 1;
+                kept.at([row, i]).store_int::<V::Scalar>(i64::from(!int::gt(max, 0)));
+                let v_38 = if int::gt(i, 0) {
+                    let v_33 = i - 1;
                     int::add(
-                        place.at([row, v_34]).load_int::<V::Scalar>(),
-                        i64::from(kept.at([row, v_34]).load_int::<V::Scalar>() != 0),
+                        place.at([row, v_33]).load_int::<V::Scalar>(),
+                        i64::from(kept.at([row, v_33]).load_int::<V::Scalar>() != 0),
                     )
                 } else {
                     0
                 };
-                place.at([row, i]).store_int::<V::Scalar>(v_39);
+                place.at([row, i]).store_int::<V::Scalar>(v_38);
             }
         }
         Ok(())
@@ -529,27 +512,24 @@ impl Body for Stage5 {
         let n = frame.size(0);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
-            let mut sum = V::Int::splat(0);
+            let mut sum = 0;
             vectors::<V, S>(start, stop)
                 .each(
                     #[inline(always)]
                     |i, lanes| {
-                        let v_3 = int::select(
-                            real::ne(
-                                kept.row([row, i], 1, lanes).load::<V>(),
-                                V::constant(0.0),
-                            ),
-                            V::Int::splat(1),
-                            V::Int::splat(0),
-                        );
-                        sum = int::add(
-                            sum,
-                            int::select(V::mask(lanes), v_3, V::Int::splat(0)),
-                        );
+                        sum
+                            += (lanes
+                                & V::lanes(
+                                    real::ne(
+                                        kept.row([row, i], 1, lanes).load::<V>(),
+                                        V::constant(0.0),
+                                    ),
+                                ))
+                                .count();
                         Ok(())
                     },
                 )?;
-            let count_2 = V::reduce_int_sum(sum);
+            let count_2 = sum;
             count.at([row]).store_int::<V::Scalar>(count_2);
         }
         Ok(())

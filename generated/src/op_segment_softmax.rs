@@ -6,7 +6,8 @@
 //! top[ids[r], j] = max(top[ids[r], j], stop_gradient(x[r, j]))
 //! e[r, j] = exp(x[r, j] - top[ids[r], j])
 //! total[ids[r], j] += e[r, j]
-//! y[r, j] = e[r, j] / total[ids[r], j]
+//! scale[s, j] = 1 / total[s, j]
+//! y[r, j] = e[r, j] * scale[ids[r], j]
 //! ```
 #![allow(
     unused,
@@ -144,6 +145,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
     let segments = frame.int(2);
     frame.check_local_size(segments, "top", 0)?;
     frame.check_local_size(segments, "total", 0)?;
+    frame.check_local_size(segments, "scale", 0)?;
     let d = frame.size(1);
     measures.temp(true, [segments, d]);
     measures.temp(true, [segments, d]);
@@ -177,7 +179,7 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
             [(0, n), (0, d)],
             1.0
                 + Measures::steps(0, n, 1.0)
-                    * (1.5 + Measures::steps(0, d, 32.0) * 28.75),
+                    * (2.0 + Measures::steps(0, d, 32.0) * 29.75),
         );
     Ok(())
 }
@@ -313,6 +315,7 @@ impl Body for Stage3 {
                 .each_of_few(
                     #[inline(always)]
                     |i, lanes| {
+                        frame.check(v, segments, "scale", 0)?;
                         x.prefetch::<V>([r, i], AHEAD);
                         let v_2 = x.row([r, i], 1, lanes).load::<V>();
                         frame.check(v, segments, "top", 0)?;
@@ -320,7 +323,9 @@ impl Body for Stage3 {
                         let e = real::exp(v_2 - top.row([v, i], 1, lanes).load::<V>());
                         frame.check(v, segments, "total", 0)?;
                         total.prefetch::<V>([v_6, i], 0);
-                        let y_2 = e / total.row([v, i], 1, lanes).load::<V>();
+                        let scale = V::constant(1.0)
+                            / total.row([v, i], 1, lanes).load::<V>();
+                        let y_2 = e * scale;
                         y.row([r, i], 1, lanes).store(y_2);
                         Ok(())
                     },

@@ -6,7 +6,8 @@
 // top[ids[r], j] = max(top[ids[r], j], stop_gradient(x[r, j]))
 // e[r, j] = exp(x[r, j] - top[ids[r], j])
 // total[ids[r], j] += e[r, j]
-// y[r, j] = e[r, j] / total[ids[r], j]
+// scale[s, j] = 1 / total[s, j]
+// y[r, j] = e[r, j] * scale[ids[r], j]
 // ```
 
 #if OPSMITH_KERNEL == 0
@@ -198,11 +199,11 @@ struct Call {
   Grid grid;
   Batch batch;
   i64 d_1;
-  i64 segments_14;
+  i64 segments_10;
   i64 n_3;
-  Tensor<LAYOUTS[0], 2, false, true> x_11;
+  Tensor<LAYOUTS[0], 2, false, true> x_12;
   Tensor<LAYOUTS[1], 1, false, true> ids_8;
-  Tensor<LAYOUTS[2], 2, false, false> y_24;
+  Tensor<LAYOUTS[2], 2, false, false> y_25;
   Tensor<LAYOUTS[3], 2, false, false> top_15;
   Tensor<LAYOUTS[4], 2, false, false> total_20;
 };
@@ -216,33 +217,36 @@ extern "C" __global__ void __launch_bounds__(512, 1) op_segment_softmax_cuda_5(c
     const i64 r_4 = digits.rest;
     const i64 v_9 = call.ids_8.load<i64>(r_4);
     const i64 first_5 = turns_2.first();
-    const auto x_10 = call.x_11.load_pack<Real, 1>(turns_2.count(), r_4, first_5);
-    if (is_outside(v_9, call.segments_14)) { fault.set(1, v_9); goto done; }
-    const auto top_13 = call.top_15.load_pack<Real, 1>(turns_2.count(), v_9, first_5);
-    if (is_outside(v_9, call.segments_14)) { fault.set(2, v_9); goto done; }
+    const auto x_11 = call.x_12.load_pack<Real, 1>(turns_2.count(), r_4, first_5);
+    if (is_outside(v_9, call.segments_10)) { fault.set(1, v_9); goto done; }
+    const auto top_14 = call.top_15.load_pack<Real, 1>(turns_2.count(), v_9, first_5);
+    if (is_outside(v_9, call.segments_10)) { fault.set(2, v_9); goto done; }
     const auto total_19 = call.total_20.load_pack<Real, 1>(turns_2.count(), v_9, first_5);
-    Pack<Real> y_23{};
+    Pack<Real> y_24{};
     #pragma unroll
     for (int k_7 = 0; k_7 < WIDTH; ++k_7) {
       if (k_7 >= turns_2.count()) break;
       const auto i_6 = first_5 + k_7;
-      const Real v_12 = x_10[k_7];
-      const Real v_16 = top_13[k_7];
-      const Real v_17 = v_12 - v_16;
+      if (is_outside(v_9, call.segments_10)) { fault.set(3, v_9); goto done; }
+      const Real v_13 = x_11[k_7];
+      const Real v_16 = top_14[k_7];
+      const Real v_17 = v_13 - v_16;
       const Real e_18 = real::exp(v_17);
       const Real v_21 = total_19[k_7];
-      const Real y_22 = e_18 / v_21;
-      y_23[k_7] = y_22;
+      const Real scale_22 = Real(1.0) / v_21;
+      const Real y_23 = e_18 * scale_22;
+      y_24[k_7] = y_23;
     }
-    call.y_24.store_pack<1>(y_23, turns_2.count(), r_4, first_5);
+    call.y_25.store_pack<1>(y_24, turns_2.count(), r_4, first_5);
   }
   done:
   if (fault.site != 0) {
     const char* name = "";
     int kind = INDEX;
     i64 axis = 0, size = 0;
-    if (fault.site == 1) name = "top", axis = 0, size = call.segments_14;
-    if (fault.site == 2) name = "total", axis = 0, size = call.segments_14;
+    if (fault.site == 1) name = "top", axis = 0, size = call.segments_10;
+    if (fault.site == 2) name = "total", axis = 0, size = call.segments_10;
+    if (fault.site == 3) name = "scale", axis = 0, size = call.segments_10;
     report(call.grid.report, call.grid.tag, kind, int(axis), fault.value, size, name);
   }
 }

@@ -227,14 +227,15 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v2: bool = true;
     let v3: i64 = inputs.int(2);
     let v4: i64 = 0;
-    let v28: bool = int::lt(v4, v1);
-    let v30: f64 = 1.0;
-    let v31: f64 = v0 as f64;
+    let v26: f64 = 1.0;
+    let v35: bool = int::lt(v4, v1);
+    let v37: f64 = v0 as f64;
     inputs.check_local_size(v3, "top", 0)?;
     inputs.check_local_size(v3, "total", 0)?;
+    inputs.check_local_size(v3, "scale", 0)?;
     Ok(
         vec![
-            v1.word(), v3.word(), v0.word(), v28.word(), v30.word(), v31.word(), v2
+            v1.word(), v3.word(), v0.word(), v35.word(), v26.word(), v37.word(), v2
             .word()
         ],
     )

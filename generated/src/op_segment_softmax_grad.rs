@@ -7,10 +7,11 @@
 //! e[r, j] = exp(x[r, j] - top[ids[r], j])
 //! total: float[segments, d]
 //! total[ids[r], j] += e[r, j]
-//! y[r, j] = e[r, j] / total[ids[r], j]
-//! d_total: float[segments, d]
-//! d_total[ids[r], j] += -chain(chain(grad_y[r, j], y[r, j]), 1.0 / total[ids[r], j])
-//! d_e[r, j] = chain(grad_y[r, j], 1.0 / total[ids[r], j]) + d_total[ids[r], j]
+//! scale[s, j] = 1.0 / total[s, j]
+//! d_scale: float[segments, d]
+//! d_scale[ids[r], j] += chain(grad_y[r, j], e[r, j])
+//! d_total[i, j] = -chain(chain(d_scale[i, j], scale[i, j]), 1.0 / total[i, j])
+//! d_e[r, j] = chain(grad_y[r, j], scale[ids[r], j]) + d_total[ids[r], j]
 //! grad_x[r, j] += chain(d_e[r, j], e[r, j])
 //! ```
 #![allow(
@@ -27,6 +28,12 @@ pub static KERNEL: Kernel = Kernel {
     args: &[Port::Plain(2), Port::Plain(1), Port::Attribute, Port::Plain(2)],
     returns: &[Port::Plain(2)],
     temps: &[
+        Temp {
+            kind: Kind::Real,
+            scope: Scope::Call,
+            order: &[0, 1],
+            becomes: None,
+        },
         Temp {
             kind: Kind::Real,
             scope: Scope::Call,
@@ -104,32 +111,7 @@ pub static KERNEL: Kernel = Kernel {
                 Split {
                     step: 1,
                     is_inner: false,
-                    folded: &[(1, Fold::Sum)],
-                },
-            ],
-            needs: &[
-                Need {
-                    slot: 0,
-                    dtype: None,
-                    dense: true,
-                },
-            ],
-            copies: None,
-        },
-        Stage {
-            variants: Variants::of::<Stage3>(),
-            per_tile: false,
-            across_rows: false,
-            splits: &[
-                Split {
-                    step: 256,
-                    is_inner: true,
-                    folded: &[],
-                },
-                Split {
-                    step: 1,
-                    is_inner: false,
-                    folded: &[(2, Fold::Sum)],
+                    folded: &[(1, Fold::Sum), (2, Fold::Sum)],
                 },
             ],
             needs: &[
@@ -144,6 +126,25 @@ pub static KERNEL: Kernel = Kernel {
                     dense: true,
                 },
             ],
+            copies: None,
+        },
+        Stage {
+            variants: Variants::of::<Stage3>(),
+            per_tile: false,
+            across_rows: false,
+            splits: &[
+                Split {
+                    step: 1,
+                    is_inner: false,
+                    folded: &[],
+                },
+                Split {
+                    step: 32,
+                    is_inner: true,
+                    folded: &[],
+                },
+            ],
+            needs: &[],
             copies: None,
         },
         Stage {
@@ -190,50 +191,60 @@ fn measure(frame: &Frame, measures: &mut Measures) -> Outcome {
     let segments = frame.int(2);
     frame.check_local_size(segments, "top", 0)?;
     frame.check_local_size(segments, "total", 0)?;
+    frame.check_local_size(segments, "scale", 0)?;
+    frame.check_local_size(segments, "d_scale", 0)?;
     frame.check_local_size(segments, "d_total", 0)?;
     let d = frame.size(1);
     measures.temp(true, [segments, d]);
     measures.temp(true, [segments, d]);
     measures.temp(true, [segments, d]);
-    let v = int::lt(0, d);
+    let n = frame.size(0);
+    let v_2 = real::from_int::<f64>(d);
+    let v_3 = real::from_int::<f64>(segments) * v_2;
+    let v_4 = real::from_int::<f64>(n);
+    let v_5 = v_4 * v_2;
+    let v_11 = if real::le(v_3, v_5) {
+        real::le(v_3, f64::constant(262144.0) + v_5 + v_4 + v_5)
+    } else {
+        false
+    };
+    measures.temp(v_11, [segments, d]);
+    let v_12 = int::lt(0, d);
     measures
         .stage(
-            v,
+            v_12,
             [(0, segments), (0, d)],
             1.0
                 + Measures::steps(0, segments, 1.0)
                     * (1.0 + Measures::steps(0, d, 32.0) * 7.75),
         );
-    let n = frame.size(0);
     measures
         .stage(
-            v,
+            v_12,
             [(0, d), (0, n)],
             1.0 + Measures::steps(0, n, 1.0) * (1.5 + Measures::steps(0, d, 32.0) * 4.75),
         );
     measures
         .stage(
-            v,
+            v_12,
             [(0, d), (0, n)],
-            1.0
-                + Measures::steps(0, n, 1.0)
-                    * (1.5 + Measures::steps(0, d, 32.0) * 19.25),
+            1.0 + Measures::steps(0, n, 1.0) * (1.5 + Measures::steps(0, d, 32.0) * 25.0),
         );
     measures
         .stage(
-            v,
-            [(0, d), (0, n)],
-            1.0
-                + Measures::steps(0, n, 1.0)
-                    * (1.5 + Measures::steps(0, d, 32.0) * 43.25),
+            frame.is_wanted(0) && v_11 && v_12,
+            [(0, segments), (0, d)],
+            2.5
+                + Measures::steps(0, segments, 1.0)
+                    * (1.0 + Measures::steps(0, d, 32.0) * 19.25),
         );
     measures
         .stage(
-            frame.is_wanted(0) && v,
+            frame.is_wanted(0) && v_12,
             [(0, n), (0, d)],
-            1.0
+            2.5
                 + Measures::steps(0, n, 1.0)
-                    * (1.5 + Measures::steps(0, d, 32.0) * 36.75),
+                    * (2.0 + Measures::steps(0, d, 32.0) * 37.75),
         );
     Ok(())
 }
@@ -246,7 +257,7 @@ impl Body for Stage0 {
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let top = frame.view::<V::Storage, 2>(5);
         let total = frame.view::<V::Storage, 2>(6);
-        let d_total = frame.view::<V::Storage, 2>(7);
+        let d_scale = frame.view::<V::Storage, 2>(7);
         let segments = frame.int(2);
         let (start, stop) = frame.share(0, 0, segments);
         let d = frame.size(1);
@@ -261,7 +272,7 @@ impl Body for Stage0 {
                         total
                             .row([i, j], 1, lanes)
                             .store_cached(V::splat(V::Scalar::constant(0.0)));
-                        d_total
+                        d_scale
                             .row([i, j], 1, lanes)
                             .store_cached(V::splat(V::Scalar::constant(0.0)));
                         Ok(())
@@ -318,8 +329,10 @@ impl Body for Stage2 {
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
         let x = frame.view::<S, 2>(0);
         let ids = frame.view::<Any, 1>(1);
+        let grad_y = frame.view::<S, 2>(3);
         let top = frame.view::<V::Storage, 2>(5);
         let total = frame.view::<V::Storage, 2>(6);
+        let d_scale = frame.view::<V::Storage, 2>(7);
         let n = frame.size(0);
         let (start, stop) = frame.share(1, 0, n);
         let d = frame.size(1);
@@ -338,9 +351,17 @@ impl Body for Stage2 {
                         frame.check(v, segments, "top", 0)?;
                         top.prefetch::<V>([v_5, j], 0);
                         let e = real::exp(part - top.row([v, j], 1, lanes).load::<V>());
+                        grad_y.prefetch::<V>([r, j], AHEAD);
+                        let v_9 = real::chain(
+                            grad_y.row([r, j], 1, lanes).load::<V>(),
+                            e,
+                        );
                         frame.check(v, segments, "total", 0)?;
                         total.prefetch::<V>([v_5, j], 0);
                         total.row([v, j], 1, lanes).add(e);
+                        frame.check(v, segments, "d_scale", 0)?;
+                        d_scale.prefetch::<V>([v_5, j], 0);
+                        d_scale.row([v, j], 1, lanes).add(v_9);
                         Ok(())
                     },
                 )?;
@@ -351,49 +372,49 @@ impl Body for Stage2 {
 
 struct Stage3;
 impl Body for Stage3 {
-    const DENSE: &[DType] = &[DType::Float32, DType::BFloat16, DType::Float16];
+    const DENSE: &[DType] = &[DType::Float32];
     const USES_FLOAT64: bool = true;
     #[inline(always)]
     unsafe fn run<V: Vector, S: Access>(frame: &Frame) -> Outcome {
-        let x = frame.view::<S, 2>(0);
-        let ids = frame.view::<Any, 1>(1);
-        let grad_y = frame.view::<S, 2>(3);
-        let top = frame.view::<V::Storage, 2>(5);
         let total = frame.view::<V::Storage, 2>(6);
-        let d_total = frame.view::<V::Storage, 2>(7);
+        let d_scale = frame.view::<V::Storage, 2>(7);
+        let d_total = frame.view::<V::Storage, 2>(8);
         let n = frame.size(0);
-        let (start, stop) = frame.share(1, 0, n);
         let d = frame.size(1);
-        let (start_2, stop_2) = frame.share(0, 0, d);
         let segments = frame.int(2);
-        let v_3 = n - 1;
-        for r in range(start, stop) {
-            let v = ids.at([r]).load_int::<V::Scalar>();
-            let v_5 = ids.at([int::min(r + 8, v_3)]).load_int::<V::Scalar>();
-            vectors::<V, S>(start_2, stop_2)
-                .each_of_few(
-                    #[inline(always)]
-                    |j, lanes| {
-                        x.prefetch::<V>([r, j], AHEAD);
-                        let part = x.row([r, j], 1, lanes).load::<V>();
-                        frame.check(v, segments, "top", 0)?;
-                        top.prefetch::<V>([v_5, j], 0);
-                        let e = real::exp(part - top.row([v, j], 1, lanes).load::<V>());
-                        frame.check(v, segments, "total", 0)?;
-                        total.prefetch::<V>([v_5, j], 0);
-                        let v_8 = total.row([v, j], 1, lanes).load::<V>();
-                        let y = e / v_8;
-                        grad_y.prefetch::<V>([r, j], AHEAD);
-                        let v_13 = -real::chain(
-                            real::chain(grad_y.row([r, j], 1, lanes).load::<V>(), y),
-                            V::constant(1.0) / v_8,
-                        );
-                        frame.check(v, segments, "d_total", 0)?;
-                        d_total.prefetch::<V>([v_5, j], 0);
-                        d_total.row([v, j], 1, lanes).add(v_13);
-                        Ok(())
-                    },
-                )?;
+        let v_2 = real::from_int::<f64>(d);
+        let v_3 = real::from_int::<f64>(segments) * v_2;
+        let v_4 = real::from_int::<f64>(n);
+        let v_5 = v_4 * v_2;
+        let v_11 = if real::le(v_3, v_5) {
+            real::le(v_3, f64::constant(262144.0) + v_5 + v_4 + v_5)
+        } else {
+            false
+        };
+        let (start_2, stop_2) = frame.share(1, 0, d);
+        if v_11 {
+            let (start, stop) = frame.share(0, 0, segments);
+            for i in range(start, stop) {
+                vectors::<V, S>(start_2, stop_2)
+                    .each(
+                        #[inline(always)]
+                        |j, lanes| {
+                            total.prefetch::<V>([i, j], AHEAD);
+                            let scale = V::constant(1.0)
+                                / total.row([i, j], 1, lanes).load::<V>();
+                            d_scale.prefetch::<V>([i, j], AHEAD);
+                            let d_total_2 = -real::chain(
+                                real::chain(
+                                    d_scale.row([i, j], 1, lanes).load::<V>(),
+                                    scale,
+                                ),
+                                scale,
+                            );
+                            d_total.row([i, j], 1, lanes).store_cached(d_total_2);
+                            Ok(())
+                        },
+                    )?;
+            }
         }
         Ok(())
     }
@@ -411,13 +432,23 @@ impl Body for Stage4 {
         let grad_x = frame.view::<S, 2>(4);
         let top = frame.view::<V::Storage, 2>(5);
         let total = frame.view::<V::Storage, 2>(6);
-        let d_total = frame.view::<V::Storage, 2>(7);
+        let d_scale = frame.view::<V::Storage, 2>(7);
+        let d_total = frame.view::<V::Storage, 2>(8);
         let n = frame.size(0);
         let (start, stop) = frame.share(0, 0, n);
         let d = frame.size(1);
         let (start_2, stop_2) = frame.share(1, 0, d);
         let segments = frame.int(2);
         let v_3 = n - 1;
+        let v_12 = real::from_int::<f64>(d);
+        let v_13 = real::from_int::<f64>(segments) * v_12;
+        let v_14 = real::from_int::<f64>(n);
+        let v_15 = v_14 * v_12;
+        let v_21 = if real::le(v_13, v_15) {
+            real::le(v_13, f64::constant(262144.0) + v_15 + v_14 + v_15)
+        } else {
+            false
+        };
         for r in range(start, stop) {
             let v = ids.at([r]).load_int::<V::Scalar>();
             let v_5 = ids.at([int::min(r + 8, v_3)]).load_int::<V::Scalar>();
@@ -425,22 +456,36 @@ impl Body for Stage4 {
                 .each_of_few(
                     #[inline(always)]
                     |j, lanes| {
+                        frame.check(v, segments, "scale", 0)?;
                         x.prefetch::<V>([r, j], AHEAD);
                         let part = x.row([r, j], 1, lanes).load::<V>();
                         frame.check(v, segments, "top", 0)?;
                         top.prefetch::<V>([v_5, j], 0);
                         let e = real::exp(part - top.row([v, j], 1, lanes).load::<V>());
+                        grad_y.prefetch::<V>([r, j], AHEAD);
+                        let v_8 = grad_y.row([r, j], 1, lanes).load::<V>();
                         frame.check(v, segments, "total", 0)?;
                         total.prefetch::<V>([v_5, j], 0);
-                        let v_8 = total.row([v, j], 1, lanes).load::<V>();
-                        grad_y.prefetch::<V>([r, j], AHEAD);
-                        let v_11 = real::chain(
-                            grad_y.row([r, j], 1, lanes).load::<V>(),
-                            V::constant(1.0) / v_8,
-                        );
-                        frame.check(v, segments, "d_total", 0)?;
-                        d_total.prefetch::<V>([v_5, j], 0);
-                        let d_e = v_11 + d_total.row([v, j], 1, lanes).load::<V>();
+                        let scale = V::constant(1.0)
+                            / total.row([v, j], 1, lanes).load::<V>();
+                        let v_10 = real::chain(v_8, scale);
+                        let v_26 = if v_21 {
+                            frame.check(v, segments, "d_total", 0)?;
+                            d_total.prefetch::<V>([v_5, j], 0);
+                            d_total.row([v, j], 1, lanes).load::<V>()
+                        } else {
+                            frame.check(v, segments, "d_total", 0)?;
+                            frame.check(v, segments, "d_scale", 0)?;
+                            d_scale.prefetch::<V>([v_5, j], 0);
+                            -real::chain(
+                                real::chain(
+                                    d_scale.row([v, j], 1, lanes).load::<V>(),
+                                    scale,
+                                ),
+                                scale,
+                            )
+                        };
+                        let d_e = v_10 + v_26;
                         let grad_x_2 = real::chain(d_e, e);
                         grad_x.row([r, j], 1, lanes).store(grad_x_2);
                         Ok(())

@@ -7,10 +7,11 @@
 // e[r, j] = exp(x[r, j] - top[ids[r], j])
 // total: float[segments, d]
 // total[ids[r], j] += e[r, j]
-// y[r, j] = e[r, j] / total[ids[r], j]
-// d_total: float[segments, d]
-// d_total[ids[r], j] += -chain(chain(grad_y[r, j], y[r, j]), 1.0 / total[ids[r], j])
-// d_e[r, j] = chain(grad_y[r, j], 1.0 / total[ids[r], j]) + d_total[ids[r], j]
+// scale[s, j] = 1.0 / total[s, j]
+// d_scale: float[segments, d]
+// d_scale[ids[r], j] += chain(grad_y[r, j], e[r, j])
+// d_total[i, j] = -chain(chain(d_scale[i, j], scale[i, j]), 1.0 / total[i, j])
+// d_e[r, j] = chain(grad_y[r, j], scale[ids[r], j]) + d_total[ids[r], j]
 // grad_x[r, j] += chain(d_e[r, j], e[r, j])
 // ```
 
@@ -22,7 +23,7 @@ struct Call {
   i64 segments_3;
   Tensor<LAYOUTS[0], 2, false, false> top_9;
   Tensor<LAYOUTS[1], 2, false, false> total_11;
-  Tensor<LAYOUTS[2], 2, false, false> d_total_13;
+  Tensor<LAYOUTS[2], 2, false, false> d_scale_13;
 };
 
 extern "C" __global__ void __launch_bounds__(512, 1) op_segment_softmax_grad_cuda_0(const Call call) {
@@ -34,18 +35,18 @@ extern "C" __global__ void __launch_bounds__(512, 1) op_segment_softmax_grad_cud
     const i64 first_5 = turns_2.first();
     Pack<Real> top_8{};
     Pack<Real> total_10{};
-    Pack<Real> d_total_12{};
+    Pack<Real> d_scale_12{};
     #pragma unroll
     for (int k_7 = 0; k_7 < WIDTH; ++k_7) {
       if (k_7 >= turns_2.count()) break;
       const auto j_6 = first_5 + k_7;
       top_8[k_7] = Real(-real::infinity());
       total_10[k_7] = Real(0.0);
-      d_total_12[k_7] = Real(0.0);
+      d_scale_12[k_7] = Real(0.0);
     }
     call.top_9.store_pack<1>(top_8, turns_2.count(), i_4, first_5);
     call.total_11.store_pack<1>(total_10, turns_2.count(), i_4, first_5);
-    call.d_total_13.store_pack<1>(d_total_12, turns_2.count(), i_4, first_5);
+    call.d_scale_13.store_pack<1>(d_scale_12, turns_2.count(), i_4, first_5);
   }
 }
 #endif
@@ -211,10 +212,9 @@ struct Call {
   i64 n_3;
   Tensor<LAYOUTS[0], 2, false, true> x_5;
   Tensor<LAYOUTS[1], 1, false, true> ids_7;
-  Tensor<LAYOUTS[2], 2, false, true> grad_y_17;
+  Tensor<LAYOUTS[2], 2, false, true> grad_y_14;
   Tensor<LAYOUTS[3], 2, false, false> top_10;
-  Tensor<LAYOUTS[4], 2, false, false> total_14;
-  Tensor<LAYOUTS[5], 2, false, false> d_total_23;
+  Tensor<LAYOUTS[4], 2, false, false> d_scale_17;
 };
 
 extern "C" __global__ void __launch_bounds__(512, 1) op_segment_softmax_grad_cuda_5(const Call call) {
@@ -229,16 +229,10 @@ extern "C" __global__ void __launch_bounds__(512, 1) op_segment_softmax_grad_cud
       const Real v_11 = call.top_10.load<Real>(v_8, j_2);
       const Real v_12 = part_6 - v_11;
       const Real e_13 = real::exp(v_12);
-      if (is_outside(v_8, call.segments_9)) { fault.set(2, v_8); goto done; }
-      const Real v_15 = call.total_14.load<Real>(v_8, j_2);
-      const Real y_16 = e_13 / v_15;
-      const Real v_18 = call.grad_y_17.load<Real>(r_4, j_2);
-      const Real v_19 = real::chain(v_18, y_16);
-      const Real v_20 = Real(1.0) / v_15;
-      const Real v_21 = real::chain(v_19, v_20);
-      const Real v_22 = -v_21;
+      const Real v_15 = call.grad_y_14.load<Real>(r_4, j_2);
+      const Real v_16 = real::chain(v_15, e_13);
       if (is_outside(v_8, call.segments_9)) { fault.set(3, v_8); goto done; }
-      call.d_total_23.add(v_22, v_8, j_2);
+      call.d_scale_17.add(v_16, v_8, j_2);
     }
   }
   done:
@@ -247,8 +241,7 @@ extern "C" __global__ void __launch_bounds__(512, 1) op_segment_softmax_grad_cud
     int kind = INDEX;
     i64 axis = 0, size = 0;
     if (fault.site == 1) name = "top", axis = 0, size = call.segments_9;
-    if (fault.site == 2) name = "total", axis = 0, size = call.segments_9;
-    if (fault.site == 3) name = "d_total", axis = 0, size = call.segments_9;
+    if (fault.site == 3) name = "d_scale", axis = 0, size = call.segments_9;
     report(call.grid.report, call.grid.tag, kind, int(axis), fault.value, size, name);
   }
 }
@@ -263,10 +256,9 @@ struct Call {
   i64 n_3;
   Tensor<LAYOUTS[0], 2, false, true> x_5;
   Tensor<LAYOUTS[1], 1, false, true> ids_7;
-  Tensor<LAYOUTS[2], 2, false, true> grad_y_17;
+  Tensor<LAYOUTS[2], 2, false, true> grad_y_14;
   Tensor<LAYOUTS[3], 2, false, false> top_10;
-  Tensor<LAYOUTS[4], 2, false, false> total_14;
-  Tensor<LAYOUTS[5], 2, false, false> d_total_23;
+  Tensor<LAYOUTS[4], 2, false, false> d_scale_17;
 };
 
 extern "C" __global__ void __launch_bounds__(512, 1) op_segment_softmax_grad_cuda_6(const Call call) {
@@ -282,16 +274,10 @@ extern "C" __global__ void __launch_bounds__(512, 1) op_segment_softmax_grad_cud
     const Real v_11 = call.top_10.load<Real>(v_8, j_2);
     const Real v_12 = part_6 - v_11;
     const Real e_13 = real::exp(v_12);
-    if (is_outside(v_8, call.segments_9)) { fault.set(2, v_8); goto done; }
-    const Real v_15 = call.total_14.load<Real>(v_8, j_2);
-    const Real y_16 = e_13 / v_15;
-    const Real v_18 = call.grad_y_17.load<Real>(r_4, j_2);
-    const Real v_19 = real::chain(v_18, y_16);
-    const Real v_20 = Real(1.0) / v_15;
-    const Real v_21 = real::chain(v_19, v_20);
-    const Real v_22 = -v_21;
+    const Real v_15 = call.grad_y_14.load<Real>(r_4, j_2);
+    const Real v_16 = real::chain(v_15, e_13);
     if (is_outside(v_8, call.segments_9)) { fault.set(3, v_8); goto done; }
-    call.d_total_23.scatter(v_22, v_8, j_2);
+    call.d_scale_17.scatter(v_16, v_8, j_2);
   }
   done:
   if (fault.site != 0) {
@@ -299,8 +285,7 @@ extern "C" __global__ void __launch_bounds__(512, 1) op_segment_softmax_grad_cud
     int kind = INDEX;
     i64 axis = 0, size = 0;
     if (fault.site == 1) name = "top", axis = 0, size = call.segments_9;
-    if (fault.site == 2) name = "total", axis = 0, size = call.segments_9;
-    if (fault.site == 3) name = "d_total", axis = 0, size = call.segments_9;
+    if (fault.site == 3) name = "d_scale", axis = 0, size = call.segments_9;
     report(call.grid.report, call.grid.tag, kind, int(axis), fault.value, size, name);
   }
 }
@@ -311,62 +296,120 @@ struct Call {
   Grid grid;
   Batch batch;
   i64 d_1;
-  i64 segments_14;
-  i64 n_3;
-  Tensor<LAYOUTS[0], 2, false, true> x_9;
-  Tensor<LAYOUTS[1], 1, false, true> ids_11;
-  Tensor<LAYOUTS[2], 2, false, true> grad_y_23;
-  Tensor<LAYOUTS[3], 2, false, false> grad_x_33;
-  Tensor<LAYOUTS[4], 2, false, false> top_15;
-  Tensor<LAYOUTS[5], 2, false, false> total_20;
-  Tensor<LAYOUTS[6], 2, false, false> d_total_28;
+  i64 segments_3;
+  Tensor<LAYOUTS[0], 2, false, false> total_9;
+  Tensor<LAYOUTS[1], 2, false, false> d_scale_12;
+  Tensor<LAYOUTS[2], 2, false, false> d_total_17;
 };
 
 extern "C" __global__ void __launch_bounds__(512, 1) op_segment_softmax_grad_cuda_7(const Call call) {
+  const Group group;
+  for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
+    const i64 j_2 = task;
+    for (Turns turns_4(0LL, call.segments_3, group.lane, group.size); turns_4.remain(); turns_4.advance()) {
+      const i64 first_6 = turns_4.first();
+      #pragma unroll
+      for (int k_8 = 0; k_8 < WIDTH; ++k_8) {
+        if (k_8 >= turns_4.count()) break;
+        const auto i_7 = first_6 + k_8;
+        const Real v_10 = call.total_9.load<Real>(i_7, j_2);
+        const Real scale_11 = Real(1.0) / v_10;
+        const Real v_13 = call.d_scale_12.load<Real>(i_7, j_2);
+        const Real v_14 = real::chain(v_13, scale_11);
+        const Real v_15 = real::chain(v_14, scale_11);
+        const Real d_total_16 = -v_15;
+        call.d_total_17.store(d_total_16, i_7, j_2);
+      }
+    }
+  }
+}
+#endif
+
+#if OPSMITH_KERNEL == 8
+struct Call {
+  Grid grid;
+  Batch batch;
+  i64 d_1;
+  i64 segments_10;
+  i64 n_3;
+  i64 given_27;
+  Tensor<LAYOUTS[0], 2, false, true> x_12;
+  Tensor<LAYOUTS[1], 1, false, true> ids_8;
+  Tensor<LAYOUTS[2], 2, false, true> grad_y_20;
+  Tensor<LAYOUTS[3], 2, false, false> grad_x_41;
+  Tensor<LAYOUTS[4], 2, false, false> top_15;
+  Tensor<LAYOUTS[5], 2, false, false> total_23;
+  Tensor<LAYOUTS[6], 2, false, false> d_scale_32;
+  Tensor<LAYOUTS[7], 2, false, false> d_total_29;
+};
+
+extern "C" __global__ void __launch_bounds__(512, 1) op_segment_softmax_grad_cuda_8(const Call call) {
   const Group group;
   Fault fault;
   for (u64 task = group.number(); task < call.grid.tasks(); task += group.count()) {
     Digits digits{task};
     const Turns turns_2(0LL, call.d_1, digits.take(u64(call.d_1 + WIDTH - 1) / WIDTH), 0);
     const i64 r_4 = digits.rest;
-    const i64 v_12 = call.ids_11.load<i64>(r_4);
+    const i64 v_9 = call.ids_8.load<i64>(r_4);
     const i64 first_5 = turns_2.first();
-    const auto x_8 = call.x_9.load_pack<Real, 1>(turns_2.count(), r_4, first_5);
-    if (is_outside(v_12, call.segments_14)) { fault.set(1, v_12); goto done; }
-    const auto top_13 = call.top_15.load_pack<Real, 1>(turns_2.count(), v_12, first_5);
-    if (is_outside(v_12, call.segments_14)) { fault.set(2, v_12); goto done; }
-    const auto total_19 = call.total_20.load_pack<Real, 1>(turns_2.count(), v_12, first_5);
-    const auto grad_y_22 = call.grad_y_23.load_pack<Real, 1>(turns_2.count(), r_4, first_5);
-    if (is_outside(v_12, call.segments_14)) { fault.set(3, v_12); goto done; }
-    const auto d_total_27 = call.d_total_28.load_pack<Real, 1>(turns_2.count(), v_12, first_5);
-    Pack<Real> grad_x_32{};
+    const auto x_11 = call.x_12.load_pack<Real, 1>(turns_2.count(), r_4, first_5);
+    if (is_outside(v_9, call.segments_10)) { fault.set(1, v_9); goto done; }
+    const auto top_14 = call.top_15.load_pack<Real, 1>(turns_2.count(), v_9, first_5);
+    const auto grad_y_19 = call.grad_y_20.load_pack<Real, 1>(turns_2.count(), r_4, first_5);
+    if (is_outside(v_9, call.segments_10)) { fault.set(2, v_9); goto done; }
+    const auto total_22 = call.total_23.load_pack<Real, 1>(turns_2.count(), v_9, first_5);
+    Pack<Real> d_total_28{};
+    if (bool(call.given_27)) {
+      if (is_outside(v_9, call.segments_10)) { fault.set(5, v_9); goto done; }
+      d_total_28 = call.d_total_29.load_pack<Real, 1>(turns_2.count(), v_9, first_5);
+    }
+    Pack<Real> d_scale_31{};
+    if (!bool(call.given_27)) {
+      if (is_outside(v_9, call.segments_10)) { fault.set(3, v_9); goto done; }
+      d_scale_31 = call.d_scale_32.load_pack<Real, 1>(turns_2.count(), v_9, first_5);
+    }
+    Pack<Real> grad_x_40{};
     #pragma unroll
     for (int k_7 = 0; k_7 < WIDTH; ++k_7) {
       if (k_7 >= turns_2.count()) break;
       const auto j_6 = first_5 + k_7;
-      const Real part_10 = x_8[k_7];
-      const Real v_16 = top_13[k_7];
-      const Real v_17 = part_10 - v_16;
+      if (is_outside(v_9, call.segments_10)) { fault.set(4, v_9); goto done; }
+      const Real part_13 = x_11[k_7];
+      const Real v_16 = top_14[k_7];
+      const Real v_17 = part_13 - v_16;
       const Real e_18 = real::exp(v_17);
-      const Real v_21 = total_19[k_7];
-      const Real v_24 = grad_y_22[k_7];
-      const Real v_25 = Real(1.0) / v_21;
-      const Real v_26 = real::chain(v_24, v_25);
-      const Real v_29 = d_total_27[k_7];
-      const Real d_e_30 = v_26 + v_29;
-      const Real grad_x_31 = real::chain(d_e_30, e_18);
-      grad_x_32[k_7] = grad_x_31;
+      const Real v_21 = grad_y_19[k_7];
+      const Real v_24 = total_22[k_7];
+      const Real scale_25 = Real(1.0) / v_24;
+      const Real v_26 = real::chain(v_21, scale_25);
+      Real v_37{};
+      if (bool(call.given_27)) {
+        const Real v_30 = d_total_28[k_7];
+        v_37 = v_30;
+      } else {
+        if (is_outside(v_9, call.segments_10)) { fault.set(5, v_9); goto done; }
+        const Real v_33 = d_scale_31[k_7];
+        const Real v_34 = real::chain(v_33, scale_25);
+        const Real v_35 = real::chain(v_34, scale_25);
+        const Real d_total_36 = -v_35;
+        v_37 = d_total_36;
+      }
+      const Real d_e_38 = v_26 + v_37;
+      const Real grad_x_39 = real::chain(d_e_38, e_18);
+      grad_x_40[k_7] = grad_x_39;
     }
-    call.grad_x_33.store_pack<1>(grad_x_32, turns_2.count(), r_4, first_5);
+    call.grad_x_41.store_pack<1>(grad_x_40, turns_2.count(), r_4, first_5);
   }
   done:
   if (fault.site != 0) {
     const char* name = "";
     int kind = INDEX;
     i64 axis = 0, size = 0;
-    if (fault.site == 1) name = "top", axis = 0, size = call.segments_14;
-    if (fault.site == 2) name = "total", axis = 0, size = call.segments_14;
-    if (fault.site == 3) name = "d_total", axis = 0, size = call.segments_14;
+    if (fault.site == 1) name = "top", axis = 0, size = call.segments_10;
+    if (fault.site == 2) name = "total", axis = 0, size = call.segments_10;
+    if (fault.site == 3) name = "d_scale", axis = 0, size = call.segments_10;
+    if (fault.site == 4) name = "scale", axis = 0, size = call.segments_10;
+    if (fault.site == 5) name = "d_total", axis = 0, size = call.segments_10;
     report(call.grid.report, call.grid.tag, kind, int(axis), fault.value, size, name);
   }
 }

@@ -14,7 +14,7 @@ static LAUNCHER: Launcher = Launcher {
             kind: Kind::Real,
             batched: false,
             shape: &[1, 0],
-            exists: 7,
+            exists: 10,
             innermost: 1,
             zeroed: false,
             becomes: None,
@@ -23,7 +23,7 @@ static LAUNCHER: Launcher = Launcher {
             kind: Kind::Real,
             batched: false,
             shape: &[1, 0],
-            exists: 7,
+            exists: 10,
             innermost: 1,
             zeroed: false,
             becomes: None,
@@ -32,7 +32,16 @@ static LAUNCHER: Launcher = Launcher {
             kind: Kind::Real,
             batched: false,
             shape: &[1, 0],
-            exists: 7,
+            exists: 10,
+            innermost: 1,
+            zeroed: false,
+            becomes: None,
+        },
+        Temp {
+            kind: Kind::Real,
+            batched: false,
+            shape: &[1, 0],
+            exists: 3,
             innermost: 1,
             zeroed: false,
             becomes: None,
@@ -41,7 +50,7 @@ static LAUNCHER: Launcher = Launcher {
     kernels: &[
         Kernel {
             name: "op_segment_softmax_grad_cuda_0",
-            enabled: 3,
+            enabled: 4,
             measures: &[0, 1],
             tensors: &[5, 6, 7],
             grid: &[1, 0],
@@ -50,7 +59,7 @@ static LAUNCHER: Launcher = Launcher {
             lanes: &[],
             knows_lanes: true,
             prefers_single_threads: true,
-            work: 4,
+            work: 5,
             parted: None,
             sites: &[
                 Site {
@@ -79,7 +88,7 @@ static LAUNCHER: Launcher = Launcher {
         },
         Kernel {
             name: "op_segment_softmax_grad_cuda_1",
-            enabled: 3,
+            enabled: 4,
             measures: &[0, 1, 2],
             tensors: &[0, 1, 5],
             grid: &[0],
@@ -88,7 +97,7 @@ static LAUNCHER: Launcher = Launcher {
             lanes: &[],
             knows_lanes: true,
             prefers_single_threads: true,
-            work: 5,
+            work: 6,
             parted: None,
             sites: &[],
             shares: &[],
@@ -98,7 +107,7 @@ static LAUNCHER: Launcher = Launcher {
         },
         Kernel {
             name: "op_segment_softmax_grad_cuda_2",
-            enabled: 3,
+            enabled: 4,
             measures: &[0, 1, 2],
             tensors: &[0, 1, 5],
             grid: &[2, 0],
@@ -107,7 +116,7 @@ static LAUNCHER: Launcher = Launcher {
             lanes: &[],
             knows_lanes: true,
             prefers_single_threads: true,
-            work: 4,
+            work: 5,
             parted: None,
             sites: &[],
             shares: &[],
@@ -117,7 +126,7 @@ static LAUNCHER: Launcher = Launcher {
         },
         Kernel {
             name: "op_segment_softmax_grad_cuda_3",
-            enabled: 3,
+            enabled: 4,
             measures: &[0, 1, 2],
             tensors: &[0, 1, 5, 6],
             grid: &[0],
@@ -126,7 +135,7 @@ static LAUNCHER: Launcher = Launcher {
             lanes: &[],
             knows_lanes: true,
             prefers_single_threads: true,
-            work: 5,
+            work: 6,
             parted: None,
             sites: &[],
             shares: &[],
@@ -136,29 +145,10 @@ static LAUNCHER: Launcher = Launcher {
         },
         Kernel {
             name: "op_segment_softmax_grad_cuda_4",
-            enabled: 3,
+            enabled: 4,
             measures: &[0, 1, 2],
             tensors: &[0, 1, 5, 6],
             grid: &[2, 0],
-            packs_points: false,
-            packs_rows: false,
-            lanes: &[],
-            knows_lanes: true,
-            prefers_single_threads: true,
-            work: 4,
-            parted: None,
-            sites: &[],
-            shares: &[],
-            locals: &[],
-            kept: &[],
-            copies: None,
-        },
-        Kernel {
-            name: "op_segment_softmax_grad_cuda_5",
-            enabled: 3,
-            measures: &[0, 1, 2],
-            tensors: &[0, 1, 3, 5, 6, 7],
-            grid: &[0],
             packs_points: false,
             packs_rows: false,
             lanes: &[],
@@ -173,17 +163,36 @@ static LAUNCHER: Launcher = Launcher {
             copies: None,
         },
         Kernel {
-            name: "op_segment_softmax_grad_cuda_6",
-            enabled: 3,
+            name: "op_segment_softmax_grad_cuda_5",
+            enabled: 4,
             measures: &[0, 1, 2],
-            tensors: &[0, 1, 3, 5, 6, 7],
+            tensors: &[0, 1, 3, 5, 7],
+            grid: &[0],
+            packs_points: false,
+            packs_rows: false,
+            lanes: &[],
+            knows_lanes: true,
+            prefers_single_threads: true,
+            work: 6,
+            parted: None,
+            sites: &[],
+            shares: &[],
+            locals: &[],
+            kept: &[],
+            copies: None,
+        },
+        Kernel {
+            name: "op_segment_softmax_grad_cuda_6",
+            enabled: 4,
+            measures: &[0, 1, 2],
+            tensors: &[0, 1, 3, 5, 7],
             grid: &[2, 0],
             packs_points: false,
             packs_rows: false,
             lanes: &[],
             knows_lanes: true,
             prefers_single_threads: true,
-            work: 4,
+            work: 5,
             parted: None,
             sites: &[],
             shares: &[],
@@ -193,16 +202,35 @@ static LAUNCHER: Launcher = Launcher {
         },
         Kernel {
             name: "op_segment_softmax_grad_cuda_7",
-            enabled: 6,
-            measures: &[0, 1, 2],
-            tensors: &[0, 1, 3, 4, 5, 6, 7],
+            enabled: 7,
+            measures: &[0, 1],
+            tensors: &[6, 7, 8],
+            grid: &[0],
+            packs_points: false,
+            packs_rows: false,
+            lanes: &[1],
+            knows_lanes: true,
+            prefers_single_threads: true,
+            work: 8,
+            parted: None,
+            sites: &[],
+            shares: &[],
+            locals: &[],
+            kept: &[],
+            copies: None,
+        },
+        Kernel {
+            name: "op_segment_softmax_grad_cuda_8",
+            enabled: 9,
+            measures: &[0, 1, 2, 3],
+            tensors: &[0, 1, 3, 4, 5, 6, 7, 8],
             grid: &[2, 0],
             packs_points: true,
             packs_rows: false,
             lanes: &[],
             knows_lanes: true,
             prefers_single_threads: true,
-            work: 4,
+            work: 5,
             parted: None,
             sites: &[
                 Site {
@@ -241,6 +269,12 @@ static LAUNCHER: Launcher = Launcher {
                     multiples: &[],
                     is_store: false,
                 },
+                Site {
+                    slot: 8,
+                    axis: 1,
+                    multiples: &[],
+                    is_store: false,
+                },
             ],
             shares: &[],
             locals: &[],
@@ -271,6 +305,11 @@ static LAUNCHER: Launcher = Launcher {
         },
         Step {
             first: &[7],
+            choice: Choice::Always,
+            otherwise: &[],
+        },
+        Step {
+            first: &[8],
             choice: Choice::Always,
             otherwise: &[],
         },
@@ -319,19 +358,35 @@ fn measure(inputs: &Inputs) -> Outcome<Vec<u64>> {
     let v2: bool = true;
     let v3: i64 = 0;
     let v7: i64 = inputs.int(2);
-    let v39: f64 = 1.0;
-    let v71: bool = int::lt(v3, v1);
-    let v72: bool = false;
-    let v73: bool = inputs.is_wanted(0);
-    let v74: bool = if v73 { v71 } else { v72 };
-    let v75: f64 = v0 as f64;
+    let v26: f64 = 1.0;
+    let v50: bool = false;
+    let v51: f64 = v7 as f64;
+    let v52: f64 = v1 as f64;
+    let v53: f64 = v51 * v52;
+    let v54: f64 = v0 as f64;
+    let v55: f64 = v54 * v52;
+    let v56: bool = real::le(v53, v55);
+    let v57: f64 = 262144.0;
+    let v58: f64 = v57 + v55;
+    let v59: f64 = v58 + v54;
+    let v60: f64 = v59 + v55;
+    let v61: bool = real::le(v53, v60);
+    let v62: bool = if v56 { v61 } else { v50 };
+    let v101: bool = int::lt(v3, v1);
+    let v102: bool = inputs.is_wanted(0);
+    let v103: bool = if v102 { v62 } else { v50 };
+    let v104: bool = if v103 { v101 } else { v50 };
+    let v105: bool = if v104 { v62 } else { v50 };
+    let v106: bool = if v102 { v101 } else { v50 };
     inputs.check_local_size(v7, "top", 0)?;
     inputs.check_local_size(v7, "total", 0)?;
+    inputs.check_local_size(v7, "scale", 0)?;
+    inputs.check_local_size(v7, "d_scale", 0)?;
     inputs.check_local_size(v7, "d_total", 0)?;
     Ok(
         vec![
-            v1.word(), v7.word(), v0.word(), v71.word(), v39.word(), v75.word(), v74
-            .word(), v2.word()
+            v1.word(), v7.word(), v0.word(), v62.word(), v101.word(), v26.word(), v54
+            .word(), v105.word(), v51.word(), v106.word(), v2.word()
         ],
     )
 }

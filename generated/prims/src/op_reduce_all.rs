@@ -83,28 +83,32 @@ impl Body for Stage0 {
         let n = frame.size(0);
         for row in range(0, frame.rows()) {
             let (start, stop) = frame.share(0, 0, n);
-            let mut max_2 = V::Int::splat(i64::MIN);
+            let mut max_2 = i64::MIN;
             vectors::<V, S>(start, stop)
                 .each(
                     #[inline(always)]
                     |i, lanes| {
+                        if max_2 > 0 {
+                            return Ok(());
+                        }
                         x.prefetch::<V>([row, i], AHEAD);
-                        let v_4 = int::select(
-                            !real::ne(
-                                x.row([row, i], 1, lanes).load::<V>(),
-                                V::constant(0.0),
-                            ),
-                            V::Int::splat(1),
-                            V::Int::splat(0),
-                        );
                         max_2 = int::max(
                             max_2,
-                            int::select(V::mask(lanes), v_4, V::Int::splat(i64::MIN)),
+                            i64::from(
+                                (lanes
+                                    & V::lanes(
+                                        !real::ne(
+                                            x.row([row, i], 1, lanes).load::<V>(),
+                                            V::constant(0.0),
+                                        ),
+                                    ))
+                                    .any(),
+                            ),
                         );
                         Ok(())
                     },
                 )?;
-            max.at([row]).store_int::<V::Scalar>(V::reduce_int_max(max_2));
+            max.at([row]).store_int::<V::Scalar>(max_2);
         }
         Ok(())
     }
