@@ -29,6 +29,11 @@ def test_the_adapter_works_on_the_oldest_pytorch(python, oldest_torch):
     variables = {"PYTHONPATH": os.pathsep.join([str(oldest_torch), *sys.path]), "OPSMITH_FULL": "0"}
     version = python("-c", "import torch; print(torch.__version__)", **variables)
     assert version.stdout.startswith(f"{OLDEST}."), version.stderr
-    suites = ["tests/pytorch", "runtime/python/tests"]
+    # `transformers` imports the installed torchvision, which is built for the newer PyTorch.
+    suites = [
+        "tests/pytorch",
+        "runtime/python/tests",
+        "--ignore=tests/pytorch/test_model_examples.py",
+    ]
     result = python("-m", "pytest", "-q", "-p", "no:cacheprovider", *suites, cwd=ROOT, **variables)
     assert result.returncode == 0, result.stdout + result.stderr

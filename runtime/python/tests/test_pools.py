@@ -54,6 +54,8 @@ def test_pytorch_lends_its_threads_except_in_a_forked_child(fresh_process):
 @pytest.mark.parametrize("convert", [np.asarray, torch.from_numpy], ids=["numpy", "torch"])
 @pytest.mark.parametrize(("size", "releases"), [(4, False), (LARGE, True)])
 def test_only_a_long_call_lets_other_python_threads_run(ops, convert, size, releases):
+    if convert is torch.from_numpy and not releases and torch.__version__ < "2.16":
+        pytest.skip("the result is made through Python, where PyTorch releases the GIL")
     x, start, ran = convert(np.ones(size, np.float32)), threading.Event(), []
     # Freeing a tensor releases the GIL too, so the results are kept.
     kept = [ops.product(x, x)]

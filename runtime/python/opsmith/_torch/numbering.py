@@ -3,6 +3,7 @@
 A graph holds only what is the same on every rank, since ranks may share a compile cache.
 """
 
+import hashlib
 import math
 from collections.abc import Sequence
 from functools import cache
@@ -20,7 +21,11 @@ _PLACES: dict[str, list[tuple[int, int]]] = {}
 @cache
 def mesh_name(mesh: Any) -> str:
     """Also notes this rank's place in it."""
-    name: str = mesh._stable_hash()
+    if hasattr(mesh, "_stable_hash"):
+        name: str = mesh._stable_hash()
+    else:
+        # Older versions lack it. Reading the public `mesh.mesh` would make a tensor, in a trace too.
+        name = hashlib.sha256(repr((mesh._flatten_rank_map, mesh._layout)).encode()).hexdigest()
     _PLACES[name] = list(zip(mesh.get_coordinate(), mesh.shape, strict=True))
     return name
 
