@@ -24,7 +24,7 @@ def mesh_name(mesh: Any) -> str:
     if hasattr(mesh, "_stable_hash"):
         name: str = mesh._stable_hash()
     else:
-        # Older versions lack it. Reading the public `mesh.mesh` would make a tensor, in a trace too.
+        # Older versions lack it. The public `mesh.mesh` would make a tensor, in a trace too.
         name = hashlib.sha256(repr((mesh._flatten_rank_map, mesh._layout)).encode()).hexdigest()
     _PLACES[name] = list(zip(mesh.get_coordinate(), mesh.shape, strict=True))
     return name
