@@ -27,8 +27,8 @@ def usage(log):
     return int(registers), sum(map(int, spills))
 
 
-@pytest.mark.parametrize("architecture", [80, 90])
-@pytest.mark.parametrize("name", LIBRARY.names())
+@pytest.mark.parametrize("architecture", quick([90], [80, 90]))
+@pytest.mark.parametrize("name", quick(LIBRARY.names()[::2], LIBRARY.names()))
 def test_no_standard_kernel_spills(name, architecture, record_testsuite_property):
     assert programs(name), "it has no CUDA kernel"
     for entry, source in programs(name):
