@@ -22,3 +22,4 @@
         for k20 in range(n) for k21 in range(n) for k22 in range(n) for k23 in range(n)
         for k24 in range(n) for k25 in range(n) for k26 in range(n) for k27 in range(n)
         for k28 in range(n) for k29 in range(n) for k30 in range(n) for k31 in range(n))
+    d[i] = _power(x[i], -1)

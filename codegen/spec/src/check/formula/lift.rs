@@ -106,6 +106,9 @@ impl Frame {
                 "its shape depends on more than sizes and attributes",
             );
         };
+        if shape.iter().filter_map(size::constant).any(|length| length < 0) {
+            return checker.refuse_lift(local, call, "the call gives it a negative axis");
+        }
         shape = shape.into_iter().map(|axis| checker.spellings.settle(axis)).collect();
         shape.splice(self.place(), self.loops.iter().map(|it| it.length.clone()));
         if shape.len() > MAX_RANK {
