@@ -97,7 +97,7 @@ def difference(got: Tensor, want: Tensor) -> str:
         return f"has shape {tuple(got.shape)}, not {tuple(want.shape)}"
     relative = absolute = 0.0
     if got.is_floating_point() and got.numel():
-        scale = max(1.0, float(want.nan_to_num(0, 0, 0).abs().max()))
+        scale = max(1.0, float(want.double().nan_to_num(0, 0, 0).abs().max()))
         relative = torch.finfo(got.dtype).eps / 2
         absolute = scale * (1e-13 if got.dtype == torch.float64 else 1e-5)
     wrong = ~torch.isclose(got.double(), want.double(), relative, absolute, equal_nan=True)
