@@ -33,7 +33,7 @@ def test_names_beyond_ascii(framework, ops):
 
 
 def test_names_that_generated_code_might_use(framework, ops):
-    results = ops.KERNEL(call=X, _library=W, _KERNEL=2.0, _v0=1.0, f32=3.0)
+    results = ops.KERNEL(call=X, _library=W, _KERNEL=2.0, _v1=1.0, f32=3.0)
     assert_all_same([results.count, results.index], [[[21, 401], [61, 801]], [630, 1290]])
     gradients = framework.gradients(ops.KERNEL, X, W, 2.0, 1.0, 3.0)
     assert_all_same(gradients, [[[50, 500], [50, 500]], [20, 30]])
@@ -69,7 +69,7 @@ def test_names_in_a_compiled_graph(name):
 
     def model(x, w):
         y = ops.größe(ops.fn(type=x, self=w, crate=2.0, Self=3, super=True).impl, Σ=w)
-        z = ops.KERNEL(call=y, _library=w, _KERNEL=2.0, _v0=1.0, f32=3.0).count
+        z = ops.KERNEL(call=y, _library=w, _KERNEL=2.0, _v1=1.0, f32=3.0).count
         return ops.template(z, __shared__=w[:1], typename="float32")
 
     framework, compiled = by_name(name), compiled_by(name, model)

@@ -110,7 +110,7 @@ mod op_muladd;
 static OP_MULADD: abi::Op = opsmith_kernel::op(
         "muladd",
         r#"{"name":"muladd","doc":"Multiplies two tensors and adds a number.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":[],"args":[{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"c","ty":"Float","optional":false,"default":null}],"returns":[{"name":"out","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":1,"gradient":{"op":"_muladd_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Upstream":0}],"returns":[0,1],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "f6c5cf09c66099a9",
+        "161a63b36e078a31",
         &op_muladd::KERNEL,
     )
     .with_cuda(&op_muladd_cuda::ENTRY);
@@ -124,7 +124,7 @@ mod op_silu;
 static OP_SILU: abi::Op = opsmith_kernel::op(
         "silu",
         r#"{"name":"silu","doc":"The input times its own sigmoid.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":2,"gradient":{"op":"_silu_grad","args":[{"Arg":0},{"Upstream":0}],"returns":[0],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "9624203880a400ff",
+        "67afc8a2a5726c96",
         &op_silu::KERNEL,
     )
     .with_cuda(&op_silu_cuda::ENTRY);
@@ -138,7 +138,7 @@ mod op_swiglu;
 static OP_SWIGLU: abi::Op = opsmith_kernel::op(
         "swiglu",
         r#"{"name":"swiglu","doc":"The gated activation of Llama's feed-forward block.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":[],"args":[{"name":"gate","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"up","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":1,"gradient":{"op":"_swiglu_grad","args":[{"Arg":0},{"Arg":1},{"Upstream":0}],"returns":[0,1],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "fc9eb8f41a231e72",
+        "f344ac6d8e8617eb",
         &op_swiglu::KERNEL,
     )
     .with_cuda(&op_swiglu_cuda::ENTRY);
@@ -152,7 +152,7 @@ mod op_silu_and_mul;
 static OP_SILU_AND_MUL: abi::Op = opsmith_kernel::op(
         "silu_and_mul",
         r#"{"name":"silu_and_mul","doc":"Gates the second half of each row by the first.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["h"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Int":2},{"Size":0}]}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":2},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_silu_and_mul_grad","args":[{"Arg":0},{"Upstream":0}],"returns":[0],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "b3d880a6558477bb",
+        "9327f339fe2266f0",
         &op_silu_and_mul::KERNEL,
     )
     .with_cuda(&op_silu_and_mul_cuda::ENTRY);
@@ -166,7 +166,7 @@ mod op_gelu;
 static OP_GELU: abi::Op = opsmith_kernel::op(
         "gelu",
         r#"{"name":"gelu","doc":"The Gaussian error linear unit.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"approximate","ty":{"Literal":["none","tanh"]},"optional":false,"default":{"Choice":0}}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":1,"gradient":{"op":"_gelu_grad","args":[{"Arg":0},{"Arg":1},{"Upstream":0}],"returns":[0],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "1b4595d4074aabdc",
+        "9bd82734feefb6a9",
         &op_gelu::KERNEL,
     )
     .with_cuda(&op_gelu_cuda::ENTRY);
@@ -180,7 +180,7 @@ mod op_geglu;
 static OP_GEGLU: abi::Op = opsmith_kernel::op(
         "geglu",
         r#"{"name":"geglu","doc":"The gated activation of Gemma's and T5's feed-forward blocks.\n\nFor vLLM's `gelu_and_mul`, pass the two halves of each row. They are not copied.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":[],"args":[{"name":"gate","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"up","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"approximate","ty":{"Literal":["none","tanh"]},"optional":false,"default":{"Choice":0}}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":1,"gradient":{"op":"_geglu_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Upstream":0}],"returns":[0,1],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "fdd83efcce1eee52",
+        "e73c308b91383e30",
         &op_geglu::KERNEL,
     )
     .with_cuda(&op_geglu_cuda::ENTRY);
@@ -194,7 +194,7 @@ mod op_softmax;
 static OP_SOFTMAX: abi::Op = opsmith_kernel::op(
         "softmax",
         r#"{"name":"softmax","doc":"Turns each row into probabilities.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_softmax_grad","args":[{"Arg":0},{"Upstream":0}],"returns":[0],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "720de4617e7a4099",
+        "76aa6407a492f712",
         &op_softmax::KERNEL,
     )
     .with_cuda(&op_softmax_cuda::ENTRY);
@@ -208,7 +208,7 @@ mod op_dropout_add;
 static OP_DROPOUT_ADD: abi::Op = opsmith_kernel::op(
         "dropout_add",
         r#"{"name":"dropout_add","doc":"Zeroes each element with probability p, scales the others to keep the mean, and adds a residual.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"residual","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"p","ty":"Float","optional":false,"default":null},{"name":"seed","ty":"Int","optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[{"rule":{"Binary":["And",{"Compare":["LessEqual",{"FloatBits":0},{"Attr":2}]},{"Compare":["LessEqual",{"Attr":2},{"FloatBits":4607182418800017408}]}]},"text":"0 <= p <= 1"}],"grad_order":1,"gradient":{"op":"_dropout_add_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Arg":3},{"Upstream":0}],"returns":[0,1],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false,"reads_batch_index":true}"#,
-        "dc600b297e906500",
+        "11cf1e75163b14f8",
         &op_dropout_add::KERNEL,
     )
     .with_cuda(&op_dropout_add_cuda::ENTRY);
@@ -222,7 +222,7 @@ mod op_rope;
 static OP_ROPE: abi::Op = opsmith_kernel::op(
         "rope",
         r#"{"name":"rope","doc":"Rotates element i of each row with element h + i, by the given angles.\n\n`rotary_embedding` also has the interleaved layout.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["h"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Int":2},{"Size":0}]}]}},"optional":false,"default":null},{"name":"angle_cos","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"angle_sin","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Int":2},{"Size":0}]}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":2},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_rope_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Upstream":0}],"returns":[0,1,2],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "40a1eee2e39cdc08",
+        "60c7ba074d6713ac",
         &op_rope::KERNEL,
     )
     .with_cuda(&op_rope_cuda::ENTRY);
@@ -236,7 +236,7 @@ mod op_rotary_embedding;
 static OP_ROTARY_EMBEDDING: abi::Op = opsmith_kernel::op(
         "rotary_embedding",
         r#"{"name":"rotary_embedding","doc":"Rotates pairs of elements in each head of the query and the key, by each token's position.\n\nA row of the cache holds the cosines, then the sines. Elements of a head past that length are kept.\nA pair is (i, half + i) if `is_neox`, and otherwise (2 * i, 2 * i + 1).","type_vars":[{"name":"I","dtypes":["int32","int64"]},{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["heads","key_heads","max_position","half"],"args":[{"name":"positions","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"query","ty":{"Tensor":{"element":{"Var":1},"batched":true,"axes":[{"Binary":["Mul",{"Size":0},{"Attr":3}]}],"groups":[[0,[{"Size":0},{"Attr":3}]]]}},"optional":false,"default":null},{"name":"key","ty":{"Tensor":{"element":{"Var":1},"batched":true,"axes":[{"Binary":["Mul",{"Size":1},{"Attr":3}]}],"groups":[[0,[{"Size":1},{"Attr":3}]]]}},"optional":true,"default":null},{"name":"head_size","ty":"Int","optional":false,"default":null},{"name":"cos_sin_cache","ty":{"Tensor":{"element":{"Var":1},"batched":false,"axes":[{"Size":2},{"Binary":["Mul",{"Int":2},{"Size":3}]}]}},"optional":false,"default":null},{"name":"is_neox","ty":"Bool","optional":false,"default":{"Bool":true}}],"returns":[{"name":"query_out","ty":{"element":{"Var":1},"batched":true,"axes":[{"Binary":["Mul",{"Size":0},{"Attr":3}]}],"groups":[[0,[{"Size":0},{"Attr":3}]]]},"like":null,"found_axes":[]},{"name":"key_out","ty":{"element":{"Var":1},"batched":true,"axes":[{"Binary":["Mul",{"Size":1},{"Attr":3}]}],"groups":[[0,[{"Size":1},{"Attr":3}]]]},"like":null,"found_axes":[],"condition":{"rule":{"Not":{"IsNone":2}},"text":"key is not None"}}],"solve":[{"size":2,"arg":4,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":3,"arg":4,"axis":1,"scale":{"Int":2},"offset":{"Int":0}},{"size":0,"arg":1,"axis":0,"scale":{"Attr":3},"offset":{"Int":0}},{"size":1,"arg":2,"axis":0,"scale":{"Attr":3},"offset":{"Int":0}}],"requires":[{"rule":{"Compare":["Greater",{"Attr":3},{"Int":0}]},"text":"head_size > 0"},{"rule":{"Compare":["LessEqual",{"Binary":["Mul",{"Int":2},{"Size":3}]},{"Attr":3}]},"text":"2 * half <= head_size"}],"grad_order":1,"gradient":{"op":"_rotary_embedding_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Arg":3},{"Arg":4},{"Arg":5},{"Upstream":0},{"Upstream":1}],"returns":[1,2,4],"derived":true},"inplace":[[0,1],[1,2]],"unified":true,"skip_transform":[],"may_fail":true}"#,
-        "17398580a039f954",
+        "f41be21001d76b38",
         &op_rotary_embedding::KERNEL,
     )
     .with_cuda(&op_rotary_embedding_cuda::ENTRY);
@@ -250,7 +250,7 @@ mod op_merge_attn_states;
 static OP_MERGE_ATTN_STATES: abi::Op = opsmith_kernel::op(
         "merge_attn_states",
         r#"{"name":"merge_attn_states","doc":"Joins the results of attention over two sets of keys, given the log-sum-exp of each one's scores.\n\nAn infinite log-sum-exp, of either sign, marks a set with no keys, whose result is ignored. Two such give\nzeros and -inf. vLLM keeps them as (heads, tokens), so pass their transposes.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]},{"name":"S","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["d"],"args":[{"name":"prefix","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"prefix_lse","ty":{"Tensor":{"element":{"Var":1},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"suffix","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"suffix_lse","ty":{"Tensor":{"element":{"Var":1},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"out","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":null,"found_axes":[]},{"name":"lse","ty":{"element":{"Var":1},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_merge_attn_states_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Arg":3},{"Upstream":0},{"Upstream":1}],"returns":[0,1,2,3],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "c39d3b14a4b940a3",
+        "aab622c40a7fdd4a",
         &op_merge_attn_states::KERNEL,
     )
     .with_cuda(&op_merge_attn_states_cuda::ENTRY);
@@ -264,7 +264,7 @@ mod op_cross_entropy;
 static OP_CROSS_ENTROPY: abi::Op = opsmith_kernel::op(
         "cross_entropy",
         r#"{"name":"cross_entropy","doc":"The negative log probability of each row's target class, or 0 where that is `ignore_index`.\n\n`label_smoothing` moves that share of the target's weight evenly to all classes, as in PyTorch.\nWith a `softcap`, each logit first becomes `softcap * tanh(logit / softcap)`, as in Gemma 2.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]},{"name":"I","dtypes":["int32","int64"]}],"sizes":["v"],"args":[{"name":"logits","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"target","ty":{"Tensor":{"element":{"Var":1},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"ignore_index","ty":"Int","optional":false,"default":{"Int":-100}},{"name":"label_smoothing","ty":"Float","optional":false,"default":{"FloatBits":0}},{"name":"softcap","ty":"Float","optional":true,"default":"None"}],"returns":[{"name":"loss","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[{"rule":{"Binary":["And",{"Compare":["LessEqual",{"FloatBits":0},{"Attr":3}]},{"Compare":["LessEqual",{"Attr":3},{"FloatBits":4607182418800017408}]}]},"text":"0 <= label_smoothing <= 1"},{"rule":{"Binary":["Or",{"IsNone":4},{"Compare":["Greater",{"Attr":4},{"FloatBits":0}]}]},"text":"softcap is None or softcap > 0"}],"grad_order":1,"gradient":{"op":"_cross_entropy_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Arg":3},{"Arg":4},{"Upstream":0}],"returns":[0],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
-        "739491a3d6676ef7",
+        "3da3621db2fb91d7",
         &op_cross_entropy::KERNEL,
     )
     .with_cuda(&op_cross_entropy_cuda::ENTRY);
@@ -278,7 +278,7 @@ mod op_kl_div;
 static OP_KL_DIV: abi::Op = opsmith_kernel::op(
         "kl_div",
         r#"{"name":"kl_div","doc":"The Kullback-Leibler divergence KL(target || input) of each row: PyTorch's `kl_div`, summed over the classes.\n\n`input` holds log probabilities. `target` holds probabilities, or their logs if `log_target`.\nA class to which the target gives no probability adds nothing, and gets no gradient.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["v"],"args":[{"name":"input","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"target","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"log_target","ty":"Bool","optional":false,"default":{"Bool":false}}],"returns":[{"name":"loss","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_kl_div_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Upstream":0}],"returns":[0,1],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "20dc6532a96822be",
+        "49abd43cae3cade3",
         &op_kl_div::KERNEL,
     )
     .with_cuda(&op_kl_div_cuda::ENTRY);
@@ -292,7 +292,7 @@ mod op_js_div;
 static OP_JS_DIV: abi::Op = opsmith_kernel::op(
         "js_div",
         r#"{"name":"js_div","doc":"The Jensen-Shannon divergence of each pair of rows of log probabilities.\n\nIt is `beta * KL(target || m) + (1 - beta) * KL(input || m)`, where the mixture `m` takes the share\n`beta` from the target.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["v"],"args":[{"name":"input","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"target","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"beta","ty":"Float","optional":false,"default":{"FloatBits":4602678819172646912}}],"returns":[{"name":"loss","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[{"rule":{"Binary":["And",{"Compare":["Less",{"FloatBits":0},{"Attr":2}]},{"Compare":["Less",{"Attr":2},{"FloatBits":4607182418800017408}]}]},"text":"0 < beta < 1"}],"grad_order":1,"gradient":{"op":"_js_div_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Upstream":0}],"returns":[0,1],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "4e15b025f1a7a6a4",
+        "4d5345fe04934d1a",
         &op_js_div::KERNEL,
     )
     .with_cuda(&op_js_div_cuda::ENTRY);
@@ -306,7 +306,7 @@ mod op_rms_norm;
 static OP_RMS_NORM: abi::Op = opsmith_kernel::op(
         "rms_norm",
         r#"{"name":"rms_norm","doc":"Scales each row by its root mean square.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"eps","ty":"Float","optional":false,"default":{"FloatBits":4517329193108106637}}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_rms_norm_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Upstream":0}],"returns":[0,1],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "2de8d0175f098f54",
+        "527eeee4acc72f58",
         &op_rms_norm::KERNEL,
     )
     .with_cuda(&op_rms_norm_cuda::ENTRY);
@@ -320,7 +320,7 @@ mod op_add_rms_norm;
 static OP_ADD_RMS_NORM: abi::Op = opsmith_kernel::op(
         "add_rms_norm",
         r#"{"name":"add_rms_norm","doc":"Adds a residual, then scales each row of the sum by its root mean square.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"residual","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"eps","ty":"Float","optional":false,"default":{"FloatBits":4517329193108106637}}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":null,"found_axes":[]},{"name":"total","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_add_rms_norm_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Arg":3},{"Upstream":0},{"Upstream":1}],"returns":[0,1,2],"derived":true},"inplace":[[0,0],[1,1]],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "fd531a7951c1e0f2",
+        "b541642c328aa116",
         &op_add_rms_norm::KERNEL,
     )
     .with_cuda(&op_add_rms_norm_cuda::ENTRY);
@@ -334,7 +334,7 @@ mod op_layer_norm;
 static OP_LAYER_NORM: abi::Op = opsmith_kernel::op(
         "layer_norm",
         r#"{"name":"layer_norm","doc":"Gives each row zero mean and unit variance, then scales and shifts it.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"bias","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]}},"optional":true,"default":"None"},{"name":"eps","ty":"Float","optional":false,"default":{"FloatBits":4532020583610935537}}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_layer_norm_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Arg":3},{"Upstream":0}],"returns":[0,1,2],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "b597055ee5a880cb",
+        "238d9578457aea91",
         &op_layer_norm::KERNEL,
     )
     .with_cuda(&op_layer_norm_cuda::ENTRY);
@@ -348,7 +348,7 @@ mod op_llama_rms_norm;
 static OP_LLAMA_RMS_NORM: abi::Op = opsmith_kernel::op(
         "llama_rms_norm",
         r#"{"name":"llama_rms_norm","doc":"Scales each row by its root mean square, and rounds it to its dtype before the weight, as `LlamaRMSNorm` does.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"eps","ty":"Float","optional":false,"default":{"FloatBits":4517329193108106637}}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_llama_rms_norm_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Upstream":0}],"returns":[0,1],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "0aa2071b86e9d946",
+        "f9d62bd97042494f",
         &op_llama_rms_norm::KERNEL,
     )
     .with_cuda(&op_llama_rms_norm_cuda::ENTRY);
@@ -362,7 +362,7 @@ mod op_group_norm;
 static OP_GROUP_NORM: abi::Op = opsmith_kernel::op(
         "group_norm",
         r#"{"name":"group_norm","doc":"Gives each group of channels zero mean and unit variance, then scales and shifts each channel.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["per","n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Attr":1},{"Size":0}]},{"Size":1}],"groups":[[0,[{"Attr":1},{"Size":0}]]]}},"optional":false,"default":null},{"name":"groups","ty":"Int","optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Binary":["Mul",{"Attr":1},{"Size":0}]}],"groups":[[0,[{"Attr":1},{"Size":0}]]]}},"optional":false,"default":null},{"name":"bias","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Binary":["Mul",{"Attr":1},{"Size":0}]}],"groups":[[0,[{"Attr":1},{"Size":0}]]]}},"optional":false,"default":null},{"name":"eps","ty":"Float","optional":false,"default":{"FloatBits":4532020583610935537}}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Attr":1},{"Size":0}]},{"Size":1}],"groups":[[0,[{"Attr":1},{"Size":0}]]]},"like":null,"found_axes":[]}],"solve":[{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}},{"size":0,"arg":0,"axis":0,"scale":{"Attr":1},"offset":{"Int":0}}],"requires":[{"rule":{"Compare":["Greater",{"Attr":1},{"Int":0}]},"text":"groups > 0"}],"grad_order":1,"gradient":{"op":"_group_norm_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Arg":3},{"Arg":4},{"Upstream":0}],"returns":[0,2,3],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "260f7e3f38fe86a1",
+        "e1af777fa37c2b11",
         &op_group_norm::KERNEL,
     )
     .with_cuda(&op_group_norm_cuda::ENTRY);
@@ -376,7 +376,7 @@ mod op_mixed_rms_norm;
 static OP_MIXED_RMS_NORM: abi::Op = opsmith_kernel::op(
         "mixed_rms_norm",
         r#"{"name":"mixed_rms_norm","doc":"`rms_norm` with a result in the dtype of `x`, whatever that of the weight.\n\nIt scales by `offset + weight`. Gemma's norm has an offset of 1.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]},{"name":"W","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":1},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"eps","ty":"Float","optional":false,"default":{"FloatBits":4517329193108106637}},{"name":"offset","ty":"Float","optional":false,"default":{"FloatBits":0}}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_mixed_rms_norm_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Arg":3},{"Upstream":0}],"returns":[0,1],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "4adfcded8eb6a5ef",
+        "5c9fef31ed09663e",
         &op_mixed_rms_norm::KERNEL,
     )
     .with_cuda(&op_mixed_rms_norm_cuda::ENTRY);
@@ -390,7 +390,7 @@ mod op_mixed_add_rms_norm;
 static OP_MIXED_ADD_RMS_NORM: abi::Op = opsmith_kernel::op(
         "mixed_add_rms_norm",
         r#"{"name":"mixed_add_rms_norm","doc":"`add_rms_norm` with results in the dtype of the activations, whatever that of the weight.\n\nIt scales by `offset + weight`.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]},{"name":"W","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"residual","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":1},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"eps","ty":"Float","optional":false,"default":{"FloatBits":4517329193108106637}},{"name":"offset","ty":"Float","optional":false,"default":{"FloatBits":0}}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":null,"found_axes":[]},{"name":"total","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_mixed_add_rms_norm_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Arg":3},{"Arg":4},{"Upstream":0},{"Upstream":1}],"returns":[0,1,2],"derived":true},"inplace":[[0,0],[1,1]],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "b125c8da407e3373",
+        "db366d3bc890c87a",
         &op_mixed_add_rms_norm::KERNEL,
     )
     .with_cuda(&op_mixed_add_rms_norm_cuda::ENTRY);
@@ -404,7 +404,7 @@ mod op_mixed_layer_norm;
 static OP_MIXED_LAYER_NORM: abi::Op = opsmith_kernel::op(
         "mixed_layer_norm",
         r#"{"name":"mixed_layer_norm","doc":"`layer_norm` with a result in the dtype of `x`, whatever that of the weight and the bias.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]},{"name":"W","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":1},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"bias","ty":{"Tensor":{"element":{"Var":1},"batched":false,"axes":[{"Size":0}]}},"optional":true,"default":"None"},{"name":"eps","ty":"Float","optional":false,"default":{"FloatBits":4532020583610935537}}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_mixed_layer_norm_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Arg":3},{"Upstream":0}],"returns":[0,1,2],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "eb2a102be76670a7",
+        "319d0d846f2945cc",
         &op_mixed_layer_norm::KERNEL,
     )
     .with_cuda(&op_mixed_layer_norm_cuda::ENTRY);
@@ -418,7 +418,7 @@ mod op_adamw_step;
 static OP_ADAMW_STEP: abi::Op = opsmith_kernel::op(
         "adamw_step",
         r#"{"name":"adamw_step","doc":"One step of `torch.optim.AdamW`. The first has `step=1`, and averages of zero.\n\nThe averages may have another dtype than the parameter, such as float32 beside bfloat16.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]},{"name":"S","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":[],"args":[{"name":"param","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"grad","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"exp_avg","ty":{"Tensor":{"element":{"Var":1},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"exp_avg_sq","ty":{"Tensor":{"element":{"Var":1},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"step","ty":"Int","optional":false,"default":null},{"name":"lr","ty":"Float","optional":false,"default":{"FloatBits":4562254508917369340}},{"name":"beta1","ty":"Float","optional":false,"default":{"FloatBits":4606281698874543309}},{"name":"beta2","ty":"Float","optional":false,"default":{"FloatBits":4607173411600762667}},{"name":"eps","ty":"Float","optional":false,"default":{"FloatBits":4487126258331716666}},{"name":"weight_decay","ty":"Float","optional":false,"default":{"FloatBits":4576918229304087675}}],"returns":[{"name":"param_out","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]},{"name":"exp_avg_out","ty":{"element":{"Var":1},"batched":true,"axes":[]},"like":null,"found_axes":[]},{"name":"exp_avg_sq_out","ty":{"element":{"Var":1},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[{"rule":{"Compare":["Greater",{"Attr":4},{"Int":0}]},"text":"step > 0"},{"rule":{"Binary":["And",{"Compare":["LessEqual",{"FloatBits":0},{"Attr":6}]},{"Compare":["Less",{"Attr":6},{"FloatBits":4607182418800017408}]}]},"text":"0 <= beta1 < 1"},{"rule":{"Binary":["And",{"Compare":["LessEqual",{"FloatBits":0},{"Attr":7}]},{"Compare":["Less",{"Attr":7},{"FloatBits":4607182418800017408}]}]},"text":"0 <= beta2 < 1"}],"grad_order":0,"gradient":null,"inplace":[[0,0],[1,2],[2,3]],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "a337d19509e9a6a3",
+        "f4b70888d259b96e",
         &op_adamw_step::KERNEL,
     )
     .with_cuda(&op_adamw_step_cuda::ENTRY);
@@ -432,7 +432,7 @@ mod op_gaussian_sum;
 static OP_GAUSSIAN_SUM: abi::Op = opsmith_kernel::op(
         "gaussian_sum",
         r#"{"name":"gaussian_sum","doc":"Sums weighted Gaussians at each query point, without the n-by-m matrix.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n","d","m"],"args":[{"name":"query","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"centre","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":2},{"Size":1}]}},"optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":2}]}},"optional":false,"default":null},{"name":"sigma","ty":"Float","optional":false,"default":{"FloatBits":4607182418800017408}}],"returns":[{"name":"out","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}},{"size":2,"arg":1,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_gaussian_sum_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Arg":3},{"Upstream":0}],"returns":[0,1,2],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "25200c230d0fdf5b",
+        "c6e3903470c37d69",
         &op_gaussian_sum::KERNEL,
     )
     .with_cuda(&op_gaussian_sum_cuda::ENTRY);
@@ -446,7 +446,7 @@ mod op_segment_sum;
 static OP_SEGMENT_SUM: abi::Op = opsmith_kernel::op(
         "segment_sum",
         r#"{"name":"segment_sum","doc":"Adds each row into the segment that its id names.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]},{"name":"I","dtypes":["int32","int64"]}],"sizes":["n","d"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"ids","ty":{"Tensor":{"element":{"Var":1},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"segments","ty":"Int","optional":false,"default":null}],"returns":[{"name":"out","ty":{"element":{"Var":0},"batched":false,"axes":[{"Attr":2},{"Size":1}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_segment_sum_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Upstream":0}],"returns":[0],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
-        "70c43f747a56ce93",
+        "24880d95006e72cd",
         &op_segment_sum::KERNEL,
     )
     .with_cuda(&op_segment_sum_cuda::ENTRY);
@@ -460,7 +460,7 @@ mod op_scatter_max;
 static OP_SCATTER_MAX: abi::Op = opsmith_kernel::op(
         "scatter_max",
         r#"{"name":"scatter_max","doc":"The largest of the rows that each segment's id names, or -inf where there is none.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]},{"name":"I","dtypes":["int32","int64"]}],"sizes":["n","d"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"ids","ty":{"Tensor":{"element":{"Var":1},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"segments","ty":"Int","optional":false,"default":null}],"returns":[{"name":"out","ty":{"element":{"Var":0},"batched":false,"axes":[{"Attr":2},{"Size":1}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_scatter_max_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Upstream":0}],"returns":[0],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
-        "69922348d7efd36d",
+        "8e3ef741b5572aed",
         &op_scatter_max::KERNEL,
     )
     .with_cuda(&op_scatter_max_cuda::ENTRY);
@@ -474,7 +474,7 @@ mod op_segment_softmax;
 static OP_SEGMENT_SOFTMAX: abi::Op = opsmith_kernel::op(
         "segment_softmax",
         r#"{"name":"segment_softmax","doc":"A softmax down each column, among the rows that have the same id. The ids need not be sorted.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]},{"name":"I","dtypes":["int32","int64"]}],"sizes":["n","d"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"ids","ty":{"Tensor":{"element":{"Var":1},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"segments","ty":"Int","optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_segment_softmax_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Upstream":0}],"returns":[0],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
-        "7c4a1c36451767dc",
+        "3e76c42ad47a072b",
         &op_segment_softmax::KERNEL,
     )
     .with_cuda(&op_segment_softmax_cuda::ENTRY);
@@ -488,7 +488,7 @@ mod op_quantize_rows;
 static OP_QUANTIZE_ROWS: abi::Op = opsmith_kernel::op(
         "quantize_rows",
         r#"{"name":"quantize_rows","doc":"Rounds each row to int8, with one scale a row.","type_vars":[{"name":"T","dtypes":["float32","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"q","ty":{"element":{"Fixed":"int8"},"batched":true,"axes":[{"Size":0}]},"like":null,"found_axes":[]},{"name":"scale","ty":{"element":{"Fixed":"float32"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "fc3b2d9cdcbb0c08",
+        "fd6a9d6ef716d44a",
         &op_quantize_rows::KERNEL,
     )
     .with_cuda(&op_quantize_rows_cuda::ENTRY);
@@ -502,7 +502,7 @@ mod op_quantize_groups_int8;
 static OP_QUANTIZE_GROUPS_INT8: abi::Op = opsmith_kernel::op(
         "quantize_groups_int8",
         r#"{"name":"quantize_groups_int8","doc":"Rounds each group of a row to int8, with one scale a group.","type_vars":[{"name":"T","dtypes":["float32","bfloat16","float16"]}],"sizes":["groups"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Size":0},{"Attr":1}]}],"groups":[[0,[{"Size":0},{"Attr":1}]]]}},"optional":false,"default":null},{"name":"group_size","ty":"Int","optional":false,"default":null}],"returns":[{"name":"q","ty":{"element":{"Fixed":"int8"},"batched":true,"axes":[{"Binary":["Mul",{"Size":0},{"Attr":1}]}],"groups":[[0,[{"Size":0},{"Attr":1}]]]},"like":null,"found_axes":[]},{"name":"scale","ty":{"element":{"Fixed":"float32"},"batched":true,"axes":[{"Size":0}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Attr":1},"offset":{"Int":0}}],"requires":[{"rule":{"Compare":["Greater",{"Attr":1},{"Int":0}]},"text":"group_size > 0"}],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "eccbf04e9cfb7ecd",
+        "f190d856dc47cb93",
         &op_quantize_groups_int8::KERNEL,
     )
     .with_cuda(&op_quantize_groups_int8_cuda::ENTRY);
@@ -516,7 +516,7 @@ mod op_quantize_groups_fp8;
 static OP_QUANTIZE_GROUPS_FP8: abi::Op = opsmith_kernel::op(
         "quantize_groups_fp8",
         r#"{"name":"quantize_groups_fp8","doc":"Rounds each group of a row to an 8-bit float, with one scale a group.","type_vars":[{"name":"Q","dtypes":["float8_e4m3fn","float8_e5m2"]},{"name":"T","dtypes":["float32","bfloat16","float16"]}],"sizes":["groups"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":1},"batched":true,"axes":[{"Binary":["Mul",{"Size":0},{"Attr":1}]}],"groups":[[0,[{"Size":0},{"Attr":1}]]]}},"optional":false,"default":null},{"name":"group_size","ty":"Int","optional":false,"default":null},{"name":"out_dtype","ty":{"DType":0},"optional":false,"default":{"Choice":0}}],"returns":[{"name":"q","ty":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Size":0},{"Attr":1}]}],"groups":[[0,[{"Size":0},{"Attr":1}]]]},"like":null,"found_axes":[]},{"name":"scale","ty":{"element":{"Fixed":"float32"},"batched":true,"axes":[{"Size":0}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Attr":1},"offset":{"Int":0}}],"requires":[{"rule":{"Compare":["Greater",{"Attr":1},{"Int":0}]},"text":"group_size > 0"}],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "988bac30e8d1ff01",
+        "3ddac1acffc4499d",
         &op_quantize_groups_fp8::KERNEL,
     )
     .with_cuda(&op_quantize_groups_fp8_cuda::ENTRY);
@@ -530,7 +530,7 @@ mod op_unpack_int4;
 static OP_UNPACK_INT4: abi::Op = opsmith_kernel::op(
         "unpack_int4",
         r#"{"name":"unpack_int4","doc":"Unpacks two weights from each byte, low bits first. A code c stands for (c - 8) times its group's scale.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["groups","per"],"args":[{"name":"packed","ty":{"Tensor":{"element":{"Fixed":"uint8"},"batched":true,"axes":[{"Binary":["Mul",{"Size":0},{"Size":1}]}],"groups":[[0,[{"Size":0},{"Size":1}]]]}},"optional":false,"default":null},{"name":"scale","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"weight","ty":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Size":0},{"Binary":["Mul",{"Int":2},{"Size":1}]}]}],"groups":[[0,[{"Size":0},{"Binary":["Mul",{"Int":2},{"Size":1}]}]]]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":1,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":0,"scale":{"Size":0},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_unpack_int4_grad","args":[{"Arg":0},{"Arg":1},{"Upstream":0}],"returns":[1],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "7812c0e4c6783472",
+        "f5482af689a3b608",
         &op_unpack_int4::KERNEL,
     )
     .with_cuda(&op_unpack_int4_cuda::ENTRY);
@@ -544,7 +544,7 @@ mod op_causal_conv1d;
 static OP_CAUSAL_CONV1D: abi::Op = opsmith_kernel::op(
         "causal_conv1d",
         r#"{"name":"causal_conv1d","doc":"Filters each channel over its own past.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["channels","steps","width"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":2}]}},"optional":false,"default":null},{"name":"bias","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}},{"size":2,"arg":1,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_causal_conv1d_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Upstream":0}],"returns":[0,1,2],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "2f7c19928036d301",
+        "6b31dfdfbd72f49f",
         &op_causal_conv1d::KERNEL,
     )
     .with_cuda(&op_causal_conv1d_cuda::ENTRY);
@@ -558,7 +558,7 @@ mod op_avg_pool1d;
 static OP_AVG_POOL1D: abi::Op = opsmith_kernel::op(
         "avg_pool1d",
         r#"{"name":"avg_pool1d","doc":"Averages windows along the last axis.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"size","ty":"Int","optional":false,"default":null},{"name":"stride","ty":"Int","optional":false,"default":{"Int":1}}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Add",{"Binary":["FloorDiv",{"Binary":["Sub",{"Size":0},{"Attr":1}]},{"Attr":2}]},{"Int":1}]}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[{"rule":{"Compare":["Greater",{"Attr":2},{"Int":0}]},"text":"stride > 0"},{"rule":{"Binary":["And",{"Compare":["Less",{"Int":0},{"Attr":1}]},{"Compare":["LessEqual",{"Attr":1},{"Size":0}]}]},"text":"0 < size <= n"}],"grad_order":1,"gradient":{"op":"_avg_pool1d_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Upstream":0}],"returns":[0],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
-        "842d1151078118c9",
+        "670670eaea3d2a71",
         &op_avg_pool1d::KERNEL,
     )
     .with_cuda(&op_avg_pool1d_cuda::ENTRY);
@@ -572,7 +572,7 @@ mod op_lfilter;
 static OP_LFILTER: abi::Op = opsmith_kernel::op(
         "lfilter",
         r#"{"name":"lfilter","doc":"Filters each row by the transfer function with numerator b and denominator a, as SciPy's does.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["taps","order","n"],"args":[{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Binary":["Add",{"Size":1},{"Int":1}]}]}},"optional":false,"default":null},{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":2}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":2}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":1,"axis":0,"scale":{"Int":1},"offset":{"Int":1}},{"size":2,"arg":2,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_lfilter_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Upstream":0}],"returns":[0,1,2],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "cc7a92886e82a275",
+        "d27a282bb78acefc",
         &op_lfilter::KERNEL,
     )
     .with_cuda(&op_lfilter_cuda::ENTRY);
@@ -586,7 +586,7 @@ mod op_linear_scan;
 static OP_LINEAR_SCAN: abi::Op = opsmith_kernel::op(
         "linear_scan",
         r#"{"name":"linear_scan","doc":"The gated running sum h[t] = a[t] * h[t - 1] + b[t], for each channel.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["steps","channels"],"args":[{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"h","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_linear_scan_grad","args":[{"Arg":0},{"Arg":1},{"Upstream":0}],"returns":[0,1],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "0788438c6c1c8a40",
+        "2e673fbd279be14c",
         &op_linear_scan::KERNEL,
     )
     .with_cuda(&op_linear_scan_cuda::ENTRY);
@@ -600,7 +600,7 @@ mod op_selective_scan;
 static OP_SELECTIVE_SCAN: abi::Op = opsmith_kernel::op(
         "selective_scan",
         r#"{"name":"selective_scan","doc":"Mamba's state-space recurrence.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["steps","channels","states"],"args":[{"name":"u","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"delta","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":1},{"Size":2}]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":2}]}},"optional":false,"default":null},{"name":"c","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":2}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}},{"size":2,"arg":2,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_selective_scan_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Arg":3},{"Arg":4},{"Upstream":0}],"returns":[0,1,2,3,4],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "23656177a4c1068b",
+        "44337316b75d3e65",
         &op_selective_scan::KERNEL,
     )
     .with_cuda(&op_selective_scan_cuda::ENTRY);
@@ -614,7 +614,7 @@ mod op_lstm;
 static OP_LSTM: abi::Op = opsmith_kernel::op(
         "lstm",
         r#"{"name":"lstm","doc":"An LSTM layer's hidden and cell states at each step.\n\n`x` is the input times its weights, plus both biases. The gates are in PyTorch's order: input, forget, cell, output.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["steps","hidden"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Binary":["Mul",{"Int":4},{"Size":1}]}],"groups":[[1,[{"Int":4},{"Size":1}]]]}},"optional":false,"default":null},{"name":"weight_hh","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Binary":["Mul",{"Int":4},{"Size":1}]},{"Size":1}],"groups":[[0,[{"Int":4},{"Size":1}]]]}},"optional":false,"default":null},{"name":"h0","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":1}]}},"optional":false,"default":null},{"name":"c0","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"h","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]},"like":null,"found_axes":[]},{"name":"c","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":4},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_lstm_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Arg":3},{"Upstream":0},{"Upstream":1}],"returns":[0,1,2,3],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "0e95ad90ef2049ff",
+        "5dacf485f338ab1a",
         &op_lstm::KERNEL,
     )
     .with_cuda(&op_lstm_cuda::ENTRY);
@@ -628,7 +628,7 @@ mod op_dtw;
 static OP_DTW: abi::Op = opsmith_kernel::op(
         "dtw",
         r#"{"name":"dtw","doc":"The cost of the cheapest monotone path through a cost matrix.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n","m"],"args":[{"name":"cost","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"total","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[{"rule":{"Compare":["Greater",{"Size":0},{"Int":0}]},"text":"n > 0"},{"rule":{"Compare":["Greater",{"Size":1},{"Int":0}]},"text":"m > 0"}],"grad_order":1,"gradient":{"op":"_dtw_grad","args":[{"Arg":0},{"Upstream":0}],"returns":[0],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "70d1c5031ded872f",
+        "b11198a779c275ac",
         &op_dtw::KERNEL,
     )
     .with_cuda(&op_dtw_cuda::ENTRY);
@@ -642,7 +642,7 @@ mod op_soft_dtw;
 static OP_SOFT_DTW: abi::Op = opsmith_kernel::op(
         "soft_dtw",
         r#"{"name":"soft_dtw","doc":"`dtw` with a soft minimum: -gamma times the log of the sum, over all paths, of exp(-cost / gamma).\n\nIts gradient is the expected alignment. An infinite cost rules a cell out.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n","m"],"args":[{"name":"cost","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"gamma","ty":"Float","optional":false,"default":{"FloatBits":4607182418800017408}}],"returns":[{"name":"total","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[{"rule":{"Compare":["Greater",{"Size":0},{"Int":0}]},"text":"n > 0"},{"rule":{"Compare":["Greater",{"Size":1},{"Int":0}]},"text":"m > 0"},{"rule":{"Compare":["Greater",{"Attr":1},{"FloatBits":0}]},"text":"gamma > 0"}],"grad_order":1,"gradient":{"op":"_soft_dtw_grad","args":[{"Arg":0},{"Arg":1},{"Upstream":0}],"returns":[0],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "9c5b9a1c9f7cb124",
+        "a6928a29d7096a65",
         &op_soft_dtw::KERNEL,
     )
     .with_cuda(&op_soft_dtw_cuda::ENTRY);
@@ -656,7 +656,7 @@ mod op_box_iou;
 static OP_BOX_IOU: abi::Op = opsmith_kernel::op(
         "box_iou",
         r#"{"name":"box_iou","doc":"Intersection over union of every pair of (x1, y1, x2, y2) boxes.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n","m"],"args":[{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Int":4}]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":1},{"Int":4}]}},"optional":false,"default":null}],"returns":[{"name":"iou","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":1,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":1,"gradient":{"op":"_box_iou_grad","args":[{"Arg":0},{"Arg":1},{"Upstream":0}],"returns":[0,1],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "36ace482782cc3ee",
+        "4804ebc276dcf883",
         &op_box_iou::KERNEL,
     )
     .with_cuda(&op_box_iou_cuda::ENTRY);
@@ -670,7 +670,7 @@ mod op_nms;
 static OP_NMS: abi::Op = opsmith_kernel::op(
         "nms",
         r#"{"name":"nms","doc":"Non-maximum suppression of (x1, y1, x2, y2) boxes. `keep[:count]` is the result of torchvision's `nms`.\n\n`keep` lists the boxes that survive, best score first, and then -1s, so its shape does not depend on the data.\nOf equal scores, the first box wins. The time grows with the square of `n`.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"boxes","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Int":4}]}},"optional":false,"default":null},{"name":"scores","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"iou_threshold","ty":"Float","optional":false,"default":null}],"returns":[{"name":"keep","ty":{"element":{"Fixed":"int64"},"batched":true,"axes":[{"Size":0}]},"like":null,"found_axes":[]},{"name":"count","ty":{"element":{"Fixed":"int64"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
-        "ebe10e577c283acf",
+        "91cbd0acfa73b514",
         &op_nms::KERNEL,
     )
     .with_cuda(&op_nms_cuda::ENTRY);
@@ -684,7 +684,7 @@ mod op_grid_sample;
 static OP_GRID_SAMPLE: abi::Op = opsmith_kernel::op(
         "grid_sample",
         r#"{"name":"grid_sample","doc":"Samples an image bilinearly at each (x, y) of a grid, as PyTorch's `grid_sample` does.\n\n-1 and 1 are the image's edges, or the centres of its outer pixels if `align_corners`.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["channels","height","width","out_height","out_width"],"args":[{"name":"input","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1},{"Size":2}]}},"optional":false,"default":null},{"name":"grid","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":3},{"Size":4},{"Int":2}]}},"optional":false,"default":null},{"name":"padding_mode","ty":{"Literal":["zeros","border","reflection"]},"optional":false,"default":{"Choice":0}},{"name":"align_corners","ty":"Bool","optional":false,"default":{"Bool":false}}],"returns":[{"name":"out","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":3},{"Size":4}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}},{"size":2,"arg":0,"axis":2,"scale":{"Int":1},"offset":{"Int":0}},{"size":3,"arg":1,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":4,"arg":1,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[{"rule":{"Compare":["Greater",{"Size":1},{"Int":0}]},"text":"height > 0"},{"rule":{"Compare":["Greater",{"Size":2},{"Int":0}]},"text":"width > 0"}],"grad_order":1,"gradient":{"op":"_grid_sample_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Arg":3},{"Upstream":0}],"returns":[0,1],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
-        "0f0926c590c0b0cb",
+        "98dbaf81c17f7498",
         &op_grid_sample::KERNEL,
     )
     .with_cuda(&op_grid_sample_cuda::ENTRY);
@@ -698,7 +698,7 @@ mod op_roi_align;
 static OP_ROI_ALIGN: abi::Op = opsmith_kernel::op(
         "roi_align",
         r#"{"name":"roi_align","doc":"Averages bilinear samples in each bin of each (image, x1, y1, x2, y2) box, as torchvision's does.\n\nThe boxes are constants: their gradient is zero.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["images","channels","height","width","n"],"args":[{"name":"input","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1},{"Size":2},{"Size":3}]}},"optional":false,"default":null},{"name":"boxes","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":4},{"Int":5}]}},"optional":false,"default":null},{"name":"out_height","ty":"Int","optional":false,"default":null},{"name":"out_width","ty":"Int","optional":false,"default":null},{"name":"spatial_scale","ty":"Float","optional":false,"default":{"FloatBits":4607182418800017408}},{"name":"sampling_ratio","ty":"Int","optional":false,"default":{"Int":-1}},{"name":"aligned","ty":"Bool","optional":false,"default":{"Bool":false}}],"returns":[{"name":"out","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":4},{"Size":1},{"Attr":2},{"Attr":3}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}},{"size":2,"arg":0,"axis":2,"scale":{"Int":1},"offset":{"Int":0}},{"size":3,"arg":0,"axis":3,"scale":{"Int":1},"offset":{"Int":0}},{"size":4,"arg":1,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[{"rule":{"Compare":["Greater",{"Size":2},{"Int":0}]},"text":"height > 0"},{"rule":{"Compare":["Greater",{"Size":3},{"Int":0}]},"text":"width > 0"}],"grad_order":1,"gradient":{"op":"_roi_align_grad","args":[{"Arg":0},{"Arg":1},{"Arg":2},{"Arg":3},{"Arg":4},{"Arg":5},{"Arg":6},{"Upstream":0}],"returns":[0,1],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
-        "0555e03b5a566752",
+        "88f87af616c3a0e7",
         &op_roi_align::KERNEL,
     )
     .with_cuda(&op_roi_align_cuda::ENTRY);
@@ -712,7 +712,7 @@ mod op_muladd_grad;
 static OP_MULADD_GRAD: abi::Op = opsmith_kernel::op(
         "_muladd_grad",
         r#"{"name":"_muladd_grad","doc":"The gradient of muladd.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":[],"args":[{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"c","ty":"Float","optional":false,"default":null},{"name":"grad_out","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"grad_a","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":0,"found_axes":[]},{"name":"grad_b","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":1,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "ad91f11a7dd3c1f4",
+        "06dc6d3a71df4f41",
         &op_muladd_grad::KERNEL,
     )
     .with_cuda(&op_muladd_grad_cuda::ENTRY);
@@ -726,7 +726,7 @@ mod op_silu_grad;
 static OP_SILU_GRAD: abi::Op = opsmith_kernel::op(
         "_silu_grad",
         r#"{"name":"_silu_grad","doc":"The gradient of silu.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":0,"found_axes":[]}],"solve":[],"requires":[],"grad_order":1,"gradient":{"op":"_silu_grad_grad","args":[{"Arg":0},{"Arg":1},{"Upstream":0}],"returns":[0,1],"derived":true},"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "97ff9a1b5f10c6ce",
+        "3d913fad81c97b67",
         &op_silu_grad::KERNEL,
     )
     .with_cuda(&op_silu_grad_cuda::ENTRY);
@@ -740,7 +740,7 @@ mod op_swiglu_grad;
 static OP_SWIGLU_GRAD: abi::Op = opsmith_kernel::op(
         "_swiglu_grad",
         r#"{"name":"_swiglu_grad","doc":"The gradient of swiglu.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":[],"args":[{"name":"gate","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"up","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"grad_gate","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":0,"found_axes":[]},{"name":"grad_up","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":1,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "9b1276eea1b6f1c5",
+        "cc78ec3b885e9653",
         &op_swiglu_grad::KERNEL,
     )
     .with_cuda(&op_swiglu_grad_cuda::ENTRY);
@@ -754,7 +754,7 @@ mod op_silu_and_mul_grad;
 static OP_SILU_AND_MUL_GRAD: abi::Op = opsmith_kernel::op(
         "_silu_and_mul_grad",
         r#"{"name":"_silu_and_mul_grad","doc":"The gradient of silu_and_mul.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["h"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Int":2},{"Size":0}]}]}},"optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Int":2},{"Size":0}]}]},"like":0,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":2},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "439a47173ad41389",
+        "5830c410b4befc56",
         &op_silu_and_mul_grad::KERNEL,
     )
     .with_cuda(&op_silu_and_mul_grad_cuda::ENTRY);
@@ -768,7 +768,7 @@ mod op_gelu_grad;
 static OP_GELU_GRAD: abi::Op = opsmith_kernel::op(
         "_gelu_grad",
         r#"{"name":"_gelu_grad","doc":"The gradient of gelu.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"approximate","ty":{"Literal":["none","tanh"]},"optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":0,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "ba1aad5b3d87130c",
+        "76305675009cd2db",
         &op_gelu_grad::KERNEL,
     )
     .with_cuda(&op_gelu_grad_cuda::ENTRY);
@@ -782,7 +782,7 @@ mod op_geglu_grad;
 static OP_GEGLU_GRAD: abi::Op = opsmith_kernel::op(
         "_geglu_grad",
         r#"{"name":"_geglu_grad","doc":"The gradient of geglu.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":[],"args":[{"name":"gate","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"up","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"approximate","ty":{"Literal":["none","tanh"]},"optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"grad_gate","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":0,"found_axes":[]},{"name":"grad_up","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":1,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "bb5616889225d946",
+        "53b9b26003597fd9",
         &op_geglu_grad::KERNEL,
     )
     .with_cuda(&op_geglu_grad_cuda::ENTRY);
@@ -796,7 +796,7 @@ mod op_softmax_grad;
 static OP_SOFTMAX_GRAD: abi::Op = opsmith_kernel::op(
         "_softmax_grad",
         r#"{"name":"_softmax_grad","doc":"The gradient of softmax.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":0,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "7eaa0e2a45bd1c49",
+        "d6c49f3aee93621a",
         &op_softmax_grad::KERNEL,
     )
     .with_cuda(&op_softmax_grad_cuda::ENTRY);
@@ -810,7 +810,7 @@ mod op_dropout_add_grad;
 static OP_DROPOUT_ADD_GRAD: abi::Op = opsmith_kernel::op(
         "_dropout_add_grad",
         r#"{"name":"_dropout_add_grad","doc":"The gradient of dropout_add.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"residual","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"p","ty":"Float","optional":false,"default":null},{"name":"seed","ty":"Int","optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":0,"found_axes":[]},{"name":"grad_residual","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":1,"found_axes":[]}],"solve":[],"requires":[{"rule":{"Binary":["And",{"Compare":["LessEqual",{"FloatBits":0},{"Attr":2}]},{"Compare":["LessEqual",{"Attr":2},{"FloatBits":4607182418800017408}]}]},"text":"0 <= p <= 1"}],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false,"reads_batch_index":true}"#,
-        "f71b067939fe55ce",
+        "2c00c8e2b09094b3",
         &op_dropout_add_grad::KERNEL,
     )
     .with_cuda(&op_dropout_add_grad_cuda::ENTRY);
@@ -824,7 +824,7 @@ mod op_rope_grad;
 static OP_ROPE_GRAD: abi::Op = opsmith_kernel::op(
         "_rope_grad",
         r#"{"name":"_rope_grad","doc":"The gradient of rope.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["h"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Int":2},{"Size":0}]}]}},"optional":false,"default":null},{"name":"angle_cos","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"angle_sin","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Int":2},{"Size":0}]}]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Int":2},{"Size":0}]}]},"like":0,"found_axes":[]},{"name":"grad_angle_cos","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":1,"found_axes":[]},{"name":"grad_angle_sin","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":2,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":2},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "4f091ed50a9127fe",
+        "0f4b9e4e1c0f8d1a",
         &op_rope_grad::KERNEL,
     )
     .with_cuda(&op_rope_grad_cuda::ENTRY);
@@ -838,7 +838,7 @@ mod op_rotary_embedding_grad;
 static OP_ROTARY_EMBEDDING_GRAD: abi::Op = opsmith_kernel::op(
         "_rotary_embedding_grad",
         r#"{"name":"_rotary_embedding_grad","doc":"The gradient of rotary_embedding.","type_vars":[{"name":"I","dtypes":["int32","int64"]},{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["heads","key_heads","max_position","half"],"args":[{"name":"positions","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"query","ty":{"Tensor":{"element":{"Var":1},"batched":true,"axes":[{"Binary":["Mul",{"Size":0},{"Attr":3}]}],"groups":[[0,[{"Size":0},{"Attr":3}]]]}},"optional":false,"default":null},{"name":"key","ty":{"Tensor":{"element":{"Var":1},"batched":true,"axes":[{"Binary":["Mul",{"Size":1},{"Attr":3}]}],"groups":[[0,[{"Size":1},{"Attr":3}]]]}},"optional":true,"default":null},{"name":"head_size","ty":"Int","optional":false,"default":null},{"name":"cos_sin_cache","ty":{"Tensor":{"element":{"Var":1},"batched":false,"axes":[{"Size":2},{"Binary":["Mul",{"Int":2},{"Size":3}]}]}},"optional":false,"default":null},{"name":"is_neox","ty":"Bool","optional":false,"default":{"Bool":true}},{"name":"grad_query_out","ty":{"Tensor":{"element":{"Var":1},"batched":true,"axes":[{"Binary":["Mul",{"Size":0},{"Attr":3}]}],"groups":[[0,[{"Size":0},{"Attr":3}]]]}},"optional":true,"default":"None"},{"name":"grad_key_out","ty":{"Tensor":{"element":{"Var":1},"batched":true,"axes":[{"Binary":["Mul",{"Size":1},{"Attr":3}]}],"groups":[[0,[{"Size":1},{"Attr":3}]]]}},"optional":true,"default":"None"}],"returns":[{"name":"grad_query","ty":{"element":{"Var":1},"batched":true,"axes":[{"Binary":["Mul",{"Size":0},{"Attr":3}]}],"groups":[[0,[{"Size":0},{"Attr":3}]]]},"like":1,"found_axes":[]},{"name":"grad_key","ty":{"element":{"Var":1},"batched":true,"axes":[{"Binary":["Mul",{"Size":1},{"Attr":3}]}],"groups":[[0,[{"Size":1},{"Attr":3}]]]},"like":2,"found_axes":[]},{"name":"grad_cos_sin_cache","ty":{"element":{"Var":1},"batched":false,"axes":[{"Size":2},{"Binary":["Mul",{"Int":2},{"Size":3}]}]},"like":4,"found_axes":[]}],"solve":[{"size":2,"arg":4,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":3,"arg":4,"axis":1,"scale":{"Int":2},"offset":{"Int":0}},{"size":0,"arg":1,"axis":0,"scale":{"Attr":3},"offset":{"Int":0}},{"size":1,"arg":2,"axis":0,"scale":{"Attr":3},"offset":{"Int":0}}],"requires":[{"rule":{"Compare":["Greater",{"Attr":3},{"Int":0}]},"text":"head_size > 0"},{"rule":{"Compare":["LessEqual",{"Binary":["Mul",{"Int":2},{"Size":3}]},{"Attr":3}]},"text":"2 * half <= head_size"}],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
-        "1ab3d4009cf4fa78",
+        "2b4fbc356097b41f",
         &op_rotary_embedding_grad::KERNEL,
     )
     .with_cuda(&op_rotary_embedding_grad_cuda::ENTRY);
@@ -852,7 +852,7 @@ mod op_merge_attn_states_grad;
 static OP_MERGE_ATTN_STATES_GRAD: abi::Op = opsmith_kernel::op(
         "_merge_attn_states_grad",
         r#"{"name":"_merge_attn_states_grad","doc":"The gradient of merge_attn_states.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]},{"name":"S","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["d"],"args":[{"name":"prefix","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"prefix_lse","ty":{"Tensor":{"element":{"Var":1},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"suffix","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"suffix_lse","ty":{"Tensor":{"element":{"Var":1},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"grad_out","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":true,"default":"None"},{"name":"grad_lse","ty":{"Tensor":{"element":{"Var":1},"batched":true,"axes":[]}},"optional":true,"default":"None"}],"returns":[{"name":"grad_prefix","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":0,"found_axes":[]},{"name":"grad_prefix_lse","ty":{"element":{"Var":1},"batched":true,"axes":[]},"like":1,"found_axes":[]},{"name":"grad_suffix","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":2,"found_axes":[]},{"name":"grad_suffix_lse","ty":{"element":{"Var":1},"batched":true,"axes":[]},"like":3,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "ca542aa11e70504b",
+        "3b20c43c75c6dbf5",
         &op_merge_attn_states_grad::KERNEL,
     )
     .with_cuda(&op_merge_attn_states_grad_cuda::ENTRY);
@@ -866,7 +866,7 @@ mod op_cross_entropy_grad;
 static OP_CROSS_ENTROPY_GRAD: abi::Op = opsmith_kernel::op(
         "_cross_entropy_grad",
         r#"{"name":"_cross_entropy_grad","doc":"The gradient of cross_entropy.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]},{"name":"I","dtypes":["int32","int64"]}],"sizes":["v"],"args":[{"name":"logits","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"target","ty":{"Tensor":{"element":{"Var":1},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"ignore_index","ty":"Int","optional":false,"default":null},{"name":"label_smoothing","ty":"Float","optional":false,"default":null},{"name":"softcap","ty":"Float","optional":true,"default":null},{"name":"grad_loss","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"grad_logits","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":0,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[{"rule":{"Binary":["And",{"Compare":["LessEqual",{"FloatBits":0},{"Attr":3}]},{"Compare":["LessEqual",{"Attr":3},{"FloatBits":4607182418800017408}]}]},"text":"0 <= label_smoothing <= 1"},{"rule":{"Binary":["Or",{"IsNone":4},{"Compare":["Greater",{"Attr":4},{"FloatBits":0}]}]},"text":"softcap is None or softcap > 0"}],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
-        "22ec1d0109c606b2",
+        "ac0ec8ea5dc926eb",
         &op_cross_entropy_grad::KERNEL,
     )
     .with_cuda(&op_cross_entropy_grad_cuda::ENTRY);
@@ -880,7 +880,7 @@ mod op_kl_div_grad;
 static OP_KL_DIV_GRAD: abi::Op = opsmith_kernel::op(
         "_kl_div_grad",
         r#"{"name":"_kl_div_grad","doc":"The gradient of kl_div.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["v"],"args":[{"name":"input","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"target","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"log_target","ty":"Bool","optional":false,"default":null},{"name":"grad_loss","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"grad_input","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":0,"found_axes":[]},{"name":"grad_target","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":1,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "5a48103885031ca1",
+        "32533baa53b49112",
         &op_kl_div_grad::KERNEL,
     )
     .with_cuda(&op_kl_div_grad_cuda::ENTRY);
@@ -894,7 +894,7 @@ mod op_js_div_grad;
 static OP_JS_DIV_GRAD: abi::Op = opsmith_kernel::op(
         "_js_div_grad",
         r#"{"name":"_js_div_grad","doc":"The gradient of js_div.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["v"],"args":[{"name":"input","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"target","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"beta","ty":"Float","optional":false,"default":null},{"name":"grad_loss","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"grad_input","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":0,"found_axes":[]},{"name":"grad_target","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":1,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[{"rule":{"Binary":["And",{"Compare":["Less",{"FloatBits":0},{"Attr":2}]},{"Compare":["Less",{"Attr":2},{"FloatBits":4607182418800017408}]}]},"text":"0 < beta < 1"}],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "d9060ec03a753d2f",
+        "768514f61bbef882",
         &op_js_div_grad::KERNEL,
     )
     .with_cuda(&op_js_div_grad_cuda::ENTRY);
@@ -908,7 +908,7 @@ mod op_rms_norm_grad;
 static OP_RMS_NORM_GRAD: abi::Op = opsmith_kernel::op(
         "_rms_norm_grad",
         r#"{"name":"_rms_norm_grad","doc":"The gradient of rms_norm.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"eps","ty":"Float","optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":0,"found_axes":[]},{"name":"grad_weight","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]},"like":1,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "a95b68f341fab6cc",
+        "a982828ff3c868f6",
         &op_rms_norm_grad::KERNEL,
     )
     .with_cuda(&op_rms_norm_grad_cuda::ENTRY);
@@ -922,7 +922,7 @@ mod op_add_rms_norm_grad;
 static OP_ADD_RMS_NORM_GRAD: abi::Op = opsmith_kernel::op(
         "_add_rms_norm_grad",
         r#"{"name":"_add_rms_norm_grad","doc":"The gradient of add_rms_norm.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"residual","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"eps","ty":"Float","optional":false,"default":{"FloatBits":4517329193108106637}},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":true,"default":"None"},{"name":"grad_total","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":true,"default":"None"}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":0,"found_axes":[]},{"name":"grad_residual","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":1,"found_axes":[]},{"name":"grad_weight","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]},"like":2,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "18fed571b03a580a",
+        "cc8949be0368aa47",
         &op_add_rms_norm_grad::KERNEL,
     )
     .with_cuda(&op_add_rms_norm_grad_cuda::ENTRY);
@@ -936,7 +936,7 @@ mod op_layer_norm_grad;
 static OP_LAYER_NORM_GRAD: abi::Op = opsmith_kernel::op(
         "_layer_norm_grad",
         r#"{"name":"_layer_norm_grad","doc":"The gradient of layer_norm.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"bias","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]}},"optional":true,"default":null},{"name":"eps","ty":"Float","optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":0,"found_axes":[]},{"name":"grad_weight","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]},"like":1,"found_axes":[]},{"name":"grad_bias","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]},"like":2,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "8df727b5b63b4ceb",
+        "46c6fbf0b52ef929",
         &op_layer_norm_grad::KERNEL,
     )
     .with_cuda(&op_layer_norm_grad_cuda::ENTRY);
@@ -950,7 +950,7 @@ mod op_llama_rms_norm_grad;
 static OP_LLAMA_RMS_NORM_GRAD: abi::Op = opsmith_kernel::op(
         "_llama_rms_norm_grad",
         r#"{"name":"_llama_rms_norm_grad","doc":"The gradient of llama_rms_norm.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"eps","ty":"Float","optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":0,"found_axes":[]},{"name":"grad_weight","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]},"like":1,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "b87fb0f92e3d92da",
+        "06d5fef65781f2d9",
         &op_llama_rms_norm_grad::KERNEL,
     )
     .with_cuda(&op_llama_rms_norm_grad_cuda::ENTRY);
@@ -964,7 +964,7 @@ mod op_group_norm_grad;
 static OP_GROUP_NORM_GRAD: abi::Op = opsmith_kernel::op(
         "_group_norm_grad",
         r#"{"name":"_group_norm_grad","doc":"The gradient of group_norm.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["per","n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Attr":1},{"Size":0}]},{"Size":1}],"groups":[[0,[{"Attr":1},{"Size":0}]]]}},"optional":false,"default":null},{"name":"groups","ty":"Int","optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Binary":["Mul",{"Attr":1},{"Size":0}]}],"groups":[[0,[{"Attr":1},{"Size":0}]]]}},"optional":false,"default":null},{"name":"bias","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Binary":["Mul",{"Attr":1},{"Size":0}]}],"groups":[[0,[{"Attr":1},{"Size":0}]]]}},"optional":false,"default":null},{"name":"eps","ty":"Float","optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Attr":1},{"Size":0}]},{"Size":1}],"groups":[[0,[{"Attr":1},{"Size":0}]]]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Attr":1},{"Size":0}]},{"Size":1}],"groups":[[0,[{"Attr":1},{"Size":0}]]]},"like":0,"found_axes":[]},{"name":"grad_weight","ty":{"element":{"Var":0},"batched":false,"axes":[{"Binary":["Mul",{"Attr":1},{"Size":0}]}],"groups":[[0,[{"Attr":1},{"Size":0}]]]},"like":2,"found_axes":[]},{"name":"grad_bias","ty":{"element":{"Var":0},"batched":false,"axes":[{"Binary":["Mul",{"Attr":1},{"Size":0}]}],"groups":[[0,[{"Attr":1},{"Size":0}]]]},"like":3,"found_axes":[]}],"solve":[{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}},{"size":0,"arg":0,"axis":0,"scale":{"Attr":1},"offset":{"Int":0}}],"requires":[{"rule":{"Compare":["Greater",{"Attr":1},{"Int":0}]},"text":"groups > 0"}],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "72285651f1aab8a2",
+        "dc2cd895a9b9fe49",
         &op_group_norm_grad::KERNEL,
     )
     .with_cuda(&op_group_norm_grad_cuda::ENTRY);
@@ -978,7 +978,7 @@ mod op_mixed_rms_norm_grad;
 static OP_MIXED_RMS_NORM_GRAD: abi::Op = opsmith_kernel::op(
         "_mixed_rms_norm_grad",
         r#"{"name":"_mixed_rms_norm_grad","doc":"The gradient of mixed_rms_norm.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]},{"name":"W","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":1},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"eps","ty":"Float","optional":false,"default":null},{"name":"offset","ty":"Float","optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":0,"found_axes":[]},{"name":"grad_weight","ty":{"element":{"Var":1},"batched":false,"axes":[{"Size":0}]},"like":1,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "18252de521364bcb",
+        "1c7e0d155194c2ad",
         &op_mixed_rms_norm_grad::KERNEL,
     )
     .with_cuda(&op_mixed_rms_norm_grad_cuda::ENTRY);
@@ -992,7 +992,7 @@ mod op_mixed_add_rms_norm_grad;
 static OP_MIXED_ADD_RMS_NORM_GRAD: abi::Op = opsmith_kernel::op(
         "_mixed_add_rms_norm_grad",
         r#"{"name":"_mixed_add_rms_norm_grad","doc":"The gradient of mixed_add_rms_norm.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]},{"name":"W","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"residual","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":1},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"eps","ty":"Float","optional":false,"default":{"FloatBits":4517329193108106637}},{"name":"offset","ty":"Float","optional":false,"default":{"FloatBits":0}},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":true,"default":"None"},{"name":"grad_total","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":true,"default":"None"}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":0,"found_axes":[]},{"name":"grad_residual","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":1,"found_axes":[]},{"name":"grad_weight","ty":{"element":{"Var":1},"batched":false,"axes":[{"Size":0}]},"like":2,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "04ddb1fd415d552b",
+        "fcee05b928179c89",
         &op_mixed_add_rms_norm_grad::KERNEL,
     )
     .with_cuda(&op_mixed_add_rms_norm_grad_cuda::ENTRY);
@@ -1006,7 +1006,7 @@ mod op_mixed_layer_norm_grad;
 static OP_MIXED_LAYER_NORM_GRAD: abi::Op = opsmith_kernel::op(
         "_mixed_layer_norm_grad",
         r#"{"name":"_mixed_layer_norm_grad","doc":"The gradient of mixed_layer_norm.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]},{"name":"W","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":1},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"bias","ty":{"Tensor":{"element":{"Var":1},"batched":false,"axes":[{"Size":0}]}},"optional":true,"default":null},{"name":"eps","ty":"Float","optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":0,"found_axes":[]},{"name":"grad_weight","ty":{"element":{"Var":1},"batched":false,"axes":[{"Size":0}]},"like":1,"found_axes":[]},{"name":"grad_bias","ty":{"element":{"Var":1},"batched":false,"axes":[{"Size":0}]},"like":2,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "45055ce2f6142630",
+        "4240b5ec557ab44d",
         &op_mixed_layer_norm_grad::KERNEL,
     )
     .with_cuda(&op_mixed_layer_norm_grad_cuda::ENTRY);
@@ -1020,7 +1020,7 @@ mod op_gaussian_sum_grad;
 static OP_GAUSSIAN_SUM_GRAD: abi::Op = opsmith_kernel::op(
         "_gaussian_sum_grad",
         r#"{"name":"_gaussian_sum_grad","doc":"The gradient of gaussian_sum.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n","d","m"],"args":[{"name":"query","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"centre","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":2},{"Size":1}]}},"optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":2}]}},"optional":false,"default":null},{"name":"sigma","ty":"Float","optional":false,"default":null},{"name":"grad_out","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"grad_query","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]},"like":0,"found_axes":[]},{"name":"grad_centre","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":2},{"Size":1}]},"like":1,"found_axes":[]},{"name":"grad_weight","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":2}]},"like":2,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}},{"size":2,"arg":1,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "8ff18710adbc3193",
+        "0bce9b97ff3f81e7",
         &op_gaussian_sum_grad::KERNEL,
     )
     .with_cuda(&op_gaussian_sum_grad_cuda::ENTRY);
@@ -1034,7 +1034,7 @@ mod op_segment_sum_grad;
 static OP_SEGMENT_SUM_GRAD: abi::Op = opsmith_kernel::op(
         "_segment_sum_grad",
         r#"{"name":"_segment_sum_grad","doc":"The gradient of segment_sum.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]},{"name":"I","dtypes":["int32","int64"]}],"sizes":["n","d"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"ids","ty":{"Tensor":{"element":{"Var":1},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"segments","ty":"Int","optional":false,"default":null},{"name":"grad_out","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Attr":2},{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]},"like":0,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
-        "74403776d2cf00c8",
+        "6e7f2ce9b55161dc",
         &op_segment_sum_grad::KERNEL,
     )
     .with_cuda(&op_segment_sum_grad_cuda::ENTRY);
@@ -1048,7 +1048,7 @@ mod op_scatter_max_grad;
 static OP_SCATTER_MAX_GRAD: abi::Op = opsmith_kernel::op(
         "_scatter_max_grad",
         r#"{"name":"_scatter_max_grad","doc":"The gradient of scatter_max.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]},{"name":"I","dtypes":["int32","int64"]}],"sizes":["n","d"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"ids","ty":{"Tensor":{"element":{"Var":1},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"segments","ty":"Int","optional":false,"default":null},{"name":"grad_out","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Attr":2},{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]},"like":0,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
-        "f1d257560ee9ecac",
+        "40f425a27f29c938",
         &op_scatter_max_grad::KERNEL,
     )
     .with_cuda(&op_scatter_max_grad_cuda::ENTRY);
@@ -1062,7 +1062,7 @@ mod op_segment_softmax_grad;
 static OP_SEGMENT_SOFTMAX_GRAD: abi::Op = opsmith_kernel::op(
         "_segment_softmax_grad",
         r#"{"name":"_segment_softmax_grad","doc":"The gradient of segment_softmax.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]},{"name":"I","dtypes":["int32","int64"]}],"sizes":["n","d"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"ids","ty":{"Tensor":{"element":{"Var":1},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"segments","ty":"Int","optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]},"like":0,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
-        "ed35fe1c8c7fb69f",
+        "949462f6513eb71f",
         &op_segment_softmax_grad::KERNEL,
     )
     .with_cuda(&op_segment_softmax_grad_cuda::ENTRY);
@@ -1076,7 +1076,7 @@ mod op_unpack_int4_grad;
 static OP_UNPACK_INT4_GRAD: abi::Op = opsmith_kernel::op(
         "_unpack_int4_grad",
         r#"{"name":"_unpack_int4_grad","doc":"The gradient of unpack_int4.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["groups","per"],"args":[{"name":"packed","ty":{"Tensor":{"element":{"Fixed":"uint8"},"batched":true,"axes":[{"Binary":["Mul",{"Size":0},{"Size":1}]}],"groups":[[0,[{"Size":0},{"Size":1}]]]}},"optional":false,"default":null},{"name":"scale","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"grad_weight","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Mul",{"Size":0},{"Binary":["Mul",{"Int":2},{"Size":1}]}]}],"groups":[[0,[{"Size":0},{"Binary":["Mul",{"Int":2},{"Size":1}]}]]]}},"optional":false,"default":null}],"returns":[{"name":"grad_scale","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":1,"found_axes":[]}],"solve":[{"size":0,"arg":1,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":0,"scale":{"Size":0},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "ee41afa198425c42",
+        "4ba0fae98494bc4d",
         &op_unpack_int4_grad::KERNEL,
     )
     .with_cuda(&op_unpack_int4_grad_cuda::ENTRY);
@@ -1090,7 +1090,7 @@ mod op_causal_conv1d_grad;
 static OP_CAUSAL_CONV1D_GRAD: abi::Op = opsmith_kernel::op(
         "_causal_conv1d_grad",
         r#"{"name":"_causal_conv1d_grad","doc":"The gradient of causal_conv1d.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["channels","steps","width"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"weight","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":2}]}},"optional":false,"default":null},{"name":"bias","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]},"like":0,"found_axes":[]},{"name":"grad_weight","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":2}]},"like":1,"found_axes":[]},{"name":"grad_bias","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]},"like":2,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}},{"size":2,"arg":1,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "f2a4ec766b5b56e2",
+        "40baad2c4bb6f34e",
         &op_causal_conv1d_grad::KERNEL,
     )
     .with_cuda(&op_causal_conv1d_grad_cuda::ENTRY);
@@ -1104,7 +1104,7 @@ mod op_avg_pool1d_grad;
 static OP_AVG_POOL1D_GRAD: abi::Op = opsmith_kernel::op(
         "_avg_pool1d_grad",
         r#"{"name":"_avg_pool1d_grad","doc":"The gradient of avg_pool1d.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"size","ty":"Int","optional":false,"default":null},{"name":"stride","ty":"Int","optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Binary":["Add",{"Binary":["FloorDiv",{"Binary":["Sub",{"Size":0},{"Attr":1}]},{"Attr":2}]},{"Int":1}]}]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":0,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[{"rule":{"Compare":["Greater",{"Attr":2},{"Int":0}]},"text":"stride > 0"},{"rule":{"Binary":["And",{"Compare":["Less",{"Int":0},{"Attr":1}]},{"Compare":["LessEqual",{"Attr":1},{"Size":0}]}]},"text":"0 < size <= n"}],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
-        "de620184101c80dc",
+        "4fab7f477a275bcb",
         &op_avg_pool1d_grad::KERNEL,
     )
     .with_cuda(&op_avg_pool1d_grad_cuda::ENTRY);
@@ -1118,7 +1118,7 @@ mod op_lfilter_grad;
 static OP_LFILTER_GRAD: abi::Op = opsmith_kernel::op(
         "_lfilter_grad",
         r#"{"name":"_lfilter_grad","doc":"The gradient of lfilter.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["taps","order","n"],"args":[{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Binary":["Add",{"Size":1},{"Int":1}]}]}},"optional":false,"default":null},{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":2}]}},"optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":2}]}},"optional":false,"default":null}],"returns":[{"name":"grad_b","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0}]},"like":0,"found_axes":[]},{"name":"grad_a","ty":{"element":{"Var":0},"batched":false,"axes":[{"Binary":["Add",{"Size":1},{"Int":1}]}]},"like":1,"found_axes":[]},{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":2}]},"like":2,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":1,"axis":0,"scale":{"Int":1},"offset":{"Int":1}},{"size":2,"arg":2,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "44c53540c0359cf1",
+        "ff77f0fb523fdad8",
         &op_lfilter_grad::KERNEL,
     )
     .with_cuda(&op_lfilter_grad_cuda::ENTRY);
@@ -1132,7 +1132,7 @@ mod op_linear_scan_grad;
 static OP_LINEAR_SCAN_GRAD: abi::Op = opsmith_kernel::op(
         "_linear_scan_grad",
         r#"{"name":"_linear_scan_grad","doc":"The gradient of linear_scan.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["steps","channels"],"args":[{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"grad_h","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"grad_a","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]},"like":0,"found_axes":[]},{"name":"grad_b","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]},"like":1,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "bd76fd666d92a6f5",
+        "1a099e7eef61d5a1",
         &op_linear_scan_grad::KERNEL,
     )
     .with_cuda(&op_linear_scan_grad_cuda::ENTRY);
@@ -1146,7 +1146,7 @@ mod op_selective_scan_grad;
 static OP_SELECTIVE_SCAN_GRAD: abi::Op = opsmith_kernel::op(
         "_selective_scan_grad",
         r#"{"name":"_selective_scan_grad","doc":"The gradient of selective_scan.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["steps","channels","states"],"args":[{"name":"u","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"delta","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":1},{"Size":2}]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":2}]}},"optional":false,"default":null},{"name":"c","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":2}]}},"optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"grad_u","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]},"like":0,"found_axes":[]},{"name":"grad_delta","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]},"like":1,"found_axes":[]},{"name":"grad_a","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":1},{"Size":2}]},"like":2,"found_axes":[]},{"name":"grad_b","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":2}]},"like":3,"found_axes":[]},{"name":"grad_c","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":2}]},"like":4,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}},{"size":2,"arg":2,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "34cbda79944b0092",
+        "d908123ff46a5214",
         &op_selective_scan_grad::KERNEL,
     )
     .with_cuda(&op_selective_scan_grad_cuda::ENTRY);
@@ -1160,7 +1160,7 @@ mod op_lstm_grad;
 static OP_LSTM_GRAD: abi::Op = opsmith_kernel::op(
         "_lstm_grad",
         r#"{"name":"_lstm_grad","doc":"The gradient of lstm.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["steps","hidden"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Binary":["Mul",{"Int":4},{"Size":1}]}],"groups":[[1,[{"Int":4},{"Size":1}]]]}},"optional":false,"default":null},{"name":"weight_hh","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Binary":["Mul",{"Int":4},{"Size":1}]},{"Size":1}],"groups":[[0,[{"Int":4},{"Size":1}]]]}},"optional":false,"default":null},{"name":"h0","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":1}]}},"optional":false,"default":null},{"name":"c0","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":1}]}},"optional":false,"default":null},{"name":"grad_h","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":true,"default":"None"},{"name":"grad_c","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":true,"default":"None"}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Binary":["Mul",{"Int":4},{"Size":1}]}],"groups":[[1,[{"Int":4},{"Size":1}]]]},"like":0,"found_axes":[]},{"name":"grad_weight_hh","ty":{"element":{"Var":0},"batched":false,"axes":[{"Binary":["Mul",{"Int":4},{"Size":1}]},{"Size":1}],"groups":[[0,[{"Int":4},{"Size":1}]]]},"like":1,"found_axes":[]},{"name":"grad_h0","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":1}]},"like":2,"found_axes":[]},{"name":"grad_c0","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":1}]},"like":3,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":4},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "cf21939aa34eef2c",
+        "9797bad32b5dad6b",
         &op_lstm_grad::KERNEL,
     )
     .with_cuda(&op_lstm_grad_cuda::ENTRY);
@@ -1174,7 +1174,7 @@ mod op_dtw_grad;
 static OP_DTW_GRAD: abi::Op = opsmith_kernel::op(
         "_dtw_grad",
         r#"{"name":"_dtw_grad","doc":"The gradient of dtw.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n","m"],"args":[{"name":"cost","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"grad_total","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"grad_cost","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]},"like":0,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[{"rule":{"Compare":["Greater",{"Size":0},{"Int":0}]},"text":"n > 0"},{"rule":{"Compare":["Greater",{"Size":1},{"Int":0}]},"text":"m > 0"}],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "0e746fe7a612a1ba",
+        "4ddba0cc53e9e51b",
         &op_dtw_grad::KERNEL,
     )
     .with_cuda(&op_dtw_grad_cuda::ENTRY);
@@ -1188,7 +1188,7 @@ mod op_soft_dtw_grad;
 static OP_SOFT_DTW_GRAD: abi::Op = opsmith_kernel::op(
         "_soft_dtw_grad",
         r#"{"name":"_soft_dtw_grad","doc":"The gradient of soft_dtw.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n","m"],"args":[{"name":"cost","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null},{"name":"gamma","ty":"Float","optional":false,"default":null},{"name":"grad_total","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"grad_cost","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]},"like":0,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[{"rule":{"Compare":["Greater",{"Size":0},{"Int":0}]},"text":"n > 0"},{"rule":{"Compare":["Greater",{"Size":1},{"Int":0}]},"text":"m > 0"},{"rule":{"Compare":["Greater",{"Attr":1},{"FloatBits":0}]},"text":"gamma > 0"}],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "f145ce365e23475d",
+        "96f28e27103acae2",
         &op_soft_dtw_grad::KERNEL,
     )
     .with_cuda(&op_soft_dtw_grad_cuda::ENTRY);
@@ -1202,7 +1202,7 @@ mod op_box_iou_grad;
 static OP_BOX_IOU_GRAD: abi::Op = opsmith_kernel::op(
         "_box_iou_grad",
         r#"{"name":"_box_iou_grad","doc":"The gradient of box_iou.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["n","m"],"args":[{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Int":4}]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":1},{"Int":4}]}},"optional":false,"default":null},{"name":"grad_iou","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"grad_a","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Int":4}]},"like":0,"found_axes":[]},{"name":"grad_b","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":1},{"Int":4}]},"like":1,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":1,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "2b616fa97364b9c4",
+        "aa3938f9a97b4390",
         &op_box_iou_grad::KERNEL,
     )
     .with_cuda(&op_box_iou_grad_cuda::ENTRY);
@@ -1216,7 +1216,7 @@ mod op_grid_sample_grad;
 static OP_GRID_SAMPLE_GRAD: abi::Op = opsmith_kernel::op(
         "_grid_sample_grad",
         r#"{"name":"_grid_sample_grad","doc":"The gradient of grid_sample.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["channels","height","width","out_height","out_width"],"args":[{"name":"input","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1},{"Size":2}]}},"optional":false,"default":null},{"name":"grid","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":3},{"Size":4},{"Int":2}]}},"optional":false,"default":null},{"name":"padding_mode","ty":{"Literal":["zeros","border","reflection"]},"optional":false,"default":null},{"name":"align_corners","ty":"Bool","optional":false,"default":null},{"name":"grad_out","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":3},{"Size":4}]}},"optional":false,"default":null}],"returns":[{"name":"grad_input","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1},{"Size":2}]},"like":0,"found_axes":[]},{"name":"grad_grid","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":3},{"Size":4},{"Int":2}]},"like":1,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}},{"size":2,"arg":0,"axis":2,"scale":{"Int":1},"offset":{"Int":0}},{"size":3,"arg":1,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":4,"arg":1,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[{"rule":{"Compare":["Greater",{"Size":1},{"Int":0}]},"text":"height > 0"},{"rule":{"Compare":["Greater",{"Size":2},{"Int":0}]},"text":"width > 0"}],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
-        "729c7cc1bc373760",
+        "27abc47ec5a63706",
         &op_grid_sample_grad::KERNEL,
     )
     .with_cuda(&op_grid_sample_grad_cuda::ENTRY);
@@ -1230,7 +1230,7 @@ mod op_roi_align_grad;
 static OP_ROI_ALIGN_GRAD: abi::Op = opsmith_kernel::op(
         "_roi_align_grad",
         r#"{"name":"_roi_align_grad","doc":"The gradient of roi_align.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":["images","channels","height","width","n"],"args":[{"name":"input","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1},{"Size":2},{"Size":3}]}},"optional":false,"default":null},{"name":"boxes","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":4},{"Int":5}]}},"optional":false,"default":null},{"name":"out_height","ty":"Int","optional":false,"default":null},{"name":"out_width","ty":"Int","optional":false,"default":null},{"name":"spatial_scale","ty":"Float","optional":false,"default":null},{"name":"sampling_ratio","ty":"Int","optional":false,"default":null},{"name":"aligned","ty":"Bool","optional":false,"default":null},{"name":"grad_out","ty":{"Tensor":{"element":{"Var":0},"batched":false,"axes":[{"Size":4},{"Size":1},{"Attr":2},{"Attr":3}]}},"optional":false,"default":null}],"returns":[{"name":"grad_input","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":0},{"Size":1},{"Size":2},{"Size":3}]},"like":0,"found_axes":[]},{"name":"grad_boxes","ty":{"element":{"Var":0},"batched":false,"axes":[{"Size":4},{"Int":5}]},"like":1,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}},{"size":2,"arg":0,"axis":2,"scale":{"Int":1},"offset":{"Int":0}},{"size":3,"arg":0,"axis":3,"scale":{"Int":1},"offset":{"Int":0}},{"size":4,"arg":1,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[{"rule":{"Compare":["Greater",{"Size":2},{"Int":0}]},"text":"height > 0"},{"rule":{"Compare":["Greater",{"Size":3},{"Int":0}]},"text":"width > 0"}],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
-        "40b9a506e482dcb1",
+        "6876ab4c1694d047",
         &op_roi_align_grad::KERNEL,
     )
     .with_cuda(&op_roi_align_grad_cuda::ENTRY);
@@ -1244,7 +1244,7 @@ mod op_silu_grad_grad;
 static OP_SILU_GRAD_GRAD: abi::Op = opsmith_kernel::op(
         "_silu_grad_grad",
         r#"{"name":"_silu_grad_grad","doc":"The gradient of _silu_grad.","type_vars":[{"name":"T","dtypes":["float32","float64","bfloat16","float16"]}],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"grad_y","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"grad_grad_x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"grad_x","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":0,"found_axes":[]},{"name":"grad_grad_y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":1,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-        "d536c36e23edaf84",
+        "4873782099de66e5",
         &op_silu_grad_grad::KERNEL,
     )
     .with_cuda(&op_silu_grad_grad_cuda::ENTRY);

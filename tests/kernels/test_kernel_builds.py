@@ -112,6 +112,6 @@ def test_a_library_from_a_newer_abi_is_refused(tmp_path):
         ["cc", "-shared", "-fPIC", "newer.c", "-o", "newer.so"], cwd=tmp_path, check=True
     )
     with pytest.raises(
-        ImportError, match=r"built for version 99 .* has version 0: upgrade opsmith"
+        ImportError, match=r"built for version 99 .* has version 1: upgrade opsmith"
     ):
         _native.Library("newer", str(tmp_path / "newer.so"))

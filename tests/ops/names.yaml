@@ -15,12 +15,12 @@
 
 # Names that generated Rust or Python might want for itself.
 - op: KERNEL
-  args: {call: "T[..., usize]", _library: "T[usize]", _KERNEL: float, _v0: float, f32: float}
+  args: {call: "T[..., usize]", _library: "T[usize]", _KERNEL: float, _v1: float, f32: float}
   returns: {count: "T[..., usize]", index: "T[...]"}
   formula: |
     lanes[i0] = call[i0] * _library[i0]
     Some = _KERNEL
-    v0 = _v0
+    v0 = _v1
     grad_call = f32
     count[batch] = lanes[batch] * Some + v0
     index = grad_call * sum(lanes[scratch] for scratch in range(usize))

@@ -16,7 +16,7 @@ from torch.testing._internal.two_tensor import TwoTensor
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch_support import assert_like, case_arguments, own, randn
 
-from opsmith import _native, _v0, ops
+from opsmith import _native, _v1, ops
 
 FEW = ["add_rms_norm", "layer_norm/no-bias", "gelu/tanh", "cross_entropy", "quantize_rows"]
 
@@ -78,7 +78,7 @@ def test_defaults_that_a_schema_cannot_spell(given):
 )
 def test_a_library_whose_name_pytorch_cannot_take(library, namespace):
     builtin = _native.Library(library, None).op("silu")
-    _v0.export((lambda x: builtin(x), builtin))
+    _v1.export((lambda x: builtin(x), builtin))
     x = randn(3)
     graph = make_fx(lambda x: builtin(x))(x)
     assert getattr(torch.ops, namespace).silu.default in [node.target for node in graph.graph.nodes]
@@ -90,7 +90,7 @@ def test_another_librarys_operator_keeps_its_name():
     with torch.library._scoped_library("crowded", "FRAGMENT") as theirs:
         theirs.define("silu(Tensor x) -> Tensor")
         builtin = _native.Library("crowded", None).op("silu")
-        _v0.export((lambda x: builtin(x), builtin))
+        _v1.export((lambda x: builtin(x), builtin))
         assert torch.ops.crowded.silu.default.name() == "crowded::silu"
         assert_close(make_fx(lambda x: builtin(x))(randn(3))(randn(3)), ops.silu(randn(3)))
 

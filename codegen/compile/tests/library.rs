@@ -66,6 +66,12 @@ fn a_fingerprint_follows_the_op_and_the_ops_it_calls() {
 }
 
 #[test]
+fn a_fingerprint_leaves_out_the_doc() {
+    let documented = |doc: &str| fingerprint(&unary("f", &format!("formula: y = x, doc: {doc}")));
+    assert_eq!(documented("Old."), documented("New."));
+}
+
+#[test]
 fn a_fingerprint_follows_the_backward_op() {
     let library = |slope: u32| {
         unary("f", "formula: y = x, backward: _slope")

@@ -1,7 +1,8 @@
 //! What a caller must know of an op: its types and shape rules, as data.
 //!
 //! The front end builds a [`Signature`], an op library carries it as JSON, and the runtime binds
-//! calls against it.
+//! calls against it. The JSON is part of the frozen ABI. A new field must have a default, and be left
+//! out at that value: an older runtime refuses an unknown field, since it could not honour it.
 
 mod dtype;
 mod rule;
@@ -45,6 +46,7 @@ id!(
 );
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Signature {
     pub name: String,
     pub doc: Option<String>,
@@ -72,6 +74,7 @@ pub struct Signature {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct TypeVar {
     pub name: String,
     /// All floats or all integers, in the order written.
@@ -79,6 +82,7 @@ pub struct TypeVar {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Arg {
     pub name: String,
     pub ty: ArgType,
@@ -110,6 +114,7 @@ pub enum Constant {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct TensorType {
     pub element: Element,
     /// Whether `...` comes first.
@@ -130,6 +135,7 @@ pub enum Element {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Return {
     pub name: String,
     /// For `like(x)`, a copy of the type of `x`. For an axis `k <= n`, it holds the bound `n`.
@@ -145,6 +151,7 @@ pub struct Return {
 
 /// How to call the op that computes this op's gradient.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Gradient {
     /// An op of the same library.
     pub op: String,

@@ -65,6 +65,7 @@ pub enum Comparison {
 
 /// Finds `size` from a core axis of `arg`, whose length is `scale * size + offset`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Solve {
     pub size: SizeId,
     pub arg: ArgId,
@@ -75,6 +76,7 @@ pub struct Solve {
 
 /// One entry of `requires`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Condition {
     pub rule: Rule,
     /// As the user wrote it, for the error.

@@ -109,7 +109,7 @@ mod op_negative;
 static OP_NEGATIVE: abi::Op = opsmith_kernel::op(
     "negative",
     r#"{"name":"negative","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "6f7a98a33eab9472",
+    "496ab4b820f2693e",
     &op_negative::KERNEL,
 );
 
@@ -119,7 +119,7 @@ mod op_absolute;
 static OP_ABSOLUTE: abi::Op = opsmith_kernel::op(
     "absolute",
     r#"{"name":"absolute","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "1b9c8cf5ed9d76f6",
+    "b8e9b2f27a4195b1",
     &op_absolute::KERNEL,
 );
 
@@ -129,7 +129,7 @@ mod op_sign;
 static OP_SIGN: abi::Op = opsmith_kernel::op(
     "sign",
     r#"{"name":"sign","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "9084e35cb4660afa",
+    "d532f4c8f07c0dce",
     &op_sign::KERNEL,
 );
 
@@ -139,7 +139,7 @@ mod op_sqrt;
 static OP_SQRT: abi::Op = opsmith_kernel::op(
     "sqrt",
     r#"{"name":"sqrt","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "54ba0fcf4106ad92",
+    "b131719df9ee38e4",
     &op_sqrt::KERNEL,
 );
 
@@ -149,7 +149,7 @@ mod op_exp;
 static OP_EXP: abi::Op = opsmith_kernel::op(
     "exp",
     r#"{"name":"exp","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "6949dfaa235e4733",
+    "4f105227e8db1b06",
     &op_exp::KERNEL,
 );
 
@@ -159,7 +159,7 @@ mod op_expm1;
 static OP_EXPM1: abi::Op = opsmith_kernel::op(
     "expm1",
     r#"{"name":"expm1","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "3652290d9f91b48f",
+    "0ec8183aa1c47ebc",
     &op_expm1::KERNEL,
 );
 
@@ -169,7 +169,7 @@ mod op_log;
 static OP_LOG: abi::Op = opsmith_kernel::op(
     "log",
     r#"{"name":"log","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "239fbfdd5530de80",
+    "5ef62b98b3d75a04",
     &op_log::KERNEL,
 );
 
@@ -179,7 +179,7 @@ mod op_log2;
 static OP_LOG2: abi::Op = opsmith_kernel::op(
     "log2",
     r#"{"name":"log2","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "1747d34348ff039e",
+    "d69c4696e87a2e9e",
     &op_log2::KERNEL,
 );
 
@@ -189,7 +189,7 @@ mod op_log1p;
 static OP_LOG1P: abi::Op = opsmith_kernel::op(
     "log1p",
     r#"{"name":"log1p","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "066ca1712dd02e1d",
+    "1e3a42774caaf9e3",
     &op_log1p::KERNEL,
 );
 
@@ -199,7 +199,7 @@ mod op_sin;
 static OP_SIN: abi::Op = opsmith_kernel::op(
     "sin",
     r#"{"name":"sin","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "e3348d128ccc1bfc",
+    "4d035937f0418c4a",
     &op_sin::KERNEL,
 );
 
@@ -209,7 +209,7 @@ mod op_cos;
 static OP_COS: abi::Op = opsmith_kernel::op(
     "cos",
     r#"{"name":"cos","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "393bda04e0e39975",
+    "c3648ecbf6f49278",
     &op_cos::KERNEL,
 );
 
@@ -219,7 +219,7 @@ mod op_tan;
 static OP_TAN: abi::Op = opsmith_kernel::op(
     "tan",
     r#"{"name":"tan","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "b6e1288d9d447ed4",
+    "7971f1fd8a900d64",
     &op_tan::KERNEL,
 );
 
@@ -229,7 +229,7 @@ mod op_tanh;
 static OP_TANH: abi::Op = opsmith_kernel::op(
     "tanh",
     r#"{"name":"tanh","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "93657fff7e376e7b",
+    "ef299e89530a8830",
     &op_tanh::KERNEL,
 );
 
@@ -239,7 +239,7 @@ mod op_arctan;
 static OP_ARCTAN: abi::Op = opsmith_kernel::op(
     "arctan",
     r#"{"name":"arctan","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "9da9f9281ae8faf2",
+    "cb4f15df90c0de36",
     &op_arctan::KERNEL,
 );
 
@@ -249,7 +249,7 @@ mod op_floor;
 static OP_FLOOR: abi::Op = opsmith_kernel::op(
     "floor",
     r#"{"name":"floor","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "c3b26d75f123b17a",
+    "4a4af137698d7c3e",
     &op_floor::KERNEL,
 );
 
@@ -259,7 +259,7 @@ mod op_ceil;
 static OP_CEIL: abi::Op = opsmith_kernel::op(
     "ceil",
     r#"{"name":"ceil","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "fc2909db621a4859",
+    "296c178bfb83b046",
     &op_ceil::KERNEL,
 );
 
@@ -269,7 +269,7 @@ mod op_rint;
 static OP_RINT: abi::Op = opsmith_kernel::op(
     "rint",
     r#"{"name":"rint","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "a268328015ab7ae2",
+    "dbe057d2b53b68bf",
     &op_rint::KERNEL,
 );
 
@@ -279,7 +279,7 @@ mod op_trunc;
 static OP_TRUNC: abi::Op = opsmith_kernel::op(
     "trunc",
     r#"{"name":"trunc","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "4debbc8d44c74709",
+    "0e98701c27815b7c",
     &op_trunc::KERNEL,
 );
 
@@ -289,7 +289,7 @@ mod op_add;
 static OP_ADD: abi::Op = opsmith_kernel::op(
     "add",
     r#"{"name":"add","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":[],"args":[{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "8f6fc41c686d163f",
+    "94266edd0c7525c1",
     &op_add::KERNEL,
 );
 
@@ -299,7 +299,7 @@ mod op_subtract;
 static OP_SUBTRACT: abi::Op = opsmith_kernel::op(
     "subtract",
     r#"{"name":"subtract","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":[],"args":[{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "79e6d4c2218f7142",
+    "052c0fa02fce58ce",
     &op_subtract::KERNEL,
 );
 
@@ -309,7 +309,7 @@ mod op_multiply;
 static OP_MULTIPLY: abi::Op = opsmith_kernel::op(
     "multiply",
     r#"{"name":"multiply","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":[],"args":[{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "aad1ffc957f216ff",
+    "4bcb2cc33cc40b6c",
     &op_multiply::KERNEL,
 );
 
@@ -319,7 +319,7 @@ mod op_divide;
 static OP_DIVIDE: abi::Op = opsmith_kernel::op(
     "divide",
     r#"{"name":"divide","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":[],"args":[{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "4edf387cd0d7077e",
+    "343dabf41fcc5495",
     &op_divide::KERNEL,
 );
 
@@ -329,7 +329,7 @@ mod op_floor_divide;
 static OP_FLOOR_DIVIDE: abi::Op = opsmith_kernel::op(
     "floor_divide",
     r#"{"name":"floor_divide","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":[],"args":[{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "6a31b8749ee5ad29",
+    "97d155c1a1186047",
     &op_floor_divide::KERNEL,
 );
 
@@ -339,7 +339,7 @@ mod op_remainder;
 static OP_REMAINDER: abi::Op = opsmith_kernel::op(
     "remainder",
     r#"{"name":"remainder","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":[],"args":[{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "a479b00f81945439",
+    "bc5fd8d80c7228f0",
     &op_remainder::KERNEL,
 );
 
@@ -349,7 +349,7 @@ mod op_power;
 static OP_POWER: abi::Op = opsmith_kernel::op(
     "power",
     r#"{"name":"power","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":[],"args":[{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "448e31d52e2772ae",
+    "115812c66dd94c39",
     &op_power::KERNEL,
 );
 
@@ -359,7 +359,7 @@ mod op_minimum;
 static OP_MINIMUM: abi::Op = opsmith_kernel::op(
     "minimum",
     r#"{"name":"minimum","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":[],"args":[{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "df5b5ce9a6828195",
+    "199553c80a8df4fb",
     &op_minimum::KERNEL,
 );
 
@@ -369,7 +369,7 @@ mod op_maximum;
 static OP_MAXIMUM: abi::Op = opsmith_kernel::op(
     "maximum",
     r#"{"name":"maximum","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":[],"args":[{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "0e60f6769799c836",
+    "86e86d1111baddee",
     &op_maximum::KERNEL,
 );
 
@@ -379,7 +379,7 @@ mod op_arctan2;
 static OP_ARCTAN2: abi::Op = opsmith_kernel::op(
     "arctan2",
     r#"{"name":"arctan2","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":[],"args":[{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "f297512887dd1f6e",
+    "1cd82d535a9febb0",
     &op_arctan2::KERNEL,
 );
 
@@ -389,7 +389,7 @@ mod op_logaddexp;
 static OP_LOGADDEXP: abi::Op = opsmith_kernel::op(
     "logaddexp",
     r#"{"name":"logaddexp","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":[],"args":[{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "68f3ad6ea42d231f",
+    "32feda54101317ef",
     &op_logaddexp::KERNEL,
 );
 
@@ -399,7 +399,7 @@ mod op_less;
 static OP_LESS: abi::Op = opsmith_kernel::op(
     "less",
     r#"{"name":"less","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":[],"args":[{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"bool"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "e516d38ee4324e0f",
+    "c1639147f043a7e9",
     &op_less::KERNEL,
 );
 
@@ -409,7 +409,7 @@ mod op_less_equal;
 static OP_LESS_EQUAL: abi::Op = opsmith_kernel::op(
     "less_equal",
     r#"{"name":"less_equal","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":[],"args":[{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"bool"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "4b209e934b4b3ab6",
+    "05cc484b654b4380",
     &op_less_equal::KERNEL,
 );
 
@@ -419,7 +419,7 @@ mod op_equal;
 static OP_EQUAL: abi::Op = opsmith_kernel::op(
     "equal",
     r#"{"name":"equal","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":[],"args":[{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"bool"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "d1b73157be10b392",
+    "98bf30651862d320",
     &op_equal::KERNEL,
 );
 
@@ -429,7 +429,7 @@ mod op_not_equal;
 static OP_NOT_EQUAL: abi::Op = opsmith_kernel::op(
     "not_equal",
     r#"{"name":"not_equal","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":[],"args":[{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"bool"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "3179e3b7d3d5af2d",
+    "c5f9bd3a3fc23fb4",
     &op_not_equal::KERNEL,
 );
 
@@ -439,7 +439,7 @@ mod op_isnan;
 static OP_ISNAN: abi::Op = opsmith_kernel::op(
     "isnan",
     r#"{"name":"isnan","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"bool"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "c367a85e630568d4",
+    "3535ea483161bbfd",
     &op_isnan::KERNEL,
 );
 
@@ -449,7 +449,7 @@ mod op_isinf;
 static OP_ISINF: abi::Op = opsmith_kernel::op(
     "isinf",
     r#"{"name":"isinf","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"bool"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "4595bc5d62ccf92a",
+    "bd49b3f914f5e084",
     &op_isinf::KERNEL,
 );
 
@@ -459,7 +459,7 @@ mod op_isfinite;
 static OP_ISFINITE: abi::Op = opsmith_kernel::op(
     "isfinite",
     r#"{"name":"isfinite","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"bool"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "e9c187f0e6896297",
+    "630658bac77818bd",
     &op_isfinite::KERNEL,
 );
 
@@ -469,7 +469,7 @@ mod op_where;
 static OP_WHERE: abi::Op = opsmith_kernel::op(
     "where",
     r#"{"name":"where","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":[],"args":[{"name":"c","ty":{"Tensor":{"element":{"Fixed":"bool"},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "785569a982086a39",
+    "c50173ad3ec1b45f",
     &op_where::KERNEL,
 );
 
@@ -479,7 +479,7 @@ mod op_int_negative;
 static OP_INT_NEGATIVE: abi::Op = opsmith_kernel::op(
     "int_negative",
     r#"{"name":"int_negative","doc":null,"type_vars":[],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"int64"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "a7ad94948253fe31",
+    "16b0966f02036df7",
     &op_int_negative::KERNEL,
 );
 
@@ -489,7 +489,7 @@ mod op_int_absolute;
 static OP_INT_ABSOLUTE: abi::Op = opsmith_kernel::op(
     "int_absolute",
     r#"{"name":"int_absolute","doc":null,"type_vars":[],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"int64"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "c02a57b91edbede5",
+    "2b83b6282afb6d56",
     &op_int_absolute::KERNEL,
 );
 
@@ -499,7 +499,7 @@ mod op_int_sign;
 static OP_INT_SIGN: abi::Op = opsmith_kernel::op(
     "int_sign",
     r#"{"name":"int_sign","doc":null,"type_vars":[],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"int64"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "2e6a28e55bb3f049",
+    "75eee4f084f594e2",
     &op_int_sign::KERNEL,
 );
 
@@ -509,7 +509,7 @@ mod op_int_add;
 static OP_INT_ADD: abi::Op = opsmith_kernel::op(
     "int_add",
     r#"{"name":"int_add","doc":null,"type_vars":[],"sizes":[],"args":[{"name":"a","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"int64"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "68105d0cbf2dedfc",
+    "b1ebc213fc820be3",
     &op_int_add::KERNEL,
 );
 
@@ -519,7 +519,7 @@ mod op_int_subtract;
 static OP_INT_SUBTRACT: abi::Op = opsmith_kernel::op(
     "int_subtract",
     r#"{"name":"int_subtract","doc":null,"type_vars":[],"sizes":[],"args":[{"name":"a","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"int64"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "8be3df6e5448b7ef",
+    "eae75d5e53303d62",
     &op_int_subtract::KERNEL,
 );
 
@@ -529,7 +529,7 @@ mod op_int_multiply;
 static OP_INT_MULTIPLY: abi::Op = opsmith_kernel::op(
     "int_multiply",
     r#"{"name":"int_multiply","doc":null,"type_vars":[],"sizes":[],"args":[{"name":"a","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"int64"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "dad2980a64aa7cfd",
+    "c4cf6b0162983950",
     &op_int_multiply::KERNEL,
 );
 
@@ -539,7 +539,7 @@ mod op_int_floor_divide;
 static OP_INT_FLOOR_DIVIDE: abi::Op = opsmith_kernel::op(
     "int_floor_divide",
     r#"{"name":"int_floor_divide","doc":null,"type_vars":[],"sizes":[],"args":[{"name":"a","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"int64"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
-    "4b3d608a6b26a19d",
+    "34d962cd5b886a3b",
     &op_int_floor_divide::KERNEL,
 );
 
@@ -549,7 +549,7 @@ mod op_int_remainder;
 static OP_INT_REMAINDER: abi::Op = opsmith_kernel::op(
     "int_remainder",
     r#"{"name":"int_remainder","doc":null,"type_vars":[],"sizes":[],"args":[{"name":"a","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"int64"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
-    "6e34b666a7841a90",
+    "b16355241a1f36dc",
     &op_int_remainder::KERNEL,
 );
 
@@ -559,7 +559,7 @@ mod op_int_power;
 static OP_INT_POWER: abi::Op = opsmith_kernel::op(
     "int_power",
     r#"{"name":"int_power","doc":null,"type_vars":[],"sizes":[],"args":[{"name":"a","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"int64"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":true}"#,
-    "f7ea1a5a064eb840",
+    "aea9f4de0bb0f936",
     &op_int_power::KERNEL,
 );
 
@@ -569,7 +569,7 @@ mod op_int_minimum;
 static OP_INT_MINIMUM: abi::Op = opsmith_kernel::op(
     "int_minimum",
     r#"{"name":"int_minimum","doc":null,"type_vars":[],"sizes":[],"args":[{"name":"a","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"int64"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "79c183264c9e1188",
+    "f166a30ff105d15d",
     &op_int_minimum::KERNEL,
 );
 
@@ -579,7 +579,7 @@ mod op_int_maximum;
 static OP_INT_MAXIMUM: abi::Op = opsmith_kernel::op(
     "int_maximum",
     r#"{"name":"int_maximum","doc":null,"type_vars":[],"sizes":[],"args":[{"name":"a","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"int64"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "e4a4a0a3c70d1a93",
+    "0a5f85563aacb76b",
     &op_int_maximum::KERNEL,
 );
 
@@ -589,7 +589,7 @@ mod op_int_less;
 static OP_INT_LESS: abi::Op = opsmith_kernel::op(
     "int_less",
     r#"{"name":"int_less","doc":null,"type_vars":[],"sizes":[],"args":[{"name":"a","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"bool"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "768c62ac7d3d6092",
+    "dbcddeef66bd94d9",
     &op_int_less::KERNEL,
 );
 
@@ -599,7 +599,7 @@ mod op_int_less_equal;
 static OP_INT_LESS_EQUAL: abi::Op = opsmith_kernel::op(
     "int_less_equal",
     r#"{"name":"int_less_equal","doc":null,"type_vars":[],"sizes":[],"args":[{"name":"a","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"bool"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "e924bbd8cde97ed4",
+    "65db41a24fc6300b",
     &op_int_less_equal::KERNEL,
 );
 
@@ -609,7 +609,7 @@ mod op_int_equal;
 static OP_INT_EQUAL: abi::Op = opsmith_kernel::op(
     "int_equal",
     r#"{"name":"int_equal","doc":null,"type_vars":[],"sizes":[],"args":[{"name":"a","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"bool"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "50b04c698b1a1384",
+    "8d1b1144b1b28a98",
     &op_int_equal::KERNEL,
 );
 
@@ -619,7 +619,7 @@ mod op_int_not_equal;
 static OP_INT_NOT_EQUAL: abi::Op = opsmith_kernel::op(
     "int_not_equal",
     r#"{"name":"int_not_equal","doc":null,"type_vars":[],"sizes":[],"args":[{"name":"a","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"bool"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "b96675ce0537e0b3",
+    "6839dabe8aa3664b",
     &op_int_not_equal::KERNEL,
 );
 
@@ -629,7 +629,7 @@ mod op_int_where;
 static OP_INT_WHERE: abi::Op = opsmith_kernel::op(
     "int_where",
     r#"{"name":"int_where","doc":null,"type_vars":[],"sizes":[],"args":[{"name":"c","ty":{"Tensor":{"element":{"Fixed":"bool"},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"a","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"int64"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "2ec69d3f1d0bd65b",
+    "55e8818e6d904bb9",
     &op_int_where::KERNEL,
 );
 
@@ -639,7 +639,7 @@ mod op_logical_and;
 static OP_LOGICAL_AND: abi::Op = opsmith_kernel::op(
     "logical_and",
     r#"{"name":"logical_and","doc":null,"type_vars":[],"sizes":[],"args":[{"name":"a","ty":{"Tensor":{"element":{"Fixed":"bool"},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Fixed":"bool"},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"bool"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "b83d52ee25bdd276",
+    "50b86fce3a3be890",
     &op_logical_and::KERNEL,
 );
 
@@ -649,7 +649,7 @@ mod op_logical_or;
 static OP_LOGICAL_OR: abi::Op = opsmith_kernel::op(
     "logical_or",
     r#"{"name":"logical_or","doc":null,"type_vars":[],"sizes":[],"args":[{"name":"a","ty":{"Tensor":{"element":{"Fixed":"bool"},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Fixed":"bool"},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"bool"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "b369226834033d7e",
+    "b5c96ca9f458f5f2",
     &op_logical_or::KERNEL,
 );
 
@@ -659,7 +659,7 @@ mod op_logical_xor;
 static OP_LOGICAL_XOR: abi::Op = opsmith_kernel::op(
     "logical_xor",
     r#"{"name":"logical_xor","doc":null,"type_vars":[],"sizes":[],"args":[{"name":"a","ty":{"Tensor":{"element":{"Fixed":"bool"},"batched":true,"axes":[]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Fixed":"bool"},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"bool"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "4e64bbf83169dcc8",
+    "bb16b565c80c649f",
     &op_logical_xor::KERNEL,
 );
 
@@ -669,7 +669,7 @@ mod op_logical_not;
 static OP_LOGICAL_NOT: abi::Op = opsmith_kernel::op(
     "logical_not",
     r#"{"name":"logical_not","doc":null,"type_vars":[],"sizes":[],"args":[{"name":"x","ty":{"Tensor":{"element":{"Fixed":"bool"},"batched":true,"axes":[]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"bool"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "aaaacfe36e2d589e",
+    "0c1f14193e29534c",
     &op_logical_not::KERNEL,
 );
 
@@ -679,7 +679,7 @@ mod op_reduce_sum;
 static OP_REDUCE_SUM: abi::Op = opsmith_kernel::op(
     "reduce_sum",
     r#"{"name":"reduce_sum","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "abcb3dad8c9b6d85",
+    "9a1387534e4625e3",
     &op_reduce_sum::KERNEL,
 );
 
@@ -689,7 +689,7 @@ mod op_reduce_prod;
 static OP_REDUCE_PROD: abi::Op = opsmith_kernel::op(
     "reduce_prod",
     r#"{"name":"reduce_prod","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "920d2e3133466fd4",
+    "b056c6fbb27c57dd",
     &op_reduce_prod::KERNEL,
 );
 
@@ -699,7 +699,7 @@ mod op_reduce_mean;
 static OP_REDUCE_MEAN: abi::Op = opsmith_kernel::op(
     "reduce_mean",
     r#"{"name":"reduce_mean","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "3a1c4912444092cc",
+    "91106dc20687318f",
     &op_reduce_mean::KERNEL,
 );
 
@@ -709,7 +709,7 @@ mod op_reduce_max;
 static OP_REDUCE_MAX: abi::Op = opsmith_kernel::op(
     "reduce_max",
     r#"{"name":"reduce_max","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "55a0b16db3a11c2b",
+    "47a8947eff6fda58",
     &op_reduce_max::KERNEL,
 );
 
@@ -719,7 +719,7 @@ mod op_reduce_min;
 static OP_REDUCE_MIN: abi::Op = opsmith_kernel::op(
     "reduce_min",
     r#"{"name":"reduce_min","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "4c78147c2e69588e",
+    "98d2eb55144b06e0",
     &op_reduce_min::KERNEL,
 );
 
@@ -729,7 +729,7 @@ mod op_reduce_argmax;
 static OP_REDUCE_ARGMAX: abi::Op = opsmith_kernel::op(
     "reduce_argmax",
     r#"{"name":"reduce_argmax","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"int64"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "021e951bb5d0cc2c",
+    "483b1cd68c529c2e",
     &op_reduce_argmax::KERNEL,
 );
 
@@ -739,7 +739,7 @@ mod op_reduce_argmin;
 static OP_REDUCE_ARGMIN: abi::Op = opsmith_kernel::op(
     "reduce_argmin",
     r#"{"name":"reduce_argmin","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"int64"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "e69584f7455ad317",
+    "76f489946b10ae1e",
     &op_reduce_argmin::KERNEL,
 );
 
@@ -749,7 +749,7 @@ mod op_cumsum;
 static OP_CUMSUM: abi::Op = opsmith_kernel::op(
     "cumsum",
     r#"{"name":"cumsum","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "62963db25c480cf7",
+    "4f8026d6ae93edc1",
     &op_cumsum::KERNEL,
 );
 
@@ -759,7 +759,7 @@ mod op_dot;
 static OP_DOT: abi::Op = opsmith_kernel::op(
     "dot",
     r#"{"name":"dot","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":["n"],"args":[{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "f3aa5df529f9bddb",
+    "70927debef414f79",
     &op_dot::KERNEL,
 );
 
@@ -769,7 +769,7 @@ mod op_reduce_int_sum;
 static OP_REDUCE_INT_SUM: abi::Op = opsmith_kernel::op(
     "reduce_int_sum",
     r#"{"name":"reduce_int_sum","doc":null,"type_vars":[],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"int64"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "ab6921cc5342b726",
+    "d9970c9a874244bc",
     &op_reduce_int_sum::KERNEL,
 );
 
@@ -779,7 +779,7 @@ mod op_reduce_int_prod;
 static OP_REDUCE_INT_PROD: abi::Op = opsmith_kernel::op(
     "reduce_int_prod",
     r#"{"name":"reduce_int_prod","doc":null,"type_vars":[],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"int64"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "e7331ffadc5be495",
+    "8ec45b7b463f1b1a",
     &op_reduce_int_prod::KERNEL,
 );
 
@@ -789,7 +789,7 @@ mod op_reduce_int_max;
 static OP_REDUCE_INT_MAX: abi::Op = opsmith_kernel::op(
     "reduce_int_max",
     r#"{"name":"reduce_int_max","doc":null,"type_vars":[],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"int64"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "839f83fa6916f83e",
+    "d513babec1d9fe81",
     &op_reduce_int_max::KERNEL,
 );
 
@@ -799,7 +799,7 @@ mod op_reduce_int_min;
 static OP_REDUCE_INT_MIN: abi::Op = opsmith_kernel::op(
     "reduce_int_min",
     r#"{"name":"reduce_int_min","doc":null,"type_vars":[],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"int64"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "422abe8fff989d02",
+    "df0d462bf7428a5f",
     &op_reduce_int_min::KERNEL,
 );
 
@@ -809,7 +809,7 @@ mod op_reduce_int_argmax;
 static OP_REDUCE_INT_ARGMAX: abi::Op = opsmith_kernel::op(
     "reduce_int_argmax",
     r#"{"name":"reduce_int_argmax","doc":null,"type_vars":[],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"int64"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "395ea4253e833b4d",
+    "d33680d22fd829bb",
     &op_reduce_int_argmax::KERNEL,
 );
 
@@ -819,7 +819,7 @@ mod op_reduce_int_argmin;
 static OP_REDUCE_INT_ARGMIN: abi::Op = opsmith_kernel::op(
     "reduce_int_argmin",
     r#"{"name":"reduce_int_argmin","doc":null,"type_vars":[],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"int64"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "549a1a3fbea9839f",
+    "84da6ac0be90635a",
     &op_reduce_int_argmin::KERNEL,
 );
 
@@ -829,7 +829,7 @@ mod op_int_cumsum;
 static OP_INT_CUMSUM: abi::Op = opsmith_kernel::op(
     "int_cumsum",
     r#"{"name":"int_cumsum","doc":null,"type_vars":[],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"int64"},"batched":true,"axes":[{"Size":0}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "33571aefe3e11d4c",
+    "bfda1d5e34b28741",
     &op_int_cumsum::KERNEL,
 );
 
@@ -839,7 +839,7 @@ mod op_int_dot;
 static OP_INT_DOT: abi::Op = opsmith_kernel::op(
     "int_dot",
     r#"{"name":"int_dot","doc":null,"type_vars":[],"sizes":["n"],"args":[{"name":"a","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"int64"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "3ba3bd2316b05a90",
+    "e01ae1c78e454a92",
     &op_int_dot::KERNEL,
 );
 
@@ -849,7 +849,7 @@ mod op_reduce_any;
 static OP_REDUCE_ANY: abi::Op = opsmith_kernel::op(
     "reduce_any",
     r#"{"name":"reduce_any","doc":null,"type_vars":[],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Fixed":"bool"},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"bool"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "32ee93a002a76afc",
+    "e120cb8463e49120",
     &op_reduce_any::KERNEL,
 );
 
@@ -859,7 +859,7 @@ mod op_reduce_all;
 static OP_REDUCE_ALL: abi::Op = opsmith_kernel::op(
     "reduce_all",
     r#"{"name":"reduce_all","doc":null,"type_vars":[],"sizes":["n"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Fixed":"bool"},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"bool"},"batched":true,"axes":[]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "a03130d61b2f5f5d",
+    "2753320050c24a0a",
     &op_reduce_all::KERNEL,
 );
 
@@ -869,7 +869,7 @@ mod op_columns_sum;
 static OP_COLUMNS_SUM: abi::Op = opsmith_kernel::op(
     "columns_sum",
     r#"{"name":"columns_sum","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":["n","m"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":1}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "43b05dbff062323b",
+    "2fdc8893f0ce6230",
     &op_columns_sum::KERNEL,
 );
 
@@ -879,7 +879,7 @@ mod op_columns_mean;
 static OP_COLUMNS_MEAN: abi::Op = opsmith_kernel::op(
     "columns_mean",
     r#"{"name":"columns_mean","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":["n","m"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":1}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "a2f705541f1db6d2",
+    "400b36564dfb2de0",
     &op_columns_mean::KERNEL,
 );
 
@@ -889,7 +889,7 @@ mod op_columns_max;
 static OP_COLUMNS_MAX: abi::Op = opsmith_kernel::op(
     "columns_max",
     r#"{"name":"columns_max","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":["n","m"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":1}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "3e1ce044b49bb169",
+    "03170f5f3516fa47",
     &op_columns_max::KERNEL,
 );
 
@@ -899,7 +899,7 @@ mod op_columns_min;
 static OP_COLUMNS_MIN: abi::Op = opsmith_kernel::op(
     "columns_min",
     r#"{"name":"columns_min","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":["n","m"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":1}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "64196ce49d26f135",
+    "fbf7cc510d40228a",
     &op_columns_min::KERNEL,
 );
 
@@ -909,7 +909,7 @@ mod op_columns_dot;
 static OP_COLUMNS_DOT: abi::Op = opsmith_kernel::op(
     "columns_dot",
     r#"{"name":"columns_dot","doc":null,"type_vars":[{"name":"T","dtypes":["float32","float64","float16"]}],"sizes":["n","m"],"args":[{"name":"a","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0}]}},"optional":false,"default":null},{"name":"b","ty":{"Tensor":{"element":{"Var":0},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Var":0},"batched":true,"axes":[{"Size":1}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":1,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "c35b298ee7a44bf3",
+    "08d9208bfccf8b17",
     &op_columns_dot::KERNEL,
 );
 
@@ -919,7 +919,7 @@ mod op_columns_int_sum;
 static OP_COLUMNS_INT_SUM: abi::Op = opsmith_kernel::op(
     "columns_int_sum",
     r#"{"name":"columns_int_sum","doc":null,"type_vars":[],"sizes":["n","m"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"int64"},"batched":true,"axes":[{"Size":1}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "ad8ca53a73bba3d8",
+    "f1f5f5c310bbbf4c",
     &op_columns_int_sum::KERNEL,
 );
 
@@ -929,7 +929,7 @@ mod op_columns_int_max;
 static OP_COLUMNS_INT_MAX: abi::Op = opsmith_kernel::op(
     "columns_int_max",
     r#"{"name":"columns_int_max","doc":null,"type_vars":[],"sizes":["n","m"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"int64"},"batched":true,"axes":[{"Size":1}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "16e1a661982bf42a",
+    "3d69b75863d53fe6",
     &op_columns_int_max::KERNEL,
 );
 
@@ -939,7 +939,7 @@ mod op_columns_int_min;
 static OP_COLUMNS_INT_MIN: abi::Op = opsmith_kernel::op(
     "columns_int_min",
     r#"{"name":"columns_int_min","doc":null,"type_vars":[],"sizes":["n","m"],"args":[{"name":"x","ty":{"Tensor":{"element":{"Fixed":"int64"},"batched":true,"axes":[{"Size":0},{"Size":1}]}},"optional":false,"default":null}],"returns":[{"name":"y","ty":{"element":{"Fixed":"int64"},"batched":true,"axes":[{"Size":1}]},"like":null,"found_axes":[]}],"solve":[{"size":0,"arg":0,"axis":0,"scale":{"Int":1},"offset":{"Int":0}},{"size":1,"arg":0,"axis":1,"scale":{"Int":1},"offset":{"Int":0}}],"requires":[],"grad_order":0,"gradient":null,"inplace":[],"unified":true,"skip_transform":[],"may_fail":false}"#,
-    "6a75e37d4b86dadf",
+    "20f2f0a3a27a4f22",
     &op_columns_int_min::KERNEL,
 );
 

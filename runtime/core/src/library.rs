@@ -76,13 +76,12 @@ impl Library {
     ///
     /// # Safety
     ///
-    /// If the table has this runtime's version, it and its kernels must keep to the ABI.
+    /// If this runtime knows the table's version, it and its kernels must keep to the ABI.
     pub unsafe fn from_table(table: &'static abi::Library) -> Result<&'static Self> {
-        if table.version != abi::VERSION {
-            let advice = if table.version > abi::VERSION { "upgrade opsmith, or " } else { "" };
+        if table.version > abi::VERSION {
             let message = format!(
                 "the library was built for version {} of opsmith's ABI, but this opsmith has \
-                 version {}: {advice}rebuild the library",
+                 version {}: upgrade opsmith, or rebuild the library",
                 table.version,
                 abi::VERSION
             );
@@ -110,8 +109,11 @@ impl Library {
             return Ok(op);
         }
         // SAFETY: the text is the library's.
-        let signature = serde_json::from_str(unsafe { text(entry.table.signature) })
-            .map_err(|error| refuse(format!("cannot read the signature of {name}: {error}")))?;
+        let json = unsafe { text(entry.table.signature) };
+        let signature = serde_json::from_str(json).map_err(|error| {
+            let advice = "If a later opsmith built it, upgrade this one";
+            refuse(format!("cannot read the signature of {name}: {error}. {advice}"))
+        })?;
         Ok(entry.op.get_or_init(|| Op::new(entry.table, signature)))
     }
 }

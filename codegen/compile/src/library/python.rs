@@ -17,7 +17,7 @@ const TEMPLATES: [(&str, &str); 2] = [
 ];
 
 /// What the templates define. No exported op can clash with these, as it has no leading underscore.
-const PRIVATE_NAMES: [&str; 5] = ["_library", "_math", "_os", "_v0", "__all__"];
+const PRIVATE_NAMES: [&str; 5] = ["_library", "_math", "_os", "_v1", "__all__"];
 
 /// In the stubs: a NumPy result, and an array of any other framework.
 const NUMPY: &str = "_NDArray";
@@ -109,7 +109,7 @@ impl Module {
                 .any(|value| value.contains("_math.")),
             takes_dtypes: args().any(|arg| matches!(arg.ty, ArgType::DType(_))),
             all: bracketed("__all__ = [", &all, "]"),
-            export: bracketed("_v0.export(", &pairs, ")"),
+            export: bracketed("_v1.export(", &pairs, ")"),
             functions,
         }
     }
@@ -175,7 +175,7 @@ impl ResultClass {
             |ret: &Return| Field { name: ret.name.clone(), ty: return_type(op, ret, "_Item") };
         let refused = |name: &str| name.starts_with('_') || matches!(name, "count" | "index");
         Self {
-            definition: bracketed(&format!("{name} = _v0.named_tuple("), &arguments, ")"),
+            definition: bracketed(&format!("{name} = _v1.named_tuple("), &arguments, ")"),
             name,
             fields: op.returns.iter().map(field).collect(),
             plain: !op.returns.iter().any(|ret| refused(&ret.name)),

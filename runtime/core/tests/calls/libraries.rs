@@ -1,7 +1,7 @@
 use opsmith_core::{ErrorKind, Library, Result};
 use opsmith_kernel::abi;
 
-use crate::support::library;
+use crate::support::{library, op};
 
 #[track_caller]
 fn refusal<T>(outcome: Result<T>) -> String {
@@ -11,9 +11,26 @@ fn refusal<T>(outcome: Result<T>) -> String {
 }
 
 #[test]
-fn another_abi_version_is_refused() {
+fn a_later_abi_version_is_refused() {
     let message = refusal(library(abi::VERSION + 7, "", |_, _| Ok(())));
     assert!(message.contains(&format!("built for version {}", abi::VERSION + 7)), "{message}");
+}
+
+#[test]
+fn an_earlier_abi_version_is_loaded() {
+    let json = op("args: {}\nreturns: {y: 'float[()]'}\nformula: y = 1").signature_json();
+    assert_eq!(library(0, json, |_, _| Ok(())).unwrap().op("f").unwrap().signature().name, "f");
+}
+
+#[test]
+fn a_signature_that_asks_for_something_unknown_is_refused() {
+    let json = op("args: {x: 'T[n]'}\nreturns: {y: 'T[n]'}\nformula: y[i] = x[i]").signature_json();
+    // Each struct in it, since any may get a field.
+    for field in ["doc", "dtypes", "optional", "batched", "like", "scale"] {
+        let later = json.replacen(&format!("\"{field}\":"), &format!("\"new\":1,\"{field}\":"), 1);
+        let message = refusal(library(abi::VERSION, later.leak(), |_, _| Ok(())).unwrap().op("f"));
+        assert!(message.contains("`new`") && message.contains("upgrade"), "{message}");
+    }
 }
 
 #[test]

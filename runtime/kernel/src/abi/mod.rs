@@ -2,12 +2,16 @@
 //!
 //! A library exports one function, [`ENTRY_POINT`]. A struct that may grow starts with its size, and
 //! lists of such structs hold pointers, so that either side can be the newer one.
+//!
+//! It is frozen: a built library loads in every later runtime. `docs/compatibility.md` says how it
+//! may grow, and `tests/frozen` holds it to that.
 
 pub mod cuda;
 
 use core::ffi::c_void;
 
-pub const VERSION: u32 = 0;
+/// A runtime loads libraries of this version and of every earlier one.
+pub const VERSION: u32 = 1;
 
 /// The name of a library's one symbol, an [`EntryPoint`].
 pub const ENTRY_POINT: &str = "opsmith_library";
@@ -37,7 +41,7 @@ pub struct Op {
     pub name: Text,
     /// The op's `Signature`, with its shape rules, as JSON.
     pub signature: Text,
-    /// A hash of the op's spec and of the specs it depends on.
+    /// A hash of what the op's author wrote, which stays the same from one release to the next.
     pub fingerprint: Text,
     pub cpu: CpuKernel,
     /// Passed back to `cpu`.

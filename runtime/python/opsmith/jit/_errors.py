@@ -4,7 +4,7 @@ import sys
 from types import FrameType
 from typing import NamedTuple
 
-from opsmith.jit._libraries import is_library
+from opsmith.jit._libraries import is_generated, is_library
 
 
 class Line(NamedTuple):
@@ -18,7 +18,7 @@ class Line(NamedTuple):
 def user_frame() -> FrameType | None:
     """The innermost frame outside libraries and generated modules."""
     frame: FrameType | None = sys._getframe(1)
-    while frame and (is_library(frame.f_globals.get("__name__")) or "_v0" in frame.f_globals):
+    while frame and (is_library(frame.f_globals.get("__name__")) or is_generated(frame.f_globals)):
         frame = frame.f_back
     return frame
 

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Mapping
 
 _STANDARD_FOLDER = os.path.dirname(os.__file__) + os.sep
 _OWN_PACKAGES = ("numpy", "opsmith")
@@ -10,6 +11,11 @@ _OWN_PACKAGES = ("numpy", "opsmith")
 def is_library(module: object) -> bool:
     """Whether it names a module of Python, NumPy or opsmith, whose insides a user cannot change."""
     return isinstance(module, str) and _is_library(module.partition(".")[0])
+
+
+def is_generated(names: Mapping[str, object]) -> bool:
+    """Whether these are the globals of an op library's module, of any version."""
+    return "_v1" in names or "_v0" in names
 
 
 def is_installed(file: str) -> bool:

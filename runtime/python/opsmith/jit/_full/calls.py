@@ -34,7 +34,7 @@ from opsmith.jit._full.trace import trace
 from opsmith.jit._full.values import Bound, Choice, Mark, describe, is_constant, leaves, peek
 from opsmith.jit._function import Wrapper
 from opsmith.jit._ir import is_supported
-from opsmith.jit._libraries import is_installed, is_library
+from opsmith.jit._libraries import is_generated, is_installed, is_library
 from opsmith.jit.marker import mark_of
 
 _CACHED_FUNCTION = type(functools.lru_cache(len))
@@ -123,7 +123,7 @@ def is_random(thing: Any) -> bool:
 
 def op_of(function: Any) -> Any:
     """The op of a generated function, or of its builtin."""
-    if type(function) is FunctionType and "_v0" in function.__globals__:
+    if type(function) is FunctionType and is_generated(function.__globals__):
         builtins = (function.__globals__.get(it) for it in function.__code__.co_names)
         return next(
             filter(None, (op_of(it) for it in builtins if type(it) is BuiltinMethodType)), None
