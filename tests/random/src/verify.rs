@@ -30,7 +30,7 @@ const KERNEL_CALLS: [(Scale, &[DType]); 4] = [
 
 const INTERPRETER_CALLS: [(Scale, &[DType]); 1] = [(Scale::Tiny, &[Float64; 12])];
 
-/// Emitting CUDA costs far less than running it, so more cases get that far.
+/// Emitting code costs far less than compiling it, so more cases get that far.
 const CASES_FOR_ONE_EMITTED: u64 = 5;
 
 const MAX_GRADIENT_STEPS: u64 = 20_000_000;
@@ -53,14 +53,7 @@ pub fn case(
     let count = written.len();
     let ops = differentiate(written).map_err(|errors| render(&errors, &case.sources, false))?;
     if library.is_none() && case.seed.is_multiple_of(CASES_FOR_ONE_EMITTED) {
-        // Some second derivatives are too large for the CPU too, and their specs are refused.
-        let lacks_cuda = |op: &&Op| cuda::emit(op, "op").is_err() && cpu::emit(op).is_ok();
-        if let Some(op) = ops.iter().find(lacks_cuda) {
-            return Err(format!(
-                "{} has a kernel for the CPU, but none for CUDA",
-                op.signature.name
-            ));
-        }
+        ops.iter().try_for_each(emit)?;
     }
     let (reprinted, schedule) = match library {
         // Large calls would take minutes. The lowered thresholds split small ones in the same ways.
@@ -91,6 +84,17 @@ pub fn case(
 
 fn check(sources: &[Source]) -> Result<Vec<Op>, String> {
     opsmith_spec::check(sources).map_err(|errors| render(&errors, sources, false))
+}
+
+/// Runs both back ends, whose debug builds check the type of each node.
+fn emit(op: &Op) -> Result<(), String> {
+    match (cpu::emit(op), cuda::emit(op, "op")) {
+        (Ok(_), Err(_)) => {
+            Err(format!("{} has a kernel for the CPU, but none for CUDA", op.signature.name))
+        }
+        // Some second derivatives are too large for the CPU too, and their specs are refused.
+        _ => Ok(()),
+    }
 }
 
 fn reprint(ops: &[Op]) -> Result<Vec<Op>, String> {

@@ -186,7 +186,7 @@ impl Graph {
             (Operation::Narrow, Node::Float(bits)) => self.intern(Node::Float(bits), ty),
             (Operation::Narrow, load @ Node::Load(..)) => self.intern(load, ty),
             (Operation::Prim(Prim::ToFloat), load @ Node::Load(..))
-                if self.ty(operand) == Ty::Int =>
+                if (self.ty(operand), ty) == (Ty::Int, Ty::Real) =>
             {
                 self.intern(load, ty)
             }

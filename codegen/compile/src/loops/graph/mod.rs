@@ -6,6 +6,7 @@
 mod build;
 mod node;
 mod rewrite;
+mod types;
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -241,9 +242,11 @@ impl Graph {
         traits.may_fail &= !matches!(node, Node::Attempt(_));
         free.retain(|var| !node.binders().contains(var));
         let magnitude = self.magnitude_of(&node);
-        self.interned.insert((node.clone(), ty), NodeId(self.nodes.len()));
+        let id = NodeId(self.nodes.len());
+        self.interned.insert((node.clone(), ty), id);
         self.nodes.push(Entry { node, ty, free, traits, magnitude });
-        NodeId(self.nodes.len() - 1)
+        debug_assert!(self.is_well_typed(id), "{:?} cannot be {ty:?}", self.node(id));
+        id
     }
 
     fn magnitude_of(&self, node: &Node) -> f64 {

@@ -42,7 +42,7 @@ pub enum Node {
     /// Scaled integers plus a constant, with the terms in order.
     Linear(Vec<(NodeId, i64)>, i64),
     Apply(Operation, Vec<NodeId>),
-    /// Fails if a subscript is out of range. It converts the element to the node's type.
+    /// Fails if a subscript is out of range. As a real, it converts an integer or a wide element.
     Load(BufferId, Vec<NodeId>),
     /// Lazy in both branches.
     If(NodeId, NodeId, NodeId),

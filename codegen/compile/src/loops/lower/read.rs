@@ -119,6 +119,10 @@ impl Lowering<'_> {
                 let tensor = self.formula.locals[id.0].name.clone();
                 first = graph.intern(Node::Check { tensor, axis, value, size }, Ty::Bool);
             }
+            if graph.traits(first).may_fail && !graph.is_static(first) {
+                // Only what is the same throughout a call can be wide.
+                element = graph.narrow(element);
+            }
             element = graph.then(first, element);
         }
         element
