@@ -56,7 +56,8 @@ impl Emitter<'_, '_> {
             Ty::Int => quote!(#elements.load_int::<#real>()),
             Ty::Bool if is_vector => quote!(real::ne(#elements.load::<V>(), #zero)),
             Ty::Bool => quote!(#elements.load_int::<#real>() != 0),
-            _ => quote!(#elements.load::<#real>()),
+            Ty::Real => quote!(#elements.load::<#real>()),
+            Ty::Wide | Ty::Divisor => unreachable!("no element is read as {ty:?}"),
         };
         Value::new(value, is_vector)
     }
@@ -123,8 +124,10 @@ impl Emitter<'_, '_> {
             _ => quote!(#elements.store_int::<#real>(i64::from(#stored));),
         });
         self.pass_to_next_step(buffer, &value);
+        // Later reads can take the value as it is, unless the stage goes on to add to the element.
         if source == write.value
             && self.program.buffer(buffer).temp().is_some_and(|temp| temp.only_if.is_none())
+            && !self.stage.writes().any(|other| other.buffer == buffer && other.fold.is_some())
         {
             let element = self.program.graph.intern(Node::Load(buffer, subscripts.clone()), ty);
             self.scope_mut().values.insert(element, (value, Vec::new()));

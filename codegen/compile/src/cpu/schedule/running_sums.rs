@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::loops::graph::{BufferId, Fold, Node, NodeId, Origin, Ty, Var};
+use opsmith_spec::model::Prim;
+
+use crate::loops::graph::{BufferId, Fold, Node, NodeId, Operation, Origin, Ty, Var};
 use crate::loops::program::{Clause, Nest, Program, Role, Write};
 use crate::loops::prove::Prover;
 use crate::loops::uses::{Literal, Uses, trace};
@@ -132,9 +134,18 @@ pub fn forward_stores(program: &mut Program, nests: impl Iterator<Item = Nest>) 
             merged.push(nest);
             continue;
         }
-        let element =
-            |write: &Write| (program.load(write.buffer, write.subscripts.clone()), write.value);
-        let mut stored: HashMap<NodeId, NodeId> = needed().map(element).collect();
+        // A nest loads before it stores, so no load of these elements may be left.
+        let mut stored = HashMap::new();
+        for write in needed() {
+            let element = program.load(write.buffer, write.subscripts.clone());
+            stored.insert(element, write.value);
+            if program.graph.ty(element) == Ty::Int {
+                let [element, value] = [element, write.value].map(|int| {
+                    program.graph.apply(Operation::Prim(Prim::ToFloat), &[int], Ty::Real)
+                });
+                stored.insert(element, value);
+            }
+        }
         for write in &mut nest.writes {
             write.map_nodes(|id| program.graph.replace(id, &mut stored));
         }
