@@ -30,7 +30,16 @@ pub fn keep_costly_terms(program: &mut Program, stages: &mut [Stage]) {
                 .into_iter()
                 .chain([var])
                 .collect();
-            if write.subscripts != program.indices(&vars[..vars.len() - 1]) {
+            // The reduction must run once for each row, in just the calls that `is_kept` names.
+            let rows = &vars[..vars.len() - 1];
+            let is_known = |clause: &Clause| match *clause {
+                Clause::For(var, _) => rows.contains(&var),
+                Clause::If(test) => program.graph.is_measurable(test),
+            };
+            if write.only_for.is_some()
+                || !clauses.iter().all(is_known)
+                || write.subscripts != program.indices(rows)
+            {
                 continue;
             }
             let shape: Vec<NodeId> =
@@ -40,10 +49,8 @@ pub fn keep_costly_terms(program: &mut Program, stages: &mut [Stage]) {
                 program.graph.compare(Comparison::LessEqual, shape[vars.len() - 1], longest);
             // Later stages may need the term in calls that skip the reduction.
             let is_kept = clauses.iter().fold(is_short, |rest, clause| match *clause {
-                Clause::If(test) if program.graph.is_measurable(test) => {
-                    program.graph.and(test, rest)
-                }
-                _ => rest,
+                Clause::If(test) => program.graph.and(test, rest),
+                Clause::For(..) => rest,
             });
             let name = program.graph.name(value).unwrap_or("term").to_owned();
             let buffer = program.add_temp(&name, Ty::Real, shape, Role::Shared);
