@@ -9,6 +9,11 @@ use opsmith_spec::Source;
 use crate::generate;
 use crate::verify::Device;
 
+const RANDOM: &str = "random_";
+const ARITHMETIC: &str = "arithmetic_";
+/// The folder of the standard library, and so the name of its case.
+const STANDARD: &str = "op-defs";
+
 /// Specs that are checked together.
 #[derive(Clone)]
 pub struct Case {
@@ -20,12 +25,12 @@ pub struct Case {
 
 /// The cases `random_<seed>`, for `quick` seeds, or `full` ones in the full suite.
 pub fn random(quick: u64, full: u64) -> Vec<Case> {
-    seeded("random_", generate::spec, quick, full)
+    seeded(RANDOM, generate::spec, quick, full)
 }
 
 /// The cases `arithmetic_<seed>`, likewise.
 pub fn arithmetic(quick: u64, full: u64) -> Vec<Case> {
-    seeded("arithmetic_", generate::arithmetic_spec, quick, full)
+    seeded(ARITHMETIC, generate::arithmetic_spec, quick, full)
 }
 
 fn seeded(prefix: &str, spec: fn(u64) -> String, quick: u64, full: u64) -> Vec<Case> {
@@ -58,11 +63,10 @@ pub fn corpus() -> Vec<Case> {
     };
     let files = yaml_files(&repository().join("tests/random/corpus"));
     let mut cases: Vec<_> = files.chunks(1).map(|file| case(&file[0], file)).collect();
-    let standard = repository().join("op-defs");
+    let standard = repository().join(STANDARD);
     cases.push(case(&standard, &yaml_files(&standard)));
     if let Some(names) = only() {
-        let is_seeded =
-            |name| ["random_", "arithmetic_"].iter().any(|it| seed_in(name, it).is_some());
+        let is_seeded = |name| [RANDOM, ARITHMETIC].iter().any(|it| seed_in(name, it).is_some());
         for name in names.iter().filter(|name| !is_seeded(name)) {
             assert!(cases.iter().any(|case| case.name == *name), "there is no case named {name}");
         }
@@ -71,13 +75,13 @@ pub fn corpus() -> Vec<Case> {
     cases
 }
 
-/// Every third case, unless the whole suite or some cases were asked for. That leaves out the last:
-/// the standard library takes minutes to compile, and the Python tests run its kernels.
+/// Every third case, unless the whole suite or some cases were asked for. The standard library is left
+/// out: it takes minutes to compile, and the Python tests run its kernels.
 pub fn sample_unless_full(mut cases: Vec<Case>) -> Vec<Case> {
     if is_full() || only().is_some() {
         return cases;
     }
-    cases.pop();
+    cases.retain(|case| case.name != STANDARD);
     cases.into_iter().step_by(3).collect()
 }
 
