@@ -63,6 +63,12 @@ pub fn unfolding(signature: &Signature) -> TokenStream {
     }
 }
 
+/// The kernel crate's name for a dtype.
+pub fn dtype_path(dtype: DType) -> TokenStream {
+    let name = format_ident!("{}", format!("{dtype:?}"));
+    quote!(DType::#name)
+}
+
 fn grouped(position: usize, tensor: &TensorType) -> Option<TokenStream> {
     let axes = (0..tensor.axes.len()).map(|axis| match tensor.parts_of(axis) {
         [_] => quote!(&[]),

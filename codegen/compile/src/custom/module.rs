@@ -1,6 +1,6 @@
 //! The Rust module of an op with a hand-written kernel.
 
-use opsmith_signature::{ArgId, DType, Element, ReturnId, Signature, TensorType};
+use opsmith_signature::{ArgId, Element, ReturnId, Signature, TensorType};
 use opsmith_spec::Source;
 use opsmith_spec::kernel::{self, written_into};
 use opsmith_spec::model::{Kernel, Op};
@@ -10,6 +10,7 @@ use quote::{ToTokens, format_ident, quote};
 use super::native::{Function, cuda};
 use super::{Place, embedded_name};
 use crate::library::formatted;
+use crate::ports::dtype_path;
 
 /// The source of a module that defines `pub static KERNEL`.
 pub fn module(op: &Op, kernel: &Kernel, library: &str, sources: &[Source]) -> String {
@@ -31,7 +32,7 @@ pub fn cuda_module(op: &Op, kernel: &Kernel, library: &str, sources: &[Source]) 
     let (signature, function) = (&op.signature, Function::new(op, kernel, library));
     let (is_ordered, found_sizes) = (!signature.unified, function.found_sizes());
     let variables = cuda::dtypes(signature).into_iter().map(|choices| {
-        let choices = choices.into_iter().map(dtype);
+        let choices = choices.into_iter().map(dtype_path);
         quote!(&[#(#choices),*])
     });
     let stored = Literal::u64_unsuffixed(cuda::stored(&function).iter().map(|id| 1 << id.0).sum());
@@ -113,7 +114,7 @@ fn native_code(function: &Function) -> TokenStream {
     let instances = function.instances();
     let symbols: Vec<_> = instances.iter().map(|it| format_ident!("{}", it.symbol)).collect();
     let dtypes = instances.iter().map(|instance| {
-        let dtypes = instance.dtypes.iter().map(|&it| dtype(it));
+        let dtypes = instance.dtypes.iter().map(|&it| dtype_path(it));
         quote!(&[#(#dtypes),*])
     });
     let returned = Literal::u64_unsuffixed(function.returned().map_or(0, |id| 1 << id.0));
@@ -163,15 +164,10 @@ fn result(signature: &Signature, id: ReturnId) -> TokenStream {
 fn port(signature: &Signature, name: &str, ty: &TensorType, role: TokenStream) -> TokenStream {
     let number = |position| Literal::usize_unsuffixed(position).into_token_stream();
     let (kind, detail) = match ty.element {
-        Element::Fixed(fixed) => (quote!(Fixed), dtype(fixed)),
+        Element::Fixed(fixed) => (quote!(Fixed), dtype_path(fixed)),
         Element::Var(var) => (quote!(Variable), number(var.0)),
         Element::Compute => (quote!(Compute), number(signature.type_vars.len())),
     };
     let (element, core_rank) = (quote!(Element::#kind(#detail)), number(ty.axes.len()));
     quote!(Port { name: #name, role: Role::#role, element: #element, core_rank: #core_rank })
-}
-
-fn dtype(dtype: DType) -> TokenStream {
-    let variant = format_ident!("{}", format!("{dtype:?}"));
-    quote!(DType::#variant)
 }

@@ -1,3 +1,5 @@
+//! Unique names for generated code.
+
 use std::collections::HashMap;
 
 /// The names of one scope. It gives out new ones that clash with none before them.

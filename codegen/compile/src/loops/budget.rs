@@ -51,8 +51,7 @@ impl Program<'_> {
                 if Some(var) == self.batch {
                     return (!tensor.batched).then(|| graph.intern(Node::BatchSize, Ty::Int));
                 }
-                let steps = graph.has_static_range(var).then(|| graph.extent(var));
-                steps.filter(|&steps| !graph.traits(steps).may_fail)
+                known_steps(graph, var)
             });
             let steps: Vec<NodeId> = steps.collect();
             let steps = product(graph, &steps);
@@ -81,6 +80,12 @@ pub fn read_enough_if(graph: &mut Graph, axes: &[NodeId], reads: &[NodeId]) -> N
     }
     let [elements, reads] = [axes, reads].map(|lengths| product(graph, lengths));
     graph.compare(Comparison::LessEqual, elements, reads)
+}
+
+/// The steps of a loop, if any call can count them.
+pub fn known_steps(graph: &mut Graph, var: Var) -> Option<NodeId> {
+    let steps = graph.has_static_range(var).then(|| graph.extent(var));
+    steps.filter(|&steps| !graph.traits(steps).may_fail)
 }
 
 fn long_axes(graph: &Graph, axes: &[NodeId]) -> Vec<NodeId> {

@@ -7,7 +7,7 @@ use opsmith_spec::model::Prim;
 
 use super::carried::Carried;
 use super::graph::{Graph, Node, NodeId, Operation, Ty, Var};
-use super::program::Program;
+use super::program::{Program, Write};
 use super::prove::Facts;
 use super::uses::{Literal, Uses, Walk};
 
@@ -18,6 +18,22 @@ const SPARE_VALUES: usize = 5_000;
 /// How many values an emitter may print for these roots.
 pub fn budget(graph: &Graph, roots: Vec<NodeId>) -> usize {
     SPARE_VALUES + MOST_COPIES * graph.reachable(roots).len()
+}
+
+/// The writes that share each guard, in order of first appearance.
+pub fn by_guard(
+    writes: &[Write],
+    mut guard_of: impl FnMut(&Write) -> Option<Literal>,
+) -> Vec<(Option<Literal>, Vec<&Write>)> {
+    let mut groups: Vec<(Option<Literal>, Vec<&Write>)> = Vec::new();
+    for write in writes {
+        let guard = guard_of(write);
+        match groups.iter_mut().find(|group| group.0 == guard) {
+            Some(group) => group.1.push(write),
+            None => groups.push((guard, vec![write])),
+        }
+    }
+    groups
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -7,12 +7,12 @@ use quote::{format_ident, quote};
 
 use super::Emitter;
 use super::block::grouped;
-use super::value::{Value, constant, dtype_path, int, real_type, select};
+use super::value::{Value, constant, int, real_type, select};
 use crate::loops::access::Stride;
 use crate::loops::functions::function;
 use crate::loops::graph::{Node, NodeId, Operation, Ty};
 use crate::loops::place::Placer;
-use crate::loops::prove::Prover;
+use crate::ports::dtype_path;
 
 impl Emitter<'_, '_> {
     /// A value that needs no variable.
@@ -243,8 +243,7 @@ impl Emitter<'_, '_> {
 
     /// Raises for a zero divisor or a negative exponent.
     fn check_operand(&mut self, id: NodeId, prim: Prim, operands: &[NodeId], values: &[Value]) {
-        let (graph, prover, facts): (_, &Prover, _) =
-            (self.graph(), &self.program.prover, self.scope().facts);
+        let (graph, prover, facts) = (self.graph(), &self.program.prover, self.scope().facts);
         let check = match prim {
             _ if self.is_trusting || !graph.traits(id).may_fail => return,
             Prim::FloorDiv | Prim::Mod if !prover.is_nonzero(graph, facts, operands[1]) => {

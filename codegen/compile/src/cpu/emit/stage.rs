@@ -9,7 +9,7 @@ use super::value::int;
 use crate::cpu::schedule::BLOCK;
 use crate::loops::carried::Carried;
 use crate::loops::graph::{Node, Ty, Var};
-use crate::loops::place::Placer;
+use crate::loops::place::{Placer, by_guard};
 use crate::loops::program::{Clause, Nest, Write};
 use crate::loops::uses::Literal;
 
@@ -105,14 +105,7 @@ impl Emitter<'_, '_> {
     }
 
     fn writes(&mut self, writes: &[Write]) {
-        let mut groups: Vec<(Option<Literal>, Vec<&Write>)> = Vec::new();
-        for write in writes {
-            let guard = self.guard(write);
-            match groups.iter_mut().find(|group| group.0 == guard) {
-                Some(group) => group.1.push(write),
-                None => groups.push((guard, vec![write])),
-            }
-        }
+        let groups = by_guard(writes, |write| self.guard(write));
         let mut roots = Vec::new();
         for (guard, writes) in &groups {
             let operands = writes.iter().flat_map(|write| self.operands_of(write));

@@ -1,6 +1,5 @@
 //! A printed value, in the cheapest form that holds it.
 
-use opsmith_signature::DType;
 use proc_macro2::{Literal, TokenStream};
 use quote::{format_ident, quote};
 
@@ -113,11 +112,6 @@ pub fn select(
         Ty::Bool => quote!(Mask::choose(#mask, #then, #otherwise)),
         _ => quote!(real::select(#mask, #then, #otherwise)),
     }
-}
-
-pub fn dtype_path(dtype: DType) -> TokenStream {
-    let name = format_ident!("{}", format!("{dtype:?}"));
-    quote!(DType::#name)
 }
 
 pub fn identity(fold: Fold, ty: Ty, is_vector: bool) -> TokenStream {

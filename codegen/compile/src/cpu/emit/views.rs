@@ -5,9 +5,9 @@ use proc_macro2::{Ident, Literal, TokenStream};
 use quote::{format_ident, quote};
 
 use super::Emitter;
-use super::value::dtype_path;
 use crate::loops::graph::{BufferId, Ty};
 use crate::loops::program::Storage;
+use crate::ports::dtype_path;
 
 const DENSE_DTYPES: [DType; 3] = [DType::Float32, DType::BFloat16, DType::Float16];
 /// Past this size, a stage's dense variants would cost much build time and save little.

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use super::Stage;
 use super::cost::{Costs, HORIZONTAL, LANES, Open, Rows};
 use super::loops::{Loop, Loops};
-use crate::loops::graph::{Fold, Graph, Node, NodeId, Origin, Ty, Var};
+use crate::loops::graph::{Graph, NodeId, Origin, Var};
 use crate::loops::program::Program;
 
 #[derive(Clone, Default)]
@@ -64,18 +64,8 @@ pub fn choose_lanes(program: &Program, stages: &mut [Stage], rows: Rows) {
     }
 }
 
-/// The origin of a reduction whose bits depend on its order.
-pub(super) fn order_sensitive(graph: &Graph, id: NodeId) -> Option<Origin> {
-    match *graph.node(id) {
-        Node::Reduce { fold: Fold::Sum | Fold::Prod, origin, .. } => {
-            (graph.ty(id) == Ty::Real && origin != Origin::ANY_ORDER).then_some(origin)
-        }
-        _ => None,
-    }
-}
-
 fn regrouped(graph: &Graph, body: &Loop) -> impl Iterator<Item = Origin> {
-    body.owners.iter().filter_map(|&owner| order_sensitive(graph, owner))
+    body.owners.iter().filter_map(|&owner| graph.order_sensitive(owner))
 }
 
 #[derive(Clone, Copy, Default)]

@@ -125,11 +125,7 @@ fn transposed_copy(
     let source = program.buffer(arg).clone();
     let copy = program.add_temp(&source.name, source.ty, source.shape.clone(), Role::Shared);
     program.temp_mut(copy).innermost = Some(innermost);
-    let graph = &mut program.graph;
-    let (zero, mut vars) = (graph.int(0), Vec::new());
-    for &length in &source.shape {
-        vars.push(graph.canonical_var([zero, length], "i", &vars.iter().copied().collect()));
-    }
+    let vars = program.graph.vars_over(&source.shape);
     let subscripts = program.indices(&vars);
     let value = program.load(arg, subscripts.clone());
     let mut nest = Nest::over(&vars, Write::store(copy, subscripts, value));

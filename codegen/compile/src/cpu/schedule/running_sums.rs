@@ -49,8 +49,7 @@ pub fn unfold_sums(
 /// Each with the tests of the call that hold wherever it is used, such as that a gradient is not None.
 fn outermost_sums(program: &Program, value: NodeId) -> Vec<(NodeId, Vec<Literal>)> {
     let (graph, mut sums) = (&program.graph, Vec::<(_, Vec<_>)>::new());
-    let is_of_call =
-        |&(test, _): &Literal| graph.is_measurable(test) && !graph.traits(test).may_fail;
+    let is_of_call = |&(test, _): &Literal| graph.is_known_ahead(test);
     trace(graph, &[(value, Uses::always())], false, |id, uses| {
         if graph.node(id).binders().is_empty() {
             return Some(uses);

@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::Stage;
 use super::blocks::{BLOCK, Blocks};
 use super::cost::LANES;
-use super::lanes::order_sensitive;
 use crate::loops::graph::{BufferId, Fold, Node, NodeId, Var};
 use crate::loops::passes::{Folded, core_vars, disjoint_vars, folded, is_free};
 use crate::loops::program::{Program, Write};
@@ -35,7 +34,7 @@ pub fn choose_splits(program: &Program, stages: &mut [Stage]) {
         for origin in graph
             .reachable(stage.roots(graph))
             .into_iter()
-            .filter_map(|id| order_sensitive(graph, id))
+            .filter_map(|id| graph.order_sensitive(id))
         {
             *copies.entry(origin).or_insert(0) += 1;
         }
@@ -82,7 +81,7 @@ pub fn choose_splits(program: &Program, stages: &mut [Stage]) {
         } else if let Some(all) = reductions(program, stage) {
             // Splitting regroups a sum, and another copy of it would not match.
             let is_alone = |folded: &Folded| {
-                order_sensitive(graph, folded.node).is_none_or(|origin| copies[&origin] == 1)
+                graph.order_sensitive(folded.node).is_none_or(|origin| copies[&origin] == 1)
             };
             if all.iter().all(|(_, folded)| is_alone(folded)) {
                 let temps = all.iter().map(|(buffer, folded)| (*buffer, folded.fold)).collect();

@@ -3,7 +3,7 @@
 use super::{Emitter, type_name};
 use crate::loops::carried::Carried;
 use crate::loops::graph::{BufferId, Node, NodeId, Ty};
-use crate::loops::place::Placer;
+use crate::loops::place::{Placer, by_guard};
 use crate::loops::program::{Clause, Nest, Storage, Write};
 use crate::loops::uses::{Literal, Uses};
 
@@ -188,20 +188,7 @@ impl Emitter<'_, '_> {
     }
 
     fn writes(&mut self, nest: &Nest) {
-        let mut groups: Vec<(Option<Literal>, Vec<&Write>)> = Vec::new();
-        for write in &nest.writes {
-            let wanted = write
-                .only_for
-                .map(|output| self.program.graph.intern(Node::Wanted(output), Ty::Bool));
-            let is_open = |&wanted: &NodeId| {
-                !self.program.is_on_a_way(self.scope().facts, &[vec![(wanted, true)]])
-            };
-            let guard = wanted.filter(is_open).map(|wanted| (wanted, true));
-            match groups.iter_mut().find(|group| group.0 == guard) {
-                Some(group) => group.1.push(write),
-                None => groups.push((guard, vec![write])),
-            }
-        }
+        let groups = by_guard(&nest.writes, |write| self.guard(write));
         let roots = |writes: &[&Write]| {
             writes.iter().flat_map(|write| write.roots()).collect::<Vec<NodeId>>()
         };
@@ -221,6 +208,12 @@ impl Emitter<'_, '_> {
         if syncs_after {
             self.push(SYNC);
         }
+    }
+
+    /// The test that a write's return is wanted, unless that is known here.
+    fn guard(&mut self, write: &Write) -> Option<Literal> {
+        let guard = (self.program.graph.intern(Node::Wanted(write.only_for?), Ty::Bool), true);
+        (!self.program.is_on_a_way(self.scope().facts, &[vec![guard]])).then_some(guard)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::scope::block;
 use super::{Emitter, Order, type_name};
-use crate::loops::graph::{Fold, Node, NodeId, Operation, Origin, Ty};
+use crate::loops::graph::{Fold, Node, NodeId, Operation};
 use crate::loops::place::Placer;
 
 struct Accumulator {
@@ -66,8 +66,9 @@ impl Emitter<'_, '_> {
     }
 
     fn order(&self, id: NodeId) -> Order {
-        let is_serial =
-            |id: &NodeId| self.origin(*id).is_some_and(|it| self.shared.serial.contains(&it));
+        let is_serial = |id: &NodeId| {
+            self.graph().order_sensitive(*id).is_some_and(|it| self.shared.serial.contains(&it))
+        };
         let is_together = !self.scope().thread.is_alone && !is_serial(&id);
         let parted = &self.kernel.parted;
         let is_parted = parted.contains(&id) && !parted.iter().any(is_serial);
@@ -75,17 +76,11 @@ impl Emitter<'_, '_> {
         (var, is_together && self.kernel.spread.contains(&id), is_together && is_parted)
     }
 
-    /// That of a reduction whose order can show in its result.
-    fn origin(&self, id: NodeId) -> Option<Origin> {
-        let Node::Reduce { origin, .. } = *self.graph().node(id) else { return None };
-        (origin != Origin::ANY_ORDER && self.graph().ty(id) != Ty::Int).then_some(origin)
-    }
-
     fn accumulator(&mut self, id: NodeId, order: Order) -> Accumulator {
         let Node::Reduce { fold, term, .. } = *self.graph().node(id) else {
             unreachable!("not a reduction")
         };
-        if let Some(origin) = self.origin(id) {
+        if let Some(origin) = self.graph().order_sensitive(id) {
             self.printed.orders.insert((origin, (order.1 || order.2).then_some(order)));
         }
         let name = self.name(fold.name());

@@ -84,16 +84,12 @@ fn enabled(program: &mut Program, stage: &Stage) -> (NodeId, usize) {
 }
 
 fn is_settled_by_host(program: &Program, clause: Clause) -> bool {
-    let graph = &program.graph;
-    matches!(clause, Clause::If(it) if graph.is_measurable(it) && !graph.traits(it).may_fail)
+    matches!(clause, Clause::If(it) if program.graph.is_known_ahead(it))
 }
 
 /// Whether the host knows a loop's range, which raises nothing.
 pub fn is_planned(program: &Program, var: Var) -> bool {
-    let graph = &program.graph;
-    Some(var) == program.batch
-        || (graph.has_static_range(var)
-            && graph.bounds(var).iter().all(|&it| !graph.traits(it).may_fail))
+    Some(var) == program.batch || program.graph.is_range_known_ahead(var)
 }
 
 /// Roughly how many steps a loop takes, as something that the host can compute.

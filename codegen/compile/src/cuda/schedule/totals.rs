@@ -3,6 +3,8 @@
 
 use std::collections::BTreeSet;
 
+use opsmith_signature::ReturnId;
+
 use crate::loops::graph::{BufferId, Fold, Node, Origin};
 use crate::loops::passes::Stage;
 use crate::loops::program::{Clause, Nest, Program, Role, Write};
@@ -35,17 +37,8 @@ pub fn settle(program: &mut Program, mut nests: Vec<Nest>) -> (Vec<Nest>, BTreeS
     (nests, zeroed)
 }
 
-fn copy(
-    program: &mut Program,
-    draft: BufferId,
-    target: BufferId,
-    output: opsmith_signature::ReturnId,
-) -> Nest {
-    let (zero, mut vars) = (program.graph.int(0), Vec::new());
-    for length in program.buffer(draft).shape.clone() {
-        let taken = vars.iter().copied().collect();
-        vars.push(program.graph.canonical_var([zero, length], "i", &taken));
-    }
+fn copy(program: &mut Program, draft: BufferId, target: BufferId, output: ReturnId) -> Nest {
+    let vars = program.graph.vars_over(&program.buffers[draft.0].shape);
     let subscripts = program.indices(&vars);
     let element = program.load(draft, subscripts.clone());
     let ret = &program.signature.returns[output.0];

@@ -111,9 +111,24 @@ impl Graph {
         self.is_static(id) && !traits.reduces && !traits.is_real
     }
 
+    /// Whether a node is measurable and raises nothing, so that it can be evaluated for any call.
+    pub fn is_known_ahead(&self, id: NodeId) -> bool {
+        self.is_measurable(id) && !self.traits(id).may_fail
+    }
+
+    pub fn is_range_known_ahead(&self, var: Var) -> bool {
+        self.bounds(var).into_iter().all(|bound| self.is_known_ahead(bound))
+    }
+
     /// Whether a range is known before any tensor is read.
     pub fn has_static_range(&self, var: Var) -> bool {
         self.bounds(var).into_iter().all(|bound| self.is_measurable(bound))
+    }
+
+    /// The origin of a reduction whose bits depend on its order.
+    pub fn order_sensitive(&self, id: NodeId) -> Option<Origin> {
+        let Node::Reduce { origin, .. } = *self.node(id) else { return None };
+        (self.ty(id) == Ty::Real && origin != Origin::ANY_ORDER).then_some(origin)
     }
 
     /// A variable that equals no other.
@@ -141,6 +156,15 @@ impl Graph {
                 }
             }
         }
+    }
+
+    /// A canonical variable for each axis of a shape.
+    pub fn vars_over(&mut self, shape: &[NodeId]) -> Vec<Var> {
+        let (zero, mut vars) = (self.int(0), Vec::new());
+        for &length in shape {
+            vars.push(self.canonical_var([zero, length], "i", &vars.iter().copied().collect()));
+        }
+        vars
     }
 
     /// Records that the runtime has checked this node as an axis.

@@ -1,3 +1,5 @@
+//! The kinds of node, and the types of their values.
+
 use opsmith_signature::{ArgId, ReturnId, SizeId, id};
 use opsmith_spec::model::Prim;
 

@@ -69,6 +69,5 @@ fn largest(graph: &mut Graph, sum: NodeId) -> Option<NodeId> {
         }
     }
     let most = graph.linear(&terms, constant);
-    let is_fixed = graph.is_measurable(most) && !graph.traits(most).may_fail;
-    (is_fixed && graph.magnitude(most).is_finite()).then_some(most)
+    (graph.is_known_ahead(most) && graph.magnitude(most).is_finite()).then_some(most)
 }

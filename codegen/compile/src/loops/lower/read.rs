@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use opsmith_spec::model::LocalId;
 
 use super::{Defined, Lowering};
-use crate::loops::budget::read_enough_if;
+use crate::loops::budget::{known_steps, read_enough_if};
 use crate::loops::graph::{BufferId, Node, NodeId, Operation, Substitution, Ty, Var};
 use crate::loops::program::{Buffer, Program, Role};
 use crate::loops::prove::Prover;
@@ -91,8 +91,7 @@ impl Lowering<'_> {
                 if Some(var) == row {
                     return Some(graph.intern(Node::BatchSize, Ty::Int));
                 }
-                let steps = graph.has_static_range(var).then(|| graph.extent(var));
-                steps.filter(|&steps| !graph.traits(steps).may_fail)
+                known_steps(graph, var)
             });
         let steps: Option<Vec<NodeId>> = steps.collect();
         let [yes, no] = [true, false].map(|value| graph.bool(value));

@@ -121,7 +121,6 @@ impl Lowering<'_> {
     /// Only the terms that data directs may round at each step, unless few can meet in one element.
     fn sum_type(&self, id: LocalId, scattered: &[Update], rows: f64) -> Ty {
         let graph = &self.program.graph;
-
         let terms: f64 = scattered
             .iter()
             .filter(|update| update.fold == Fold::Sum && !update.is_from_data(graph))

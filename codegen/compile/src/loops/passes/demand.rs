@@ -101,9 +101,7 @@ pub fn find_demands<'a>(program: &Program, stages: impl DoubleEndedIterator<Item
                 let wanted = only_for.map(|output| [output].into()).or(stage.demand.wanted.clone());
                 trace(graph, &roots, true, |id, uses| {
                     if let Node::Load(buffer, _) = *graph.node(id) {
-                        let is_known = |&(condition, _): &Literal| {
-                            graph.is_measurable(condition) && !graph.traits(condition).may_fail
-                        };
+                        let is_known = |&(condition, _): &Literal| graph.is_known_ahead(condition);
                         let conditions = uses
                             .common
                             .iter()

@@ -97,7 +97,7 @@ pub fn skip_if_unmet(graph: &Graph, stage: &mut Stage) {
     for (position, &clause) in stage.nests[0].clauses.iter().enumerate() {
         let Clause::If(condition) = clause else { return };
         let is_common = stage.nests.iter().all(|nest| nest.clauses.get(position) == Some(&clause));
-        if !is_common || !graph.is_measurable(condition) || graph.traits(condition).may_fail {
+        if !is_common || !graph.is_known_ahead(condition) {
             return;
         }
         stage.only_if.push((condition, true));

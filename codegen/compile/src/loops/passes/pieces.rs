@@ -64,8 +64,7 @@ fn by_case(program: &mut Program, nest: &Nest, var: Var) -> Option<[Nest; 2]> {
     let conditions = parts_with(graph, nest, var).into_iter().rev().filter_map(|id| {
         let Node::If(condition, then, otherwise) = *graph.node(id) else { return None };
         let reduces = [then, otherwise].iter().any(|&it| graph.traits(it).reduces);
-        let is_known = graph.is_measurable(condition) && !graph.traits(condition).may_fail;
-        (is_known && (has_cuts || reduces)).then_some(condition)
+        (graph.is_known_ahead(condition) && (has_cuts || reduces)).then_some(condition)
     });
     let conditions: Vec<NodeId> = conditions.take(MOST_TRIES).collect();
     conditions.into_iter().find_map(|condition| {
@@ -117,7 +116,7 @@ fn bound(graph: &mut Graph, test: NodeId, var: Var) -> Option<NodeId> {
         Comparison::Equal | Comparison::NotEqual => return None,
     };
     let bound = graph.linear(&[(index, 1), (difference, -scale)], is_past.into());
-    (graph.is_measurable(bound) && !graph.traits(bound).may_fail).then_some(bound)
+    graph.is_known_ahead(bound).then_some(bound)
 }
 
 /// The nest with another range for one loop, and that loop's new variable.

@@ -94,12 +94,8 @@ fn move_strided_loop_inwards(graph: &Graph, nest: &mut Nest) {
     let Some(from) = nest.clauses.iter().position(is_strided) else { return };
     let moved = nest.clauses[from].var().expect("only a loop has a stride");
     // Its bounds and those of the loops that it passes are evaluated under other conditions.
-    let is_plain = |clause: &&Clause| {
-        clause.var().is_some_and(|var| {
-            graph.has_static_range(var)
-                && graph.bounds(var).iter().all(|&bound| !graph.traits(bound).may_fail)
-        })
-    };
+    let is_plain =
+        |clause: &&Clause| clause.var().is_some_and(|var| graph.is_range_known_ahead(var));
     let passed = nest.clauses[from..].iter().take_while(is_plain).count();
     let is_costly = nest.writes.iter().any(|write| graph.traits(write.value).reduces);
     if !is_costly
