@@ -4,7 +4,6 @@ use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
-use std::{fs, io};
 
 use opsmith_compile::output::{File, Mode, sync};
 use opsmith_compile::{compile, host, render};
@@ -58,18 +57,13 @@ pub fn write_binary(cases: &[Case], target: Target) -> Result<PathBuf, String> {
         project: "",
         revision: "",
     };
-    let mut cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("random");
-    let mut kernel = repository().join("runtime/kernel");
-    if target.exact_scratch {
-        cache.push("memcheck");
-        kernel = without_stack_scratch(&kernel, &cache).map_err(|error| error.to_string())?;
-    }
+    let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("random");
     let mut files =
         compile(&sources, &library).map_err(|errors| render(&errors, &sources, false))?;
     files.retain(|file| file.path.starts_with("src/"));
     let spec = sources.iter().map(|source| source.text.as_str()).collect::<Vec<_>>().join("\n");
     files.push(File { path: "spec.yaml".into(), text: spec });
-    files.push(File { path: "Cargo.toml".into(), text: manifest(&name, &kernel, target.splits) });
+    files.push(File { path: "Cargo.toml".into(), text: manifest(&name, target) });
 
     // Unchanged files keep their times, so cargo builds only what the compiler now emits differently.
     sync(&cache.join(&name), &files, Mode::Write).map_err(|error| error.to_string())?;
@@ -94,29 +88,10 @@ pub fn write_binary(cases: &[Case], target: Target) -> Result<PathBuf, String> {
     Ok(built.join("release").join(format!("{DLL_PREFIX}{name}{DLL_SUFFIX}")))
 }
 
-/// Copies the kernel crate into `cache`, with an empty block for its arena. Valgrind cannot tell apart
-/// the pieces of a block.
-fn without_stack_scratch(kernel: &Path, cache: &Path) -> io::Result<PathBuf> {
-    const BLOCK: &str = "const BLOCK: usize = ";
-    let (mut pending, mut files) = (vec!["Cargo.toml".to_owned(), "src".into()], Vec::new());
-    while let Some(path) = pending.pop() {
-        if kernel.join(&path).is_dir() {
-            for entry in fs::read_dir(kernel.join(&path))? {
-                pending.push(format!("{path}/{}", entry?.file_name().display()));
-            }
-        } else {
-            files.push(File { text: fs::read_to_string(kernel.join(&path))?, path });
-        }
-    }
-    let arena = files.iter_mut().find(|file| file.path == "src/driver/arena.rs");
-    let arena = arena.filter(|file| file.text.contains(BLOCK)).expect("the arena has a block");
-    arena.text = arena.text.replace(BLOCK, &format!("{BLOCK}0 * "));
-    sync(&cache.join("kernel"), &files, Mode::Write)?;
-    Ok(cache.join("kernel"))
-}
-
-fn manifest(name: &str, kernel: &Path, splits: bool) -> String {
-    let features = &["host-only", "split-everything"][..1 + usize::from(splits)];
+fn manifest(name: &str, target: Target) -> String {
+    let (kernel, mut features) = (repository().join("runtime/kernel"), vec!["host-only"]);
+    features.extend(target.splits.then_some("split-everything"));
+    features.extend(target.exact_scratch.then_some("exact-scratch"));
     format!(
         r#"[package]
 name = "{name}"

@@ -7,7 +7,7 @@ use core::mem::MaybeUninit;
 use crate::abi::{Fault, FaultKind, Host};
 
 const LINE: usize = 64;
-const BLOCK: usize = 8192;
+const BLOCK: usize = if cfg!(feature = "exact-scratch") { 0 } else { 8192 };
 
 #[repr(C, align(64))]
 pub struct StackBlock([MaybeUninit<u8>; BLOCK]);
