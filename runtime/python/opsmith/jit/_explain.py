@@ -176,9 +176,8 @@ class _Drawing:
         return end
 
     def _node(self, node: Node) -> None:
-        titles = ("then", "else") if node.op == "if" else ("body",)
-        scopes = zip(titles, node.scopes, strict=False)
-        ends = [self.block(title, it.params, it.nodes, it.results) for title, it in scopes]
+        blocks = node.blocks.items()
+        ends = [self.block(title, it.params, it.nodes, it.results) for title, it in blocks]
         operands = ", ".join("_" if type(it) is Value else repr(it) for it in node.inputs)
         text = "\n".join([f"{node.name}({operands})", *(it.describe() for it in node.outputs)])
         name = self.box(text, "hexagon" if ends else "box", node.inputs)

@@ -21,6 +21,7 @@ DType = np.dtype[Any]
 NUMBER_DTYPES: dict[type, DType] = {it: np.dtype(it) for it in (bool, int, float)}
 NUMBER_TYPES: dict[DType, type] = {dtype: it for it, dtype in NUMBER_DTYPES.items()}
 _DTYPES = frozenset(map(np.dtype, ("?", "i1", "u1", "i2", "i4", "i8", "f2", "f4", "f8")))
+_BLOCK_NAMES = {"if": ("then", "else"), "while": ("body",)}
 
 
 def is_supported(dtype: DType) -> bool:
@@ -55,6 +56,11 @@ class Node:
     @property
     def name(self) -> str:
         return str(self.attrs.get("name", self.op))
+
+    @property
+    def blocks(self) -> dict[str, Scope]:
+        """Its scopes, by the executor's names for them."""
+        return dict(zip(_BLOCK_NAMES.get(self.op, ()), self.scopes, strict=True))
 
 
 @dataclass(eq=False, repr=False)
@@ -106,7 +112,6 @@ def _lines(title: str, scope: Scope, names: dict[Value, str]) -> Iterator[str]:
         attrs = [f"{key}={value}" for key, value in node.attrs.items() if key not in hidden]
         call = f"{node.name}({', '.join([*map(use, node.inputs), *attrs])})"
         yield f"  {define(node.outputs)} = {call}" if node.outputs else f"  {call}"
-        titles = ("then", "else") if node.op == "if" else ("body",)
-        for inner_title, inner in zip(titles, node.scopes, strict=False):
+        for inner_title, inner in node.blocks.items():
             yield from (f"    {line}" for line in _lines(inner_title, inner, names))
     yield f"  return {', '.join(map(use, scope.results))}"

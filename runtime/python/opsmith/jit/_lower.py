@@ -5,8 +5,6 @@ from typing import Any
 
 from opsmith.jit._ir import NUMBER_TYPES, Node, Scope, Value
 
-_BLOCKS = {"if": ("then", "else"), "while": ("body",)}
-
 
 class Lowering:
     """Values are numbered as they are met, so equal structures give equal texts."""
@@ -39,7 +37,7 @@ class Lowering:
 
     def _node(self, node: Node) -> dict[str, Any]:
         described = {"op": node.op, **node.attrs, "args": self._operands(node.inputs)}
-        for name, scope in zip(_BLOCKS.get(node.op, ()), node.scopes, strict=True):
+        for name, scope in node.blocks.items():
             described[name] = self._block(scope)
         return described | {"out": self._operands(node.outputs)}
 

@@ -21,7 +21,7 @@ Terms = tuple[tuple[tuple[int, ...], int], ...]
 
 SIGNS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
 _OPPOSITES = {"lt": "ge", "le": "gt", "gt": "le", "ge": "lt", "eq": "ne", "ne": "eq"}
-_FUNCTIONS: dict[str, Callable[[int, int], int]] = {
+FUNCTIONS: dict[str, Callable[[int, int], int]] = {
     "add": operator.add,
     "mul": operator.mul,
     "floordiv": operator.floordiv,
@@ -300,7 +300,7 @@ def _apply(function: str, a: Any, b: Any) -> Size:
     recorder, key = _recorder_of(a, b), (function, _terms(a), _terms(b))
     if key not in recorder.applied:
         value = (
-            None if hint(a) is None or hint(b) is None else _FUNCTIONS[function](hint(a), hint(b))
+            None if hint(a) is None or hint(b) is None else FUNCTIONS[function](hint(a), hint(b))
         )
         leasts = [_least(it) if type(it) is Size else it for it in (a, b)]
         signs = [it is not None and it >= 0 for it in leasts]

@@ -9,7 +9,8 @@ from opsmith.jit import _containers
 from opsmith.jit._errors import Untraceable
 from opsmith.jit._full.frames import Closure
 from opsmith.jit._full.journal import Items, Place
-from opsmith.jit._full.outside import Known, Namespace
+from opsmith.jit._full.namespaces import Namespace
+from opsmith.jit._full.outside import Known
 from opsmith.jit._full.trace import trace
 from opsmith.jit._full.values import (
     CONTAINERS,

@@ -49,8 +49,6 @@ class Export:
     """The graph's other inputs, by name."""
     results: Tree
     result_leaves: list[Output | Constant]
-    scalars: list[bool]
-    """For each output, whether it is a NumPy scalar."""
 
 
 def export(
@@ -120,7 +118,6 @@ def export(
             weights,
             results,
             [Output(next(outputs)) if is_symbolic(it) else Constant(it) for it in result_leaves],
-            [type(it) is Tensor and it.kind is Kind.SCALAR for it in tensors],
         )
 
     return tracing.with_retries(record, history, by_id)

@@ -13,7 +13,7 @@ from opsmith.jit._errors import Line, TraceError
 from opsmith.jit._full import control, prelude
 from opsmith.jit._full.journal import Place, Variables
 from opsmith.jit._full.liveness import Exits, Liveness, liveness_of
-from opsmith.jit._full.outside import Namespace
+from opsmith.jit._full.namespaces import Namespace
 from opsmith.jit._full.source import Definition, Names
 from opsmith.jit._full.trace import trace
 from opsmith.jit._full.values import Choice, Mark, options_of, peek, usable

@@ -8,7 +8,7 @@ from opsmith.jit._errors import Untraceable
 from opsmith.jit._full.values import MAPPINGS, Mark
 
 _DEEPEST = 28
-"""The executor allows 32, and merging takes a few."""
+"""Well below the executor's limit, since merging adds levels of its own."""
 
 
 class Variables(dict[str, Any]):

@@ -23,7 +23,8 @@ from opsmith.jit._bytecode import REFLECTION, callable_names, imported_modules
 from opsmith.jit._errors import TraceError, Untraceable, user_line
 from opsmith.jit._full import attributes, calls, effects, natives, operators, records
 from opsmith.jit._full.journal import Place
-from opsmith.jit._full.outside import ItemsSnapshot, Snapshot, viewed
+from opsmith.jit._full.outside import viewed
+from opsmith.jit._full.snapshots import ItemsSnapshot, Snapshot
 from opsmith.jit._full.source import nested_code
 from opsmith.jit._full.trace import trace
 from opsmith.jit._full.values import (

@@ -15,18 +15,19 @@ from typing import Any
 
 import numpy as np
 
-from opsmith.jit._containers import attributes, is_named_tuple
+from opsmith.jit._containers import is_named_tuple
 from opsmith.jit._dynamic import Axes, InputSpec, is_foreign
 from opsmith.jit._errors import Untraceable
-from opsmith.jit._full.journal import Items, Place, Variables
+from opsmith.jit._full.journal import Items, Place
+from opsmith.jit._full.namespaces import Namespace
 from opsmith.jit._full.script import Script
+from opsmith.jit._full.snapshots import ItemsSnapshot, Snapshot
 from opsmith.jit._full.trace import Liberty, trace
 from opsmith.jit._full.values import (
     CONTAINERS,
     MAPPINGS,
     VIEWS,
     Bound,
-    Mark,
     describe,
     is_constant,
     is_equal,
@@ -78,112 +79,6 @@ class Log:
     real: list[Any]
     variable: str
     items: list[Any] = field(default_factory=list)
-
-
-class Snapshot:
-    """What an outer array holds."""
-
-    def __init__(self, array: Any, path: str) -> None:
-        self._array, self.path = array, path
-        self._contents = self._read()
-
-    def differs(self) -> bool:
-        return self._read() != self._contents
-
-    def _read(self) -> tuple[Any, ...]:
-        return self._array.shape, self._array.dtype, self._array.tobytes()
-
-
-class ItemsSnapshot:
-    """What an outer container holds, by key or by position."""
-
-    def __init__(self, container: Any) -> None:
-        self._container, self._items = container, self._read(container)
-        self._excused: set[Any] = set()
-        self._is_log = False
-
-    def excuse_changes(self) -> None:
-        """From now on, the items that have changed may hold anything."""
-        before, now = self._items, self._read(self._container)
-        self._is_log = len(now) != len(before) and not isinstance(self._container, dict)
-        self._excused = before.keys() ^ now.keys()
-        self._excused |= {it for it in now if it in before and not is_equal(now[it], before[it])}
-        self._items = {key: it for key, it in before.items() if key not in self._excused}
-
-    def differs(self) -> bool:
-        if self._is_log:
-            return False
-        now = self._read(self._container)
-        for key in self._excused:
-            now.pop(key, None)
-        ours, theirs = [*self._items, *self._items.values()], [*now, *now.values()]
-        return len(ours) != len(theirs) or not all(map(is_equal, ours, theirs))
-
-    @staticmethod
-    def _read(container: Any) -> dict[Any, Any]:
-        return dict(dict.items(container) if isinstance(container, dict) else enumerate(container))
-
-
-class Namespace:
-    """The variables of a module, a class, an instance or a cell."""
-
-    def __init__(self, outside: Outside, owner: Any, variable: str, prefix: str) -> None:
-        self.owner, self.variable = owner, variable
-        self.values: Variables = trace.journal.existed(Variables())
-        self.initial: dict[str, Any] = {}
-        self._names: list[str] | None = None
-        self._outside, self._prefix = outside, prefix
-
-    def read(self, name: str, only_to_append: bool = False) -> Any:
-        if name not in self.values:
-            outside, script = self._outside, self._outside.script
-            value, expression, is_there = self._locate(name)
-            path = self._prefix if name == "cell_contents" else self._prefix + name
-            if value is Mark.UNBOUND:
-                script.miss_if(is_there, f"{path} is not defined")
-            elif only_to_append and (log := outside.log(value, expression, path)):
-                return log
-            else:
-                value = outside.read(value, expression, path)
-            self.values[name] = self.initial[name] = value
-        return self.values[name]
-
-    def names(self) -> list[str]:
-        """Of an instance's attributes. Some may have been deleted since."""
-        if self._names is None:
-            script, self._names = self._outside.script, list(attributes(self.owner))
-            found = f"[*{script.constant(attributes)}({self.variable})]"
-            guard = f"{self._prefix}__dict__ has the keys {self._names}"
-            script.miss_if(f"{found} != {script.constant(self._names)}", guard)
-        return [*self._names, *self.values]
-
-    def write(self, name: str, value: Any) -> None:
-        if trace.journal.depth:
-            self.read(name)
-        trace.journal.write(Place(self.values, name), value)
-
-    def _locate(self, name: str) -> tuple[Any, str, str]:
-        """The value, the code that reads it, and the code that tests whether it is there."""
-        owner, script = self.owner, self._outside.script
-        key = script.constant(name)
-        if type(owner) is dict or issubclass(type(owner), type):
-            mapping = owner if type(owner) is dict else vars(owner)
-            variable = script.constant(mapping)
-            return mapping.get(name, Mark.UNBOUND), f"{variable}[{key}]", f"{key} in {variable}"
-        expression = script.attribute(self.variable, name)
-        if name == "cell_contents":
-            try:
-                return owner.cell_contents, expression, ""
-            except ValueError:
-                raise Untraceable(f"the variable {self._prefix} has no value yet") from None
-        is_there = f"{script.constant(_has)}({self.variable}, {key})"
-        if not hasattr(type(owner), "__slots__"):
-            is_there = f"{key} in {self.variable}.__dict__"
-        return Place(owner, name).get(), expression, is_there
-
-
-def _has(owner: Any, name: str) -> bool:
-    return Place(owner, name).get() is not Mark.UNBOUND
 
 
 class Outside:

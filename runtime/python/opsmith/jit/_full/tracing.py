@@ -13,7 +13,8 @@ from opsmith.jit._errors import TraceError, Untraceable
 from opsmith.jit._full import calls
 from opsmith.jit._full.effects import Effects
 from opsmith.jit._full.journal import Journal
-from opsmith.jit._full.outside import Foreign, History, Outside, Snapshot
+from opsmith.jit._full.outside import Foreign, History, Outside
+from opsmith.jit._full.snapshots import Snapshot
 from opsmith.jit._full.trace import Liberty, Recording, trace
 from opsmith.jit._ir import Graph
 from opsmith.jit._program import Program

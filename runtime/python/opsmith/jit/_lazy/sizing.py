@@ -1,14 +1,12 @@
 """Lets a recording with symbolic lengths serve other lengths, wherever its guards hold."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from opsmith.jit._recorder import Recorder
-from opsmith.jit._sizes import Size, Terms
+from opsmith.jit._sizes import FUNCTIONS, Size, Terms
 from opsmith.jit._tensor import Tensor
-
-_EXTREMES: dict[str, Callable[[int, int], int]] = {"min": min, "max": max}
 
 
 class Sizing:
@@ -22,7 +20,7 @@ class Sizing:
                     sources[size.terms[0][0][0]] = position, axis
         self._sources = list(sources.items())
         self._derived: list[tuple[Any, ...]] = [
-            (k, _function(atom.function), *map(terms_of, atom.operands))
+            (k, FUNCTIONS[atom.function], *map(terms_of, atom.operands))
             for k, atom in enumerate(recorder.atoms)
             if atom.function is not None and atom.hint is not None
         ]
@@ -62,7 +60,3 @@ def evaluate(terms: Terms, atoms: dict[int, int]) -> Any:
             product *= atoms[atom]
         total += product
     return total
-
-
-def _function(name: str) -> Callable[[int, int], int]:
-    return _EXTREMES.get(name) or getattr(operator, name)

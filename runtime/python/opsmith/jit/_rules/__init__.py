@@ -11,6 +11,7 @@ from opsmith.jit._rules import (
     products,
     reductions,
     shapes,
+    statistics,
 )
 
 __all__ = [
@@ -24,4 +25,5 @@ __all__ = [
     "products",
     "reductions",
     "shapes",
+    "statistics",
 ]

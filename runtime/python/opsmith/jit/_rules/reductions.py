@@ -1,4 +1,7 @@
-"""Reductions and running sums."""
+"""The reductions and running sums that have prims.
+
+Each rule spells out NumPy's parameters, since a call that does not bind to them is refused.
+"""
 
 from functools import partial
 from typing import Any
@@ -24,14 +27,14 @@ from opsmith.jit._rules.operands import (
     refuse_bfloat16,
     result,
 )
-from opsmith.jit._sizes import decide, is_integer, maximum, product
+from opsmith.jit._sizes import is_integer
 from opsmith.jit._table import RULES, call, rule
-from opsmith.jit._tensor import Kind, Tensor
+from opsmith.jit._tensor import Tensor
 
 _NEED_ELEMENTS = ("max", "min", "argmax", "argmin")
 
 
-def _axes(x: Tensor, axis: Any) -> tuple[int, ...]:
+def reduced_axes(x: Tensor, axis: Any) -> tuple[int, ...]:
     if isinstance(axis, list) or (axis is not None and not x.shape):
         raise Untraceable("this `axis` cannot be traced")
     return tuple(range(x.ndim) if axis is None else sorted(axes_of(axis, x.ndim)))
@@ -47,7 +50,7 @@ def _reduce(
     refuse_bfloat16(dtype)
     if not x.shape and name != "mean" and is_integer(axis) and axis in (0, -1):
         axis = None
-    axes, keepdims = _axes(x, axis), bool(keepdims)
+    axes, keepdims = reduced_axes(x, axis), bool(keepdims)
     if name in _NEED_ELEMENTS and not all(recorder.may_hold(x.shape[it], "gt", 0) for it in axes):
         getattr(np, name)(np.empty(0))
     kept = [it for it in range(x.ndim) if keepdims or it not in axes]
@@ -101,9 +104,9 @@ def _extreme(
 ) -> Any:
     x: Any = as_array(recorder, a)
     if initial is not None:
-        if name not in ("max", "min") or not number_type(initial) or not _axes(x, axis):
+        if name not in ("max", "min") or not number_type(initial) or not reduced_axes(x, axis):
             raise Untraceable(f"{name} cannot be traced with this `initial`")
-        widths = [(int(it in _axes(x, axis)), 0) for it in range(x.ndim)]
+        widths = [(int(it in reduced_axes(x, axis)), 0) for it in range(x.ndim)]
         x = np.pad(x, widths, constant_values=recorder.wrap(convert(recorder, initial, x.dtype)))
     if name.startswith("arg") and axis is not None:
         axis = axis_of(axis, max(x.ndim, 1))
@@ -141,18 +144,7 @@ for _name, _ufunc in {
     RULES[_ufunc, "reduce"] = partial(_ufunc_reduce, _name)
 
 
-@rule((np.logaddexp, "reduce"))
-def _logsumexp(recorder: Recorder, a: Any, axis: Any = 0, *, keepdims: Any = False) -> Any:
-    x: Any = as_array(recorder, a)
-    if x.dtype.char not in "fd":
-        raise Untraceable(f"logaddexp.reduce cannot be traced in {x.dtype}")
-    largest = x.max(axis, keepdims=True, initial=-np.inf)
-    shift: Any = np.where(np.isfinite(largest), largest, 0)
-    total = np.log(np.exp(x - shift).sum(axis, keepdims=True)) + shift
-    return total if keepdims else total.sum(axis)
-
-
-def _mean_dtype(x: Tensor, dtype: Any) -> DType:
+def mean_dtype(x: Tensor, dtype: Any) -> DType:
     found = np.dtype(dtype) if dtype is not None else x.dtype if is_float(x.dtype) else FLOAT64
     if not is_float(found):
         raise Untraceable(f"a mean cannot be traced in {found}")
@@ -169,149 +161,7 @@ def _mean(
     keepdims: Any = False,
 ) -> Any:
     x = as_array(recorder, a)
-    return _reduce(recorder, "mean", x, axis, _mean_dtype(x, dtype), out, keepdims)
-
-
-@rule(np.var, ".var")
-def _var(
-    recorder: Recorder,
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    out: Any = None,
-    ddof: Any = 0,
-    keepdims: Any = False,
-) -> Any:
-    x: Any = as_array(recorder, a)
-    dtype = _mean_dtype(x, dtype)
-    if not is_integer(ddof):
-        raise Untraceable("`ddof` must be an int")
-    count = product(x.shape[it] for it in _axes(x, axis))
-    # NumPy rounds a float16 sum before it divides, which its own mean does not.
-    is_half = dtype.itemsize == 2
-    mean = (
-        _divided(x.sum(axis, dtype, None, True), count)
-        if is_half
-        else x.mean(axis, dtype, None, True)
-    )
-    squares = np.square(x - mean)
-    if type(ddof) is int and ddof == 0 and not is_half:
-        return squares.mean(axis, dtype, out, keepdims)
-    total = squares.sum(axis, dtype, None, keepdims)
-    return into(recorder, _divided(total, maximum(count - ddof, 0)), out)
-
-
-def _divided(total: Any, count: Any) -> Any:
-    return np.divide(total, count, dtype=FLOAT64).astype(total.dtype)
-
-
-@rule(np.std, ".std")
-def _std(
-    recorder: Recorder,
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    out: Any = None,
-    ddof: Any = 0,
-    keepdims: Any = False,
-) -> Any:
-    return into(recorder, np.sqrt(_var(recorder, a, axis, dtype, None, ddof, keepdims)), out)
-
-
-@rule(np.average)
-def _average(
-    recorder: Recorder, a: Any, axis: Any = None, weights: Any = None, *, keepdims: Any = False
-) -> Any:
-    x: Any = as_array(recorder, a)
-    if weights is None:
-        return x.mean(axis, keepdims=keepdims)
-    w: Any = as_array(recorder, weights)
-    if w.ndim == 1 < x.ndim and is_integer(axis):
-        w = w[(..., *[None] * (x.ndim - 1 - axis_of(axis, x.ndim)))][
-            (None,) * axis_of(axis, x.ndim)
-        ]
-        pairs = [(x.shape[axis], w.shape[axis])]
-    else:
-        pairs = list(zip(x.shape, w.shape, strict=False))
-    if w.ndim != x.ndim or not all(decide(m, "eq", n) for m, n in pairs):
-        raise Untraceable("average cannot be traced with weights of this shape")
-    dtype = np.result_type(x.dtype, w.dtype, *([] if is_float(x.dtype) else [FLOAT64]))
-    total = w.sum(axis, dtype, keepdims=keepdims)
-    recorder.require(
-        (total != 0).all(), "zero_division", "Weights sum to zero, can't be normalized"
-    )
-    return np.multiply(x, w, dtype=dtype).sum(axis, keepdims=keepdims) / total
-
-
-def _without_nans(x: Any, stand_in: float) -> Any:
-    return np.where(np.isnan(x), stand_in, x) if x.dtype.kind == "f" else x
-
-
-@rule(np.nansum)
-def _nansum(recorder: Recorder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-    return _without_nans(as_array(recorder, a), 0).sum(axis, keepdims=keepdims)
-
-
-@rule(np.nanmean)
-def _nanmean(recorder: Recorder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-    x: Any = as_array(recorder, a)
-    if x.dtype.kind != "f":
-        return x.mean(axis, keepdims=keepdims)
-    count = (x == x).sum(axis, keepdims=keepdims)
-    return _divided(_nansum(recorder, x, axis, keepdims=keepdims), count)
-
-
-def _nan_extreme(
-    name: str, recorder: Recorder, a: Any, axis: Any = None, *, keepdims: Any = False
-) -> Any:
-    x: Any = as_array(recorder, a)
-    best = _extreme(
-        name, recorder, _without_nans(x, np.inf if name == "min" else -np.inf), axis, None, keepdims
-    )
-    if x.dtype.kind != "f":
-        return best
-    chosen: Any = np.where((x != x).all(axis, keepdims=keepdims), np.nan, best)
-    return chosen if chosen.shape else result(recorder, chosen.value)
-
-
-RULES[np.nanmax], RULES[np.nanmin] = partial(_nan_extreme, "max"), partial(_nan_extreme, "min")
-
-
-@rule(np.ptp)
-def _ptp(recorder: Recorder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-    return np.subtract(np.max(a, axis, keepdims=keepdims), np.min(a, axis, keepdims=keepdims))
-
-
-@rule(np.count_nonzero)
-def _count_nonzero(recorder: Recorder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-    count = as_array(recorder, a).astype(bool).sum(axis, keepdims=keepdims)
-    # Older versions of NumPy give a Python number.
-    is_number = axis is None and not keepdims and not hasattr(np.count_nonzero([]), "dtype")
-    return recorder.wrap(count.value, Kind.PYTHON) if is_number else count
-
-
-@rule(np.linalg.norm)
-def _norm(
-    recorder: Recorder, x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False
-) -> Any:
-    x = as_array(recorder, x)
-    x = x if is_float(x.dtype) else x.astype(FLOAT64)
-    rank = len(_axes(x, axis))
-    is_euclidean = (ord is None and (axis is None or rank in (1, 2))) or (
-        type(ord) is str and ord == "fro" and rank == 2
-    )
-    order: Any = 2 if is_euclidean else recorder.peek(ord) if rank == 1 else None
-    if type(order) not in (int, float) or x.dtype.itemsize == 2:
-        raise Untraceable("this norm cannot be traced")
-    if order == 2:
-        return np.sqrt((x * x).sum(axis, keepdims=keepdims))
-    if order == 0:
-        return (x != 0).astype(x.dtype).sum(axis, keepdims=keepdims)
-    if order == -np.inf:
-        return abs(x).min(axis, keepdims=keepdims)
-    if order == np.inf:
-        return abs(x).max(axis, keepdims=keepdims, initial=0)
-    return (abs(x) ** order).sum(axis, keepdims=keepdims) ** (1 / order)
+    return _reduce(recorder, "mean", x, axis, mean_dtype(x, dtype), out, keepdims)
 
 
 @rule(np.cumsum, ".cumsum")
@@ -331,15 +181,3 @@ def _cumsum(
     return into(
         recorder, recorder.wrap(value, order=order_like(lambda it: it.cumsum(axis), x)), out
     )
-
-
-@rule(np.diff)
-def _diff(recorder: Recorder, a: Any, n: Any = 1, axis: Any = -1) -> Any:
-    x = as_array(recorder, a)
-    if int(n) < 1 or not x.shape:
-        raise Untraceable("this difference cannot be traced")
-    before = (slice(None),) * axis_of(axis, x.ndim)
-    subtract = np.not_equal if x.dtype == BOOL else np.subtract
-    for _ in range(n):
-        x = subtract(x[(*before, slice(1, None))], x[(*before, slice(-1))])
-    return x
