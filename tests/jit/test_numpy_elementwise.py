@@ -186,6 +186,7 @@ def test_a_quotient_that_is_whole_stays_whole(dtype, length):
         "x + 1j",
         "x == None",
         "np.sort(x)",
+        "np.nanmax(x.astype(bfloat16))",
         "np.add(x, 1, where=x > 0)",
         "np.add.at(x, [0, 0], 1)",
         "x.astype(int) | 4",

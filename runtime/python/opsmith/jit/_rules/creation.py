@@ -17,6 +17,7 @@ from opsmith.jit._rules.joining import stack
 from opsmith.jit._rules.operands import (
     INT64,
     as_array,
+    as_item,
     check_broadcasts_to,
     convert,
     dtype_of,
@@ -237,6 +238,8 @@ def _array(
     if not _is_symbolic(object):
         return recorder.constant(np.array(object, dtype))
     if isinstance(object, list | tuple):
+        if dtype is not None:
+            object = [as_item(recorder, it, np.dtype(dtype)) for it in object]
         rows = [_array(recorder, it, dtype) for it in object]
         return recorder.wrap(stack(recorder, rows).value)
     thing = operand(recorder, object)

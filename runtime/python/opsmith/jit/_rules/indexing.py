@@ -12,12 +12,12 @@ from opsmith.jit._rules.operands import (
     BOOL,
     INT64,
     as_array,
+    as_item,
     axis_of,
     broadcast,
     check_broadcasts_to,
     convert,
     destination,
-    dtype_of,
     integer,
     operand,
     result,
@@ -206,10 +206,8 @@ def with_items_set(recorder: Recorder, x: Tensor, key: Any, value: Any) -> Value
     if isinstance(value, list | tuple):
         value = call(recorder, np.array, value, x.dtype)
     value = operand(recorder, value)
-    narrows = x.dtype.kind == "i" and not np.can_cast(dtype_of(value), x.dtype)
-    if narrows and type(value) is Tensor and value.kind is Kind.SCALAR and not chosen.arrays:
-        # NumPy checks that such a scalar fits, as it does for a Python number.
-        value = recorder.wrap(value.value, Kind.PYTHON)
+    if not chosen.arrays:
+        value = as_item(recorder, value, x.dtype)
     shape = shape_of(value)
     is_one_mask = len(chosen.items) == len(chosen.arrays) == 1 and chosen.arrays[0].dtype == BOOL
     fills_mask = is_one_mask and chosen.arrays[0].ndim == x.ndim

@@ -81,6 +81,14 @@ def convert(recorder: Recorder, thing: Any, dtype: DType) -> Value:
     return recorder.cast(thing, dtype)
 
 
+def as_item(recorder: Recorder, thing: Any, dtype: DType) -> Any:
+    """NumPy checks that a scalar fits a signed element, as it does for a Python number."""
+    is_scalar = type(thing) is Tensor and thing.kind is Kind.SCALAR
+    if is_scalar and dtype.kind == "i" and not np.can_cast(thing.dtype, dtype):
+        return recorder.wrap(recorder.lift(thing).value, Kind.PYTHON)
+    return thing
+
+
 def integer(recorder: Recorder, thing: Any) -> Any:
     """An `int`, a `Size`, or the Value of an integer that depends on data."""
     if type(thing) is not Tensor:

@@ -16,9 +16,11 @@ from opsmith.jit._rules.operands import (
     into,
     is_float,
     number_type,
+    operand,
     refuse_bfloat16,
     reshaped_copy,
     result,
+    shape_of,
     shape_text,
 )
 from opsmith.jit._sizes import decide, product
@@ -67,15 +69,16 @@ def _dot(recorder: Recorder, a: Any, b: Any, out: Any = None) -> Any:
 
 @rule(np.inner)
 def _inner(recorder: Recorder, a: Any, b: Any, /) -> Any:
-    y = as_array(recorder, b)
-    return _dot(recorder, a, y.mT if y.ndim > 1 else y)
+    x, y = operand(recorder, a), as_array(recorder, b)
+    # A scalar multiplies the other operand as it stands.
+    return _dot(recorder, x, y.mT if y.ndim > 1 and shape_of(x) else y)
 
 
 @rule(np.tensordot)
 def _tensordot(recorder: Recorder, a: Any, b: Any, axes: Any = 2) -> Tensor:
     x, y = as_array(recorder, a), as_array(recorder, b)
     refuse_bfloat16(x.dtype, y.dtype)
-    if isinstance(axes, int):
+    if isinstance(axes, int | np.integer):
         axes = list(range(-axes, 0)), list(range(axes))
     ours, theirs = axes_of(axes[0], x.ndim), axes_of(axes[1], y.ndim)
     pairs = zip(ours, theirs, strict=False)

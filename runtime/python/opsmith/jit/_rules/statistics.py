@@ -7,7 +7,16 @@ import numpy as np
 
 from opsmith.jit._errors import Untraceable
 from opsmith.jit._recorder import Recorder
-from opsmith.jit._rules.operands import BOOL, FLOAT64, as_array, axis_of, into, is_float, result
+from opsmith.jit._rules.operands import (
+    BOOL,
+    FLOAT64,
+    as_array,
+    axis_of,
+    into,
+    is_float,
+    refuse_bfloat16,
+    result,
+)
 from opsmith.jit._rules.reductions import mean_dtype, reduced_axes
 from opsmith.jit._sizes import decide, is_integer, maximum, product
 from opsmith.jit._table import RULES, rule
@@ -105,6 +114,7 @@ def _nan_extreme(
     name: str, recorder: Recorder, a: Any, axis: Any = None, *, keepdims: Any = False
 ) -> Any:
     x: Any = as_array(recorder, a)
+    refuse_bfloat16(x.dtype)
     numbers = _without_nans(x, np.inf if name == "min" else -np.inf)
     best = getattr(numbers, name)(axis, keepdims=keepdims)
     if x.dtype.kind != "f":
