@@ -68,6 +68,18 @@ def test_plain_code_writes_to_what_it_got_at_a_break(size):
     agree(function, np.ones(size), static=to_static)
 
 
+@pytest.mark.parametrize("size", SIZES)
+@pytest.mark.parametrize("kind", [np.uint64, np.recarray])
+def test_plain_code_writes_to_a_view_that_no_graph_holds(size, kind):
+    def function(x):
+        plain = x.view(kind)
+        y = x * 2
+        plain[0] = 0
+        return y
+
+    agree(function, np.ones(size), static=to_static)
+
+
 def test_what_escapes_becomes_a_plain_array():
     class Slots:
         __slots__ = ("value",)

@@ -94,11 +94,13 @@ class Session(_native.Tape):
             return value
 
         def lazy(value: Any) -> Any:
-            if type(value) is not np.ndarray or id(value) in given:
+            if not issubclass(type(value), np.ndarray) or id(value) in given:
                 return given.get(id(value), value)
-            if value.base is not None and any(type(it) is np.ndarray for it in given.values()):
+            stays_plain = not Recorder.supports(value)
+            has_plain_operand = any(type(it) is np.ndarray for it in given.values())
+            if value.base is not None and (stays_plain or has_plain_operand):
                 self.share(value)
-            return self.wrap(value) if Recorder.supports(value) else value
+            return value if stays_plain else self.wrap(value)
 
         call, operands = split(function, args, kwargs)
         result = call.make(list(map(real, operands)))
