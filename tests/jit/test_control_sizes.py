@@ -79,6 +79,18 @@ def test_a_size_that_python_needs_is_guarded():
     agree(function, *BATCHES)
 
 
+def test_an_iterator_that_is_advanced_behind_its_users_back():
+    def function(x):
+        rows, total = iter(x), 0
+        numbered = enumerate(rows)
+        next(rows)
+        for at, row in numbered:
+            total = total + at * row
+        return total
+
+    agree(function, *BATCHES)
+
+
 def test_a_declared_axis_is_checked():
     traced = whole(rows, [jit.InputSpec([None, 4], "float32")])
     traced(BATCHES[0])

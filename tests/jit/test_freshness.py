@@ -1,8 +1,10 @@
 """Nothing that has changed gives a stale result, in either mode, and no side effect is lost."""
 
+import enum
 import random
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -142,6 +144,30 @@ def test_arguments(static):
     calls = [(X, "sum"), (X, "max"), (X, "sum", 0), (X, "sum", 1), (X.T, "sum", 1)]
     calls += [(X, "sum", 0, it) for it in (-1, -2, -1.0, -2.0, True, X[0])]
     agree(function, *calls, *calls, static=static)
+
+
+def test_subclasses_of_tuple(static):
+    class Shape(tuple):
+        pass
+
+    calls = [Shape([2, 3]), Shape([3, 2]), Shape([3]), time.gmtime(0), time.gmtime(10**9)]
+    agree(lambda x, items: x * items[0] + len(items), *((X, it) for it in calls), static=static)
+
+
+def test_what_the_member_of_an_enum_reads(static, monkeypatch):
+    class Level(enum.Enum):
+        LOW = [1.0]
+
+        @property
+        def gain(self):
+            return SCALE
+
+    stays_fresh(
+        static,
+        lambda x: x * Level.LOW.gain + sum(Level.LOW.value),
+        lambda: monkeypatch.setattr(THIS, "SCALE", 5.0),
+        lambda: Level.LOW.value.append(2.0),
+    )
 
 
 def test_one_array_or_two(static):

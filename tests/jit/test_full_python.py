@@ -9,7 +9,7 @@ import functools
 import itertools
 import math
 import operator
-from types import SimpleNamespace
+from types import MappingProxyType, SimpleNamespace
 
 import numpy as np
 import pytest
@@ -32,6 +32,34 @@ class Mode(enum.Enum):
 
     def apply(self, x):
         return x + self.value if self is Mode.ADD else x * self.value
+
+
+class Access(enum.Flag):
+    READ, WRITE, RUN = 1, 2, 4
+
+    def __eq__(self, other):
+        return self.value == other
+
+    __hash__ = enum.Flag.__hash__
+
+
+class Label:
+    def __str__(self):
+        return "str"
+
+    def __format__(self, spec):
+        return f"format {spec}"
+
+
+class Row(collections.abc.Sequence):
+    def __len__(self):
+        return 2
+
+    def __getitem__(self, position):
+        return (3, 4)[position]
+
+    def __iter__(self):
+        return iter((3, 4))
 
 
 class Settings(dict):
@@ -158,6 +186,7 @@ def table(size):
 
 
 MODEL, SETTINGS = Residual(3), Settings(scale=3, names=["a", "b"])
+OPTIONS = MappingProxyType({"shift": 1})
 PARTIAL = functools.partial(shifted, scale=X)
 
 
@@ -299,6 +328,32 @@ def imports_and_namespaces(x):
     space.__dict__.update(b=[x[at] for at in np.ndindex(x.shape)])
     space.c = "b" in names and dict(names)
     return space, static.setitem(x, 0, 5.0)
+
+
+@program
+def equality_and_membership(x):
+    both = Access.READ | Access.WRITE
+    spaces = [SimpleNamespace(a=1) == SimpleNamespace(a=it) for it in (1, 2)]
+    return spaces, both == 3, both in both | Access.RUN, b"ab" in b"abc"
+
+
+@program
+def own_formats(x):
+    return f"{Label()} {Label():>3} {Label()!s}"
+
+
+@program
+def patterns_on_any_sequence_or_mapping(x):
+    match Row(), OPTIONS:
+        case [_, scale], {"shift": shift}:
+            return x * scale + shift
+
+
+@program
+def strides_of_constants(x):
+    grid = np.arange(24).reshape(2, 3, 4)
+    views = grid.T, grid.T[::2], grid.swapaxes(0, 1)[::-1], np.broadcast_to(grid[0].T, (2, 4, 3))
+    return [(it.flatten("K"), it.flatten("A"), np.isfortran(it)) for it in views]
 
 
 @program

@@ -126,6 +126,22 @@ def text_of_a_tensor(x):
     return f"{x.sum():.2f}"  # here
 
 
+@case("text needs")
+def text_by_an_operator(x):
+    return "%r" % x.sum()  # noqa: UP031  # here
+
+
+@case("text needs")
+def text_by_a_method(x):
+    return "{}".format(x[x > 0].size)  # noqa: UP032  # here
+
+
+@case("shares_memory")
+def memory_of_constants(x):
+    square = np.zeros((4, 4))
+    return np.shares_memory(square, square[0])  # here
+
+
 @case("hash")
 def key_from_data(x):
     return {0: 1}[int(x[0])]  # here

@@ -159,6 +159,19 @@ def test_other_arguments_are_fixed(path):
         loaded(x, 2, shift=1.0)
 
 
+def test_a_numpy_scalar_varies_unless_the_trace_needs_its_value(path):
+    def function(x, scale, count, is_negated, axis):
+        y = x.sum(axis) * scale + count
+        return -y if is_negated else y
+
+    x, axis = normal(2, 8), np.int64(1)
+    jit.save(function, path, x, np.float32(2), np.int32(3), np.True_, axis)
+    loaded, others = jit.load(path), (np.float32(5), np.int32(-1), np.False_)
+    assert_close(loaded(x, *others, axis), function(x, *others, axis))
+    with pytest.raises(ValueError, match="saved with axis"):
+        loaded(x, *others, np.int64(0))
+
+
 def test_branches_and_loops(path):
     def function(x):
         steps = 0

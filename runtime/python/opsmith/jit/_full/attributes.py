@@ -68,9 +68,11 @@ def read(owner: Any, name: str, only_to_append: bool = False) -> Any:
         return _of_module(owner, name, only_to_append)
     if issubclass(cls, type):
         return _of_class(owner, name)
+    if issubclass(cls, enum.Enum):
+        return _of_enum_member(owner, name)
     if is_constant(owner) or cls in CONTAINERS or cls in VIEWS or cls in (tuple, slice):
         value = getattr(usable(owner), name)
-        is_method = getattr(value, "__self__", None) is owner and not isinstance(owner, enum.Enum)
+        is_method = getattr(value, "__self__", None) is owner
         return Bound(owner, name) if callable(value) and is_method else value
     if cls is Attributes:
         return Bound(owner, getattr(dict, name).__name__)
@@ -182,9 +184,9 @@ def special(owner: Any, name: str) -> Any:
     cls = type(owner)
     if is_built_in(cls) or cls in CONTAINERS or str(cls.__module__).startswith("opsmith."):
         return None
-    if is_constant(owner) or issubclass(cls, enum.EnumMeta):
-        return None
     base, member = _peek(cls, name)
+    if (is_constant(owner) and not _is_users_function(member)) or issubclass(cls, enum.EnumMeta):
+        return None
     if base is None or member is None or is_built_in(base) or base in CONTAINERS:
         return None
     if getattr(member, "__module__", None) == "collections" and issubclass(cls, tuple):
@@ -221,6 +223,10 @@ def _forwards(owner: Any, name: str) -> bool:
 def _peek(cls: type, name: str) -> tuple[type | None, Any]:
     """With no guard. A class is taken never to gain hooks or descriptors."""
     return next(((it, vars(it)[name]) for it in cls.__mro__ if name in vars(it)), (None, None))
+
+
+def _is_users_function(member: Any) -> bool:
+    return type(member) is FunctionType and not calls.is_opaque(member)
 
 
 def _is_slot(member: Any) -> bool:
@@ -291,6 +297,15 @@ def _of_class(cls: type, name: str) -> Any:
     if (member := find(type(cls).__mro__, name)) is not Mark.UNBOUND:
         return _bind(member, cls, type(cls), name)
     raise AttributeError(f"type object {cls.__name__!r} has no attribute {name!r}")
+
+
+def _of_enum_member(owner: enum.Enum, name: str) -> Any:
+    """A member is a constant, but what it holds and what its properties read may change."""
+    cls = type(owner)
+    if type(member := _peek(cls, name)[1]) is property and _is_users_function(member.fget):
+        return _bind(find(cls.__mro__, name), owner, cls, name)
+    value = getattr(owner, name)
+    return value if is_constant(value) or callable(value) else trace.outside.part(owner, name)
 
 
 def _of_super(proxy: Super, name: str) -> Any:

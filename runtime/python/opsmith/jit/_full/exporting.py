@@ -62,7 +62,8 @@ def export(
     """Runs nothing. With no arguments it takes those of the latest trace, or makes some up.
 
     With `dynamic_axes`, each axis of an argument is dynamic. With `generic`, each is unless its
-    length is 1, and a float argument is an input unless the trace needs its value.
+    length is 1, and a float argument is an input unless the trace needs its value. Without it, that
+    goes for a NumPy scalar.
     """
     function, static = unwrap(fn)
     specs = checked_specs(input_spec) or (static.input_spec if static else None)
@@ -91,11 +92,11 @@ def export(
     def record() -> Export:
         outside, recorder = trace.outside, trace.recorder
         callee = tracing.read_function(function)
-        outside.generalizes_floats = generic
+        outside.varying = (float,) if generic else (np.generic,)
         for name, value in values.items():
             bound.arguments[name] = outside.read(value, outside.script.constant(value), name)
         given = list(_leaves(tuple(bound.arguments.values()), tree))
-        outside.generalizes_floats = False
+        outside.varying = ()
         result_leaves, results = flatten(_settled(calls.call(callee, bound.args, bound.kwargs)))
         if written := effects.Effects(None).written:
             raise Untraceable(f"a graph that stands alone cannot change {written[0]}")

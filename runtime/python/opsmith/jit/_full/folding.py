@@ -11,8 +11,9 @@ from opsmith.jit._errors import Untraceable
 from opsmith.jit._full.trace import trace
 from opsmith.jit._full.values import describe, leaves
 from opsmith.jit._ir import Node, Value
+from opsmith.jit._layout import Strides
 from opsmith.jit._lower import Lowering
-from opsmith.jit._sizes import Size
+from opsmith.jit._sizes import Size, hint
 from opsmith.jit._tensor import Kind, Tensor
 
 
@@ -33,6 +34,7 @@ def value_of(thing: Any) -> Any:
     graph = _native.Graph(text, list(recorder.libraries.values()))
     (result,) = graph.run(*recorder.constants.values())
     if type(result) is np.ndarray:
+        result = _with_layout(result, thing.layout)
         result.flags.writeable = False
     return result
 
@@ -50,6 +52,20 @@ def call_now(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> An
     if result is None or any(np.may_share_memory(a, b) for a in arrays for b in results):
         raise Untraceable(f"{describe(function)} cannot be traced")
     return result
+
+
+def _with_layout(array: Any, layout: Strides | None) -> Any:
+    """The strides show in `flatten("K")` and the like, and a graph's results are row-major."""
+    steps = [hint(it) for it in layout or ()]
+    if not steps or None in steps or not array.size:
+        return array
+    spans = [step * (length - 1) for step, length in zip(steps, array.shape, strict=True)]
+    memory = np.empty(sum(map(abs, spans)) + 1, array.dtype)
+    first = -sum(it for it in spans if it < 0)
+    strides = [step * array.itemsize for step in steps]
+    laid_out = np.lib.stride_tricks.as_strided(memory[first:], array.shape, strides)
+    laid_out[...] = array
+    return laid_out
 
 
 def _nodes_behind(value: Value) -> list[Node] | None:

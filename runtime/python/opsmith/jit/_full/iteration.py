@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, NamedTuple
@@ -43,14 +43,24 @@ class Range:
 
 
 class Steps:
-    def __init__(self, items: Iterable[Any], indexed: Indexed | None = None) -> None:
-        self._items, self.indexed, self.position = iter(items), indexed, 0
+    def __init__(
+        self, items: Iterable[Any], indexed: Indexed | None = None, sources: Sequence[Steps] = ()
+    ) -> None:
+        """`sources` are those that it advances."""
+        self._items, self._indexed, self.position = iter(items), indexed, 0
         self.feed: Callable[[Visit, IsDead], Any] | None = None
         """For a generator expression: runs its own loops, and visits each item within them."""
-        self.sources: list[Steps] = []
-        """Those that it advances."""
+        self._starts = {source: source.position for source in sources}
         self._is_spent = False
         trace.journal.made(self)
+
+    @property
+    def indexed(self) -> Indexed | None:
+        """None too once other code has advanced a source, which shifts the items."""
+        for source, start in self._starts.items():
+            if source.position != start + self.position or source.indexed is None:
+                return None
+        return self._indexed
 
     def __iter__(self) -> Steps:
         return self
@@ -65,7 +75,7 @@ class Steps:
         """How far it has gone now depends on the data."""
         self._check_can_advance()
         self._is_spent = True
-        for source in dict.fromkeys(self.sources):
+        for source in self._starts:
             source.spend()
 
     def rest(self) -> Indexed | None:
@@ -122,16 +132,14 @@ def numbered(iterable: Any, start: Any = 0) -> Steps:
 
 def zipped(*iterables: Any, strict: bool = False) -> Steps:
     iterators = [iterate(it) for it in iterables]
-    steps = Steps(zip(*iterators, strict=strict))
-    parts = [rest for it in iterators if (rest := it.rest())]
+    parts, indexed = [rest for it in iterators if (rest := it.rest())], None
     if parts and len(parts) == len({id(it) for it in iterators}) == len(iterators):
         lengths = [it.length for it in parts if it.length is not None]
         if strict and not all(_are_equal(it, lengths[0]) for it in lengths[1:]):
             raise ValueError("zip() arguments have different lengths")
         length = reduce(numbers.least, lengths) if lengths else None
-        steps.indexed = Indexed(length, lambda at: tuple(it.item(at) for it in parts))
-    steps.sources = iterators
-    return steps
+        indexed = Indexed(length, lambda at: tuple(it.item(at) for it in parts))
+    return Steps(zip(*iterators, strict=strict), indexed, iterators)
 
 
 def backwards(sequence: Any, /) -> Any:

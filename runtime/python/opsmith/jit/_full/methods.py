@@ -146,4 +146,6 @@ def _on_data(owner: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any
     def call_method(owner: Any, /, *args: Any, **kwargs: Any) -> Any:
         return getattr(owner, name)(*args, **kwargs)
 
+    if name in ("format", "format_map"):
+        return natives.call_for_text(call_method, (owner, *args), kwargs)
     return natives.call_on_data(call_method, (owner, *args), kwargs)

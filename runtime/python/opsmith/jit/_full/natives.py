@@ -35,8 +35,11 @@ from opsmith.jit._sizes import Size
 from opsmith.jit._tensor import Tensor
 
 _NUMPY_MODULES = (np, np.linalg, np.fft, np.lib.stride_tricks)
-_IMPURE_IN_NUMPY = ("save", "load", "set_", "seterr", "setbuf", "get", "show", "from", "gen")
-_IMPURE_IN_NUMPY += ("info", "test", "print", "array2string", "array_repr", "array_str")  # type: ignore[assignment]
+_IMPURE_IN_NUMPY = (
+    *("save", "load", "set_", "seterr", "setbuf", "get", "show", "from", "gen", "info", "test"),
+    *("print", "array2string", "array_repr", "array_str", "shares_memory", "may_share_memory"),
+)
+"""How the names start of the functions that use more than their arguments' values."""
 _NUMPY_CLASSES = (np.generic, np.dtype, np.finfo, np.iinfo)
 
 
@@ -55,6 +58,20 @@ def call_on_data(
         if not is_data(usable(leaf)):
             raise _unusable(leaf)
     return adopt(function(*given[0], **given[1]))
+
+
+def call_for_text(
+    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any] | None = None
+) -> Any:
+    """For one that may print its arguments. A symbol would print as its own description."""
+
+    def checked(*args: Any, **kwargs: Any) -> Any:
+        for leaf in leaves((args, kwargs)):
+            if type(leaf) is Tensor or (type(leaf) is Size and leaf.hint is None):
+                raise Untraceable("text needs a tensor's values, which a graph does not have yet")
+        return function(*args, **kwargs)
+
+    return call_on_data(checked, args, kwargs)
 
 
 def is_of_numpy(function: Any) -> bool:

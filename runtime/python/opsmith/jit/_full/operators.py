@@ -6,7 +6,7 @@ import enum
 import operator
 from collections import defaultdict, deque
 from collections.abc import Callable, KeysView
-from types import MappingProxyType
+from types import MappingProxyType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -88,6 +88,8 @@ def binary(name: str, a: Any, b: Any) -> Any:
         raise Untraceable("the length of this sequence would depend on the data")
     if repeats or all(is_sequence):
         return natives.adopt(function(a, b))
+    if name == "mod" and issubclass(type(a), str | bytes):
+        return natives.call_for_text(function, (a, b))
     return natives.call_on_data(function, (a, b))
 
 
@@ -124,6 +126,8 @@ def compare(name: str, a: Any, b: Any) -> Any:
         return result
     if name == "ne" and (result := _by_methods(a, "__eq__", b, "__eq__")) is not NotImplemented:
         return control.negate(truth(result))
+    if name in ("eq", "ne") and all(issubclass(type(it), SimpleNamespace) for it in (a, b)):
+        return natives.call_on_data(function, (attributes.state_of(a), attributes.state_of(b)))
     if name in ("eq", "ne") and _compares_by_identity(a, b):
         return compare("is" if name == "eq" else "is not", a, b)
     return natives.call_on_data(function, (a, b))
@@ -155,7 +159,9 @@ def contains(container: Any, item: Any) -> Any:
     if cls is Tensor:
         return truth(natives.call_on_data(lambda a, b: (a == b).any(), (container, item)))
     is_hashed = issubclass(attributes.class_of(container), dict | MappingProxyType | KeysView)
-    if is_hashed or cls is str or (cls in (set, frozenset, range) and not is_symbolic(item)):
+    # A string or a flag has parts that are not among its items.
+    is_settled = (cls is set or is_constant(container)) and not is_symbolic(item)
+    if is_hashed or cls is str or is_settled:
         return natives.key(item) in natives.operand(container)
     is_sequence = cls in (list, tuple) or cls in VIEWS
     if is_sequence and all(map(is_constant, leaves((container, item)))):

@@ -28,6 +28,7 @@ from opsmith.jit._full.values import (
     MAPPINGS,
     VIEWS,
     Bound,
+    contents,
     describe,
     is_constant,
     is_equal,
@@ -97,8 +98,8 @@ class Outside:
         """The conditions under which marked code would read something else, with their guards."""
         self.module: str | None = None
         """That of the traced function. Paths leave it out."""
-        self.generalizes_floats = False
-        """Whether a float is an input though it has not been seen to change."""
+        self.varying: tuple[type, ...] = ()
+        """The classes of the numbers that are inputs though they have not been seen to change."""
         self._input_names: set[str] = set()
         self._history, self._specs = history, specs
         self._cells: dict[tuple[int, str], Namespace] = {}
@@ -162,6 +163,8 @@ class Outside:
             if type(mapping) not in MAPPINGS:
                 raise Untraceable(f"{path} is a view of a subclass of dict: make it a list")
             return trace.journal.made(getattr(mapping, cls.__name__.rpartition("_")[2])())
+        if issubclass(cls, tuple):
+            self._guard_items(value, variable, path)
         return self._register(value, value, variable).real
 
     def known(self, thing: Any) -> Known:
@@ -259,6 +262,14 @@ class Outside:
         differs = f"type({variable}) is not {self.script.constant(cls)}"
         self.script.miss_if(differs, f"{path} is of type {cls.__name__}")
 
+    def _guard_items(self, value: tuple[Any, ...], variable: str, path: str) -> None:
+        """For a subclass of tuple that no stand-in can be made of, such as `torch.Size`."""
+        if any(type(it) in CONTAINERS for it in contents(value)):
+            raise Untraceable(f"{path} is a subclass of tuple that holds a container")
+        constant = self.script.constant
+        differs = f"not {constant(_has_items)}({variable}, {constant([*tuple.__iter__(value)])})"
+        self.script.miss_if(differs, f"{path} has the same items")
+
     def _register(self, real: Any, stand_in: Any, variable: str) -> Known:
         known = self.by_real[id(real)] = Known(real, stand_in, variable)
         self.by_stand_in[id(stand_in)] = known
@@ -270,8 +281,8 @@ class Outside:
         if type(number) is int and abs(number) >= 2**63:
             return False
         liberty = Liberty.FLOATS if type(number) is float else Liberty.INTEGERS
-        is_general = self.generalizes_floats and liberty is Liberty.FLOATS
-        return (is_general or self._history.has_changed(path, number)) and trace.may(liberty, path)
+        varies = isinstance(number, self.varying) or self._history.has_changed(path, number)
+        return varies and trace.may(liberty, path)
 
     def _input(self, value: Any, variable: str, dynamic: set[int]) -> Tensor:
         self.inputs.append(variable)
@@ -337,6 +348,11 @@ def _key_text(key: Any) -> str:
 
 def _dict_of(mapping: Any) -> dict[Any, Any]:
     return dict((OrderedDict if isinstance(mapping, OrderedDict) else dict).items(mapping))
+
+
+def _has_items(value: tuple[Any, ...], items: list[Any]) -> bool:
+    found = [*tuple.__iter__(value)]
+    return len(found) == len(items) and all(map(is_equal, found, items))
 
 
 def _has_keys(mapping: Any, keys: list[Any]) -> bool:

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import ast
-from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from opsmith.jit._full import attributes, control, expressions, numbers, operators, statements
 from opsmith.jit._full.frames import Frame
 from opsmith.jit._full.trace import trace
-from opsmith.jit._full.values import MAPPINGS, Mark
+from opsmith.jit._full.values import Mark
 
 _MATCH_THEMSELVES = (bool, bytes, dict, float, frozenset, int, list, set, str, tuple)
 
@@ -66,7 +65,8 @@ def _all(frame: Frame, pairs: Pairs) -> Any:
 
 
 def _of_sequence(frame: Frame, pattern: ast.MatchSequence, subject: Any) -> Pairs:
-    if not issubclass(type(subject), list | tuple | deque | range):
+    cls = attributes.class_of(subject)
+    if not issubclass(cls, Sequence) or issubclass(cls, str | bytes | bytearray):
         return None
     items, count = list(operators.items_of(subject)), len(pattern.patterns)
     for at, inner in enumerate(pattern.patterns):
@@ -77,7 +77,7 @@ def _of_sequence(frame: Frame, pattern: ast.MatchSequence, subject: Any) -> Pair
 
 
 def _of_mapping(frame: Frame, pattern: ast.MatchMapping, subject: Any) -> Pairs:
-    if not issubclass(type(subject), MAPPINGS):
+    if not issubclass(attributes.class_of(subject), Mapping):
         return None
     rest = trace.journal.made(operators.mapping_of(subject))
     items = [rest.pop(expressions.evaluate(frame, key), Mark.UNBOUND) for key in pattern.keys]

@@ -33,7 +33,7 @@ from opsmith.jit._full import (
 )
 from opsmith.jit._full.trace import trace
 from opsmith.jit._full.values import Mark, is_constant, is_symbolic, leaves
-from opsmith.jit._sizes import Size, is_integer
+from opsmith.jit._sizes import is_integer
 from opsmith.jit._tensor import Kind, Tensor
 
 Function = Callable[..., Any]
@@ -179,9 +179,7 @@ def _taking_no_choices() -> Iterator[tuple[Any, Any]]:
         str: partial(_text, str, ("__str__", "__repr__")),
         repr: partial(_text, repr, ("__repr__",)),
         ascii: partial(_text, ascii, ()),
-        format: lambda value, spec="": _text(
-            format, () if spec else ("__str__", "__repr__"), value, spec
-        ),
+        format: _format,
         copy.copy: records.shallow_copy,
         dataclasses.dataclass: _dataclass,
         dataclasses.replace: records.replace,
@@ -222,11 +220,8 @@ def _deque(iterable: Any = (), maxlen: Any = None) -> Any:
 def _of_itertools(function: Function, count: int | None, /, *args: Any, **kwargs: Any) -> Any:
     sources = [iteration.iterate(it) for it in args[:count]]
     rest = args[len(sources) :]
-    steps = iteration.Steps(
-        function(*sources, *(map(natives.key, rest) if count else rest), **kwargs)
-    )
-    steps.sources = sources
-    return steps
+    items = function(*sources, *(map(natives.key, rest) if count else rest), **kwargs)
+    return iteration.Steps(items, sources=sources)
 
 
 def _from_keys(keys: Any, value: Any = None, /) -> Any:
@@ -326,9 +321,13 @@ def _text(function: Function, hooks: tuple[str, ...], /, *args: Any) -> Any:
     for name in hooks if args else ():
         if (method := attributes.special(args[0], name)) is not None:
             return calls.call(method)
-    if any(type(it) is Tensor or (type(it) is Size and it.hint is None) for it in leaves(args)):
-        raise Untraceable("text needs a tensor's values, which a graph does not have yet")
-    return natives.call_on_data(function, args)
+    return natives.call_for_text(function, args)
+
+
+def _format(value: Any, spec: Any = "", /) -> Any:
+    if (method := attributes.special(value, "__format__")) is not None:
+        return calls.call(method, (spec,))
+    return _text(format, () if spec else ("__str__", "__repr__"), value, spec)
 
 
 def _dataclass(cls: Any = None, /, **options: Any) -> Any:
