@@ -16,7 +16,7 @@ use sha2::{Digest, Sha256};
 use crate::{Architecture, Compiled, OLDEST_CUDA, settings};
 
 /// The folder, beside a shared library, of the cubins that it carries.
-pub const CARRIED_FOLDER: &str = "cubins";
+const CARRIED_FOLDER: &str = "cubins";
 
 pub(crate) fn carried_by(op: &Op) -> Option<PathBuf> {
     let code = op.cuda().ok()?.run as *const libc::c_void;

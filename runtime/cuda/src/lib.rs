@@ -15,7 +15,6 @@ mod session;
 pub mod settings;
 
 pub use compiler::{Compiled, Compiler};
-pub use cubins::CARRIED_FOLDER;
 pub use driver::{Driver, Properties};
 pub use program::{Program, programs};
 pub use report::{synchronize, take_error};

@@ -1,4 +1,4 @@
-//! What a kernel's code is given. `opsmith.h`, in the crate `opsmith-cc`, declares the same layouts.
+//! What a kernel's code is given. `opsmith.h`, a template of `opsmith-compile`, declares the same layouts.
 
 use core::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -7,10 +7,11 @@ use std::time::Instant;
 
 use opsmith_kernel::abi::{DType, Fault, Host};
 use opsmith_kernel::driver::{Arena, share_tasks};
+use opsmith_kernel::strided::count;
 
 use crate::batch::Batch;
 use crate::found::Zeros;
-use crate::lane::{Detour, Lane, Layout, Route, count};
+use crate::lane::{Detour, Lane, Layout, Route};
 use crate::sums::{self, Sum};
 use crate::worker::Worker;
 use crate::{Job, Slot};

@@ -24,14 +24,14 @@ mod walk;
 mod worker;
 
 use core::ffi::c_void;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pub use block::{Block, Slot};
 pub use code::{Code, Entry, Instance, Key, Provides};
 pub use kernel::{Element, Kernel, Port, Ports, Role};
 use messages::Messages;
-use opsmith_kernel::abi::{self, Call, Fault, FaultKind, Host};
+use opsmith_kernel::abi::{self, Call, Fault, Host};
 pub use opsmith_kernel::abi::{DType, FaultKind as Failure, Isa};
+use opsmith_kernel::driver::without_panic;
 pub use opsmith_kernel::view::half::round_to_odd;
 
 /// An entry of a library's table.
@@ -67,8 +67,7 @@ unsafe extern "C" fn run(
             Job { kernel, call, instance: choose::instance(kernel, call), messages: &messages };
         shortcut::run(&job).unwrap_or_else(|| launch::launch(&job, host))
     };
-    let outcome = catch_unwind(AssertUnwindSafe(launch));
-    let Err(found) = outcome.unwrap_or(Err(Fault::new(FaultKind::Panic))) else { return true };
+    let Err(found) = without_panic(launch) else { return true };
     // SAFETY: the message is still in `messages`, and the ABI promises room for a fault.
     unsafe { fault.write(messages::hand_over(found, host)) };
     false

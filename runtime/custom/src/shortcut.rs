@@ -4,9 +4,9 @@ use core::mem::MaybeUninit;
 use core::slice::from_raw_parts;
 
 use opsmith_kernel::abi::{DType, Fault, Tensor};
+use opsmith_kernel::strided::count;
 
 use crate::kernel::tensor;
-use crate::lane::count;
 use crate::{Block, Job, Role, Slot};
 
 const MOST_PORTS: usize = 16;

@@ -3,12 +3,12 @@
 
 use opsmith_kernel::abi::{DType, Fault};
 use opsmith_kernel::driver::Arena;
-use opsmith_kernel::strided::Strided;
+use opsmith_kernel::strided::{Strided, count};
 
 use crate::batch::Batch;
 use crate::convert::{read_float, read_int};
 use crate::kernel::tensor;
-use crate::lane::{Lane, Layout, Route, count};
+use crate::lane::{Lane, Layout, Route};
 use crate::launch::Setup;
 use crate::walk::{Line, walk};
 

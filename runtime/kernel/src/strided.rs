@@ -84,6 +84,12 @@ pub fn row_major(shape: &[i64], width: usize, strides: &mut [i64]) -> usize {
     }) as usize
 }
 
+/// The elements of a shape, which saturate.
+#[inline]
+pub fn count(shape: &[i64]) -> usize {
+    shape.iter().fold(1, |count, &length| count.saturating_mul(length as usize))
+}
+
 impl Strided<'_> {
     #[inline(always)]
     fn at(self, index: i64) -> Self {

@@ -2,10 +2,10 @@
 
 use opsmith_kernel::abi::Call;
 use opsmith_kernel::cuda::{Outcome, Queue};
+use opsmith_kernel::strided::count;
 
 use super::places::{Place, Placer};
 use super::{Kernel, THREADS, dtypes, found, parameter, program};
-use crate::lane::count;
 
 /// # Safety
 /// `call` must be bound to the kernel's op, on the queue's device.

@@ -13,12 +13,12 @@ mod program;
 
 use core::cell::RefCell;
 use core::ffi::c_void;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pub use opsmith_kernel::abi::cuda::Entry;
 use opsmith_kernel::abi::cuda::{Device, Visit};
 use opsmith_kernel::abi::{Call, DType, Fault, FaultKind, Text};
 use opsmith_kernel::cuda::{Queue, support_programs};
+use opsmith_kernel::driver::without_panic;
 
 use crate::Ports;
 
@@ -57,8 +57,7 @@ unsafe extern "C" fn run(
 ) -> bool {
     // SAFETY: `entry` pairs this function with a kernel, and the ABI promises a bound call and a device.
     let launch = || unsafe { launch::launch(&*kernel.cast(), &*call, &Queue::new(&*device)) };
-    let outcome = catch_unwind(AssertUnwindSafe(launch));
-    let Err(found) = outcome.unwrap_or(Err(Fault::new(FaultKind::Panic))) else { return true };
+    let Err(found) = without_panic(launch) else { return true };
     // SAFETY: the ABI promises room for a fault.
     unsafe { fault.write(found) };
     false

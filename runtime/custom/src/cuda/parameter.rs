@@ -2,10 +2,10 @@
 
 use opsmith_kernel::abi::FaultKind;
 use opsmith_kernel::cuda::{Batch, Outcome, Queue};
+use opsmith_kernel::strided::count;
 
 use super::places::Place;
 use super::refusal;
-use crate::lane::count;
 
 /// The batch axes that the parameter itself holds.
 const NEAR_AXES: usize = 3;

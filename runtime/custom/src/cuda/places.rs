@@ -3,12 +3,12 @@
 use opsmith_kernel::abi::cuda::Residence;
 use opsmith_kernel::abi::{Call, DType, FaultKind, Tensor};
 use opsmith_kernel::cuda::{Outcome, Queue, View};
-use opsmith_kernel::strided::{Strided, row_major};
+use opsmith_kernel::strided::{Strided, count, row_major};
 
 use super::{Kernel, refusal};
 use crate::convert::convert;
 use crate::kernel::tensor;
-use crate::lane::{Layout, count, too_wide};
+use crate::lane::{Layout, too_wide};
 use crate::{Port, Role, Slot};
 
 /// What the shim gets for a port.

@@ -4,7 +4,7 @@ use core::cell::Cell;
 
 use opsmith_kernel::abi::{DType, Fault, Tensor};
 use opsmith_kernel::driver::Arena;
-use opsmith_kernel::strided::{Strided, row_major};
+use opsmith_kernel::strided::{Strided, count, row_major};
 
 use crate::convert::convert;
 use crate::walk::{MOST_AXES, walk};
@@ -194,10 +194,4 @@ impl<'a> From<Layout<'a>> for Strided<'a> {
     fn from(layout: Layout<'a>) -> Self {
         Self { data: layout.data, strides: layout.strides }
     }
-}
-
-/// The product of some lengths, which saturates.
-#[inline]
-pub fn count(shape: &[i64]) -> usize {
-    shape.iter().fold(1usize, |count, &length| count.saturating_mul(length as usize))
 }

@@ -11,7 +11,7 @@ use crate::kernel::{Role, tensor};
 use crate::launch::Setup;
 use crate::{Port, Slot};
 pub use checks::too_wide;
-pub use layout::{Layout, count};
+pub use layout::Layout;
 pub use update::Detour;
 
 pub struct Lane<'a> {

@@ -4,6 +4,7 @@ use super::arena::Arena;
 use super::frame::Slot;
 use super::{Kernel, Port};
 use crate::abi::{Call, Fault, Tensor};
+use crate::strided::count;
 
 /// Tiles along a shorter axis cost more to start than a strided axis costs to read.
 const SHORT_AXIS: i64 = 16;
@@ -122,6 +123,14 @@ impl<'a> Batch<'a> {
 
     pub fn stride(&self, axis: usize, slot: usize) -> i64 {
         self.strides[axis * self.ports + slot]
+    }
+
+    /// Whether a tensor is stretched over some batch axis. A return is then a sum along it.
+    #[inline]
+    pub fn broadcasts(&self, kernel: &Kernel, call: &Call, slot: usize) -> bool {
+        let Some((Port::Batched(core), tensor)) = tensor(kernel, call, slot) else { return false };
+        let shape = shape_and_strides(tensor).0;
+        count(&shape[..shape.len() - core]) != self.elements as usize
     }
 
     pub fn row_axis(&self) -> usize {

@@ -84,7 +84,7 @@ impl Frame<'_> {
         }
     }
 
-    /// The same, where lane `k` holds `first + k * step`.
+    /// The same, where lane `k` holds `first + k * step`. At least one lane must be on.
     #[inline(always)]
     pub fn check_line(
         &self,

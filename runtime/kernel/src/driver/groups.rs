@@ -6,7 +6,6 @@ use super::Scope;
 use super::batch::{self, Batch, Panel};
 use super::launch::{PLAIN_TILE_WORK, SCALE};
 use super::sizes::Sizes;
-use super::totals::Totals;
 use crate::abi::Call;
 
 /// So many groups keep most machines busy.
@@ -27,7 +26,7 @@ pub(super) struct Groups {
 
 impl Groups {
     /// None unless every sum over the batch is a broadcast return that has the tiles' rows, they outgrow
-    /// the cache, and there are enough groups. Otherwise it also gives the batch its panels.
+    /// the cache, and there are enough groups. With groups, it may also give the batch its panels.
     #[inline(never)]
     pub fn arrange(sizes: &Sizes, call: &Call, batch: &mut Batch, tile: i64) -> Option<Self> {
         let kernel = sizes.kernel;
@@ -41,7 +40,7 @@ impl Groups {
         let (mut summed, mut elements) = (0, 0.0);
         for slot in kernel.return_slot(0)..kernel.temp_slot(0) {
             if let Some((_, tensor)) = batch::tensor(kernel, call, slot)
-                && Totals::is_broadcast(kernel, call, batch, slot)
+                && batch.broadcasts(kernel, call, slot)
             {
                 let shape = batch::shape_and_strides(tensor).0;
                 elements += shape.iter().map(|&length| length as f64).product::<f64>();

@@ -10,13 +10,14 @@ use super::frame::{Extent, Share, Slot};
 use super::groups::Groups;
 use super::packs::Packs;
 use super::sizes::Sizes;
+use super::temps::{self, Scratch};
 use super::totals::Totals;
 use super::variants::Entry;
-use super::{Frame, Kernel, Scope, Stage, Temp, panels};
+use super::{Frame, Kernel, Stage, panels};
 use crate::abi::{Call, Fault, Host};
 use crate::view::finish_streams;
 
-// Work is in estimated cycles.
+/// Scales each threshold, so that tests can cut small calls as large ones are. Work is in estimated cycles.
 pub(super) const SCALE: f64 = if cfg!(feature = "split-everything") { 0.002 } else { 1.0 };
 /// The least work that repays handing it to another thread.
 pub(super) const THREAD_WORK: f64 = 8_000.0 * SCALE;
@@ -24,8 +25,6 @@ pub(super) const THREAD_WORK: f64 = 8_000.0 * SCALE;
 const STAGED_TILE_WORK: f64 = 2_000.0 * SCALE;
 /// The work of a tile with one stage, which has only its start-up to hide.
 pub(super) const PLAIN_TILE_WORK: f64 = 4_000.0 * SCALE;
-/// The bytes of a tile's scatter that stay in a core's cache.
-const CACHED_DRAFT: usize = 256 << 10;
 /// A multiple of every vector's length.
 pub(super) const WIDEST_VECTOR: i64 = 32;
 
@@ -49,13 +48,6 @@ pub(super) struct Launch<'a> {
     /// Whether any return is stored past the cache.
     streams: bool,
     postponed: Postponed,
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Scratch {
-    pub bytes: usize,
-    /// The slot of the return whose memory it takes.
-    pub alias: Option<usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -116,42 +108,7 @@ impl<'a> Launch<'a> {
         let is_long = work >= 2.0 * THREAD_WORK;
         // A destination is in the cache, since the call has just read it.
         let streams = is_long && call.in_place == 0 && stream_large_returns(kernel, call, slots);
-        let mut axes = core::mem::take(&mut sizes.axes);
-        let scratch = arena.list(kernel.temps.len(), |index| {
-            let temp = &kernel.temps[index];
-            let (shape, rest) = core::mem::take(&mut axes).split_at_mut(temp.core_rank());
-            axes = rest;
-            let (slot, bytes) = temp.lay_out(call, tile, shape);
-            let overwritten = call.in_place & kernel.overwrites;
-            let is_fresh = |&index: &usize| overwritten.unbounded_shr(index as u32) & 1 == 0;
-            let output = temp.becomes.filter(is_fresh).map(|index| kernel.return_slot(index));
-            let alias = output.filter(|&output| {
-                let rows_match = temp.scope != Scope::Tile
-                    || (batch.has_adjacent_rows()
-                        && !Totals::is_broadcast(kernel, call, &batch, output));
-                let same_dtype =
-                    batch::tensor(kernel, call, output).is_some_and(|(_, t)| t.dtype == slot.dtype);
-                // Adding in the cache and then streaming the sums beats reading the return first.
-                let is_drafted =
-                    slots[output].streams && temp.scope == Scope::Tile && bytes <= CACHED_DRAFT;
-                rows_match
-                    && same_dtype
-                    && !is_drafted
-                    && !matches!(temp.scope, Scope::Total { .. })
-            });
-            let data = match alias {
-                Some(output) => slots[output].data,
-                None if temp.scope == Scope::Call => arena.bytes(bytes)?,
-                None => slot.data,
-            };
-            slots[ports + index] = Slot { data, ..slot };
-            // A sum over the batch that nobody wants is never written, and gets no memory.
-            let is_unwanted =
-                |index| batch::tensor(kernel, call, kernel.return_slot(index)).is_none();
-            let is_absent =
-                matches!(temp.scope, Scope::Total { .. }) && temp.becomes.is_some_and(is_unwanted);
-            Ok(Scratch { bytes: if is_absent { 0 } else { bytes }, alias })
-        })?;
+        let scratch = temps::lay_out(&mut sizes, call, arena, &batch, slots, tile)?;
         let mut totals = Totals::new(kernel, call, arena, &batch, slots, tile)?;
         totals.divide(kernel, arena, &batch, tile, work, groups)?;
         let mut packs = Packs::default();
@@ -247,29 +204,4 @@ fn stream_large_returns(kernel: &Kernel, call: &Call, slots: &mut [Slot]) -> boo
             .for_each(|slot| slots[slot].streams = bytes(slot) > cache / 8.0);
     }
     slots.iter().any(|slot| slot.streams)
-}
-
-impl Temp {
-    pub(super) fn core_rank(&self) -> usize {
-        self.order.len() - usize::from(self.scope == Scope::Tile)
-    }
-
-    /// Turns the core axes into their strides. Gives the slot, which has no memory yet, and its size.
-    #[inline]
-    fn lay_out(&self, call: &Call, tile: i64, axes: &mut [i64]) -> (Slot, usize) {
-        let dtype = self.kind.dtype(call.compute);
-        let leading = usize::from(self.scope == Scope::Tile);
-        let (mut bytes, mut row_stride) = (dtype.bytes() as i64, None);
-        for &axis in self.order.iter().rev() {
-            let length = match axis.checked_sub(leading) {
-                Some(core) => core::mem::replace(&mut axes[core], bytes),
-                None => {
-                    row_stride = Some(bytes);
-                    tile
-                }
-            };
-            bytes = bytes.saturating_mul(length);
-        }
-        (Slot { dtype, row_stride, strides: axes.as_ptr(), ..Slot::ABSENT }, bytes as usize)
-    }
 }

@@ -18,6 +18,7 @@ mod panels;
 mod sizes;
 mod spread;
 mod tasks;
+mod temps;
 mod tiles;
 mod totals;
 mod transpose;
@@ -93,6 +94,7 @@ unsafe extern "C" fn run(
     false
 }
 
+/// Turns a panic into a fault, since none may cross the ABI.
 pub fn without_panic(work: impl FnOnce() -> Result<(), Fault>) -> Result<(), Fault> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or(Err(Fault::new(FaultKind::Panic)))
 }

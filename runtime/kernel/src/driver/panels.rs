@@ -7,7 +7,6 @@
 use super::batch::{self, Batch, Panel};
 use super::launch::{PLAIN_TILE_WORK, SCALE, WIDEST_VECTOR};
 use super::sizes::Sizes;
-use super::totals::Totals;
 use super::variants::usable_isa;
 use super::{Kernel, Port};
 use crate::abi::{Call, Isa, Tensor};
@@ -113,7 +112,7 @@ fn can_join_rows(kernel: &Kernel, call: &Call, batch: &Batch) -> bool {
         // The numbering of the batch is only strides, with no memory to copy.
         Some((Port::Batched(0), tensor)) if tensor.data.is_null() => batch.continues_rows(slot),
         Some((Port::Batched(0), _)) => {
-            slot < kernel.args.len() || !Totals::is_broadcast(kernel, call, batch, slot)
+            slot < kernel.args.len() || !batch.broadcasts(kernel, call, slot)
         }
         Some(_) => false,
     };

@@ -17,6 +17,7 @@ use super::tasks::share;
 use super::variants::run_job;
 use super::{Kernel, Port, Scope, Temp};
 use crate::abi::{Call, DType, Fault, Isa};
+use crate::strided::count;
 
 /// How many float32 terms are added before the sum moves to float64.
 const FLUSH_ROWS: i64 = 64;
@@ -72,15 +73,6 @@ impl<'a> Totals<'a> {
         if rows > FLUSH_ROWS && kernel.temps.iter().any(is_flushed) { FLUSH_ROWS } else { rows }
     }
 
-    #[inline]
-    pub fn is_broadcast(kernel: &Kernel, call: &Call, batch: &Batch, slot: usize) -> bool {
-        let Some((Port::Batched(core), tensor)) = batch::tensor(kernel, call, slot) else {
-            return false;
-        };
-        let shape = batch::shape_and_strides(tensor).0;
-        count(&shape[..shape.len() - core]) != batch.elements as usize
-    }
-
     /// Also points the slot of each broadcast return at the layout of its staging tile.
     #[inline]
     pub fn new(
@@ -97,7 +89,7 @@ impl<'a> Totals<'a> {
         };
         let totals = arena.select(kernel.returns.len(), |index| {
             let (temp, slot) = (summed_temp(index), kernel.return_slot(index));
-            if temp.is_none() && !Self::is_broadcast(kernel, call, batch, slot) {
+            if temp.is_none() && !batch.broadcasts(kernel, call, slot) {
                 return Ok(None);
             }
             Total::new(kernel, call, arena, slots, tile, index, temp).map(Some)
@@ -345,8 +337,4 @@ impl Launch<'_> {
         }
         Ok(())
     }
-}
-
-fn count(shape: &[i64]) -> usize {
-    shape.iter().fold(1, |count, &length| count.saturating_mul(length as usize))
 }
