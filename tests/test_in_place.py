@@ -19,6 +19,8 @@ OPS = {
     "swap_halves": ("in_place", lambda b, n: [(b, 2 * n)], [0]),
     "transpose": ("in_place", lambda b, n: [(min(n, 300),) * 2], [0]),
     "track": ("in_place", lambda b, n: [(b, n), (n,)], [None, 1]),
+    "deposit": ("in_place", lambda b, n: [(2, b, n), (b, n)], [1]),
+    "deposit_reversed": ("in_place", lambda b, n: [(b, 2, n), (b, 1, n)], [1]),
 }
 WRITABLE = [name for name in LAYOUTS if name not in ("broadcast", "read-only")]
 

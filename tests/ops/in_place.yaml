@@ -33,3 +33,19 @@
   formula: |
     y[i] = x[i] - total[i]
     new_total[i] += x[i] * total[i]
+
+- op: deposit
+  doc: Where `total` is broadcast, several rows add to each of its elements.
+  args: {x: "T[..., n]", total: "T[..., n]"}
+  returns: {new_total: like(total)}
+  inplace: {new_total: total}
+  grad_order: 0
+  formula: new_total[i] += x[i] * total[i]
+
+- op: deposit_reversed
+  doc: The same, for a return that cannot go straight over its argument.
+  args: {x: "T[..., n]", total: "T[..., n]"}
+  returns: {new_total: like(total)}
+  inplace: {new_total: total}
+  grad_order: 0
+  formula: new_total[i] += x[i] * total[n - 1 - i]

@@ -2,12 +2,13 @@
 //!
 //! A return that the kernel cannot write over its argument goes to scratch memory first, and is copied
 //! once nothing needs the old values. If it has batch axes, that is after each tile, while it is in cache.
+//! A `like` return that the batch is summed into has no tiles of its own, so it is copied after the call.
 
 use super::arena::Arena;
-use super::batch;
+use super::batch::{self, Batch};
 use super::frame::Slot;
 use super::{Kernel, Port};
-use crate::abi::{Call, Fault};
+use crate::abi::{Call, Fault, Payload, Tensor, Value};
 use crate::strided::{self, Strided};
 
 #[derive(Clone, Copy, Default)]
@@ -24,6 +25,56 @@ struct Detour<'a> {
     shape: &'a [i64],
     scratch: Strided<'a>,
     destination: Strided<'a>,
+}
+
+/// A bit for each return that is written in place, and that the batch is summed into.
+#[inline]
+pub(super) fn summed_destinations(kernel: &Kernel, call: &Call, batch: &Batch) -> u64 {
+    let is_summed = |&index: &usize| {
+        call.in_place >> index & 1 == 1 && batch.broadcasts(kernel, call, kernel.return_slot(index))
+    };
+    (0..kernel.returns.len()).filter(is_summed).fold(0, |bits, index| bits | 1 << index)
+}
+
+/// Gives `run` the call with fresh memory for the returns in `summed`, since partial sums are row-major
+/// and a destination need not be. It then copies them to their destinations.
+#[cold]
+#[inline(never)]
+pub(super) fn with_fresh_sums(
+    kernel: &Kernel,
+    call: &Call,
+    arena: &Arena,
+    summed: u64,
+    run: &dyn Fn(&Call) -> Result<(), Fault>,
+) -> Result<(), Fault> {
+    let destination = |index: usize| {
+        let output = batch::tensor(kernel, call, kernel.return_slot(index));
+        output.filter(|_| summed >> index & 1 == 1).map(|(_, tensor)| tensor)
+    };
+    let returns = arena.list(kernel.returns.len(), |index| {
+        let Some(given) = destination(index) else {
+            // SAFETY: the call has one value for each return.
+            return Ok(unsafe { *call.returns.add(index) });
+        };
+        let shape = batch::shape_and_strides(given).0;
+        let strides = arena.filled(shape.len(), 0)?;
+        let data = arena.bytes(strided::row_major(shape, given.dtype.bytes(), strides))?;
+        let tensor = Tensor { data, strides: strides.as_ptr(), ..*given };
+        Ok(Value { present: true, payload: Payload { tensor } })
+    })?;
+    run(&Call { returns: returns.as_ptr(), in_place: call.in_place & !summed, ..*call })?;
+
+    for (index, fresh) in returns.iter().enumerate() {
+        let Some(given) = destination(index) else { continue };
+        let (shape, strides) = batch::shape_and_strides(given);
+        // SAFETY: the value is the tensor that was made above, which the kernel has filled.
+        unsafe {
+            let fresh = &fresh.payload.tensor;
+            let from = Strided { data: fresh.data, strides: batch::shape_and_strides(fresh).1 };
+            strided::copy(shape, given.dtype.bytes(), from, Strided { data: given.data, strides });
+        }
+    }
+    Ok(())
 }
 
 impl<'a> Detours<'a> {

@@ -5,7 +5,7 @@ use core::mem::MaybeUninit;
 use super::arena::Arena;
 use super::batch::{self, Batch};
 use super::checks::Postponed;
-use super::detours::Detours;
+use super::detours::{self, Detours};
 use super::frame::{Extent, Share, Slot};
 use super::groups::Groups;
 use super::packs::Packs;
@@ -62,7 +62,15 @@ pub(super) struct Step<'a> {
 pub(super) unsafe fn launch(kernel: &Kernel, call: &Call, host: &Host) -> Result<(), Fault> {
     let mut stack = MaybeUninit::uninit();
     let arena = Arena::new(host, &mut stack);
-    let launch = Launch::new(kernel, call, host, &arena)?;
+    let batch = Batch::new(kernel, call, &arena)?;
+    if call.in_place != 0
+        && let summed @ 1.. = detours::summed_destinations(kernel, call, &batch)
+    {
+        // SAFETY: the caller's promise, since only the memory of some returns differs.
+        let run = |call: &Call| unsafe { launch(kernel, call, host) };
+        return detours::with_fresh_sums(kernel, call, &arena, summed, &run);
+    }
+    let launch = Launch::new(kernel, call, host, &arena, batch)?;
     if launch.batch.elements > 0 {
         launch.run()?;
     }
@@ -81,8 +89,8 @@ impl<'a> Launch<'a> {
         call: &'a Call,
         host: &'a Host,
         arena: &'a Arena<'a>,
+        mut batch: Batch<'a>,
     ) -> Result<Self, Fault> {
-        let mut batch = Batch::new(kernel, call, arena)?;
         let mut sizes = Sizes::of(kernel, call, &batch, arena)?;
         let Sizes { kernel, extents, row_work, .. } = sizes;
         let work = sizes.call_work + row_work * batch.elements as f64;
