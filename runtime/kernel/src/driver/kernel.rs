@@ -74,7 +74,7 @@ pub struct Stage {
     pub per_tile: bool,
     /// Whether it has loops of its own inside vectors of rows, and so wants full vectors.
     pub across_rows: bool,
-    /// At most three, best first.
+    /// At most three, best first. At most one has folds.
     pub splits: &'static [Split],
     /// What its dense variants assume.
     pub needs: &'static [Need],

@@ -1,5 +1,6 @@
 //! Sets up one call: measures it, lays out its temporaries, and picks each stage's variant.
 
+use core::cell::Cell;
 use core::mem::MaybeUninit;
 
 use super::arena::Arena;
@@ -50,10 +51,11 @@ pub(super) struct Launch<'a> {
     postponed: Postponed,
 }
 
-#[derive(Clone, Copy)]
 pub(super) struct Step<'a> {
     pub stage: &'a Stage,
     pub extent: &'a Extent,
+    /// The copies for its one split with folds, which serve each tile in turn. Only the calling thread uses this.
+    pub copies: Cell<&'a [*mut u8]>,
     entry: Entry,
 }
 
@@ -133,7 +135,8 @@ impl<'a> Launch<'a> {
             if !extent.enabled || stage.copies.is_some_and(|temp| scratch[temp].alias.is_some()) {
                 return Ok(None);
             }
-            Ok(Some(Step { stage, extent, entry: stage.variants.pick(call, stage.needs, slots)? }))
+            let entry = stage.variants.pick(call, stage.needs, slots)?;
+            Ok(Some(Step { stage, extent, copies: Cell::default(), entry }))
         })?;
 
         let mut threads = 1;

@@ -29,7 +29,7 @@ pub(super) struct Cut {
     ranges: usize,
 }
 
-impl Launch<'_> {
+impl<'a> Launch<'a> {
     /// The split that gives most ranges, if any gives two. It depends on the shapes alone.
     pub(super) fn best_split(&self, step: &Step, rows: i64) -> Option<Cut> {
         let work = step.extent.work * rows as f64;
@@ -56,7 +56,7 @@ impl Launch<'_> {
     #[inline]
     pub(super) fn spread(
         &self,
-        step: &Step,
+        step: &Step<'a>,
         slots: &[Slot],
         rows: i64,
         desks: &[Desk],
@@ -75,7 +75,7 @@ impl Launch<'_> {
     #[inline(never)]
     fn run_cut(
         &self,
-        step: &Step,
+        step: &Step<'a>,
         cut: &Cut,
         slots: &[Slot],
         rows: i64,
@@ -93,9 +93,13 @@ impl Launch<'_> {
         };
 
         // The first range writes the temporaries themselves.
-        let copies = self.arena.list(folded.len() * (ranges - 1), |index| {
-            self.arena.bytes(self.scratch[folded[index % folded.len()].0].bytes)
-        })?;
+        let needed = folded.len() * (ranges - 1);
+        if step.copies.get().len() < needed {
+            step.copies.set(self.arena.list(needed, |index| {
+                self.arena.bytes(self.scratch[folded[index % folded.len()].0].bytes)
+            })?);
+        }
+        let copies = &step.copies.get()[..needed];
         let task = |worker: usize, range: usize| {
             // SAFETY: each worker has its own desk.
             let own = unsafe { desks[worker].slots() };
