@@ -29,26 +29,40 @@ impl Call<'_> {
             _ => DType::Int64,
         };
         let start = self.weak_words.len();
-        // Each element has a word to itself, and a bool fills every byte of it.
-        for &number in numbers {
-            let word = match (dtype, number) {
-                (DType::Float64, _) => number.to_float().to_bits(),
-                (DType::Bool, Number::Bool(value)) => u64::from_ne_bytes([value.into(); 8]),
-                (DType::Bool, _) => {
-                    return Err(self.refuse(ErrorKind::Type, "must hold bools, not numbers"));
-                }
-                _ => self.integer(ty.element, number)? as u64,
-            };
-            self.weak_words.push(word);
+        if dtype == DType::Bool {
+            self.push_bools(numbers)?;
+        } else {
+            for &number in numbers {
+                let word = match dtype {
+                    DType::Float64 => number.to_float().to_bits(),
+                    _ => self.integer(ty.element, number)? as u64,
+                };
+                self.weak_words.push(word);
+            }
         }
 
         let mut axes: SmallVec<[(i64, i64); 4]> = shape.iter().map(|&length| (length, 0)).collect();
-        let mut next_stride = size_of::<u64>() as i64;
+        let mut next_stride = dtype.bytes() as i64;
         for (length, stride) in axes.iter_mut().rev() {
             *stride = next_stride;
             next_stride = next_stride.saturating_mul(*length);
         }
         self.push_tensor(Storage::Weak(start), dtype, axes.iter().copied())
+    }
+
+    /// Eight to a word, since a launcher uploads a weak tensor as one run of bytes.
+    fn push_bools(&mut self, numbers: &[Number]) -> Result<()> {
+        for numbers in numbers.chunks(size_of::<u64>()) {
+            let mut bytes = [0; size_of::<u64>()];
+            for (byte, &number) in bytes.iter_mut().zip(numbers) {
+                let Number::Bool(value) = number else {
+                    return Err(self.refuse(ErrorKind::Type, "must hold bools, not numbers"));
+                };
+                *byte = value.into();
+            }
+            self.weak_words.push(u64::from_ne_bytes(bytes));
+        }
+        Ok(())
     }
 
     fn integer(&self, element: Element, number: Number) -> Result<i64> {

@@ -73,6 +73,24 @@ fn weak_floats_arrive_in_the_compute_type() {
 }
 
 #[test]
+fn weak_bools_arrive_row_major() {
+    let spec = "args: {x: 'bool[m, n]'}\nreturns: {y: 'bool[m, n]'}\nformula: y[i, j] = x[i, j]";
+    // SAFETY: both tensors have the ten elements below, and a weak one is one run of bytes.
+    let op = op_with(spec, |call, _| unsafe {
+        let (x, y) = ((*call.args).payload.tensor, (*call.returns).payload.tensor);
+        assert_eq!([*x.strides, *x.strides.add(1)], [5, 1]);
+        y.data.copy_from(x.data, 10);
+        Ok(())
+    });
+    let (x, mut y) = ([1, 0, 0, 1, 1, 0, 1, 0, 0, 1], [7_u8; 10]);
+    let mut call = Call::new(op);
+    call.push_weak(&[2, 5], &x.map(|bit| Number::Bool(bit == 1))).unwrap();
+    // SAFETY: `y` has the result's type.
+    unsafe { call.bind().unwrap().run(&[y.as_mut_ptr()], &mut Standalone) }.unwrap();
+    assert_eq!(y, x);
+}
+
+#[test]
 fn a_bad_subscript_is_named_and_the_next_call_works() {
     let op = op_with(GATHER, gather);
     let error = gather_from_view(op, [0, -4]).unwrap_err();
