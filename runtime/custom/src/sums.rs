@@ -105,7 +105,7 @@ pub unsafe fn add(shape: &[i64], from: Strided, dtype: DType, to: Strided) {
         match dtype {
             DType::Float32 => add_line::<f32>(count, from, to),
             DType::Float64 => add_line::<f64>(count, from, to),
-            DType::Float16 | DType::BFloat16 => {
+            _ if dtype.is_float() => {
                 (0..count).for_each(|at| *to.at::<f64>(at) += read_float(from.at(at), dtype));
             }
             _ => (0..count).for_each(|at| {
@@ -133,5 +133,26 @@ unsafe fn add_line<T: Copy + Into<f64>>(count: usize, from: Line, to: Line) {
             sums.iter_mut().zip(chunk).for_each(|(sum, &term)| *sum += term.into());
         }
         *to.at::<f64>(0) += sums.iter().sum::<f64>();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::float8::{to_e4m3, to_e5m2};
+
+    #[test]
+    fn eight_bit_floats_add_up_as_floats() {
+        let terms = [1.5, -0.25, 6.0];
+        for (dtype, mut codes) in
+            [(DType::Float8E4M3Fn, terms.map(to_e4m3)), (DType::Float8E5M2, terms.map(to_e5m2))]
+        {
+            let mut sum = 1.0_f64;
+            let from = Strided { data: codes.as_mut_ptr(), strides: &[1] };
+            let to = Strided { data: (&raw mut sum).cast(), strides: &[0] };
+            // SAFETY: there are three codes, and each goes to the one sum.
+            unsafe { add(&[3], from, dtype, to) };
+            assert_eq!(sum, 8.25);
+        }
     }
 }
