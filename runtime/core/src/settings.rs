@@ -111,7 +111,8 @@ fn detect_isa() -> Isa {
     #[cfg(target_arch = "x86_64")]
     {
         use std::arch::is_x86_feature_detected as has;
-        if has!("avx2") && has!("fma") && has!("f16c") && has!("bmi2") && has!("popcnt") {
+        let has_bits = has!("bmi1") && has!("bmi2") && has!("popcnt");
+        if has!("avx2") && has!("fma") && has!("f16c") && has_bits {
             let wide = has!("avx512f") && has!("avx512dq") && has!("avx512bw") && has!("avx512vl");
             return if wide { Isa::Avx512 } else { Isa::Avx2 };
         }
