@@ -101,7 +101,8 @@ impl Session<'_> {
         abi::Device {
             struct_size: size_of::<abi::Device>(),
             context: std::ptr::from_ref(self).cast_mut().cast(),
-            id: u64::from(self.gpu.ordinal) + 1,
+            // A library may serve two runtimes in one process, whose functions must not mix.
+            id: std::ptr::from_ref(self.gpu).addr() as u64,
             multiprocessors: self.gpu.properties.multiprocessors,
             shared_bytes: self.gpu.properties.shared_bytes - STATIC_SHARED_BYTES,
             deterministic,
