@@ -5,7 +5,7 @@ use ndarray::{
     aview0,
 };
 
-use crate::{bf16, f16};
+use crate::{bf16, f8e4m3fn, f8e5m2, f16};
 
 /// An array, a view with any strides, a slice or a number, or a reference to one of them.
 #[diagnostic::on_unimplemented(
@@ -119,4 +119,4 @@ macro_rules! numbers {
     )*};
 }
 
-numbers!(bool, i8, u8, i16, i32, i64, f16, bf16, f32, f64);
+numbers!(bool, i8, u8, i16, i32, i64, f8e4m3fn, f8e5m2, f16, bf16, f32, f64);
