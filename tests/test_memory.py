@@ -150,6 +150,18 @@ def test_rotary_embedding_copies_no_slice_of_a_buffer(is_neox):
     assert in_child(rotated_in_place, is_neox) < 2 * MB
 
 
+def counted_by_columns():
+    """The rise in peak memory over a call on a few panels, each of whose rows the threads share."""
+    opsmith.set_num_threads(2)
+    x, ids = np.ones((128_000, 200), np.float32).T, np.arange(128_000) % 20_000
+    return rise(by_name("numpy"), library("storage").histograms, (x, ids, 20_000), False)
+
+
+def test_the_copies_of_a_scatter_serve_every_row():
+    # A packed panel takes 16 MB, and fresh copies for each row would take ten times that.
+    assert in_child(counted_by_columns) < 50 * MB
+
+
 def test_dropout_holds_no_mask(framework):
     # A mask of bits would take 2 MB.
     arguments = sized("dropout_add", 4096, 4096)

@@ -44,3 +44,10 @@
   returns: {y: "float64[..., times * n]"}
   grad_order: 0
   formula: y[i] = x[i % n]
+
+- op: histograms
+  doc: Threads that share a row each add to a copy of its counts.
+  args: {x: "T[..., n]", ids: "int64[n]", bins: int}
+  returns: {counts: "T[..., bins]"}
+  grad_order: 0
+  formula: counts[ids[i]] += exp(x[i])
