@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import bfloat16, quick
+from support import bfloat16, load_text, quick
 from support.both_ways import agree, assert_same, marked_line
 from support.frameworks import by_name
 from support.kernels import kernels
@@ -94,6 +94,25 @@ def test_errors_are_the_plain_ones(unbroken, function, error):
     with pytest.raises(error) as found:
         unbroken(function)(X)
     assert str(found.value) == str(expected.value)
+
+
+OPTIONAL_RETURNS = """
+- op: both
+  dtypes: {T: [float32]}
+  args: {x: "T[...]", with_sum: bool, with_product: bool}
+  returns:
+    total: T[...] if with_sum else None
+    product: T[...] if with_product else None
+  formula: |
+    total = x + 2
+    product = x * 2
+"""
+
+
+def test_an_absent_return_amid_large_elementwise_steps(unbroken):
+    both, x = load_text("optional_returns", OPTIONAL_RETURNS).both, np.ones(100_000, np.float32)
+    calls = [(x, True, False), (x, False, True), (x, True, True)]
+    agree(lambda x, *wanted: both(x + 1, *wanted), *calls, static=unbroken)
 
 
 def test_a_hand_written_kernel_that_finds_a_size(unbroken):

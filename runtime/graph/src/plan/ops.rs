@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use opsmith_core::{Library, Op};
 use opsmith_rows::RowKernel;
-use opsmith_signature::TensorType;
+use opsmith_signature::{Return, TensorType};
 
 use crate::Result;
 use crate::error::fail;
@@ -53,9 +53,11 @@ pub(super) fn find(
 pub(super) fn is_elementwise(op: &Op) -> bool {
     let signature = op.signature();
     let is_scalar = |ty: &TensorType| ty.batched && ty.axes.is_empty();
+    // A chain needs memory for every return, so none may be absent.
+    let is_always_given = |result: &Return| result.like.is_none() && result.condition.is_none();
     // A call marks its weak arguments in 64 bits.
     signature.args.len() <= 64
         && !signature.reads_batch_index
         && signature.args.iter().filter_map(|arg| arg.tensor()).all(is_scalar)
-        && signature.returns.iter().all(|result| is_scalar(&result.ty) && result.like.is_none())
+        && signature.returns.iter().all(|result| is_scalar(&result.ty) && is_always_given(result))
 }
