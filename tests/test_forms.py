@@ -1,7 +1,5 @@
 """Returns that may be None, dtype attributes, fp8 and `batch_index`, in each framework."""
 
-import subprocess
-import sys
 from functools import partial
 
 import jax
@@ -16,6 +14,7 @@ from support.both_ways import whole
 from support.cases import Random
 from support.compare import assert_all_same, assert_close, assert_same, widen
 from support.frameworks import NAMES, by_name
+from support.processes import python
 from support.tracers import TRACERS
 
 from opsmith import jit, ops
@@ -261,8 +260,7 @@ def test_numpy_without_ml_dtypes_says_that_it_lacks_fp8():
         "import numpy, opsmith.ops\n"
         "opsmith.ops.quantize_groups_fp8(numpy.ones(4, 'float32'), 2)"
     )
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    last = done.stderr.splitlines()[-1]
+    last = python("-c", script).stderr.splitlines()[-1]
     assert last.startswith("TypeError: quantize_groups_fp8:") and "NumPy itself has no fp8" in last
 
 

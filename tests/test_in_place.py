@@ -6,7 +6,7 @@ from support import as_tuple, bfloat16, f32, library, quick
 from support.cases import Random
 from support.compare import assert_all_same, assert_same
 from support.frameworks import NAMES, by_name
-from support.layouts import LAYOUTS, lay_out
+from support.layouts import LAYOUTS, WRITABLE, lay_out
 
 import opsmith
 from opsmith import ops
@@ -22,7 +22,6 @@ OPS = {
     "deposit": ("in_place", lambda b, n: [(2, b, n), (b, n)], [1]),
     "deposit_reversed": ("in_place", lambda b, n: [(b, 2, n), (b, 1, n)], [1]),
 }
-WRITABLE = [name for name in LAYOUTS if name not in ("broadcast", "read-only")]
 
 
 @pytest.fixture(params=[name for name in NAMES if name != "jax"])

@@ -1,12 +1,12 @@
 """Users' names and text stay what they are, whatever they mean in Rust, C++, CUDA or Python."""
 
-import importlib
 import inspect
 
 import pytest
 from support import f32, library, quick
 from support.compare import assert_all_same, assert_same
 from support.frameworks import by_name
+from support.tracers import TRACERS
 
 X, W = f32([[1, 2], [3, 4]]), f32([10, 100])
 
@@ -54,15 +54,6 @@ def test_gradients_through_the_further_forms(framework, ops):
     assert_all_same(gradients, [[8, 8, 3, 3], [16, 17]])
 
 
-def compiled_by(name, function):
-    compiler = importlib.import_module(name)
-    if name == "torch":
-        return compiler.compile(function, fullgraph=True, backend="aot_eager")
-    if name == "jax":
-        return compiler.jit(function)
-    return compiler.jit.to_static(function, full_graph=True)
-
-
 @pytest.mark.parametrize("name", quick(["jax"], ["jax", "torch", "paddle"]))
 def test_names_in_a_compiled_graph(name):
     ops = library("names")
@@ -72,7 +63,7 @@ def test_names_in_a_compiled_graph(name):
         z = ops.KERNEL(call=y, _library=w, _KERNEL=2.0, _v1=1.0, f32=3.0).count
         return ops.template(z, __shared__=w[:1], typename="float32")
 
-    framework, compiled = by_name(name), compiled_by(name, model)
+    framework, compiled = by_name(name), TRACERS[name](model, True)
     assert_same(framework.call(compiled, X, W), model(X, W))
     assert_all_same(framework.gradients(compiled, X, W), framework.gradients(model, X, W))
 

@@ -2,16 +2,12 @@
 
 import numpy as np
 import pytest
-from ml_dtypes import bfloat16
+from support import bfloat16, normal
 
 import opsmith
 from opsmith import ops
 
 DTYPES = [np.float32, bfloat16, np.float16, np.float64]
-
-
-def normal(shape, dtype, seed=0):
-    return np.random.default_rng(seed).standard_normal(shape).astype(dtype)
 
 
 def assert_close(got, expected):

@@ -3,11 +3,10 @@
 import contextlib
 import io
 import re
-import subprocess
-import sys
 
 import pytest
 from support import FULL
+from support.processes import python
 
 import opsmith.ops
 from opsmith._bench.calls import ladder
@@ -128,7 +127,6 @@ def test_a_malformed_option_is_wrong_usage(parse, flags, capsys):
 
 @pytest.mark.skipif(not FULL, reason="times every standard op")
 def test_every_standard_op_is_timed_with_numpy_alone(standard):
-    command = ["-X", "importtime", "-m", "opsmith", "bench", *standard, "--elements=4096"]
-    done = subprocess.run([sys.executable, *command], capture_output=True, text=True)
+    done = python("-X", "importtime", "-m", "opsmith", "bench", *standard, "--elements=4096")
     assert done.returncode == 0 and ", since with" not in done.stdout, done.stdout
     assert not re.search(r"\| +(torch|jax|paddle)$", done.stderr, re.M)

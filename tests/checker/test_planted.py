@@ -1,10 +1,10 @@
 """`opsmith test` on a project of right and wrong ops. One file, so that one process builds it."""
 
-import subprocess
-import sys
+import signal
 
 import pytest
 from support import FULL, quick
+from support.processes import python
 
 RIGHT = ["log_sum", "rounded", "cube_root", "ramp", "put", "positives", "ticket", "narrow"]
 
@@ -61,7 +61,7 @@ def test_the_script_shows_the_failure_again(wrong, op):
 
 def test_a_crash_has_a_script_and_the_checks_go_on(wrong):
     _, script = wrong.failure("crashes", "sizes")
-    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == -6
+    assert python("-c", script).returncode == -signal.SIGABRT
     assert wrong.table["crashes"]["layouts"] == "ok"
 
 

@@ -2,11 +2,13 @@
 
 import os
 import shutil
-import subprocess
-import sys
 
+import numpy
 import pytest
 from support import FULL, TESTS
+from support.processes import python
+
+import opsmith
 
 FEW = "cross_entropy,avg_pool1d,dtw,silu,add_rms_norm,quantize_rows,quantize_groups_fp8"
 
@@ -48,9 +50,7 @@ def test_a_framework_that_disagrees_fails(command, standard, tmp_path, monkeypat
     outcome = command(standard[0], "--module=skewed", "--op=silu", skipped, "--framework", "jax")
     message, script = outcome.failure("silu", "jax")
     assert "but in NumPy it is" in message
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    result = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True)
-    assert b"Not equal to tolerance" in result.stderr
+    assert "Not equal to tolerance" in python("-c", script).stderr
 
 
 def test_a_small_change_to_a_formula_is_seen(command, standard, tmp_path):
@@ -96,16 +96,10 @@ def test_a_wrong_samples_file_is_refused(command, standard, tmp_path, text, word
 
 
 def test_it_needs_only_numpy(standard, tmp_path):
-    import numpy
-
-    import opsmith
-
     for package in (numpy.__path__[0], f"{numpy.__path__[0]}.libs", opsmith.__path__[0]):
         (tmp_path / os.path.basename(package)).symlink_to(package)
     # With -S, Python sees no installed package.
-    arguments = [sys.executable, "-S", "-m", "opsmith", "test", *standard, "--op=muladd"]
-    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
-    result = subprocess.run(arguments, env=environment, capture_output=True, text=True, check=False)
+    result = python("-S", "-m", "opsmith", "test", *standard, "--op=muladd", PYTHONPATH=tmp_path)
     assert result.returncode == 0, result
     assert result.stdout.split("\n")[0].split()[-1] == "grad2"
     assert "bfloat16 was left out" in result.stdout

@@ -2,17 +2,16 @@
 
 import numpy as np
 import pytest
-from support import FULL, bfloat16, device_arrays, f32, f64, i64, quick, stand_in
+from support import FULL, bfloat16, counting, device_arrays, f32, f64, i64, normal, quick, stand_in
 from support.compare import assert_all_same, assert_close, assert_same, widen
 from support.device_arrays import asarray
 from support.frameworks import by_name
 from support.kernels import kernels
-from support.layouts import LAYOUTS, lay_out
+from support.layouts import LAYOUTS, WRITABLE, lay_out
 
 import opsmith
 
 ON_DEVICE = [name for name in LAYOUTS if name != "packed"]
-WRITABLE = [name for name in ON_DEVICE if name not in ("broadcast", "read-only")]
 ROW_DTYPES = quick([np.float32, bfloat16], [np.float32, np.float64, bfloat16, np.float16])
 
 # No axes, axes that merge, and more that do not merge than a launch's parameter holds.
@@ -24,14 +23,6 @@ BATCHES = [
     ((2, 1, 3, 1, 2, 1), (3, 1, 2, 1, 2)),
     ((3, 0, 2), (2,)),
 ]
-
-
-def random(shape, dtype=np.float32, seed=0):
-    return np.random.default_rng(seed).standard_normal(shape).astype(dtype)
-
-
-def counting(*shape, dtype=np.float32):
-    return np.arange(np.prod(shape)).reshape(shape).astype(dtype)
 
 
 def launches(device, op, *args):
@@ -46,7 +37,7 @@ def launches(device, op, *args):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, bfloat16, np.float16])
 def test_scalars_give_the_cpus_bits(device, dtype):
-    x, y = random(700, dtype), random(700, dtype, 1)
+    x, y = normal(700, dtype), normal(700, dtype, 1)
     for args in [(x, y, 0.3), (x, 0.1), (x, y.tolist()), (x, np.arange(700)), (x, f32(y))]:
         got, want = device.call(kernels().axpy, *args), kernels().axpy(*args)
         assert (got.dtype, got.tobytes()) == (want.dtype, want.tobytes())
@@ -55,16 +46,16 @@ def test_scalars_give_the_cpus_bits(device, dtype):
 @pytest.mark.parametrize("layout", ON_DEVICE)
 def test_any_batch_in_any_layout(device, layout):
     for first, second in BATCHES:
-        x, y = lay_out([random(first), random(second, seed=1)], [layout])
+        x, y = lay_out([normal(first), normal(second, seed=1)], [layout])
         assert_same(device.call(kernels().axpy, x, y), kernels().axpy(x, y))
         if FULL or first != (300,):
-            rows = random((*first, 3)), random((*second, 3), seed=1), random(3, seed=2)
+            rows = normal((*first, 3)), normal((*second, 3), seed=1), normal(3, seed=2)
             x, w, bias = lay_out(rows, [layout])
             assert_same(device.call(kernels().scale_rows, x, w, bias), x * w + bias)
 
 
 def test_what_fits_is_not_copied(device):
-    x = random((4, 6), bfloat16)
+    x = normal((4, 6), bfloat16)
     assert launches(device, kernels().axpy, x.T, x[:, ::-1][:, 0]) == 1
     assert launches(device, kernels().scale_rows, x[::2], x[0]) == 1
     assert launches(device, kernels().scale_rows, x[:, ::2], x[0, :3]) == 2
@@ -94,14 +85,14 @@ def test_the_users_function_is_what_runs(device):
 
 
 def test_what_a_kernel_does_not_write_is_zero(device):
-    y, z = device.call(kernels().untouched_result, random((5, 3)))
+    y, z = device.call(kernels().untouched_result, normal((5, 3)))
     assert_all_same([y, z], [np.zeros((5, 3)), np.zeros(5)])
 
 
 @pytest.mark.parametrize("shape", [(700,), (0, 6), (3, 0), (20, 2, 6)])
 @pytest.mark.parametrize("reverse", [False, True])
 def test_returns_add_up_over_the_batch(device, shape, reverse):
-    x = random(shape, np.float16)
+    x = normal(shape, np.float16)
     with stand_in.in_order(reverse):
         of_row, of_column, positives = device.call(kernels().totals, x)
     assert (of_row.dtype, of_column.dtype, positives.dtype) == (np.float32, np.float16, np.int32)
@@ -115,7 +106,7 @@ def test_a_hand_written_backward(device, dtype):
     # Small whole numbers keep each share exact, even in half precision.
     shapes = (4, 1, 300), (3, 300), (300,), (4, 3, 300)
     *args, upstream = (
-        (random(shape, seed=seed) * 3).round().astype(dtype) for seed, shape in enumerate(shapes)
+        (normal(shape, seed=seed) * 3).round().astype(dtype) for seed, shape in enumerate(shapes)
     )
     for given in (args, args[:2], [f32(args[0]), args[1]]):
         seeds = [upstream.astype(given[0].dtype)]
@@ -127,7 +118,7 @@ def test_a_hand_written_backward(device, dtype):
 
 @pytest.mark.parametrize(("first", "second"), BATCHES)
 def test_gradients_add_up_where_scalars_were_broadcast(device, first, second):
-    args = random(first, bfloat16), random(second, seed=1)
+    args = normal(first, bfloat16), normal(second, seed=1)
     wanted = by_name("numpy").gradients(kernels().product, *map(widen, args))
     for arg, got, want in zip(
         args, device.gradients(kernels().product, *args), wanted, strict=True
@@ -157,7 +148,7 @@ def test_a_formula_gives_a_kernel_its_gradient(device):
     assert_all_same(device.gradients(kernels().axpy, f32([1, 2]), f32([5]), 3.0), [[3, 3], [2]])
 
 
-@pytest.mark.parametrize("layout", WRITABLE)
+@pytest.mark.parametrize("layout", [it for it in WRITABLE if it in ON_DEVICE])
 def test_an_update_in_place(device, layout):
     cache = asarray(LAYOUTS[layout](counting(3, 2)))
     assert kernels().append_(cache, asarray(f32([[8, 9]])), [1]) is cache
@@ -188,7 +179,7 @@ def test_a_source_may_overlap_the_destination(device):
 
 def test_a_shared_destination_is_updated_in_order(device):
     # No other order of these additions gives the same bits.
-    values, slots = random(600) * 10.0 ** (np.arange(600) % 9), np.arange(600) % 2
+    values, slots = normal(600) * 10.0 ** (np.arange(600) % 9), np.arange(600) % 2
     args = f32([1, 1]), i64(5), f32(values), slots
     with stand_in.in_order(reverse=True):
         assert_all_same(device.call(kernels().accumulate, *args), kernels().accumulate(*args))

@@ -4,19 +4,31 @@ import ctypes.util
 import re
 import shutil
 import subprocess
+from textwrap import dedent
 
 import pytest
-from cuda_support import run_script
-from support import library, stand_in
+from support import library, processes, stand_in
 
 from opsmith import _native, ops
 
+PRELUDE = """
+import numpy as np, opsmith, pytest
+from opsmith import ops
+from support import device_arrays, stand_in
+from support.device_arrays import asarray
+"""
 SILU = """
 x = np.linspace(-3, 3, 40, dtype=np.float32)
 def check_silu():
     np.testing.assert_allclose(ops.silu(asarray(x)).get(), ops.silu(x), 1e-5)
 """
 NO_NVRTC = {"OPSMITH_NVRTC": "/missing/libnvrtc.so"}
+
+
+def run_script(script, cache, **variables):
+    """Gives its stderr. The stand-in is its NVRTC, unless `variables` say otherwise."""
+    usual = {"OPSMITH_NVRTC": stand_in.path(), "OPSMITH_CACHE_DIR": cache}
+    return processes.run_script(PRELUDE + dedent(script), **usual | variables).stderr
 
 
 def op_of(function, module=ops):

@@ -1,19 +1,18 @@
 """`opsmith doctor`."""
 
-import os
 import re
 import subprocess
-import sys
 from importlib.metadata import version
+
+from support.processes import python
 
 from opsmith import _doctor, _native
 
 
 def doctor(*flags, **variables):
     """Each finding by its subject, and the advice."""
-    variables = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)} | variables
-    command = [sys.executable, *flags, "-m", "opsmith", "doctor"]
-    result = subprocess.run(command, env=variables, capture_output=True, text=True, check=True)
+    result = python(*flags, "-m", "opsmith", "doctor", **variables)
+    assert result.returncode == 0, result.stderr
     return *parsed(result.stdout), result.stderr
 
 

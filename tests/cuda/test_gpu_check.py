@@ -1,14 +1,12 @@
 """gpu-check's own logic, on the CPU device. None of this runs on a GPU."""
 
 import json
-import os
 import runpy
-import subprocess
-import sys
 import zipfile
 
 import pytest
 from support import FULL, TESTS, library
+from support.processes import python
 
 
 @pytest.fixture(scope="module")
@@ -24,9 +22,8 @@ def run(bundle, folder, arguments, missing=()):
     """The checkout is not on its path, and the `missing` packages cannot be imported."""
     for name in missing:
         (folder / f"{name}.py").write_text(f"raise ModuleNotFoundError('no {name}', name='{name}')")
-    command = [sys.executable, bundle, "--jobs", "1", "--json", "out.json", *arguments.split()]
-    environment = {**os.environ, "PYTHONPATH": str(folder)}
-    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    flags = "--jobs", "1", "--json", "out.json", *arguments.split()
+    return python(bundle, *flags, cwd=folder, PYTHONPATH=folder)
 
 
 def test_it_needs_only_pytorch_and_reports_what_is_wrong(bundle, tmp_path):

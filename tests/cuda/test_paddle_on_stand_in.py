@@ -12,6 +12,7 @@ import paddle
 import pytest
 from support import device_arrays, stand_in
 from support.compare import assert_close, assert_same
+from support.device_arrays import pointer_in
 from support.on_stand_in import depends_on_order, normal, per_length
 
 import opsmith
@@ -19,9 +20,6 @@ from opsmith import _native, ops
 from opsmith._paddle import eager, words
 
 View = ctypes.PYFUNCTYPE(c_int, ctypes.py_object, c_void_p)
-_pointer_in = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
 
 
 class Gpu:
@@ -55,7 +53,7 @@ class Gpu:
 
 @pytest.fixture
 def gpu(device, monkeypatch):
-    table = _pointer_in(paddle.Tensor.__dlpack_c_exchange_api__, b"dlpack_exchange_api")
+    table = pointer_in(paddle.Tensor.__dlpack_c_exchange_api__, b"dlpack_exchange_api")
     slot = c_void_p.from_address(table + 40)
     own = slot.value
     gpu = Gpu(View(own))

@@ -12,14 +12,12 @@ from unittest import mock
 
 import jax
 from support import stand_in
+from support.device_arrays import pointer_in
 
 from opsmith import _native
 from opsmith._jax import function
 
 _WIDTHS = {4: 4, 5: 8, 10: 2, 11: 4}
-_pointer_in = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
 
 
 class Hooks(ctypes.Structure):
@@ -74,7 +72,7 @@ def _hooks():
         subprocess.run(["c++", *options, source, "-o", path], check=True)
         library = ctypes.CDLL(str(path))
     hooks = Hooks.in_dll(library, "hooks")
-    hooks.handler = _pointer_in(_native.xla_handlers()[1], None)
+    hooks.handler = pointer_in(_native.xla_handlers()[1], None)
     jax.ffi.register_ffi_target("as_gpu", jax.ffi.pycapsule(library.as_gpu))
     return hooks
 

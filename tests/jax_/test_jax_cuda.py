@@ -1,9 +1,5 @@
 """JAX's CUDA platform: lowering for it, and its handler on the stand-in. No GPU is involved."""
 
-import os
-import subprocess
-import sys
-
 import jax
 import jax_support as ref
 import numpy as np
@@ -14,6 +10,7 @@ from jax_support import assert_alike, loss_of, normal
 from jaxlib import xla_client
 from support import stand_in
 from support.on_stand_in import depends_on_order
+from support.processes import run_script
 
 from opsmith import _jax, ops
 
@@ -81,5 +78,4 @@ def test_a_kernels_error_comes_from_the_next_call():
 def test_xlas_flag_for_deterministic_ops():
     assert depends_on_order(sum_rows)
     code = "import test_jax_cuda as it; assert not it.depends_on_order(it.sum_rows)"
-    flags = {"XLA_FLAGS": "--xla_gpu_deterministic_ops", "PYTHONPATH": os.pathsep.join(sys.path)}
-    subprocess.run([sys.executable, "-c", code], env=os.environ | flags, check=True)
+    run_script(code, XLA_FLAGS="--xla_gpu_deterministic_ops")

@@ -1,9 +1,5 @@
 """Programs that outlive their trace: `jax.export`, and the persistent compile cache."""
 
-import subprocess
-import sys
-from textwrap import dedent
-
 import jax
 import jax.numpy as jnp
 import jax_support as ref
@@ -12,6 +8,7 @@ import pytest
 from jax import export
 from jax_support import assert_alike, loss_of, normal
 from support import load_text
+from support.processes import run_script
 
 from opsmith import ops
 
@@ -31,11 +28,8 @@ def symbolic(*shapes):
     ]
 
 
-def run_python(code, *args):
-    command = [sys.executable, "-c", dedent(code), *map(str, args)]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
-    assert done.returncode == 0, done.stderr
-    return done.stdout.splitlines()
+def prints(code, *args):
+    return run_script(code, *args).stdout.splitlines()
 
 
 def test_symbolic_shapes_forward_and_backward():
@@ -84,7 +78,7 @@ def test_another_process_runs_a_sharded_export_and_its_gradient(tmp_path):
         step = jax.jit(jax.grad(lambda x, w: call(x, w).sum(), (0, 1))).lower(x, x[0]).compile()
         print(step(x, x[0])[1], "all-gather" in step.as_text())
     """
-    assert run_python(code, tmp_path / "program") == ["[8. 8.] False"]
+    assert prints(code, tmp_path / "program") == ["[8. 8.] False"]
 
 
 def test_an_edited_spec_is_a_new_op_in_this_process_and_in_the_next(tmp_path):
@@ -114,7 +108,7 @@ def test_an_edited_spec_is_a_new_op_in_this_process_and_in_the_next(tmp_path):
             show(jax.jit(jax.value_and_grad(op)))
             show(exported.call)
     """
-    assert run_python(code, tmp_path, "2.yaml") == ["2.0 4.0"] * 2
-    edited, hit, stale, hit_again, cached, *_ = run_python(code, tmp_path, "3.yaml", "2.yaml")
+    assert prints(code, tmp_path, "2.yaml") == ["2.0 4.0"] * 2
+    edited, hit, stale, hit_again, cached, *_ = prints(code, tmp_path, "3.yaml", "2.yaml")
     assert (edited, cached, hit, hit_again) == ("3.0 6.0", "2.0 4.0", "hit", "hit")
     assert "its spec has changed since this program was exported" in stale

@@ -4,17 +4,12 @@ import resource
 
 import numpy as np
 import pytest
-from support import FLOAT_DTYPES, bfloat16, f32, f64, i64
+from support import FLOAT_DTYPES, bfloat16, counting, f32, f64, i64
 from support.compare import assert_all_same, assert_same
 from support.kernels import kernel, kernels
-from support.layouts import LAYOUTS
+from support.layouts import LAYOUTS, WRITABLE
 
 both_languages = pytest.mark.parametrize("language", ["rust", "c++"])
-WRITABLE = [name for name in LAYOUTS if name not in ("broadcast", "read-only")]
-
-
-def counting(*shape, dtype=np.float32):
-    return np.arange(np.prod(shape)).reshape(shape).astype(dtype)
 
 
 @both_languages

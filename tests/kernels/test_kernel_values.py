@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import FLOAT_DTYPES, bfloat16, f32, f64, i64
+from support import FLOAT_DTYPES, bfloat16, f32, f64, i64, normal
 from support.compare import assert_all_same, assert_close, assert_same, widen
 from support.kernels import PREFIXES, kernel, kernels
 from support.layouts import LAYOUTS, lay_out
@@ -25,10 +25,6 @@ BATCHES = [
 ]
 
 
-def random(shape, dtype=np.float32, seed=0):
-    return np.random.default_rng(seed).standard_normal(shape).astype(dtype)
-
-
 def summed_to(full, shape):
     added = full.ndim - len(shape)
     stretched = [added + axis for axis, length in enumerate(shape) if length == 1]
@@ -38,7 +34,7 @@ def summed_to(full, shape):
 @every_language
 @pytest.mark.parametrize("dtype", FLOAT_DTYPES.values())
 def test_a_scalar_kernel_rounds_once(framework, language, dtype):
-    x, y = random(300, dtype), random(300, dtype, 1)
+    x, y = normal(300, dtype), normal(300, dtype, 1)
     out = framework.call(kernel(language, "axpy"), x, y, 3.0)
     assert out.dtype == dtype
     assert_close(out, 3 * widen(x) + widen(y))
@@ -49,9 +45,9 @@ def test_a_scalar_kernel_rounds_once(framework, language, dtype):
 def test_any_batch_in_any_layout(language, layout):
     for first, second in BATCHES:
         for dtype in (np.float32, np.float16):
-            x, y = lay_out([random(first, dtype), random(second, seed=1)], [layout])
+            x, y = lay_out([normal(first, dtype), normal(second, seed=1)], [layout])
             assert_close(kernel(language, "axpy")(x, y), 2 * widen(x) + widen(y))
-            rows = random((*first, 3), dtype), random((*second, 3), dtype, 1), random(3, dtype, 2)
+            rows = normal((*first, 3), dtype), normal((*second, 3), dtype, 1), normal(3, dtype, 2)
             x, w, bias = lay_out(rows, [layout])
             want = widen(x) * widen(w) + widen(bias)
             assert_close(kernel(language, "scale_rows")(x, w, bias), want)
@@ -110,7 +106,7 @@ def test_a_concrete_type_serves_every_dtype(framework):
 
 
 def test_a_returned_array_may_have_any_strides(framework):
-    x = random((2, 3, 4))
+    x = normal((2, 3, 4))
     assert_same(framework.call(kernels().transpose, x), x.swapaxes(1, 2))
 
 
@@ -126,7 +122,7 @@ def test_what_a_kernel_does_not_write_is_zero(dtype):
 @pytest.mark.parametrize("shapes", [[(3,), (3,)], [(2, 1, 3), (3,)], [(2, 1, 3), (1, 2, 3)]])
 def test_a_call_that_has_become_quick_gives_the_same(language, shapes):
     """Once the driver knows that a kernel is quick, it has a shorter way for plain tensors."""
-    x, w = random(shapes[0]), random(shapes[1], seed=1)
+    x, w = normal(shapes[0]), normal(shapes[1], seed=1)
     for _ in range(40):
         assert_same(kernel(language, "scale_rows")(x, w), x * w)
         assert_same(kernel(language, "axpy")(x, w), 2 * x + w)
@@ -140,7 +136,7 @@ def test_names_may_be_keywords_of_rust():
 
 @pytest.mark.parametrize("batch", [(), (0,), (1,), (5, 3), (4000,)])
 def test_returns_add_up_over_the_batch(framework, batch):
-    x = random((*batch, 6), np.float16)
+    x = normal((*batch, 6), np.float16)
     of_row, of_column, positives = framework.call(kernels().totals, x)
     assert (of_row.dtype, of_column.dtype, positives.dtype) == (np.float32, np.float16, np.int32)
     assert_close(of_row, widen(x).sum(-1))
@@ -167,8 +163,8 @@ def test_a_formula_as_the_backward_of_a_kernel(framework):
 @every_language
 @pytest.mark.parametrize("dtype", [np.float64, bfloat16])
 def test_a_hand_written_backward(framework, language, dtype):
-    x, w, bias = random((40, 1, 8), dtype), random((3, 8), dtype, 1), random(8, dtype, 2)
-    upstream = random((40, 3, 8), dtype, 3)
+    x, w, bias = normal((40, 1, 8), dtype), normal((3, 8), dtype, 1), normal(8, dtype, 2)
+    upstream = normal((40, 3, 8), dtype, 3)
     g, op = widen(upstream), kernel(language, "scale_rows")
     wanted = [summed_to(g * widen(w), x.shape), summed_to(g * widen(x), w.shape), g.sum((0, 1))]
     for args in ([x, w, bias], [x, w]):
@@ -180,9 +176,9 @@ def test_a_hand_written_backward(framework, language, dtype):
 
 @pytest.mark.parametrize(("first", "second"), BATCHES)
 def test_gradients_add_up_where_scalars_were_broadcast(first, second):
-    a, b = random(first), random(second, np.float64, 1)
+    a, b = normal(first), normal(second, np.float64, 1)
     y, pull_back = opsmith.vjp(kernels().product, a, b)
-    g = random(y.shape, np.float64, 2)
+    g = normal(y.shape, np.float64, 2)
     grad_a, grad_b = pull_back(g)
     assert (grad_a.dtype, grad_b.dtype) == (np.float32, np.float64)
     assert_close(grad_a, summed_to(g * b, first))

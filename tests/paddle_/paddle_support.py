@@ -1,8 +1,5 @@
 """What the tests of Paddle share."""
 
-import os
-import subprocess
-import sys
 from functools import cache
 from pathlib import Path
 
@@ -12,6 +9,7 @@ from paddle.jit.sot.opcode_translator.executor.executor_cache import OpcodeExecu
 from paddle.jit.sot.utils import min_graph_size_guard, strict_mode_guard
 from support import as_tuple, is_float
 from support.frameworks.paddle import Paddle
+from support.processes import run_script
 
 import opsmith
 
@@ -29,10 +27,7 @@ def leaf(values, dtype="float32"):
 
 def run_python(code, *args, **environment):
     """In a new process, since Paddle's registrations and imports cannot be undone."""
-    command = [sys.executable, "-W", "error:opsmith", "-c", code, *map(str, args)]
-    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
-    assert done.returncode == 0, done.stderr
-    return done
+    return run_script(code, *args, warnings="error:opsmith", **environment)
 
 
 def in_ast(function):

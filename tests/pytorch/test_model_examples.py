@@ -1,12 +1,11 @@
 """examples/models: the ops inside transformers' Llama and Mamba."""
 
 import importlib
-import subprocess
-import sys
 
 import pytest
 import torch
 from support import FULL, TESTS
+from support.processes import python
 
 MODELS = TESTS.parent / "examples/models"
 
@@ -70,7 +69,7 @@ def test_a_patched_model_learns_and_generates_the_same(monkeypatch, name, make, 
 
 def script(name, *flags):
     """Each ends with an error if the two models disagree."""
-    done = subprocess.run([sys.executable, MODELS / name, *flags], capture_output=True, text=True)
+    done = python(MODELS / name, *flags)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 

@@ -1,15 +1,14 @@
 """What needs a process of its own: import order, caches, saved graphs, workers and ranks."""
 
-import copy
-import pickle
 from pathlib import Path
 
 import pytest
 import torch
 from support import FULL, load_text
+from support.processes import run_script
 from torch.testing import assert_close
 from torch.utils.data import DataLoader
-from torch_support import SPEC, Module, compiled, own, randn, run_script, values_and_gradients
+from torch_support import SPEC, Module, compiled, own, randn
 
 import opsmith
 from opsmith import ops
@@ -20,6 +19,10 @@ args: {x: "float32[...]"}
 returns: {y: "float32[...]"}
 formula: y = %d * x * x
 """
+
+
+def prints(script, *args, **variables):
+    return run_script(script, *args, warnings="error::RuntimeWarning", **variables).stdout
 
 
 def value_and_slope(function):
@@ -73,7 +76,7 @@ def test_an_edit_reaches_the_compile_cache_and_saved_graphs(tmp_path):
 
     def run():
         cache = str(tmp_path / "cache")
-        return run_script(COMPILE_AND_LOAD, spec, saved, TORCHINDUCTOR_CACHE_DIR=cache).splitlines()
+        return prints(COMPILE_AND_LOAD, spec, saved, TORCHINDUCTOR_CACHE_DIR=cache).splitlines()
 
     assert run() == ["2.0 4.0", "2.0 4.0", "True", "2.0"]
     spec.write_text(SCALE % 3)
@@ -81,13 +84,6 @@ def test_an_edit_reaches_the_compile_cache_and_saved_graphs(tmp_path):
     assert lines[:3] == ["3.0 6.0", "3.0 6.0", "True"]
     assert "scale: the op has been edited since this graph was saved" in "".join(lines[3:])
     assert not {"2.0", "3.0"} & set(lines)
-
-
-def test_a_module_that_holds_an_op_pickles():
-    module, x = Module(ops.silu), randn(3, grad=True)
-    for same in (copy.deepcopy(module), pickle.loads(pickle.dumps(module))):
-        assert same.function is ops.silu
-        assert_close(values_and_gradients(same, x), values_and_gradients(module, x))
 
 
 class Rows(torch.utils.data.Dataset):
@@ -115,5 +111,5 @@ def test_workers_after_the_threads_have_started(start):
 def test_two_ranks(tmp_path):
     own()
     ranks = Path(__file__).with_name("two_ranks.py").read_text(encoding="utf-8")
-    output = run_script(ranks, SPEC, tmp_path / "store", GLOO_SOCKET_IFNAME="lo")
+    output = prints(ranks, SPEC, tmp_path / "store", GLOO_SOCKET_IFNAME="lo")
     assert output.count("done") == 2

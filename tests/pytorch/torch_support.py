@@ -1,12 +1,8 @@
 """What the tests of PyTorch share."""
 
 import io
-import os
-import subprocess
-import sys
 from functools import cache
 from pathlib import Path
-from textwrap import dedent
 
 import numpy as np
 import torch
@@ -71,16 +67,3 @@ def saved_and_loaded(program):
     torch.export.save(program, saved)
     saved.seek(0)
     return torch.export.load(saved).module()
-
-
-def run_script(script, *args, **variables):
-    """Gives what a script prints in a new process."""
-    done = subprocess.run(
-        [sys.executable, "-W", "error::RuntimeWarning", "-c", dedent(script), *map(str, args)],
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)} | variables,
-        capture_output=True,
-        encoding="utf-8",
-        timeout=900,
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout

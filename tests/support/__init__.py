@@ -81,6 +81,14 @@ def i64(values):
     return np.array(values, np.int64)
 
 
+def normal(shape, dtype=np.float32, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape).astype(dtype)
+
+
+def counting(*shape, dtype=np.float32):
+    return np.arange(np.prod(shape)).reshape(shape).astype(dtype)
+
+
 def is_float(value):
     return isinstance(value, np.ndarray) and value.dtype.name in FLOAT_DTYPES | FLOAT8
 

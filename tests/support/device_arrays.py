@@ -19,7 +19,7 @@ from support.frameworks import Framework
 
 _CUDA = 2
 _TYPE_CODES = {"bfloat16": 4, "float8_e4m3fn": 10, "float8_e5m2": 12}
-_pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
 _devices = [0]
@@ -81,7 +81,7 @@ class Array:
         view = self._view.view(AS_BITS.get(self.dtype.name, self.dtype))
         capsule = view.__dlpack__(max_version=max_version)
         name, offset = (b"dltensor_versioned", 32) if max_version else (b"dltensor", 0)
-        tensor = _pointer_in(capsule, name) + offset
+        tensor = pointer_in(capsule, name) + offset
         (ctypes.c_int32 * 2).from_address(tensor + 8)[:] = self.__dlpack_device__()
         if code := _TYPE_CODES.get(self.dtype.name):
             ctypes.c_uint8.from_address(tensor + 20).value = code

@@ -55,6 +55,7 @@ LAYOUTS = {
     "packed": packed,
     "read-only": read_only,
 }
+WRITABLE = [name for name in LAYOUTS if name not in ("broadcast", "read-only")]
 
 
 def lay_out(values, layouts):

@@ -2,22 +2,20 @@
 
 import os
 import re
-import subprocess
-import sys
 import sysconfig
 import venv
 from pathlib import Path
 from textwrap import dedent
 
 from support import TESTS
+from support.processes import python, run
 
 EXAMPLES = TESTS.parent / "examples"
 
 
 def opsmith(*args, cwd=None):
     """Runs the command, with no compiler on the path."""
-    variables = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "PATH": ""}
-    return _run([sys.executable, "-m", "opsmith", *args], cwd, variables)
+    return python("-m", "opsmith", *args, cwd=cwd, PATH="")
 
 
 def write(folder, files):
@@ -58,7 +56,7 @@ class Environment:
         """Keyword arguments are environment variables."""
         inherited = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
         command = [self.folder / "bin" / program, *args]
-        return _run(command, cwd or self.folder, inherited | variables)
+        return run(command, cwd or self.folder, inherited | variables)
 
     def pip(self, *args, cwd=None):
         result = self.run("python", "-m", "pip", *args, cwd=cwd)
@@ -92,14 +90,3 @@ def assemble_wheel(folder):
     package = TESTS.parent / "runtime/python/opsmith"
     contents = {f"opsmith/{name}": package / name for name in source_files(package)}
     return Path(folder, wheel.write(folder, metadata.Metadata(ours), contents))
-
-
-def _run(command, cwd, variables):
-    return subprocess.run(
-        list(map(str, command)),
-        cwd=cwd,
-        env=variables,
-        capture_output=True,
-        encoding="utf-8",
-        timeout=1800,
-    )

@@ -1,7 +1,3 @@
-import os
-import subprocess
-import sys
-
 import pytest
 
 
@@ -23,18 +19,3 @@ def users_environment(private_cache):
         # Under `cargo xtask`, this would hide a rust-toolchain file from rustup.
         patch.delenv("RUSTUP_TOOLCHAIN", raising=False)
         yield
-
-
-@pytest.fixture(scope="session")
-def python():
-    """Runs a new interpreter, with keyword arguments as extra environment variables."""
-
-    def run(*args, cwd=None, **variables):
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)} | variables
-        command = [sys.executable, *map(str, args)]
-        # The longest run builds opsmith's wheel, while other tests share the cores.
-        return subprocess.run(
-            command, cwd=cwd, env=environment, capture_output=True, encoding="utf-8", timeout=3600
-        )
-
-    return run

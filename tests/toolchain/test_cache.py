@@ -13,6 +13,8 @@ from pathlib import Path
 
 import pytest
 from support import quick
+from support.processes import environment, python
+from support.projects import write
 
 import opsmith
 from opsmith import _native
@@ -70,7 +72,7 @@ def start():
     def run(*args):
         process = subprocess.Popen(
             [sys.executable, *map(str, args)],
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            env=environment(),
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             encoding="utf-8",
@@ -118,7 +120,7 @@ def tree(folder):
     return {str(path.relative_to(folder)) for path in folder.rglob("*")}
 
 
-def test_ctrl_c_ends_the_compilers_and_the_next_load_works(building, python, spec):
+def test_ctrl_c_ends_the_compilers_and_the_next_load_works(building, spec):
     load, rustc, finish = building
     load.send_signal(signal.SIGINT)
     assert load.communicate(timeout=300)[1].endswith("KeyboardInterrupt\n")
@@ -139,7 +141,7 @@ def test_what_follows_a_killed_build_waits_for_its_compilers(building, spec, sta
 
 
 @pytest.mark.parametrize("limit", quick([100_000], [0, 2_000, 100_000]))
-def test_a_full_disk_is_a_clear_error_and_leaves_no_damage(spec, python, tmp_path, limit):
+def test_a_full_disk_is_a_clear_error_and_leaves_no_damage(spec, tmp_path, limit):
     path = tmp_path / "full.yaml"
     path.write_text(SPEC % limit, encoding="utf-8")
     script = f"""
@@ -160,7 +162,7 @@ print(opsmith.load(sys.argv[1]).scale(1.0))
 
 
 @pytest.mark.parametrize("name", quick(["__init__.py"], ["__init__.py", "_ops.lib.so", "checksum"]))
-def test_a_truncated_file_is_built_again(cache, spec, python, name):
+def test_a_truncated_file_is_built_again(cache, spec, name):
     python("-c", LOAD, spec)
     (file,) = cache.glob(f"libraries/*/{name}")
     os.truncate(file, file.stat().st_size // 2)
@@ -168,14 +170,14 @@ def test_a_truncated_file_is_built_again(cache, spec, python, name):
     assert result.stdout == LOADED and "building" in result.stderr, result.stderr
 
 
-def test_truncated_bytecode_is_ignored(cache, spec, python):
+def test_truncated_bytecode_is_ignored(cache, spec):
     python("-c", LOAD, spec, PYTHONDONTWRITEBYTECODE="", PYTHONPYCACHEPREFIX="")
     (file,) = cache.glob("libraries/*/__pycache__/*")
     os.truncate(file, file.stat().st_size // 2)
     assert python("-c", LOAD, spec, PYTHONPYCACHEPREFIX="").stdout == LOADED
 
 
-def test_a_pickle_does_not_load_a_truncated_library(cache, spec, python):
+def test_a_pickle_does_not_load_a_truncated_library(cache, spec):
     pickled = pickle.dumps(opsmith.load(spec).scale)
     (file,) = cache.glob("libraries/*/*.so")
     os.truncate(file, 5000)
@@ -201,7 +203,7 @@ def test_another_opsmith_or_cpu_gets_no_old_library(spec, monkeypatch, owner, na
 
 
 @pytest.mark.parametrize("is_shared", [False, True])
-def test_what_opsmith_makes_is_private_under_any_umask(cache, spec, python, is_shared):
+def test_what_opsmith_makes_is_private_under_any_umask(cache, spec, is_shared):
     if is_shared:
         (cache / "build").mkdir(parents=True)
         cache.chmod(0o1777)
@@ -243,13 +245,7 @@ def test_another_users_cache_is_neither_loaded_nor_cleaned(cache, spec, monkeypa
     assert (clean(), tree(cache)) == (0, before)
 
 
-def write(folder, files):
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
-
-
-def test_clean_removes_all_of_opsmiths_and_nothing_else(cache, spec, python, tmp_path):
+def test_clean_removes_all_of_opsmiths_and_nothing_else(cache, spec, tmp_path):
     # Some of these have a name of opsmith's own kind.
     theirs = ["notes", "build/app.o", f"build/{KEY}/target/a", f"inputs/{KEY}/{KEY}", "cubins/a"]
     write(cache, dict.fromkeys([*theirs, f"libraries/a_{KEY}/__init__.py"], "mine"))
@@ -269,7 +265,7 @@ def test_clean_removes_all_of_opsmiths_and_nothing_else(cache, spec, python, tmp
     assert tree(tmp_path / "project") == {"lock", "target", "target/a"}
 
 
-def test_clean_makes_no_cache(cache, python):
+def test_clean_makes_no_cache(cache):
     assert python(*CLEAN).stdout == f"{cache}: removed 0.0 MB\n"
     assert python("-m", "opsmith", "cache", "dir").stdout == f"{cache}\n"
     assert not cache.exists()

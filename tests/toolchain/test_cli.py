@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from support import projects
 
 import opsmith
 
@@ -30,12 +31,12 @@ NO_KERNELS = """\
 
 
 @pytest.fixture
-def command(python, tmp_path):
+def command(tmp_path):
     """Runs the command on a spec, with no compiler on the path."""
 
     def run(text, verb, *args):
         (tmp_path / "ops.yaml").write_text(text, encoding="utf-8")
-        return python("-m", "opsmith", verb, "ops.yaml", *args, cwd=tmp_path, PATH="")
+        return projects.opsmith(verb, "ops.yaml", *args, cwd=tmp_path)
 
     return run
 
@@ -59,14 +60,14 @@ def test_check_reports_every_missing_kernel(command):
     assert "ops.yaml:5:" in result.stderr and "ops.yaml:9:" in result.stderr
 
 
-def test_a_missing_file_is_one_line(python, tmp_path):
-    result = python("-m", "opsmith", "check", "nowhere.yaml", cwd=tmp_path)
+def test_a_missing_file_is_one_line(tmp_path):
+    result = projects.opsmith("check", "nowhere.yaml", cwd=tmp_path)
     assert result.returncode == 1
     assert result.stderr == "error: nowhere.yaml: No such file or directory\n"
 
 
-def test_explain_prints_each_stage(python):
-    lines = python("-m", "opsmith", "explain", OP_DEFS, "rms_norm").stdout.splitlines()
+def test_explain_prints_each_stage():
+    lines = projects.opsmith("explain", OP_DEFS, "rms_norm").stdout.splitlines()
     titles = [line.split()[2] for line in lines if line.startswith("# == ")]
     assert titles[:2] == ["checked", "gradient"] and titles[-2:] == ["rust", "cuda"]
     assert any("pub static KERNEL" in line for line in lines)

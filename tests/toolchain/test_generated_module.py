@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from support import FULL
+from support.processes import python
 
 import opsmith
 
@@ -88,8 +89,9 @@ def test_returns_may_have_names_that_namedtuple_refuses(ops):
     assert "(_hidden=" in repr(result)
 
 
-def test_the_standard_ops_import_no_framework(python):
-    result = python("-c", "import opsmith.ops, sys; print({'torch', 'jax'} & set(sys.modules))")
+def test_the_standard_ops_import_no_framework():
+    code = "import opsmith.ops, sys; print({'torch', 'jax', 'paddle'} & set(sys.modules))"
+    result = python("-c", code)
     assert result.stdout == "set()\n", result.stderr
 
 
@@ -100,7 +102,7 @@ def user_files(ops, tmp_path):
     return tmp_path / "user.py", tmp_path / "awkward.pyi"
 
 
-def test_stubs_give_results_the_type_of_the_arguments(python, user_files):
+def test_stubs_give_results_the_type_of_the_arguments(user_files):
     # Reading PyTorch's types is slow, so this shares the cache of `cargo xtask lint`.
     root = Path(__file__).parents[2]
     result = python("-m", "mypy", *user_files, cwd=root)
@@ -108,7 +110,7 @@ def test_stubs_give_results_the_type_of_the_arguments(python, user_files):
 
 
 @pytest.mark.skipif(not FULL, reason="pyright keeps no cache of PyTorch's types")
-def test_pyright_rejects_the_same_calls_as_mypy(python, user_files, tmp_path):
+def test_pyright_rejects_the_same_calls_as_mypy(user_files, tmp_path):
     settings = {
         "enableTypeIgnoreComments": False,
         "extraPaths": [str(Path(opsmith.__file__).parents[1])],

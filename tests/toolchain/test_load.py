@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from support.processes import python
 
 import opsmith
 
@@ -48,7 +49,7 @@ def test_an_edited_file_gives_new_code_and_the_old_keeps_working(doubling, tmp_p
     assert printed.err.count("opsmith: building ops") == 1
 
 
-def test_a_cached_load_is_silent_and_needs_no_cargo(doubling, python):
+def test_a_cached_load_is_silent_and_needs_no_cargo(doubling):
     result = python("-c", CALL, doubling, PATH="")
     assert (result.stdout, result.stderr) == ("[2.0]\n", "")
 
@@ -119,7 +120,7 @@ def test_an_unusable_cache_names_the_setting(doubling, monkeypatch):
         opsmith.load(doubling)
 
 
-def test_the_users_rust_settings_do_not_reach_the_build(private_cache, python, tmp_path):
+def test_the_users_rust_settings_do_not_reach_the_build(private_cache, tmp_path):
     result = python(
         *("-c", CALL, write(tmp_path, spec(4))),
         cwd=private_cache.parent,
@@ -132,7 +133,7 @@ def test_the_users_rust_settings_do_not_reach_the_build(private_cache, python, t
     assert os.listdir(tmp_path) == ["ops.yaml"]
 
 
-def test_concurrent_loads_build_once(python, tmp_path):
+def test_concurrent_loads_build_once(tmp_path):
     path = write(tmp_path, spec(5))
     with ThreadPoolExecutor(8) as pool:
         results = list(pool.map(lambda _: python("-c", CALL, path), range(8)))
@@ -140,7 +141,7 @@ def test_concurrent_loads_build_once(python, tmp_path):
     assert sum(result.stderr.count("building") for result in results) == 1
 
 
-def test_a_damaged_cache_is_rebuilt(doubling, private_cache, python, tmp_path):
+def test_a_damaged_cache_is_rebuilt(doubling, private_cache, tmp_path):
     path = write(tmp_path, spec(6), "damaged.yaml")
     assert python("-c", CALL, path).stdout == "[6.0]\n"
     damaged = [*private_cache.glob("libraries/damaged_*/*.so"), *private_cache.rglob("*.rlib")]
@@ -151,7 +152,7 @@ def test_a_damaged_cache_is_rebuilt(doubling, private_cache, python, tmp_path):
     assert result.stdout == "[6.0]\n", result.stderr
 
 
-def test_a_lower_instruction_set_gets_its_own_build(doubling, python):
+def test_a_lower_instruction_set_gets_its_own_build(doubling):
     if "avx2" not in Path("/proc/cpuinfo").read_text():
         pytest.skip("this CPU has only the portable level")
     result = python("-c", CALL, doubling, OPSMITH_MAX_ISA="portable")

@@ -6,13 +6,14 @@ import sys
 
 import pytest
 from support import FULL, TESTS
+from support.processes import python
 
 ROOT = TESTS.parent
 (OLDEST,) = re.findall(r"needs PyTorch (\S+) or later", (ROOT / "docs/pytorch.md").read_text())
 
 
 @pytest.fixture
-def oldest_torch(python):
+def oldest_torch():
     """A folder with it and its dependencies. They are gigabytes, so later runs find them there."""
     folder = ROOT / f"target/tmp/torch-{OLDEST}-{sys.implementation.cache_tag}"
     if not folder.exists():
@@ -25,7 +26,7 @@ def oldest_torch(python):
 
 
 @pytest.mark.skipif(not FULL, reason="installs another PyTorch")
-def test_the_adapter_works_on_the_oldest_pytorch(python, oldest_torch):
+def test_the_adapter_works_on_the_oldest_pytorch(oldest_torch):
     variables = {"PYTHONPATH": os.pathsep.join([str(oldest_torch), *sys.path]), "OPSMITH_FULL": "0"}
     version = python("-c", "import torch; print(torch.__version__)", **variables)
     assert version.stdout.startswith(f"{OLDEST}."), version.stderr

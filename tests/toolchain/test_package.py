@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from support import FULL
+from support.processes import python
 from support.projects import EXAMPLES, Environment, readme_examples
 
 ROOT = Path(__file__).parents[2]
@@ -25,7 +26,7 @@ print(opsmith.load("one.yaml").one(1.0))
 
 
 @pytest.fixture(scope="module")
-def sdist(python, tmp_path_factory):
+def sdist(tmp_path_factory):
     folder = tmp_path_factory.mktemp("sdist")
     result = python("-m", "maturin", "sdist", "--out", folder, cwd=ROOT)
     assert result.returncode == 0, result.stderr
@@ -59,7 +60,7 @@ def test_the_sdist_holds_what_a_build_reads(sdist):
 
 
 @pytest.fixture(scope="module")
-def wheels(sdist, python, tmp_path_factory):
+def wheels(sdist, tmp_path_factory):
     """A folder with the wheels of opsmith and its dependencies."""
     folder = tmp_path_factory.mktemp("wheels")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"

@@ -1,6 +1,7 @@
 """`opsmith check` refuses a spec past each limit, in a process with little memory and CPU time."""
 
 import pytest
+from support.processes import python
 
 CAPPED_CHECK = """\
 import resource, runpy
@@ -51,7 +52,7 @@ REFUSALS = {
 
 
 @pytest.fixture
-def refusal(python):
+def refusal():
     def run(path):
         result = python("-c", CAPPED_CHECK, "check", path)
         assert result.returncode == 1 and f"{path.name}:" in result.stderr, result.stderr
