@@ -8,7 +8,7 @@ import torch
 from support import bfloat16, f32, i64, library
 from support.cases import Random
 from support.compare import assert_all_same, assert_close, assert_same
-from support.frameworks import by_name
+from support.frameworks import NAMES, by_name
 from support.layouts import LAYOUTS
 
 from opsmith import ops
@@ -144,9 +144,11 @@ def test_only_one_result_is_used(framework):
     assert_all_same(gradients, [ones, ones, np.zeros(19)])
 
 
-@pytest.mark.parametrize("autocast", [False, True])
-def test_mixed_precision(framework, autocast):
-    random = Random(0)
+@pytest.mark.parametrize(
+    ("name", "autocast"), [*((name, False) for name in NAMES), ("torch", True)]
+)
+def test_mixed_precision(name, autocast):
+    framework, random = by_name(name), Random(0)
     x, weight = random(3, 19).astype(bfloat16), f32(random(19))
     with torch.autocast("cpu", torch.bfloat16, enabled=autocast):
         y = framework.call(ops.rms_norm, x, weight)

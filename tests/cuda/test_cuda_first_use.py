@@ -35,7 +35,7 @@ def op_of(function, module=ops):
     return getattr(module, f"_{function}").__self__
 
 
-@pytest.mark.skipif(ctypes.util.find_library("cuda"), reason="this machine has a driver")
+@pytest.mark.skipif(bool(ctypes.util.find_library("cuda")), reason="this machine has a driver")
 def test_no_driver(tmp_path):
     script = """
         class Array:

@@ -139,10 +139,12 @@ def test_each_gradient_has_its_arguments_dtype():
     assert_alike((grad_x, grad_w), (0 * x, 4096 * w))
 
 
-AXES = [axes for axes in itertools.product([None, 0, 1], [None, 1], [None, 0]) if any(axes)]
+# The first of the product maps no argument.
+AXES = list(itertools.product([None, 0, 1], [None, 1], [None, 0]))[1:]
+FEW_AXES = [(0, None, None), (None, None, 0), (None, 1, 0), (1, None, None), (1, 1, 0)]
 
 
-@pytest.mark.parametrize("axes", [(0, None, None), (None, None, 0), *quick(AXES[1::3], AXES)])
+@pytest.mark.parametrize("axes", quick(FEW_AXES, AXES))
 def test_vmap_with_sums_and_like_results(extra, axes):
     shapes = [[2, 3], [3], []]
     args = [

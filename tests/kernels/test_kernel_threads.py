@@ -1,7 +1,7 @@
 """Threads share a hand-written kernel's batch, and never change its results."""
 
+import sys
 import threading
-import time
 
 import numpy as np
 import pytest
@@ -32,23 +32,25 @@ def test_the_same_bits_with_any_number_of_threads(language, shape):
 
 def test_a_slow_kernel_is_shared_even_on_a_few_elements():
     opsmith.set_num_threads(2)
-    seen = [set(kernels().thread_of(np.zeros(16), 5_000)) for _ in range(3)]
-    assert len(seen[-1]) == 2
+    # On a busy machine, the other thread may wake only once a call is over.
+    assert any(len(set(kernels().thread_of(np.zeros(16), 5_000))) == 2 for _ in range(100))
 
 
 def test_other_python_threads_run_meanwhile():
+    # These calls make the kernel look quick, as it is for some attributes.
     for _ in range(3):
         kernels().thread_of(0.0, 0)
-    beats, finished = [], threading.Event()
-
-    def beat():
-        while not finished.wait(0.001):
-            beats.append(time.monotonic())
-
-    thread = threading.Thread(target=beat)
-    thread.start()
-    kernels().thread_of(0.0, 300_000)
-    end = time.monotonic()
-    finished.set()
-    thread.join()
-    assert any(end - 0.28 < moment < end - 0.02 for moment in beats)
+    start, ran = threading.Event(), []
+    other = threading.Thread(target=lambda: ran.append(start.wait()))
+    interval = sys.getswitchinterval()
+    # Now the other thread gets the GIL only if this one gives it up.
+    sys.setswitchinterval(1000)
+    try:
+        other.start()
+        start.set()
+        kernels().thread_of(0.0, 300_000)
+        ran_during_call = bool(ran)
+    finally:
+        sys.setswitchinterval(interval)
+        other.join()
+    assert ran_during_call

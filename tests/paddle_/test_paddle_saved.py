@@ -126,20 +126,19 @@ def test_only_static_modes_need_a_compiler(tmp_path):
     assert lines[1].startswith("opsmith needs a C++ compiler once for Paddle's static modes")
 
 
-if FULL:
+@pytest.mark.skipif(not FULL, reason="compiles the bridge twice")
+def test_processes_share_one_build_and_mend_a_damaged_one(tmp_path):
+    def builds(count, **environment):
+        def call(_):
+            return run_python(CALL, OPSMITH_CACHE_DIR=str(tmp_path), **environment)
 
-    def test_processes_share_one_build_and_mend_a_damaged_one(tmp_path):
-        def builds(count, **environment):
-            def call(_):
-                return run_python(CALL, OPSMITH_CACHE_DIR=str(tmp_path), **environment)
+        with ThreadPoolExecutor() as pool:
+            runs = list(pool.map(call, range(count)))
+        assert [run.stdout.split() for run in runs] == [["6.0", "7.0"]] * count
+        return sum("opsmith: compiling" in run.stderr for run in runs)
 
-            with ThreadPoolExecutor() as pool:
-                runs = list(pool.map(call, range(count)))
-            assert [run.stdout.split() for run in runs] == [["6.0", "7.0"]] * count
-            return sum("opsmith: compiling" in run.stderr for run in runs)
-
-        assert builds(2) == 1
-        assert builds(1, PATH="", CXX="") == 0
-        (library,) = tmp_path.rglob("*.so")
-        library.write_bytes(library.read_bytes()[:5000])
-        assert builds(1) == 1
+    assert builds(2) == 1
+    assert builds(1, PATH="", CXX="") == 0
+    (library,) = tmp_path.rglob("*.so")
+    library.write_bytes(library.read_bytes()[:5000])
+    assert builds(1) == 1

@@ -159,7 +159,7 @@ def test_an_op_that_is_not_unified_breaks_the_graph():
     x, counter = randn(3, grad=True, dtype=torch.float32), CompileCounterWithBackend("eager")
     torch.compiler.reset()
     assert_like(torch.compile(function, backend=counter), function, x)
-    assert not any("noisy" in str(graph.graph) for graph in counter.graphs)
+    assert counter.graphs and not any("noisy" in str(graph.graph) for graph in counter.graphs)
     for refuse in (compiled(own_ops.noisy), lambda x: export(Module(own_ops.noisy), (x,))):
         with pytest.raises(RuntimeError, match="noisy: its spec says unified: false"):
             refuse(x)
