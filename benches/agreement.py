@@ -19,9 +19,12 @@ def disagreement(outputs: Sequence[Tensor], expected: Sequence[Tensor], toleranc
         return f"its outputs have the shapes {[tuple(y.shape) for y in outputs]}"
     for position, (got, want) in enumerate(zip(outputs, expected, strict=True)):
         worst, largest = worst_and_largest(got, want)
-        # A value at a tie may round to either integer, or to either 8-bit float.
-        share = finfo(want.dtype).eps if is_float(want) and want.itemsize == 1 else tolerance
-        allowed = share * largest if is_float(want) else 1
+        # A quantized value at a tie may round either way. Wider integers are places and counts.
+        is_quantized = want.itemsize == 1
+        if is_float(want):
+            allowed = (finfo(want.dtype).eps if is_quantized else tolerance) * largest
+        else:
+            allowed = int(is_quantized)
         if not worst <= allowed:
             return f"output {position} is off by {worst:.3g}, where {allowed:.3g} is allowed"
     return ""

@@ -53,9 +53,8 @@ def opsmith_side(plan: Plan, op: str, shape: Shape, which_pass: str) -> tuple[Si
     # A thread keeps its scratch memory, which would hide that of the measured call.
     with ThreadPoolExecutor(1) as other:
         results = None if which_pass == "forward" else other.submit(plan.op(op), *args).result()
-    return torch_side("opsmith", plan.op(op), pose(op, args, results, which_pass)), total_bytes(
-        args
-    )
+    side = torch_side("opsmith", plan.op(op), pose(op, args, results, which_pass))
+    return side, total_bytes(args)
 
 
 def peak() -> int:

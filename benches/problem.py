@@ -21,6 +21,11 @@ class Problem:
     # One gradient for each result, or None to run the forward pass alone.
     upstream: Sequence[Tensor] | None
 
+    def widened(self) -> "Problem":
+        """The same in float64."""
+        args = tuple(x.double() if is_float(x) else x for x in self.args)
+        return Problem(self.op, args, self.upstream and [g.double() for g in self.upstream])
+
 
 @dataclass
 class Side:

@@ -102,6 +102,12 @@ def test_one_wrong_element_is_found(module, wrong, place):
     assert "is off by" in agreement.disagreement([got], [want], 1e-4)
 
 
+def test_only_a_quantized_integer_may_be_off_by_one(module):
+    disagreement, want = module("agreement").disagreement, torch.tensor([3, 0, -1])
+    assert disagreement([want.char() + 1], [want.char()], 1e-4) == ""
+    assert "is off by 1," in disagreement([want + 1], [want], 1e-4)
+
+
 @pytest.mark.skipif(not FULL, reason="imports PyTorch twice")
 def test_a_resumed_run_measures_only_what_is_new(tmp_path):
     path = tmp_path / "a.json"

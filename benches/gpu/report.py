@@ -95,9 +95,8 @@ def speed(rows: Sequence[Row]) -> Iterator[str]:
 
 
 def verdict(target: str, count: int, missed: Sequence[str]) -> str:
-    return f"{target}: {count - len(missed)} of {count}." + f" Missed: {', '.join(missed)}." * bool(
-        missed
-    )
+    score = f"{target}: {count - len(missed)} of {count}."
+    return f"{score} Missed: {', '.join(missed)}." if missed else score
 
 
 def launches(seconds: Mapping[str, float]) -> str:

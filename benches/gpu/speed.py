@@ -10,7 +10,7 @@ import torch
 from agreement import PEER_TOLERANCE, TOLERANCE, check_of_peers, disagreement
 from peers.torch_eager import EXACT
 from problem import Problem, Side, as_tuple, copy_side, least_traffic, torch_side
-from workloads import WORKLOADS, arguments, is_float
+from workloads import WORKLOADS, arguments
 
 import opsmith
 from gpu import liger
@@ -40,9 +40,7 @@ def measure(
 ) -> tuple[list[dict[str, Any]], list[str]]:
     rows, failures = [], []
     for dtype, problem in problems(op, device, scale):
-        wide_args = tuple(x.double() if is_float(x) else x for x in problem.args)
-        wide = Problem(op, wide_args, problem.upstream and [g.double() for g in problem.upstream])
-        expected = torch_side("float64", EXACT[op], wide).outputs()
+        expected = torch_side("float64", EXACT[op], problem.widened()).outputs()
         which_pass = "forward" if problem.upstream is None else "backward"
 
         ours = torch_side("opsmith", getattr(ops, op), problem)

@@ -8,12 +8,13 @@ from typing import Any
 import peers
 from plan import Plan
 from problem import Problem
+from speed_rows import fastest
 from tables import duration, progress, ratio, table
 from timing import interleave
 from torch import Tensor
 from workloads import WORKLOADS, arguments
 
-from sections.speed import checked_sides, fastest, outclassed
+from sections.speed import checked_sides, outclassed
 
 Arguments = tuple[Any, ...]
 

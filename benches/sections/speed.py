@@ -23,7 +23,7 @@ from speed_rows import Key, Row, fastest
 from tables import duration, progress, ratio
 from timing import foreign_seconds, interleave
 from torch import Tensor
-from workloads import WORKLOADS, arguments, is_float
+from workloads import WORKLOADS, arguments
 
 # The sides of opsmith: on PyTorch tensors, on NumPy arrays, and over its arguments.
 OURS = ("opsmith", "arrays", "in place")
@@ -56,12 +56,7 @@ def solved_problems(
 
 
 def in_float64(problem: Problem) -> list[Tensor]:
-    wide = Problem(
-        problem.op,
-        tuple(x.double() if is_float(x) else x for x in problem.args),
-        problem.upstream and [g.double() for g in problem.upstream],
-    )
-    return torch_side("float64", EXACT[problem.op], wide).outputs()
+    return torch_side("float64", EXACT[problem.op], problem.widened()).outputs()
 
 
 def measure_row(plan: Plan, key: Key, problem: Problem, expected: Sequence[Tensor]) -> Row:
