@@ -4,6 +4,7 @@ from math import inf, nan
 
 import numpy as np
 import pytest
+import scipy.sparse
 import torch
 from support import bfloat16, f32, i64, library
 from support.cases import Random
@@ -22,6 +23,11 @@ def edges():
 def test_a_broadcast_input_is_not_read_as_dense(framework, edges):
     fours = LAYOUTS["broadcast"](f32([4, 0, 0]))
     assert_same(framework.call(edges.row_sum, fours), 12)
+
+
+def test_a_sparse_matrix_is_not_read_as_dense():
+    with pytest.raises(TypeError, match=r"^silu: x must be a tensor, not scipy\.sparse"):
+        ops.silu(scipy.sparse.csr_array(np.eye(2)))
 
 
 def test_a_broadcast_incoming_gradient(edges):
