@@ -5,7 +5,7 @@ import shutil
 
 import numpy
 import pytest
-from support import FULL, TESTS
+from support import FULL, TESTS, library
 from support.processes import python
 
 import opsmith
@@ -111,3 +111,15 @@ def test_ops_that_it_was_not_written_for_pass(command, tmp_path):
         shutil.copy(TESTS / "random" / "corpus" / f"{name}.yaml", tmp_path)
     outcome = command(tmp_path)
     assert (outcome.status, statuses(outcome)) == (0, {"ok", "-"}), outcome.text
+
+
+def test_a_package_is_tested_on_its_own_ops_and_not_on_those_it_imports(
+    command, tmp_path, monkeypatch
+):
+    shutil.copytree(library("forms").__path__[0], tmp_path / "layers/_ops")
+    (tmp_path / "layers/__init__.py").write_text(
+        "from opsmith.ops import silu\nfrom ._ops import *"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    outcome = command(TESTS / "ops/forms.yaml", "--module=layers", "--op=maybe", "--skip=sizes")
+    assert (outcome.status, outcome.table["maybe"]["formula"]) == (0, "ok"), outcome.text

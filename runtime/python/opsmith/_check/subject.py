@@ -101,14 +101,14 @@ class Subject:
 
 
 def library_of(module: ModuleType) -> Library:
-    for value in vars(module).values():
-        if isinstance(value, Library):
-            return value
-    # A package with Python files of its own has its ops in a module below it.
-    for value in vars(module).values():
-        for other in getattr(value, "__globals__", {}).values():
-            if isinstance(other, Library):
-                return other
+    # A package with Python files of its own has its ops in a module below it. It may also import
+    # another library's ops, so those come last.
+    homes = [getattr(value, "__globals__", {}) for value in vars(module).values()]
+    homes.sort(key=lambda home: not home.get("__name__", "").startswith(f"{module.__name__}."))
+    for names in (vars(module), *homes):
+        for value in names.values():
+            if isinstance(value, Library):
+                return value
     raise LookupError(f"{module.__name__} holds no ops that opsmith built")
 
 
