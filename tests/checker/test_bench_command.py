@@ -11,7 +11,7 @@ from support.processes import python
 import opsmith.ops
 from opsmith._bench.calls import ladder
 from opsmith._bench.request import requests
-from opsmith._check.session import find_target
+from opsmith._check.selection import find_target
 from opsmith._check.subject import Subject, native_op
 from opsmith._cli import _parser
 from opsmith._native import Reference

@@ -6,10 +6,9 @@
 
 import argparse
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
-from opsmith._check import comma_separated, positive_number
+from opsmith._check import add_shared_arguments, comma_separated
 
 DEFAULT_ELEMENTS = 1 << 23
 
@@ -19,8 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(flag, action="extend", type=kind, metavar=metavar, help=help)
 
     add = parser.add_argument
-    add("path", type=Path, metavar="PATH", help="a YAML file, a folder of them, or a project")
-    several("--op", comma_separated, "NAME,...", "time only these ops")
+    add_shared_arguments(parser, "time")
     several("--dtype", comma_separated, "NAME,...", "time each of these (default: float32)")
     several("--size", _sizes, "NAME=N,...", "fix these sizes of the signatures")
     several("--attr", _pairs, "NAME=VALUE,...", "fix these attributes. None leaves an argument out")
@@ -33,15 +31,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"other sizes grow until a tensor has this many (default: {DEFAULT_ELEMENTS})",
     )
     add("--threads", type=_count, metavar="N", help="for the ops and the copy (default: all cores)")
-    add("--samples", type=Path, metavar="FILE", help="sample inputs (default: samples.py in PATH)")
-    add("--module", metavar="NAME", help="time this installed build of PATH, and build nothing")
-    add(
-        "--timeout",
-        type=positive_number,
-        default=120.0,
-        metavar="SECONDS",
-        help="when a call counts as hung (default: 120)",
-    )
 
 
 def run(args: argparse.Namespace) -> int:

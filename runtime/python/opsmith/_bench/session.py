@@ -1,15 +1,14 @@
 """Hands each op to the worker, and prints the table row by row."""
 
 import argparse
-import signal
-from contextlib import ExitStack, closing
+from contextlib import closing
 
 from opsmith._bench.measure import Measured, Timing, measure
 from opsmith._bench.request import Request, requests
-from opsmith._check.session import choose, find_target, load_ops
+from opsmith._check.selection import choose, find_target, load_ops
 from opsmith._check.subject import native_op
 from opsmith._check.verdict import Verdict
-from opsmith._check.worker import Worker
+from opsmith._check.worker import Worker, surviving_broken_pipes
 from opsmith._signature import signature
 
 _HEADER = ["op", "dtype", "pass", "time", "GB/s", "copy GB/s", "of copy", "call"]
@@ -25,10 +24,7 @@ def run_session(args: argparse.Namespace) -> int:
         f"note: {op}: it takes no {' or '.join(args.dtype)}" for op in names if op not in timed
     ]
 
-    with ExitStack() as stack:
-        # A worker that has crashed must not take this process along, when it is sent a job.
-        stack.callback(signal.signal, signal.SIGPIPE, signal.signal(signal.SIGPIPE, signal.SIG_IGN))
-        worker = stack.enter_context(closing(Worker(target, args.timeout, verbose=False)))
+    with surviving_broken_pipes(), closing(Worker(target, args.timeout, verbose=False)) as worker:
         try:
             return _print_table(worker, wanted, remarks)
         except BrokenPipeError:
@@ -59,9 +55,8 @@ def _print_table(worker: Worker, wanted: list[Request], remarks: list[str]) -> i
             )
         remarks += [f"note: {request.op}: {note}" for note in outcome.notes]
         threads = outcome.threads
-    remarks += [f"NumPy arrays, {threads} {'thread' if threads == 1 else 'threads'}"] * bool(
-        threads
-    )
+    if threads:
+        remarks.append(f"NumPy arrays, {threads} {'thread' if threads == 1 else 'threads'}")
     print("", *dict.fromkeys(remarks), sep="\n", flush=True)
     return status
 

@@ -1,7 +1,8 @@
 """`opsmith test`: checks a library's ops on inputs that it makes up.
 
-`session` plans the work, and `worker` does it in other processes, which a kernel may crash.
-`inputs` makes the cases, `checks` judges them, and `report` and `script` print the outcome.
+`selection` finds the ops, and `session` plans the work. `worker` does it in other processes, which
+a kernel may crash. `inputs` makes the cases, `checks` judges them, and `report` and `script` print
+the outcome.
 """
 
 import argparse
@@ -19,32 +20,44 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         )
 
     add = parser.add_argument
-    add("path", type=Path, metavar="PATH", help="a YAML file, a folder of them, or a project")
-    names("--op", metavar="NAME,...", help="test only these ops")
+    add_shared_arguments(parser, "test")
     names(
         "--framework",
         metavar="NAME,...",
         help="torch, jax, paddle, or numpy for none of them (default: all that are installed)",
     )
     names("--skip", metavar="[OP:]CHECK,...", help="leave out a column of the table, or one cell")
-    add("--samples", type=Path, metavar="FILE", help="sample inputs (default: samples.py in PATH)")
-    add("--module", metavar="NAME", help="test this installed build of PATH, and build nothing")
     add("--seed", type=_seed, default=0, metavar="N", help="chooses the inputs (default: 0)")
     add(
         "--rtol",
-        type=positive_number,
+        type=_positive_number,
         metavar="X",
         help="the relative error of an approximate kernel",
     )
+    add("--strict", action="store_true", help="also fail if a check could not be made")
+    add("--verbose", action="store_true", help="show what kernels and frameworks print")
+
+
+def add_shared_arguments(parser: argparse.ArgumentParser, verb: str) -> None:
+    """Those that `opsmith bench` has too."""
+    add = parser.add_argument
+    add("path", type=Path, metavar="PATH", help="a YAML file, a folder of them, or a project")
+    add(
+        "--op",
+        action="extend",
+        type=comma_separated,
+        metavar="NAME,...",
+        help=f"{verb} only these ops",
+    )
+    add("--samples", type=Path, metavar="FILE", help="sample inputs (default: samples.py in PATH)")
+    add("--module", metavar="NAME", help=f"{verb} this installed build of PATH, and build nothing")
     add(
         "--timeout",
-        type=positive_number,
+        type=_positive_number,
         default=120.0,
         metavar="SECONDS",
         help="when a call counts as hung (default: 120)",
     )
-    add("--strict", action="store_true", help="also fail if a check could not be made")
-    add("--verbose", action="store_true", help="show what kernels and frameworks print")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -64,7 +77,7 @@ def _seed(text: str) -> int:
     return int(text)
 
 
-def positive_number(text: str) -> float:
+def _positive_number(text: str) -> float:
     try:
         if 0 < float(text) <= 1e6:
             return float(text)

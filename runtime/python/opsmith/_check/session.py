@@ -1,24 +1,19 @@
 """Plans the checks of each op, and hands them to the workers."""
 
 import argparse
-import signal
-import unicodedata
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from importlib.util import find_spec
-from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from opsmith._check import CHECKS, FRAMEWORKS, checks, inputs
-from opsmith._check.inputs.samples import find_samples, validate_samples
 from opsmith._check.report import Report
-from opsmith._check.subject import Target, library_of, native_op
+from opsmith._check.selection import choose, find_target, load_ops
+from opsmith._check.subject import native_op
 from opsmith._check.verdict import NOT_APPLICABLE, Verdict
-from opsmith._check.worker import Worker
+from opsmith._check.worker import Worker, surviving_broken_pipes
 from opsmith._native import Op, Reference
-from opsmith._sources import read_specs
 
 Row = dict[str, Verdict]
 
@@ -36,9 +31,7 @@ def run_session(args: argparse.Namespace) -> int:
     skipped = _skipped_cells(args.skip or [], exported)
 
     report = Report(target, names, columns)
-    with ExitStack() as stack:
-        # A worker that has crashed must not take this process along, when it is sent a job.
-        stack.callback(signal.signal, signal.SIGPIPE, signal.signal(signal.SIGPIPE, signal.SIG_IGN))
+    with surviving_broken_pipes(), ExitStack() as stack:
         workers = {}
         for name in ("numpy", *frameworks):
             timeout = args.timeout * (1 if name == "numpy" else _COMPILE_TIMEOUTS)
@@ -52,27 +45,6 @@ def run_session(args: argparse.Namespace) -> int:
             except BrokenPipeError:
                 return 1
     return report.finish(args.strict)
-
-
-def find_target(args: argparse.Namespace, seed: int, rtol: float | None) -> Target:
-    path = Path(args.path).expanduser().absolute()
-    specs = read_specs(path)
-    samples = args.samples.absolute() if args.samples else find_samples(path, specs)
-    return Target(path, specs, args.module, samples, seed, rtol)
-
-
-def load_ops(target: Target) -> tuple[ModuleType, list[str]]:
-    """The module, and the names of the ops that it exports."""
-    try:
-        module = target.load()
-    except ImportError as error:
-        raise LookupError(f"cannot import the ops: {error}") from None
-    exported = [name for name in library_of(module).names() if not name.startswith("_")]
-    if not exported:
-        raise LookupError(f"{target.path} exports no op")
-    if target.samples:
-        validate_samples(target.samples, exported)
-    return module, exported
 
 
 def _fill_row(row: Row, op: str, columns: list[str], workers: dict[str, Worker]) -> None:
@@ -148,13 +120,3 @@ def _skipped_cells(cells: list[str], ops: list[str]) -> set[tuple[str, str]]:
         choose("check", [column], columns)
         skipped |= {(name, column) for name in choose("op", [op] if op else None, ops)}
     return skipped
-
-
-def choose(noun: str, wanted: list[str] | None, known: list[str]) -> list[str]:
-    """All of them, if none is named."""
-    # Python compares identifiers in this form.
-    names = [unicodedata.normalize("NFKC", name) for name in wanted or known]
-    for name in names:
-        if name not in known:
-            raise LookupError(f"there is no {noun} `{name}`. The {noun}s are: {', '.join(known)}")
-    return [name for name in known if name in names]

@@ -6,7 +6,7 @@ import os
 import signal
 import tempfile
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from pathlib import Path
@@ -86,6 +86,16 @@ class Worker:
             process.join(2)
             process.kill()
             process.join()
+
+
+@contextlib.contextmanager
+def surviving_broken_pipes() -> Iterator[None]:
+    """A worker that has crashed must not take this process along, when it is sent a job."""
+    before = signal.signal(signal.SIGPIPE, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGPIPE, before)
 
 
 def _describe_exit(code: int) -> str:

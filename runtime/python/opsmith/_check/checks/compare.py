@@ -19,12 +19,11 @@ from opsmith._check.script import Script, literal
 from opsmith._check.subject import Subject
 from opsmith._check.verdict import Failure, Unchecked
 
-_LEEWAY = {"float64": 1e-9, "float32": 3e-5} | {
-    half: 4 * EPSILON[half] for half in ("float16", "bfloat16")
-}
+_LEEWAY = {"float64": 1e-9, "float32": 3e-5}
+"""The relative error of a right result that is computed by another method than the formula's."""
+_LEEWAY |= {name: 4 * EPSILON[name] for name in ("float16", "bfloat16")}
 # No kernel computes in fp8, so only its last rounding can differ.
 _LEEWAY |= {name: EPSILON[name] for name in ("float8_e4m3fn", "float8_e5m2")}
-"""The relative error of a right result that is computed by another method than the formula's."""
 
 UNSTEADY = "it runs, but its results change from call to call, so none can be compared"
 
@@ -59,7 +58,9 @@ class Comparison(NamedTuple):
             return int((is_judged & ~np.isnan(expected)).sum())
         at = tuple(wrong[0])
         found, wanted = actual[at].item(), expected[at].item()
-        message = f"{element(self.name, at)} is {found:.12g}, but {self.source} {wanted:.12g}"
+        # Two large integers may differ only in their last digit.
+        form = ".12g" if is_float(actual) else ""
+        message = f"{element(self.name, at)} is {found:{form}}, but {self.source} {wanted:{form}}"
         message += f" ({len(wrong)} of {actual.size} differ)"
         line = assertion(element(self.expression, at), wanted, allowed[at])
         raise Failure(message, self.script.then(line))

@@ -16,7 +16,7 @@ from opsmith._check.inputs import Case
 from opsmith._check.inputs.case import Invalid, try_case
 from opsmith._check.script import Script
 from opsmith._check.subject import Subject, as_tuple, pull_back
-from opsmith._check.verdict import OK, Failure, Verdict
+from opsmith._check.verdict import NOT_APPLICABLE, OK, Failure, Verdict
 from opsmith._infer import infer
 
 # These are source text, so that a script lays an array out just as the check did.
@@ -48,7 +48,7 @@ def check_layouts(subject: Subject, cases: list[Case]) -> Verdict:
                         raise
                     note = f"an unaligned argument is refused ({error})"
     if not any(_has_layout(arg) for case in cases for arg in case.args):
-        return Verdict("-")
+        return NOT_APPLICABLE
     require_evidence(subject, compared)
     return Verdict("ok", note)
 

@@ -32,12 +32,8 @@ class Point:
     def __init__(
         self, subject: Subject, args: Values, upstream: Values, by_formula: bool, rng: Generator
     ) -> None:
-        self.subject, self.args, self.upstream, self.by_formula = (
-            subject,
-            args,
-            upstream,
-            by_formula,
-        )
+        self.subject, self.args, self.upstream = subject, args, upstream
+        self.by_formula = by_formula
         self.gradients = pull_back(subject.op, args, upstream)
         results = subject.call(args)
         self._precision = coarsest([*args, *results])

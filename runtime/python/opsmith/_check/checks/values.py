@@ -10,7 +10,7 @@ from opsmith._check.checks.compare import Comparison, allowance
 from opsmith._check.inputs import Case, Cases
 from opsmith._check.script import Script
 from opsmith._check.subject import KERNEL_ERRORS, Subject
-from opsmith._check.verdict import OK, Failure, Unchecked, Verdict, describe
+from opsmith._check.verdict import NOT_APPLICABLE, OK, Failure, Unchecked, Verdict, describe
 
 
 def check_calls(subject: Subject, found: Cases) -> Verdict:
@@ -37,7 +37,7 @@ def check_sizes(subject: Subject, found: Cases) -> Verdict:
     if not found.cases:
         if subject.signature.sizes or any(it.tensor.batched for it in subject.signature.returns):
             raise Unchecked("no valid input of another size was found")
-        return Verdict("-")
+        return NOT_APPLICABLE
     for case in found.cases:
         _compare_with_formula(subject, case, _call_twice(subject, case))
     return Verdict("ok", "; ".join(found.notes))

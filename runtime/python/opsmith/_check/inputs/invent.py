@@ -133,8 +133,10 @@ def _make_all(
         except Invalid as reason:
             if label and not isinstance(reason, OutOfReach):
                 unmet[label] = reason
-    notes = [f"no valid input has {' or '.join(unmet)} ({why})" for why in [*unmet.values()][:1]]
-    return Cases(cases, notes, domains)
+    if not unmet:
+        return Cases(cases, [], domains)
+    first_reason = next(iter(unmet.values()))
+    return Cases(cases, [f"no valid input has {' or '.join(unmet)} ({first_reason})"], domains)
 
 
 def _make(subject: Subject, wish: Wish, domains: Domains, finite: float, rng: Generator) -> Case:
