@@ -95,7 +95,9 @@ pub struct Tensor {
     /// The first element. It need not be aligned, and may be null if there are no elements.
     pub data: *mut u8,
     pub dtype: DType,
+    /// At most 32.
     pub rank: u32,
+    /// Never null, like `strides` and a call's `batch_shape`, even with no axes.
     pub shape: *const i64,
     /// In bytes. They may be zero or negative.
     pub strides: *const i64,
@@ -136,7 +138,8 @@ pub struct Call {
     pub sizes: *const i64,
     /// One for each argument. An integer or bool tensor may stand for a float one.
     pub args: *const Value,
-    /// One for each return: row-major, uninitialised, and apart from every argument, but see `in_place`.
+    /// One for each return: row-major, aligned for its dtype, uninitialised, and apart from every argument,
+    /// but see `in_place`.
     pub returns: *const Value,
     /// A bit for each return that is the very tensor that `inplace` pairs it with, strides and all. No
     /// two of its elements coincide, and it shares none with any other tensor.
