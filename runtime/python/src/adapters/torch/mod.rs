@@ -8,6 +8,7 @@ mod pool;
 mod recorder;
 mod shim;
 mod state;
+mod symbols;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 

@@ -8,7 +8,8 @@ use std::ffi::c_void;
 use pyo3::ffi::PyObject;
 use pyo3::prelude::*;
 
-use super::shim::{Handle, symbol, symbol_in};
+use super::shim::Handle;
+use super::symbols::{symbol, symbol_in};
 
 /// The start of `THPVariable`.
 #[repr(C)]

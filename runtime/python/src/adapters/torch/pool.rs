@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use super::shim::symbol;
+use super::symbols::symbol;
 
 type Work<'a> = &'a (dyn Fn(usize) + Sync);
 type Body = unsafe extern "C" fn(begin: i64, end: i64, context: *mut c_void);

@@ -7,7 +7,7 @@ use std::ptr::null;
 use pyo3::prelude::*;
 use pyo3::types::PyCFunction;
 
-use super::shim::symbol;
+use super::symbols::symbol;
 use crate::values::is_true;
 
 #[derive(Clone, Copy, PartialEq)]
