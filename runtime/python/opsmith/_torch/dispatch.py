@@ -122,7 +122,7 @@ def _prepare(declared: tuple[Declaration, ...], args: Values) -> tuple[list[Any]
             if fits:
                 operands[at] = getattr(torch, name)
         elif kind == "int" and isinstance(value, Tensor):
-            fits = value.numel() == 1 and not value.is_floating_point()
+            fits = value.numel() == 1 and not (value.is_floating_point() or value.is_complex())
             if fits:
                 operands[at] = value.item()
         else:
