@@ -28,6 +28,16 @@ def test_optional_returns_fp8_and_dtype_attributes_pass(command):
     assert (outcome.status, statuses(outcome)) == (0, {"ok", "-"}), outcome.text
 
 
+def test_a_cuda_kernel_is_noted_as_not_run(command, standard, tmp_path):
+    spec = (standard[0] / "activations.yaml").read_text()
+    with_kernel = spec.replace("- op: silu\n", "- op: silu\n  kernel: {cuda: silu.cu}\n")
+    (tmp_path / "ops.yaml").write_text(with_kernel)
+    skipped = "--skip=formula,sizes,layouts,inplace,grad,grad2"
+    outcome = command(tmp_path, standard[1], "--op=silu,gelu", skipped)
+    assert outcome.text.count("not run") == 1
+    assert "note: silu (calls): its CUDA kernel was not run" in outcome.text
+
+
 def test_frameworks_agree_with_numpy(command, standard):
     flags = ["--op=add_rms_norm", "--skip=formula,sizes,layouts,grad,torch.compile,to_static"]
     flags = ["--op=cross_entropy,add_rms_norm,layer_norm"] if FULL else flags

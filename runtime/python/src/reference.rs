@@ -44,6 +44,10 @@ impl Reference {
         Ok(self.op(name)?.kernels.iter().any(|kernel| kernel.device == Device::Cpu))
     }
 
+    fn has_cuda_kernel(&self, name: &str) -> PyResult<bool> {
+        Ok(self.op(name)?.kernels.iter().any(|kernel| kernel.device == Device::Cuda))
+    }
+
     /// The results and the steps taken, or None if it takes more than `max_steps`.
     /// It raises `ValueError` if a right kernel could raise.
     fn run(

@@ -40,6 +40,9 @@ def run_session(args: argparse.Namespace) -> int:
             row = {column: Verdict("skipped") for column in columns if (name, column) in skipped}
             row |= dict.fromkeys(_needless(native_op(module, name), reference), NOT_APPLICABLE)
             _fill_row(row, name, columns, workers)
+            if row["calls"].status == "ok" and reference.has_cuda_kernel(name):
+                notes = row["calls"].detail, "its CUDA kernel was not run"
+                row["calls"] = Verdict("ok", "; ".join(filter(None, notes)))
             try:
                 report.add(name, row)
             except BrokenPipeError:
