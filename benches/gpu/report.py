@@ -11,7 +11,16 @@ from gpu.workers import Outcome
 PEERS = {"eager": "PyTorch", "compile": "torch.compile", "liger": "Liger-Kernel"}
 SHARE_OF_COPY = 0.85
 # Arithmetic or a chain of dependent steps limits these, so a copy is no target for them.
-NOT_MEMORY_BOUND = {"box_iou", "gaussian_sum", "selective_scan", "dtw"}
+NOT_MEMORY_BOUND = {
+    "box_iou",
+    "gaussian_sum",
+    "nms",
+    "selective_scan",
+    "lstm",
+    "lfilter",
+    "dtw",
+    "soft_dtw",
+}
 
 Row = Mapping[str, Any]
 
