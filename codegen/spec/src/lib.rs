@@ -21,7 +21,7 @@ pub use check::has_default_dtypes;
 pub use diagnostic::Diagnostic;
 pub use limits::{MAX_FILE_BYTES, with_deep_stack};
 pub use render::render;
-pub use source::Source;
+pub use source::{Source, Undecodable};
 
 /// Checks the files of one library. Gives its ops in the order written, or all of its errors.
 pub fn check(sources: &[Source]) -> Result<Vec<model::Op>, Vec<Diagnostic>> {

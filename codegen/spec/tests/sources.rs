@@ -28,9 +28,17 @@ fn every_encoding_with_or_without_a_mark() {
 }
 
 #[test]
-fn a_bad_encoding_is_named() {
-    assert!(read(&b"doc: \xc9tire"[..]).unwrap_err().contains("not valid UTF-8"));
-    assert!(read(&b"\xff\xfeo\0p"[..]).unwrap_err().contains("not valid UTF-16"));
+fn a_bad_encoding_is_named_at_its_place() {
+    let cases: [(&[u8], &str); 5] = [
+        (b"a\r\nb\r\xc3\xb6: \xc9tire", "line 3, column 4: byte 0xc9 is not valid UTF-8"),
+        (b"\xef\xbb\xbfa\xc3", "line 1, column 2: byte 0xc3 is not valid UTF-8"),
+        (b"\xff\xfeo\0p", "line 1, column 2: byte 0x70 is not valid UTF-16"),
+        (b"\0a\0\n\xd8\0\0b", "line 2, column 1: byte 0xd8 is not valid UTF-16"),
+        (b"a\0\0\0\x01\0\x11\0", "line 1, column 2: byte 0x01 is not valid UTF-32"),
+    ];
+    for (bytes, start) in cases {
+        assert_eq!(read(bytes), Err(format!("{start}; save the file as UTF-8")));
+    }
 }
 
 #[test]

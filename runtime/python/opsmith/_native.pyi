@@ -166,9 +166,11 @@ class PaddlePass:
 
 TOOLCHAIN_HASH: str
 OLDEST_RUST: str
+MAX_FILE_BYTES: int
 
 class SpecError(ValueError): ...
 
+def decode_spec(path: str, bytes: bytes) -> tuple[str, str]: ...
 def check_specs(specs: list[tuple[str, str]], colour: bool) -> list[str]: ...
 def compile_specs(
     specs: list[tuple[str, str]], name: str, binary: str, project: str, revision: str

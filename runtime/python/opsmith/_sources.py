@@ -1,18 +1,15 @@
 """Finds and reads a library's YAML files."""
 
-import json
 import os
 from pathlib import Path
 
-from opsmith._native import SpecError
+from opsmith._native import MAX_FILE_BYTES, SpecError, decode_spec
 
 Specs = list[tuple[str, str]]
 """Each file's path, as errors show it, and its text."""
 
 OP_DEFS = "op-defs"
 """The folder of a project's specs."""
-
-_MOST_BYTES = 8 << 20
 
 
 def read_specs(path: Path) -> Specs:
@@ -24,11 +21,9 @@ def read_specs(path: Path) -> Specs:
     specs, errors = [], []
     for file in files:
         try:
-            specs.append((printable(file), _decode(_read_within_limit(file))))
+            specs.append(_read(file))
         except SpecError as error:
             errors.append(str(error))
-        except UnicodeDecodeError as error:
-            errors.append(_describe(error, file))
     if errors:
         raise SpecError("\n\n".join(errors))
     return specs
@@ -57,29 +52,7 @@ def _is_spec(path: Path) -> bool:
     return is_yaml and not path.name.startswith(".") and not path.is_dir()
 
 
-def _read_within_limit(file: Path) -> bytes:
-    """The path may be that of a data set or a checkpoint, which must not be read whole."""
+def _read(file: Path) -> tuple[str, str]:
+    # The path may be that of a data set or a checkpoint, which must not be read whole.
     with file.open("rb") as opened:
-        data = opened.read(_MOST_BYTES + 1)
-    if len(data) > _MOST_BYTES:
-        raise SpecError(
-            f"error: this file is past the limit of {_MOST_BYTES >> 20} MiB\n"
-            f" --> {printable(file)}:1:1\n"
-            "  = help: split it: the files of a folder make one library"
-        )
-    return data
-
-
-def _decode(data: bytes) -> str:
-    # YAML tells UTF-8, UTF-16 and UTF-32 apart as JSON does: by a BOM, or else by zero bytes.
-    return data.decode(json.detect_encoding(data)).replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _describe(error: UnicodeDecodeError, file: Path) -> str:
-    before = error.object[: error.start].decode(error.encoding, errors="replace")
-    lines = before.removeprefix("\ufeff").split("\n")
-    return (
-        f"error: byte 0x{error.object[error.start]:02x} is not valid {error.encoding.upper()}\n"
-        f" --> {printable(file)}:{len(lines)}:{len(lines[-1]) + 1}\n"
-        "  = help: save the file as UTF-8"
-    )
+        return decode_spec(printable(file), opened.read(MAX_FILE_BYTES + 1))

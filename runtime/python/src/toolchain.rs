@@ -7,6 +7,7 @@ use opsmith_compile::output::{self, File, Mode};
 use opsmith_compile::{
     Diagnostic, Kernels, Library, Source, explain, host, missing_kernels, render,
 };
+use opsmith_spec::{MAX_FILE_BYTES, Undecodable};
 use pyo3::create_exception;
 use pyo3::exceptions::{PyLookupError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
@@ -15,6 +16,8 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("SpecError", module.py().get_type::<SpecError>())?;
     module.add("TOOLCHAIN_HASH", env!("OPSMITH_TOOLCHAIN_HASH"))?;
     module.add("OLDEST_RUST", env!("CARGO_PKG_RUST_VERSION"))?;
+    module.add("MAX_FILE_BYTES", MAX_FILE_BYTES)?;
+    module.add_function(wrap_pyfunction!(decode_spec, module)?)?;
     module.add_function(wrap_pyfunction!(check_specs, module)?)?;
     module.add_function(wrap_pyfunction!(compile_specs, module)?)?;
     module.add_function(wrap_pyfunction!(explain_op, module)?)?;
@@ -28,6 +31,17 @@ create_exception!(opsmith, SpecError, PyValueError, "A spec has errors. The text
 
 /// Files, each as a path and its text.
 type Texts = Vec<(String, String)>;
+
+/// Gives a file's path and text, from its bytes.
+#[pyfunction]
+fn decode_spec(path: &str, bytes: &[u8]) -> PyResult<(String, String)> {
+    match Source::decode(path.to_owned(), bytes) {
+        Ok(Source { path, text }) => Ok((path, text)),
+        Err(Undecodable { message, line, column, help }) => Err(SpecError::new_err(format!(
+            "error: {message}\n --> {path}:{line}:{column}\n  = help: {help}"
+        ))),
+    }
+}
 
 /// Gives the names of the exported ops.
 #[pyfunction]
