@@ -43,6 +43,11 @@ def beyond_order(op: Op) -> RuntimeError:
     return RuntimeError(f"{op.name}: {wanted} was asked for, but grad_order is {order}{advice}")
 
 
+def limiting_op(root: Op, derivative: Op, order: int) -> Op:
+    """Whose `grad_order` ends at this derivative. A spec's own `backward` op may end sooner."""
+    return root if order == root.grad_order else derivative
+
+
 def snapshot(value: Any) -> Any:
     """Copies nested lists, which could change before the gradient reads them."""
     if isinstance(value, list | tuple):

@@ -1,6 +1,8 @@
-//! Turns the core's errors into Python's.
+//! Turns the core's errors into Python's, and words those that adapters share.
 
-use opsmith_core::{Error, ErrorKind};
+use std::fmt::Display;
+
+use opsmith_core::{Call, Error, ErrorKind, Op};
 use pyo3::exceptions::{
     PyImportError, PyIndexError, PyMemoryError, PyRuntimeError, PyTypeError, PyValueError,
     PyZeroDivisionError,
@@ -19,6 +21,17 @@ pub fn raise(error: Error) -> PyErr {
         ErrorKind::Import => PyImportError::new_err(message),
         ErrorKind::Runtime => PyRuntimeError::new_err(message),
     }
+}
+
+/// For the argument that `call` is about to take.
+#[cold]
+pub fn unsupported_dtype(call: &Call, dtype: impl Display) -> PyErr {
+    raise(call.refuse(ErrorKind::Type, format!("is {dtype}, which opsmith does not support")))
+}
+
+#[cold]
+pub fn panicked(op: &Op) -> Error {
+    op.error(ErrorKind::Runtime, "the runtime panicked, which is a bug in opsmith")
 }
 
 /// The name of an object's type, for an error.

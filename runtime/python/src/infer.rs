@@ -1,10 +1,10 @@
 //! Binds a call with no data, for the tracers of frameworks.
 
-use opsmith_core::{Call, ErrorKind, Mode};
+use opsmith_core::{Call, Mode};
 use opsmith_signature::DType;
 use pyo3::prelude::*;
 
-use crate::errors::raise;
+use crate::errors::{raise, unsupported_dtype};
 use crate::op::Op;
 use crate::run::push_args;
 
@@ -51,10 +51,7 @@ fn call(op: &Op, args: &[Bound<'_, PyAny>]) -> PyResult<Call<'static>> {
     push_args(&mut call, op, args, |call, _, object| {
         let Ok(shaped) = object.cast::<Shaped>() else { return Ok(false) };
         let Shaped { shape, dtype } = shaped.get();
-        let Some(dtype) = DType::from_name(dtype) else {
-            let problem = format!("is {dtype}, which opsmith does not support");
-            return Err(raise(call.refuse(ErrorKind::Type, problem)));
-        };
+        let dtype = DType::from_name(dtype).ok_or_else(|| unsupported_dtype(call, dtype))?;
         let axes = shape.iter().map(|&length| (length, 0));
         call.push_array(std::ptr::null(), dtype, axes).map(|()| true).map_err(raise)
     })?;

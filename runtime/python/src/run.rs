@@ -188,13 +188,13 @@ pub fn push_args<'py>(
 /// Lets go of the GIL for long work, until it is dropped.
 struct PythonCaller<'a, A> {
     adapter: &'a A,
-    detached: Option<*mut ffi::PyThreadState>,
+    detached: Option<Detached>,
 }
 
 impl<A: Adapter> Caller for PythonCaller<'_, A> {
     fn begin_long_work(&mut self) {
-        // SAFETY: this thread holds the GIL, and nothing touches Python until `drop`.
-        self.detached.get_or_insert_with(|| unsafe { ffi::PyEval_SaveThread() });
+        // SAFETY: this thread holds the GIL, and nothing touches Python until this is dropped.
+        self.detached.get_or_insert_with(|| unsafe { Detached::new() });
     }
 
     fn threads(&mut self) -> usize {
@@ -206,12 +206,24 @@ impl<A: Adapter> Caller for PythonCaller<'_, A> {
     }
 }
 
-impl<A> Drop for PythonCaller<'_, A> {
+/// Takes the GIL back when it is dropped, in a panic too. `Python::detach` would need work that is
+/// `Send`, and known in advance.
+pub struct Detached(*mut ffi::PyThreadState);
+
+impl Detached {
+    /// # Safety
+    ///
+    /// This thread must hold the GIL, and touch no Python until it drops the result.
+    pub unsafe fn new() -> Self {
+        // SAFETY: as the caller says.
+        Self(unsafe { ffi::PyEval_SaveThread() })
+    }
+}
+
+impl Drop for Detached {
     #[inline]
     fn drop(&mut self) {
-        if let Some(state) = self.detached {
-            // SAFETY: this thread saved that state.
-            unsafe { ffi::PyEval_RestoreThread(state) };
-        }
+        // SAFETY: this thread saved that state.
+        unsafe { ffi::PyEval_RestoreThread(self.0) };
     }
 }

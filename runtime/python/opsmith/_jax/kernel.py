@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from opsmith._gradient import gradient_plan
+from opsmith._gradient import gradient_plan, limiting_op
 from opsmith._native import Op, xla_name
 from opsmith._signature import signature
 
@@ -25,8 +25,7 @@ class Kernel:
 
     @property
     def limited_by(self) -> Op:
-        """Whose `grad_order` ends here. A spec's own `backward` op may end before the root."""
-        return self.root if self.order == self.root.grad_order else self.op
+        return limiting_op(self.root, self.op, self.order)
 
     @property
     def is_derived(self) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 import paddle
 from paddle.autograd import PyLayer
 
-from opsmith._gradient import beyond_order, gradient_plan, snapshot
+from opsmith._gradient import beyond_order, gradient_plan, limiting_op, snapshot
 from opsmith._native import Op, PaddleLayer
 from opsmith._paddle import passes
 from opsmith._signature import signature
@@ -87,9 +87,8 @@ class Plan:
     ) -> Values:
         root, op, plan = self.root, self._op, self._plan
         if plan is None:
-            # The last order is still recorded, so that the next is an error and not zero. A spec's
-            # own `backward` op may have a limit that comes sooner than the root's.
-            raise beyond_order(root if self._order == root.grad_order else op)
+            # The last order is still recorded, so that the next is an error and not zero.
+            raise beyond_order(limiting_op(root, op, self._order))
         if all(upstream is None for upstream in upstreams):
             return (None,) * len(plan.targets)
         if types:

@@ -10,7 +10,7 @@ from typing import Any
 
 import paddle
 
-from opsmith._gradient import beyond_order, gradient_plan
+from opsmith._gradient import beyond_order, gradient_plan, limiting_op
 from opsmith._infer import Abstract
 from opsmith._paddle import nodes, shim
 from opsmith._paddle.autograd import reads_results
@@ -45,7 +45,7 @@ def _gradients(
 ) -> list[Any]:
     plan = gradient_plan(node.op) if node.order < node.root.grad_order else None
     if plan is None:
-        raise beyond_order(node.root if node.order == node.root.grad_order else node.op)
+        raise beyond_order(limiting_op(node.root, node.op, node.order))
     args = _spread(node.args, inputs)
     pool = args + _spread(node.results, outputs) + _spread(node.results, upstreams)
     is_unwanted, read = _spread(node.args, unwanted), reads_results(plan.op)

@@ -5,6 +5,7 @@ pub mod jax;
 pub mod numpy;
 pub mod paddle;
 mod placement;
+pub mod raw;
 pub mod torch;
 
 use opsmith_core::{Call, ErrorKind, Mode, ResultType, settings};

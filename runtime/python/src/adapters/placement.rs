@@ -33,7 +33,16 @@ impl Placement {
                 Place::Cuda(ordinal) => (position, Some(ordinal)),
             }));
         }
-        let device = op.device_of_call(places.iter().copied()).map_err(raise)?;
+        Self::of(op, &places).map_err(raise)
+    }
+
+    /// From each tensor's position, and its CUDA device unless it is on the CPU.
+    #[inline]
+    pub fn of(
+        op: &opsmith_core::Op,
+        places: &[(usize, Option<u32>)],
+    ) -> opsmith_core::Result<Option<Self>> {
+        let device = op.device_of_call(places.iter().copied())?;
         let on_host = places.iter().filter(|place| place.1.is_none()).map(|place| place.0);
         Ok(device.map(|device| Self { device, on_host: on_host.collect() }))
     }

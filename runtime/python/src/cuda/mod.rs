@@ -6,14 +6,13 @@ use opsmith_core::{Call, Mode, ResultType};
 use opsmith_cuda::Lender;
 pub use opsmith_cuda::Target;
 use opsmith_signature::DType;
-use pyo3::ffi;
 use pyo3::prelude::*;
 use smallvec::SmallVec;
 
 use crate::adapters::Adapter;
 use crate::errors::raise;
 use crate::op::Op;
-use crate::run::{self, Results};
+use crate::run::{self, Detached, Results};
 pub use tools::register;
 
 /// As [`run::run`], for an adapter whose tensors and allocations are on `target`. Its allocator must
@@ -81,9 +80,7 @@ impl<A: Adapter> Lender for Allocator<'_, '_, A> {
 
     fn unlocked(&mut self, work: &mut dyn FnMut()) {
         // SAFETY: this thread holds the GIL, and the work touches no Python.
-        let state = unsafe { ffi::PyEval_SaveThread() };
+        let _detached = unsafe { Detached::new() };
         work();
-        // SAFETY: this thread saved that state.
-        unsafe { ffi::PyEval_RestoreThread(state) };
     }
 }

@@ -12,9 +12,10 @@ use pyo3::types::{PyDict, PyTuple};
 use smallvec::SmallVec;
 
 use super::numpy::NumPy;
+use super::placement::Placement;
 use super::{Adapter, Framework, framework_of};
-use crate::cuda::{self, Target};
-use crate::errors::{raise, type_name};
+use crate::cuda;
+use crate::errors::{raise, type_name, unsupported_dtype};
 use crate::op::Op;
 use crate::run::Results;
 use tensor::Exported;
@@ -82,14 +83,13 @@ pub fn run<'py>(
             }
         }
     }
-    let device = op.core.device_of_call(places.iter().copied()).map_err(raise)?;
-    let ((at, library), device) = first.zip(device).expect("a call comes here for a CUDA array");
-    let on_host: Vec<_> = places.iter().filter(|it| it.1.is_none()).map(|it| it.0).collect();
+    let found = first.zip(Placement::of(op.core, &places).map_err(raise)?);
+    let ((at, library), placement) = found.expect("a call comes here for a CUDA array");
 
     let place = library.call_method1(intern!(py, "place_of"), (&args[at],))?;
     let stream = place.call_method0(intern!(py, "__enter__"))?.extract()?;
     // DLPack's numbers for the default streams are the driver's own.
-    let target = Target { device, stream, deterministic: false, on_host: &on_host };
+    let target = placement.target(stream, false);
     let adapter = Place { place, stream };
     let outcome = cuda::run(py, &adapter, op, args, mode, &target, results);
     adapter.place.call_method0(intern!(py, "__exit__"))?;
@@ -137,9 +137,7 @@ impl Place<'_> {
         let exported = Exported::new(object, self.stream)?;
         let Some(dtype) = exported.dtype else {
             let dtype = object.getattr("dtype").map_or("of a dtype".into(), |it| it.to_string());
-            return Err(raise(
-                call.refuse(ErrorKind::Type, format!("is {dtype}, which opsmith does not support")),
-            ));
+            return Err(unsupported_dtype(call, dtype));
         };
         call.push_array(exported.first, dtype, exported.axes.iter().copied()).map_err(raise)?;
         temporaries.push(exported.capsule);

@@ -7,7 +7,8 @@ use pyo3::exceptions::{PyBufferError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use pyo3::{ffi, intern};
-use smallvec::SmallVec;
+
+use crate::adapters::raw::Axes;
 
 pub const CPU: i32 = 1;
 pub const CUDA: i32 = 2;
@@ -50,8 +51,7 @@ pub struct Exported<'py> {
     pub capsule: Bound<'py, PyAny>,
     pub first: *mut u8,
     pub dtype: Option<DType>,
-    /// Each is a length and a stride in bytes.
-    pub axes: SmallVec<[(i64, i64); 8]>,
+    pub axes: Axes,
     pub is_writable: bool,
 }
 
@@ -105,9 +105,9 @@ impl Tensor {
         DType::ALL.iter().copied().rfind(|&dtype| element(dtype) == self.element)
     }
 
-    fn axes(&self) -> SmallVec<[(i64, i64); 8]> {
+    fn axes(&self) -> Axes {
         let width = i64::from(self.element.bits / 8);
-        let mut axes = SmallVec::from_elem((0, 0), self.rank.max(0) as usize);
+        let mut axes = Axes::from_elem((0, 0), self.rank.max(0) as usize);
         let mut dense = 1_i64;
         for (axis, (length, stride)) in axes.iter_mut().enumerate().rev() {
             // SAFETY: there are `rank` lengths, and as many strides if there are any.

@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 
 use super::request::{Argument, Request, malformed};
 use super::xla::{Buffer, Frame};
+use crate::adapters::raw::{Axes, row_major};
 
 const SLOTS: usize = 256;
 
@@ -180,23 +181,16 @@ impl Site {
     }
 }
 
-/// A length and a stride in bytes, for each axis.
-type Axes = Vec<(i64, i64)>;
-
 /// Takes the mapped axes off a buffer.
 fn split(buffers: &[&Buffer], position: usize, mapped: &[i64]) -> Result<(Part, DType, Axes)> {
     let buffer = buffers.get(position).ok_or_else(malformed)?;
     let dtype = buffer.dtype().ok_or_else(malformed)?;
-    let mut axes: Axes = buffer.shape().iter().map(|&length| (length, 0)).collect();
-    axes.iter_mut().rfold(dtype.bytes() as i64, |next, (length, stride)| {
-        *stride = next;
-        next.saturating_mul((*length).max(1))
-    });
+    let axes = row_major(buffer.shape(), dtype);
     let (own, inner) = axes.split_at_checked(mapped.len()).ok_or_else(malformed)?;
     let strides = own.iter().zip(mapped).map(|(&(own, stride), &length)| match own {
         1 => Ok(0),
         _ if own == length => Ok(stride),
         _ => Err(malformed()),
     });
-    Ok((Part { position, strides: strides.collect::<Result<_>>()? }, dtype, inner.to_vec()))
+    Ok((Part { position, strides: strides.collect::<Result<_>>()? }, dtype, inner.into()))
 }

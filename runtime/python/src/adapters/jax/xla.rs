@@ -3,10 +3,12 @@
 //! Only XLA makes the structs that have private fields. A reference to one is good while its handler runs.
 
 use std::ffi::{CString, c_char, c_int, c_void};
-use std::{ptr, slice};
+use std::ptr;
 
 use opsmith_core::{Error, ErrorKind};
 use opsmith_signature::DType;
+
+use crate::adapters::raw::items;
 
 const VERSION: [c_int; 2] = [0, 3];
 const METADATA_EXTENSION: c_int = 1;
@@ -166,7 +168,7 @@ impl Frame {
         let Attributes { count, kinds, names, values } = self.attributes.fields;
         // SAFETY: each list has `count` items, and a string's value is a span.
         (0..count as usize).filter_map(move |at| unsafe {
-            let bytes = |span: *const Span| items((*span).0, (*span).1 as i64);
+            let bytes = |span: *const Span| items((*span).0, (*span).1);
             (*kinds.add(at) == STRING_ATTRIBUTE)
                 .then(|| (bytes(*names.add(at)), bytes((*values.add(at)).cast())))
         })
@@ -264,7 +266,7 @@ impl Frame {
 impl Buffers {
     fn all(&self) -> &[&Buffer] {
         // SAFETY: XLA has no other kind of argument or result, and none of the pointers is null.
-        unsafe { items(self.buffers.cast(), self.count) }
+        unsafe { items(self.buffers.cast(), self.count as usize) }
     }
 }
 
@@ -275,7 +277,7 @@ impl Buffer {
 
     pub fn shape(&self) -> &[i64] {
         // SAFETY: the shape has `rank` lengths.
-        unsafe { items(self.shape, self.rank) }
+        unsafe { items(self.shape, self.rank as usize) }
     }
 
     pub fn dtype_code(&self) -> c_int {
@@ -310,12 +312,4 @@ impl Buffer {
         // SAFETY: an argument with no axes holds one value of its dtype.
         is_int64.then(|| unsafe { self.data.cast::<i64>().read_unaligned() })
     }
-}
-
-/// # Safety
-///
-/// Unless `count` is 0, `first` must point at that many items, which outlive the result.
-unsafe fn items<'a, T>(first: *const T, count: i64) -> &'a [T] {
-    // SAFETY: as the caller says.
-    if count == 0 { &[] } else { unsafe { slice::from_raw_parts(first, count as usize) } }
 }

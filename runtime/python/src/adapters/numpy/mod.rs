@@ -13,7 +13,7 @@ use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyFloat, PyType};
 
 use super::{Adapter, descends_from, no_memory};
-use crate::errors::{raise, type_name};
+use crate::errors::{raise, type_name, unsupported_dtype};
 use api::{Api, Array, Descriptor, WRITEABLE};
 
 /// From this size on, the few hundred nanoseconds that it takes to switch allocators pay off.
@@ -267,11 +267,10 @@ fn needs_ml_dtypes(dtype: DType) -> bool {
 
 #[cold]
 fn refuse_dtype(call: &Call, dtype: &Bound<'_, PyAny>) -> PyResult<DType> {
-    let problem = if dtype.getattr("isnative")?.is_truthy()? {
-        format!("is {dtype}, which opsmith does not support")
-    } else {
-        format!("is {dtype}, whose bytes are swapped: convert it with .astype() first")
-    };
+    if dtype.getattr("isnative")?.is_truthy()? {
+        return Err(unsupported_dtype(call, dtype));
+    }
+    let problem = format!("is {dtype}, whose bytes are swapped: convert it with .astype() first");
     Err(raise(call.refuse(ErrorKind::Type, problem)))
 }
 

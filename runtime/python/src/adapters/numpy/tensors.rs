@@ -7,6 +7,7 @@ use pyo3::prelude::*;
 
 use super::api::{Array, WRITEABLE};
 use super::{ALIGNED_FROM_BYTES, NumPy};
+use crate::adapters::raw::items;
 
 /// The base of an array whose memory a graph allocated.
 #[pyclass(frozen, module = "opsmith._native")]
@@ -23,10 +24,7 @@ impl NumPy {
         // SAFETY: it has `rank` lengths and strides, and no Python runs until they are copied.
         unsafe {
             let Array { data, rank, shape, strides, .. } = *fields;
-            let dims = |start: *const isize| match rank {
-                0 => &[][..],
-                _ => std::slice::from_raw_parts(start.cast(), rank as usize),
-            };
+            let dims = |start: *const isize| items(start.cast(), rank as usize);
             Ok(Tensor::borrowed(data, dtype, dims(shape), dims(strides)).ok())
         }
     }

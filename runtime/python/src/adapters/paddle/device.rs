@@ -2,13 +2,13 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use opsmith_core::{Call, Mode, ResultType};
+use opsmith_core::Mode;
 use opsmith_signature::DType;
 use pyo3::intern;
 use pyo3::prelude::*;
 
+use super::memory::Memory;
 use super::{Paddle, is_instance};
-use crate::adapters::Adapter;
 use crate::adapters::placement::{Place, Placement};
 use crate::op::Op;
 use crate::run::Results;
@@ -16,13 +16,6 @@ use crate::values::is_true;
 
 /// Until then, only a call that the CPU has refused pays for a second look at its tensors.
 static HAS_MET_CUDA: AtomicBool = AtomicBool::new(false);
-
-struct OnCuda<'a> {
-    paddle: &'a Paddle,
-    device: u32,
-    /// A `paddle.CUDAPlace`.
-    place: Py<PyAny>,
-}
 
 impl Paddle {
     #[inline]
@@ -34,7 +27,8 @@ impl Paddle {
         mode: Mode,
         results: &mut Results<'py>,
     ) -> PyResult<DType> {
-        let on_cpu = |results: &mut _| crate::run::run(py, self, op, args, mode, results);
+        let host = Memory { paddle: self, place: Place::Host, paddle_place: &self.cpu };
+        let on_cpu = |results: &mut _| crate::run::run(py, &host, op, args, mode, results);
         let mut refusal = None;
         if !HAS_MET_CUDA.load(Relaxed) {
             match on_cpu(results) {
@@ -62,9 +56,9 @@ impl Paddle {
         let (half, device) = (self.python_half.bind(py), placement.device);
         let (place, stream, deterministic) =
             half.call_method1(intern!(py, "cuda_state"), (device,))?.extract()?;
-        let (adapter, target) =
-            (OnCuda { paddle: self, device, place }, placement.target(stream, deterministic));
-        crate::cuda::run(py, &adapter, op, args, mode, &target, results)
+        let memory = Memory { paddle: self, place: Place::Cuda(device), paddle_place: &place };
+        let target = placement.target(stream, deterministic);
+        crate::cuda::run(py, &memory, op, args, mode, &target, results)
     }
 
     /// None too for a tensor that cannot be read, which is refused when it is pushed.
@@ -72,36 +66,5 @@ impl Paddle {
         let is_dense = is_instance(object, &self.tensor_type)
             && is_true(&object.call_method0(intern!(object.py(), "is_dense"))?)?;
         Ok(self.exchange.filter(|_| is_dense).and_then(|it| it.locate(object)).map(|it| it.0))
-    }
-}
-
-impl Adapter for OnCuda<'_> {
-    fn push<'py>(
-        &self,
-        call: &mut Call,
-        object: &Bound<'py, PyAny>,
-        _: &mut Vec<Bound<'py, PyAny>>,
-    ) -> PyResult<bool> {
-        self.paddle.push_tensor(call, object, Place::Cuda(self.device))
-    }
-
-    fn push_destination<'py>(
-        &self,
-        call: &mut Call,
-        _: &Op,
-        _: usize,
-        object: &Bound<'py, PyAny>,
-        temporaries: &mut Vec<Bound<'py, PyAny>>,
-    ) -> PyResult<bool> {
-        self.push(call, object, temporaries)
-    }
-
-    fn allocate<'py>(
-        &self,
-        py: Python<'py>,
-        op: &opsmith_core::Op,
-        result: ResultType,
-    ) -> PyResult<(Bound<'py, PyAny>, *mut u8)> {
-        self.paddle.allocate_at(py, op, result, (Place::Cuda(self.device), &self.place))
     }
 }

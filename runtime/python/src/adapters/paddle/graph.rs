@@ -3,14 +3,16 @@
 
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::slice;
 
 use opsmith_core::{Call, ErrorKind, Number, Op, Result, ResultType, Standalone};
-use opsmith_cuda::{Lender, Target};
+use opsmith_cuda::Lender;
 use opsmith_signature::{Arg, ArgType, DType};
 use pyo3::prelude::*;
 use smallvec::SmallVec;
 
+use crate::adapters::placement::Placement;
+use crate::adapters::raw::{items, row_major};
+use crate::errors::panicked;
 use crate::run::Binding;
 
 /// How one kind of node calls its op.
@@ -110,10 +112,7 @@ impl PaddleKernel {
 unsafe extern "C" fn run(kernel: &Kernel, node: &Node) -> bool {
     // SAFETY: the caller vouches for the node.
     let outcome = catch_unwind(AssertUnwindSafe(|| unsafe { kernel.call(node) }));
-    let outcome = outcome.unwrap_or_else(|_| {
-        Err(kernel.op.error(ErrorKind::Runtime, "the runtime panicked, which is a bug in opsmith"))
-    });
-    let Err(error) = outcome else { return true };
+    let Err(error) = outcome.unwrap_or_else(|_| Err(panicked(kernel.op))) else { return true };
     let failure = match error.kind() {
         ErrorKind::Type => Failure::Type,
         ErrorKind::Value => Failure::Value,
@@ -127,6 +126,9 @@ unsafe extern "C" fn run(kernel: &Kernel, node: &Node) -> bool {
 }
 
 impl Kernel {
+    /// # Safety
+    ///
+    /// As for [`run`].
     unsafe fn call(&self, node: &Node) -> Result<()> {
         // SAFETY: the caller vouches for the node.
         let (inputs, words) =
@@ -143,7 +145,8 @@ impl Kernel {
         }
         let places = self.sources.iter().enumerate().filter(|(_, source)| source.0 == 't');
         let places = places.map(|(at, source)| (at, u32::try_from(inputs[source.1].device).ok()));
-        let device = self.op.device_of_call(places.clone())?;
+        let placement = Placement::of(self.op, &places.collect::<SmallVec<[_; 8]>>())?;
+        let device = placement.as_ref().map(|it| it.device);
         let mut allocator = Allocator { kernel: self, node, device };
 
         let bound = call.bind_as(self.binding.mode())?;
@@ -153,10 +156,8 @@ impl Kernel {
             let allocated = result.map(|result| allocator.result(position, result));
             memory.push(allocated.transpose()?.unwrap_or_default());
         }
-        if let Some(device) = device {
-            let on_host: Vec<_> = places.filter(|it| it.1.is_none()).map(|it| it.0).collect();
-            let Node { stream, deterministic, .. } = *node;
-            let target = Target { device, stream, deterministic, on_host: &on_host };
+        if let Some(placement) = placement {
+            let target = placement.target(node.stream, node.deterministic);
             // SAFETY: the tensors are where the target says, and Paddle frees in its stream's order.
             return unsafe { opsmith_cuda::run(&bound, &memory, &target, &mut allocator) };
         }
@@ -220,6 +221,10 @@ impl Lender for Allocator<'_> {
 
 impl Tensor {
     /// The letter is `i` for an `int` attribute, and else `t`.
+    ///
+    /// # Safety
+    ///
+    /// The tensor must be an input of a node that is running.
     unsafe fn push(&self, call: &mut Call, letter: char) -> Result<()> {
         let Some(&dtype) = DType::ALL.get(self.dtype) else {
             let problem = "is on a device, or of a dtype, that opsmith does not support";
@@ -236,13 +241,7 @@ impl Tensor {
             call.push_int(unsafe { self.data.cast::<i64>().read_unaligned() });
             return Ok(());
         }
-        let mut axes: SmallVec<[(i64, i64); 9]> = shape.iter().map(|&length| (length, 0)).collect();
-        let mut next_stride = dtype.bytes() as i64;
-        for (length, stride) in axes.iter_mut().rev() {
-            *stride = next_stride;
-            next_stride = next_stride.wrapping_mul(*length);
-        }
-        call.push_array(self.data, dtype, axes.iter().copied())
+        call.push_array(self.data, dtype, row_major(shape, dtype).into_iter())
     }
 }
 
@@ -268,12 +267,4 @@ fn push_numbers(call: &mut Call, words: &[i64]) -> Result<()> {
         _ => Number::Float(f64::from_bits(pair[1] as u64)),
     });
     call.push_weak(shape, &numbers.collect::<Vec<_>>())
-}
-
-/// # Safety
-///
-/// Unless `count` is 0, the pointer must be to that many items.
-unsafe fn items<'a, T>(first: *const T, count: usize) -> &'a [T] {
-    // SAFETY: the caller vouches for them.
-    if count == 0 { &[] } else { unsafe { slice::from_raw_parts(first, count) } }
 }

@@ -6,7 +6,6 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 
-use super::dlpack::Exchange;
 use super::{Paddle, is_instance};
 use crate::adapters::placement::Place;
 use crate::adapters::{Adapter, no_memory};
@@ -17,7 +16,15 @@ use crate::values::is_true;
 /// Paddle's own limit.
 const MAX_RANK: usize = 9;
 
-impl Adapter for Paddle {
+/// Paddle's memory at the place of one call.
+pub struct Memory<'a> {
+    pub paddle: &'a Paddle,
+    pub place: Place,
+    /// The same place, as a `paddle.CPUPlace` or a `paddle.CUDAPlace`.
+    pub paddle_place: &'a Py<PyAny>,
+}
+
+impl Adapter for Memory<'_> {
     #[inline]
     fn push<'py>(
         &self,
@@ -25,7 +32,23 @@ impl Adapter for Paddle {
         object: &Bound<'py, PyAny>,
         _: &mut Vec<Bound<'py, PyAny>>,
     ) -> PyResult<bool> {
-        self.push_tensor(call, object, Place::Host)
+        let Self { paddle, place, .. } = *self;
+        if !is_instance(object, &paddle.tensor_type) {
+            return Ok(false);
+        }
+        let Some(exchange) = paddle.exchange else {
+            let problem = "is a tensor of a Paddle that is too old: opsmith needs 3.3 or later";
+            return Err(raise(call.refuse(ErrorKind::Type, problem)));
+        };
+        // The exchange API takes any tensor for a dense one, and crashes on some that are not.
+        if is_true(&object.call_method0(intern!(object.py(), "is_dense"))?)?
+            && let Some(pushed) = exchange.push(call, object, place)
+        {
+            return pushed.map(|()| true).map_err(raise);
+        }
+        let problem =
+            paddle.python_half.bind(object.py()).call_method1("problem_with", (object,))?;
+        Err(raise(call.refuse(ErrorKind::Type, problem)))
     }
 
     /// Paddle has no read-only tensors.
@@ -47,41 +70,7 @@ impl Adapter for Paddle {
         op: &opsmith_core::Op,
         result: ResultType,
     ) -> PyResult<(Bound<'py, PyAny>, *mut u8)> {
-        self.allocate_at(py, op, result, (Place::Host, &self.cpu))
-    }
-}
-
-impl Paddle {
-    /// For a call at `place`.
-    #[inline]
-    pub(super) fn push_tensor(
-        &self,
-        call: &mut Call,
-        object: &Bound<'_, PyAny>,
-        place: Place,
-    ) -> PyResult<bool> {
-        if !is_instance(object, &self.tensor_type) {
-            return Ok(false);
-        }
-        let exchange = self.exchange(call)?;
-        // The exchange API takes any tensor for a dense one, and crashes on some that are not.
-        if is_true(&object.call_method0(intern!(object.py(), "is_dense"))?)?
-            && let Some(pushed) = exchange.push(call, object, place)
-        {
-            return pushed.map(|()| true).map_err(raise);
-        }
-        let problem = self.python_half.bind(object.py()).call_method1("problem_with", (object,))?;
-        Err(raise(call.refuse(ErrorKind::Type, problem)))
-    }
-
-    #[inline]
-    pub(super) fn allocate_at<'py>(
-        &self,
-        py: Python<'py>,
-        op: &opsmith_core::Op,
-        result: ResultType,
-        (place, paddle_place): (Place, &Py<PyAny>),
-    ) -> PyResult<(Bound<'py, PyAny>, *mut u8)> {
+        let Self { paddle, place, paddle_place } = *self;
         let rank = result.shape.len();
         if rank > MAX_RANK {
             let message = format!("a result has {rank} axes, but Paddle's limit is {MAX_RANK}");
@@ -90,23 +79,17 @@ impl Paddle {
         // A tensor made through DLPack would be quicker. But Paddle hangs when it frees one that has
         // been through `paddle.from_dlpack` a second time.
         let arguments =
-            (PyList::new(py, result.shape)?, &self.dtypes[result.dtype as usize], paddle_place);
-        let tensor = self.empty.bind(py).call1(arguments).map_err(|error| {
+            (PyList::new(py, result.shape)?, &paddle.dtypes[result.dtype as usize], paddle_place);
+        let tensor = paddle.empty.bind(py).call1(arguments).map_err(|error| {
             if error.is_instance_of::<PyMemoryError>(py) { no_memory(op, result) } else { error }
         })?;
         let data = match result.bytes() {
             0 => Some(std::ptr::dangling_mut::<u64>().cast()),
             _ => {
-                let found = self.exchange.and_then(|exchange| exchange.locate(&tensor));
+                let found = paddle.exchange.and_then(|exchange| exchange.locate(&tensor));
                 found.filter(|found| found.0 == place).map(|found| found.1)
             }
         };
         Ok((tensor, data.ok_or_else(|| no_memory(op, result))?))
-    }
-
-    #[inline]
-    fn exchange(&self, call: &Call) -> PyResult<&'static Exchange> {
-        let problem = "is a tensor of a Paddle that is too old: opsmith needs 3.3 or later";
-        self.exchange.ok_or_else(|| raise(call.refuse(ErrorKind::Type, problem)))
     }
 }
