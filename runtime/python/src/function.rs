@@ -5,12 +5,12 @@
 use std::ffi::CString;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use opsmith_core::ErrorKind;
-use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
+use pyo3::{ffi, get_trampoline_function};
 
-use crate::errors::raise;
+use crate::adapters::raw::items;
+use crate::errors::{panicked, raise};
 use crate::op::Op;
 use crate::trace;
 
@@ -29,26 +29,37 @@ pub fn new<'py>(op: &Bound<'py, Op>) -> PyResult<Bound<'py, PyAny>> {
     }
 }
 
+/// PyO3 puts off dropping a `Py` or an error until it knows of the GIL, so a loop of calls would keep
+/// them all. Its own trampoline tells it with a counter, where `Python::attach` would ask CPython.
 unsafe extern "C" fn call(
     op: *mut ffi::PyObject,
     args: *mut *mut ffi::PyObject,
     count: ffi::Py_ssize_t,
 ) -> *mut ffi::PyObject {
-    // SAFETY: Python holds the GIL when it calls a function.
-    let py = unsafe { Python::assume_attached() };
+    let trampoline = get_trampoline_function!(fastcall_cfunction_with_keywords, call_attached);
+    // SAFETY: Python holds the GIL when it calls a function, and these are that call's arguments.
+    unsafe { trampoline(op, args, count, std::ptr::null_mut()) }
+}
+
+/// # Safety
+///
+/// The arguments must be those that Python gave [`call`].
+#[inline(always)]
+unsafe fn call_attached(
+    py: Python<'_>,
+    op: *mut ffi::PyObject,
+    args: *const *mut ffi::PyObject,
+    count: ffi::Py_ssize_t,
+    _keywords: *mut ffi::PyObject,
+) -> PyResult<*mut ffi::PyObject> {
     // SAFETY: `new` made an `Op` the function's receiver.
     let op = unsafe { Borrowed::from_ptr(py, op).cast_unchecked::<Op>() };
-    let args: &[Bound<'_, PyAny>] = match count {
-        0 => &[],
-        // SAFETY: Python lends `count` objects for the call, and `Bound` is a transparent pointer.
-        _ => unsafe { std::slice::from_raw_parts(args.cast(), count as usize) },
-    };
-    let outcome =
-        catch_unwind(AssertUnwindSafe(|| trace::call_op(&op, args))).unwrap_or_else(|_| {
-            let message = "the runtime panicked, which is a bug in opsmith";
-            Err(raise(op.get().core.error(ErrorKind::Runtime, message)))
-        });
-    outcome.map_or_else(|error| fail(&op, args, error), Bound::into_ptr)
+    // SAFETY: Python lends `count` objects for the call, and `Bound` is a transparent pointer.
+    let args: &[Bound<'_, PyAny>] = unsafe { items(args.cast(), count as usize) };
+    catch_unwind(AssertUnwindSafe(|| trace::call_op(&op, args)))
+        .unwrap_or_else(|_| Err(raise(panicked(op.get().core))))
+        .or_else(|error| intercepted(&op, args, error))
+        .map(Bound::into_ptr)
 }
 
 /// An argument that makes an op's function return the op and its arguments, with the defaults filled in.
@@ -68,17 +79,13 @@ impl Intercept {
 
 /// No op accepts an [`Intercept`], so looking for one here costs other calls nothing.
 #[cold]
-fn fail(op: &Bound<'_, Op>, args: &[Bound<'_, PyAny>], error: PyErr) -> *mut ffi::PyObject {
-    // PyO3 puts off dropping an error's objects unless it knows of the GIL.
-    Python::attach(|py| {
-        let outcome = if args.iter().any(|arg| arg.is_instance_of::<Intercept>()) {
-            PyTuple::new(py, args).and_then(|args| (op, args).into_pyobject(py))
-        } else {
-            Err(error)
-        };
-        outcome.map(Bound::into_ptr).unwrap_or_else(|error| {
-            error.restore(py);
-            std::ptr::null_mut()
-        })
-    })
+fn intercepted<'py>(
+    op: &Bound<'py, Op>,
+    args: &[Bound<'py, PyAny>],
+    error: PyErr,
+) -> PyResult<Bound<'py, PyAny>> {
+    if !args.iter().any(|arg| arg.is_instance_of::<Intercept>()) {
+        return Err(error);
+    }
+    Ok((op, PyTuple::new(op.py(), args)?).into_pyobject(op.py())?.into_any())
 }

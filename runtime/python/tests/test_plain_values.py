@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import sys
 
 import numpy as np
 import pytest
@@ -46,6 +47,15 @@ def test_with_no_arrays_the_results_are_numpys_widest(ops):
     assert (floats.dtype, floats.tolist()) == (np.float64, [[0.1, 1], [0.2, 2]])
     assert (integers.dtype, integers.tolist()) == (np.int64, [-4])
     assert ops.product([[], []], 1).shape == (2, 0)
+
+
+def test_an_error_that_a_call_handles_is_freed(ops):
+    # An empty list has no first element.
+    ops.product([], 1)
+    before = sys.getallocatedblocks()
+    for _ in range(10_000):
+        ops.product([], 1)
+    assert sys.getallocatedblocks() - before < 1_000
 
 
 def test_a_number_keeps_the_precision_of_the_compute_type(ops):
