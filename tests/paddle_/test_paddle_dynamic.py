@@ -152,6 +152,18 @@ def test_what_was_saved_is_freed():
     assert saved() is None
 
 
+def test_a_recorded_result_is_freed_before_the_next_call():
+    result = weakref.ref(ops.silu(leaf([1, 2])))
+    assert result() is None
+
+
+def test_only_a_tensor_of_integers_stands_for_an_int():
+    x, ids = paddle.ones([1, 2]), paddle.to_tensor([0])
+    assert ops.segment_sum(x, ids, ids.max() + 2).shape == [2, 2]
+    with pytest.raises(TypeError, match="^segment_sum: .* must be an int, not paddle.Tensor"):
+        ops.segment_sum(x, ids, paddle.to_tensor(2.7))
+
+
 def test_a_result_outlives_a_round_trip_through_dlpack():
     y = paddle.from_dlpack(ops.muladd(paddle.ones([2]), 2, 1.0))
     assert y.tolist() == [3, 3]

@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBool, PyFloat, PyInt, PyList, PyString, PyTuple};
 
-use crate::adapters::numpy;
+use crate::adapters::{numpy, paddle};
 use crate::errors::{raise, type_name};
 
 #[inline]
@@ -151,7 +151,7 @@ fn python_number(object: &Bound<'_, PyAny>) -> PyResult<Option<Number>> {
 #[cold]
 fn index(object: &Bound<'_, PyAny>) -> PyResult<Option<Number>> {
     match object.call_method0("__index__") {
-        Ok(int) => python_number(&int),
-        Err(_) => Ok(None),
+        Ok(int) if !paddle::is_inexact(object)? => python_number(&int),
+        _ => Ok(None),
     }
 }

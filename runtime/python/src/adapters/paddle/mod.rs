@@ -98,6 +98,15 @@ pub fn recognises(object: &Bound<'_, PyAny>) -> PyResult<bool> {
         || descends_from(object, "paddle.base.libpaddle.pir", "Value")?)
 }
 
+/// Whether it is a tensor of floats or complex numbers, which Paddle's `__index__` would truncate.
+pub fn is_inexact(object: &Bound<'_, PyAny>) -> PyResult<bool> {
+    if !descends_from(object, "paddle", "Tensor")? {
+        return Ok(false);
+    }
+    let dtype = object.getattr(intern!(object.py(), "dtype"))?.str()?;
+    Ok(dtype.contains("float")? || dtype.contains("complex")?)
+}
+
 /// Adds what the Python half needs to `opsmith._native`.
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<autograd::PaddleLayer>()?;
