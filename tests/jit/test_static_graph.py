@@ -31,6 +31,15 @@ def test_captured_arrays_are_copied_when_they_are_used():
     assert graph.run(sample(2)).tolist() == ((sample(2) + 1) * 3).tolist()
 
 
+def test_a_refused_output_adds_none_of_the_others():
+    graph = static.Graph()
+    x = graph.input("x", [2])
+    with pytest.raises(TraceError, match="no values of type str"):
+        graph.output(x + 1, "text")
+    graph.output(x * 2)
+    assert_same(graph.run(sample(2)), sample(2) * 2)
+
+
 def test_a_constant_is_indexed_by_an_input():
     graph, table = static.Graph(), sample((5, 2))
     graph.output(graph.constant(table)[graph.input("ids", [None], "int64")])

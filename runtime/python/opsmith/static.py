@@ -63,7 +63,7 @@ class Graph:
 
     def output(self, *tensors: Any) -> None:
         """Adds to what `run` returns."""
-        self._outputs += map(self._recorder.lift, tensors)
+        self._outputs += [self._recorder.lift(tensor) for tensor in tensors]
         self._program = None
 
     def run(self, /, *arrays: Any, **named: Any) -> Any:
