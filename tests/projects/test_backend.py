@@ -174,6 +174,8 @@ def test_an_editable_install_is_never_stale(environment, tmp_path):
     [
         ({"op-defs/fancy.yaml": SPEC.replace("2", "z")}, "--> op-defs/fancy.yaml:4:18"),
         ({"pyproject.toml": "[project"}, "pyproject.toml is not valid TOML"),
+        ({"pyproject.toml": "tool = 1"}, "`tool` must be a table"),
+        ({"pyproject.toml": "[[tool.opsmith]]"}, "`tool.opsmith` must be a table"),
         ({"pyproject.toml": PYPROJECT.replace("readme", "readmee")}, "'readmee'"),
         ({"pyproject.toml": PYPROJECT.replace("README", "GONE")}, "GONE.md"),
         ({"pyproject.toml": PYPROJECT + "modul = 1"}, "[tool.opsmith] has no key `modul`"),

@@ -88,3 +88,13 @@ def test_a_printed_gradient_loads_and_runs(command, tmp_path):
     ops = opsmith.load(tmp_path / "gradient.yaml")
     assert ops.__all__ == ["cube_grad", "cube_grad_grad"]
     assert ops.cube_grad(x=[2.0], grad_y=[10.0]).tolist() == [120.0]
+
+
+def test_a_failed_write_names_no_file(python, tmp_path):
+    (tmp_path / "ops.yaml").write_text(CUBE)
+    code = (
+        "import sys; from opsmith._cli import main\n"
+        "sys.stdout = open('/dev/full', 'w', buffering=1); main()"
+    )
+    result = python("-c", code, "check", tmp_path)
+    assert result.stderr.startswith("error: No space left on device\n")

@@ -30,7 +30,9 @@ def main() -> int:
     except _native.SpecError as error:
         message = str(error)
     except OSError as error:
-        message = f"error: {error.filename}: {error.strerror}" if error.errno else f"error: {error}"
+        # A failed write names no file.
+        place = f"{error.filename}: " if error.filename else ""
+        message = f"error: {place}{error.strerror or error}"
     except (LookupError, RuntimeError) as error:
         message = f"error: {error}"
     print(message, file=sys.stderr)

@@ -19,19 +19,19 @@ class Project:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.pyproject = _toml.read(root / "pyproject.toml")
-        self._options = self.pyproject.get("tool", {}).get("opsmith", {})
+        self._options = self._table("tool", "opsmith")
         if unknown := sorted(set(self._options) - set(_OPTIONS)):
             known = ", ".join(_OPTIONS)
             raise RuntimeError(f"[tool.opsmith] has no key `{unknown[0]}`: its keys are {known}")
 
     @property
     def is_built_by_opsmith(self) -> bool:
-        return bool(self.pyproject.get("build-system", {}).get("build-backend") == BACKEND)
+        return bool(self._table("build-system").get("build-backend") == BACKEND)
 
     @property
     def package(self) -> str:
         """The name that users import, which is also the library's."""
-        name = self.pyproject.get("project", {}).get("name", "")
+        name = self._table("project").get("name", "")
         package = self._options.get("package", package_name(str(name)))
         if not is_importable(package):
             raise RuntimeError(
@@ -71,6 +71,15 @@ class Project:
         if len(found) > 1:
             raise RuntimeError(f"both {found[0]} and {found[1]} hold the package: keep one")
         return found[0] if found else None
+
+    def _table(self, *keys: str) -> _toml.Table:
+        table = self.pyproject
+        for depth, key in enumerate(keys, 1):
+            table = table.get(key, {})
+            if not isinstance(table, dict):
+                name = ".".join(keys[:depth])
+                raise RuntimeError(f"pyproject.toml: `{name}` must be a table, as in [{name}]")
+        return table
 
 
 def package_name(project: str) -> str:
