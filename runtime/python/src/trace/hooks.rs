@@ -38,11 +38,10 @@ fn trace<'py>(
     args: &[Bound<'py, PyAny>],
     traced: &Bound<'py, PyAny>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    // PyO3 puts off dropping objects unless it knows of the GIL.
-    Python::attach(|_| match Lazy::of(traced) {
+    match Lazy::of(traced) {
         Some(lazy) => Tape::apply(lazy.tape.bind(op.py()), op, args, None),
         None => hook.call1((op, PyTuple::new(op.py(), args)?)),
-    })
+    }
 }
 
 /// From now on, a call with an argument of exactly such a class is traced. A lazy value's tape
