@@ -14,7 +14,7 @@ from unittest.mock import patch
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from training import Training, compare, in_new_process, positive, report, train
+from training import Training, compare, parse_options, positive, report, train, with_and_without
 from transformers import logging
 from transformers.activations import ACT2FN
 from transformers.models.mamba import modeling_mamba as mamba
@@ -90,18 +90,11 @@ def main() -> None:
     add = parser.add_argument
     add("--hidden", type=positive, default=256, help="the model's width (default: 256)")
     add("--layers", type=positive, default=2, help="its depth (default: 2)")
-    add("--steps", type=positive, default=5, help="of training (default: 5)")
-    add("--batch", type=positive, default=2, help="sequences in a step (default: 2)")
-    add("--tokens", type=positive, default=128, help="in a sequence (default: 128)")
-    options = parser.parse_args()
-    if options.tokens < 2:
-        parser.error("a loss needs at least 2 tokens")
+    options = parse_options(parser, steps=5, batch=2, tokens=128)
 
     # It warns of each kernel for GPUs that is not installed.
     logging.set_verbosity_error()
-    theirs = in_new_process(run, options)
-    with patched():
-        ours = in_new_process(run, options)
+    ours, theirs = with_and_without(patched(), run, options)
     compare("The logits", ours.logits, theirs.logits, 1e-4)
     compare("The gradients", ours.gradients, theirs.gradients, 1e-4)
     if ours.generated != theirs.generated:

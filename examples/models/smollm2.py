@@ -16,7 +16,7 @@ from unittest.mock import patch
 import torch
 from torch import Tensor
 from torch._dynamo.utils import counters
-from training import Training, compare, in_new_process, positive, report, train
+from training import Training, compare, parse_options, report, train, with_and_without
 from transformers import AutoTokenizer, logging
 from transformers.loss import loss_utils
 from transformers.models.llama import modeling_llama as llama
@@ -79,18 +79,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="a Llama's name or folder")
-    add("--steps", type=positive, default=20, help="of fine-tuning (default: 20)")
-    add("--batch", type=positive, default=1, help="sequences in a step (default: 1)")
-    add("--tokens", type=positive, default=32, help="in a sequence (default: 32)")
     add("--backend", default="inductor", help="for torch.compile, or none (default: inductor)")
-    options = parser.parse_args()
-    if options.tokens < 2:
-        parser.error("a loss needs at least 2 tokens")
+    options = parse_options(parser, steps=20, batch=1, tokens=32)
 
     logging.disable_progress_bar()
-    theirs = in_new_process(run, options)
-    with patched():
-        ours = in_new_process(run, options)
+    ours, theirs = with_and_without(patched(), run, options)
     compare("The logits", ours.logits, theirs.logits, 1e-4)
     if ours.answer != theirs.answer:
         sys.exit(f"The answers differ: {ours.answer!r} and {theirs.answer!r}")

@@ -1,4 +1,4 @@
-"""What both examples measure: a training run, in a process of its own."""
+"""What both examples measure: a training run, with the ops and without them."""
 
 import argparse
 import multiprocessing
@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from statistics import median
 from typing import Any, TypeVar
@@ -25,6 +26,37 @@ class Training:
     """The most memory that the process has held."""
 
 
+def parse_options(
+    parser: argparse.ArgumentParser, steps: int, batch: int, tokens: int
+) -> argparse.Namespace:
+    """Adds the sizes of the run, with these defaults, to a script's own options."""
+    add = parser.add_argument
+    add("--steps", type=positive, default=steps, help=f"of training (default: {steps})")
+    add("--batch", type=positive, default=batch, help=f"sequences in a step (default: {batch})")
+    add("--tokens", type=positive, default=tokens, help=f"in a sequence (default: {tokens})")
+    options = parser.parse_args()
+    if options.tokens < 2:
+        parser.error("a loss needs at least 2 tokens")
+    return options
+
+
+def with_and_without(
+    patch: AbstractContextManager[None], run: Callable[..., Result], *args: Any
+) -> tuple[Result, Result]:
+    """Each side has a process of its own, and so its own peak of memory.
+
+    Call it before this process computes anything: PyTorch's threads do not survive a fork.
+    """
+
+    def in_new_process() -> Result:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
+            return child.submit(run, *args).result()
+
+    without = in_new_process()
+    with patch:
+        return in_new_process(), without
+
+
 def train(model: Any, batches: Iterable[torch.Tensor], learning_rate: float) -> Training:
     optimiser = torch.optim.AdamW(model.train().parameters(), learning_rate, fused=True)
     losses, seconds = [], []
@@ -39,12 +71,6 @@ def train(model: Any, batches: Iterable[torch.Tensor], learning_rate: float) -> 
     unit = 1 if sys.platform == "darwin" else 1024
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
     return Training(losses, median(seconds[1:] or seconds), peak)
-
-
-def in_new_process(function: Callable[..., Result], *args: Any) -> Result:
-    """Call it before this process computes anything: PyTorch's threads do not survive a fork."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
-        return child.submit(function, *args).result()
 
 
 def compare(what: str, ours: Any, theirs: Any, tolerance: float) -> None:
