@@ -85,6 +85,9 @@ fn generate(path: &Path, out: &Path) -> io::Result<()> {
 /// Makes a file of the library's own crate into a module of the user's, which depends only on `opsmith`.
 fn link(file: &mut File) {
     file.text.push_str("\nuse ::opsmith::call::private::crates::*;\n");
+    // An inner module, such as the kernel for short rows, does not see that import.
+    file.text =
+        file.text.replace("\n    use opsmith_kernel::", "\n    use super::opsmith_kernel::");
     if file.path == "src/lib.rs" {
         // The feature is not the user's, and a program may hold several libraries.
         file.text = file.text.replace("#[cfg_attr(feature = \"cdylib\", unsafe(no_mangle))]\n", "");
