@@ -8,15 +8,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
-from support import TESTS, library
+from support import TESTS, library, run_examples
 
 from opsmith import _native, jit, ops
 
 
 @pytest.fixture(scope="module")
-def program():
+def programs():
     """With the packages and settings of `cargo xtask build`, cargo compiles only the example."""
-    command = ["cargo", "build", "--release", "--message-format=json", "--bin=saved-graph"]
+    command = ["cargo", "build", "--release", "--message-format=json", "--bins"]
     command += ["--package=saved-graph", "--package=opsmith-python"]
     settings = {}
     if os.environ.get("OPSMITH_HOST_ONLY") == "1":
@@ -27,14 +27,14 @@ def program():
     )
     assert built.returncode == 0, built.stderr
     messages = map(json.loads, built.stdout.splitlines())
-    return next(it["executable"] for it in messages if it.get("executable"))
+    return {it["target"]["name"]: it["executable"] for it in messages if it.get("executable")}
 
 
 @pytest.fixture
-def run(program, tmp_path):
+def run(programs, tmp_path):
     def run(inputs, *libraries):
         save_file(inputs, tmp_path / "inputs")
-        command = [program, "graph", "inputs", "outputs", *libraries]
+        command = [programs["saved-graph"], "graph", "inputs", "outputs", *libraries]
         return subprocess.run(command, cwd=tmp_path, env={}, capture_output=True, text=True)
 
     return run
@@ -60,6 +60,12 @@ def test_a_model_with_a_loop_and_two_libraries(run, tmp_path):
     outputs, expected = load_file(tmp_path / "outputs"), model(x)
     np.testing.assert_allclose(outputs["output.0"], expected[0], 1e-5, strict=True)
     np.testing.assert_array_equal(outputs["output.1"], expected[1], strict=True)
+
+
+def test_the_manuals_program_runs_the_manuals_model(programs, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_examples("docs/graphs.md")
+    assert json.loads(subprocess.check_output([programs["minimal"]])) == [0.25] * 12
 
 
 def test_errors_are_messages(run, tmp_path):

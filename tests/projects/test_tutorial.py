@@ -2,35 +2,17 @@
 
 import os
 import re
-import shlex
-import subprocess
-import sys
 
 import pytest
 from support import FULL, code_blocks, run_examples
-from support.projects import replace
+from support.projects import commands, output_of, replace
 
 PAGE = "docs/tutorial.md"
 
 
-def steps(start):
-    """The words of each command in the block that starts so, and what the page says it prints."""
-    (block,) = (it for it in code_blocks(PAGE, "console") if it.startswith(f"$ {start}"))
-    found = re.findall(r"^\$ (.*)\n((?:[^$].*\n|\n)*)", block, re.M)
-    return [(shlex.split(command), printed) for command, printed in found]
-
-
-def output_of(words):
-    variables = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    done = subprocess.run(
-        [sys.executable, "-m", *words], env=variables, capture_output=True, encoding="utf-8"
-    )
-    return done.stderr if done.returncode else done.stdout
-
-
 @pytest.fixture(autouse=True)
 def spec(tmp_path, monkeypatch):
-    (new, _), ((_, folder), _) = steps("opsmith new")
+    (new, _), ((_, folder), _) = commands(PAGE, "opsmith new")
     monkeypatch.chdir(tmp_path)
     output_of(new)
     monkeypatch.chdir(folder)
@@ -47,18 +29,18 @@ def test_the_python_prints_what_the_page_says(capsys):
 
 def test_the_mistake(spec):
     replace(spec, "+ eps", "+ esp")
-    ((words, printed),) = steps("opsmith check")
+    ((words, printed),) = commands(PAGE, "opsmith check")
     assert output_of(words).strip() == printed.strip()
 
 
 def test_opsmith_test():
-    ((words, printed),) = steps("opsmith test")
+    ((words, printed),) = commands(PAGE, "opsmith test")
     assert output_of(words) == printed
 
 
 @pytest.mark.skipif(not FULL, reason="builds for every instruction set")
 def test_the_wheel(environment):
-    *pips, (use, printed) = steps("pip wheel")
+    *pips, (use, printed) = commands(PAGE, "pip wheel")
     for words, _ in pips:
         environment.pip(*words[1:], cwd=os.getcwd())
     assert environment.prints_without_compiler(use[-1]) == printed.splitlines()

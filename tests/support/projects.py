@@ -2,12 +2,13 @@
 
 import os
 import re
+import shlex
 import sysconfig
 import venv
 from pathlib import Path
 from textwrap import dedent
 
-from support import TESTS
+from support import TESTS, code_blocks
 from support.processes import python, run
 
 EXAMPLES = TESTS.parent / "examples"
@@ -39,6 +40,19 @@ def readme_examples(project):
     blocks = re.findall(r"^```python\n(.*?)^```", text, re.M | re.S)
     assert blocks
     return [(code, re.findall(r"^print.*  # (.*)", code, re.M)) for code in blocks]
+
+
+def commands(page, start):
+    """The words of each command in the block that starts so, and what the page says it prints."""
+    (block,) = (it for it in code_blocks(page, "console") if it.startswith(f"$ {start}"))
+    found = re.findall(r"^\$ (.*)\n((?:[^$].*\n|\n)*)", block, re.M)
+    return [(shlex.split(command), printed) for command, printed in found]
+
+
+def output_of(words):
+    """Of a command that is a Python module: its results, or else its errors."""
+    done = python("-m", *words)
+    return done.stdout or done.stderr
 
 
 class Environment:
