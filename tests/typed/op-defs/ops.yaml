@@ -53,3 +53,11 @@
     new_sum: float32[pairs] if sum is not None else None
   inplace: {new_sum: sum}
   kernel: {cpu: rust}
+
+# It has a second kernel for short rows, in a module of its own.
+- op: energy
+  dtypes: {T: [float32]}
+  args: {x: "T[..., n]"}
+  returns: {total: "T[...]"}
+  formula: total = sum(x[i] ** 2 for i in range(n))
+  grad_order: 0

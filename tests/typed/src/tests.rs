@@ -51,6 +51,13 @@ fn a_dtype_attribute_is_a_type_parameter_and_a_pair_may_be_absent() -> Result<()
 }
 
 #[test]
+fn a_formula_runs_on_many_short_rows() -> Result<()> {
+    let x = Array2::from_shape_fn((100, 3), |(row, column)| (row + column) as f32);
+    assert_eq!(ops::energy(&x)?, (&x * &x).sum_axis(Axis(1)).into_dyn());
+    Ok(())
+}
+
+#[test]
 fn views_may_have_any_strides() -> Result<()> {
     let table = array![10.0f32, 20.0, 30.0, 40.0];
     let ids = array![[0, 1, 2], [3, 2, 1]];
