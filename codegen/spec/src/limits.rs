@@ -7,6 +7,8 @@ use crate::model::Span;
 
 /// The largest file that [`crate::check`] accepts.
 pub const MAX_FILE_BYTES: usize = 8 << 20;
+/// Scalars, lists and mappings in a file. An ordinary op has about twenty.
+pub const MAX_YAML_VALUES: usize = 1_000_000;
 pub const MAX_ARGS_AND_RETURNS: usize = 64;
 pub const MAX_STATEMENTS: usize = 1_000;
 pub const MAX_DEPTH: usize = 200;

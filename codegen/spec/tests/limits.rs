@@ -42,6 +42,13 @@ fn file_size() {
 }
 
 #[test]
+#[ignore = "parses a million values"]
+fn yaml_values() {
+    let list = "- x\n".repeat(MAX_FILE_BYTES / 4);
+    assert_refused(&list, "limit of 1000000 YAML values");
+}
+
+#[test]
 fn arguments_and_returns() {
     assert_limit(64, "limit of 64 arguments and returns", |count| {
         let args = joined(count - 1, ", ", |at| format!("a{at}: float | None"));

@@ -11,7 +11,7 @@ use std::collections::HashMap;
 use serde_saphyr::{Budget, DuplicateKeyPolicy, MergeKeyPolicy, NonFiniteFloatPolicy, Options};
 
 use crate::diagnostic::{Diagnostic, Errors, error};
-use crate::limits::MAX_FILE_BYTES;
+use crate::limits::{MAX_FILE_BYTES, MAX_YAML_VALUES};
 use crate::model::Span;
 use raw::{Placed, Raw};
 
@@ -94,10 +94,10 @@ impl Node {
 }
 
 fn options() -> Options {
-    // No file within the size limit reaches these by itself, so they bound only what aliases add.
     let mut budget = Budget::default();
+    budget.max_nodes = MAX_YAML_VALUES;
+    // No file within the other limits reaches these by itself, so they bound only what aliases add.
     budget.max_events = 2 * MAX_FILE_BYTES;
-    budget.max_nodes = MAX_FILE_BYTES;
     budget.max_aliases = MAX_FILE_BYTES;
     budget.max_anchors = MAX_FILE_BYTES;
     budget.max_documents = MAX_FILE_BYTES;

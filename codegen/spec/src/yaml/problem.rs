@@ -4,6 +4,7 @@ use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{Error, MessageFormatter, UserMessageFormatter};
 
 use crate::diagnostic::{Diagnostic, error};
+use crate::limits::MAX_YAML_VALUES;
 use crate::model::Span;
 
 /// `skipped` bytes at the start of `text` were not shown to the parser.
@@ -18,9 +19,13 @@ pub fn explain(error: &Error, file: u32, text: &str, skipped: usize) -> Diagnost
         (Some(BudgetBreach::Depth { .. }), _) => {
             return error!(span, "this YAML is nested deeper than the limit of 64");
         }
+        (Some(BudgetBreach::Nodes { .. }), _) if !matches!(error, Error::AliasError { .. }) => {
+            return error!(span, "this file is past the limit of {MAX_YAML_VALUES} YAML values")
+                .help("split it: the files of a folder make one library");
+        }
         (Some(_), _) | (_, Error::AliasReplayLimitExceeded { .. }) => {
             return error!(span, "aliases expand this file past the limit of what it may hold")
-                .help("they may add a million values, and bring the text to 16 MiB");
+                .help("they may bring it to a million values, and its text to 16 MiB");
         }
         _ => {}
     }
