@@ -2,78 +2,108 @@
 
 mod support;
 
+use std::collections::{BTreeSet, HashMap};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+
+use opsmith_spec::kernel::hash;
 use opsmith_spec::model::Op;
-use opsmith_spec::{check, print, render};
+use opsmith_spec::{Source, check, print, render};
 use support::canonical::canonical;
 use support::{checked, libraries, source};
+
+const AWKWARD: [&str; 16] = [
+    "", "é", "\t", "\r", "\n", "\\", "'", "\"", "(", "]", "-1", "0", "None", "...", "\u{feff}",
+    "\0",
+];
 
 #[test]
 fn damaged_specs_never_panic() {
     let rounds = if std::env::var_os("OPSMITH_FULL").is_some() { 3_000 } else { 60 };
-    let specs = ["tests/pass", "tests/ui"].into_iter().flat_map(libraries);
+    let libraries = ["tests/pass", "tests/ui"].into_iter().flat_map(libraries);
+    let specs = libraries.map(|(_, mut sources)| sources.swap_remove(0));
     // The specs that reach a limit are too slow to check this often.
-    let specs = specs.filter(|(_, sources)| !sources[0].path.starts_with("limit_"));
-    let texts: Vec<_> = specs.map(|(_, mut sources)| sources.swap_remove(0).text).collect();
-    let passed = std::thread::scope(|scope| {
-        let other = scope.spawn(|| count_passing(&texts, rounds / 2, 0x9e37_79b9_7f4a_7c15));
-        count_passing(&texts, rounds / 2, 0x2545_f491_4f6c_dd1d) + other.join().expect("no panic")
+    let specs: Vec<_> = specs.filter(|spec| !spec.path.starts_with("limit_")).collect();
+    let next = AtomicUsize::new(0);
+    let work = || {
+        let taken = std::iter::from_fn(|| specs.get(next.fetch_add(1, Ordering::Relaxed)));
+        taken.map(|spec| Trial::run(spec, rounds)).collect::<Vec<_>>()
+    };
+    let trials: Vec<_> = thread::scope(|scope| {
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        let workers: Vec<_> = (0..cores).map(|_| scope.spawn(work)).collect();
+        workers.into_iter().flat_map(|worker| worker.join().expect("panics are caught")).collect()
     });
+    let failures: usize = trials.iter().map(|trial| trial.failures).sum();
+    assert_eq!(failures, 0, "each is printed above, after its panic");
+    let passed: usize = trials.iter().map(|trial| trial.passed).sum();
     assert!(passed > rounds / 2, "too few damaged specs reach the printer");
 }
 
-fn count_passing(texts: &[String], rounds: usize, seed: u64) -> usize {
-    let (mut random, mut passed) = (Random(seed), 0);
-    for text in texts {
-        for _ in 0..rounds {
-            let text = damaged(text, &mut random);
-            let outcome = std::panic::catch_unwind(|| exercise(&text));
-            passed += usize::from(outcome.unwrap_or_else(|_| panic!("with this spec:\n{text}")));
-        }
-    }
-    passed
+/// What became of the damaged copies of one spec.
+#[derive(Default)]
+struct Trial {
+    passed: usize,
+    failures: usize,
+    /// What each printed op checks back to. Damage leaves most ops of a file as they were.
+    checked_back: HashMap<String, Vec<String>>,
 }
 
-/// Whether the spec passes.
-fn exercise(text: &str) -> bool {
-    let sources = source(text);
-    let ops = match check(&sources) {
-        Ok(ops) => ops,
-        Err(errors) => {
-            assert!(
-                render(&errors, &sources, false).matches("--> spec.yaml:").count() >= errors.len()
-            );
-            return false;
+impl Trial {
+    fn run(spec: &Source, rounds: usize) -> Self {
+        let mut trial = Self::default();
+        for text in damaged(spec, rounds) {
+            if catch_unwind(AssertUnwindSafe(|| trial.exercise(&text))).is_err() {
+                eprintln!("with this damaged {}:\n{text}\n", spec.path);
+                trial.failures += 1;
+            }
         }
-    };
-    for op in ops {
-        let mut op = Op { backward: None, ..op };
-        op.signature.gradient = None;
-        assert_eq!(canonical(&checked(&source(&print::op(&op)))[0]), canonical(&op));
+        trial
     }
-    true
+
+    fn exercise(&mut self, text: &str) {
+        let sources = source(text);
+        let ops = match check(&sources) {
+            Ok(ops) => ops,
+            Err(errors) => {
+                let report = render(&errors, &sources, false);
+                return assert!(report.matches("--> spec.yaml:").count() >= errors.len());
+            }
+        };
+        for op in ops {
+            let mut op = Op { backward: None, ..op };
+            op.signature.gradient = None;
+            let entry = self.checked_back.entry(print::op(&op));
+            let back = entry.or_insert_with_key(|printed| canonical(&checked(&source(printed))[0]));
+            assert_eq!(*back, canonical(&op));
+        }
+        self.passed += 1;
+    }
 }
 
-/// Replaces a word or a symbol with another from the text, or with something awkward.
-fn damaged(text: &str, random: &mut Random) -> String {
-    const AWKWARD: [&str; 16] = [
-        "", "é", "\t", "\r", "\n", "\\", "'", "\"", "(", "]", "-1", "0", "None", "...", "\u{feff}",
-        "\0",
-    ];
+/// Copies in which a word or a symbol is replaced with another from the text, or with something
+/// awkward. The file's name is the seed, so a change to one spec leaves the others' copies alone.
+fn damaged(spec: &Source, rounds: usize) -> BTreeSet<String> {
+    let mut random = Random(hash(&spec.path));
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
-    let chars: Vec<char> = text.chars().collect();
-    let mut pieces: Vec<String> =
+    let chars: Vec<char> = spec.text.chars().collect();
+    let pieces: Vec<String> =
         chars.chunk_by(|a, b| is_word(*a) && is_word(*b)).map(String::from_iter).collect();
     let words: Vec<_> = (0..pieces.len()).filter(|&at| pieces[at].starts_with(is_word)).collect();
     let short: Vec<_> = words.iter().copied().filter(|&at| pieces[at].len() == 1).collect();
     let anywhere: Vec<_> = (0..pieces.len()).collect();
-    let places = *random.pick(&[&words, &short, &short, &anywhere]);
-    let places = if places.is_empty() { &anywhere } else { places };
-    let replacement = match random.pick(&[true, false, false, false]) {
-        true => (*random.pick(&AWKWARD)).to_owned(),
-        false => pieces[*random.pick(places)].clone(),
+    let copy = |_| {
+        let places = *random.pick(&[&words, &short, &short, &anywhere]);
+        let places = if places.is_empty() { &anywhere } else { places };
+        let replacement = match random.pick(&[true, false, false, false]) {
+            true => *random.pick(&AWKWARD),
+            false => pieces[*random.pick(places)].as_str(),
+        };
+        let at = *random.pick(places);
+        pieces[..at].concat() + replacement + &pieces[at + 1..].concat()
     };
-    pieces[*random.pick(places)] = replacement;
-    pieces.concat()
+    (0..rounds).map(copy).collect()
 }
 
 struct Random(u64);
