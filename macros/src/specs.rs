@@ -7,7 +7,7 @@ use std::{env, fs, io};
 use opsmith_signature::Signature;
 use opsmith_spec::kernel::rust::identifier;
 use opsmith_spec::model::Op;
-use opsmith_spec::{Source, render};
+use opsmith_spec::{Source, is_spec_name, render};
 use proc_macro2::Span;
 use syn::ext::IdentExt;
 use syn::{Error, Ident, Result};
@@ -96,10 +96,8 @@ fn files(place: &Path) -> io::Result<Vec<PathBuf>> {
     }
     let mut files = Vec::new();
     for entry in fs::read_dir(place)? {
-        let entry = entry?;
-        let (name, path) = (entry.file_name().to_string_lossy().to_lowercase(), entry.path());
-        let is_yaml = name.ends_with(".yaml") || name.ends_with(".yml");
-        if is_yaml && !name.starts_with('.') && !path.is_dir() {
+        let path = entry?.path();
+        if path.file_name().is_some_and(is_spec_name) && !path.is_dir() {
             files.push(path);
         }
     }

@@ -62,12 +62,10 @@ fn sources(folder: &str) -> Result<Vec<Source>> {
         fs::read_dir(root().join(folder)).with_context(|| format!("cannot list {folder}/"))?
     {
         let entry = entry?;
-        let name = entry.file_name().to_string_lossy().to_lowercase();
-        if !name.starts_with('.') && (name.ends_with(".yaml") || name.ends_with(".yml")) {
+        if opsmith_spec::is_spec_name(&entry.file_name()) {
             let path = relative(&entry.path());
-            let text =
-                fs::read_to_string(entry.path()).with_context(|| format!("cannot read {path}"))?;
-            sources.push(Source { path, text });
+            let source = fs::File::open(entry.path()).and_then(|it| Source::read(path.clone(), it));
+            sources.push(source.with_context(|| format!("cannot read {path}"))?);
         }
     }
     sources.sort_by(|a, b| a.path.cmp(&b.path));

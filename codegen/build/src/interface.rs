@@ -1,6 +1,7 @@
 //! How one op looks in Rust: its names, and the types of its tensors.
 
 use opsmith_signature::{ArgType, DType, Element, Signature, TensorType, TypeVarId};
+use opsmith_spec::kernel::rust::MOST_FIXED_AXES;
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
 
@@ -132,11 +133,7 @@ impl<'a> Interface<'a> {
         match element {
             Element::Fixed(dtype) => Some(dtype),
             Element::Compute => None,
-            Element::Var(var) => {
-                let dtypes = &self.signature.type_vars[var.0].dtypes;
-                let widest = dtypes.iter().find(|it| matches!(it, DType::Float64 | DType::Int64));
-                Some(*widest.unwrap_or(&dtypes[0]))
-            }
+            Element::Var(var) => Some(self.signature.type_vars[var.0].unbound_dtype()),
         }
     }
 
@@ -161,7 +158,7 @@ impl<'a> Interface<'a> {
 
 /// None where the number of axes is not known, or is more than `ndarray` has a type for.
 pub fn fixed_rank(ty: &TensorType) -> Option<usize> {
-    Some(ty.axes.len()).filter(|&rank| !ty.batched && rank <= 6)
+    Some(ty.axes.len()).filter(|&rank| !ty.batched && rank <= MOST_FIXED_AXES)
 }
 
 pub fn array_alias(kind: &str, ty: &TensorType) -> TokenStream {

@@ -12,6 +12,7 @@ use std::{env, fs, io, process, thread};
 
 use opsmith_compile::output::{self, File, Mode};
 use opsmith_compile::{Kernels, Library, Source, missing_kernels, render};
+use opsmith_spec::is_spec_name;
 
 /// The compiler's passes recurse over expressions.
 const STACK_BYTES: usize = 512 << 20;
@@ -127,11 +128,7 @@ fn read_sources(path: &Path) -> io::Result<Vec<Source>> {
     if path.is_dir() {
         let entries = fs::read_dir(path).map_err(|error| unreadable(path, error))?;
         files = entries.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?;
-        files.retain(|file| {
-            let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-            let is_yaml = name.ends_with(".yaml") || name.ends_with(".yml");
-            is_yaml && !name.starts_with('.') && !file.is_dir()
-        });
+        files.retain(|file| file.file_name().is_some_and(is_spec_name) && !file.is_dir());
         files.sort();
     }
     if files.is_empty() {

@@ -197,12 +197,25 @@ impl Signature {
         result.condition.is_some() || result.like.is_some_and(|arg| self.args[arg.0].optional)
     }
 
+    /// Whether the return adds up over the batch, or over the part that a `like` argument lacks.
+    pub fn is_summed(&self, result: &Return) -> bool {
+        result.like.is_some() || (self.is_batched() && !result.ty.batched)
+    }
+
     pub fn is_float(&self, element: Element) -> bool {
         match element {
             Element::Var(var) => self.type_vars[var.0].dtypes[0].is_float(),
             Element::Fixed(dtype) => dtype.is_float(),
             Element::Compute => true,
         }
+    }
+}
+
+impl TypeVar {
+    /// What it stands for in a call where no argument binds it.
+    pub fn unbound_dtype(&self) -> DType {
+        let is_widest = |dtype: &&DType| matches!(dtype, DType::Float64 | DType::Int64);
+        *self.dtypes.iter().find(is_widest).unwrap_or(&self.dtypes[0])
     }
 }
 

@@ -73,7 +73,7 @@ pub const UNIFORM: &str = "uniform";
 
 pub const BATCH_INDEX: &str = "batch_index";
 
-pub const CONSTANTS: &[(&str, f64)] =
+const CONSTANTS: &[(&str, f64)] =
     &[("pi", std::f64::consts::PI), ("inf", f64::INFINITY), ("nan", f64::NAN)];
 
 pub fn function(name: &str) -> Option<&'static Function> {

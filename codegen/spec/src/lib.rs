@@ -17,6 +17,8 @@ mod source;
 mod syntax;
 mod yaml;
 
+use std::ffi::OsStr;
+
 pub use check::has_default_dtypes;
 pub use diagnostic::Diagnostic;
 pub use limits::{MAX_FILE_BYTES, with_deep_stack};
@@ -30,4 +32,10 @@ pub fn check(sources: &[Source]) -> Result<Vec<model::Op>, Vec<Diagnostic>> {
         let ops = check::library(sources, &mut errors);
         if errors.count() == 0 { Ok(ops) } else { Err(errors.into_sorted()) }
     })
+}
+
+/// Whether a file of this name belongs to the library in its folder. Hidden ones are editors' copies.
+pub fn is_spec_name(name: &OsStr) -> bool {
+    let name = name.to_string_lossy().to_lowercase();
+    !name.starts_with('.') && (name.ends_with(".yaml") || name.ends_with(".yml"))
 }

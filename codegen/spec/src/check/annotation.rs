@@ -1,5 +1,6 @@
 //! The types of arguments and returns.
 
+use opsmith_signature::Comparison::LessEqual;
 use opsmith_signature::{Arg, ArgType, Element, Return, ReturnId, Rule, RuleOp, TensorType};
 
 use super::dtypes::{self, Dtypes};
@@ -10,7 +11,6 @@ use crate::habits::usual_dtype;
 use crate::model::Span;
 use crate::size;
 use crate::syntax::{Annotation, Argument, Expr, Kind, Name};
-use opsmith_signature::Comparison::LessEqual;
 
 pub struct Types<'a> {
     pub header: &'a mut Header,

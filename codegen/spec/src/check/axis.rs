@@ -74,7 +74,7 @@ fn rule(expr: &Expr, present: ArgSet, header: &Header, errors: &mut Errors) -> O
         Kind::Int(value) => int64(*value, expr.span, errors).map(Rule::Int),
         Kind::Name(name) => named(name, expr.span, present, header, errors),
         Kind::Plus(operand) => rule(operand, present, header, errors),
-        Kind::Minus(operand) => Some(crate::size::negated(rule(operand, present, header, errors)?)),
+        Kind::Minus(operand) => Some(size::negated(rule(operand, present, header, errors)?)),
         Kind::Arithmetic(Prim::Div, ..) => errors.fail(
             error!(expr.span, "`/` gives a float, and an axis is an integer").help("write `//`"),
         ),

@@ -14,7 +14,7 @@ pub use signature::{arg_type, return_type, rule};
 use opsmith_signature::Signature;
 
 use crate::limits::with_deep_stack;
-use crate::model::{Expr, Formula, Op};
+use crate::model::{Formula, Op};
 use expr::Printer;
 
 /// The op as one item of a YAML list, which checks back to an equivalent op.
@@ -27,9 +27,4 @@ pub fn op(op: &Op) -> String {
 /// The statements of a formula, with a line break after each.
 pub fn formula(signature: &Signature, formula: &Formula) -> String {
     with_deep_stack(|| Printer::new(signature, formula).statements())
-}
-
-/// One expression of `formula`.
-pub fn expr(signature: &Signature, formula: &Formula, expr: &Expr) -> String {
-    Printer::new(signature, formula).expr(expr).text
 }

@@ -12,7 +12,14 @@ use crate::size;
 use crate::syntax::{self, Equation, Kind, Name};
 
 /// How far a formula's check has come, so that a recurrence can be checked again with wider types.
-pub struct Progress([usize; 5]);
+#[derive(Clone, Copy)]
+pub struct Progress {
+    slots: usize,
+    order: usize,
+    joints: usize,
+    nodes: usize,
+    inlined: usize,
+}
 
 impl Checker<'_> {
     pub fn assign(&mut self, equation: &Equation) -> Option<()> {
@@ -151,7 +158,7 @@ impl Checker<'_> {
             if !has_widened || !value.has_node(&reads_itself) {
                 return Some(value);
             }
-            self.go_back(&before);
+            self.go_back(before);
         }
     }
 
@@ -169,11 +176,16 @@ impl Checker<'_> {
     }
 
     pub fn progress(&self) -> Progress {
-        let Self { slots, order, joints, meter, .. } = self;
-        Progress([slots.len(), order.len(), joints.len(), meter.nodes, meter.inlined])
+        Progress {
+            slots: self.slots.len(),
+            order: self.order.len(),
+            joints: self.joints.len(),
+            nodes: self.meter.nodes,
+            inlined: self.meter.inlined,
+        }
     }
 
-    pub fn go_back(&mut self, &Progress([slots, order, joints, nodes, inlined]): &Progress) {
+    pub fn go_back(&mut self, Progress { slots, order, joints, nodes, inlined }: Progress) {
         self.slots.truncate(slots);
         self.order.truncate(order);
         self.joints.truncate(joints);

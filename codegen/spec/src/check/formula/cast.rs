@@ -118,7 +118,7 @@ impl Checker<'_> {
         }
         elements.dedup();
         let element = match elements[..] {
-            [] => Element::Fixed(unbound_dtype(dtypes)),
+            [] => Element::Fixed(callee.type_vars[var.0].unbound_dtype()),
             [element] => element,
             _ => return None,
         };
@@ -132,16 +132,10 @@ impl Checker<'_> {
         if signature.args.iter().any(|arg| binds(arg, var)) {
             return Element::Var(var);
         }
-        Element::Fixed(unbound_dtype(&signature.type_vars[var.0].dtypes))
+        Element::Fixed(signature.type_vars[var.0].unbound_dtype())
     }
 }
 
 fn binds(arg: &Arg, var: TypeVarId) -> bool {
     arg.ty == ArgType::DType(var) || arg.tensor().is_some_and(|ty| ty.element == Element::Var(var))
-}
-
-/// What a type variable stands for if no argument binds it.
-fn unbound_dtype(dtypes: &[DType]) -> DType {
-    let widest = dtypes.iter().find(|dtype| matches!(dtype, DType::Float64 | DType::Int64));
-    *widest.unwrap_or(&dtypes[0])
 }

@@ -199,7 +199,7 @@ impl Checker<'_> {
             if checked.iter().all(|(_, has_widened)| !has_widened) {
                 return Some(checked.into_iter().map(|(member, _)| member).collect());
             }
-            self.go_back(&before);
+            self.go_back(before);
         }
     }
 

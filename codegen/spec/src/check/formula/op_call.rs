@@ -213,7 +213,7 @@ fn obstacle(op: &Op) -> Option<&'static str> {
     let mut tensors = signature.args.iter().filter_map(Arg::tensor).chain([&result.ty]);
     if tensors.any(|ty| !ty.axes.is_empty()) {
         Some("has core axes")
-    } else if result.like.is_some() || (signature.is_batched() && !result.ty.batched) {
+    } else if signature.is_summed(result) {
         Some("adds up over the batch")
     } else if result.condition.is_some() {
         Some("may return None")

@@ -162,11 +162,10 @@ impl Checker<'_> {
     pub fn why_summed(&self, local: LocalId) -> Option<&'static str> {
         let signature = &self.header.signature;
         let result = &signature.returns[self.slots[local.0].returned?.0];
-        if result.like.is_some() {
-            return Some("is a `like` return, which adds up over the batch");
-        }
-        (signature.is_batched() && !result.ty.batched)
-            .then_some("has no `...`, and so adds up over the batch")
+        signature.is_summed(result).then_some(match result.like {
+            Some(_) => "is a `like` return, which adds up over the batch",
+            None => "has no `...`, and so adds up over the batch",
+        })
     }
 
     fn read_too_early(&self, name: &str, span: Span) -> Diagnostic {
