@@ -11,16 +11,18 @@ pub fn equal(a: &Rule, b: &Rule) -> bool {
     a == b || Polynomial::of(a).is_some_and(|a| Some(a) == Polynomial::of(b))
 }
 
-/// Gives equal axes one spelling, so that later passes can compare them as they stand.
+/// Gives equal axes one spelling, so that later passes can compare them as they stand. They must
+/// also have the same names, since even one that cancels out may be None.
 #[derive(Clone, Default)]
-pub struct Spellings(BTreeMap<(Polynomial, BTreeSet<SizeId>), Rule>);
+pub struct Spellings(BTreeMap<(Polynomial, BTreeSet<SizeId>, BTreeSet<ArgId>), Rule>);
 
 impl Spellings {
     /// The first spelling of `axis`.
     pub fn settle(&mut self, axis: Rule) -> Rule {
         let Some(polynomial) = Polynomial::of(&axis) else { return axis };
         let sizes = sizes_in(&axis).into_iter().collect();
-        self.0.entry((polynomial, sizes)).or_insert(axis).clone()
+        let attributes = attributes_in(&axis).into_iter().collect();
+        self.0.entry((polynomial, sizes, attributes)).or_insert(axis).clone()
     }
 }
 
@@ -67,9 +69,7 @@ pub fn to_expr(axis: &Rule, span: Span) -> Expr {
         Rule::Attr(arg) => ExprKind::Attr(*arg),
         Rule::Neg(operand) => ExprKind::Apply(Prim::Neg, vec![to_expr(operand, span)]),
         Rule::Binary(op, left, right) => {
-            let (_, prim) =
-                OPERATORS.iter().find(|(known, _)| known == op).expect("an axis operator");
-            ExprKind::Apply(*prim, vec![to_expr(left, span), to_expr(right, span)])
+            ExprKind::Apply(Prim::in_axis(*op), vec![to_expr(left, span), to_expr(right, span)])
         }
         _ => unreachable!("an axis is an integer expression"),
     };

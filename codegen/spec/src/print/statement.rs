@@ -86,9 +86,7 @@ impl Printer<'_> {
     }
 
     fn is_summed(&self, local: &Local) -> bool {
-        let result = local.returned.map(|result| &self.signature.returns[result.0]);
-        result
-            .is_some_and(|it| it.like.is_some() || (self.signature.is_batched() && !it.ty.batched))
+        local.returned.is_some_and(|id| self.signature.is_summed(&self.signature.returns[id.0]))
     }
 
     /// Whether the checker would find the local's type and shape without a declaration.
@@ -208,9 +206,13 @@ impl Printer<'_> {
         update.clauses.len() - implied.count()
     }
 
-    /// Whether `index` stands alone somewhere, and only on axes of this `length`.
+    /// Whether `index` stands alone somewhere, and only on axes that are written as `length` is.
+    /// An equal axis is not enough, since the checker would give the index that axis's spelling.
     fn runs_over(&self, index: IndexId, length: &Expr, uses: &[LoneUse]) -> bool {
-        let Some(length) = size::to_axis(length) else { return false };
+        // An axis holds `min(a, b, c)` as nested pairs.
+        let is_regrouped =
+            length.has_node(&|kind| matches!(kind, ExprKind::Apply(_, all) if all.len() > 2));
+        let Some(length) = size::to_axis(length).filter(|_| !is_regrouped) else { return false };
         let mut axes = uses.iter().filter(|it| it.index == index).peekable();
         axes.peek().is_some()
             && axes.all(|it| {
@@ -222,7 +224,7 @@ impl Printer<'_> {
                         size::to_axis(&self.formula.locals[local.0].shape[it.position])
                     }
                 };
-                axis.is_some_and(|axis| size::equal(&axis, &length))
+                axis.as_ref() == Some(&length)
             })
     }
 }

@@ -16,7 +16,7 @@ pub fn requires(node: Option<&Node>, header: &Header, errors: &mut Errors) -> Ve
     let mut items = node.items().iter();
     while let Some(item) = items.next() {
         let Some(text) = checker.errors.accept(item.text("a condition")) else { continue };
-        if text.value.matches('(').count() > text.value.matches(')').count() && items.len() > 0 {
+        if items.len() > 0 && is_cut_short(text) {
             let error = error!(text.span, "YAML has cut this condition at a comma");
             checker
                 .errors
@@ -26,6 +26,12 @@ pub fn requires(node: Option<&Node>, header: &Header, errors: &mut Errors) -> Ve
         conditions.extend(checker.required(text));
     }
     conditions
+}
+
+/// Whether a parenthesis is left open. One inside a string leaves the text a whole expression.
+fn is_cut_short(text: &Text) -> bool {
+    text.value.matches('(').count() > text.value.matches(')').count()
+        && syntax::expression(text).is_err()
 }
 
 impl Checker<'_> {
