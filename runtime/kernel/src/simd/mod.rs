@@ -133,6 +133,8 @@ pub trait Real:
 
     /// Computes `F` in one shared copy, which is compiled for this type's instruction set.
     fn out_of_line<F: Function>(a: Self, b: Self) -> Self;
+    /// Runs `work` in a function of its own, which has this type's instruction set.
+    fn apart<T>(work: impl FnOnce() -> T) -> T;
 
     /// `x * 2^n`, for a whole `n`, in the lanes of `mask`. The others are zero, and are not computed.
     fn scale(_mask: Self::Mask, _x: Self, _n: Self) -> Self {

@@ -138,6 +138,17 @@ macro_rules! out_of_line {
             // SAFETY: a type is used only where its instruction set is known to exist.
             unsafe { shared::<F, Self>(a, b) }
         }
+
+        #[inline(always)]
+        fn apart<T>(work: impl FnOnce() -> T) -> T {
+            #[inline(never)]
+            #[$features]
+            unsafe fn apart<T>(work: impl FnOnce() -> T) -> T {
+                work()
+            }
+            // SAFETY: as above.
+            unsafe { apart(work) }
+        }
     };
 }
 

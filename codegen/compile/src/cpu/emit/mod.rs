@@ -2,6 +2,7 @@
 //!
 //! A node is printed where it is first needed, but outside the loops that it does not depend on.
 
+mod apart;
 mod block;
 mod branch;
 mod compute;

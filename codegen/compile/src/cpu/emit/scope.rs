@@ -7,6 +7,7 @@ use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
 use super::Emitter;
+use super::apart::apart_if_large;
 use super::block::Block;
 use super::previous::Previous;
 use super::value::Value;
@@ -236,7 +237,10 @@ impl Emitter<'_, '_> {
         let each = if self.scope().is_over_picked_row { quote!(each_of_few) } else { quote!(each) };
         let body = self.pop(TokenStream::new());
         let statement = match opening {
-            Opening::Loop(header) => quote!(#header { #body } #afterwards),
+            Opening::Loop(header) => {
+                let whole = apart_if_large(quote!(#header { #body }));
+                quote!(#whole #afterwards)
+            }
             Opening::If(test) => quote!(if #test { #body }),
             Opening::Vectors([start, stop], [index, lanes]) => {
                 let each = match interior {
@@ -247,7 +251,7 @@ impl Emitter<'_, '_> {
                         quote!(each_with(#first..#end, #[inline(always)] |#index, #lanes, #flag| { #body Ok(()) }))
                     }
                 };
-                quote!(vectors::<V, S>(#start, #stop).#each?;)
+                apart_if_large(quote!(vectors::<V, S>(#start, #stop).#each?;))
             }
         };
         self.push(statement);
