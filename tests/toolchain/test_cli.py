@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from support import projects
+from support.processes import python
 
 import opsmith
 
@@ -90,7 +91,7 @@ def test_a_printed_gradient_loads_and_runs(command, tmp_path):
     assert ops.cube_grad(x=[2.0], grad_y=[10.0]).tolist() == [120.0]
 
 
-def test_a_failed_write_names_no_file(python, tmp_path):
+def test_a_failed_write_names_no_file(tmp_path):
     (tmp_path / "ops.yaml").write_text(CUBE)
     code = (
         "import sys; from opsmith._cli import main\n"
