@@ -146,15 +146,10 @@ impl Call<'_> {
     }
 }
 
-fn default_dtype(var: &TypeVar) -> DType {
-    let mut dtypes = var.dtypes.iter().copied();
-    dtypes.find(|dtype| matches!(dtype, DType::Float64 | DType::Int64)).unwrap_or(var.dtypes[0])
-}
-
 /// What the dtypes of a variable's arrays promote to, if they do.
 #[inline]
 fn common(var: &TypeVar, mut dtypes: impl Iterator<Item = DType>) -> Option<DType> {
-    let first = dtypes.next().unwrap_or_else(|| default_dtype(var));
+    let first = dtypes.next().unwrap_or_else(|| var.unbound_dtype());
     dtypes.try_fold(first, promoted)
 }
 

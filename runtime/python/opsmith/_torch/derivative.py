@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from opsmith._dtypes import name_of
-from opsmith._gradient import beyond_order, gradient_plan
+from opsmith._gradient import beyond_order, gradient_plan, limiting_op
 from opsmith._native import Op, torch_run_if_plain
 from opsmith._signature import signature
 from opsmith._torch.mode import PLAIN, Mode, Values, as_tuple, bits
@@ -113,8 +113,7 @@ class Derivative:
         return filled
 
     def beyond_order(self) -> RuntimeError:
-        # A spec's own `backward` op may have a limit that comes sooner than the root's.
-        return beyond_order(self.root if self.order == self.root.grad_order else self.op)
+        return beyond_order(limiting_op(self.root, self.op, self.order))
 
 
 def zeros(model: Tensor, blank: Blank) -> Tensor | None:

@@ -9,7 +9,7 @@ use pyo3::types::PyString;
 use super::Torch;
 use crate::adapters::placement::Place;
 use crate::adapters::{Adapter, no_memory};
-use crate::errors::raise;
+use crate::errors::{raise, unsupported_dtype};
 use crate::op::Op;
 use crate::values::is_true;
 
@@ -132,8 +132,7 @@ impl Torch {
         let (owner, address, dtype, shape, strides): (_, usize, String, Vec<i64>, Vec<i64>) =
             described.extract()?;
         let Some(dtype) = DType::from_name(&dtype) else {
-            let problem = format!("is {dtype}, which opsmith does not support");
-            return Err(raise(call.refuse(ErrorKind::Type, problem)));
+            return Err(unsupported_dtype(call, dtype));
         };
         let strides = strides.iter().map(|stride| stride.wrapping_mul(dtype.bytes() as i64));
         let data = std::ptr::with_exposed_provenance(address);
